@@ -1,0 +1,76 @@
+import type { SelectableTable } from "../domain/selection";
+import type { QualifiedName } from "../postgres/quote";
+
+/** A table as lists show it. Reading one takes no lock on the table. */
+export interface TableSummary extends QualifiedName, SelectableTable {
+  oid: number;
+  /** A partitioned table holds no rows of its own. */
+  partitioned: boolean;
+  unlogged: boolean;
+  /** From the planner's statistics, so 0 for a table that was never analyzed. */
+  estimatedRows: number;
+  estimatedBytes: number;
+  /** What the upstream logs of an old row. `none` where publishing its updates would break them or not identify rows. */
+  identity: "key" | "full" | "none";
+  /** Of the replica identity's index, or else of a primary key that is not deferrable. */
+  keyColumns: string[];
+  /** The SQL that gives an identity to a table with none. */
+  identityFix: string | null;
+}
+
+export interface ColumnShape {
+  attnum: number;
+  name: string;
+  typeOid: number;
+  typeModifier: number;
+  generated: "no" | "stored" | "virtual";
+}
+
+/**
+ * The facts about an upstream table that decide whether its stream still fits the rows that were copied. Plain JSON,
+ * kept in the destination as a baseline. Reading one takes no lock on the table.
+ */
+export interface TableShape extends QualifiedName {
+  oid: number;
+  sqlName: string;
+  /** In attnum order, without dropped ones. */
+  columns: ColumnShape[];
+  identity: TableSummary["identity"];
+  keyColumns: string[];
+  /** Changes when a default, NOT NULL, check, key, index, partition bound or a type that the table uses does. */
+  definitionDigest: string;
+}
+
+export interface TargetColumn {
+  name: string;
+  /** As `format_type` prints it, with its modifier. */
+  type: string;
+  /** The type under any domains, without a modifier: casting text to it never truncates or rounds. */
+  baseType: string;
+  generated: boolean;
+  alwaysIdentity: boolean;
+  /** NOT NULL with no default, identity or generation: an insert must supply it. */
+  required: boolean;
+}
+
+export interface IndexedColumn {
+  name: string;
+  /** The index's own equality, ready for SQL: `OPERATOR(ext.=)`. */
+  equals: string;
+}
+
+/** A destination table as the code that writes rows needs to know it. Reading one takes no lock on the table. */
+export interface TargetTable extends QualifiedName {
+  oid: number;
+  partitioned: boolean;
+  columns: TargetColumn[];
+  /** Valid, immediate, unconditional unique B-tree indexes on plain NOT NULL columns; the primary key first. */
+  uniqueKeys: IndexedColumn[][];
+  /** Plain key columns of valid, unconditional B-tree indexes. */
+  indexedColumns: IndexedColumn[];
+  /** Unique indexes of any kind plus exclusion constraints. */
+  uniquenessRuleCount: number;
+  referencedByForeignKey: boolean;
+  /** Triggers, rules and foreign keys in either direction that act unless `session_replication_role` is `replica`. */
+  activeTriggers: string[];
+}

@@ -1,0 +1,32 @@
+import type { Definition } from "./definition";
+import type { OpenJob } from "./job";
+import type { LsnText } from "./lsn";
+import type { TableChoices } from "./selection";
+
+/** Which server, in which role and on which branch of history, a source reads from. */
+export interface UpstreamIdentity {
+  systemIdentifier: string;
+  isPhysicalReplica: boolean;
+  timeline: number;
+  /** The content of the timeline's history file; empty on timeline 1. */
+  timelineHistory: string;
+}
+
+/** All that the store wants of a source's worker. */
+export interface Assignment {
+  id: string;
+  /** With its secrets. */
+  definition: Definition;
+  tableChoices: TableChoices;
+  slot: string;
+  /** Recorded at creation and by a recovery. Without it the worker adopts what it finds. */
+  upstreamIdentity: UpstreamIdentity | null;
+  /** Above the destination's, it asks for a new slot and a refresh of every table. */
+  generation: number;
+  /** Rises whenever somebody wants the upstream's catalog and position read now. */
+  syncRequested: number;
+  /** The source's last reported `offset_committed`, and the generation that it belongs to. */
+  lastReported: { generation: number; offset: LsnText } | null;
+  /** Oldest first. */
+  jobs: OpenJob[];
+}

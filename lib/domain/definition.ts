@@ -1,0 +1,51 @@
+import { z } from "zod";
+import { CONNECTION_STRING_CHARS_MAX, GIB, KIB, MIB, TABLES_PER_SOURCE_MAX } from "./limits";
+
+const connectionString = z.string().trim().min(1).max(CONNECTION_STRING_CHARS_MAX);
+
+export const sourceNameSchema = z
+  .string()
+  .regex(/^[a-z0-9_-]{1,63}$/, "Use 1 to 63 lower-case letters, digits, - and _");
+
+/** Tables in SQL spelling. Stored names are canonical: as `format('%I.%I')` prints them. */
+export const tableListSchema = z.array(z.string().min(1).max(KIB)).max(TABLES_PER_SOURCE_MAX);
+
+export const existingRowsSchema = z.enum(["refuse", "merge", "keep"]);
+
+export const tableSelectionSchema = z.union([
+  z.literal("all"),
+  z.strictObject({ schemas: z.array(z.string().min(1).max(KIB)).min(1).max(TABLES_PER_SOURCE_MAX) }),
+  tableListSchema,
+]);
+
+export const definitionSchema = z.strictObject({
+  name: sourceNameSchema,
+  upstream_url: connectionString,
+  destination_url: connectionString,
+  tables: tableSelectionSchema.default("all"),
+  primary_url: connectionString.nullable().default(null),
+  publication: z.string().min(1).max(63).nullable().default(null),
+  existing_rows: existingRowsSchema.default("refuse"),
+  on_table_trouble: z.enum(["isolate", "halt"]).default("isolate"),
+  schema_changes: z.enum(["follow", "hold"]).default("follow"),
+  sequences: z.enum(["follow", "locked", "off"]).default("follow"),
+  /** Null until creation decides: `ephemeral` for a standby with `primary_url` and feedback off, else `off`. */
+  horizon_guard: z.enum(["ephemeral", "persistent", "off"]).nullable().default(null),
+  /** The bound on parked changes in the destination, over all tables. */
+  parked_bytes_max: z
+    .int()
+    .min(KIB)
+    .default(10 * GIB),
+  /** How many COPY pipes one snapshot runs at a time. */
+  copy_connections: z.int().min(1).max(64).default(4),
+  /** A new table of this size or more is copied as parallel ranges. */
+  parallel_copy_bytes_min: z
+    .int()
+    .min(64 * KIB)
+    .default(512 * MIB),
+});
+
+export type Definition = z.output<typeof definitionSchema>;
+export type DefinitionInput = z.input<typeof definitionSchema>;
+export type TableSelection = z.output<typeof tableSelectionSchema>;
+export type ExistingRows = z.output<typeof existingRowsSchema>;

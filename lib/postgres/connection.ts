@@ -1,0 +1,168 @@
+import type { Duplex } from "node:stream";
+import type pg from "pg";
+import { DefiniteError } from "../domain/problem";
+import { dial, type DialOptions } from "./dial";
+import { quoteLiteral } from "./quote";
+
+export type Settings = Readonly<Record<string, string>>;
+
+export interface ConnectionOptions extends DialOptions {
+  /** Added to the pinned settings, or in place of some. */
+  settings?: Settings;
+  /** Cuts the connection, and with it whatever it is doing. */
+  signal?: AbortSignal;
+}
+
+/** A role's or database's own settings must not change how values print, which rows show, or how long we may work. */
+const PINNED_SETTINGS: Settings = {
+  client_encoding: "UTF8",
+  search_path: "pg_catalog",
+  DateStyle: "ISO, YMD",
+  IntervalStyle: "postgres",
+  TimeZone: "UTC",
+  extra_float_digits: "3",
+  bytea_output: "hex",
+  lc_monetary: "C",
+  xmloption: "content",
+  array_nulls: "on",
+  standard_conforming_strings: "on",
+  quote_all_identifiers: "off",
+  row_security: "off",
+  check_function_bodies: "off",
+  client_min_messages: "warning",
+  default_transaction_isolation: "read committed",
+  jit: "off",
+  // Longer than the default deadlock_timeout, after which autovacuum gives way.
+  lock_timeout: "2s",
+  statement_timeout: "0",
+  transaction_timeout: "0",
+  idle_session_timeout: "0",
+  idle_in_transaction_session_timeout: "0",
+};
+
+const GOODBYE_TIMEOUT_MS = 1000;
+
+/** One session with pinned settings. */
+export class Connection {
+  /** `server_version_num`, such as 180006. */
+  versionNumber = 0;
+  pid = 0;
+  private readonly ended = new AbortController();
+
+  private constructor(readonly client: pg.Client) {
+    client.on("error", (error) => {
+      this.ended.abort(error);
+    });
+    client.on("end", () => {
+      this.ended.abort(new Error("Connection terminated"));
+    });
+  }
+
+  static async open(url: string, options: ConnectionOptions): Promise<Connection> {
+    const { signal } = options;
+    signal?.throwIfAborted();
+    const connection = new Connection(await dial(url, options));
+    try {
+      signal?.throwIfAborted();
+      signal?.addEventListener("abort", connection.cut, { signal: connection.lost });
+      await connection.pin({ ...PINNED_SETTINGS, ...options.settings });
+      return connection;
+    } catch (error) {
+      connection.cut();
+      throw error;
+    }
+  }
+
+  /** Opens a connection for the length of `work`. */
+  static async using<Result>(
+    url: string,
+    options: ConnectionOptions,
+    work: (connection: Connection) => Promise<Result>,
+  ): Promise<Result> {
+    const connection = await Connection.open(url, options);
+    try {
+      return await work(connection);
+    } finally {
+      await connection.close();
+    }
+  }
+
+  get major(): number {
+    return Math.floor(this.versionNumber / 10_000);
+  }
+
+  /** Aborts, with the cause, once the connection is gone. */
+  get lost(): AbortSignal {
+    return this.ended.signal;
+  }
+
+  get socket(): Duplex {
+    return this.client.connection.stream;
+  }
+
+  async rows<Row extends object>(sql: string, values?: readonly unknown[]): Promise<Row[]> {
+    return (await this.client.query<Row>(sql, values?.slice())).rows;
+  }
+
+  /** For a query that always gives a row. */
+  async row<Row extends object>(sql: string, values?: readonly unknown[]): Promise<Row> {
+    const [row] = await this.rows<Row>(sql, values);
+    if (!row) throw new Error(`no row came from: ${sql}`);
+    return row;
+  }
+
+  /** Gives the number of rows affected. Without `values`, `sql` may hold several statements. */
+  async execute(sql: string, values?: readonly unknown[]): Promise<number> {
+    return (await this.client.query(sql, values?.slice())).rowCount ?? 0;
+  }
+
+  async transaction<Result>(work: () => Promise<Result>, begin = "BEGIN"): Promise<Result> {
+    try {
+      await this.execute(begin);
+      const result = await work();
+      await this.execute("COMMIT");
+      return result;
+    } catch (error) {
+      await this.rollback();
+      throw error;
+    }
+  }
+
+  /** Never fails: a connection that cannot roll back is cut, which has the same effect. */
+  async rollback(): Promise<void> {
+    await this.execute("ROLLBACK").catch(this.cut);
+  }
+
+  readonly cut = (): void => {
+    this.socket.destroy();
+  };
+
+  async close(): Promise<void> {
+    const timer = setTimeout(this.cut, GOODBYE_TIMEOUT_MS);
+    await this.client.end();
+    clearTimeout(timer);
+  }
+
+  private async pin(settings: Settings): Promise<void> {
+    const server = await this.row<{ pid: number; version: number }>(
+      "SELECT pg_catalog.pg_backend_pid() AS pid, pg_catalog.current_setting('server_version_num')::int AS version",
+    );
+    this.pid = server.pid;
+    this.versionNumber = server.version;
+    // A pooler makes up the process id that it announces. Settings made through it would leak to its other clients.
+    if ((this.client as pg.Client & { processID: number }).processID !== server.pid)
+      throw new DefiniteError({
+        code: "pooler",
+        message: `${this.client.host}:${String(this.client.port)} is a connection pooler, not PostgreSQL itself.`,
+        hint: "Use the server's direct address: replication and session settings do not work through a pooler.",
+      });
+    const pairs = Object.entries(settings).map(([name, value]) => `(${quoteLiteral(name)}, ${quoteLiteral(value)})`);
+    // Settings that this version lacks are passed over.
+    await this.execute(
+      `SELECT pg_catalog.set_config(name, value, false) FROM (VALUES ${pairs.join(", ")}) pinned (name, value)
+       WHERE pg_catalog.current_setting(name, true) IS NOT NULL`,
+    );
+    // Makes the backend notice a cut in the middle of a long statement. Servers on Windows refuse the setting.
+    await this.execute("SET client_connection_check_interval = '500ms'").catch(() => 0);
+  }
+}
