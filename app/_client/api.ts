@@ -1,0 +1,38 @@
+import { type Problem, ProblemError } from "@/lib/domain/problem";
+import { type ActionResult, PAGE_REQUEST_HEADER } from "./protocol";
+
+/** A poll that hangs would leave old figures on the page, looking live. */
+const POLL_TIMEOUT_MS = 10_000;
+
+export const UNREACHABLE: Problem = {
+  code: "unreachable",
+  message: "Tidemark does not answer.",
+  hint: "Check that it is running, and that this computer can reach it.",
+};
+
+/** Reads from the API as the signed-in user. With a body it posts, which keeps connection strings out of addresses. */
+export async function read<Answer>(path: string, signal: AbortSignal, body?: unknown): Promise<Answer> {
+  const response = await fetch(`/api/v1${path}`, {
+    headers: { [PAGE_REQUEST_HEADER]: "1" },
+    signal,
+    ...(body !== undefined && { method: "POST", body: JSON.stringify(body) }),
+  });
+  const answer: unknown = await response.json();
+  if (!response.ok) throw new ProblemError((answer as { error: Problem }).error);
+  return answer as Answer;
+}
+
+export function poll<Answer>(path: string, signal: AbortSignal): Promise<Answer> {
+  return read(path, AbortSignal.any([signal, AbortSignal.timeout(POLL_TIMEOUT_MS)]));
+}
+
+export async function unwrap<Value>(action: Promise<ActionResult<Value>>): Promise<Value> {
+  const result = await action;
+  if ("error" in result) throw new ProblemError(result.error);
+  return result.value;
+}
+
+/** Whatever is not an answer of ours comes from the network, or from a proxy in between. */
+export function problemOf(error: Error): Problem {
+  return error instanceof ProblemError ? error.problem : UNREACHABLE;
+}

@@ -1,0 +1,63 @@
+"use server";
+
+import type { DefinitionInput, ExistingRows } from "@/lib/domain/definition";
+import type { RefreshRequest } from "@/lib/domain/job";
+import type { DeletionView, JobView, SourceView } from "@/lib/domain/view";
+import { addTables } from "@/lib/operations/add-tables";
+import { cancelJob } from "@/lib/operations/cancel-job";
+import { createSource } from "@/lib/operations/create-source";
+import { deleteSource } from "@/lib/operations/delete-source";
+import { pauseSource } from "@/lib/operations/pause-source";
+import { refreshTables } from "@/lib/operations/refresh-tables";
+import { removeTables } from "@/lib/operations/remove-tables";
+import { resumeSource } from "@/lib/operations/resume-source";
+import { runtimeStore } from "@/lib/operations/runtime";
+import type { ActionResult } from "../_client/protocol";
+import { describeFailure } from "./failure";
+import { isSignedIn, unauthorized } from "./session";
+
+type Answer<Value> = Promise<ActionResult<Value>>;
+
+/** Anybody can post to an action, from any page's address, so each one checks the session. */
+async function whenSignedIn<Value>(
+  operation: (store: ReturnType<typeof runtimeStore>) => Promise<Value>,
+): Answer<Value> {
+  try {
+    if (!(await isSignedIn())) throw unauthorized();
+    return { value: await operation(runtimeStore()) };
+  } catch (thrown) {
+    return { error: describeFailure(thrown).error };
+  }
+}
+
+export async function createSourceAction(definition: DefinitionInput): Answer<SourceView> {
+  return whenSignedIn((store) => createSource(store, definition));
+}
+
+export async function pauseSourceAction(name: string): Answer<SourceView> {
+  return whenSignedIn((store) => pauseSource(store, name));
+}
+
+export async function resumeSourceAction(name: string): Answer<SourceView> {
+  return whenSignedIn((store) => resumeSource(store, name));
+}
+
+export async function deleteSourceAction(name: string, force: boolean): Answer<DeletionView> {
+  return whenSignedIn((store) => deleteSource(store, name, { force }));
+}
+
+export async function addTablesAction(name: string, tables: string[], existingRows: ExistingRows): Answer<SourceView> {
+  return whenSignedIn((store) => addTables(store, name, { tables, existing_rows: existingRows }));
+}
+
+export async function removeTablesAction(name: string, tables: string[]): Answer<SourceView> {
+  return whenSignedIn((store) => removeTables(store, name, { tables }));
+}
+
+export async function refreshTablesAction(name: string, request: RefreshRequest): Answer<JobView> {
+  return whenSignedIn((store) => refreshTables(store, name, request));
+}
+
+export async function cancelJobAction(id: string): Answer<JobView> {
+  return whenSignedIn((store) => cancelJob(store, id));
+}

@@ -1,0 +1,4 @@
+import { apiRoute } from "@/app/_server/api-route";
+import { inspectConnection } from "@/lib/operations/inspect-connection";
+
+export const POST = apiRoute<object>(({ store, body }) => inspectConnection(store, body));

@@ -1,0 +1,4 @@
+import { apiRoute } from "@/app/_server/api-route";
+import { cancelJob } from "@/lib/operations/cancel-job";
+
+export const POST = apiRoute<{ id: string }>(({ store, params }) => cancelJob(store, params.id));

@@ -1,0 +1,4 @@
+import { apiRoute } from "@/app/_server/api-route";
+import { getJob } from "@/lib/operations/get-job";
+
+export const GET = apiRoute<{ id: string }>(({ store, params }) => getJob(store, params.id));

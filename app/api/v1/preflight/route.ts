@@ -1,0 +1,4 @@
+import { apiRoute } from "@/app/_server/api-route";
+import { preflight } from "@/lib/operations/preflight";
+
+export const POST = apiRoute<object>(({ store, body }) => preflight(store, body));

@@ -1,0 +1,7 @@
+import { apiRoute } from "@/app/_server/api-route";
+import { getHistory } from "@/lib/operations/get-history";
+
+/** `tables` is repeated for each table, since a name may hold a comma. */
+export const GET = apiRoute(({ store, params, query }) =>
+  getHistory(store, params.name, { ...Object.fromEntries(query), tables: query.getAll("tables") }),
+);

@@ -1,0 +1,4 @@
+import { apiRoute } from "@/app/_server/api-route";
+import { refreshTables } from "@/lib/operations/refresh-tables";
+
+export const POST = apiRoute(({ store, params, body }) => refreshTables(store, params.name, body), 202);

@@ -1,0 +1,4 @@
+import { apiRoute } from "@/app/_server/api-route";
+import { resumeSource } from "@/lib/operations/resume-source";
+
+export const POST = apiRoute(({ store, params }) => resumeSource(store, params.name));

@@ -1,0 +1,4 @@
+import { apiRoute } from "@/app/_server/api-route";
+import { removeTables } from "@/lib/operations/remove-tables";
+
+export const POST = apiRoute(({ store, params, body }) => removeTables(store, params.name, body));
