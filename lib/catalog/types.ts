@@ -12,7 +12,7 @@ export interface TableSummary extends QualifiedName, SelectableTable {
   estimatedBytes: number;
   /** What the upstream logs of an old row. `none` where publishing its updates would break them or not identify rows. */
   identity: "key" | "full" | "none";
-  /** Of the replica identity's index, or else of a primary key that is not deferrable. */
+  /** Of the replica identity's index, or else of a primary key that is not deferrable. All of them are in the stream. */
   keyColumns: string[];
   /** The SQL that gives an identity to a table with none. */
   identityFix: string | null;
@@ -24,6 +24,32 @@ export interface ColumnShape {
   typeOid: number;
   typeModifier: number;
   generated: "no" | "stored" | "virtual";
+  /** The transaction that last wrote the column's catalog row. */
+  catalogXmin: string;
+  /** Of its default or generation expression. Any ALTER COLUMN TYPE stores that anew, under another OID. */
+  expressionOid: number | null;
+  /** Of the generation expression. */
+  generationDigest: string | null;
+}
+
+/** An enum or a composite type that a table's values hold, at any depth. */
+export interface TypeShape {
+  oid: number;
+  name: string;
+  labels: { oid: number; label: string }[];
+  attributes: Pick<ColumnShape, "attnum" | "name" | "typeOid" | "typeModifier">[];
+}
+
+export interface LeafShape {
+  oid: number;
+  sqlName: string;
+  relfilenode: number;
+  identity: TableSummary["identity"];
+  keyColumns: string[];
+  /** Differs once the leaf, or a table between it and the root, has been detached and attached again. */
+  attachment: string;
+  /** It has provably been below the root since it was created, so it never held a row that the root did not. */
+  createdInPlace: boolean;
 }
 
 /**
@@ -39,6 +65,14 @@ export interface TableShape extends QualifiedName {
   keyColumns: string[];
   /** Changes when a default, NOT NULL, check, key, index, partition bound or a type that the table uses does. */
   definitionDigest: string;
+  /** 0 for a partitioned table. */
+  relfilenode: number;
+  unlogged: boolean;
+  /** Names its links to the partitioned tables above it, and differs after any attach or detach. Empty if it has none. */
+  attachment: string;
+  types: TypeShape[];
+  /** Null unless the table is partitioned. */
+  leaves: LeafShape[] | null;
 }
 
 export interface TargetColumn {
@@ -73,4 +107,27 @@ export interface TargetTable extends QualifiedName {
   referencedByForeignKey: boolean;
   /** Triggers, rules and foreign keys in either direction that act unless `session_replication_role` is `replica`. */
   activeTriggers: string[];
+}
+
+
+export interface PublishedTable {
+  oid: number;
+  /** Null where the publication has no column list for it. */
+  columns: string[] | null;
+  rowFilter: string | null;
+  /** Differs once the table has left the publication and joined it again. */
+  membership: string;
+}
+
+export interface Publication {
+  oid: number;
+  insert: boolean;
+  update: boolean;
+  delete: boolean;
+  truncate: boolean;
+  viaRoot: boolean;
+  /** Stored generated columns are sent without being named in a column list. */
+  generatedColumns: boolean;
+  /** The tables under whose names changes are sent: leaves, or with `viaRoot` the topmost published ancestors. */
+  tables: PublishedTable[];
 }

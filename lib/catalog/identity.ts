@@ -1,0 +1,69 @@
+import { jsonListSql, userColumnsSql } from "./sql";
+import type { TableSummary } from "./types";
+
+interface UniqueIndex {
+  sqlName: string;
+  primary: boolean;
+  chosen: boolean;
+  immediate: boolean;
+  columns: string[];
+  notNull: boolean;
+  generated: boolean;
+}
+
+export interface IdentityFacts {
+  /** `pg_class.relreplident`: default, nothing, full or index. */
+  setting: "d" | "n" | "f" | "i";
+  hasVirtualColumn: boolean;
+  /** The valid, unconditional ones on plain columns. */
+  uniqueIndexes: UniqueIndex[];
+}
+
+/** `IdentityFacts` as JSON, for the `pg_class` row named `c`. */
+export const IDENTITY_FACTS_SQL = `json_build_object(
+  'setting', c.relreplident,
+  'hasVirtualColumn', EXISTS (SELECT FROM pg_attribute a WHERE ${userColumnsSql("a", "c.oid")} AND a.attgenerated = 'v'),
+  'uniqueIndexes', ${jsonListSql(
+    `json_build_object('sqlName', (SELECT quote_ident(relname) FROM pg_class WHERE oid = i.indexrelid),
+       'primary', i.indisprimary, 'chosen', i.indisreplident, 'immediate', i.indimmediate,
+       'columns', key.columns, 'notNull', key.not_null, 'generated', key.generated)`,
+    "NOT i.indisprimary, i.indnkeyatts, i.indexrelid",
+    `pg_index i, LATERAL (
+       SELECT array_agg(a.attname ORDER BY place) AS columns, bool_and(a.attnotnull) AS not_null,
+              bool_or(a.attgenerated <> '') AS generated
+       FROM generate_series(0, i.indnkeyatts - 1) place,
+            LATERAL (SELECT * FROM pg_attribute WHERE attrelid = i.indrelid AND attnum = i.indkey[place] LIMIT 1) a) key
+     WHERE i.indrelid = c.oid AND i.indisunique AND i.indisvalid AND i.indislive
+       AND i.indpred IS NULL AND i.indexprs IS NULL`,
+  )})`;
+
+const GENERATED_COLUMNS_STREAMED_MAJOR = 18;
+
+function possibleKeys(facts: IdentityFacts, major: number): UniqueIndex[] {
+  return facts.uniqueIndexes.filter(
+    (index) => index.immediate && index.notNull && (!index.generated || major >= GENERATED_COLUMNS_STREAMED_MAJOR),
+  );
+}
+
+export function decideIdentity(facts: IdentityFacts, major: number): Pick<TableSummary, "identity" | "keyColumns"> {
+  const keys = possibleKeys(facts, major);
+  const primary = keys.find((index) => index.primary);
+  const key = { d: primary, i: keys.find((index) => index.chosen), f: undefined, n: undefined }[facts.setting];
+  if (key) return { identity: "key", keyColumns: key.columns };
+  // A virtual column cannot be published, and the server refuses updates while the identity holds an unpublished one.
+  const full = facts.setting === "f" && !facts.hasVirtualColumn;
+  return { identity: full ? "full" : "none", keyColumns: primary?.columns ?? [] };
+}
+
+/** The SQL that gives an identity to a table that has none. */
+export function identityFix({ oid, sqlName }: { oid: number; sqlName: string }, facts: IdentityFacts, major: number): string {
+  const alter = `ALTER TABLE ${sqlName}`;
+  const [key] = possibleKeys(facts, major);
+  if (key) return `${alter} REPLICA IDENTITY ${key.primary ? "DEFAULT" : `USING INDEX ${key.sqlName}`};`;
+  if (!facts.hasVirtualColumn) return `${alter} REPLICA IDENTITY FULL;`;
+  const newColumn = `${alter} ADD COLUMN replica_key bigint GENERATED ALWAYS AS IDENTITY`;
+  if (!facts.uniqueIndexes.some((index) => index.primary)) return `${newColumn} PRIMARY KEY, REPLICA IDENTITY DEFAULT;`;
+  // The deferrable primary key stays. The name of an index must be free in its schema.
+  const name = `replica_key_${String(oid)}`;
+  return `${newColumn} CONSTRAINT ${name} UNIQUE; ${alter} REPLICA IDENTITY USING INDEX ${name};`;
+}
