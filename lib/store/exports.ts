@@ -1,0 +1,52 @@
+import { and, eq, sql } from "drizzle-orm";
+import { sourceExports, type Position, type StoredExport } from "./schema";
+import type { Database } from "./store";
+
+/** Fills in the position of an export, or of its sample, that follows the source. */
+export function withPosition<Stored extends { position: Position | null }>(
+  { position, ...figures }: Stored,
+  source: Position,
+): Omit<Stored, "position"> & Position {
+  const { offset_committed, lag_bytes, lag_seconds } = position ?? source;
+  return { ...figures, offset_committed, lag_bytes, lag_seconds };
+}
+
+export async function readExports(
+  db: Database,
+  sourceId: string,
+  only?: { settled: boolean },
+): Promise<StoredExport[]> {
+  const rows = await db
+    .select({ state: sourceExports.state })
+    .from(sourceExports)
+    .where(and(eq(sourceExports.sourceId, sourceId), only && eq(sourceExports.settled, only.settled)));
+  return rows.map(({ state }) => state);
+}
+
+export async function writeExports(
+  db: Database,
+  sourceId: string,
+  { changed, removed }: { changed: readonly StoredExport[]; removed: readonly StoredExport[] },
+): Promise<void> {
+  if (removed.length > 0)
+    await db
+      .delete(sourceExports)
+      .where(
+        and(
+          eq(sourceExports.sourceId, sourceId),
+          sql`${sourceExports.id} = ANY(${sql.param(removed.map(({ id }) => id))})`,
+        ),
+      );
+  if (changed.length > 0)
+    await db.execute(sql`
+      INSERT INTO ${sourceExports} (source_id, id, settled, state)
+      SELECT ${sourceId}, * FROM unnest(
+        ${sql.param(changed.map(({ id }) => id))}::text[],
+        ${sql.param(changed.map(isSettled))}::boolean[],
+        ${sql.param(changed.map((state) => JSON.stringify(state)))}::json[])
+      ON CONFLICT (source_id, id) DO UPDATE SET settled = excluded.settled, state = excluded.state`);
+}
+
+function isSettled({ position, snapshot_committed, refreshing }: StoredExport): boolean {
+  return position === null && snapshot_committed && !refreshing;
+}

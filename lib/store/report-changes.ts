@@ -1,0 +1,117 @@
+/** Decides what a report changes in the store. No I/O. */
+import { isDeepStrictEqual } from "node:util";
+import { parseLsn, type LsnText } from "../domain/lsn";
+import type { ExportReport, ProgressReport, TrafficCounters } from "../domain/report";
+import type { StoredExport, StoredProgress } from "./schema";
+
+export interface Regression {
+  /** Null for the source's own offset. */
+  table: string | null;
+  from: LsnText;
+  to: LsnText;
+}
+
+export interface StoredState {
+  progress: StoredProgress | null;
+  /** By id. */
+  exports: ReadonlyMap<string, StoredExport>;
+}
+
+/** What the counters stood at before this run of the worker. Exports are by id. */
+export interface CounterBases {
+  source: TrafficCounters | null;
+  exports: ReadonlyMap<string, TrafficCounters>;
+}
+
+export interface ReportChanges extends StoredState {
+  progress: StoredProgress;
+  changed: StoredExport[];
+  removed: StoredExport[];
+  /** Names that an export has given up, by being removed or renamed. */
+  vacatedTables: string[];
+  regressions: Regression[];
+}
+
+export function changesOfReport(stored: StoredState, bases: CounterBases, report: ProgressReport): ReportChanges {
+  const { exports: reported, sync_completed: _sync, ...own } = report;
+  const before = stored.progress?.generation === report.generation ? stored.progress : null;
+  const regressions: Regression[] = [];
+
+  function regressed(table: string | null, from: LsnText, to: LsnText): boolean {
+    if (from === to || parseLsn(to) >= parseLsn(from)) return false;
+    regressions.push({ table, from, to });
+    return true;
+  }
+
+  const sourceRegressed = before !== null && regressed(null, before.offset_committed, report.offset_committed);
+  const exports = new Map<string, StoredExport>();
+  const changed: StoredExport[] = [];
+  for (const entry of reported) {
+    const last = stored.exports.get(entry.id);
+    const next = toStored(entry, report, bases.exports.get(entry.id), last?.offset_regressions ?? 0);
+    // One that followed the source and still does can only have gone back with it, which spares parsing thousands.
+    if (before && last && (sourceRegressed || last.position || next.position)) {
+      const from = (last.position ?? before).offset_committed;
+      if (regressed(entry.table, from, entry.offset_committed)) next.offset_regressions++;
+    }
+    exports.set(entry.id, next);
+    if (!last || !isSameExport(last, next)) changed.push(next);
+  }
+
+  const previous = [...stored.exports.values()];
+  return {
+    progress: { ...own, ...addCounters(own, bases.source) },
+    exports,
+    changed,
+    removed: previous.filter(({ id }) => !exports.has(id)),
+    vacatedTables: previous.filter(({ id, table }) => exports.get(id)?.table !== table).map(({ table }) => table),
+    regressions,
+  };
+}
+
+function toStored(
+  entry: ExportReport,
+  source: ProgressReport,
+  base: TrafficCounters | undefined,
+  regressionCount: number,
+): StoredExport {
+  const { offset_committed, lag_bytes, lag_seconds } = entry;
+  const followsSource = entry.status === "streaming" && offset_committed === source.offset_committed;
+  return {
+    id: entry.id,
+    table: entry.table,
+    status: entry.status,
+    phase: entry.phase,
+    error: entry.error,
+    warnings: [...entry.warnings],
+    refreshing: entry.refreshing,
+    append_only: entry.append_only,
+    snapshot_records_known: entry.snapshot_records_known,
+    snapshot_records_staged: entry.snapshot_records_staged,
+    snapshot_committed: entry.snapshot_committed,
+    parked_bytes: entry.parked_bytes,
+    drift: entry.drift,
+    offset_regressions: regressionCount,
+    position: followsSource ? null : { offset_committed, lag_bytes, lag_seconds },
+    ...addCounters(entry, base),
+  };
+}
+
+function addCounters(run: TrafficCounters, base: TrafficCounters | null | undefined): TrafficCounters {
+  return {
+    messages_received: run.messages_received + (base?.messages_received ?? 0),
+    bytes_received: run.bytes_received + (base?.bytes_received ?? 0),
+    updates_staged: run.updates_staged + (base?.updates_staged ?? 0),
+    updates_committed: run.updates_committed + (base?.updates_committed ?? 0),
+  };
+}
+
+/** Runs for every export of every report, so the deep comparison is kept for the fields that need it. */
+function isSameExport(last: StoredExport, next: StoredExport): boolean {
+  return (Object.keys(next) as (keyof StoredExport)[]).every(
+    (field) =>
+      last[field] === next[field] ||
+      (field === "warnings" && last.warnings.length + next.warnings.length === 0) ||
+      isDeepStrictEqual(last[field], next[field]),
+  );
+}

@@ -1,0 +1,112 @@
+import { and, eq, isNull } from "drizzle-orm";
+import pLimit from "p-limit";
+import type { Assignment, UpstreamIdentity } from "../domain/assignment";
+import type { JobUpdate } from "../domain/job";
+import { messageOf } from "../domain/problem";
+import type { SourceEvent, WorkerReport } from "../domain/report";
+import { insertEvents } from "./events";
+import { readRunningJobs, updateRunningJobs } from "./jobs";
+import { listenForChanges } from "./notifications";
+import type { Regression } from "./report-changes";
+import { ReportWriter } from "./report-writer";
+import { thinSamples } from "./samples";
+import { sources } from "./schema";
+import { readSourceById, unsealDefinition } from "./sources";
+import type { Database, Store } from "./store";
+
+export interface WorkerLink {
+  /** Null: the source is gone, paused or being deleted, so the worker is to end. */
+  readAssignment(): Promise<Assignment | null>;
+  /** Also fires after each connection to the store. Gives the function that stops it. */
+  watch(onChange: () => void): () => void;
+  /** Gives the regressions that it found and counted. */
+  saveReport(report: WorkerReport): Promise<Regression[]>;
+  addEvents(events: SourceEvent[]): Promise<void>;
+  /** No effect on a job that has ended. */
+  updateJob(id: string, update: JobUpdate): Promise<void>;
+  /** No effect once an identity is recorded. */
+  adoptUpstreamIdentity(identity: UpstreamIdentity): Promise<void>;
+}
+
+const THIN_EVERY_MS = 60_000;
+const THIN_EVERY_SAMPLES = 50_000;
+
+/** One link is one run of the worker's counters. */
+export function openWorkerLink(store: Store, sourceId: string): WorkerLink {
+  const writer = new ReportWriter(sourceId);
+  const inOrder = pLimit(1);
+  const noteSamples = thinWhenDue(store, sourceId);
+
+  return {
+    readAssignment: () => store.read((db) => readAssignment(store, db, sourceId)),
+    watch: (onChange) =>
+      listenForChanges(store, (changedId) => {
+        if (changedId === null || changedId === sourceId) onChange();
+      }),
+    saveReport: (report) =>
+      inOrder(async () => {
+        const { regressions, samplesWritten } = await store.write((db) => writer.save(db, report));
+        noteSamples(samplesWritten);
+        return regressions;
+      }),
+    addEvents: (events) => store.write((db) => insertEvents(db, sourceId, events)),
+    updateJob: (id, update) => store.write((db) => updateRunningJobs(db, sourceId, update, id)),
+    adoptUpstreamIdentity: (upstreamIdentity) =>
+      store.write(async (db) => {
+        await db
+          .update(sources)
+          .set({ upstreamIdentity })
+          .where(and(eq(sources.id, sourceId), isNull(sources.upstreamIdentity)));
+      }),
+  };
+}
+
+async function readAssignment(store: Store, db: Database, sourceId: string): Promise<Assignment | null> {
+  const source = await readSourceById(db, sourceId);
+  // A worker whose launch was under way must not start work after a pause or a deletion has seen none running.
+  if (source?.intent !== "run") return null;
+  const { id, tableChoices, slot, upstreamIdentity, generation, syncRequested, progress } = source;
+  const jobs = await readRunningJobs(db, sourceId);
+  return {
+    id,
+    definition: unsealDefinition(store, source),
+    tableChoices,
+    slot,
+    upstreamIdentity,
+    generation,
+    syncRequested,
+    lastReported: progress && { generation: progress.generation, offset: progress.offset_committed },
+    jobs: jobs.map((job) => ({
+      id: job.id,
+      kind: job.kind,
+      request: job.request,
+      cancelRequested: job.cancelRequested,
+    })),
+  };
+}
+
+/** Thins in the background, so that no report waits for it. It starts with the first, in case runs are short. */
+function thinWhenDue(store: Store, sourceId: string): (samplesWritten: number) => void {
+  let dueAt = 0;
+  let unthinned = 0;
+  let thinning = false;
+
+  async function thin(): Promise<void> {
+    try {
+      await store.write((db) => thinSamples(db, sourceId));
+    } catch (error) {
+      const message = `The history could not be thinned: ${messageOf(error)}`;
+      await store.write((db) => insertEvents(db, sourceId, [{ level: "warning", code: "thinning_failed", message }]));
+    }
+  }
+
+  return (samplesWritten) => {
+    unthinned += samplesWritten;
+    if (thinning || unthinned === 0 || (Date.now() < dueAt && unthinned < THIN_EVERY_SAMPLES)) return;
+    [thinning, unthinned, dueAt] = [true, 0, Date.now() + THIN_EVERY_MS];
+    // With the store down there is nowhere to say so, and the next report fails too.
+    void thin()
+      .catch(() => undefined)
+      .finally(() => (thinning = false));
+  };
+}
