@@ -48,6 +48,7 @@ export class Connection {
   versionNumber = 0;
   pid = 0;
   private readonly ended = new AbortController();
+  private shielded = false;
 
   private constructor(readonly client: pg.Client) {
     client.on("error", (error) => {
@@ -136,6 +137,20 @@ export class Connection {
   readonly cut = (): void => {
     this.socket.destroy();
   };
+
+  /** Cuts the connection, unless that would leave the outcome of a commit unknown. */
+  readonly interrupt = (): void => {
+    if (!this.shielded) this.cut();
+  };
+
+  async uninterrupted<Result>(work: () => Promise<Result>): Promise<Result> {
+    this.shielded = true;
+    try {
+      return await work();
+    } finally {
+      this.shielded = false;
+    }
+  }
 
   async close(): Promise<void> {
     const timer = setTimeout(this.cut, GOODBYE_TIMEOUT_MS);

@@ -1,0 +1,30 @@
+import type { Definition } from "../domain/definition";
+import { workerApplicationName } from "../domain/names";
+import { messageOf } from "../domain/problem";
+import { Connection } from "../postgres/connection";
+import { endSessionsOf } from "../postgres/sessions";
+import { readExports } from "./progress";
+import { hasProgressSchema } from "./schema";
+import { dropScratchTables } from "./scratch-tables";
+
+/** Forgets a source's progress and parked changes. The copied tables stay. */
+export async function removeFromDestination(source: {
+  sourceId: string;
+  definition: Definition;
+}): Promise<{ left: string[] }> {
+  try {
+    await Connection.using(source.definition.destination_url, { applicationName: "tidemark" }, async (connection) => {
+      await endSessionsOf(connection, workerApplicationName(source.sourceId));
+      if (!(await hasProgressSchema(connection))) return;
+      const exports = await readExports(connection, source.sourceId);
+      await dropScratchTables(
+        connection,
+        exports.map(({ id }) => id),
+      );
+      await connection.execute("DELETE FROM tidemark.sources WHERE id = $1", [source.sourceId]);
+    });
+    return { left: [] };
+  } catch (error) {
+    return { left: [`row ${source.sourceId} of the destination's tidemark.sources (${messageOf(error)})`] };
+  }
+}

@@ -1,0 +1,48 @@
+import type { TableDefinition } from "../catalog/definition";
+import type { TableShape } from "../catalog/types";
+import type { ExistingRows } from "../domain/definition";
+import type { Lsn } from "../domain/lsn";
+import type { Problem } from "../domain/problem";
+import type { ExportStatus, RowDifference } from "../domain/report";
+import type { SelectableTable } from "../domain/selection";
+import type { QualifiedName } from "../postgres/quote";
+
+/** The upstream table as it was when its rows were copied. What differs from it later is a change of schema. */
+export interface Baseline {
+  shape: TableShape;
+  definition: TableDefinition;
+  /** How it was published. */
+  membership: string;
+  appendOnly: boolean;
+  /** The upstream's count of updated and deleted rows, for an append-only table. */
+  rewriteCount: number | null;
+}
+
+/** An export as the destination keeps it. It changes only in a transaction with the rows that it describes. */
+export interface ExportRecord {
+  id: string;
+  relationOid: number;
+  /** Its name in the destination. */
+  table: QualifiedName;
+  /** The names under which it was chosen, so that a rename upstream does not take it out of the selection. */
+  chosenAs: SelectableTable;
+  choiceRevision: number;
+  existingRows: ExistingRows;
+  /** A copy under way survives no restart, so `snapshotting` is never stored. */
+  status: Exclude<ExportStatus, "snapshotting">;
+  error: Problem | null;
+  /** Its rows reflect every commit below this. While it streams, the stream position stands in. Null until loaded. */
+  offset: Lsn | null;
+  /** The slot's confirmed position when the table was added, reported until it has an offset of its own. */
+  addedAt: Lsn;
+  /** Null until its first copy has committed. */
+  baseline: Baseline | null;
+  /** Its parked changes cannot bring it up to date: only a refresh can. */
+  needsRefresh: boolean;
+  /** It streams on top of rows that were there before, and is never refreshed unasked. */
+  kept: boolean;
+  snapshotRecords: number;
+  drift: number;
+  /** Lets a job's report outlive a crash right after its merge. */
+  lastRefresh: (RowDifference & { jobId: string }) | null;
+}

@@ -1,0 +1,133 @@
+/**
+ * The truth about a source's progress, kept in the destination so that it commits with the rows that it describes.
+ *
+ * Every write transaction ends with the fence, which fails unless the source still has this worker's epoch and the
+ * position that the worker believes. A successor changes the epoch before it reads anything, so whatever it reads is
+ * final: an earlier transaction has either committed by then or can no longer commit.
+ */
+import { randomUUID } from "node:crypto";
+import { formatLsn, parseLsn, type Lsn } from "../domain/lsn";
+import type { Begin } from "../pgoutput/messages";
+import type { Connection } from "../postgres/connection";
+import type { Statement } from "../postgres/pipeline";
+import type { Baseline, ExportRecord } from "./export-record";
+
+export interface Fence {
+  sourceId: string;
+  epoch: string;
+}
+
+export interface SourceProgress {
+  fence: Fence;
+  /** 0 until the source has a slot. */
+  generation: number;
+  position: Lsn;
+  /** The newest transaction that had changes. */
+  lastCommit: Begin | null;
+  publicationOids: number[];
+}
+
+interface StoredCommit {
+  lsn: string;
+  micros: string;
+  xid: number;
+}
+
+type StoredState = Omit<ExportRecord, "id" | "table" | "baseline" | "offset" | "addedAt"> & {
+  offset: string | null;
+  addedAt: string;
+};
+
+export async function takeOver(connection: Connection, sourceId: string, name: string): Promise<SourceProgress> {
+  const fence = { sourceId, epoch: randomUUID() };
+  const row = await connection.row<{
+    generation: number;
+    position: string;
+    last_commit: StoredCommit | null;
+    publication_oids: number[];
+  }>(
+    `INSERT INTO tidemark.sources (id, name, epoch) VALUES ($1, $2, $3)
+     ON CONFLICT (id) DO UPDATE SET epoch = excluded.epoch
+     RETURNING generation, position, last_commit, publication_oids`,
+    [sourceId, name, fence.epoch],
+  );
+  const commit = row.last_commit;
+  return {
+    fence,
+    generation: row.generation,
+    position: parseLsn(row.position),
+    lastCommit: commit && {
+      kind: "begin",
+      commitLsn: parseLsn(commit.lsn),
+      commitMicros: BigInt(commit.micros),
+      xid: commit.xid,
+    },
+    publicationOids: row.publication_oids,
+  };
+}
+
+export async function readExports(connection: Connection, sourceId: string): Promise<ExportRecord[]> {
+  const rows = await connection.rows<{
+    id: string;
+    schema: string;
+    name: string;
+    state: StoredState;
+    baseline: Baseline | null;
+  }>(
+    "SELECT id, schema_name AS schema, table_name AS name, state, baseline FROM tidemark.exports WHERE source_id = $1",
+    [sourceId],
+  );
+  return rows.map(({ id, schema, name, state, baseline }) => ({
+    ...state,
+    id,
+    table: { schema, name },
+    baseline,
+    offset: state.offset === null ? null : parseLsn(state.offset),
+    addedAt: parseLsn(state.addedAt),
+  }));
+}
+
+export function fenceStatement(fence: Fence, previous: Lsn, reached: Lsn, newestCommit: Begin | null): Statement {
+  const commit: StoredCommit | null = newestCommit && {
+    lsn: formatLsn(newestCommit.commitLsn),
+    micros: String(newestCommit.commitMicros),
+    xid: newestCommit.xid,
+  };
+  return {
+    sql: "SELECT tidemark.advance($1, $2, $3, $4, $5)",
+    values: [fence.sourceId, fence.epoch, formatLsn(previous), formatLsn(reached), commit && JSON.stringify(commit)],
+  };
+}
+
+/** Goes with a fence that moves the position to the new slot's start. */
+export function beginGenerationStatement({ sourceId }: Fence, generation: number, publicationOids: number[]): Statement {
+  return {
+    sql: "UPDATE tidemark.sources SET generation = $2, publication_oids = $3, last_commit = NULL WHERE id = $1",
+    values: [sourceId, String(generation), `{${publicationOids.join()}}`],
+  };
+}
+
+/** The baseline is large and seldom changes, so it is written only when it differs from the previous record's. */
+export function saveExportStatement({ sourceId }: Fence, record: ExportRecord, previous?: ExportRecord): Statement {
+  const { id, table, baseline, offset, addedAt, ...rest } = record;
+  const state: StoredState = { ...rest, offset: offset === null ? null : formatLsn(offset), addedAt: formatLsn(addedAt) };
+  return {
+    sql: `INSERT INTO tidemark.exports AS e (id, source_id, schema_name, table_name, loaded, state, baseline)
+          VALUES ($1, $2, $3, $4, $5, $6, $7)
+          ON CONFLICT (id) DO UPDATE SET schema_name = excluded.schema_name, table_name = excluded.table_name,
+            loaded = excluded.loaded, state = excluded.state, baseline = coalesce(excluded.baseline, e.baseline)`,
+    values: [
+      id,
+      sourceId,
+      table.schema,
+      table.name,
+      String(baseline !== null),
+      JSON.stringify(state),
+      baseline === null || baseline === previous?.baseline ? null : JSON.stringify(baseline),
+    ],
+  };
+}
+
+export function deleteExportStatement(id: string): Statement {
+  return { sql: "DELETE FROM tidemark.exports WHERE id = $1", values: [id] };
+}

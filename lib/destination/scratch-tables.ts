@@ -1,0 +1,35 @@
+import { HIDDEN_TABLE_PREFIX, PROGRESS_SCHEMA } from "../domain/names";
+import type { Connection } from "../postgres/connection";
+import { quoteName, type QualifiedName } from "../postgres/quote";
+
+const STAGING_PREFIX = "staging_";
+const DIFFERENCE_PREFIX = "difference_";
+
+interface Owner {
+  id: string;
+  table: QualifiedName;
+}
+
+/** In the table's own schema, so that it gets that schema's default privileges. */
+export function hiddenTableOf({ id, table }: Owner): QualifiedName {
+  return { schema: table.schema, name: HIDDEN_TABLE_PREFIX + id };
+}
+
+export function stagingTableOf({ id }: Owner): QualifiedName {
+  return { schema: PROGRESS_SCHEMA, name: STAGING_PREFIX + id };
+}
+
+/** Exists only inside a merge's transaction. */
+export function differenceTableOf({ id }: Owner): QualifiedName {
+  return { schema: PROGRESS_SCHEMA, name: DIFFERENCE_PREFIX + id };
+}
+
+/** Drops the hidden and staging tables that copies of these exports left behind. */
+export async function dropScratchTables(connection: Connection, exportIds: readonly string[]): Promise<void> {
+  const tables = await connection.rows<QualifiedName>(
+    `SELECT n.nspname AS schema, c.relname AS name FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+     WHERE c.relkind = 'r' AND c.relname = ANY ($1::name[])`,
+    [exportIds.flatMap((id) => [HIDDEN_TABLE_PREFIX + id, STAGING_PREFIX + id])],
+  );
+  for (const table of tables) await connection.execute(`DROP TABLE IF EXISTS ${quoteName(table)}`);
+}

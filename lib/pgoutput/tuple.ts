@@ -1,0 +1,74 @@
+/**
+ * A row as pgoutput lays it out, left where it arrived. Each column is a marker byte: NULL, UNCHANGED (an out-of-line
+ * value that the update did not touch), or TEXT followed by a 32-bit length and the value.
+ */
+export interface Tuple {
+  bytes: Buffer;
+  /** The first column's marker. */
+  start: number;
+  end: number;
+  hasUnchanged: boolean;
+}
+
+export const NULL = 0x6e;
+export const UNCHANGED = 0x75;
+export const TEXT = 0x74;
+
+/** From a TEXT column's marker to its value. */
+export const VALUE_HEADER_BYTES = 5;
+
+export function valueLength(bytes: Buffer, column: number): number {
+  return (
+    ((bytes[column + 1] ?? 0) << 24) |
+    ((bytes[column + 2] ?? 0) << 16) |
+    ((bytes[column + 3] ?? 0) << 8) |
+    (bytes[column + 4] ?? 0)
+  );
+}
+
+export function nextColumn(bytes: Buffer, column: number): number {
+  return bytes[column] === TEXT ? column + VALUE_HEADER_BYTES + valueLength(bytes, column) : column + 1;
+}
+
+/** The given columns, in ascending order, as a string that is equal exactly when their bytes are. */
+export function columnsAsKey({ bytes, start }: Tuple, indexes: readonly number[]): string {
+  let key = "";
+  let column = start;
+  let index = 0;
+  for (const wanted of indexes) {
+    for (; index < wanted; index++) column = nextColumn(bytes, column);
+    key += bytes.toString("latin1", column, nextColumn(bytes, column));
+  }
+  return key;
+}
+
+export function unchangedColumns({ bytes, start, end, hasUnchanged }: Tuple): number[] {
+  const indexes: number[] = [];
+  if (!hasUnchanged) return indexes;
+  for (let column = start, index = 0; column < end; column = nextColumn(bytes, column), index++)
+    if (bytes[column] === UNCHANGED) indexes.push(index);
+  return indexes;
+}
+
+/**
+ * Takes the values that `row` left unchanged from an earlier image of it. A NULL there is never taken: an out-of-line
+ * value is not NULL, so it only stands for a column that an old key does not carry.
+ */
+export function fillUnchanged(row: Tuple, earlier: Tuple | null): Tuple {
+  if (!row.hasUnchanged || !earlier) return row;
+  const parts: Buffer[] = [];
+  let hasUnchanged = false;
+  for (let column = row.start, old = earlier.start; column < row.end;) {
+    const [columnEnd, oldEnd] = [nextColumn(row.bytes, column), nextColumn(earlier.bytes, old)];
+    const isUnchanged = row.bytes[column] === UNCHANGED;
+    if (isUnchanged && earlier.bytes[old] === TEXT) {
+      parts.push(earlier.bytes.subarray(old, oldEnd));
+    } else {
+      parts.push(row.bytes.subarray(column, columnEnd));
+      hasUnchanged ||= isUnchanged;
+    }
+    [column, old] = [columnEnd, oldEnd];
+  }
+  const bytes = Buffer.concat(parts);
+  return { bytes, start: 0, end: bytes.length, hasUnchanged };
+}

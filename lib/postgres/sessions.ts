@@ -1,0 +1,20 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Connection } from "./connection";
+
+const ENDING_POLLS_MAX = 500;
+const ENDING_POLL_MS = 20;
+
+/** Ends this role's other sessions of one application in this database, and waits until they have let go of all. */
+export async function endSessionsOf(connection: Connection, applicationName: string, spare: number[] = []): Promise<void> {
+  for (let polls = 0; polls < ENDING_POLLS_MAX; polls++) {
+    const ended = await connection.execute(
+      `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+       WHERE application_name = $1 AND datname = current_database() AND pg_has_role(usesysid, 'USAGE')
+         AND pid <> pg_backend_pid() AND pid <> ALL ($2::int[])`,
+      [applicationName, spare],
+    );
+    if (ended === 0) return;
+    await sleep(ENDING_POLL_MS);
+  }
+  throw new Error("The connections of an earlier worker did not end");
+}

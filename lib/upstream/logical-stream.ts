@@ -1,0 +1,123 @@
+import { formatLsn, type Lsn } from "../domain/lsn";
+import { DefiniteError } from "../domain/problem";
+import { POSTGRES_EPOCH_MS } from "../pgoutput/messages";
+import type { Connection } from "../postgres/connection";
+import { startCopyBoth } from "../postgres/copy-both";
+import { quoteIdentifier, quoteReplicationLiteral } from "../postgres/quote";
+import { SQLSTATE } from "../postgres/sqlstate";
+
+const WAL_DATA = 0x77;
+const WAL_DATA_HEADER_BYTES = 25;
+const KEEPALIVE = 0x6b;
+const STATUS_INTERVAL_MS = 500;
+/** A walsender answers within half its own timeout even in the middle of a long transaction that it does not send. */
+const SILENCE_MS_MAX = 60_000;
+export const WALSENDER_SETTINGS = { wal_sender_timeout: "60s" };
+
+export interface StreamListener {
+  /** One pgoutput message. */
+  message(bytes: Buffer, start: number, end: number): void;
+  /** Outside a transaction, every commit below `position` has been sent. */
+  keepalive(position: Lsn): void;
+  /** Nothing more has arrived for now. */
+  pause(): void;
+  failure(error: unknown): void;
+}
+
+export interface StreamOptions {
+  slot: string;
+  publications: readonly string[];
+  start: Lsn;
+  /** The stream position in the destination: the only position ever acknowledged. */
+  durablePosition: () => Lsn;
+}
+
+export function publicationDropped(detail: string): DefiniteError {
+  return new DefiniteError({
+    code: "publication_dropped",
+    message: `A publication of this source was dropped from the upstream: ${detail}.`,
+    hint: "Changes since then were not sent. Recover the source to publish and refresh every table again.",
+  });
+}
+
+/** The replication protocol around pgoutput: it hands messages on, and tells the slot what is durable. */
+export class LogicalStream {
+  private readonly send: (payload: Buffer) => void;
+  private readonly timer: NodeJS.Timeout;
+  private heardAtMs = performance.now();
+  private held = false;
+
+  constructor(
+    private readonly walsender: Connection,
+    private readonly options: StreamOptions,
+    private readonly listener: StreamListener,
+  ) {
+    const publications = quoteReplicationLiteral(options.publications.map(quoteIdentifier).join(","));
+    const command = `START_REPLICATION SLOT ${quoteIdentifier(options.slot)} LOGICAL ${formatLsn(options.start)} (proto_version '1', publication_names ${publications})`;
+    this.send = startCopyBoth(walsender, command, {
+      data: (bytes, start, end) => {
+        if (bytes[start] === WAL_DATA) listener.message(bytes, start + WAL_DATA_HEADER_BYTES, end);
+        else if (bytes[start] === KEEPALIVE) this.onKeepalive(bytes.readBigUInt64BE(start + 1), bytes[end - 1] === 1);
+      },
+      chunkEnd: () => {
+        this.heardAtMs = performance.now();
+        listener.pause();
+      },
+      notice: (notice) => {
+        // From 18 on a missing publication is only a warning, and its changes are skipped.
+        if (notice.code === SQLSTATE.notInPrerequisiteState && notice.routine === "LoadPublications")
+          throw publicationDropped(notice.message);
+      },
+      failure: (error) => {
+        clearInterval(this.timer);
+        listener.failure(error);
+      },
+    });
+    this.timer = setInterval(this.tick, STATUS_INTERVAL_MS);
+  }
+
+  /** Stops or resumes reading, so that the upstream waits for us. */
+  hold(held: boolean): void {
+    if (held === this.held) return;
+    this.held = held;
+    this.heardAtMs = performance.now();
+    if (held) this.walsender.socket.pause();
+    else this.walsender.socket.resume();
+  }
+
+  /** Acknowledges what is durable, and asks how far the upstream has sent. */
+  ping(): void {
+    const durable = this.options.durablePosition();
+    this.sendStatus(durable, durable, !this.held);
+  }
+
+  close(): void {
+    clearInterval(this.timer);
+    this.walsender.cut();
+  }
+
+  private readonly tick = (): void => {
+    if (!this.held && performance.now() - this.heardAtMs > SILENCE_MS_MAX) {
+      this.listener.failure(new Error(`The upstream has been silent for ${SILENCE_MS_MAX / 1000} s`));
+      this.close();
+    } else {
+      this.ping();
+    }
+  };
+
+  private onKeepalive(position: Lsn, replyRequested: boolean): void {
+    this.listener.keepalive(position);
+    // A server that is shutting down waits for this. "Received, nothing flushed" lets it go and confirms nothing.
+    if (replyRequested) this.sendStatus(position, 0n, false);
+  }
+
+  private sendStatus(received: Lsn, flushed: Lsn, replyRequested: boolean): void {
+    const status = Buffer.alloc(34, "r");
+    status.writeBigUInt64BE(received, 1);
+    status.writeBigUInt64BE(flushed, 9);
+    status.writeBigUInt64BE(flushed, 17);
+    status.writeBigInt64BE(BigInt(Date.now() - POSTGRES_EPOCH_MS) * 1000n, 25);
+    status.writeUInt8(Number(replyRequested), 33);
+    this.send(status);
+  }
+}

@@ -1,0 +1,89 @@
+/**
+ * A source's own two publications. Every table is in the first, of inserts and truncates. Only tables with a usable
+ * replica identity are in the second, of updates and deletes, since PostgreSQL refuses those writes on any other table
+ * that publishes them.
+ */
+import { readPublication } from "../catalog/publication";
+import type { Definition } from "../domain/definition";
+import { upstreamObjectNames } from "../domain/names";
+import type { Connection } from "../postgres/connection";
+import { quoteIdentifier, quoteName, type QualifiedName } from "../postgres/quote";
+
+/** How one table is published. */
+export interface Membership {
+  /** Changes whenever changes may have gone unsent, as when the table was taken out and put back. */
+  signature: string;
+  sendsUpdatesAndDeletes: boolean;
+  columns: string[] | null;
+  rowFilter: string | null;
+}
+
+export interface Published {
+  /** By publication, in the order of `publicationNames`; null for one that does not exist. */
+  oids: (number | null)[];
+  members: Map<number, Membership>;
+  /** The tables of each publication, by OID. */
+  tables: Set<number>[];
+}
+
+export function publicationNames(slot: string, { publication }: Pick<Definition, "publication">): string[] {
+  const { insertsPublication, updatesPublication } = upstreamObjectNames(slot);
+  return publication === null ? [insertsPublication, updatesPublication] : [publication];
+}
+
+export async function readPublished(connection: Connection, names: readonly string[]): Promise<Published> {
+  const published: Published = { oids: [], members: new Map(), tables: [] };
+  for (const [index, name] of names.entries()) {
+    const publication = await readPublication(connection, name);
+    published.oids.push(publication?.oid ?? null);
+    published.tables.push(new Set(publication?.tables.map(({ oid }) => oid)));
+    if (!publication) continue;
+    const operations = [publication.insert, publication.update, publication.delete, publication.truncate];
+    for (const { oid, membership, columns, rowFilter } of publication.tables) {
+      const earlier = published.members.get(oid);
+      if (index > 0 && !earlier) continue;
+      published.members.set(oid, {
+        signature: (earlier?.signature ?? "") + JSON.stringify([membership, operations.map(Number).join("")]),
+        sendsUpdatesAndDeletes: publication.update && publication.delete,
+        columns,
+        rowFilter,
+      });
+    }
+  }
+  return published;
+}
+
+/** They start empty, and before the slot: decoding cannot pass a change that is older than its publication. */
+export async function createOwnPublications(primary: Connection, slot: string): Promise<void> {
+  const { insertsPublication, updatesPublication } = upstreamObjectNames(slot);
+  // From 18 on, an identity that covers an unpublished generated column makes the upstream's updates fail.
+  const generated = primary.major >= 18 ? ", publish_generated_columns = stored" : "";
+  for (const [name, operations] of [
+    [insertsPublication, "insert, truncate"],
+    [updatesPublication, "update, delete"],
+  ] as const) {
+    if (await primary.execute("SELECT FROM pg_publication WHERE pubname = $1", [name])) continue;
+    await primary.execute(`CREATE PUBLICATION ${quoteIdentifier(name)} WITH (publish = '${operations}'${generated})`);
+  }
+}
+
+export async function alterPublication(
+  primary: Connection,
+  publication: string,
+  action: "ADD" | "DROP",
+  tables: readonly QualifiedName[],
+): Promise<void> {
+  if (tables.length === 0) return;
+  const list = tables.map((table) => `ONLY ${quoteName(table)}`).join(", ");
+  await primary.execute(`ALTER PUBLICATION ${quoteIdentifier(publication)} ${action} TABLE ${list}`);
+}
+
+/** Rows updated and deleted, by table OID. A late and resettable figure: a hint, never a proof. */
+export async function readRewriteCounts(primary: Connection, oids: readonly number[]): Promise<Map<number, number>> {
+  const rows = await primary.rows<{ oid: number; count: number }>(
+    `SELECT oid, (pg_stat_get_tuples_updated(oid) + pg_stat_get_tuples_deleted(oid))::float8 AS count
+     FROM unnest($1::oid[]) oid`,
+    [oids],
+  );
+  return new Map(rows.map(({ oid, count }) => [oid, count]));
+}

@@ -1,0 +1,107 @@
+import { parseLsn, type Lsn } from "../domain/lsn";
+import type { Problem } from "../domain/problem";
+import type { Connection } from "../postgres/connection";
+import { quoteIdentifier } from "../postgres/quote";
+import { POSITION_SQL } from "./position";
+
+export interface SlotState {
+  confirmedFlush: Lsn;
+  /** Why the server gave the slot up, if it has. */
+  invalidation: string | null;
+  retainedWalBytes: number | null;
+}
+
+export async function readSlot(connection: Connection, slot: string): Promise<SlotState | null> {
+  const [row] = await connection.rows<{ confirmed: string | null; invalidation: string | null; retained: number | null }>(
+    // Through JSON, since the columns that tell of an invalidation differ between versions.
+    `SELECT confirmed_flush_lsn AS confirmed, (${POSITION_SQL} - restart_lsn)::float8 AS retained,
+       coalesce(to_jsonb(s) ->> 'invalidation_reason', CASE
+         WHEN wal_status = 'lost' AND restart_lsn IS NULL THEN 'wal_removed'
+         WHEN wal_status = 'lost' OR to_jsonb(s) ->> 'conflicting' = 'true' THEN 'rows_removed' END) AS invalidation
+     FROM pg_replication_slots s WHERE slot_name = $1 AND database = current_database()`,
+    [slot],
+  );
+  if (!row) return null;
+  return {
+    confirmedFlush: row.confirmed === null ? 0n : parseLsn(row.confirmed),
+    invalidation: row.invalidation,
+    retainedWalBytes: row.retained === null ? null : Math.max(0, row.retained),
+  };
+}
+
+const INVALIDATION_CAUSES: Record<string, string> = {
+  wal_removed: "it kept more WAL than max_slot_wal_keep_size allows",
+  rows_removed: "the primary's vacuum removed catalog rows that it needed",
+  wal_level_insufficient: "the primary's wal_level is no longer logical",
+  idle_timeout: "it was unused for longer than idle_replication_slot_timeout",
+};
+
+/** Whether the slot can still send every commit from `position` on. The server would skip ahead without a word. */
+export function slotProblem(slot: string, state: SlotState | null, position: Lsn): Problem | null {
+  const hint = "The changes in between are gone. Recover the source to refresh every table onto a new slot.";
+  if (!state)
+    return {
+      code: "slot_missing",
+      message: `The upstream has no slot ${slot}: it was dropped, or the server was rebuilt from a backup.`,
+      hint,
+    };
+  if (state.invalidation !== null)
+    return {
+      code: "slot_invalidated",
+      message: `The upstream invalidated slot ${slot}: ${INVALIDATION_CAUSES[state.invalidation] ?? state.invalidation}.`,
+      hint,
+    };
+  if (state.confirmedFlush > position)
+    return {
+      code: "slot_ahead",
+      message: `Slot ${slot} is past what the destination holds: it was made again, advanced, or read by another program.`,
+      hint,
+    };
+  return null;
+}
+
+/** Waits until every transaction that is writing now has ended. That blocks nobody, so it has no lock timeout. */
+export async function createSlot(walsender: Connection, slot: string, options: string): Promise<Lsn> {
+  await walsender.execute("SET lock_timeout = 0");
+  const created = await walsender.row<{ consistent_point: string }>(
+    `CREATE_REPLICATION_SLOT ${quoteIdentifier(slot)} ${options}`,
+  );
+  return parseLsn(created.consistent_point);
+}
+
+export async function dropSlotIfExists(connection: Connection, slot: string): Promise<void> {
+  await connection.execute(
+    `SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots
+     WHERE slot_name = $1 AND (database = current_database() OR slot_type = 'physical')`,
+    [slot],
+  );
+}
+
+/** Names the transactions that a backend waits for. Their queries are left out: those may hold secrets. */
+export async function describeBlockers(connection: Connection, pid: number): Promise<string[]> {
+  const rows = await connection.rows<{ blocker: string }>(
+    `SELECT CASE WHEN blocker = 0 THEN 'a prepared transaction (see pg_prepared_xacts)'
+         ELSE concat('process ', blocker, ' (', concat_ws(', ', 'role ' || usename, 'database ' || datname,
+           'application ' || nullif(application_name, '')), ')') END AS blocker
+     FROM unnest(pg_blocking_pids($1)) blocker LEFT JOIN pg_stat_activity ON pid = blocker`,
+    [pid],
+  );
+  return rows.map(({ blocker }) => blocker);
+}
+
+/** Which of the given backends hold a lock that a session outside their application waits for. */
+export async function findBlockingBackends(connection: Connection, pids: number[]): Promise<number[]> {
+  const rows = await connection.rows<{ pid: number }>(
+    `SELECT DISTINCT blocker AS pid
+     FROM pg_locks waiting LEFT JOIN pg_stat_activity waiter USING (pid), unnest(pg_blocking_pids(waiting.pid)) blocker
+     WHERE NOT waiting.granted AND waiting.locktype = 'relation' AND blocker = ANY ($1::int[])
+       AND waiter.application_name IS DISTINCT FROM current_setting('application_name')`,
+    [pids],
+  );
+  return rows.map(({ pid }) => pid);
+}
+
+/** A slot on a standby becomes usable at the primary's next record of running transactions; an idle one writes none. */
+export async function wakePrimary(primary: Connection): Promise<void> {
+  await primary.execute("SELECT pg_log_standby_snapshot()");
+}

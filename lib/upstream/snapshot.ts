@@ -1,0 +1,65 @@
+/**
+ * Reads tables as of one position in the stream.
+ *
+ * A slot's snapshot holds exactly the transactions whose commit record starts below its consistent point. The slot is
+ * needed only for that moment, and is dropped at once; its transaction stays open so that copiers can share the view.
+ * Rewrites and some other DDL are not bound by snapshots and would make a table read as empty or wrong, so a copier
+ * locks its table and then proves that the table is still the one that the snapshot saw.
+ */
+import { randomBytes } from "node:crypto";
+import { rowAffectingChanges } from "../catalog/compare";
+import { readShapes } from "../catalog/shape";
+import type { TableShape } from "../catalog/types";
+import type { Lsn } from "../domain/lsn";
+import { upstreamObjectNames } from "../domain/names";
+import { TransientError } from "../domain/problem";
+import type { Connection } from "../postgres/connection";
+import { quoteIdentifier, quoteLiteral, quoteName } from "../postgres/quote";
+import { createSlot } from "./slots";
+
+export interface Snapshot {
+  name: string;
+  consistentPoint: Lsn;
+}
+
+const BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
+
+/** The snapshot lasts as long as `walsender`. */
+export async function takeSnapshot(walsender: Connection, sourceSlot: string): Promise<Snapshot> {
+  const slot = upstreamObjectNames(sourceSlot).snapshotSlotPrefix + randomBytes(4).toString("hex");
+  await walsender.execute(BEGIN);
+  const consistentPoint = await createSlot(walsender, slot, "TEMPORARY LOGICAL pgoutput USE_SNAPSHOT");
+  const { name } = await walsender.row<{ name: string }>("SELECT pg_export_snapshot() AS name");
+  await walsender.execute(`DROP_REPLICATION_SLOT ${quoteIdentifier(slot)}`);
+  return { name, consistentPoint };
+}
+
+export async function enterSnapshot(reader: Connection, snapshot: Snapshot): Promise<void> {
+  await reader.execute(`${BEGIN}; SET TRANSACTION SNAPSHOT ${quoteLiteral(snapshot.name)}`);
+}
+
+function storageOf(shape: TableShape): string {
+  return JSON.stringify([shape.relfilenode, shape.leaves?.map(({ oid, relfilenode }) => [oid, relfilenode])]);
+}
+
+/** Locks a table inside the snapshot and gives its shape. `outside` is a connection that sees the present. */
+export async function lockUnchangedTable(reader: Connection, outside: Connection, oid: number): Promise<TableShape> {
+  const changed = new TransientError({
+    code: "table_changed",
+    message: "The table was altered, rewritten or dropped after the snapshot was taken.",
+    hint: "The copy starts again by itself from a new snapshot.",
+  });
+  const then = (await readShapes(reader, [oid])).get(oid);
+  if (!then) throw changed;
+  const isUnchanged = async (): Promise<boolean> => {
+    const now = (await readShapes(outside, [oid])).get(oid);
+    return now !== undefined && storageOf(now) === storageOf(then) && rowAffectingChanges(then, now).length === 0;
+  };
+  try {
+    await reader.execute(`LOCK TABLE ${then.leaves ? "" : "ONLY "}${quoteName(then)} IN ACCESS SHARE MODE`);
+  } catch (error) {
+    throw (await isUnchanged()) ? error : changed;
+  }
+  if (!(await isUnchanged())) throw changed;
+  return then;
+}

@@ -1,0 +1,81 @@
+import type { TableShape } from "../catalog/types";
+import type { Connection } from "../postgres/connection";
+import { quoteIdentifiers, quoteName } from "../postgres/quote";
+
+/** Pages from `first` up to but not including `end`, or to the table's end. */
+export interface PageRange {
+  first: number;
+  end: number | null;
+}
+
+export interface TableMeasure {
+  pages: number;
+  /** With its out-of-line values. */
+  bytes: number;
+  estimatedRows: number;
+  /** Its types have a binary form that means the same in every database. */
+  binarySafe: boolean;
+  /** It has values such as `regclass`, which can only be read once the tables that they name exist. */
+  namesTables: boolean;
+}
+
+const BINARY_SAFE_TYPES = `{bool,bytea,int2,int4,int8,float4,float8,numeric,text,varchar,bpchar,json,jsonb,uuid,date,
+  time,timetz,timestamp,timestamptz,interval,inet,cidr,macaddr,bit,varbit,point}`;
+
+/** A guess for a table that has never been analyzed: a row header and the planner's width for each column. */
+const UNANALYZED_ROW_BYTES = "28 + (SELECT coalesce(sum(CASE WHEN attlen > 0 THEN attlen ELSE 32 END), 0) FROM columns)";
+
+export async function measureTable(reader: Connection, shape: TableShape): Promise<TableMeasure> {
+  return reader.row<TableMeasure>(
+    `WITH RECURSIVE columns AS (SELECT * FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped),
+     types AS (
+       SELECT atttypid AS oid FROM columns
+       UNION SELECT CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END FROM types JOIN pg_type USING (oid)
+       WHERE typtype = 'd' OR typinput = 'array_in'::regproc),
+     heaps AS (
+       SELECT pg_relation_size(oid) AS heap_bytes, pg_table_size(oid) AS bytes, reltuples, relpages,
+         pg_relation_size(oid) / current_setting('block_size')::int AS pages
+       FROM pg_class WHERE oid = ANY ($2::oid[]))
+     SELECT coalesce(sum(pages), 0)::float8 AS pages, coalesce(sum(bytes), 0)::float8 AS bytes,
+       coalesce(round(sum(CASE WHEN relpages > 0 AND reltuples >= 0 THEN reltuples::float8 * pages / relpages
+         ELSE heap_bytes / (${UNANALYZED_ROW_BYTES}) END)), 0)::float8 AS "estimatedRows",
+       NOT EXISTS (SELECT FROM types JOIN pg_type USING (oid)
+         WHERE typtype NOT IN ('d', 'e') AND typinput <> 'array_in'::regproc AND oid <> ALL ($3::regtype[]::oid[])) AS "binarySafe",
+       EXISTS (SELECT FROM types WHERE oid IN ('regclass'::regtype, 'regtype'::regtype)) AS "namesTables"
+     FROM heaps`,
+    [shape.oid, shape.leaves?.map(({ oid }) => oid) ?? [shape.oid], BINARY_SAFE_TYPES],
+  );
+}
+
+/** The last range is open, so that the ranges cover the table whatever its true length. */
+export function splitIntoRanges(pages: number, count: number): PageRange[] {
+  const pagesEach = Math.max(1, Math.ceil(pages / count));
+  const ranges: PageRange[] = [];
+  for (let first = 0; first === 0 || first < pages; first += pagesEach)
+    ranges.push({ first, end: first + pagesEach < pages ? first + pagesEach : null });
+  return ranges;
+}
+
+export interface TableRead {
+  shape: TableShape;
+  columns: readonly string[];
+  /** A publication's row filter, as the upstream prints it. */
+  rowFilter: string | null;
+  format: "binary" | "text";
+}
+
+export function copyOutSql({ shape, columns, rowFilter, format }: TableRead, range: PageRange | null): string {
+  const conditions = [
+    ...(rowFilter === null ? [] : [`(${rowFilter})`]),
+    ...(range ? [`ctid >= '(${range.first},0)'`] : []),
+    ...(range?.end == null ? [] : [`ctid < '(${range.end},0)'`]),
+  ];
+  const hasGenerated = shape.columns.some(({ name, generated }) => generated !== "no" && columns.includes(name));
+  const list = quoteIdentifiers(columns);
+  // The plain form is a little faster, but takes no condition, partitioned table, generated column or empty list.
+  const source =
+    conditions.length === 0 && !shape.leaves && !hasGenerated && columns.length > 0
+      ? `${quoteName(shape)} (${list})`
+      : `(SELECT ${list} FROM ${shape.leaves ? "" : "ONLY "}${quoteName(shape)} WHERE ${conditions.join(" AND ") || "true"})`;
+  return `COPY ${source} TO STDOUT (FORMAT ${format})`;
+}
