@@ -1,10 +1,10 @@
-import { type Problem, ProblemError } from "@/lib/domain/problem";
+import { type Problem, ProblemError, Refusal } from "@/lib/domain/problem";
 import { type ActionResult, PAGE_REQUEST_HEADER } from "./protocol";
 
 /** A poll that hangs would leave old figures on the page, looking live. */
 const POLL_TIMEOUT_MS = 10_000;
 
-export const UNREACHABLE: Problem = {
+const UNREACHABLE: Problem = {
   code: "unreachable",
   message: "Tidemark does not answer.",
   hint: "Check that it is running, and that this computer can reach it.",
@@ -18,8 +18,9 @@ export async function read<Answer>(path: string, signal: AbortSignal, body?: unk
     ...(body !== undefined && { method: "POST", body: JSON.stringify(body) }),
   });
   const answer: unknown = await response.json();
-  if (!response.ok) throw new ProblemError((answer as { error: Problem }).error);
-  return answer as Answer;
+  if (response.ok) return answer as Answer;
+  const { error = UNREACHABLE } = answer as { error?: Problem };
+  throw response.status === 404 ? new Refusal(404, error) : new ProblemError(error);
 }
 
 export function poll<Answer>(path: string, signal: AbortSignal): Promise<Answer> {
@@ -35,4 +36,8 @@ export async function unwrap<Value>(action: Promise<ActionResult<Value>>): Promi
 /** Whatever is not an answer of ours comes from the network, or from a proxy in between. */
 export function problemOf(error: Error): Problem {
   return error instanceof ProblemError ? error.problem : UNREACHABLE;
+}
+
+export function isNotFound(error: Error | null): boolean {
+  return error instanceof Refusal && error.status === 404;
 }

@@ -1,0 +1,120 @@
+import { ArrowRight } from "lucide-react";
+import type { ReactNode } from "react";
+import { countOf, formatBytes, formatCompact, formatCount, formatSeconds } from "@/app/_ui/format";
+import { Meter } from "@/app/_ui/meter";
+import type { Endpoint, SourceView } from "@/lib/domain/view";
+import { copiedFraction, isLive, NO_OFFSET } from "./health";
+
+const RETAINED_WAL_ALARM_FRACTION = 0.8;
+
+interface FigureProps {
+  label: string;
+  value: ReactNode;
+  meter?: ReactNode;
+  children: ReactNode;
+}
+
+/** One term of a `<dl>`: a headline and the line that explains it. */
+export function Figure({ label, value, meter, children }: FigureProps): ReactNode {
+  return (
+    <div className="min-w-0">
+      <dt className="text-xs font-medium text-muted">{label}</dt>
+      <dd className="mt-0.5 space-y-0.5 tabular-nums">
+        <div className="flex min-h-7 items-center gap-3 text-lg font-semibold tracking-tight">
+          {value}
+          {meter && <div className="max-w-28 flex-1">{meter}</div>}
+        </div>
+        <div className="text-xs wrap-anywhere text-muted">{children}</div>
+      </dd>
+    </div>
+  );
+}
+
+export function LagFigure({ source }: { source: SourceView }): ReactNode {
+  if (!isLive(source)) {
+    return (
+      <Figure label="Lag" value="–">
+        Not streaming now
+      </Figure>
+    );
+  }
+  const tablesBehind = source.exports.filter(({ status }) => status !== "streaming" && status !== "dropped").length;
+  return (
+    <Figure label="Lag" value={formatSeconds(source.lag_seconds)}>
+      {tablesBehind > 0
+        ? `Leaves out ${countOf(tablesBehind, "table")} not streaming`
+        : `${formatBytes(source.lag_bytes)} behind`}
+    </Figure>
+  );
+}
+
+export function SnapshotFigure({ source }: { source: SourceView }): ReactNode {
+  const { snapshot_records_staged: staged, snapshot_records_known: known } = source;
+  if (source.snapshot_committed) {
+    return (
+      <Figure label="Snapshot" value="Complete">
+        {countOf(staged, "row")} in {countOf(source.exports.length, "table")}
+      </Figure>
+    );
+  }
+  if (source.offset_known === NO_OFFSET)
+    return (
+      <Figure label="Snapshot" value="–">
+        Not started
+      </Figure>
+    );
+  const fraction = copiedFraction(staged, known);
+  return (
+    <Figure
+      label="Snapshot"
+      value={`${formatCount(Math.floor(fraction * 100))}%`}
+      meter={<Meter label={`Snapshot of ${source.name}`} fraction={fraction} />}
+    >
+      {formatCompact(staged)} of about {formatCompact(known)} rows
+    </Figure>
+  );
+}
+
+export function RetainedWalFigure({ source }: { source: SourceView }): ReactNode {
+  const { retained_wal_bytes: bytes, retained_wal_bytes_max: bytesMax } = source.upstream;
+  if (bytes === null)
+    return (
+      <Figure label="Retained WAL" value="–">
+        Not known
+      </Figure>
+    );
+  const fraction = bytesMax === null ? null : bytes / Math.max(1, bytesMax);
+  return (
+    <Figure
+      label="Retained WAL"
+      value={formatBytes(bytes)}
+      meter={
+        fraction !== null && (
+          <Meter
+            label={`WAL retained for ${source.name}`}
+            fraction={fraction}
+            alarming={fraction >= RETAINED_WAL_ALARM_FRACTION}
+          />
+        )
+      }
+    >
+      {bytesMax === null ? "The upstream sets no limit" : `Limit ${formatBytes(bytesMax)}`}
+      {!isLive(source) && "; as last reported"}
+    </Figure>
+  );
+}
+
+export function Route({ source }: { source: SourceView }): ReactNode {
+  const { upstream, destination } = source.definition;
+  return (
+    <p className="flex flex-wrap items-center gap-x-1.5 text-[13px] wrap-anywhere text-muted">
+      <span>{addressOf(upstream)}</span>
+      <ArrowRight role="img" aria-label="to" className="size-3.5" />
+      <span>{addressOf(destination)}</span>
+    </p>
+  );
+}
+
+export function addressOf({ host, port, database }: Endpoint): string {
+  return `${host.includes(":") ? `[${host}]` : host}:${String(port)}/${database}`;
+}

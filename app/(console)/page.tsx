@@ -1,0 +1,25 @@
+import { Plus } from "lucide-react";
+import type { Metadata } from "next";
+import Link from "next/link";
+import type { ReactNode } from "react";
+import { requireSession } from "../_server/session";
+import { buttonClass } from "../_ui/button";
+import { SourceList } from "./_sources/source-list";
+
+export const metadata: Metadata = { title: "Sources" };
+
+export default async function SourcesPage(): Promise<ReactNode> {
+  await requireSession("/");
+  return (
+    <>
+      <div className="flex items-center justify-between gap-4">
+        <h1 className="text-xl font-semibold tracking-tight">Sources</h1>
+        <Link href="/new" className={buttonClass("primary")}>
+          <Plus aria-hidden className="size-4" />
+          New source
+        </Link>
+      </div>
+      <SourceList />
+    </>
+  );
+}

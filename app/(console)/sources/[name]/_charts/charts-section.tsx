@@ -1,0 +1,180 @@
+"use client";
+
+import type { UseQueryResult } from "@tanstack/react-query";
+import clsx from "clsx";
+import { ChevronDown } from "lucide-react";
+import { memo, type ReactNode, useState } from "react";
+import { sourcePath, useLive } from "@/app/_client/queries";
+import { Button } from "@/app/_ui/button";
+import { Checklist } from "@/app/_ui/checklist";
+import { countOf, labelOf } from "@/app/_ui/format";
+import { Segmented } from "@/app/_ui/inputs";
+import { PopoverPanel } from "@/app/_ui/popover";
+import { Section } from "@/app/_ui/section";
+import { Empty, Loaded } from "@/app/_ui/states";
+import type { HistoryView, SourceView } from "@/lib/domain/view";
+import {
+  DRAWN_TABLES_MAX,
+  plotBytes,
+  plotChanges,
+  plotCopy,
+  plotLagBytes,
+  plotLagSeconds,
+  plotPositions,
+  type Plotter,
+} from "./plots";
+import { breakAtGenerations, pickDrawnTables } from "./series";
+import { Legend, TimeChart } from "./time-chart";
+
+/** By their length in seconds. */
+const RANGES = { "300": "5 min", "3600": "1 h", "21600": "6 h", "86400": "1 d", "604800": "7 d" };
+/** A source that is younger than the range gets a shorter axis, but no shorter than this. */
+const SPAN_MS_MIN = 30_000;
+
+const OFFSET_PLOTS = { position: plotPositions, lag: plotLagBytes };
+const THROUGHPUT_PLOTS = { changes: plotChanges, bytes: plotBytes, copy: plotCopy };
+
+export function ChartsSection({ source }: { source: SourceView }): ReactNode {
+  const [range, setRange] = useState<keyof typeof RANGES>("300");
+  const [offsetsAs, setOffsetsAs] = useState<keyof typeof OFFSET_PLOTS>("position");
+  const [throughputOf, setThroughputOf] = useState<keyof typeof THROUGHPUT_PLOTS>("changes");
+  const { tables, choose } = useDrawnTables(source);
+  const search = new URLSearchParams([["seconds", range], ...tables.map((table) => ["tables", table])]);
+  const query = useLive<HistoryView>(
+    `${sourcePath(source.name)}/history?${search.toString()}`,
+    range === "300" ? 1000 : 5000,
+  );
+  const shared = { query, tables, createdAt: source.created_at };
+
+  return (
+    <div className="grid gap-4 lg:grid-cols-[2fr_1fr]">
+      <Section
+        title="Offsets"
+        description="What each table has committed, against what is known upstream. A table that keeps up lies on the source’s line."
+        actions={
+          <>
+            <Segmented
+              label="Show offsets as"
+              value={offsetsAs}
+              options={{ position: "Position", lag: "Lag" }}
+              onChange={setOffsetsAs}
+            />
+            <Segmented label="Range" value={range} options={RANGES} onChange={setRange} />
+            <PopoverPanel
+              label="Tables to draw"
+              trigger={
+                <Button small>
+                  {countOf(tables.length, "table")} drawn
+                  <ChevronDown aria-hidden className="size-4" />
+                </Button>
+              }
+            >
+              <Checklist
+                noun="tables"
+                items={source.exports.map(({ table, status }) => ({ name: table, detail: labelOf(status) }))}
+                selected={new Set(tables)}
+                selectedMax={DRAWN_TABLES_MAX}
+                onChange={(selected) => {
+                  choose([...selected]);
+                }}
+              />
+              <Button
+                small
+                variant="quiet"
+                onClick={() => {
+                  choose(null);
+                }}
+              >
+                Choose for me: tables that are behind come first
+              </Button>
+            </PopoverPanel>
+          </>
+        }
+      >
+        <Chart {...shared} title="Offsets over time" plot={OFFSET_PLOTS[offsetsAs]} isMain />
+      </Section>
+      <div className="grid min-w-0 gap-4 md:max-lg:grid-cols-2">
+        <Section
+          title="Throughput"
+          actions={
+            <Segmented
+              label="Throughput of"
+              value={throughputOf}
+              options={{ changes: "Changes", bytes: "Bytes", copy: "Copy" }}
+              onChange={setThroughputOf}
+            />
+          }
+        >
+          <Chart {...shared} title="Throughput over time" plot={THROUGHPUT_PLOTS[throughputOf]} />
+        </Section>
+        <Section title="Lag">
+          <Chart {...shared} title="Lag over time" plot={plotLagSeconds} />
+        </Section>
+      </div>
+    </div>
+  );
+}
+
+function useDrawnTables({ exports }: SourceView): { tables: string[]; choose: (tables: string[] | null) => void } {
+  const [{ tables, isByUser }, setDrawn] = useState<{ tables: string[]; isByUser: boolean }>({
+    tables: [],
+    isByUser: false,
+  });
+  const wanted = isByUser
+    ? tables.filter((name) => exports.some(({ table }) => table === name))
+    : pickDrawnTables(tables, exports, DRAWN_TABLES_MAX);
+  if (JSON.stringify(wanted) !== JSON.stringify(tables)) setDrawn({ tables: wanted, isByUser });
+  return {
+    tables,
+    choose: (chosen) => {
+      setDrawn({ tables: chosen ?? [], isByUser: chosen !== null });
+    },
+  };
+}
+
+interface ChartProps {
+  title: string;
+  plot: Plotter;
+  tables: string[];
+  createdAt: string;
+  isMain?: boolean;
+}
+
+function Chart({ query, ...props }: ChartProps & { query: UseQueryResult<HistoryView> }): ReactNode {
+  return (
+    <div className={clsx("grid grid-cols-1 items-center", props.isMain ? "min-h-64 lg:min-h-76" : "min-h-32")}>
+      <Loaded query={query} loading="Loading history…">
+        {(history) => <Drawing {...props} history={history} />}
+      </Loaded>
+    </div>
+  );
+}
+
+/** Drawn again for new history alone, and not also for each answer about the source. */
+const Drawing = memo(function Drawing({
+  history,
+  title,
+  plot,
+  tables,
+  createdAt,
+  isMain,
+}: ChartProps & { history: HistoryView }): ReactNode {
+  const points = breakAtGenerations(history.points);
+  if (points.filter(({ source }) => source).length < 2) return <Empty>No reports in this range yet.</Empty>;
+  const untilMs = Date.parse(history.until);
+  const fromMs = Math.max(Date.parse(history.from), Math.min(Date.parse(createdAt), untilMs - SPAN_MS_MIN));
+  const timeline = { fromMs, untilMs, momentsMs: points.map(({ at }) => Date.parse(at)) };
+  const { series, scale } = plot(points, tables);
+  return (
+    <div>
+      <TimeChart
+        title={title}
+        timeline={timeline}
+        series={series}
+        scale={scale}
+        className={isMain ? "h-56 lg:h-68" : "h-32"}
+      />
+      {isMain && <Legend series={series} />}
+    </div>
+  );
+});

@@ -1,0 +1,169 @@
+"use client";
+
+import type { ReactNode } from "react";
+import { CartesianGrid, Line, LineChart, Tooltip, XAxis, YAxis } from "recharts";
+import { formatMoment } from "@/app/_ui/format";
+import { binaryTicks, timeTicks, type Values } from "./series";
+
+export interface Series {
+  label: string;
+  color: string;
+  /** Drawn wide and pale, so that it shows beneath the lines that follow it. */
+  isReference?: boolean;
+  /** One for each moment. */
+  values: Values;
+}
+
+export interface Timeline {
+  fromMs: number;
+  untilMs: number;
+  momentsMs: number[];
+}
+
+export interface Scale {
+  format: (value: number) => string;
+  /** `position` spans just the values; the others start at zero. */
+  kind: "position" | "bytes" | "decimal";
+  /** The axis reaches at least this far, so that a trifle does not look like a mountain. */
+  topMin?: number;
+}
+
+interface TimeChartProps {
+  title: string;
+  timeline: Timeline;
+  series: Series[];
+  scale: Scale;
+  /** Sets the height. */
+  className: string;
+}
+
+const AXIS = { tickLine: false, axisLine: false, tick: { fill: "var(--color-muted)", fontSize: 11 } };
+const TIME_TICKS_MAX = 6;
+
+export function TimeChart({ title, timeline, series, scale, className }: TimeChartProps): ReactNode {
+  const { fromMs, untilMs, momentsMs } = timeline;
+  const drawn = series.flatMap(({ values }) => values.filter((value) => value !== null));
+  const greatest = Math.max(scale.topMin ?? 0, ...drawn);
+  const least = scale.kind === "position" ? Math.min(greatest, ...drawn) : 0;
+  const ticks = scale.kind === "decimal" ? undefined : binaryTicks(least, greatest);
+  return (
+    <div className={className}>
+      <LineChart
+        responsive
+        width="100%"
+        height="100%"
+        aria-label={title}
+        data={momentsMs.map((atMs, index) => ({ atMs, index }))}
+        margin={{ top: 8, right: 4, bottom: 0, left: 0 }}
+      >
+        <CartesianGrid vertical={false} stroke="var(--color-line)" />
+        <XAxis
+          {...AXIS}
+          dataKey="atMs"
+          type="number"
+          height={22}
+          allowDataOverflow
+          domain={[fromMs, untilMs]}
+          ticks={timeTicks(fromMs, untilMs, TIME_TICKS_MAX)}
+          tickFormatter={(atMs: number) => formatTick(atMs, untilMs - fromMs)}
+        />
+        <YAxis
+          {...AXIS}
+          width={Math.max(54, 7.2 * scale.format(greatest).length + 12)}
+          tickCount={3}
+          ticks={ticks}
+          domain={ticks ? [Math.min(...ticks), Math.max(...ticks)] : [0, roundUp(greatest)]}
+          tickFormatter={(value: number) => scale.format(value).replace(" ", "\u00a0")}
+        />
+        <Tooltip
+          isAnimationActive={false}
+          cursor={{ stroke: "var(--color-edge)" }}
+          wrapperStyle={{ zIndex: 10 }}
+          content={({ label }) => (
+            <Readout atMs={Number(label)} index={momentsMs.lastIndexOf(Number(label))} series={series} scale={scale} />
+          )}
+        />
+        {series.map(({ label, color, isReference, values }) => (
+          <Line
+            key={label}
+            name={label}
+            dataKey={({ index }: { index: number }) => values[index]}
+            stroke={color}
+            strokeWidth={isReference ? 6 : 1.75}
+            strokeOpacity={isReference ? 0.55 : 1}
+            strokeLinejoin="round"
+            dot={false}
+            activeDot={false}
+            isAnimationActive={false}
+          />
+        ))}
+      </LineChart>
+    </div>
+  );
+}
+
+function Readout({
+  atMs,
+  index,
+  series,
+  scale,
+}: {
+  atMs: number;
+  index: number;
+  series: Series[];
+  scale: Scale;
+}): ReactNode {
+  if (index < 0) return null;
+  return (
+    <div role="status" className="max-w-72 space-y-1 rounded-lg border bg-surface px-3 py-2 text-xs shadow-lg">
+      <p className="text-muted">{formatMoment(atMs)}</p>
+      {series.map((line) => {
+        const value = line.values[index] ?? null;
+        return (
+          <p key={line.label} className="flex items-center gap-2">
+            <Swatch series={line} />
+            <span className="truncate">{line.label}</span>
+            <span className="ml-auto pl-2 font-medium whitespace-nowrap tabular-nums">
+              {value === null ? "–" : scale.format(value)}
+            </span>
+          </p>
+        );
+      })}
+    </div>
+  );
+}
+
+export function Legend({ series }: { series: Series[] }): ReactNode {
+  return (
+    <ul className="mt-2 flex flex-wrap gap-x-4 gap-y-1 text-xs text-muted">
+      {series.map((line) => (
+        <li key={line.label} className="flex items-center gap-1.5 wrap-anywhere">
+          <Swatch series={line} />
+          {line.label}
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+function Swatch({ series: { color, isReference } }: { series: Series }): ReactNode {
+  return (
+    <span
+      aria-hidden
+      className="w-3 shrink-0 rounded-full"
+      style={{ background: color, height: isReference ? 6 : 3 }}
+    />
+  );
+}
+
+/** To the next 1, 2 or 5 times a power of ten. */
+function roundUp(value: number): number {
+  const magnitude = 10 ** Math.floor(Math.log10(value));
+  return magnitude * ([1, 2, 5].find((factor) => factor * magnitude >= value) ?? 10);
+}
+
+function formatTick(atMs: number, spanMs: number): string {
+  const at = new Date(atMs);
+  if (spanMs > 72 * 3_600_000) return at.toLocaleDateString("en", { month: "short", day: "numeric" });
+  return at.toLocaleTimeString("en", { timeStyle: spanMs > 180_000 ? "short" : "medium", hourCycle: "h23" });
+}

@@ -1,0 +1,88 @@
+"use client";
+
+import { type ReactNode, useState } from "react";
+import { sourcePath, useAction, useLookup } from "@/app/_client/queries";
+import { refreshTablesAction } from "@/app/_server/source-actions";
+import { Button } from "@/app/_ui/button";
+import { Checklist } from "@/app/_ui/checklist";
+import { Modal } from "@/app/_ui/dialog";
+import { countOf, nameSome } from "@/app/_ui/format";
+import { RequestError } from "@/app/_ui/notice";
+import { Loaded } from "@/app/_ui/states";
+import type { ConnectedTablesView, SourceView } from "@/lib/domain/view";
+import { JobCard } from "./job-card";
+
+interface RefreshDialogProps {
+  source: SourceView;
+  tables: string[];
+  onClose: () => void;
+}
+
+export function RefreshDialog({ source, tables, onClose }: RefreshDialogProps): ReactNode {
+  const connected = useLookup<ConnectedTablesView>(`${sourcePath(source.name)}/tables/connected`, { tables });
+  const [included, setIncluded] = useState<ReadonlySet<string>>(new Set());
+  const chosen = [...tables, ...included];
+  const start = useAction((preview: boolean) => refreshTablesAction(source.name, { tables: chosen, preview }));
+  const job = source.jobs.find(({ id }) => id === start.data?.id);
+  const hasRefreshed = job?.request.preview === false && job.status !== "failed";
+  const isWorking = start.isPending || job?.status === "running";
+
+  return (
+    <Modal
+      title={`Refresh ${nameSome(tables)}`}
+      description="Tidemark reads the upstream’s rows again and writes only the difference, in one transaction. Rows that were added or changed in the destination alone are lost. Readers are not blocked, and other tables keep streaming."
+      closeLabel={job ? "Close" : "Cancel"}
+      onClose={onClose}
+      actions={
+        !hasRefreshed && (
+          <>
+            <Button
+              busy={isWorking && start.variables}
+              disabled={isWorking && !start.variables}
+              onClick={() => {
+                start.mutate(true);
+              }}
+            >
+              Preview
+            </Button>
+            <Button
+              variant="primary"
+              busy={isWorking && !start.variables}
+              disabled={isWorking && start.variables}
+              onClick={() => {
+                start.mutate(false);
+              }}
+            >
+              Refresh {countOf(chosen.length, "table")}
+            </Button>
+          </>
+        )
+      }
+    >
+      {!hasRefreshed && (
+        <Loaded query={connected} loading="Looking for foreign keys…">
+          {({ tables: others }) =>
+            others.length > 0 && (
+              <div className="space-y-2">
+                <p>Foreign keys connect these tables too. Those that you tick change in the same transaction.</p>
+                <Checklist
+                  noun="connected tables"
+                  items={others.map((name) => ({ name, detail: null }))}
+                  selected={included}
+                  onChange={setIncluded}
+                />
+              </div>
+            )
+          }
+        </Loaded>
+      )}
+      <RequestError error={start.error} />
+      {job && (
+        <div className="rounded-lg border p-3">
+          <JobCard job={job} source={source} />
+        </div>
+      )}
+      {job?.status === "running" && <p className="text-[13px] text-muted">It goes on if you close this dialog.</p>}
+    </Modal>
+  );
+}

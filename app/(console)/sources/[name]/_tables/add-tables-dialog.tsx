@@ -1,0 +1,59 @@
+"use client";
+
+import { type ReactNode, useState } from "react";
+import { sourcePath, useAction, useLookup } from "@/app/_client/queries";
+import { addTablesAction } from "@/app/_server/source-actions";
+import { Button } from "@/app/_ui/button";
+import { Checklist } from "@/app/_ui/checklist";
+import { Modal } from "@/app/_ui/dialog";
+import { countOf } from "@/app/_ui/format";
+import { Choices } from "@/app/_ui/inputs";
+import { RequestError } from "@/app/_ui/notice";
+import { Empty, Loaded } from "@/app/_ui/states";
+import type { SourceView, TableListView } from "@/lib/domain/view";
+import { EXISTING_ROWS_LABEL, EXISTING_ROWS_OPTIONS, tableItem } from "../../../_sources/table-choices";
+
+export function AddTablesDialog({ source, onClose }: { source: SourceView; onClose: () => void }): ReactNode {
+  const query = useLookup<TableListView>(`${sourcePath(source.name)}/tables`);
+  const [selected, setSelected] = useState<ReadonlySet<string>>(new Set());
+  const [existingRows, setExistingRows] = useState(source.definition.existing_rows);
+  const adding = useAction(() => addTablesAction(source.name, [...selected], existingRows));
+  return (
+    <Modal
+      title="Add tables"
+      description="Each is copied and then streams. The other tables go on meanwhile."
+      onClose={onClose}
+      actions={
+        <Button
+          variant="primary"
+          disabled={selected.size === 0}
+          busy={adding.isPending}
+          onClick={() => {
+            adding.mutate(undefined, { onSuccess: onClose });
+          }}
+        >
+          Add {selected.size > 0 ? countOf(selected.size, "table") : "tables"}
+        </Button>
+      }
+    >
+      <Loaded query={query} loading="Reading the upstream’s tables…">
+        {({ tables }) => {
+          const items = tables.filter(({ chosen }) => !chosen).map(tableItem);
+          if (items.length === 0) return <Empty>This source already replicates every table of the upstream.</Empty>;
+          return (
+            <>
+              <Checklist noun="tables" items={items} selected={selected} onChange={setSelected} />
+              <Choices
+                label={EXISTING_ROWS_LABEL}
+                value={existingRows}
+                options={EXISTING_ROWS_OPTIONS}
+                onChange={setExistingRows}
+              />
+            </>
+          );
+        }}
+      </Loaded>
+      <RequestError error={adding.error} />
+    </Modal>
+  );
+}

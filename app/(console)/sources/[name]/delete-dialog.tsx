@@ -1,0 +1,46 @@
+"use client";
+
+import { type ReactNode, useState } from "react";
+import { Button } from "@/app/_ui/button";
+import { Modal } from "@/app/_ui/dialog";
+import { Checkbox } from "@/app/_ui/inputs";
+import { RequestError } from "@/app/_ui/notice";
+import type { SourceView } from "@/lib/domain/view";
+import { useDeleteSource } from "../../_sources/deletion";
+
+export function DeleteDialog({ source, onClose }: { source: SourceView; onClose: () => void }): ReactNode {
+  const deletion = useDeleteSource(source.name);
+  const [force, setForce] = useState(false);
+  return (
+    <Modal
+      alert
+      title={`Delete ${source.name}?`}
+      description={`Replication stops for good. Tidemark drops the slot ${source.upstream.slot} and the publications that it made upstream, and forgets this source’s history. The copied tables and their rows stay in the destination.`}
+      onClose={onClose}
+      actions={
+        <Button
+          variant="danger"
+          busy={deletion.isPending || deletion.isSuccess}
+          onClick={() => {
+            deletion.mutate(force);
+          }}
+        >
+          Delete source
+        </Button>
+      }
+    >
+      <RequestError error={deletion.error} />
+      {(deletion.isError || force) && (
+        <label className="flex items-center gap-3">
+          <Checkbox
+            checked={force}
+            onCheckedChange={(checked) => {
+              setForce(checked === true);
+            }}
+          />
+          Delete it anyway, and list what is left. A slot that is left keeps WAL on the upstream until you drop it.
+        </label>
+      )}
+    </Modal>
+  );
+}

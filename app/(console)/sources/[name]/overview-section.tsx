@@ -1,0 +1,54 @@
+import clsx from "clsx";
+import type { ReactNode } from "react";
+import { StatusBadge } from "@/app/_ui/badge";
+import { countOf, formatBytes, formatMoment } from "@/app/_ui/format";
+import { CARD_CLASS } from "@/app/_ui/section";
+import type { SourceView, UpstreamView, WorkerView } from "@/lib/domain/view";
+import { Figure, LagFigure, RetainedWalFigure, SnapshotFigure } from "../../_sources/figures";
+import { NO_OFFSET } from "../../_sources/health";
+
+export function OverviewSection({ source }: { source: SourceView }): ReactNode {
+  const { worker, upstream } = source;
+  return (
+    <section aria-label="Overview" className={clsx(CARD_CLASS, "p-4")}>
+      <dl className="grid grid-cols-2 gap-4 sm:grid-cols-3 xl:grid-cols-6">
+        <LagFigure source={source} />
+        <Figure
+          label="Committed offset"
+          value={
+            <span className="font-mono text-base">
+              {source.offset_committed === NO_OFFSET ? "–" : source.offset_committed}
+            </span>
+          }
+        >
+          {countOf(source.offset_regressions, "regression")}
+        </Figure>
+        <SnapshotFigure source={source} />
+        <RetainedWalFigure source={source} />
+        <Figure label="Upstream" value={upstream.is_physical_replica ? "Standby" : "Primary"}>
+          {describeUpstream(upstream)}
+        </Figure>
+        <Figure
+          label="Worker"
+          value={
+            <span className="flex tracking-normal">
+              <StatusBadge status={worker.status} />
+            </span>
+          }
+        >
+          {describeWorker(worker)}
+        </Figure>
+      </dl>
+    </section>
+  );
+}
+
+function describeUpstream({ version, timeline }: UpstreamView): string {
+  return version === null ? "Not reached yet" : `PostgreSQL ${version}, timeline ${String(timeline)}`;
+}
+
+function describeWorker({ status, restarts, rss_bytes, reported_at }: WorkerView): string {
+  if (status === "ready" && rss_bytes !== null)
+    return `${countOf(restarts, "restart")}, ${formatBytes(rss_bytes)} of memory`;
+  return `${countOf(restarts, "restart")}; ${reported_at ? `last report ${formatMoment(reported_at)}` : "no report yet"}`;
+}

@@ -1,0 +1,56 @@
+import clsx from "clsx";
+import { CircleAlert, CircleCheck, Info, TriangleAlert } from "lucide-react";
+import type { ReactNode } from "react";
+import type { Problem } from "@/lib/domain/problem";
+import { problemOf } from "../_client/api";
+
+const LEVELS = {
+  ok: { Icon: CircleCheck, label: "OK", icon: "text-good", box: "border-good/25 bg-good/5" },
+  info: { Icon: Info, label: "Note", icon: "text-muted", box: "bg-sunken/60" },
+  warning: { Icon: TriangleAlert, label: "Warning", icon: "text-warn", box: "border-warn/25 bg-warn/5" },
+  error: { Icon: CircleAlert, label: "Error", icon: "text-bad", box: "border-bad/25 bg-bad/5" },
+};
+
+export type Level = keyof typeof LEVELS;
+
+export function LevelIcon({ level }: { level: Level }): ReactNode {
+  const { Icon, label, icon } = LEVELS[level];
+  return <Icon role="img" aria-label={label} className={clsx("mt-0.5 size-4 shrink-0", icon)} />;
+}
+
+interface NoticeProps {
+  level: Level;
+  title: ReactNode;
+  children?: ReactNode;
+}
+
+export function Notice({ level, title, children }: NoticeProps): ReactNode {
+  return (
+    <div className={clsx("flex gap-2.5 rounded-lg border px-3 py-2.5", LEVELS[level].box)}>
+      <LevelIcon level={level} />
+      <div className="min-w-0 flex-1 space-y-1 wrap-anywhere">
+        <p className="font-medium">{title}</p>
+        {children && <div className="space-y-2 text-[13px] whitespace-pre-line text-muted">{children}</div>}
+      </div>
+    </div>
+  );
+}
+
+export function ProblemNotice({ problem, level }: { problem: Problem; level: Level }): ReactNode {
+  return (
+    <Notice level={level} title={problem.message}>
+      {problem.hint}
+    </Notice>
+  );
+}
+
+/** Why the request that the user just made has failed, if it has. */
+export function RequestError({ error }: { error: Error | null }): ReactNode {
+  return (
+    error && (
+      <div role="alert">
+        <ProblemNotice level="error" problem={problemOf(error)} />
+      </div>
+    )
+  );
+}
