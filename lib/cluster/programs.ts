@@ -39,8 +39,12 @@ export async function giveToServerUser(path: string): Promise<void> {
 }
 
 /** PGHOST, PGPASSWORD, PGOPTIONS and the like would fill in whatever a connection string leaves out. */
+export function isPostgresVariable(name: string): boolean {
+  return /^PG[A-Z]/.test(name);
+}
+
 export function withoutPostgresVariables(environment: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
-  const kept = Object.entries(environment).filter(([name]) => !/^PG[A-Z]/.test(name));
+  const kept = Object.entries(environment).filter(([name]) => !isPostgresVariable(name));
   return Object.fromEntries(kept) as NodeJS.ProcessEnv;
 }
 

@@ -1,0 +1,38 @@
+import pino, { type Logger } from "pino";
+import pretty from "pino-pretty";
+import { messageOf, ProblemError } from "../domain/problem";
+
+const LEVELS = ["trace", "debug", "info", "warn", "error", "fatal", "silent"];
+
+/** JSON lines on stdout, or plain lines on a terminal. Written at once, so a kill loses none. */
+export function createLog(name: string): Logger {
+  const level = process.env.TIDEMARK_LOG_LEVEL?.trim().toLowerCase() || "info";
+  if (!LEVELS.includes(level))
+    throw new ProblemError({
+      code: "bad_setting",
+      message: `TIDEMARK_LOG_LEVEL is "${level}", which is not a level.`,
+      hint: `Use one of ${LEVELS.join(", ")}.`,
+    });
+  const destination = process.stdout.isTTY
+    ? pretty({ sync: true, singleLine: true, ignore: "pid" })
+    : pino.destination({ sync: true });
+  return pino(
+    {
+      name,
+      level,
+      base: { pid: process.pid },
+      timestamp: pino.stdTimeFunctions.isoTime,
+      formatters: { level: (label) => ({ level: label }) },
+      serializers: { err: describeError, error: describeError },
+    },
+    destination,
+  );
+}
+
+/** Only these fields: the driver hangs its client, password and all, on some errors, and row values on others. */
+function describeError(error: unknown): unknown {
+  if (!(error instanceof Error)) return error;
+  const code = error instanceof ProblemError ? error.problem.code : "code" in error ? error.code : undefined;
+  const cause = error.cause === undefined ? undefined : messageOf(error.cause);
+  return { type: error.constructor.name, code, message: messageOf(error), cause, stack: error.stack };
+}
