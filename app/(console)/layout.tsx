@@ -1,9 +1,9 @@
 import { LogOut } from "lucide-react";
 import Link from "next/link";
 import type { ReactNode } from "react";
-import { signOutAction } from "../_server/session-actions";
-import { buttonClass } from "../_ui/button";
-import { Logo } from "../_ui/logo";
+import { signOutAction } from "@/app/_server/session-actions";
+import { buttonClass } from "@/app/_ui/button";
+import { Logo } from "@/app/_ui/logo";
 
 export default function ConsoleLayout({ children }: { children: ReactNode }): ReactNode {
   return (

@@ -2,8 +2,8 @@ import { Plus } from "lucide-react";
 import type { Metadata } from "next";
 import Link from "next/link";
 import type { ReactNode } from "react";
-import { requireSession } from "../_server/session";
-import { buttonClass } from "../_ui/button";
+import { requireSession } from "@/app/_server/session";
+import { buttonClass } from "@/app/_ui/button";
 import { SourceList } from "./_sources/source-list";
 
 export const metadata: Metadata = { title: "Sources" };

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { REQUEST_BODY_BYTES_MAX } from "../../lib/domain/limits";
+import { REQUEST_BODY_BYTES_MAX } from "@/lib/domain/limits";
 import { readBody } from "./read-body";
 
 const read = (body?: BodyInit) => readBody(new Request("http://127.0.0.1/", { method: "POST", body }));

@@ -1,5 +1,5 @@
-import { MIB, REQUEST_BODY_BYTES_MAX } from "../../lib/domain/limits";
-import { Refusal } from "../../lib/domain/problem";
+import { MIB, REQUEST_BODY_BYTES_MAX } from "@/lib/domain/limits";
+import { Refusal } from "@/lib/domain/problem";
 
 /** Reads a JSON body, whatever its declared type: `curl -d` declares a form. No body means `{}`. */
 export async function readBody(request: Request): Promise<unknown> {

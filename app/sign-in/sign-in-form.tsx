@@ -3,12 +3,12 @@
 import { useMutation } from "@tanstack/react-query";
 import clsx from "clsx";
 import { type ReactNode, useEffect } from "react";
-import { unwrap } from "../_client/api";
-import { signInAction } from "../_server/session-actions";
-import { Button } from "../_ui/button";
-import { TextField } from "../_ui/inputs";
-import { RequestError } from "../_ui/notice";
-import { CARD_CLASS } from "../_ui/section";
+import { unwrap } from "@/app/_client/api";
+import { signInAction } from "@/app/_server/session-actions";
+import { Button } from "@/app/_ui/button";
+import { TextField } from "@/app/_ui/inputs";
+import { RequestError } from "@/app/_ui/notice";
+import { CARD_CLASS } from "@/app/_ui/section";
 
 /** The printed link carries the token in its fragment, which a browser never sends and so no log holds. */
 function tokenOfLink(link: string): string | null {

@@ -1,7 +1,7 @@
 /** What the pages conclude from a source's figures. */
-import type { Problem } from "../../../lib/domain/problem";
-import type { ExportView, SourceView } from "../../../lib/domain/view";
-import { countOf } from "../../_ui/format";
+import type { Problem } from "@/lib/domain/problem";
+import type { ExportView, SourceView } from "@/lib/domain/view";
+import { countOf } from "@/app/_ui/format";
 
 /** The offset of a source whose worker has not reported yet. */
 export const NO_OFFSET = "0/0";
