@@ -1,0 +1,47 @@
+import { findBinaries } from "../../cluster/binaries";
+import { makeScratchDirectory, removeDirectory } from "../../cluster/scratch-directory";
+import { STANDBY_MAJOR_MIN } from "../../domain/limits";
+import { createSource } from "../../operations/create-source";
+import { withCleanups } from "../cleanups";
+import { checkAddress } from "../listen";
+import { serve, type ServeOptions } from "../serve";
+import { startDemoServers } from "./servers";
+import { keepShopping } from "./shop";
+
+/** Serves Tidemark with one source running between throw-away databases, and removes all of it at the end. */
+export async function runDemo({ web, log, stop }: Pick<ServeOptions, "web" | "log" | "stop">): Promise<void> {
+  await checkAddress(web);
+  const binaries = await findBinaries({ majorMin: STANDBY_MAJOR_MIN }, log.info.bind(log));
+  await withCleanups(async (defer) => {
+    const directory = await makeScratchDirectory("tidemark-demo-");
+    defer(() => removeDirectory(directory));
+    log.info(`Starting an upstream, a standby and a destination with PostgreSQL ${binaries.major} in ${directory}`);
+    const databases = await startDemoServers(binaries, directory, defer);
+
+    const shopping = keepShopping(databases.upstream, stop.signal, log);
+    defer(() => {
+      stop.abort();
+      return shopping;
+    });
+
+    const offered = {
+      upstream_url: databases.upstream,
+      standby_url: databases.standby,
+      destination_url: databases.spareDestination,
+    };
+    await serve({
+      web,
+      log,
+      stop,
+      dataDirectory: directory,
+      webEnvironment: { TIDEMARK_DEMO: JSON.stringify(offered) },
+      prepare: async (store) => {
+        await createSource(store, {
+          name: "shop",
+          upstream_url: databases.upstream,
+          destination_url: databases.destination,
+        });
+      },
+    });
+  });
+}

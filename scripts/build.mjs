@@ -1,0 +1,4 @@
+import { runSteps } from "./run.mjs";
+import { ensureBuild } from "./setup.mjs";
+
+await runSteps(ensureBuild);
