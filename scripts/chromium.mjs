@@ -2,11 +2,11 @@ import { existsSync } from "node:fs";
 import path from "node:path";
 import { run, StepFailure } from "./run.mjs";
 
-const BROWSERS = ["chromium", "chromium-browser", "google-chrome"];
+const BROWSERS = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable"];
 
 /** Gives the browser's path. Root installs the system's package if there is none. */
 export async function ensureChromium() {
-  const found = process.env.CHROMIUM_PATH || findOnPath(BROWSERS);
+  const found = process.env.TIDEMARK_CHROMIUM || findOnPath(BROWSERS);
   if (found) return found;
   if (process.getuid?.() === 0 && findOnPath(["apt-get"])) {
     console.error("Installing Chromium");
@@ -18,7 +18,7 @@ export async function ensureChromium() {
   const installed = findOnPath(BROWSERS);
   if (installed) return installed;
   throw new StepFailure(
-    'The browser tests need Chromium. Install it ("sudo apt-get install chromium"), or set CHROMIUM_PATH to Chromium or Chrome.',
+    'The browser tests need Chromium. Install it ("sudo apt-get install chromium"), or set TIDEMARK_CHROMIUM to Chromium or Chrome.',
   );
 }
 

@@ -14,9 +14,9 @@ const STAGES = {
     await run("vitest", ["run", ...args], { NODE_ENV: "test" });
   },
   browser: async (args) => {
-    const CHROMIUM_PATH = await ensureChromium();
+    const TIDEMARK_CHROMIUM = await ensureChromium();
     await ensureBuild();
-    await run("playwright", ["test", ...args], { CHROMIUM_PATH });
+    await run("playwright", ["test", ...args], { TIDEMARK_CHROMIUM });
   },
 };
 

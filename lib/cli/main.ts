@@ -5,7 +5,7 @@ import { defaultDataDirectory } from "./data-directory";
 import { runDemo } from "./demo/run-demo";
 import { runToExit, stopOnSignals } from "./lifetime";
 import { createLog } from "./log";
-import { addWebOptions, parseDirectory, webSettings, type WebOptions } from "./options";
+import { addWebOptions, checkStoreUrl, parseDirectory, webSettings, type WebOptions } from "./options";
 import { serve } from "./serve";
 
 // Both the driver in this process and our children read the environment from here.
@@ -32,7 +32,7 @@ addWebOptions(program.command("serve").description("run the web server and a wor
     await serve({
       web: webSettings(options),
       dataDirectory: options.dataDir,
-      storeUrl: options.storeUrl?.trim(),
+      storeUrl: checkStoreUrl(options.storeUrl),
       log: createLog("tidemark"),
       stop: stopOnSignals(),
     });

@@ -2,6 +2,7 @@ import { isIP } from "node:net";
 import { homedir } from "node:os";
 import path from "node:path";
 import { InvalidArgumentError, Option, type Command } from "commander";
+import { ProblemError } from "../domain/problem";
 import { hostNameOf } from "./allowed-hosts";
 import type { WebSettings } from "./web-child";
 
@@ -42,6 +43,18 @@ export function webSettings({ port, host, allowHost = [], dev = false }: WebOpti
 export function parseDirectory(text: string): string {
   if (!text.trim()) throw new InvalidArgumentError("Name a directory.");
   return path.resolve(text.replace(/^~(?=\/|$)/, () => homedir()));
+}
+
+/** Not an argument parser, since commander repeats a refused argument, password and all. */
+export function checkStoreUrl(text: string | undefined): string | undefined {
+  const url = text?.trim();
+  if (!url) return undefined;
+  if (/^postgres(ql)?:\/\//.test(url)) return url;
+  throw new ProblemError({
+    code: "bad_setting",
+    message: "The store's address (--store-url or TIDEMARK_STORE_URL) is not a connection URL.",
+    hint: "Write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE.",
+  });
 }
 
 function parsePort(text: string): number {

@@ -81,9 +81,10 @@ async function loadPassword(file: string, storeExists: boolean): Promise<string>
  */
 async function stopLeftoverServer(directory: string, urlAt: (port: number) => string): Promise<void> {
   const deadline = performance.now() + LEFTOVER_TIMEOUT_MS;
-  for (; performance.now() < deadline; await sleep(POLL_MS)) {
+  while (performance.now() < deadline) {
     const lock = await readPostmasterLock(directory);
     if (!lock || !isAlive(lock.pid)) return;
+    await sleep(POLL_MS);
     if (lock.status === "stopping") continue;
     try {
       const ours = await Connection.using(urlAt(lock.port), { applicationName: "tidemark" }, (connection) =>
