@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import path from "node:path";
-import { ROOT, run } from "./run.mjs";
+import { ROOT, run, StepFailure } from "./run.mjs";
 import { withSetupLock } from "./setup-lock.mjs";
 
 /**
@@ -24,7 +24,9 @@ const PARTS = [
     ignored: /\.test\.ts$/,
     build: async () => {
       const { bundle } = await import("./bundle.mjs");
-      await bundle(path.join(ROOT, "dist"));
+      await bundle(path.join(ROOT, "dist")).catch((/** @type {unknown} */ error) => {
+        throw new StepFailure(String(error));
+      });
     },
   },
   {
