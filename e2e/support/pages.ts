@@ -1,0 +1,46 @@
+import type { Page } from "@playwright/test";
+import { parseLsn } from "../../lib/domain/lsn";
+import { expect } from "./fixtures";
+
+export function section(page: Page, name: string) {
+  return page.getByRole("region", { name, exact: true });
+}
+
+export function button(scope: Pick<Page, "getByRole">, name: string) {
+  return scope.getByRole("button", { name, exact: true });
+}
+
+export function tableRow(page: Page, table: string) {
+  return page.getByRole("row").filter({ has: page.getByText(table, { exact: true }) });
+}
+
+export async function offsetOf(page: Page, table: string) {
+  return parseLsn(
+    await tableRow(page, table)
+      .getByText(/^[0-9A-F]+\/[0-9A-F]+$/)
+      .innerText(),
+  );
+}
+
+export async function expectOffsetToRise(page: Page, table: string) {
+  const before = await offsetOf(page, table);
+  await expect.poll(() => offsetOf(page, table)).toBeGreaterThan(before);
+}
+
+/** A line of the offsets chart. */
+export function chartLine(page: Page, name: string) {
+  return section(page, "Offsets").locator(`path[name="${name}"]`);
+}
+
+/** How far from the top each point of a line is drawn, oldest first. */
+export async function depthsOf(page: Page, name: string) {
+  const outline = (await chartLine(page, name).getAttribute("d")) ?? "";
+  return Array.from(outline.matchAll(/,([\d.]+)/g), ([, depth]) => Number(depth));
+}
+
+export async function enterConnection(page: Page, label: string, url: string) {
+  const field = page.getByRole("textbox", { name: label, exact: true });
+  await field.fill(url);
+  await field.press("Enter");
+  return page.getByRole("group", { name: `${label} connection` });
+}
