@@ -27,6 +27,8 @@ const PARTS = [
       await bundle(path.join(ROOT, "dist")).catch((/** @type {unknown} */ error) => {
         throw new StepFailure(String(error));
       });
+      // Its helper process would otherwise last as long as the server does.
+      await (await import("esbuild")).stop();
     },
   },
   {

@@ -21,7 +21,7 @@ export function defaultDataDirectory(): string {
 /** Creates the directory if need be, and keeps every other Tidemark out of it until the result is called. */
 export async function claimDataDirectory(
   directory: string,
-  { holdsStore, onLost }: { holdsStore: boolean; onLost: () => void },
+  { holdsStore, lost }: { holdsStore: boolean; lost: AbortController },
 ): Promise<() => Promise<void>> {
   try {
     if (holdsStore && serverUser()) await createForServerUser(directory);
@@ -33,7 +33,15 @@ export async function claimDataDirectory(
       stale: LOCK_STALE_MS,
       update: LOCK_TOUCH_MS,
       retries: { retries: LOCK_WAIT_MS / LOCK_POLL_MS, factor: 1, minTimeout: LOCK_POLL_MS },
-      onCompromised: onLost,
+      onCompromised: () => {
+        lost.abort(
+          new ProblemError({
+            code: "data_directory_lost",
+            message: `The lock on ${directory} was removed or taken over, so this Tidemark has stopped.`,
+            hint: "Make sure that no other Tidemark runs on that directory, and start again.",
+          }),
+        );
+      },
     });
     // A lock that was lost cannot be released.
     return () => release().catch(() => undefined);

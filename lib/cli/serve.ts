@@ -34,13 +34,8 @@ const STORE_CLOSE_TIMEOUT_MS = 1000;
 /** Runs the store, the supervisor and the web server until told to stop, and leaves no process behind. */
 export async function serve(options: ServeOptions): Promise<void> {
   const { dataDirectory, log, stop } = options;
-  await withCleanups(async (defer) => {
-    const lockLost = new AbortController();
-    const onLost = (): void => {
-      lockLost.abort();
-      stop.abort();
-    };
-    defer(await claimDataDirectory(dataDirectory, { holdsStore: !options.storeUrl, onLost }));
+  await withCleanups(stop.signal, async (defer) => {
+    defer(await claimDataDirectory(dataDirectory, { holdsStore: !options.storeUrl, lost: stop }));
     const address = await checkAddress(options.web);
     const secretKey = await loadSecretKey(dataDirectory);
     const token = await loadAdminToken(dataDirectory);
@@ -69,13 +64,8 @@ export async function serve(options: ServeOptions): Promise<void> {
 
     await untilAborted(stop.signal);
     log.info("Stopping");
-    if (lockLost.signal.aborted)
-      throw new ProblemError({
-        code: "data_directory_lost",
-        message: `The lock on ${dataDirectory} was removed or taken over, so this Tidemark has stopped.`,
-        hint: "Make sure that no other Tidemark runs on that directory, and start again.",
-      });
   });
+  if (stop.signal.reason instanceof ProblemError) throw stop.signal.reason;
 }
 
 async function migrate(store: Store): Promise<void> {

@@ -10,9 +10,9 @@ import { keepShopping } from "./shop";
 
 /** Serves Tidemark with one source running between throw-away databases, and removes all of it at the end. */
 export async function runDemo({ web, log, stop }: Pick<ServeOptions, "web" | "log" | "stop">): Promise<void> {
-  await checkAddress(web);
-  const binaries = await findBinaries({ majorMin: STANDBY_MAJOR_MIN }, log.info.bind(log));
-  await withCleanups(async (defer) => {
+  await withCleanups(stop.signal, async (defer) => {
+    await checkAddress(web);
+    const binaries = await findBinaries({ majorMin: STANDBY_MAJOR_MIN }, log.info.bind(log));
     const directory = await makeScratchDirectory("tidemark-demo-");
     defer(() => removeDirectory(directory));
     log.info(`Starting an upstream, a standby and a destination with PostgreSQL ${binaries.major} in ${directory}`);
