@@ -24,6 +24,7 @@ const stateColumns = {
   status: sources.status,
   error: sources.error,
   progress: sources.progress,
+  generation: sources.generation,
   syncCompleted: sources.syncCompleted,
   workerStatus: sources.workerStatus,
   workerQuietSeconds,

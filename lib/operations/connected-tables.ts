@@ -1,0 +1,49 @@
+import { z } from "zod";
+import { listForeignKeys, listTables } from "../catalog/tables";
+import type { TableSummary } from "../catalog/types";
+import type { ConnectedTablesView } from "../domain/view";
+import type { Connection } from "../postgres/connection";
+import type { Store } from "../store/store";
+import { readCurrentExports } from "./support/current-exports";
+import { definitionOf, findSource } from "./support/find-source";
+import { exportsNamed } from "./support/named-exports";
+import { namedTablesSchema, parseBody } from "./support/parse-body";
+import { Servers } from "./support/servers";
+import { canonicalNames, UpstreamTables } from "./support/upstream-tables";
+
+const requestSchema = z.strictObject({ tables: namedTablesSchema });
+
+export async function connectedTables(store: Store, name: string, body: unknown): Promise<ConnectedTablesView> {
+  const request = parseBody(requestSchema, body);
+  const source = await store.read((db) => findSource(db, name));
+  const exports = await store.read((db) => readCurrentExports(db, source));
+
+  return Servers.using(definitionOf(store, source), async (servers) => {
+    const [upstream, destination] = await Promise.all([servers.open("upstream"), servers.open("destination")]);
+    const catalog = await UpstreamTables.read(upstream.connection, source.definition.publication);
+    const names = await canonicalNames(upstream.connection, request.tables);
+    const given = new Set(exportsNamed(names, new Set(exports.map(({ table }) => table)), catalog));
+
+    const neighbours = new Map(
+      exports.filter(({ status }) => status !== "dropped").map(({ table }): [string, string[]] => [table, []]),
+    );
+    for (const [from, to] of [
+      ...(await readReferences(upstream.connection, catalog.all)),
+      ...(await readReferences(destination.connection, await listTables(destination.connection))),
+    ])
+      if (neighbours.has(from) && neighbours.has(to)) {
+        neighbours.get(from)?.push(to);
+        neighbours.get(to)?.push(from);
+      }
+
+    // A set's iteration also visits what is added along the way.
+    const reached = new Set(given);
+    for (const table of reached) for (const neighbour of neighbours.get(table) ?? []) reached.add(neighbour);
+    return { tables: [...reached].filter((table) => !given.has(table)).sort() };
+  });
+}
+
+async function readReferences(connection: Connection, tables: readonly TableSummary[]): Promise<[string, string][]> {
+  const names = new Map(tables.map(({ oid, sqlName }) => [oid, sqlName]));
+  return (await listForeignKeys(connection)).map(({ from, to }) => [names.get(from) ?? "", names.get(to) ?? ""]);
+}

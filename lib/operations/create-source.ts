@@ -1,0 +1,48 @@
+import { randomUUID } from "node:crypto";
+import { definitionSchema } from "../domain/definition";
+import type { SourceView } from "../domain/view";
+import { insertEvents } from "../store/events";
+import { lockClaims } from "../store/locks";
+import { insertSource, readNamesAndSlots, sealUrls } from "../store/sources";
+import type { Store } from "../store/store";
+import { getSource } from "./get-source";
+import { refuseOnError } from "./preflight/check";
+import { checkName, examine } from "./preflight/examine";
+import { awaitCapture } from "./support/await-worker";
+import { claimTables } from "./support/claims";
+import { parseBody } from "./support/parse-body";
+import { chooseSlotName } from "./support/slot-name";
+
+const FIRST_SYNC = 1;
+
+/** Writes only to the store. The worker makes the publications, the slot and the tables. */
+export async function createSource(store: Store, body: unknown): Promise<SourceView> {
+  const definition = parseBody(definitionSchema, body);
+  const { name } = definition;
+  const { checks, findings } = await examine(store, definition);
+  refuseOnError(checks);
+  if (!findings) throw new Error("preflight found nothing, yet no check failed");
+  const { tables, taken, destinationKey } = findings;
+
+  const id = randomUUID();
+  await store.write(async (db) => {
+    await lockClaims(db);
+    const others = await readNamesAndSlots(db);
+    refuseOnError([checkName(name, others)]);
+    await claimTables(db, { sourceId: id, destinationKey }, tables);
+    await insertSource(db, {
+      id,
+      name,
+      definition: findings.definition,
+      sealedUrls: sealUrls(store, id, definition),
+      slot: chooseSlotName(name, id, { ...taken, slots: [...taken.slots, ...others.map(({ slot }) => slot)] }),
+      upstreamIdentity: findings.identity,
+      destinationKey,
+      syncRequested: FIRST_SYNC,
+      announcement: { sync: FIRST_SYNC, added: tables, removed: [] },
+    });
+    await insertEvents(db, id, [{ level: "info", code: "source_created", message: "The source was created." }]);
+  });
+  if (definition.existing_rows === "keep") await awaitCapture(store, id, FIRST_SYNC, tables);
+  return getSource(store, name);
+}

@@ -1,0 +1,79 @@
+import { z } from "zod";
+import { removeFromDestination } from "../destination/cleanup";
+import type { Definition } from "../domain/definition";
+import { upstreamObjectNames } from "../domain/names";
+import { messageOf, Refusal } from "../domain/problem";
+import type { DeletionView } from "../domain/view";
+import { insertEvents } from "../store/events";
+import { changeSource, forgetSource, isWorkerWanted, relaunch, type SourceRow } from "../store/sources";
+import type { Store } from "../store/store";
+import { removeFromUpstream } from "../upstream/cleanup";
+import { awaitWorkerStop } from "./support/await-worker";
+import { definitionOf, withSource } from "./support/find-source";
+import { parseBody } from "./support/parse-body";
+import { Servers } from "./support/servers";
+
+const requestSchema = z.strictObject({ force: z.union([z.boolean(), z.stringbool()]).default(false) });
+
+/** The source is forgotten last: until then it is the only record of a slot that keeps WAL. The copied tables stay. */
+export async function deleteSource(store: Store, name: string, body?: unknown): Promise<DeletionView> {
+  const { force } = parseBody(requestSchema, body);
+  return withSource(store, name, async (source) => {
+    if (!force) await refuseIfUnreachable(definitionOf(store, source));
+    await store.write((db) => changeSource(db, source.id, { intent: "delete" }));
+    const stopped = await awaitWorkerStop(store, source.id);
+    const left =
+      stopped || force ? await removeTraces(store, source, force) : ["everything, as its worker has not stopped"];
+
+    if (left.length > 0 && !force) {
+      const refusal = incomplete(`The source could not be deleted. Still there: ${left.join("; ")}`);
+      await store.write(async (db) => {
+        await changeSource(db, source.id, { intent: source.intent, ...(isWorkerWanted(source) ? relaunch() : {}) });
+        await insertEvents(db, source.id, [{ level: "warning", code: refusal.problem.code, message: refusal.message }]);
+      });
+      throw refusal;
+    }
+    await store.write((db) => forgetSource(db, source.id));
+    return { deleted: name, left };
+  });
+}
+
+function incomplete(message: string): Refusal {
+  return new Refusal(409, {
+    code: "cleanup_failed",
+    message,
+    hint: "Mend the cause and delete it again. Or delete it with force, and remove by hand what that leaves: a slot keeps WAL for ever.",
+  });
+}
+
+async function refuseIfUnreachable(definition: Definition): Promise<void> {
+  try {
+    await Servers.using(definition, (servers) =>
+      Promise.all([
+        servers.open("upstream"),
+        servers.open("destination"),
+        definition.publication === null ? servers.publisher() : null,
+      ]),
+    );
+  } catch (error) {
+    throw error instanceof Refusal ? incomplete(`Nothing was deleted. ${error.message}`) : error;
+  }
+}
+
+/** Gives what is left. Unless forced, the destination's progress stays as long as anything upstream does. */
+async function removeTraces(store: Store, source: SourceRow, force: boolean): Promise<string[]> {
+  const { id: sourceId, slot } = source;
+  let definition: Definition;
+  try {
+    definition = definitionOf(store, source);
+  } catch (error) {
+    const { insertsPublication, updatesPublication } = upstreamObjectNames(slot);
+    const publications = source.definition.publication
+      ? ""
+      : `, the publications ${insertsPublication} and ${updatesPublication}`;
+    return [`the slot ${slot}${publications} and the progress in the destination: ${messageOf(error)}`];
+  }
+  const { left } = await removeFromUpstream({ sourceId, slot, definition });
+  if (left.length > 0 && !force) return left;
+  return [...left, ...(await removeFromDestination({ sourceId, definition })).left];
+}

@@ -1,0 +1,21 @@
+import type { SourceView } from "../domain/view";
+import { insertEvents } from "../store/events";
+import { changeSource } from "../store/sources";
+import type { Store } from "../store/store";
+import { getSource } from "./get-source";
+import { awaitWorkerStop } from "./support/await-worker";
+import { refuseIfCutOver, withSource } from "./support/find-source";
+
+export function pauseSource(store: Store, name: string): Promise<SourceView> {
+  return withSource(store, name, async (source) => {
+    refuseIfCutOver(source);
+    if (source.intent !== "pause")
+      await store.write(async (db) => {
+        await changeSource(db, source.id, { intent: "pause" });
+        const message = "The source was paused. Its slot keeps WAL in the upstream until it is resumed.";
+        await insertEvents(db, source.id, [{ level: "info", code: "source_paused", message }]);
+      });
+    await awaitWorkerStop(store, source.id);
+    return getSource(store, name);
+  });
+}

@@ -1,0 +1,135 @@
+import type { UpstreamIdentity } from "../../domain/assignment";
+import type { Definition } from "../../domain/definition";
+import { SOURCES_MAX } from "../../domain/limits";
+import { chooseTables } from "../../domain/selection";
+import type { DefinitionView, PreflightCheck } from "../../domain/view";
+import { readNamesAndSlots, withoutUrls } from "../../store/sources";
+import type { Store } from "../../store/store";
+import { Servers, type Server, type Side } from "../support/servers";
+import type { TakenNames } from "../support/slot-name";
+import { canonicalSelection, UpstreamTables } from "../support/upstream-tables";
+import { check, failed, orCheck } from "./check";
+import { checkDestinationAccess, checkDistinct } from "./destination-server";
+import { checkNewTables } from "./new-tables";
+import {
+  awaitReplay,
+  checkPrimaryAddress,
+  checkPrimarySettings,
+  checkStandbyDefinition,
+  checkStandbySettings,
+  resolveHorizonGuard,
+} from "./standby";
+import { checkUpstreamSettings, probeReplication } from "./upstream-server";
+import { checkVersion } from "./versions";
+
+/** What creating the source needs from its servers. */
+export interface Findings {
+  /** With canonical names, and the horizon guard decided. */
+  definition: DefinitionView;
+  identity: UpstreamIdentity;
+  destinationKey: string;
+  tables: string[];
+  taken: TakenNames;
+}
+
+export interface Examination {
+  checks: PreflightCheck[];
+  /** Null only where a check has failed. */
+  findings: Findings | null;
+}
+
+/** Runs every check that the failures before it leave possible. It changes nothing. */
+export async function examine(store: Store, definition: Definition): Promise<Examination> {
+  const checks = [checkName(definition.name, await store.read(readNamesAndSlots))];
+  const findings = await orCheck(checks, () =>
+    Servers.using(definition, (servers) => examineServers(store, servers, definition, checks)),
+  );
+  return { checks, findings };
+}
+
+export function checkName(name: string, sources: readonly { name: string }[]): PreflightCheck {
+  if (sources.length >= SOURCES_MAX)
+    return failed("too_many_sources", {
+      message: `There are ${SOURCES_MAX} sources already, which is the limit.`,
+      fix: "Delete one, or run a second Tidemark.",
+    });
+  return check(
+    "name_taken",
+    `The name ${name} is free.`,
+    sources.some((source) => source.name === name) && {
+      message: `There is already a source named ${name}.`,
+      fix: "Choose another name, or delete that source first.",
+    },
+  );
+}
+
+async function examineServers(
+  store: Store,
+  servers: Servers,
+  definition: Definition,
+  checks: PreflightCheck[],
+): Promise<Findings | null> {
+  /** Adds the checks, and tells whether what depends on them can be checked too. */
+  const pass = (...added: PreflightCheck[]): boolean => {
+    checks.push(...added);
+    return added.every(({ level }) => level !== "error");
+  };
+  const reach = async (side: Side): Promise<Server | null> => {
+    const server = await orCheck(checks, () => servers.open(side));
+    if (!server) return null;
+    pass(
+      check(`${side}_connection`, `Connected to the ${side}'s database ${server.sqlDatabase} as ${server.sqlRole}.`),
+    );
+    return side === "primary" || pass(checkVersion(side, server.connection.versionNumber, server.isStandby))
+      ? server
+      : null;
+  };
+
+  const sides: Side[] = ["upstream", "destination", ...(servers.hasPrimary ? ["primary" as const] : [])];
+  await Promise.allSettled(sides.map((side) => servers.open(side)));
+  const upstream = await reach("upstream");
+  const destination = await reach("destination");
+  const primary = servers.hasPrimary ? await reach("primary") : null;
+  if (!upstream) {
+    if (destination) pass(...(await checkDestinationAccess(destination)));
+    return null;
+  }
+
+  pass(...(await checkUpstreamSettings(upstream)));
+  const { identity, check: replication } = await probeReplication(upstream, definition.upstream_url);
+  pass(replication);
+
+  const guard = await resolveHorizonGuard(upstream, definition);
+  const isItsPrimary = primary && identity && pass(await checkPrimaryAddress(upstream, identity, primary));
+  const publisher = upstream.isStandby ? (isItsPrimary ? primary : null) : upstream;
+  if (upstream.isStandby) {
+    pass(checkStandbyDefinition(definition), ...(await checkStandbySettings(upstream, guard)));
+    if (publisher) pass(...(await checkPrimarySettings(publisher)));
+    if (publisher) await awaitReplay(upstream, publisher);
+  }
+
+  const access = destination ? await checkDestinationAccess(destination) : [];
+  const isDistinct = destination && pass(await checkDistinct(upstream, identity, destination));
+  pass(...access);
+  const canReadOwners = access.some(({ code, level }) => code === "progress_schema" && level === "ok");
+
+  const catalog = await UpstreamTables.read(upstream.connection, definition.publication);
+  const request = { ...definition, tables: await canonicalSelection(upstream.connection, catalog, definition.tables) };
+  const added = chooseTables(catalog.candidates, request, {}).map(({ table }) => table);
+  const reached = { upstream, publisher, destination: isDistinct && canReadOwners ? destination : null };
+  pass(...(await checkNewTables(store, reached, { sourceId: null, request, catalog, added, total: added.length })));
+  if (!identity || !destination) return null;
+
+  return {
+    definition: withoutUrls(
+      { ...request, horizon_guard: guard },
+      { upstream: upstream.endpoint, destination: destination.endpoint, primary: primary?.endpoint ?? null },
+    ),
+    identity,
+    destinationKey: destination.databaseKey,
+    tables: added.map(({ sqlName }) => sqlName),
+    taken: await upstream.connection.row<TakenNames>(`
+      SELECT ARRAY(SELECT slot_name::text FROM pg_replication_slots) AS slots,
+             ARRAY(SELECT pubname::text FROM pg_publication) AS publications`),
+  };
+}

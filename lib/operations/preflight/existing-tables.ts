@@ -1,0 +1,67 @@
+import { isDeepStrictEqual } from "node:util";
+import { readDefinition } from "../../catalog/definition";
+import { misfits } from "../../catalog/fit";
+import { readTargets } from "../../catalog/target";
+import type { Publication } from "../../catalog/types";
+import type { ExistingRows } from "../../domain/definition";
+import type { PreflightCheck } from "../../domain/view";
+import { hasRows } from "../../destination/ownership";
+import type { Server } from "../support/servers";
+import { listOf } from "../support/wording";
+import { check } from "./check";
+import type { ExistingTable } from "./destination-tables";
+
+export async function checkFit(
+  upstream: Server,
+  existing: readonly ExistingTable[],
+  publication: Publication | null,
+): Promise<PreflightCheck> {
+  const columnLists = new Map(publication?.tables.map(({ oid, columns }) => [oid, columns]));
+  const originals = await readTargets(
+    upstream.connection,
+    existing.map(({ table }) => table),
+  );
+  const problems: string[] = [];
+  for (const [at, { table, target }] of existing.entries()) {
+    const columnList = columnLists.get(table.oid);
+    // Reading a whole definition is slow, and most tables that exist were made from a dump of the upstream's.
+    if (!columnList && isDeepStrictEqual(originals[at]?.columns, target.columns)) continue;
+    const found = misfits(await readDefinition(upstream.connection, table.oid, columnList), target);
+    if (found.length > 0) problems.push(`${table.sqlName} (${found.join("; ")})`);
+  }
+  return check(
+    "destination_mismatch",
+    "The tables that the destination already has fit the upstream's.",
+    problems.length > 0 && {
+      message: `Tables of the destination do not fit the upstream's: ${listOf(problems)}.`,
+      fix: "Alter them to match, or drop them there so that Tidemark creates them.",
+    },
+  );
+}
+
+const HANDLING: Record<ExistingRows, string> = {
+  refuse: "The destination holds no rows of these tables.",
+  merge: "Rows already in the destination will be updated or deleted to match the upstream's.",
+  keep: "Rows already in the destination will be kept, and changes streamed on top of them with no copy.",
+};
+
+export async function checkExistingRows(
+  destination: Server,
+  existing: readonly ExistingTable[],
+  existingRows: ExistingRows,
+): Promise<PreflightCheck> {
+  const filled: string[] = [];
+  if (existingRows === "refuse")
+    for (const { table, target } of existing)
+      if (await hasRows(destination.connection, target)) filled.push(table.sqlName);
+  return check(
+    "existing_rows",
+    HANDLING[existingRows],
+    filled.length > 0 && {
+      message: `The destination already holds rows in ${listOf(filled)}.`,
+      fix:
+        'Set existing_rows to "merge" to make them match the upstream\'s, or to "keep" to stream on top of them ' +
+        "with no copy. Or empty those tables.",
+    },
+  );
+}

@@ -1,0 +1,92 @@
+/** A source may be given new addresses or credentials, but never other databases: its offsets mean nothing there. */
+import type { Definition } from "../../domain/definition";
+import type { DefinitionView, Endpoint, PreflightCheck } from "../../domain/view";
+import { listOwnedTables } from "../../destination/ownership";
+import type { ConnectionUrls, SourceRow } from "../../store/sources";
+import type { Server, Servers } from "../support/servers";
+import { check, refuseOnError } from "./check";
+import { checkDestinationAccess } from "./destination-server";
+import { checkPrimaryAddress, checkStandbyDefinition } from "./standby";
+import { probeReplication } from "./upstream-server";
+
+export interface Addresses {
+  endpoints: Pick<DefinitionView, "upstream" | "destination" | "primary">;
+  destinationKey: string;
+}
+
+/** Connects only to the servers that the `changed` fields concern, and refuses unless they are the source's own. */
+export async function verifyAddresses(
+  servers: Servers,
+  source: SourceRow,
+  definition: Definition,
+  changed: readonly (keyof ConnectionUrls)[],
+): Promise<Addresses> {
+  const { upstream, destination, primary } = source.definition;
+  const addresses = { endpoints: { upstream, destination, primary }, destinationKey: source.destinationKey };
+
+  if (changed.includes("upstream_url") || changed.includes("primary_url")) {
+    const server = await servers.open("upstream");
+    const newPrimary = servers.hasPrimary && changed.includes("primary_url") ? await servers.open("primary") : null;
+    const { identity, check: replication } = await probeReplication(server, definition.upstream_url);
+    refuseOnError([
+      replication,
+      ...(identity ? [await checkSameUpstream(source, server, identity.systemIdentifier)] : []),
+      ...(identity && newPrimary ? [await checkPrimaryAddress(server, identity, newPrimary)] : []),
+      ...(server.isStandby ? [checkStandbyDefinition(definition)] : []),
+    ]);
+    addresses.endpoints.upstream = server.endpoint;
+    if (changed.includes("primary_url")) addresses.endpoints.primary = newPrimary?.endpoint ?? null;
+  }
+
+  if (changed.includes("destination_url")) {
+    const server = await servers.open("destination");
+    refuseOnError(await checkDestinationAccess(server));
+    refuseOnError([await checkSameDestination(source, server)]);
+    addresses.endpoints.destination = server.endpoint;
+    addresses.destinationKey = server.databaseKey;
+  }
+  return addresses;
+}
+
+function isSamePlace(a: Endpoint, b: Endpoint): boolean {
+  return a.host === b.host && a.port === b.port && a.database === b.database;
+}
+
+async function checkSameUpstream(
+  source: SourceRow,
+  upstream: Server,
+  systemIdentifier: string,
+): Promise<PreflightCheck> {
+  const recorded = source.upstreamIdentity;
+  const sameCluster = !recorded || recorded.systemIdentifier === systemIdentifier;
+  const hasSlot = await upstream.connection.execute(
+    "SELECT FROM pg_replication_slots WHERE slot_name = $1 AND database = current_database()",
+    [source.slot],
+  );
+  const sameRole = !recorded || recorded.isPhysicalReplica === upstream.isStandby;
+  const needsNoSlot = source.progress === null && upstream.endpoint.database === source.definition.upstream.database;
+  const same = isSamePlace(upstream.endpoint, source.definition.upstream) || (sameRole && (hasSlot > 0 || needsNoSlot));
+  return check(
+    "different_upstream",
+    "The new address leads to the same upstream.",
+    !(sameCluster && same) && {
+      message: `The new upstream_url does not lead to the database that has the source's slot ${source.slot}.`,
+      fix: "Give another address of the same server and database, or create a new source.",
+    },
+  );
+}
+
+async function checkSameDestination(source: SourceRow, destination: Server): Promise<PreflightCheck> {
+  const same =
+    destination.databaseKey === source.destinationKey ||
+    isSamePlace(destination.endpoint, source.definition.destination) ||
+    (await listOwnedTables(destination.connection)).some(({ sourceId }) => sourceId === source.id);
+  return check(
+    "different_destination",
+    "The new address leads to the same destination.",
+    !same && {
+      message: "The new destination_url does not lead to the database that holds the source's tables and progress.",
+      fix: "Give another address of the same database, or create a new source.",
+    },
+  );
+}

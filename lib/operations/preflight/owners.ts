@@ -1,0 +1,21 @@
+import type { PreflightCheck } from "../../domain/view";
+import { listOf } from "../support/wording";
+import { check } from "./check";
+
+/** The name of the other source that each destination table belongs to, by canonical table name. */
+export type TableOwners = Map<string, string>;
+
+export function checkOwners(tables: readonly string[], owners: TableOwners): PreflightCheck {
+  const taken = tables.flatMap((table) => {
+    const owner = owners.get(table);
+    return owner === undefined ? [] : `${table} (source ${owner})`;
+  });
+  return check(
+    "table_owned",
+    "No other source writes to these tables.",
+    taken.length > 0 && {
+      message: `In the destination, another source writes to ${listOf(taken)}.`,
+      fix: "Remove those tables from that source, leave them out of this one, or use another destination database.",
+    },
+  );
+}

@@ -1,0 +1,148 @@
+import type { UpstreamIdentity } from "../../domain/assignment";
+import type { Definition } from "../../domain/definition";
+import type { PreflightCheck } from "../../domain/view";
+import { pollUntil } from "../support/poll";
+import type { Server } from "../support/servers";
+import { changeSetting, check } from "./check";
+import { checkWalLevel } from "./upstream-server";
+
+export type HorizonGuard = NonNullable<Definition["horizon_guard"]>;
+
+const REPLAY_WAIT_MS = 2000;
+
+async function hasFeedback({ connection }: Server): Promise<boolean> {
+  return (await connection.row<{ on: boolean }>(`SELECT current_setting('hot_standby_feedback')::bool AS "on"`)).on;
+}
+
+export async function resolveHorizonGuard(upstream: Server, definition: Definition): Promise<HorizonGuard> {
+  if (definition.horizon_guard) return definition.horizon_guard;
+  return upstream.isStandby && definition.primary_url && !(await hasFeedback(upstream)) ? "ephemeral" : "off";
+}
+
+/** What a standby upstream needs of the definition. */
+export function checkStandbyDefinition({ primary_url, publication, horizon_guard }: Definition): PreflightCheck {
+  const passed = primary_url
+    ? "The upstream is a standby, and its primary's address is given."
+    : "The upstream is a standby. Without primary_url, each snapshot waits until something is written on the primary.";
+  if (!primary_url && !publication)
+    return check("standby_publication", passed, {
+      message: "The upstream is a standby, where publications cannot be made.",
+      fix: "Give primary_url, so that Tidemark makes them on the primary, or name an existing one in publication.",
+    });
+  return check(
+    "standby_publication",
+    passed,
+    !primary_url &&
+      (horizon_guard ?? "off") !== "off" && {
+        message: "The horizon guard is a slot on the primary, whose address is not given.",
+        fix: 'Give primary_url, or set horizon_guard to "off".',
+      },
+  );
+}
+
+export async function checkStandbySettings(standby: Server, guard: HorizonGuard): Promise<PreflightCheck[]> {
+  const feedback = await hasFeedback(standby);
+  const { slot } = await standby.connection.row<{ slot: string }>(
+    "SELECT current_setting('primary_slot_name') AS slot",
+  );
+  return [
+    check(
+      "standby_feedback",
+      feedback ? "hot_standby_feedback is on." : `hot_standby_feedback is off, and the horizon guard is ${guard}.`,
+      !feedback &&
+        guard === "off" && {
+          level: "warning",
+          message:
+            "hot_standby_feedback is off and there is no horizon guard, so a vacuum of the primary's catalogs will " +
+            "invalidate the source's slot.",
+          fix: changeSetting("upstream", "hot_standby_feedback", "on", "reload"),
+        },
+    ),
+    check(
+      "standby_slot",
+      `The standby streams through the slot ${slot}.`,
+      slot === "" && {
+        level: "warning",
+        message:
+          "The standby streams without a slot. Its feedback then keeps dead rows of every table on the primary, and " +
+          "protects nothing while it is disconnected.",
+        fix:
+          "On the primary run SELECT pg_create_physical_replication_slot('standby', true); then on the standby run " +
+          "ALTER SYSTEM SET primary_slot_name = 'standby'; and SELECT pg_reload_conf();",
+      },
+    ),
+  ];
+}
+
+/** `identity` is the upstream's. */
+export async function checkPrimaryAddress(
+  upstream: Server,
+  identity: UpstreamIdentity,
+  primary: Server,
+): Promise<PreflightCheck> {
+  const mismatch = await describeMismatch(upstream, identity, primary);
+  return check(
+    "primary_url",
+    "primary_url leads to the upstream's primary.",
+    mismatch !== null && {
+      message: `primary_url does not lead to the upstream's primary: ${mismatch}.`,
+      fix: upstream.isStandby
+        ? "Give the address of the server that the standby follows, with the same database."
+        : "Leave primary_url out.",
+    },
+  );
+}
+
+async function describeMismatch(upstream: Server, identity: UpstreamIdentity, primary: Server): Promise<string | null> {
+  if (!upstream.isStandby)
+    return upstream.databaseKey === primary.databaseKey ? null : "the upstream is a primary itself";
+  if (primary.isStandby) return "that server is a standby";
+  const history = await readHistory(primary);
+  if (history.systemIdentifier !== identity.systemIdentifier) return "that server belongs to another cluster";
+  if (history.timeline !== identity.timeline)
+    return `it is on timeline ${history.timeline}, and the standby on ${identity.timeline}`;
+  if (primary.endpoint.database !== upstream.endpoint.database)
+    return `it names the database ${primary.sqlDatabase}, not ${upstream.sqlDatabase}`;
+  return null;
+}
+
+/** Whether a server that is not in recovery is the one whose database the standby is a copy of. */
+export async function isPrimaryOf(standby: Server, identity: UpstreamIdentity, server: Server): Promise<boolean> {
+  if (server.endpoint.database !== standby.endpoint.database) return false;
+  return (await describeMismatch(standby, identity, server)) === null;
+}
+
+function readHistory({ connection }: Server): Promise<Pick<UpstreamIdentity, "systemIdentifier" | "timeline">> {
+  return connection.row(`
+    SELECT system_identifier::text AS "systemIdentifier",
+      ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int AS timeline
+    FROM pg_control_system()`);
+}
+
+export async function checkPrimarySettings(primary: Server): Promise<PreflightCheck[]> {
+  const { walLevel, canWake } = await primary.connection.row<{ walLevel: string; canWake: boolean }>(`
+    SELECT current_setting('wal_level') AS "walLevel",
+      has_function_privilege('pg_log_standby_snapshot()', 'EXECUTE') AS "canWake"`);
+  return [
+    checkWalLevel(primary, walLevel),
+    check(
+      "standby_snapshot",
+      "Tidemark can wake an idle primary when the standby needs a snapshot.",
+      !canWake && {
+        level: "warning",
+        message: `The role ${primary.sqlRole} may not call pg_log_standby_snapshot(), so each snapshot waits until something is written on the primary.`,
+        fix: { on: "primary", sql: [`GRANT EXECUTE ON FUNCTION pg_log_standby_snapshot() TO ${primary.sqlRole};`] },
+      },
+    ),
+  ];
+}
+
+/** Gives the standby a moment to show a table or a grant that has just been made on its primary. */
+export async function awaitReplay(standby: Server, primary: Server): Promise<void> {
+  const { position } = await primary.connection.row<{ position: string }>(
+    "SELECT pg_current_wal_flush_lsn() AS position",
+  );
+  await pollUntil(AbortSignal.timeout(REPLAY_WAIT_MS), async () => {
+    return (await standby.connection.execute("SELECT WHERE pg_last_wal_replay_lsn() >= $1", [position])) > 0;
+  });
+}

@@ -1,0 +1,70 @@
+import { z } from "zod";
+import { chooseTables } from "../domain/selection";
+import type { SourceView } from "../domain/view";
+import { insertEvents } from "../store/events";
+import type { SourceRow } from "../store/sources";
+import type { Store } from "../store/store";
+import { getSource } from "./get-source";
+import { awaitSync } from "./support/await-worker";
+import { choicesAfterRemoving } from "./support/choices";
+import { announceTables, readCurrentExports } from "./support/current-exports";
+import { definitionOf, refuseIfCutOver, withSource } from "./support/find-source";
+import { exportsNamed, refuseIfInRefresh } from "./support/named-exports";
+import { namedTablesSchema, parseBody } from "./support/parse-body";
+import { Servers } from "./support/servers";
+import { canonicalNames, refuseRepeated, UpstreamTables } from "./support/upstream-tables";
+import { listOf } from "./support/wording";
+
+const requestSchema = z.strictObject({ tables: namedTablesSchema });
+
+/** Their rows stay in the destination. */
+export async function removeTables(store: Store, name: string, body: unknown): Promise<SourceView> {
+  const request = parseBody(requestSchema, body);
+  const { sourceId, sync } = await withSource(store, name, async (source) => {
+    refuseIfCutOver(source);
+    const { names, removed } = await planRemoval(store, source, request.tables);
+    const { tables } = source.definition;
+    const gone = new Set([...names, ...removed]);
+    const revision = source.choiceRevision + 1;
+    const changes = {
+      definition: {
+        ...source.definition,
+        tables: Array.isArray(tables) ? tables.filter((table) => !gone.has(table)) : tables,
+      },
+      tableChoices: choicesAfterRemoving(source.tableChoices, names, revision),
+      choiceRevision: revision,
+    };
+    return store.write(async (db) => {
+      await refuseIfInRefresh(db, source.id, removed);
+      const sync = await announceTables(db, source.id, { added: [], removed }, changes);
+      const message = `Removed ${listOf(names)}. The rows stay in the destination.`;
+      await insertEvents(db, source.id, [{ level: "info", code: "tables_removed", message }]);
+      return { sourceId: source.id, sync };
+    });
+  });
+  await awaitSync(store, sourceId, sync);
+  return getSource(store, name);
+}
+
+async function planRemoval(
+  store: Store,
+  source: SourceRow,
+  asked: string[],
+): Promise<{ names: string[]; removed: string[] }> {
+  const present = new Set((await store.read((db) => readCurrentExports(db, source))).map(({ table }) => table));
+  // Exports named exactly can be removed while the upstream is down.
+  if (asked.every((table) => present.has(table))) {
+    refuseRepeated("table", asked);
+    return { names: asked, removed: asked };
+  }
+  return Servers.using(definitionOf(store, source), async (servers) => {
+    const { connection } = await servers.open("upstream");
+    const { definition, tableChoices } = source;
+    const catalog = await UpstreamTables.read(connection, definition.publication);
+    const names = await canonicalNames(connection, asked);
+    // Chosen, though the worker has yet to see them, or they no longer exist.
+    for (const { table } of chooseTables(catalog.candidates, definition, tableChoices)) present.add(table.sqlName);
+    for (const table of Array.isArray(definition.tables) ? definition.tables : []) present.add(table);
+    return { names, removed: exportsNamed(names, present, catalog) };
+  });
+}

@@ -1,0 +1,36 @@
+import { readExports } from "../../store/exports";
+import { isWorkerAlive, isWorkerWanted, readSourceState } from "../../store/sources";
+import type { Store } from "../../store/store";
+import { pollUntil } from "./poll";
+
+const WORKER_WAIT_MS = 30_000;
+
+/** False if it is still running at the bound. */
+export function awaitWorkerStop(store: Store, sourceId: string): Promise<boolean> {
+  return pollUntil(AbortSignal.timeout(WORKER_WAIT_MS), async () => {
+    const source = await store.read((db) => readSourceState(db, sourceId));
+    return !source || !isWorkerAlive(source);
+  });
+}
+
+/** Waits, within a bound, until a running worker has acted on everything up to the request `sync`. */
+export async function awaitSync(store: Store, sourceId: string, sync: number): Promise<void> {
+  await pollUntil(AbortSignal.timeout(WORKER_WAIT_MS), async () => {
+    const source = await store.read((db) => readSourceState(db, sourceId));
+    return !source || !isWorkerAlive(source) || !isWorkerWanted(source) || source.syncCompleted >= sync;
+  });
+}
+
+/** A table whose rows are kept gets no copy, so a write is captured only once its export is past `pending`. */
+export async function awaitCapture(store: Store, sourceId: string, sync: number, tables: string[]): Promise<void> {
+  const awaited = new Set(tables);
+  await pollUntil(AbortSignal.timeout(WORKER_WAIT_MS), () =>
+    store.read(async (db) => {
+      const source = await readSourceState(db, sourceId);
+      if (!source || !isWorkerWanted(source)) return true;
+      if (source.syncCompleted < sync) return false;
+      const unsettled = await readExports(db, sourceId, { settled: false });
+      return !unsettled.some(({ table, status }) => status === "pending" && awaited.has(table));
+    }),
+  );
+}

@@ -1,0 +1,33 @@
+import { messageOf, ProblemError, type Problem } from "../../domain/problem";
+
+/** The SQLSTATE or system error code of an error, or of what caused it. */
+export function errorCodeOf(error: unknown): string | undefined {
+  if (!(error instanceof Error)) return undefined;
+  return "code" in error && typeof error.code === "string" ? error.code : errorCodeOf(error.cause);
+}
+
+const UNKNOWN_HOST = {
+  code: "unknown_host",
+  hint: "Check the host's name, and that Tidemark's machine can resolve it.",
+};
+
+const CAUSES: Record<string, Omit<Problem, "message">> = {
+  "28P01": { code: "wrong_password", hint: "Check the role's name and password in the connection string." },
+  "28000": { code: "login_refused", hint: "Check that the role exists, may log in, and is allowed by pg_hba.conf." },
+  "3D000": { code: "unknown_database", hint: "Check the database's name, or create it with CREATE DATABASE." },
+  "42501": { code: "login_refused", hint: "Grant the role CONNECT on the database." },
+  "53300": { code: "too_many_connections", hint: "Close idle connections, or raise the limit that the message names." },
+  ENOTFOUND: UNKNOWN_HOST,
+  EAI_AGAIN: UNKNOWN_HOST,
+};
+
+const UNREACHABLE = {
+  code: "unreachable",
+  hint: "Check the host, port and TLS options, that the server is up, and that no firewall is in the way.",
+};
+
+export function connectionProblem(server: string, error: unknown): Problem {
+  const known = CAUSES[errorCodeOf(error) ?? ""];
+  const { code, hint } = known ?? (error instanceof ProblemError ? error.problem : UNREACHABLE);
+  return { code, message: `Tidemark cannot connect to the ${server}: ${messageOf(error)}`, hint };
+}

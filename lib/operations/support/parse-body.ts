@@ -1,0 +1,29 @@
+import { z } from "zod";
+import { tableListSchema } from "../../domain/definition";
+import { Refusal } from "../../domain/problem";
+
+const ISSUES_SHOWN = 5;
+
+export const namedTablesSchema = tableListSchema.min(1, "Name at least one table");
+
+/** Zod's messages name fields and types but never a value, so they cannot quote a password. */
+export function parseBody<Schema extends z.ZodType>(schema: Schema, body: unknown): z.output<Schema> {
+  const parsed = schema.safeParse(body ?? {}, { error: explain });
+  if (parsed.success) return parsed.data;
+  const issues = parsed.error.issues
+    .slice(0, ISSUES_SHOWN)
+    .map(({ path, message }) => (path.length > 0 ? `${z.core.toDotPath(path)}: ${message}` : message));
+  const fields = schema instanceof z.ZodObject ? Object.keys(schema.shape) : [];
+  throw new Refusal(400, {
+    code: "invalid_request",
+    message: `${issues.join("; ")}.`,
+    hint: `Send a JSON object. Its fields are: ${fields.join(", ")}.`,
+  });
+}
+
+function explain(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.code === "invalid_type" && issue.input === undefined) return "Required";
+  if (issue.code === "invalid_union" && issue.path?.at(-1) === "tables")
+    return 'Expected "all", {"schemas": [...]} or a list of tables';
+  return undefined;
+}

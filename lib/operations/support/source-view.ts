@@ -1,0 +1,101 @@
+import type { JobView, SourceView, WorkerStatus } from "../../domain/view";
+import { withPosition } from "../../store/exports";
+import { readRecentJobs, type JobRow } from "../../store/jobs";
+import { sumSnapshots } from "../../store/samples";
+import { isWorkerAlive, type SourceRow, type SourceState } from "../../store/sources";
+import type { Database } from "../../store/store";
+import { NO_POSITION, NO_TRAFFIC, readCurrentExports, tablesBeingRefreshed } from "./current-exports";
+
+/** How long a source may be `starting` with no word from a worker. */
+const LAUNCH_SECONDS_MAX = 60;
+
+export async function readSourceView(db: Database, source: SourceRow): Promise<SourceView> {
+  const exports = await readCurrentExports(db, source);
+  const jobs = await readRecentJobs(db, source.id);
+  const refreshing = tablesBeingRefreshed(jobs);
+  const { upstream, ...figures } = source.progress ?? {
+    ...NO_POSITION,
+    ...NO_TRAFFIC,
+    offset_known: "0/0",
+    upstream: null,
+  };
+  const snapshots = sumSnapshots(exports);
+  const workerStatus = workerStatusOf(source);
+
+  return {
+    id: source.id,
+    name: source.name,
+    created_at: source.createdAt.toISOString(),
+    ...conditionOf(source),
+    warnings: source.warnings,
+    generation: source.generation,
+    ...figures,
+    offset_regressions: source.offsetRegressions,
+    ...snapshots,
+    snapshot_committed: source.progress !== null && snapshots.snapshot_committed,
+    definition: source.definition,
+    upstream: {
+      slot: source.slot,
+      version: null,
+      is_physical_replica: source.upstreamIdentity?.isPhysicalReplica ?? false,
+      timeline: source.upstreamIdentity?.timeline ?? null,
+      retained_wal_bytes: null,
+      retained_wal_bytes_max: null,
+      replica: null,
+      ...upstream,
+    },
+    worker: {
+      status: workerStatus,
+      pid: source.workerPid,
+      host: source.workerHost,
+      restarts: source.workerRestarts,
+      rss_bytes: workerStatus === "ready" ? source.workerRssBytes : null,
+      reported_at: source.reportedAt?.toISOString() ?? null,
+    },
+    exports: exports
+      .sort((a, b) => Number(a.table > b.table) - Number(a.table < b.table))
+      .map((entry) => ({
+        ...withPosition(entry, figures),
+        refreshing: entry.refreshing || refreshing.has(entry.table),
+      })),
+    jobs: jobs.map((job) => jobView(job, source.name)),
+  };
+}
+
+/** A worker's last word counts only while it keeps reporting. */
+export function conditionOf(source: SourceState): Pick<SourceView, "status" | "error"> {
+  const { intent, status, error, workerQuietSeconds } = source;
+  if (status === "cut_over") return { status, error };
+  if (intent !== "run") return { status: "paused", error: status === "failed" ? error : null };
+  if (status === "failed" || source.workerStatus === "crashed") return { status, error };
+  const launching = status === "starting" && workerQuietSeconds < LAUNCH_SECONDS_MAX;
+  if (launching || isWorkerAlive(source)) return { status, error };
+  return {
+    status: "stalled",
+    error: {
+      code: "worker_silent",
+      message: `No worker has reported for ${Math.round(workerQuietSeconds)} seconds, so these figures are out of date.`,
+      hint: "Check that Tidemark is running and can reach its store, and read its log.",
+    },
+  };
+}
+
+function workerStatusOf(source: SourceState): WorkerStatus {
+  return source.workerStatus === "ready" && !isWorkerAlive(source) ? "silent" : source.workerStatus;
+}
+
+export function jobView(job: JobRow, sourceName: string): JobView {
+  return {
+    id: job.id,
+    source: sourceName,
+    kind: job.kind,
+    status: job.status,
+    phase: job.phase,
+    request: job.request,
+    cancel_requested: job.cancelRequested,
+    result: job.result,
+    error: job.error,
+    created_at: job.createdAt.toISOString(),
+    ended_at: job.endedAt?.toISOString() ?? null,
+  };
+}

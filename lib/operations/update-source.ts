@@ -1,0 +1,149 @@
+import { isDeepStrictEqual } from "node:util";
+import { z } from "zod";
+import { definitionSchema, type Definition } from "../domain/definition";
+import { Refusal } from "../domain/problem";
+import { chooseTables, type TableChoices } from "../domain/selection";
+import type { SourceView } from "../domain/view";
+import { insertEvents } from "../store/events";
+import { changeSource, relaunch, sealUrls, withoutUrls, withUrls, type SourceRow } from "../store/sources";
+import type { Store } from "../store/store";
+import { getSource } from "./get-source";
+import { refuseOnError } from "./preflight/check";
+import { verifyAddresses } from "./preflight/moved-addresses";
+import { checkNewTables, reachForAdding } from "./preflight/new-tables";
+import { checkStandbyDefinition, resolveHorizonGuard } from "./preflight/standby";
+import { awaitCapture, awaitSync } from "./support/await-worker";
+import { choicesAfterReplacing } from "./support/choices";
+import { claimTables } from "./support/claims";
+import { announceTables } from "./support/current-exports";
+import { definitionOf, refuseIfCutOver, withSource } from "./support/find-source";
+import { refuseIfInRefresh } from "./support/named-exports";
+import { parseBody } from "./support/parse-body";
+import { Servers } from "./support/servers";
+import { canonicalSelection } from "./support/upstream-tables";
+
+type Field = keyof Definition;
+
+const URL_FIELDS = ["upstream_url", "destination_url", "primary_url"] as const;
+const FIXED_FIELDS: readonly Field[] = ["name", "publication"];
+
+const patchSchema = definitionSchema.partial();
+
+interface Reselection {
+  tables: Definition["tables"];
+  choices: TableChoices;
+  added: string[];
+  removed: string[];
+  destinationKey: string;
+}
+
+export async function updateSource(store: Store, name: string, body: unknown): Promise<SourceView> {
+  const patch = parsePatch(body);
+  const awaitWorker = await withSource(store, name, (source) => applyPatch(store, source, patch));
+  await awaitWorker?.();
+  return getSource(store, name);
+}
+
+/** Zod fills in defaults even for optional fields, which would reset all that the request left out. */
+function parsePatch(body: unknown): Partial<Definition> {
+  const parsed = parseBody(patchSchema, body);
+  const given = z.record(z.string(), z.unknown()).parse(body ?? {});
+  return Object.fromEntries(Object.entries(parsed).filter(([field]) => given[field] !== undefined));
+}
+
+/** Gives what is left to wait for once the source is unlocked. */
+async function applyPatch(
+  store: Store,
+  source: SourceRow,
+  patch: Partial<Definition>,
+): Promise<(() => Promise<void>) | null> {
+  refuseIfCutOver(source);
+  const before = readableDefinition(store, source, patch);
+  const definition = { ...before, ...patch };
+  const changed = (Object.keys(patch) as Field[]).filter((field) => !isDeepStrictEqual(before[field], patch[field]));
+  if (changed.length === 0) return null;
+  const fixed = changed.find((field) => FIXED_FIELDS.includes(field));
+  if (fixed)
+    throw new Refusal(422, {
+      code: "immutable_field",
+      message: `A source's ${fixed} cannot be changed.`,
+      hint: 'Delete the source and create another, with existing_rows set to "merge".',
+    });
+
+  const changedUrls = URL_FIELDS.filter((field) => changed.includes(field));
+  const { addresses, reselection } = await Servers.using(definition, async (servers) => {
+    const addresses = await verifyAddresses(servers, source, definition, changedUrls);
+    if (changed.includes("horizon_guard")) {
+      const upstream = await servers.open("upstream");
+      if (upstream.isStandby) refuseOnError([checkStandbyDefinition(definition)]);
+      definition.horizon_guard = await resolveHorizonGuard(upstream, definition);
+    }
+    return {
+      addresses,
+      reselection: changed.includes("tables") ? await reselect(store, servers, source, definition) : null,
+    };
+  });
+
+  const { destinationKey } = reselection ?? addresses;
+  const changes = {
+    definition: withoutUrls({ ...definition, tables: reselection?.tables ?? definition.tables }, addresses.endpoints),
+    destinationKey,
+    ...(changedUrls.length > 0 ? { ...relaunch(), sealedUrls: sealUrls(store, source.id, definition) } : {}),
+  };
+  const event = { level: "info", code: "source_updated", message: `Changed: ${changed.join(", ")}.` } as const;
+  return store.write(async (db) => {
+    if (!reselection) {
+      await changeSource(db, source.id, changes);
+      await insertEvents(db, source.id, [event]);
+      return null;
+    }
+    const { added, removed, choices } = reselection;
+    await refuseIfInRefresh(db, source.id, removed);
+    await claimTables(db, { sourceId: source.id, destinationKey }, added);
+    const chosen = { tableChoices: choices, choiceRevision: source.choiceRevision + 1 };
+    const sync = await announceTables(db, source.id, reselection, { ...changes, ...chosen });
+    await insertEvents(db, source.id, [event]);
+    if (definition.existing_rows === "keep") return () => awaitCapture(store, source.id, sync, added);
+    return removed.length > 0 ? () => awaitSync(store, source.id, sync) : null;
+  });
+}
+
+/** A patch that gives every address anew needs none of the old, and so mends a source whose secret key was lost. */
+function readableDefinition(store: Store, source: SourceRow, patch: Partial<Definition>): Definition {
+  try {
+    return definitionOf(store, source);
+  } catch (error) {
+    const lacksPrimary = source.definition.primary !== null && patch.primary_url === undefined;
+    if (!patch.upstream_url || !patch.destination_url || lacksPrimary) throw error;
+    return withUrls(source.definition, {
+      upstream_url: "",
+      destination_url: "",
+      primary_url: source.definition.primary && "",
+    });
+  }
+}
+
+async function reselect(
+  store: Store,
+  servers: Servers,
+  source: SourceRow,
+  definition: Definition,
+): Promise<Reselection> {
+  const { catalog, ...reached } = await reachForAdding(servers, definition.publication);
+  const tables = await canonicalSelection(reached.upstream.connection, catalog, definition.tables);
+  const request = { ...definition, tables };
+  const present = chooseTables(catalog.candidates, source.definition, source.tableChoices);
+  const wanted = chooseTables(catalog.candidates, request, {}).map(({ table }) => table);
+  const [had, stays] = [new Set(present.map(({ table }) => table)), new Set(wanted)];
+  const added = wanted.filter((table) => !had.has(table));
+  refuseOnError(
+    await checkNewTables(store, reached, { sourceId: source.id, request, catalog, added, total: wanted.length }),
+  );
+  return {
+    tables,
+    choices: choicesAfterReplacing(present, wanted, source.choiceRevision + 1),
+    added: added.map(({ sqlName }) => sqlName),
+    removed: [...had].filter((table) => !stays.has(table)).map(({ sqlName }) => sqlName),
+    destinationKey: reached.destination.databaseKey,
+  };
+}
