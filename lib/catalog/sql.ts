@@ -1,4 +1,5 @@
-/** Fragments that the catalog queries share. None takes a lock on a user's table. */
+import { createHash } from "node:crypto";
+import type { Connection } from "../postgres/connection";
 
 /** Objects below this OID come with the server. */
 export const FIRST_USER_OID = 16384;
@@ -14,4 +15,29 @@ export function userColumnsSql(attribute: string, relation: string): string {
 /** A JSON array of `element` over `from`, empty where there are no rows. */
 export function jsonListSql(element: string, orderBy: string, from: string): string {
   return `(SELECT coalesce(json_agg(${element} ORDER BY ${orderBy}), '[]') FROM ${from})`;
+}
+
+/** Runs a query that is asked once for each table. Preparing it saves the planning, which takes longer than the answer. */
+export async function preparedRows<Row extends object>(
+  connection: Connection,
+  text: string,
+  values: unknown[],
+): Promise<Row[]> {
+  const name = createHash("sha256").update(text).digest("base64url");
+  return (await connection.client.query<Row>({ name, text, values })).rows;
+}
+
+/** An object's address, for the `pg_depend` row named `d` that refers to it. */
+export const REFERRED_ADDRESS_SQL = "concat(d.refclassid::regclass, ' ', d.refobjid)";
+
+/** Whether the object that `d` refers to may be absent from another database. 2200 is the schema `public`. */
+export const REFERRED_IS_USERS_SQL = `(d.refobjid >= ${String(FIRST_USER_OID)} OR d.refobjid = 2200)`;
+
+/** The options of the `pg_sequence` row named `s`, as an array of clauses. */
+export const SEQUENCE_OPTIONS_SQL = `ARRAY['INCREMENT BY ' || s.seqincrement, 'MINVALUE ' || s.seqmin, 'MAXVALUE ' || s.seqmax,
+  'START WITH ' || s.seqstart, 'CACHE ' || s.seqcache, CASE WHEN s.seqcycle THEN 'CYCLE' ELSE 'NO CYCLE' END]`;
+
+/** The collation's name, where it is not the type's own. */
+export function collationSql(collation: string, type: string): string {
+  return `nullif(${collation}, (SELECT typcollation FROM pg_type WHERE oid = ${type}))::regcollation::text`;
 }

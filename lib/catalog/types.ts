@@ -131,3 +131,5 @@ export interface Publication {
   /** The tables under whose names changes are sent: leaves, or with `viaRoot` the topmost published ancestors. */
   tables: PublishedTable[];
 }
+
+export type { ColumnDefinition, Prerequisite, TableDefinition } from "./definition-types";

@@ -1,0 +1,35 @@
+import type { Connection } from "../postgres/connection";
+import { quoteIdentifier, quoteName } from "../postgres/quote";
+import { DdlRunner } from "./ddl-runner";
+import type { TableDefinition } from "./definition-types";
+import { linkTable } from "./hierarchy";
+import { createMissing } from "./prerequisites";
+import { createTableSql, finishTableSql } from "./table-ddl";
+
+function runnerFor(destination: Connection, definition: TableDefinition, verb: string, hint: string): DdlRunner {
+  const action = `${verb} table ${quoteName(definition)}`;
+  return new DdlRunner(destination, definition, { code: "cannot_create", action, hint });
+}
+
+/** Makes the bare table, in the caller's transaction. It opens no subtransaction, so COPY FREEZE may follow. */
+export async function createTable(destination: Connection, definition: TableDefinition): Promise<void> {
+  const hint = "Remove that cause, or create the table in the destination yourself: an empty table is used as it is.";
+  const ddl = runnerFor(destination, definition, "create", hint);
+  const virtual = definition.columns.find(({ generated }) => generated === "virtual");
+  if (virtual && destination.major < 18)
+    throw ddl.problem(`column ${quoteIdentifier(virtual.name)} is a virtual generated one, which takes PostgreSQL 18`);
+  await ddl.run(createTableSql(definition, destination.major));
+}
+
+/**
+ * Adds checks, keys and indexes to the loaded table, and links it to its relatives. The caller's transaction must be
+ * READ COMMITTED and should end soon after, since other partitions and inheriting tables wait for it.
+ */
+export async function finishTable(destination: Connection, definition: TableDefinition): Promise<void> {
+  const hint = "Rename, drop or correct what the message names in the destination.";
+  const ddl = runnerFor(destination, definition, "finish", hint);
+  const late = definition.prerequisites.filter((prerequisite) => prerequisite.late);
+  await createMissing(destination, definition, late);
+  await ddl.run(finishTableSql(definition, destination.major));
+  await linkTable(ddl, definition);
+}

@@ -1,0 +1,73 @@
+import pg from "pg";
+import { TableError } from "../domain/problem";
+import type { Connection } from "../postgres/connection";
+import { quoteIdentifiers } from "../postgres/quote";
+import type { TableDefinition } from "./definition-types";
+
+/** SQLSTATEs that are about the statement or the rows. Others, such as a lock's timeout, pass through as they are. */
+const REFUSED = /^(0A|22|23|2B|2F|38|39|3F|42|54|P0|55000|58P01)/;
+
+/** The server prints these forms without the schema of the operator that they use. */
+const HIDES_AN_OPERATOR = /IS DISTINCT FROM|NULLIF\(|CASE /;
+
+export function isRefusal(error: unknown): error is pg.DatabaseError {
+  return error instanceof pg.DatabaseError && REFUSED.test(error.code ?? "");
+}
+
+export interface Task {
+  code: "cannot_create" | "cannot_reshape";
+  /** Completes "The destination could not ...". */
+  action: string;
+  hint: string;
+}
+
+/** Runs one table's DDL in the destination, and turns a refusal into a `TableError`. */
+export class DdlRunner {
+  constructor(
+    readonly destination: Connection,
+    private readonly definition: TableDefinition,
+    private readonly task: Task,
+  ) {}
+
+  /** In one round trip, and outside a transaction as one. */
+  async run(statements: readonly string[]): Promise<void> {
+    await this.runFirstAccepted([statements]);
+  }
+
+  /** Tries each list in turn. With more than one, it must be called in a transaction. */
+  async runFirstAccepted(alternatives: readonly (readonly string[])[]): Promise<void> {
+    for (const statements of alternatives.slice(0, -1)) if (await this.attempt(statements)) return;
+    const last = alternatives.at(-1) ?? [];
+    if (last.length === 0) return;
+    await this.destination.execute(this.script(last)).catch((error: unknown) => {
+      throw isRefusal(error) ? this.problem([error.message, error.detail].filter(Boolean).join(": "), error) : error;
+    });
+  }
+
+  /** In a transaction: tells whether the statements were accepted, and otherwise undoes them. */
+  async attempt(statements: readonly string[]): Promise<boolean> {
+    try {
+      await this.destination.execute(this.script(["SAVEPOINT attempt", ...statements, "RELEASE attempt"]));
+      return true;
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+      await this.destination.execute("ROLLBACK TO attempt; RELEASE attempt");
+      return false;
+    }
+  }
+
+  problem(reason: string, cause?: unknown): TableError {
+    const { code, action, hint } = this.task;
+    const message = `The destination could not ${action}: ${reason.replace(/\.$/, "")}.`;
+    return new TableError({ code, message, hint }, { cause });
+  }
+
+  private script(statements: readonly string[]): string {
+    const sql = statements.join(";\n");
+    const schemas = this.definition.prerequisites
+      .filter(({ kind }) => kind === "extension" || kind === "operator")
+      .map(({ schema }) => schema);
+    if (schemas.length === 0 || !HIDES_AN_OPERATOR.test(sql)) return sql;
+    return `SET LOCAL search_path = pg_catalog, ${quoteIdentifiers(schemas)};\n${sql};\nSET LOCAL search_path = pg_catalog`;
+  }
+}

@@ -1,0 +1,145 @@
+import { TableError } from "../domain/problem";
+import type { Connection } from "../postgres/connection";
+import { quoteIdentifiers, quoteName } from "../postgres/quote";
+import type { Prerequisite, TableDefinition } from "./definition-types";
+import { findBodyReferences } from "./function-body";
+import { readObjects, type CatalogObject } from "./objects";
+import { bodyOf, readTable, type Address, type ReadColumn, type ReadTable } from "./table-body";
+
+export type { TableDefinition } from "./definition-types";
+
+interface Node extends CatalogObject {
+  /** What its body seems to name. */
+  mentions: Address[];
+}
+
+type Graph = Map<Address, Node>;
+
+/**
+ * Reads a table with all that it needs in another database. A partitioned table comes out as a plain one.
+ * The server prints definitions as they are now, whatever the snapshot, and takes ACCESS SHARE on the table to do so.
+ */
+export async function readDefinition(
+  connection: Connection,
+  oid: number,
+  onlyColumns?: readonly string[] | null,
+): Promise<TableDefinition> {
+  const whole = await readTable(connection, oid);
+  if (!whole)
+    throw new TableError({
+      code: "table_dropped",
+      message: `The table with OID ${String(oid)} no longer exists in the upstream.`,
+      hint: "Remove it from the source.",
+    });
+  const table = onlyColumns ? narrowed(whole, new Set(onlyColumns)) : whole;
+  const self = `pg_class ${String(oid)}`;
+  const roots = needsOf(table);
+  const { prerequisites, late } = arrange(await explore(connection, self, roots), self, roots);
+  for (const { part, expressionNeeds } of table.columns)
+    part.lateDefault = part.generated === "no" && expressionNeeds.some((address) => late.has(address));
+  return { ...bodyOf(table), partitionKey: null, prerequisites };
+}
+
+/** A table that lacks some of its columns cannot share a parent with others, so it stands alone. */
+function narrowed(table: ReadTable, kept: ReadonlySet<string>): ReadTable {
+  const allKept = (names: readonly string[]): boolean => names.every((name) => kept.has(name));
+  if (allKept(table.columns.map(({ part }) => part.name))) return table;
+  const asPlain = (column: ReadColumn): ReadColumn => ({
+    ...column,
+    part: { ...column.part, generated: "no", expression: null, expressionOid: null },
+    expressionNeeds: [],
+  });
+  const indexes = table.indexes.filter(({ part }) => allKept(part.columns));
+  const mayLoseIdentity = indexes.length < table.indexes.length && table.part.replicaIdentity.startsWith("USING");
+  return {
+    needs: table.needs,
+    part: {
+      ...table.part,
+      replicaIdentity: mayLoseIdentity ? "DEFAULT" : table.part.replicaIdentity,
+      partitionOf: null,
+      inheritanceParents: [],
+      inheritanceChildren: [],
+    },
+    columns: table.columns
+      .filter(({ part }) => kept.has(part.name))
+      .map((column) => (allKept(column.expressionColumns) ? column : asPlain(column))),
+    checks: table.checks.filter(({ part }) => allKept(part.columns)),
+    indexes: indexes.map(({ part, needs }) => ({ needs, part: { ...part, parentIndex: null } })),
+  };
+}
+
+function needsOf(table: ReadTable): Address[] {
+  return [
+    ...[table, ...table.columns, ...table.checks, ...table.indexes].flatMap(({ needs }) => needs),
+    ...table.columns.flatMap(({ expressionNeeds }) => expressionNeeds),
+    ...(table.part.partitionOf ? [`pg_class ${String(table.part.partitionOf.oid)}`] : []),
+  ];
+}
+
+/** Reads everything that can be reached from `roots`, one level in each round trip. */
+async function explore(connection: Connection, self: Address, roots: readonly Address[]): Promise<Graph> {
+  const graph: Graph = new Map();
+  const asked = new Set([self]);
+  for (let reached = roots; ; ) {
+    const fresh = [...new Set(reached)].filter((address) => !asked.has(address));
+    if (fresh.length === 0) return graph;
+    for (const address of fresh) asked.add(address);
+    const nodes = [];
+    for (const object of await readObjects(connection, fresh)) nodes.push(await completed(connection, object));
+    for (const node of nodes) graph.set(node.address, node);
+    reached = nodes.flatMap((node) => [...node.needs, ...node.followers, ...node.mentions]);
+  }
+}
+
+async function completed(connection: Connection, object: CatalogObject): Promise<Node> {
+  const { prerequisite, body } = object;
+  const table = prerequisite?.kind === "table" && (await readTable(connection, prerequisite.oid));
+  if (table)
+    return { ...object, prerequisite: { ...prerequisite, table: bodyOf(table) }, needs: needsOf(table), mentions: [] };
+  if (prerequisite?.kind === "table") return { ...object, needs: [], mentions: [] };
+  if (!prerequisite || !body) return { ...object, mentions: [] };
+
+  // No session setting would do instead: from PostgreSQL 17 on, CREATE INDEX and ANALYZE use a search path of their own.
+  const { addresses, searchPath } = await findBodyReferences(connection, prerequisite, body);
+  if (searchPath)
+    prerequisite.create.push(
+      `ALTER ROUTINE ${quoteName(prerequisite)}(${prerequisite.signature}) SET search_path = ${quoteIdentifiers(searchPath)}`,
+    );
+  return { ...object, mentions: addresses };
+}
+
+/** Puts each object after those that it needs, and finds those that need the table itself. */
+function arrange(
+  graph: Graph,
+  self: Address,
+  roots: readonly Address[],
+): { prerequisites: Prerequisite[]; late: Set<Address> } {
+  const required = new Set(roots);
+  for (const address of required) {
+    const node = graph.get(address);
+    if (node) for (const next of [...node.needs, ...node.followers]) required.add(next);
+  }
+
+  const prerequisites: Prerequisite[] = [];
+  const late = new Set([self]);
+  const visited = new Set<Address>();
+  const postponed: Address[] = [];
+  const visitPostponed = (): void => {
+    for (let next = postponed.shift(); next; next = postponed.shift()) visit(next);
+  };
+  const visit = (address: Address): void => {
+    const node = graph.get(address);
+    if (!node || visited.has(address)) return;
+    visited.add(address);
+    node.needs.forEach(visit);
+    // A domain takes no more checks once a table holds it inside another type, and making an index may run a function.
+    if (node.prerequisite?.table) visitPostponed();
+    if (node.needs.some((need) => late.has(need))) late.add(address);
+    if (node.prerequisite)
+      prerequisites.push({ ...node.prerequisite, optional: !required.has(address), late: late.has(address) });
+    postponed.push(...node.followers, ...node.mentions);
+  };
+  roots.forEach(visit);
+  visitPostponed();
+  return { prerequisites, late };
+}

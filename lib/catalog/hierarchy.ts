@@ -1,0 +1,55 @@
+/**
+ * Tables of one hierarchy are finished in any order and at the same time. Each takes one lock, holds it until it commits,
+ * and only then looks for its relatives. Of two relatives the later therefore sees the earlier, and no link is missed.
+ */
+import { quoteName, type QualifiedName } from "../postgres/quote";
+import { lockHierarchies } from "./advisory-lock";
+import type { DdlRunner } from "./ddl-runner";
+import type { TableBody, TableDefinition } from "./definition-types";
+
+/** The partitioned tables above a table, nearest first. */
+export function ancestorsOf(definition: TableDefinition): TableBody[] {
+  const above = ({ partitionOf }: TableBody): TableBody[] => {
+    const parent = definition.prerequisites.find(({ table }) => table && table.oid === partitionOf?.oid)?.table;
+    return parent ? [parent, ...above(parent)] : [];
+  };
+  return above(definition);
+}
+
+export async function attachPartition(ddl: DdlRunner, table: TableBody): Promise<void> {
+  const { partitionOf } = table;
+  if (!partitionOf) return;
+  await lockHierarchies(ddl.destination);
+  await ddl.run([`ALTER TABLE ${quoteName(partitionOf)} ATTACH PARTITION ${quoteName(table)} ${partitionOf.bound}`]);
+}
+
+/** The statements that link a table to those of its inheritance parents and children that exist and are not yet linked. */
+export async function missingInheritanceSql(ddl: DdlRunner, table: TableBody): Promise<string[]> {
+  const links: [child: QualifiedName, parent: QualifiedName][] = [
+    ...table.inheritanceParents.map((parent): [QualifiedName, QualifiedName] => [table, parent]),
+    ...table.inheritanceChildren.map((child): [QualifiedName, QualifiedName] => [child, table]),
+  ];
+  if (links.length === 0) return [];
+  await lockHierarchies(ddl.destination);
+  const missing = await ddl.destination.rows<{ sql: string }>(
+    `SELECT format('ALTER TABLE %s INHERIT %s', child.oid::regclass, parent.oid::regclass) AS sql
+     FROM unnest($1::name[], $2::name[], $3::name[], $4::name[]) WITH ORDINALITY link (child_schema, child, parent_schema, parent, place)
+     JOIN pg_namespace cn ON cn.nspname = child_schema JOIN pg_class child ON (child.relname, child.relnamespace) = (link.child, cn.oid)
+     JOIN pg_namespace pn ON pn.nspname = parent_schema JOIN pg_class parent ON (parent.relname, parent.relnamespace) = (link.parent, pn.oid)
+     WHERE child.relkind = 'r' AND parent.relkind = 'r'
+       AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = child.oid AND inhparent = parent.oid)
+     ORDER BY place`,
+    [
+      links.map(([child]) => child.schema),
+      links.map(([child]) => child.name),
+      links.map(([, parent]) => parent.schema),
+      links.map(([, parent]) => parent.name),
+    ],
+  );
+  return missing.map(({ sql }) => sql);
+}
+
+export async function linkTable(ddl: DdlRunner, table: TableBody): Promise<void> {
+  await attachPartition(ddl, table);
+  await ddl.run(await missingInheritanceSql(ddl, table));
+}

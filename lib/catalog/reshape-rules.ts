@@ -1,0 +1,65 @@
+/** The steps for checks and indexes before a merge. Those that the earlier definition lacks are the user's, and stay. */
+import { quoteIdentifier, quoteName } from "../postgres/quote";
+import type { ColumnDefinition, IndexDefinition, TableBody, TableRule } from "./definition-types";
+import { named, type TableChange } from "./table-change";
+import { isConstraint, renameAllSql } from "./table-ddl";
+import { possibleRenames } from "./type-ddl";
+
+/** A table has one primary key, so the destination's is the upstream's whatever its name. */
+export function presentIndex(real: TableBody, index: IndexDefinition): IndexDefinition | undefined {
+  if (index.kind === "primary key") return real.indexes.find(({ kind }) => kind === index.kind);
+  return named(real.indexes, index.name);
+}
+
+function dropConstraintSql(table: TableBody, { name }: TableRule): string {
+  return `ALTER TABLE ${quoteName(table)} DROP CONSTRAINT IF EXISTS ${quoteIdentifier(name)}`;
+}
+
+function dropIndexSql(table: TableBody, index: IndexDefinition): string {
+  if (isConstraint(index)) return dropConstraintSql(table, index);
+  return `DROP INDEX IF EXISTS ${quoteName({ ...table, name: index.name })}`;
+}
+
+function sortOut<Rule extends TableRule>(
+  change: TableChange,
+  [from, to, real]: [Rule[], Rule[], Rule[]],
+  presentOf: (rule: Rule) => Rule | undefined,
+): { dropped: Rule[]; renames: { from: string; to: string }[] } {
+  const moves = to.flatMap((rule) => {
+    const earlier = change.earlierRule(from, rule);
+    return earlier ? { from: earlier.name, to: rule.name } : [];
+  });
+  // Another partition may have handed the name on already.
+  const isGone = ({ name }: Rule): boolean =>
+    !moves.some((move) => move.from === name || (move.to === name && !named(real, move.from)));
+  const dropped = from.filter(isGone).flatMap((rule) => presentOf(rule) ?? []);
+  const left = real.filter((rule) => !dropped.includes(rule)).map(({ name }) => name);
+  return { dropped, renames: possibleRenames(moves, left) };
+}
+
+export function dropAndRenameRulesSql(change: TableChange, real: TableBody): string[] {
+  const { from, to } = change;
+  const checks = sortOut(change, [from.checks, to.checks, real.checks], ({ name }) => named(real.checks, name));
+  const indexes = sortOut(change, [from.indexes, to.indexes, real.indexes], (index) => presentIndex(real, index));
+  return [
+    ...checks.dropped.map((check) => dropConstraintSql(real, check)),
+    ...indexes.dropped.filter(({ parentIndex }) => parentIndex === null).map((index) => dropIndexSql(real, index)),
+    ...renameAllSql(
+      checks.renames,
+      (old, name) =>
+        `ALTER TABLE ${quoteName(real)} RENAME CONSTRAINT ${quoteIdentifier(old)} TO ${quoteIdentifier(name)}`,
+    ),
+    ...renameAllSql(
+      indexes.renames,
+      (old, name) => `ALTER INDEX ${quoteName({ ...real, name: old })} RENAME TO ${quoteIdentifier(name)}`,
+    ),
+  ];
+}
+
+/** Clears the way for emptying a column. All of these come back after the merge. */
+export function dropRulesOnSql({ to }: TableChange, real: TableBody, column: ColumnDefinition): string[] {
+  const usesColumn = ({ columns }: TableRule): boolean => columns.includes(column.name);
+  const checks = to.checks.filter(usesColumn).flatMap(({ name }) => named(real.checks, name) ?? []);
+  const indexes = to.indexes.filter(usesColumn).flatMap((index) => presentIndex(real, index) ?? []);
+  return [...checks.map((check) => dropConstraintSql(real, check)), ...indexes.map((index) => dropIndexSql(real, index))];
+}

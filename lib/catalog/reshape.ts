@@ -1,0 +1,129 @@
+/**
+ * Changes a destination table from one definition to another, around a merge that makes its rows equal to the upstream's,
+ * all in one transaction. Before the merge the table only becomes more willing: it loses rules and gains nullable columns,
+ * so any old row may stay and any new row may enter. After it the rows are the upstream's, which satisfy the new rules.
+ *
+ * The two definitions say what to touch, so what the user added or left out is left alone. The destination's catalog says
+ * what is still to do, so a step that a sibling partition took through their parent is not taken twice. Tables that inherit
+ * are instead unlinked, changed one by one, and linked again once they agree.
+ */
+import { isDeepStrictEqual } from "node:util";
+import type { Connection } from "../postgres/connection";
+import { quoteName, type QualifiedName } from "../postgres/quote";
+import { DdlRunner } from "./ddl-runner";
+import type { TableBody, TableDefinition } from "./definition-types";
+import { attachPartition, missingInheritanceSql } from "./hierarchy";
+import { createMissing } from "./prerequisites";
+import { dropAndRenameColumnsSql, loosenColumnsSql, retypeAndAddColumnsSql } from "./reshape-columns";
+import { loosenDomainsSql, tightenDomainsSql } from "./reshape-domains";
+import { dropAndRenameRulesSql } from "./reshape-rules";
+import { tightenSql } from "./reshape-tighten";
+import { findBody } from "./table-body";
+import { ancestorChanges, TableChange } from "./table-change";
+import { renameSql, sameName } from "./table-ddl";
+
+function runnerFor(destination: Connection, to: TableDefinition): DdlRunner {
+  return new DdlRunner(destination, to, {
+    code: "cannot_reshape",
+    action: `follow a schema change of ${quoteName(to)}`,
+    hint: "Drop or change what the message names in the destination. It can be made again once the table has caught up.",
+  });
+}
+
+/** `createPrerequisites(destination, to, from)` must have run before the transaction began. */
+export async function reshapeBeforeMerge(
+  destination: Connection,
+  from: TableDefinition,
+  to: TableDefinition,
+): Promise<void> {
+  if (isDeepStrictEqual(from, to)) return;
+  const ddl = runnerFor(destination, to);
+  await ddl.run(loosenDomainsSql(from, to));
+  const own = new TableChange(from, to);
+  await rename(ddl, own);
+
+  const topDown = [];
+  for (const change of [...ancestorChanges(from, to).reverse(), own]) {
+    // The user's own table need not be a partition.
+    const real = change === own ? await readReal(ddl, to) : await findBody(destination, change.to);
+    if (!real) continue;
+    await ddl.run([...detachSql(change, real), ...disinheritSql(change, real)]);
+    topDown.push(change);
+  }
+  for (const change of topDown) await loosen(ddl, change);
+}
+
+export async function reshapeAfterMerge(
+  destination: Connection,
+  from: TableDefinition,
+  to: TableDefinition,
+): Promise<void> {
+  if (isDeepStrictEqual(from, to)) return;
+  const ddl = runnerFor(destination, to);
+  // A dropped column takes its sequence along, and a renamed table may have freed the name of its new parent.
+  await createMissing(destination, to, to.prerequisites);
+  await ddl.run(await tightenDomainsSql(destination, from, to));
+
+  for (const change of [new TableChange(from, to), ...ancestorChanges(from, to)]) {
+    const real = await readReal(ddl, change.to);
+    await ddl.run(await tightenSql(destination, change, real));
+    if (!real.partitionOf && !isDeepStrictEqual(change.from.partitionOf, change.to.partitionOf))
+      await attachPartition(ddl, change.to);
+  }
+  // A relative that still has its old shape refuses the link, and makes it when its own turn comes.
+  for (const link of await missingInheritanceSql(ddl, to)) await ddl.attempt([link]);
+}
+
+async function readReal(ddl: DdlRunner, name: QualifiedName): Promise<TableBody> {
+  const real = await findBody(ddl.destination, name);
+  if (!real) throw ddl.problem(`table ${quoteName(name)} does not exist there`);
+  return real;
+}
+
+async function rename(ddl: DdlRunner, { from, to }: TableChange): Promise<void> {
+  const real = sameName(from, to) ? undefined : await findBody(ddl.destination, from);
+  if (!real) return;
+  // Owned sequences would move along, to where their successors already are.
+  const owned = from.schema === to.schema ? [] : real.columns.flatMap(({ ownedSequences }) => ownedSequences);
+  const followed = owned.filter((sequence) =>
+    from.columns.some(({ ownedSequences }) => ownedSequences.some((other) => sameName(other, sequence))),
+  );
+  await ddl.run([
+    ...followed.map((sequence) => `ALTER SEQUENCE ${quoteName(sequence)} OWNED BY NONE`),
+    ...renameSql("TABLE", from, to),
+  ]);
+}
+
+function detachSql({ from, to }: TableChange, real: TableBody): string[] {
+  const parent = real.partitionOf;
+  if (!parent || !from.partitionOf || isDeepStrictEqual(from.partitionOf, to.partitionOf)) return [];
+  if (to.partitionOf?.bound === from.partitionOf.bound && sameName(parent, to.partitionOf)) return [];
+  return [`ALTER TABLE ${quoteName(parent)} DETACH PARTITION ${quoteName(real)}`];
+}
+
+function disinheritSql({ from, to }: TableChange, real: TableBody): string[] {
+  const agrees = isDeepStrictEqual([from.columns, from.checks], [to.columns, to.checks]);
+  const toUnlink = (side: "inheritanceParents" | "inheritanceChildren"): QualifiedName[] =>
+    real[side].filter((relative) => {
+      const isIn = (table: TableBody): boolean => table[side].some((other) => sameName(other, relative));
+      return isIn(to) ? !agrees : isIn(from);
+    });
+  const unlink = (child: QualifiedName, parent: QualifiedName): string =>
+    `ALTER TABLE ${quoteName(child)} NO INHERIT ${quoteName(parent)}`;
+  return [
+    ...toUnlink("inheritanceParents").map((parent) => unlink(real, parent)),
+    ...toUnlink("inheritanceChildren").map((child) => unlink(child, real)),
+  ];
+}
+
+async function loosen(ddl: DdlRunner, change: TableChange): Promise<void> {
+  let real = await readReal(ddl, change.to);
+  const apply = async (statements: string[]): Promise<void> => {
+    if (statements.length === 0) return;
+    await ddl.run(statements);
+    real = await readReal(ddl, change.to);
+  };
+  await apply([...dropAndRenameRulesSql(change, real), ...dropAndRenameColumnsSql(change, real)]);
+  await apply(loosenColumnsSql(change, real, ddl.destination.major));
+  for (const alternatives of retypeAndAddColumnsSql(change, real)) await ddl.runFirstAccepted(alternatives);
+}
