@@ -43,7 +43,7 @@ test("the pages before a source exists", async ({ page, databases }) => {
   await inspect(page, "form");
 
   await page.goto("/sources/absent");
-  await expect(page.getByRole("heading", { name: "No source is named absent" })).toBeVisible();
+  await expect(page.getByRole("heading", { name: "No source is named “absent”" })).toBeVisible();
   await inspect(page, "no-such-source");
 
   await button(page, "Sign out").click();

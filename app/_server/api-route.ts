@@ -47,6 +47,6 @@ export function json(body: unknown, status: number): Response {
 
 async function isAuthorized({ headers }: Request): Promise<boolean> {
   const token = /^Bearer (.*)$/i.exec(headers.get("authorization") ?? "")?.[1];
-  if (token !== undefined) return isAdminToken(secretsFromEnvironment(), token);
+  if (token !== undefined && isAdminToken(secretsFromEnvironment(), token)) return true;
   return headers.has(PAGE_REQUEST_HEADER) && (await isSignedIn());
 }

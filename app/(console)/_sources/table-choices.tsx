@@ -1,11 +1,11 @@
 import type { ChecklistItem } from "@/app/_ui/checklist";
-import { formatBytes, formatCompact } from "@/app/_ui/format";
+import { countOf, formatBytes } from "@/app/_ui/format";
 import type { Explained } from "@/app/_ui/inputs";
 import type { ExistingRows } from "@/lib/domain/definition";
 import type { ListedTable } from "@/lib/domain/view";
 import type { ReactNode } from "react";
 
-export const EXISTING_ROWS_LABEL = "If a destination table already holds rows";
+export const EXISTING_ROWS_LABEL = "If a destination table already holds rows (existing_rows)";
 
 export const EXISTING_ROWS_OPTIONS: Record<ExistingRows, Explained> = {
   refuse: { title: "Refuse", effect: "Leave it untouched and say so." },
@@ -20,7 +20,7 @@ export function tableItem(table: ListedTable): ChecklistItem {
 function describe(table: ListedTable): ReactNode {
   if (table.partitioned) return "Partitioned: stands for all its partitions";
   // The planner knows of no rows in a table that was never analyzed.
-  const rows = table.estimated_rows > 0 ? `~${formatCompact(table.estimated_rows)} rows · ` : "";
+  const rows = table.estimated_rows > 0 ? `~${countOf(table.estimated_rows, "row")} · ` : "";
   return (
     <>
       {describeKey(table)} · {rows}

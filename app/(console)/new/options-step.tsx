@@ -35,7 +35,7 @@ export function OptionsStep({
         onChange={set("existing_rows")}
       />
       <Choices
-        label="If one table cannot take its changes"
+        label="If one table cannot take its changes (on_table_trouble)"
         value={options.on_table_trouble}
         options={{
           isolate: { title: "Hold that table", effect: "The others go on. It catches up once the cause is gone." },
@@ -44,7 +44,7 @@ export function OptionsStep({
         onChange={set("on_table_trouble")}
       />
       <Choices
-        label="If a table’s columns change upstream"
+        label="If a table’s columns change upstream (schema_changes)"
         value={options.schema_changes}
         options={{
           follow: { title: "Follow", effect: "Change the destination’s table to match." },

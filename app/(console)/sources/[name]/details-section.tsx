@@ -10,7 +10,7 @@ export function DetailsSection({ source }: { source: SourceView }): ReactNode {
   const details = {
     Slot: source.upstream.slot,
     Publication: definition.publication ?? "Tidemark’s own",
-    "Tables at creation": describeSelection(definition.tables),
+    Tables: describeSelection(definition.tables),
     "Existing rows": labelOf(definition.existing_rows),
     "On table trouble": labelOf(definition.on_table_trouble),
     "Schema changes": labelOf(definition.schema_changes),

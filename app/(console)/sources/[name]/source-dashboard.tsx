@@ -18,7 +18,7 @@ import { SourceHeader } from "./source-header";
 export function SourceDashboard({ name }: { name: string }): ReactNode {
   const query = useLive<SourceView>(sourcePath(name));
   if (isNotFound(useLastingError(query))) {
-    return <DeadEnd title={`No source is named ${name}`}>It may have been deleted.</DeadEnd>;
+    return <DeadEnd title={`No source is named “${name}”`}>It may have been deleted.</DeadEnd>;
   }
   return (
     <>

@@ -6,5 +6,5 @@ import { updateSource } from "@/lib/operations/update-source";
 export const GET = apiRoute(({ store, params }) => getSource(store, params.name));
 export const PATCH = apiRoute(({ store, params, body }) => updateSource(store, params.name, body));
 export const DELETE = apiRoute(({ store, params, query }) =>
-  deleteSource(store, params.name, { force: query.get("force") === "true" }),
+  deleteSource(store, params.name, Object.fromEntries(query)),
 );
