@@ -7,8 +7,8 @@ import { problemOf } from "../_client/api";
 const LEVELS = {
   ok: { Icon: CircleCheck, label: "OK", icon: "text-good", box: "border-good/25 bg-good/5" },
   info: { Icon: Info, label: "Note", icon: "text-muted", box: "bg-sunken/60" },
-  warning: { Icon: TriangleAlert, label: "Warning", icon: "text-warn", box: "border-warn/25 bg-warn/5" },
-  error: { Icon: CircleAlert, label: "Error", icon: "text-bad", box: "border-bad/25 bg-bad/5" },
+  warning: { Icon: TriangleAlert, label: "Warning", icon: "text-warn", box: "border-warn/25 bg-warn-wash" },
+  error: { Icon: CircleAlert, label: "Error", icon: "text-bad", box: "border-bad/25 bg-bad-wash" },
 };
 
 export type Level = keyof typeof LEVELS;

@@ -42,7 +42,7 @@ export function LagFigure({ source }: { source: SourceView }): ReactNode {
   return (
     <Figure label="Lag" value={formatSeconds(source.lag_seconds)}>
       {tablesBehind > 0
-        ? `Leaves out ${countOf(tablesBehind, "table")} not streaming`
+        ? `${countOf(tablesBehind, "table")} further behind`
         : `${formatBytes(source.lag_bytes)} behind`}
     </Figure>
   );

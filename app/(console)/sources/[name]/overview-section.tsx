@@ -44,7 +44,7 @@ export function OverviewSection({ source }: { source: SourceView }): ReactNode {
 }
 
 function describeUpstream({ version, timeline }: UpstreamView): string {
-  return version === null ? "Not reached yet" : `PostgreSQL ${version}, timeline ${String(timeline)}`;
+  return version === null ? "Not reached yet" : `PostgreSQL ${version}, timeline\u00a0${String(timeline)}`;
 }
 
 function describeWorker({ status, restarts, rss_bytes, reported_at }: WorkerView): string {

@@ -172,7 +172,7 @@ const Drawing = memo(function Drawing({
         timeline={timeline}
         series={series}
         scale={scale}
-        className={isMain ? "h-56 lg:h-68" : "h-32"}
+        className={isMain ? "h-56 lg:h-68" : "h-32 lg:h-35"}
       />
       {isMain && <Legend series={series} />}
     </div>

@@ -1,7 +1,7 @@
 "use client";
 
 import type { ReactNode } from "react";
-import { CartesianGrid, Line, LineChart, Tooltip, XAxis, YAxis } from "recharts";
+import { CartesianGrid, DefaultZIndexes, Line, LineChart, Tooltip, XAxis, YAxis } from "recharts";
 import { formatMoment } from "@/app/_ui/format";
 import { binaryTicks, timeTicks, type Values } from "./series";
 
@@ -83,10 +83,11 @@ export function TimeChart({ title, timeline, series, scale, className }: TimeCha
             <Readout atMs={Number(label)} index={momentsMs.lastIndexOf(Number(label))} series={series} scale={scale} />
           )}
         />
-        {series.map(({ label, color, isReference, values }) => (
+        {series.map(({ label, color, isReference, values }, place) => (
           <Line
             key={label}
             name={label}
+            zIndex={DefaultZIndexes.line + place}
             dataKey={({ index }: { index: number }) => values[index]}
             stroke={color}
             strokeWidth={isReference ? 6 : 1.75}

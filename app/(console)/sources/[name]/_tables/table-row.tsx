@@ -16,7 +16,7 @@ import { copiedFraction, NO_OFFSET } from "../../../_sources/health";
 
 /** Columns on a wide screen. On a narrow one a row wraps, and each cell carries its own label. */
 const ROW_CLASS =
-  "grid grid-cols-2 items-center gap-x-4 gap-y-2 px-4 sm:grid-cols-4 xl:grid-cols-[minmax(0,1fr)_11.5rem_9.5rem_7rem_8rem_4.5rem_4.5rem_8rem]";
+  "grid grid-cols-3 items-center gap-x-3 gap-y-2 px-4 sm:grid-cols-4 xl:grid-cols-[minmax(0,1fr)_10.5rem_9rem_6rem_7rem_4.25rem_3.5rem_8.25rem]";
 const COLUMNS = ["Status", "Snapshot", "Offset", "Lag", "Parked", "Changes"];
 
 export function HeaderRow({ children }: { children: ReactNode }): ReactNode {
@@ -93,7 +93,7 @@ export function TableRow({ row, rowNumber, isLive, isSelected, onSelect, onAsk }
         {isLive && row.snapshot_committed ? (
           <>
             {formatSeconds(row.lag_seconds)}{" "}
-            <span className="text-xs whitespace-nowrap text-muted">{formatBytes(row.lag_bytes)}</span>
+            <span className="ml-1 text-xs whitespace-nowrap text-muted">{formatBytes(row.lag_bytes)}</span>
           </>
         ) : (
           "–"
