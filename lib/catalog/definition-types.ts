@@ -111,4 +111,9 @@ export interface Prerequisite extends QualifiedName {
 export interface TableDefinition extends TableBody {
   /** Each after those that it needs. The partitioned tables above this one are among them. */
   prerequisites: Prerequisite[];
+  /**
+   * A value for `search_path`, where the table's functions use names without a schema. The copies that Tidemark makes
+   * carry it themselves. The originals do not, and even planning a SELECT parses those that are in an index.
+   */
+  searchPath: string | null;
 }

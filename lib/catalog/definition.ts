@@ -11,6 +11,7 @@ export type { TableDefinition } from "./definition-types";
 interface Node extends CatalogObject {
   /** What its body seems to name. */
   mentions: Address[];
+  searchPath?: string[] | null;
 }
 
 type Graph = Map<Address, Node>;
@@ -34,10 +35,13 @@ export async function readDefinition(
   const table = onlyColumns ? narrowed(whole, new Set(onlyColumns)) : whole;
   const self = `pg_class ${String(oid)}`;
   const roots = needsOf(table);
-  const { prerequisites, late } = arrange(await explore(connection, self, roots), self, roots);
+  const graph = await explore(connection, self, roots);
+  const { prerequisites, late } = arrange(graph, self, roots);
+  const schemas = new Set([...graph.values()].flatMap(({ searchPath }) => searchPath ?? []));
+  const searchPath = schemas.size > 0 ? quoteIdentifiers(["pg_catalog", ...schemas]) : null;
   for (const { part, expressionNeeds } of table.columns)
     part.lateDefault = part.generated === "no" && expressionNeeds.some((address) => late.has(address));
-  return { ...bodyOf(table), partitionKey: null, prerequisites };
+  return { ...bodyOf(table), partitionKey: null, prerequisites, searchPath };
 }
 
 /** A table that lacks some of its columns cannot share a parent with others, so it stands alone. */
@@ -105,7 +109,7 @@ async function completed(connection: Connection, object: CatalogObject): Promise
     prerequisite.create.push(
       `ALTER ROUTINE ${quoteName(prerequisite)}(${prerequisite.signature}) SET search_path = ${quoteIdentifiers(searchPath)}`,
     );
-  return { ...object, mentions: addresses };
+  return { ...object, mentions: addresses, searchPath };
 }
 
 /** Puts each object after those that it needs, and finds those that need the table itself. */

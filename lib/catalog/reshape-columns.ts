@@ -110,7 +110,8 @@ function retypeSql(change: TableChange, real: TableBody, column: ColumnDefinitio
   const alter = (clause: string): string => alterColumnSql(real, column, clause);
   const retype = alter(`TYPE ${typeSql(column)}`);
   if (column.generated !== "no") return [[retype]];
-  const dropDefault = named(real.columns, column.name)?.expression ? [alter("DROP DEFAULT")] : [];
+  // Each partition's default would have to be cast too.
+  const dropDefault = named(real.columns, column.name)?.identity ? [] : [alter("DROP DEFAULT")];
   return [
     // Without USING, a change such as a longer varchar rewrites nothing.
     [...dropDefault, retype],

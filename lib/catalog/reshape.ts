@@ -69,6 +69,9 @@ export async function reshapeAfterMerge(
     await ddl.run(await tightenSql(destination, change, real));
     if (!real.partitionOf && !isDeepStrictEqual(change.from.partitionOf, change.to.partitionOf))
       await attachPartition(ddl, change.to);
+    // Another table may still use it.
+    for (const sequence of abandonedSequences(change, real, to))
+      await ddl.attempt([`DROP SEQUENCE ${quoteName(sequence)}`]);
   }
   // A relative that still has its old shape refuses the link, and makes it when its own turn comes.
   for (const link of await missingInheritanceSql(ddl, to)) await ddl.attempt([link]);
@@ -84,14 +87,21 @@ async function rename(ddl: DdlRunner, { from, to }: TableChange): Promise<void> 
   const real = sameName(from, to) ? undefined : await findBody(ddl.destination, from);
   if (!real) return;
   // Owned sequences would move along, to where their successors already are.
-  const owned = from.schema === to.schema ? [] : real.columns.flatMap(({ ownedSequences }) => ownedSequences);
-  const followed = owned.filter((sequence) =>
-    from.columns.some(({ ownedSequences }) => ownedSequences.some((other) => sameName(other, sequence))),
-  );
+  const followed = from.schema === to.schema ? [] : followedSequences(from, real);
   await ddl.run([
     ...followed.map((sequence) => `ALTER SEQUENCE ${quoteName(sequence)} OWNED BY NONE`),
     ...renameSql("TABLE", from, to),
   ]);
+}
+
+/** Those that a column owns in the destination because it once did upstream. */
+function followedSequences(from: TableBody, real: TableBody): QualifiedName[] {
+  const ownedBy = ({ columns }: TableBody): QualifiedName[] => columns.flatMap(({ ownedSequences }) => ownedSequences);
+  return ownedBy(real).filter((sequence) => ownedBy(from).some((other) => sameName(other, sequence)));
+}
+
+function abandonedSequences({ from }: TableChange, real: TableBody, { prerequisites }: TableDefinition): QualifiedName[] {
+  return followedSequences(from, real).filter((sequence) => !prerequisites.some((other) => sameName(other, sequence)));
 }
 
 function detachSql({ from, to }: TableChange, real: TableBody): string[] {
