@@ -37,6 +37,9 @@ export function ownRowsOf(table: QualifiedName & { partitioned?: boolean }): str
   return table.partitioned ? quoteName(table) : `ONLY ${quoteName(table)}`;
 }
 
-export async function hasRows(connection: Connection, table: QualifiedName & { partitioned?: boolean }): Promise<boolean> {
+export async function hasRows(
+  connection: Connection,
+  table: QualifiedName & { partitioned?: boolean },
+): Promise<boolean> {
   return (await connection.execute(`SELECT FROM ${ownRowsOf(table)} LIMIT 1`)) > 0;
 }

@@ -100,7 +100,11 @@ export function fenceStatement(fence: Fence, previous: Lsn, reached: Lsn, newest
 }
 
 /** Goes with a fence that moves the position to the new slot's start. */
-export function beginGenerationStatement({ sourceId }: Fence, generation: number, publicationOids: number[]): Statement {
+export function beginGenerationStatement(
+  { sourceId }: Fence,
+  generation: number,
+  publicationOids: number[],
+): Statement {
   return {
     sql: "UPDATE tidemark.sources SET generation = $2, publication_oids = $3, last_commit = NULL WHERE id = $1",
     values: [sourceId, String(generation), `{${publicationOids.join()}}`],
@@ -110,7 +114,11 @@ export function beginGenerationStatement({ sourceId }: Fence, generation: number
 /** The baseline is large and seldom changes, so it is written only when it differs from the previous record's. */
 export function saveExportStatement({ sourceId }: Fence, record: ExportRecord, previous?: ExportRecord): Statement {
   const { id, table, baseline, offset, addedAt, ...rest } = record;
-  const state: StoredState = { ...rest, offset: offset === null ? null : formatLsn(offset), addedAt: formatLsn(addedAt) };
+  const state: StoredState = {
+    ...rest,
+    offset: offset === null ? null : formatLsn(offset),
+    addedAt: formatLsn(addedAt),
+  };
   return {
     sql: `INSERT INTO tidemark.exports AS e (id, source_id, schema_name, table_name, loaded, state, baseline)
           VALUES ($1, $2, $3, $4, $5, $6, $7)

@@ -71,7 +71,9 @@ export async function hasProgressSchema(connection: Connection): Promise<boolean
 
 export async function migrateProgressSchema(connection: Connection): Promise<void> {
   await connection.transaction(async () => {
-    await connection.execute("SET LOCAL lock_timeout = '30s'; SELECT pg_advisory_xact_lock(hashtext('tidemark schema'))");
+    await connection.execute(
+      "SET LOCAL lock_timeout = '30s'; SELECT pg_advisory_xact_lock(hashtext('tidemark schema'))",
+    );
     if (!(await hasProgressSchema(connection))) {
       // Asked first, because CREATE SCHEMA IF NOT EXISTS needs its privilege even where the schema exists.
       if (!(await connection.execute("SELECT FROM pg_namespace WHERE nspname = 'tidemark'")))
@@ -88,6 +90,7 @@ export async function migrateProgressSchema(connection: Connection): Promise<voi
         hint: "Run the newer release of Tidemark that wrote it. Nothing was changed.",
       });
     for (const migration of MIGRATIONS.slice(version)) await connection.execute(migration);
-    if (version < MIGRATIONS.length) await connection.execute("UPDATE tidemark.format SET version = $1", [MIGRATIONS.length]);
+    if (version < MIGRATIONS.length)
+      await connection.execute("UPDATE tidemark.format SET version = $1", [MIGRATIONS.length]);
   });
 }

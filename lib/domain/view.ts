@@ -117,7 +117,7 @@ export interface WaitView {
 export type CheckLevel = "ok" | "warning" | "error";
 
 export interface PreflightCheck {
-  /** The same whether the check passes or not. It repeats when several tables have the problem. */
+  /** Names the check. Where a server cannot be reached or a name is unknown, it names that cause instead. */
   code: string;
   level: CheckLevel;
   message: string;

@@ -124,7 +124,15 @@ export class Decoder {
     }));
     const identityFull = identity === IDENTITY_FULL;
     // A copy, since a relation outlives the network buffer that it came in.
-    const relation: Relation = { kind: "relation", oid, schema, name, identityFull, columns, message: Buffer.from(message) };
+    const relation: Relation = {
+      kind: "relation",
+      oid,
+      schema,
+      name,
+      identityFull,
+      columns,
+      message: Buffer.from(message),
+    };
     this.relations.set(oid, relation);
     return relation;
   }
@@ -135,7 +143,8 @@ export class Decoder {
     // CASCADE and RESTART IDENTITY: every table that they reached is listed, so neither is needed.
     this.skip(1);
     const truncations: Truncation[] = [];
-    while (truncations.length < count) truncations.push({ kind: "truncate", relation: this.knownRelation(), commitLsn });
+    while (truncations.length < count)
+      truncations.push({ kind: "truncate", relation: this.knownRelation(), commitLsn });
     return truncations;
   }
 

@@ -5,7 +5,11 @@ const ENDING_POLLS_MAX = 500;
 const ENDING_POLL_MS = 20;
 
 /** Ends this role's other sessions of one application in this database, and waits until they have let go of all. */
-export async function endSessionsOf(connection: Connection, applicationName: string, spare: number[] = []): Promise<void> {
+export async function endSessionsOf(
+  connection: Connection,
+  applicationName: string,
+  spare: number[] = [],
+): Promise<void> {
   for (let polls = 0; polls < ENDING_POLLS_MAX; polls++) {
     const ended = await connection.execute(
       `SELECT pg_terminate_backend(pid) FROM pg_stat_activity

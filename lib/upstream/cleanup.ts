@@ -15,11 +15,19 @@ export interface UpstreamFootprint {
 const SETTINGS = { default_transaction_read_only: "off", lock_timeout: "5s" };
 
 /** Drops what a source made in the upstream, the slot last, and names what it could not. Temporary slots end with their sessions. */
-export async function removeFromUpstream({ sourceId, slot, definition }: UpstreamFootprint): Promise<{ left: string[] }> {
+export async function removeFromUpstream({
+  sourceId,
+  slot,
+  definition,
+}: UpstreamFootprint): Promise<{ left: string[] }> {
   const names = upstreamObjectNames(slot);
   const primaryUrl = definition.primary_url ?? definition.upstream_url;
   const left: string[] = [];
-  const remove = async (what: string, url: string, drop: (connection: Connection) => Promise<unknown>): Promise<void> => {
+  const remove = async (
+    what: string,
+    url: string,
+    drop: (connection: Connection) => Promise<unknown>,
+  ): Promise<void> => {
     try {
       await Connection.using(url, { applicationName: "tidemark", settings: SETTINGS }, async (connection) => {
         await endSessionsOf(connection, workerApplicationName(sourceId));

@@ -20,6 +20,8 @@ export function upstreamRewound(evidence: string): DefiniteError {
 
 export class Continuity {
   readonly start: Lsn;
+  /** Until then nothing may be acknowledged: that would move the slot past the evidence. */
+  isProven = false;
   private awaited: Begin | null;
 
   constructor(
@@ -51,5 +53,6 @@ export class Continuity {
   reached(position: Lsn): void {
     if (this.awaited && position > this.awaited.commitLsn)
       throw upstreamRewound(`its commit at ${formatLsn(this.awaited.commitLsn)} is gone`);
+    if (position >= this.position) this.isProven = true;
   }
 }

@@ -12,7 +12,11 @@ export interface SlotState {
 }
 
 export async function readSlot(connection: Connection, slot: string): Promise<SlotState | null> {
-  const [row] = await connection.rows<{ confirmed: string | null; invalidation: string | null; retained: number | null }>(
+  const [row] = await connection.rows<{
+    confirmed: string | null;
+    invalidation: string | null;
+    retained: number | null;
+  }>(
     // Through JSON, since the columns that tell of an invalidation differ between versions.
     `SELECT confirmed_flush_lsn AS confirmed, (${POSITION_SQL} - restart_lsn)::float8 AS retained,
        coalesce(to_jsonb(s) ->> 'invalidation_reason', CASE
@@ -104,4 +108,15 @@ export async function findBlockingBackends(connection: Connection, pids: number[
 /** A slot on a standby becomes usable at the primary's next record of running transactions; an idle one writes none. */
 export async function wakePrimary(primary: Connection): Promise<void> {
   await primary.execute("SELECT pg_log_standby_snapshot()");
+}
+
+const RELEASE_WAIT_MS_MAX = 10_000;
+
+/** Ends our own walsender that still has the slot, which one busy with a large transaction is slow to do by itself. */
+export async function awaitSlotRelease(connection: Connection, slot: string): Promise<void> {
+  await connection.execute(
+    `SELECT pg_terminate_backend(active_pid, $2) FROM pg_replication_slots JOIN pg_stat_activity ON pid = active_pid
+     WHERE slot_name = $1 AND application_name = current_setting('application_name')`,
+    [slot, RELEASE_WAIT_MS_MAX],
+  );
 }

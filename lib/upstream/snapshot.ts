@@ -42,8 +42,12 @@ function storageOf(shape: TableShape): string {
   return JSON.stringify([shape.relfilenode, shape.leaves?.map(({ oid, relfilenode }) => [oid, relfilenode])]);
 }
 
-/** Locks a table inside the snapshot and gives its shape. `outside` is a connection that sees the present. */
-export async function lockUnchangedTable(reader: Connection, outside: Connection, oid: number): Promise<TableShape> {
+/** Locks a table inside the snapshot and gives its shape. `outside` reads on a connection that sees the present. */
+export async function lockUnchangedTable(
+  reader: Connection,
+  oid: number,
+  outside: <Result>(read: (connection: Connection) => Promise<Result>) => Promise<Result>,
+): Promise<TableShape> {
   const changed = new TransientError({
     code: "table_changed",
     message: "The table was altered, rewritten or dropped after the snapshot was taken.",
@@ -52,7 +56,7 @@ export async function lockUnchangedTable(reader: Connection, outside: Connection
   const then = (await readShapes(reader, [oid])).get(oid);
   if (!then) throw changed;
   const isUnchanged = async (): Promise<boolean> => {
-    const now = (await readShapes(outside, [oid])).get(oid);
+    const now = (await outside((connection) => readShapes(connection, [oid]))).get(oid);
     return now !== undefined && storageOf(now) === storageOf(then) && rowAffectingChanges(then, now).length === 0;
   };
   try {

@@ -23,7 +23,8 @@ const BINARY_SAFE_TYPES = `{bool,bytea,int2,int4,int8,float4,float8,numeric,text
   time,timetz,timestamp,timestamptz,interval,inet,cidr,macaddr,bit,varbit,point}`;
 
 /** A guess for a table that has never been analyzed: a row header and the planner's width for each column. */
-const UNANALYZED_ROW_BYTES = "28 + (SELECT coalesce(sum(CASE WHEN attlen > 0 THEN attlen ELSE 32 END), 0) FROM columns)";
+const UNANALYZED_ROW_BYTES =
+  "28 + (SELECT coalesce(sum(CASE WHEN attlen > 0 THEN attlen ELSE 32 END), 0) FROM columns)";
 
 export async function measureTable(reader: Connection, shape: TableShape): Promise<TableMeasure> {
   return reader.row<TableMeasure>(

@@ -1,0 +1,97 @@
+import type { TargetTable } from "../../catalog/types";
+import { messageOf } from "../../domain/problem";
+import type { Change } from "../../pgoutput/messages";
+import type { Connection } from "../../postgres/connection";
+import { StatementError, runPipeline, type Statement } from "../../postgres/pipeline";
+import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
+import { planSteps, type Step } from "./steps";
+import { planTable } from "./table-plan";
+
+export interface TableChanges<Owner> {
+  owner: Owner;
+  target: TargetTable;
+  upstreamKey: readonly string[];
+  /** All under one shape. */
+  changes: readonly Change[];
+}
+
+/** An error, and the table that it is about. */
+export class TableFailure<Owner = unknown> extends Error {
+  constructor(
+    readonly owner: Owner,
+    cause: unknown,
+  ) {
+    super(messageOf(cause), { cause });
+  }
+}
+
+const CONFLICTS: readonly (string | undefined)[] = [SQLSTATE.uniqueViolation, SQLSTATE.exclusionViolation];
+
+interface Attempt<Owner> {
+  table: TableChanges<Owner>;
+  inOrder: boolean;
+  steps: Step[];
+}
+
+function plan<Owner>(table: TableChanges<Owner>, inOrder: boolean): Attempt<Owner> {
+  const { changes, target, upstreamKey } = table;
+  try {
+    const steps = changes[0] ? planSteps(planTable(changes[0].relation, target, upstreamKey), changes, inOrder) : [];
+    return { table, inOrder, steps };
+  } catch (error) {
+    throw new TableFailure(table.owner, error);
+  }
+}
+
+/** Reads a table's row counts. Null if they show that the set-wise result is wrong. */
+function driftOf(steps: readonly Step[], rowCounts: Iterator<number, undefined>): number | null {
+  let drift = 0;
+  let isWrong = false;
+  for (const { statements, expectedRows, mustMatch } of steps) {
+    const found = statements.reduce((sum) => sum + (rowCounts.next().value ?? 0), 0);
+    if (expectedRows === null || found === expectedRows) continue;
+    drift += Math.abs(found - expectedRows);
+    isWrong ||= mustMatch === true;
+  }
+  return isWrong ? null : drift;
+}
+
+/**
+ * Writes the changes of several tables in the caller's transaction, usually in one round trip, and gives the drift of
+ * those that met any. Tables have no order among themselves, since nothing in the destination ties one to another
+ * while we write. `opening` is sent first, once.
+ */
+export async function applyChanges<Owner>(
+  connection: Connection,
+  tables: readonly TableChanges<Owner>[],
+  opening: readonly Statement[] = [],
+): Promise<Map<Owner, number>> {
+  let attempts = tables.map((table) => plan(table, false));
+  let prefix: Statement[] = [...opening, { sql: "SAVEPOINT apply" }];
+
+  // Each round moves at least one table to in-order apply, from which there is no further fallback.
+  for (;;) {
+    const owners = attempts.flatMap((attempt) =>
+      attempt.steps.flatMap(({ statements }) => statements.map(() => attempt)),
+    );
+    const statements = attempts.flatMap(({ steps }) => steps.flatMap((step) => step.statements));
+    const drift = new Map<Owner, number>();
+    const wrong = new Set<Attempt<Owner>>();
+    try {
+      const rowCounts = (await runPipeline(connection, prefix.concat(statements))).slice(prefix.length).values();
+      for (const attempt of attempts) {
+        const count = driftOf(attempt.steps, rowCounts);
+        if (count === null) wrong.add(attempt);
+        else if (count > 0) drift.set(attempt.table.owner, count);
+      }
+    } catch (error) {
+      const attempt = error instanceof StatementError ? owners[error.statementIndex - prefix.length] : undefined;
+      if (!attempt) throw error;
+      if (attempt.inOrder || !CONFLICTS.includes(sqlStateOf(error))) throw new TableFailure(attempt.table.owner, error);
+      wrong.add(attempt);
+    }
+    if (wrong.size === 0) return drift;
+    attempts = attempts.map((attempt) => (wrong.has(attempt) ? plan(attempt.table, true) : attempt));
+    prefix = [{ sql: "ROLLBACK TO apply" }];
+  }
+}

@@ -1,0 +1,138 @@
+/**
+ * Plans the statements for one table's changes.
+ *
+ * Set-wise is the fast way: the net effect, as one statement for each kind of change. It either leaves the right rows
+ * or shows that it has not, by a unique violation or an update that finds too few rows. In order is the fallback. It
+ * takes the changes as they happened, so every state on the way is one that the upstream had, and it mends drift: a
+ * row in the way is overwritten and a missing one is inserted. Both count the drift that they meet.
+ */
+import type { Change, RowChange } from "../../pgoutput/messages";
+import { columnsAsKey, unchangedColumns, type Tuple } from "../../pgoutput/tuple";
+import type { Statement } from "../../postgres/pipeline";
+import { compactKeyed, compactKeyless, insertedRow, stepOf, type RowUpdate } from "./compact";
+import {
+  deleteImages,
+  deleteRows,
+  emptyTable,
+  insertMissingRows,
+  insertRows,
+  reinsertRows,
+  updateRows,
+  type Overwrite,
+} from "./statements";
+import type { TablePlan } from "./table-plan";
+
+export interface Step {
+  statements: Statement[];
+  /** How many rows the statements find between them where nothing has drifted. Null if their counts say nothing. */
+  expectedRows: number | null;
+  /** Any other count means that the result is wrong, and the table must be applied in order. */
+  mustMatch?: boolean;
+}
+
+function uncounted(statement: Statement): Step {
+  return { statements: [statement], expectedRows: null };
+}
+
+function counted(expectedRows: number, ...statements: Statement[]): Step {
+  return { statements, expectedRows };
+}
+
+function insertSteps(plan: TablePlan, rows: readonly Tuple[]): Step[] {
+  return rows.length > 0 ? [uncounted(insertRows(plan, rows))] : [];
+}
+
+function keylessSteps(plan: TablePlan, changes: readonly RowChange[]): Step[] {
+  const { deletes, inserts } = compactKeyless(changes);
+  const deleted = deletes.reduce((sum, { count }) => sum + count, 0);
+  return [...(deleted > 0 ? [counted(deleted, deleteImages(plan, deletes))] : []), ...insertSteps(plan, inserts)];
+}
+
+function overwriteOf(updates: readonly RowUpdate[]): Overwrite {
+  const [first] = updates;
+  return {
+    rows: updates.map(({ row }) => row),
+    movedFrom: first?.movesKey ? updates.map(({ stored }) => stored) : null,
+    unchanged: first ? unchangedColumns(first.row) : [],
+  };
+}
+
+/** Equal for updates that one statement can serve. */
+function formOf({ row, movesKey }: RowUpdate): string {
+  return (movesKey ? "moves" : "") + (row.hasUnchanged ? unchangedColumns(row).join() : "");
+}
+
+function setWiseSteps(plan: TablePlan, changes: readonly RowChange[], keyIndexes: number[]): Step[] | null {
+  const effect = compactKeyed(changes, keyIndexes);
+  if (!effect || (!plan.keyIsEnforced && effect.updates.some(({ movesKey }) => movesKey))) return null;
+  const groups = new Map<string, RowUpdate[]>();
+  for (const update of effect.updates) {
+    const group = groups.get(formOf(update));
+    if (group) group.push(update);
+    else groups.set(formOf(update), [update]);
+  }
+  return [
+    ...(effect.deletes.length > 0 ? [counted(effect.deletes.length, deleteRows(plan, effect.deletes))] : []),
+    ...[...groups.values()].map((group) => ({
+      ...counted(group.length, updateRows(plan, overwriteOf(group))),
+      mustMatch: true,
+    })),
+    ...insertSteps(plan, effect.inserts),
+  ];
+}
+
+/** Neighbouring changes of one kind, on different rows, whose order among themselves cannot matter. */
+interface Run {
+  kind: RowChange["kind"];
+  form: string;
+  keys: Set<string>;
+  updates: RowUpdate[];
+}
+
+function splitIntoRuns(plan: TablePlan, changes: readonly RowChange[], keyIndexes: number[]): Run[] {
+  const onlyKeyIsUnique = plan.target.uniquenessRuleCount <= Number(plan.keyIsEnforced);
+  const runs: Run[] = [];
+  for (const change of changes) {
+    const { found, left } = stepOf(change);
+    const [stored, row] = [found ?? left, left ?? found];
+    if (!stored || !row) continue;
+    const key = columnsAsKey(stored, keyIndexes);
+    const update = { stored, row, movesKey: stored !== row && key !== columnsAsKey(row, keyIndexes) };
+    const form = formOf(update);
+    const run = runs.at(-1);
+    const commutes = change.kind !== "update" || (onlyKeyIsUnique && !update.movesKey);
+    if (commutes && run?.kind === change.kind && run.form === form && !run.keys.has(key)) {
+      run.keys.add(key);
+      run.updates.push(update);
+    } else {
+      runs.push({ kind: change.kind, form, keys: new Set([key]), updates: [update] });
+    }
+  }
+  return runs;
+}
+
+function runSteps(plan: TablePlan, { kind, updates }: Run): Step[] {
+  const overwrite = overwriteOf(updates);
+  const { rows, movedFrom, unchanged } = overwrite;
+  if (kind === "delete") return [counted(rows.length, deleteRows(plan, rows))];
+  const hasIdentity = plan.written.some(({ alwaysIdentity }) => alwaysIdentity);
+  const overwrites = [updateRows(plan, overwrite), ...(hasIdentity ? [reinsertRows(plan, overwrite)] : [])];
+  return [
+    ...(movedFrom ? [counted(0, deleteRows(plan, rows, movedFrom))] : []),
+    counted(kind === "insert" ? 0 : rows.length, ...overwrites),
+    ...(unchanged.length === 0 ? [uncounted(insertMissingRows(plan, rows))] : []),
+  ];
+}
+
+export function planSteps(plan: TablePlan, allChanges: readonly Change[], inOrder: boolean): Step[] {
+  const truncatedAt = allChanges.findLastIndex(({ kind }) => kind === "truncate");
+  const emptying = truncatedAt < 0 ? [] : [uncounted(emptyTable(plan))];
+  const changes = allChanges.slice(truncatedAt + 1) as RowChange[];
+  const keyIndexes = plan.key.map(({ index }) => index);
+
+  if ((!inOrder || keyIndexes.length === 0) && changes.every(({ kind }) => kind === "insert"))
+    return [...emptying, ...insertSteps(plan, changes.map(insertedRow))];
+  if (keyIndexes.length === 0) return [...emptying, ...keylessSteps(plan, changes)];
+  const setWise = inOrder ? null : setWiseSteps(plan, changes, keyIndexes);
+  return [...emptying, ...(setWise ?? splitIntoRuns(plan, changes, keyIndexes).flatMap((run) => runSteps(plan, run)))];
+}

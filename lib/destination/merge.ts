@@ -1,0 +1,138 @@
+/**
+ * Makes a live table equal to its staging copy by writing only the difference.
+ *
+ * Plain DELETE, UPDATE and INSERT in one transaction are the only way that blocks no reader and shows each of them, at
+ * any isolation level, the old rows or the new. The difference is computed once, as pairs of row addresses. Those
+ * hold still because the caller has locked out other writers and nobody else knows the staging table.
+ */
+import type { TargetColumn, TargetTable } from "../catalog/types";
+import type { RowDifference } from "../domain/report";
+import type { Connection } from "../postgres/connection";
+import { quoteIdentifier, quoteIdentifiers, quoteName, type QualifiedName } from "../postgres/quote";
+import { SQLSTATE, sqlStateOf } from "../postgres/sqlstate";
+import { ownRowsOf } from "./ownership";
+
+export interface Merge {
+  live: TargetTable;
+  staging: TargetTable;
+  /** A name for the table that holds the difference meanwhile. */
+  difference: QualifiedName;
+}
+
+/** Keeps other writers out, and no reader. */
+export async function lockForMerge(connection: Connection, live: TargetTable): Promise<void> {
+  await connection.execute(`LOCK TABLE ${ownRowsOf(live)} IN SHARE ROW EXCLUSIVE MODE`);
+}
+
+function mergedColumns({ live, staging }: Merge): TargetColumn[] {
+  return live.columns.filter(
+    ({ name, generated }) => !generated && staging.columns.some((column) => column.name === name),
+  );
+}
+
+function stagedValue({ name, type }: TargetColumn): string {
+  return `s.${quoteIdentifier(name)}::${type}`;
+}
+
+/** Rows are paired by a key that both tables enforce, or else by their whole image and their number among equals. */
+function differenceSql(merge: Merge): string {
+  const { live, staging } = merge;
+  const columns = mergedColumns(merge);
+  const liveRow = `ROW(${columns.map(({ name }) => `l.${quoteIdentifier(name)}`).join(", ")})`;
+  const stagedRow = `ROW(${columns.map(stagedValue).join(", ")})`;
+  const stagedKey = (staging.uniqueKeys[0] ?? []).map(({ name }) => name).sort();
+  const key = live.uniqueKeys.find(
+    (unique) =>
+      unique
+        .map(({ name }) => name)
+        .sort()
+        .join("\0") === stagedKey.join("\0"),
+  );
+
+  if (key) {
+    const match = key.map(({ name, equals }) => {
+      const type = live.columns.find((column) => column.name === name)?.baseType ?? "text";
+      return `l.${quoteIdentifier(name)}::${type} ${equals} s.${quoteIdentifier(name)}::${type}`;
+    });
+    return `SELECT l.tableoid AS heap, l.ctid AS live, s.ctid AS staged
+            FROM ${ownRowsOf(live)} l FULL JOIN ${quoteName(staging)} s ON ${match.join(" AND ")}
+            WHERE l.ctid IS NULL OR s.ctid IS NULL OR record_image_ne(${liveRow}, ${stagedRow})`;
+  }
+  const numbered = (table: string, alias: string, row: string): string =>
+    `(SELECT *, row_number() OVER (PARTITION BY image) AS number FROM (
+        SELECT ${alias}.tableoid AS heap, ${alias}.ctid AS place, sha256(textsend(${row}::text)) AS image FROM ${table} ${alias}) images)`;
+  return `SELECT l.heap, l.place AS live, s.place AS staged
+          FROM ${numbered(ownRowsOf(live), "l", liveRow)} l FULL JOIN ${numbered(quoteName(staging), "s", stagedRow)} s
+            USING (image, number)
+          WHERE l.place IS NULL OR s.place IS NULL`;
+}
+
+async function findDifference(connection: Connection, merge: Merge): Promise<RowDifference> {
+  const difference = quoteName(merge.difference);
+  await connection.execute(
+    `SET LOCAL enable_mergejoin = on; CREATE UNLOGGED TABLE ${difference} AS ${differenceSql(merge)}; ANALYZE ${difference}`,
+  );
+  return connection.row<RowDifference>(
+    `SELECT count(*) FILTER (WHERE live IS NULL)::float8 AS inserted,
+       count(*) FILTER (WHERE live IS NOT NULL AND staged IS NOT NULL)::float8 AS updated,
+       count(*) FILTER (WHERE staged IS NULL)::float8 AS deleted FROM ${difference}`,
+  );
+}
+
+const IS_PAIRED = "l.ctid = d.live AND l.tableoid = d.heap";
+const CONFLICTS: readonly (string | undefined)[] = [SQLSTATE.uniqueViolation, SQLSTATE.exclusionViolation];
+
+/** Fails, changing nothing, where unique values trade places or a GENERATED ALWAYS identity differs. */
+async function tryUpdating(connection: Connection, merge: Merge, expectedRows: number): Promise<boolean> {
+  const columns = mergedColumns(merge);
+  const pair = (column: TargetColumn): string => `${quoteIdentifier(column.name)} = ${stagedValue(column)}`;
+  const assignments = columns.filter(({ alwaysIdentity }) => !alwaysIdentity).map(pair);
+  const sameIdentities = columns
+    .filter(({ alwaysIdentity }) => alwaysIdentity)
+    .map((column) => ` AND l.${pair(column)}`);
+  if (assignments.length === 0) return false;
+  await connection.execute("SAVEPOINT merge");
+  try {
+    const updated = await connection.execute(
+      `UPDATE ${ownRowsOf(merge.live)} l SET ${assignments.join(", ")}
+       FROM ${quoteName(merge.difference)} d JOIN ${quoteName(merge.staging)} s ON s.ctid = d.staged
+       WHERE ${IS_PAIRED}${sameIdentities.join("")}`,
+    );
+    if (updated === expectedRows) return true;
+  } catch (error) {
+    if (!CONFLICTS.includes(sqlStateOf(error))) throw error;
+  }
+  await connection.execute("ROLLBACK TO merge");
+  return false;
+}
+
+async function writeDifference(connection: Connection, merge: Merge, counts: RowDifference): Promise<void> {
+  const difference = `${quoteName(merge.difference)} d`;
+  const deleteWhere = (condition: string): Promise<number> =>
+    connection.execute(
+      `DELETE FROM ${ownRowsOf(merge.live)} l USING ${difference} WHERE ${IS_PAIRED} AND ${condition}`,
+    );
+
+  if (counts.deleted > 0) await deleteWhere("d.staged IS NULL");
+  const replaces = counts.updated > 0 && !(await tryUpdating(connection, merge, counts.updated));
+  if (replaces) await deleteWhere("d.staged IS NOT NULL");
+  if (counts.inserted === 0 && !replaces) return;
+  const columns = mergedColumns(merge);
+  const list = columns.length > 0 ? `(${quoteIdentifiers(columns.map(({ name }) => name))})` : "";
+  await connection.execute(
+    `INSERT INTO ${quoteName(merge.live)} ${list} OVERRIDING SYSTEM VALUE SELECT ${columns.map(stagedValue).join(", ")}
+     FROM ${difference} JOIN ${quoteName(merge.staging)} s ON s.ctid = d.staged WHERE ${replaces ? "true" : "d.live IS NULL"}`,
+  );
+}
+
+/** Runs in the caller's transaction, after `lockForMerge`. A preview only counts. */
+export async function mergeStaging(connection: Connection, merge: Merge, preview: boolean): Promise<RowDifference> {
+  const counts = await findDifference(connection, merge);
+  if (!preview) await writeDifference(connection, merge, counts);
+  await connection.execute(`DROP TABLE ${quoteName(merge.difference)}`);
+  return counts;
+}
+
+export async function countRows(connection: Connection, table: TargetTable): Promise<number> {
+  return (await connection.row<{ count: number }>(`SELECT count(*)::float8 AS count FROM ${ownRowsOf(table)}`)).count;
+}

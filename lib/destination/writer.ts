@@ -1,0 +1,35 @@
+import { Connection, type ConnectionOptions } from "../postgres/connection";
+import type { Statement } from "../postgres/pipeline";
+import { canSkipTriggers } from "./ownership";
+
+const WRITER_SETTINGS = {
+  // Short, because all other tables wait while one is found to be locked.
+  lock_timeout: "500ms",
+  // A batch's keys are best looked up in an index that is mostly in memory.
+  random_page_cost: "1.1",
+  enable_mergejoin: "off",
+  work_mem: "32MB",
+};
+
+const skipsTriggers = new WeakSet<Connection>();
+
+/** A connection that writes replicated rows: durably, and where the role may, without firing triggers or cascades. */
+export async function openWriter(url: string, options: ConnectionOptions): Promise<Connection> {
+  const writer = await Connection.open(url, { ...options, settings: { ...WRITER_SETTINGS, ...options.settings } });
+  // Stronger levels, which wait for the destination's own standbys, are kept.
+  await writer.execute(
+    "SELECT set_config('synchronous_commit', coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), false)",
+  );
+  if (await canSkipTriggers(writer)) {
+    await writer.execute("SET session_replication_role = replica");
+    skipsTriggers.add(writer);
+  }
+  return writer;
+}
+
+export function firesTriggers(writer: Connection): boolean {
+  return !skipsTriggers.has(writer);
+}
+
+/** Deferrable keys hold duplicates in the middle of an upstream transaction, so they are checked at its end. */
+export const BEGIN_WRITING: readonly Statement[] = [{ sql: "BEGIN" }, { sql: "SET CONSTRAINTS ALL DEFERRED" }];

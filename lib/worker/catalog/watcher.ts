@@ -1,0 +1,195 @@
+/** Keeps the exports in step with the upstream's catalog and the user's choice of tables. */
+import { randomUUID } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
+import { listTables } from "../../catalog/tables";
+import type { TableSummary } from "../../catalog/types";
+import type { ExportRecord } from "../../destination/export-record";
+import type { Assignment } from "../../domain/assignment";
+import type { Lsn } from "../../domain/lsn";
+import { chooseTables, type ChosenTable } from "../../domain/selection";
+import { readPosition, readPositionForWait } from "../../upstream/position";
+import { readPublished, readRewriteCounts, type Published } from "../../upstream/publications";
+import { readSlot } from "../../upstream/slots";
+import { checkPublications } from "../attach";
+import type { Export } from "../export";
+import type { Session } from "../session";
+import { removeExports, withoutTasks } from "../tasks";
+import { inspectTables } from "./inspect";
+import { hasStrayMembers } from "./publication-upkeep";
+import { reconcile } from "./reconcile";
+
+const INTERVAL_MS_MIN = 1000;
+const INTERVAL_MS_MAX = 8000;
+/** With thousands of tables a check is slow, and is then made less often. */
+const IDLE_TO_BUSY_RATIO = 20;
+
+function newRecord({ table, revision, existingRows }: ChosenTable<TableSummary>, addedAt: Lsn): ExportRecord {
+  const { oid, schema, name, sqlName, ancestors } = table;
+  return {
+    id: randomUUID(),
+    relationOid: oid,
+    table: { schema, name },
+    chosenAs: { sqlName, schema, ancestors },
+    choiceRevision: revision,
+    existingRows,
+    status: "pending",
+    error: null,
+    offset: null,
+    addedAt,
+    baseline: null,
+    needsRefresh: false,
+    kept: false,
+    snapshotRecords: 0,
+    drift: 0,
+    lastRefresh: null,
+  };
+}
+
+function requestOf({ syncRequested, tableChoices, definition }: Assignment): unknown {
+  return [syncRequested, tableChoices, definition.tables];
+}
+
+export class CatalogWatcher {
+  private last = { request: null as unknown, transactions: "", dueAtMs: 0 };
+  /** For tables dropped upstream, a position past their last change. */
+  private readonly goneAt = new Map<Export, Lsn>();
+
+  constructor(private readonly session: Session) {}
+
+  async run(): Promise<never> {
+    const { session } = this;
+    for (;;) {
+      const isRequested = (): boolean => !isDeepStrictEqual(requestOf(session.worker.assignment), this.last.request);
+      if (!isRequested()) await session.catalogWatch.wait(this.goneAt.size > 0 ? 50 : INTERVAL_MS_MIN, session.signal);
+      await this.markDropped();
+      if (isRequested()) {
+        await this.check();
+      } else if (performance.now() >= this.last.dueAtMs) {
+        if ((await this.readTransactions()) !== this.last.transactions) await this.check();
+        else session.catalogChecks++;
+        await this.checkAppendOnly();
+      }
+    }
+  }
+
+  async check(): Promise<void> {
+    const { session } = this;
+    const { assignment } = session.worker;
+    const startedAtMs = performance.now();
+    const transactions = await this.readTransactions();
+    const { tables, published, position } = await session.servers.catalog(async (upstream) => ({
+      position: (await readPosition(upstream)).position,
+      tables: await listTables(upstream),
+      published: await readPublished(upstream, session.publications),
+    }));
+    checkPublications(session.publications, session.publicationOids, published.oids);
+    const isSync = assignment.syncRequested !== session.syncCompleted;
+    if (isSync) session.hurryTo(position);
+
+    await this.followSelection(assignment, tables, published);
+    this.describe(tables, assignment);
+    await inspectTables(session, session.ledger.exports);
+    if (hasStrayMembers(session, tables, published)) session.publicationUpkeep.ring();
+
+    const tookMs = performance.now() - startedAtMs;
+    const intervalMs = Math.min(INTERVAL_MS_MAX, tookMs * IDLE_TO_BUSY_RATIO);
+    this.last = { request: requestOf(assignment), transactions, dueAtMs: performance.now() + intervalMs };
+    session.syncCompleted = assignment.syncRequested;
+    session.catalogChecks++;
+    if (isSync) session.worker.reportSoon();
+  }
+
+  /** While this stays the same no transaction has ended, so no catalog has changed. */
+  private async readTransactions(): Promise<string> {
+    const { state } = await this.session.servers.catalog((upstream) =>
+      upstream.row<{ state: string }>("SELECT concat(pg_current_snapshot(), pg_last_wal_replay_lsn()) AS state"),
+    );
+    return state;
+  }
+
+  private async followSelection(assignment: Assignment, tables: TableSummary[], published: Published): Promise<void> {
+    const { session } = this;
+    const { ledger, servers, signal } = session;
+    const canExport = (table: TableSummary): boolean =>
+      session.ownsPublications ? !table.partitioned && !table.unlogged : published.members.has(table.oid);
+    const known = ledger.exports.map((table) => ({ ...table.record, export: table }));
+    const { added, removed, gone } = reconcile(known, tables, canExport, assignment);
+
+    const neverCopied = gone.filter(({ baseline }) => baseline === null);
+    await removeExports(
+      session,
+      [...removed, ...neverCopied].map((record) => record.export),
+    );
+    const newlyGone = gone.filter((record) => record.baseline !== null && !this.goneAt.has(record.export));
+    if (newlyGone.length > 0) {
+      const { position } = await servers.catalog(readPositionForWait);
+      for (const record of newlyGone) this.goneAt.set(record.export, position);
+      session.hurryTo(position);
+    }
+    if (added.length === 0) return;
+    const slot = await servers.catalog((upstream) => readSlot(upstream, assignment.slot));
+    await servers.writers.use(signal, (writer) =>
+      ledger.update(writer, () => ({ added: added.map((chosen) => newRecord(chosen, slot?.confirmedFlush ?? 0n)) })),
+    );
+  }
+
+  /** A dropped table takes its last changes first, unless it could not take them anyway. */
+  private async markDropped(): Promise<void> {
+    const { session } = this;
+    const { ledger } = session;
+    const due = [...this.goneAt]
+      .filter(
+        ([{ record }, position]) =>
+          record.status !== "catching_up" && (record.status !== "streaming" || ledger.position >= position),
+      )
+      .map(([table]) => table);
+    if (due.length === 0) return;
+    await withoutTasks(due, () =>
+      session.servers.writers.use(session.signal, (writer) =>
+        ledger.update(writer, () => ({ changes: due.map((table) => [table, { status: "dropped", error: null }]) })),
+      ),
+    );
+    for (const table of due) {
+      this.goneAt.delete(table);
+      table.obstacle = table.haltedBy = null;
+      const message = "The table was dropped upstream. Its rows stay in the destination.";
+      session.worker.addEvent({ level: "warning", code: "table_dropped", table: table.name, message });
+    }
+  }
+
+  private describe(tables: readonly TableSummary[], { definition, tableChoices }: Assignment): void {
+    const { ledger, worker, ownsPublications } = this.session;
+    for (const { oid, sqlName, estimatedRows, estimatedBytes, identityFix } of tables) {
+      const table = ledger.exportOf(oid);
+      if (table) Object.assign(table, { name: sqlName, estimatedRows, estimatedBytes, identityFix });
+    }
+    const unlogged = tables.filter((table) => ownsPublications && table.unlogged && !table.partitioned);
+    const names = chooseTables(unlogged, definition, tableChoices).map(({ table }) => table.sqlName);
+    const code = "unlogged_tables";
+    if (names.length === 0) worker.warnings.delete(code);
+    else
+      worker.warnings.set(code, {
+        code,
+        message: `Unlogged tables cannot be replicated, and are left out: ${names.slice(0, 10).join(", ")}${names.length > 10 ? " and more" : ""}.`,
+        hint: "ALTER TABLE ... SET LOGGED makes one join.",
+      });
+  }
+
+  /** Only a primary counts writes. With a publication of the user's own, leaving them out is what was asked for. */
+  private async checkAppendOnly(): Promise<void> {
+    const { ledger, servers, signal } = this.session;
+    const tables = ledger.exports.filter(
+      ({ record }) => record.status === "streaming" && record.baseline?.rewriteCount != null,
+    );
+    if (tables.length === 0) return;
+    const baselines = tables.map(({ record }) => record.baseline);
+    const oids = tables.map(({ record }) => record.relationOid);
+    // A primary that is down must not stop a source that reads from its standby.
+    const counts = await servers.primaries.use(signal, (primary) => readRewriteCounts(primary, oids)).catch(() => null);
+    for (const [place, table] of tables.entries()) {
+      const { baseline, relationOid } = table.record;
+      if (counts && baseline === baselines[place])
+        table.looksStale = counts.get(relationOid) !== baseline?.rewriteCount;
+    }
+  }
+}

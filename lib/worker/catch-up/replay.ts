@@ -1,0 +1,35 @@
+import type { TargetTable } from "../../catalog/types";
+import { TableFailure, applyChanges } from "../../destination/apply/apply-changes";
+import type { Baseline } from "../../destination/export-record";
+import { readParked, type LsnRange } from "../../destination/parking";
+import type { Connection } from "../../postgres/connection";
+import type { Export } from "../export";
+import { checkChangesFit } from "../fitting";
+
+export interface Replayed {
+  changes: number;
+  drift: number;
+}
+
+/** Applies a table's parked changes in a range to `target`, in the caller's transaction. */
+export async function replayParked(
+  writer: Connection,
+  table: Export,
+  into: { target: TargetTable; baseline: Baseline },
+  range: LsnRange,
+): Promise<Replayed> {
+  const replayed = { changes: 0, drift: 0 };
+  if (table.parkedBytes === 0 || range.from >= range.to) return replayed;
+  try {
+    for await (const changes of readParked(writer, table.id, range)) {
+      checkChangesFit(changes, into.baseline);
+      const upstreamKey = into.baseline.shape.keyColumns;
+      const drift = await applyChanges(writer, [{ owner: table, target: into.target, upstreamKey, changes }]);
+      replayed.changes += changes.length;
+      replayed.drift += drift.get(table) ?? 0;
+    }
+    return replayed;
+  } catch (error) {
+    throw error instanceof TableFailure ? error : new TableFailure(table, error);
+  }
+}

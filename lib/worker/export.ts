@@ -1,0 +1,109 @@
+import type { ExportRecord } from "../destination/export-record";
+import { backoffMs, type Backoff } from "../domain/backoff";
+import type { Definition } from "../domain/definition";
+import type { Problem } from "../domain/problem";
+import type { ExportPhase, TrafficCounters } from "../domain/report";
+
+/** Work beside the stream. An export has at most one task, and only that task reads or discards its parked changes. */
+export interface Task {
+  kind: "load" | "drain" | "refresh" | "preview" | "clean";
+  jobId?: string;
+  controller: AbortController;
+  /** Never rejects. */
+  done: Promise<void>;
+}
+
+export function zeroCounters(): TrafficCounters {
+  return { messages_received: 0, bytes_received: 0, updates_staged: 0, updates_committed: 0 };
+}
+
+export class Retry {
+  atMs = 0;
+  private failures = 0;
+
+  get isDue(): boolean {
+    return this.atMs <= performance.now();
+  }
+
+  /** `notSoonerMs` keeps an attempt that was costly from being repeated at once. */
+  later(backoff: Backoff, notSoonerMs = 0): void {
+    this.atMs = performance.now() + Math.max(backoffMs(backoff, ++this.failures), notSoonerMs);
+  }
+
+  reset(): void {
+    this.atMs = this.failures = 0;
+  }
+}
+
+/** One replicated table in a running worker: its stored record, and what lasts only as long as the session. */
+export class Export {
+  /** Its present name upstream. */
+  name: string;
+  estimatedRows = 0;
+  estimatedBytes = 0;
+  /** The SQL that would give it a replica identity, if it has none. */
+  identityFix: string | null = null;
+  task: Task | null = null;
+  /** While above zero, no task starts for it. */
+  reservations = 0;
+  phase: ExportPhase | null = null;
+  /** A copy is under way, so its changes are parked whatever its status. */
+  isCapturing = false;
+  copyProgress: { known: number; staged: number } | null = null;
+  parkedBytes = 0;
+  /** A hidden or staging table may be left. */
+  hasScratch = false;
+
+  /** What its task waits for, or why the last one did not finish. */
+  obstacle: Problem | null = null;
+  /** Why it stops the whole source, under `on_table_trouble: "halt"`. */
+  haltedBy: Problem | null = null;
+  /** Copies and drains back off apart, so that a refresh that keeps failing does not keep the table from draining. */
+  readonly copyRetry = new Retry();
+  readonly drainRetry = new Retry();
+  readonly cleanRetry = new Retry();
+
+  /** Its first copy found rows in the destination, and the user chose to merge. */
+  wantsMerge = false;
+  /** It is append-only, and the upstream has counted updates or deletes since it was copied. */
+  looksStale = false;
+  staleRefreshAtMs = 0;
+  /** Tables refreshed together catch up together. */
+  catchUpGroup: string | null = null;
+
+  constructor(
+    /** Replaced by the ledger alone, after a commit. */
+    public record: ExportRecord,
+    readonly counters: TrafficCounters,
+  ) {
+    this.name = record.baseline?.shape.sqlName ?? record.chosenAs.sqlName;
+  }
+
+  get id(): string {
+    return this.record.id;
+  }
+
+  get isFree(): boolean {
+    return this.task === null && this.reservations === 0;
+  }
+
+  /** It is behind the stream, and its parked changes will bring it up. */
+  get isBehind(): boolean {
+    const { status, needsRefresh } = this.record;
+    return (status === "catching_up" || status === "held") && !needsRefresh;
+  }
+
+  get isParking(): boolean {
+    // A table that may be kept gets no copy, so it needs every change since it was added.
+    const mayBeKept = this.record.baseline === null && this.record.existingRows === "keep" && !this.record.needsRefresh;
+    return this.isCapturing || this.isBehind || mayBeKept;
+  }
+
+  /** Whether Tidemark is to refresh it unasked. */
+  isDueForRefresh({ schema_changes }: Pick<Definition, "schema_changes">): boolean {
+    const { status, needsRefresh, kept, error } = this.record;
+    if (this.wantsMerge) return true;
+    const awaitsApproval = schema_changes === "hold" && error?.code === "schema_changed";
+    return status === "held" && needsRefresh && !kept && !awaitsApproval;
+  }
+}

@@ -1,0 +1,22 @@
+import type { Problem } from "../domain/problem";
+import type { Export } from "./export";
+import type { Session } from "./session";
+
+/** A refresh needs the stream to reach its snapshot, so a table that is being refreshed cannot halt it. */
+export function isBeingRefreshed(session: Session, table: Export): boolean {
+  const isAboutTo = table.isDueForRefresh(session.definition) && table.copyRetry.isDue;
+  return isAboutTo || table.task?.kind === "refresh";
+}
+
+/** A held table for which the whole stream must wait. */
+export function findHeldInTheWay(session: Session): Export | undefined {
+  if (session.definition.on_table_trouble !== "halt") return undefined;
+  return session.ledger.exports.find((table) => table.record.status === "held" && !isBeingRefreshed(session, table));
+}
+
+export function haltProblem(session: Session): Problem | null {
+  const table = session.ledger.exports.find(({ haltedBy }) => haltedBy !== null) ?? findHeldInTheWay(session);
+  const cause = table?.haltedBy ?? table?.record.error;
+  if (!table || !cause) return null;
+  return { code: "halted", message: `Every table waits for ${table.name}: ${cause.message}`, hint: cause.hint };
+}

@@ -1,0 +1,94 @@
+import { bytesBehind, formatLsn, type Lsn } from "../domain/lsn";
+import { committedOffset } from "../domain/offsets";
+import type { Problem } from "../domain/problem";
+import type { ExportReport, ExportStatus, ProgressReport } from "../domain/report";
+import type { Export } from "./export";
+import type { Session } from "./session";
+
+type Gauges = Pick<ExportReport, "offset_committed" | "lag_bytes" | "lag_seconds">;
+
+function statusOf({ record, haltedBy, phase }: Export): ExportStatus {
+  if (haltedBy) return "held";
+  const isCopying = phase !== null && phase !== "publish" && phase !== "snapshot";
+  return record.baseline === null && isCopying ? "snapshotting" : record.status;
+}
+
+function warningsOf(table: Export): Problem[] {
+  const { record, obstacle, looksStale } = table;
+  const warnings = obstacle ? [obstacle] : [];
+  if (record.baseline?.appendOnly && record.status !== "dropped")
+    warnings.push({
+      code: "append_only",
+      message: "Only this table's inserts are replicated: its updates and deletes are not published.",
+      hint: table.identityFix ?? "Have the publication publish updates and deletes.",
+    });
+  if (looksStale)
+    warnings.push({
+      code: "append_only_changed",
+      message: "The upstream has counted updates or deletes on this append-only table, so the copy may be stale.",
+      hint: record.kept ? "Refresh the table." : "Tidemark refreshes it, at most once a minute.",
+    });
+  if (record.drift > 0)
+    warnings.push({
+      code: "drift",
+      message: `Changes that found no row, or a row in their way: ${record.drift}. Something else has written to this table.`,
+      hint: "Refresh the table to find and repair every difference.",
+    });
+  return warnings;
+}
+
+function exportReport(session: Session, table: Export, gauges: Gauges): ExportReport {
+  const { record, copyProgress } = table;
+  const status = statusOf(table);
+  return {
+    id: record.id,
+    table: table.name,
+    status,
+    phase: table.phase,
+    error: table.haltedBy ?? (status === "snapshotting" ? null : record.error),
+    warnings: warningsOf(table),
+    refreshing: table.task?.kind === "refresh" || table.isDueForRefresh(session.definition),
+    append_only: record.baseline?.appendOnly ?? (session.ownsPublications && table.identityFix !== null),
+    snapshot_records_known: copyProgress
+      ? Math.max(copyProgress.known, copyProgress.staged)
+      : record.baseline
+        ? record.snapshotRecords
+        : table.estimatedRows,
+    snapshot_records_staged: copyProgress?.staged ?? record.snapshotRecords,
+    snapshot_committed: record.baseline !== null,
+    parked_bytes: table.parkedBytes,
+    drift: record.drift,
+    ...gauges,
+    ...table.counters,
+  };
+}
+
+/** Every offset here comes from the ledger, and so is already stored. */
+export function progressReport(session: Session): ProgressReport {
+  const { ledger, worker } = session;
+  const { exports, position } = ledger;
+  // A snapshot or the stream may have seen a position that the last poll had not.
+  const known = exports.reduce(
+    (newest, { record }) => (record.offset !== null && record.offset > newest ? record.offset : newest),
+    session.knownPosition > position ? session.knownPosition : position,
+  );
+  const nowMs = Date.now();
+  const gaugesAt = (offset: Lsn): Gauges => ({
+    offset_committed: formatLsn(offset),
+    lag_bytes: bytesBehind(offset, known),
+    lag_seconds: worker.lagClock.lagSeconds(offset, nowMs),
+  });
+  const stream = gaugesAt(position);
+  return {
+    generation: session.generation,
+    offset_known: formatLsn(known),
+    ...stream,
+    ...worker.counters,
+    upstream: session.upstream,
+    sync_completed: session.syncCompleted ?? 0,
+    exports: exports.map((table) => {
+      const offset = committedOffset(table.record, position);
+      return exportReport(session, table, offset === position ? stream : gaugesAt(offset));
+    }),
+  };
+}

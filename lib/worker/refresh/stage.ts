@@ -1,0 +1,51 @@
+import { createPrerequisites } from "../../catalog/prerequisites";
+import { readTargets } from "../../catalog/target";
+import type { TargetTable } from "../../catalog/types";
+import type { Baseline } from "../../destination/export-record";
+import { stagingTableOf } from "../../destination/scratch-tables";
+import { createStaging, indexStaging } from "../../destination/staging";
+import type { Connection } from "../../postgres/connection";
+import type { Export } from "../export";
+import { RowCopy, isWorthRanges } from "../snapshot/copy-rows";
+import type { SharedSnapshot } from "../snapshot/shared-snapshot";
+
+/** A table's fresh copy. */
+export interface Staged {
+  table: Export;
+  baseline: Baseline;
+  target: TargetTable;
+  rows: number;
+}
+
+export async function stageTable(
+  shared: SharedSnapshot,
+  table: Export,
+  loader: Connection,
+  copy: AbortController,
+): Promise<Staged> {
+  const staging = stagingTableOf(table.record);
+  const { baseline, key, rows } = await shared.open(table, copy, async (source) => {
+    const { definition, shape } = source.baseline;
+    // Stored generated columns are copied as plain ones: the stream may carry them, even as the key.
+    const columns = definition.columns.filter(({ generated }) => generated !== "virtual");
+    const isStreamed = (name: string): boolean =>
+      columns.some((column) => column.name === name && (column.generated === "no" || shape.identity === "key"));
+    // An append-only table's key may come again after a delete that was never sent; applying it then overwrites.
+    const usableKey = shape.keyColumns.every(isStreamed) ? shape.keyColumns : [];
+    await createPrerequisites(loader, definition, table.record.baseline?.definition);
+    table.hasScratch = true;
+    await createStaging(loader, staging, columns, usableKey);
+    const rowCopy = new RowCopy(shared, table, source, {
+      table: staging,
+      columns: columns.map(({ name }) => name),
+      hasSameTypes: true,
+    });
+    const copied = await (isWorthRanges(shared, source) ? rowCopy.inRanges(loader, copy) : rowCopy.whole(loader));
+    return { baseline: source.baseline, key: usableKey, rows: copied };
+  });
+  table.phase = "index";
+  await indexStaging(loader, staging, key);
+  const [target] = await readTargets(loader, [staging]);
+  if (!target) throw new Error("the staging table is gone");
+  return { table, baseline, target, rows };
+}

@@ -1,0 +1,145 @@
+import { hostname } from "node:os";
+import type { Logger } from "pino";
+import type { Assignment } from "../domain/assignment";
+import { backoffMs } from "../domain/backoff";
+import { messageOf, type Problem } from "../domain/problem";
+import type { WorkerReport } from "../domain/report";
+import type { WorkerLink } from "../store/worker-link";
+import { Stopped, judgeSourceError } from "./errors";
+import { haltProblem } from "./halting";
+import { progressReport } from "./progress-report";
+import { runSession } from "./run-session";
+import type { Session } from "./session";
+import { Bell, childController, pause } from "./waiting";
+import { Worker } from "./worker";
+
+const SESSION_BACKOFF = { firstMs: 200, longestMs: 5000 };
+const HEALTHY_SESSION_MS = 10_000;
+const ASSIGNMENT_POLL_MS = 5000;
+const STORE_RETRY_MS = 1000;
+const REPORT_INTERVAL_MS = 1000;
+const REPORT_GAP_MS_MIN = 40;
+
+export interface WorkerOptions {
+  link: WorkerLink;
+  log: Logger;
+  signal: AbortSignal;
+}
+
+/** One source's life in one process: sessions one after another, and beside them the exchange with the store. */
+class SourceRun {
+  private session: Session | null = null;
+  private trouble: { problem: Problem; isDefinite: boolean } | null = null;
+
+  constructor(
+    private readonly worker: Worker,
+    private readonly link: WorkerLink,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  /** Ends after a definite error. */
+  async runSessions(): Promise<void> {
+    const { worker, signal } = this;
+    for (let failures = 0; !this.trouble?.isDefinite;) {
+      const startedAtMs = performance.now();
+      const error = await runSession(worker, signal, (session) => {
+        if (this.trouble)
+          worker.addEvent({ level: "info", code: "reconnected", message: "The source is running again." });
+        [this.session, this.trouble] = [session, null];
+        worker.reportSoon();
+      }).catch((reason: unknown) => reason);
+      signal.throwIfAborted();
+
+      const verdict = judgeSourceError(error);
+      const { code, message } = verdict.problem;
+      if (message !== this.trouble?.problem.message)
+        worker.addEvent({ level: verdict.isDefinite ? "error" : "warning", code, message });
+      if (code === "interrupted") worker.log.debug({ stack: (error as Error).stack }, message);
+      [this.session, this.trouble] = [null, verdict];
+      worker.warnings.clear();
+      worker.reportSoon();
+      failures = performance.now() - startedAtMs > HEALTHY_SESSION_MS ? 1 : failures + 1;
+      if (!verdict.isDefinite) await pause(backoffMs(SESSION_BACKOFF, failures), signal);
+    }
+  }
+
+  /** Ends once a definite error is in the store. While the store is down, the work goes on unreported. */
+  async report(): Promise<void> {
+    for (let isFailing = false; ;) {
+      const startedAtMs = performance.now();
+      const report = this.currentReport();
+      try {
+        await this.worker.deliver(report);
+        if (report.status === "failed") return;
+        isFailing = false;
+      } catch (error) {
+        if (!isFailing) this.worker.log.warn(`The store cannot be reached: ${messageOf(error)}`);
+        isFailing = true;
+      }
+      // Reports of thousands of tables are slow, and must not take the processor from the work that they describe.
+      const tookMs = performance.now() - startedAtMs;
+      const gapMs = Math.min(REPORT_INTERVAL_MS / 2, Math.max(REPORT_GAP_MS_MIN, 4 * tookMs));
+      await pause(gapMs, this.signal);
+      await this.worker.reporting.wait(Math.max(0, REPORT_INTERVAL_MS - tookMs - gapMs), this.signal);
+    }
+  }
+
+  /** Ends when the store no longer wants this worker. */
+  async followAssignment(): Promise<void> {
+    const changed = new Bell();
+    const unwatch = this.link.watch(changed.ring);
+    try {
+      for (;;) {
+        await changed.wait(ASSIGNMENT_POLL_MS, this.signal);
+        const assignment = await this.link.readAssignment().catch(() => this.worker.assignment);
+        if (!assignment) return;
+        this.worker.assignment = assignment;
+        this.session?.catalogWatch.ring();
+        this.session?.scheduling.ring();
+      }
+    } finally {
+      unwatch();
+    }
+  }
+
+  private currentReport(): WorkerReport {
+    const { trouble, worker } = this;
+    const session = this.session?.signal.aborted === false ? this.session : null;
+    const error = trouble?.problem ?? (session && haltProblem(session));
+    const healthy = session ? "running" : "starting";
+    return {
+      status: trouble?.isDefinite ? "failed" : error ? "stalled" : healthy,
+      error,
+      warnings: [...worker.warnings.values()],
+      worker: { pid: process.pid, host: hostname(), rss_bytes: process.memoryUsage.rss() },
+      progress: session && progressReport(session),
+    };
+  }
+}
+
+async function firstAssignment({ link, log, signal }: WorkerOptions): Promise<Assignment | null> {
+  for (;;) {
+    try {
+      return await link.readAssignment();
+    } catch (error) {
+      log.warn(`The source cannot be read from the store: ${messageOf(error)}`);
+      await pause(STORE_RETRY_MS, signal);
+    }
+  }
+}
+
+/** Replicates one source until `signal` aborts, the store no longer wants it, or it has reported a definite error. */
+export async function runWorker(options: WorkerOptions): Promise<void> {
+  const controller = childController(options.signal);
+  try {
+    const assignment = await firstAssignment(options);
+    if (!assignment) return;
+    const run = new SourceRun(new Worker(assignment, options.link, options.log), options.link, controller.signal);
+    const reported = run.report();
+    await Promise.race([run.runSessions().then(() => reported), reported, run.followAssignment()]);
+  } catch (error) {
+    if (!options.signal.aborted) throw error;
+  } finally {
+    controller.abort(new Stopped());
+  }
+}

@@ -1,0 +1,65 @@
+import { startDrain } from "./catch-up/drain";
+import type { Export, Task } from "./export";
+import { RefreshJobs } from "./refresh/jobs";
+import { startOwnRefresh } from "./refresh/refresh-task";
+import type { Session } from "./session";
+import { runLoadRound } from "./snapshot/load-round";
+import { cleanUp, startTask } from "./tasks";
+import { pause } from "./waiting";
+import { planWork } from "./work-plan";
+
+const TICK_MS = 250;
+/** Lets tables that finish close together share their next step. */
+const GATHER_MS = 10;
+const CLEAN_RETRY = { firstMs: 1000, longestMs: 60_000 };
+/** More than one, so that a table added during a copy of days need not wait for it. */
+const LOAD_ROUNDS_MAX = 3;
+const OWN_REFRESHES_MAX = 2;
+const DRAINS_MAX = 4;
+
+/** Starts the work that tables need beside the stream. What they need follows from their state, so nothing is queued. */
+export class Scheduler {
+  private readonly jobs: RefreshJobs;
+  private loadRounds = 0;
+
+  constructor(private readonly session: Session) {
+    this.jobs = new RefreshJobs(session);
+  }
+
+  async run(): Promise<never> {
+    const { scheduling, signal } = this.session;
+    for (;;) {
+      this.startWork();
+      await scheduling.wait(TICK_MS, signal);
+      await pause(GATHER_MS, signal);
+    }
+  }
+
+  private startWork(): void {
+    const { session } = this;
+    const awaitedByJobs = this.jobs.advance();
+    const { exports, position } = session.ledger;
+    const free = exports.filter((table) => table.isFree && !awaitedByJobs.has(table));
+    const plan = planWork(free, session.definition, position, performance.now());
+    const tasks = [...new Set(exports.flatMap(({ task }) => task ?? []))];
+    const running = (kind: Task["kind"]): number => tasks.filter((task) => task.kind === kind && !task.jobId).length;
+
+    session.hurryTo(plan.awaitedPosition);
+    if (plan.clean.length > 0) this.startCleaning(plan.clean);
+    if (plan.load.length > 0 && this.loadRounds < LOAD_ROUNDS_MAX) {
+      this.loadRounds++;
+      void runLoadRound(session, plan.load).then(() => this.loadRounds--);
+    }
+    if (plan.refresh.length > 0 && running("refresh") < OWN_REFRESHES_MAX) startOwnRefresh(session, plan.refresh);
+    for (const group of plan.drain.slice(0, Math.max(0, DRAINS_MAX - running("drain")))) startDrain(session, group);
+  }
+
+  private startCleaning(tables: readonly Export[]): void {
+    startTask(this.session, { kind: "clean" }, tables, {
+      run: () => cleanUp(this.session, tables),
+      failed: () => {
+        for (const table of tables) table.cleanRetry.later(CLEAN_RETRY);
+      },
+    });
+  }
+}

@@ -1,0 +1,81 @@
+import pLimit from "p-limit";
+import { openWriter } from "../destination/writer";
+import type { Assignment } from "../domain/assignment";
+import { workerApplicationName } from "../domain/names";
+import { Connection, type ConnectionOptions, type Settings } from "../postgres/connection";
+import { Pool } from "../postgres/pool";
+import { WALSENDER_SETTINGS } from "../upstream/logical-stream";
+import { connectionError, type Side } from "./errors";
+
+/** Long enough for autovacuum to give way, which it does after a second. */
+const LOADER_SETTINGS = { lock_timeout: "3s", maintenance_work_mem: "256MB" };
+const READER_SETTINGS = { max_parallel_workers_per_gather: "0", synchronize_seqscans: "off" };
+
+/** A session's connections. All of them are cut when the session ends. */
+export class Servers {
+  /** Read tables inside a snapshot. */
+  readonly readers = new Pool(() => this.openUpstream(READER_SETTINGS));
+  /** Change publications: on the primary, where the upstream is a standby. */
+  readonly primaries = new Pool(() => this.openPrimary());
+  /** Write changes, and give up soon on a lock. */
+  readonly writers = new Pool(() => this.openWriter());
+  /** Copy, index and merge. */
+  readonly loaders = new Pool(() => this.openWriter(LOADER_SETTINGS));
+  readonly applicationName: string;
+  private readonly catalogs = new Pool(() => this.openUpstream());
+  private readonly oneAtATime = pLimit(1);
+
+  constructor(
+    private readonly assignment: Assignment,
+    private readonly signal: AbortSignal,
+  ) {
+    this.applicationName = workerApplicationName(assignment.id);
+  }
+
+  /** Runs quick reads of the upstream's present catalog, all through one connection. */
+  catalog<Result>(work: (upstream: Connection) => Promise<Result>): Promise<Result> {
+    return this.oneAtATime(() => this.catalogs.use(this.signal, work));
+  }
+
+  openUpstream(settings: Settings = {}, options: Partial<ConnectionOptions> = {}): Promise<Connection> {
+    return this.open("upstream", { settings, ...options }, async (all) => {
+      const connection = await Connection.open(this.assignment.definition.upstream_url, all);
+      // SQL_ASCII may hold bytes that are no UTF-8. Left to the destination, they hold one table and not the stream.
+      await connection.execute(
+        "SELECT set_config('client_encoding', 'SQL_ASCII', false) WHERE current_setting('server_encoding') = 'SQL_ASCII'",
+      );
+      return connection;
+    });
+  }
+
+  /** `signal` must follow the session's. */
+  openWalsender(signal: AbortSignal): Promise<Connection> {
+    return this.openUpstream(WALSENDER_SETTINGS, { replication: true, signal });
+  }
+
+  openWriter(settings: Settings = {}): Promise<Connection> {
+    return this.open("destination", { settings }, (all) => openWriter(this.assignment.definition.destination_url, all));
+  }
+
+  private openPrimary(): Promise<Connection> {
+    const { primary_url, upstream_url } = this.assignment.definition;
+    return this.open(
+      primary_url === null ? "upstream" : "primary",
+      { settings: { default_transaction_read_only: "off" } },
+      (all) => Connection.open(primary_url ?? upstream_url, all),
+    );
+  }
+
+  private async open(
+    side: Side,
+    options: Partial<ConnectionOptions>,
+    connect: (options: ConnectionOptions) => Promise<Connection>,
+  ): Promise<Connection> {
+    try {
+      return await connect({ applicationName: this.applicationName, signal: this.signal, ...options });
+    } catch (error) {
+      (options.signal ?? this.signal).throwIfAborted();
+      throw connectionError(side, error);
+    }
+  }
+}

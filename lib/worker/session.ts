@@ -1,0 +1,101 @@
+import { setMaxListeners } from "node:events";
+import type { Logger } from "pino";
+import type { Assignment, UpstreamIdentity } from "../domain/assignment";
+import type { Definition } from "../domain/definition";
+import type { JobUpdate } from "../domain/job";
+import type { LagClock } from "../domain/lag-clock";
+import type { Lsn } from "../domain/lsn";
+import type { Problem } from "../domain/problem";
+import type { SourceEvent, TrafficCounters, UpstreamReport } from "../domain/report";
+import { publicationNames } from "../upstream/publications";
+import type { Ledger } from "./ledger";
+import type { Servers } from "./servers";
+import { Bell } from "./waiting";
+
+/** What outlasts a session: the link to the store, and the figures of this process. */
+export interface WorkerContext {
+  /** The newest that the store gave. */
+  readonly assignment: Assignment;
+  readonly log: Logger;
+  readonly counters: TrafficCounters;
+  readonly lagClock: LagClock;
+  /** By code. */
+  readonly warnings: Map<string, Problem>;
+  countersOf(exportId: string): TrafficCounters;
+  addEvent(event: SourceEvent): void;
+  updateJob(id: string, update: JobUpdate): void;
+  hasEnded(jobId: string): boolean;
+  adoptIdentity(identity: UpstreamIdentity): void;
+  reportSoon(): void;
+}
+
+export interface Attachment {
+  ledger: Ledger;
+  generation: number;
+  identity: UpstreamIdentity;
+  publicationOids: number[];
+  upstream: UpstreamReport;
+  knownPosition: Lsn;
+}
+
+/**
+ * One unbroken stretch of a source's work, under one epoch. Any trouble that is not a single table's ends it, and the
+ * next starts from what the destination has stored, exactly as after a crash.
+ */
+export class Session {
+  readonly ledger: Ledger;
+  readonly generation: number;
+  readonly identity: UpstreamIdentity;
+  readonly publications: string[];
+  readonly publicationOids: number[];
+  readonly signal: AbortSignal;
+  upstream: UpstreamReport;
+  knownPosition: Lsn;
+  /** The `syncRequested` that the last finished catalog check began with; null before the first. */
+  syncCompleted: number | null = null;
+  catalogChecks = 0;
+  /** Somebody waits for the stream to get here, so it stores idle advances at once. */
+  wantedPosition = 0n;
+  /** Asks the upstream how far it has sent. */
+  pingStream: () => void = () => undefined;
+
+  readonly scheduling = new Bell();
+  readonly catalogWatch = new Bell();
+  readonly publicationUpkeep = new Bell();
+
+  constructor(
+    readonly worker: WorkerContext,
+    readonly servers: Servers,
+    private readonly controller: AbortController,
+    attachment: Attachment,
+  ) {
+    this.signal = controller.signal;
+    // Every connection and task listens, and their number is bounded elsewhere.
+    setMaxListeners(0, this.signal);
+    ({ ledger: this.ledger, generation: this.generation, identity: this.identity } = attachment);
+    ({
+      publicationOids: this.publicationOids,
+      upstream: this.upstream,
+      knownPosition: this.knownPosition,
+    } = attachment);
+    this.publications = publicationNames(worker.assignment.slot, this.definition);
+  }
+
+  get definition(): Definition {
+    return this.worker.assignment.definition;
+  }
+
+  get ownsPublications(): boolean {
+    return this.definition.publication === null;
+  }
+
+  fail(error: unknown): void {
+    this.controller.abort(error);
+  }
+
+  hurryTo(position: Lsn): void {
+    if (position <= this.ledger.position || position <= this.wantedPosition) return;
+    this.wantedPosition = position;
+    this.pingStream();
+  }
+}

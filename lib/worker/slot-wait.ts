@@ -1,0 +1,65 @@
+import { messageOf, type Problem } from "../domain/problem";
+import type { Connection } from "../postgres/connection";
+import { describeBlockers, wakePrimary } from "../upstream/slots";
+import type { Servers } from "./servers";
+import { childController, pause } from "./waiting";
+import { Stopped } from "./errors";
+
+const POLL_MS = 200;
+
+export interface SlotWait {
+  servers: Servers;
+  isStandby: boolean;
+  canWakePrimary: boolean;
+  signal: AbortSignal;
+  /** Called with null once the wait is over. */
+  show(obstacle: Problem | null): void;
+}
+
+async function findObstacle(
+  { servers, isStandby, canWakePrimary, signal }: SlotWait,
+  pid: number,
+): Promise<Problem | null> {
+  const code = "waiting_for_transactions";
+  if (!isStandby) {
+    const blockers = await servers.catalog((upstream) => describeBlockers(upstream, pid));
+    if (blockers.length === 0) return null;
+    return {
+      code,
+      message: `A snapshot can begin only once these upstream transactions have ended: ${blockers.join("; ")}.`,
+      hint: "Wait for them, or end them. Tidemark blocks nobody meanwhile.",
+    };
+  }
+  const failure = canWakePrimary
+    ? await servers.primaries.use(signal, wakePrimary).then(() => null, messageOf)
+    : "the source has no primary_url";
+  return {
+    code,
+    message:
+      "The standby waits for the primary's open write transactions to end, and for its next record of running transactions." +
+      (failure === null ? "" : ` Tidemark cannot ask for that record: ${failure}.`),
+    hint: "An idle primary writes none. Run SELECT pg_log_standby_snapshot() there.",
+  };
+}
+
+/** Runs a slot's creation on `walsender`, and meanwhile says what it waits for and wakes an idle primary. */
+export async function whileSlotIsCreated<Result>(
+  wait: SlotWait,
+  walsender: Connection,
+  create: () => Promise<Result>,
+): Promise<Result> {
+  const watching = childController(wait.signal);
+  const watch = async (): Promise<never> => {
+    for (;;) {
+      await pause(POLL_MS, watching.signal);
+      const obstacle = await findObstacle(wait, walsender.pid).catch(() => null);
+      if (!watching.signal.aborted) wait.show(obstacle);
+    }
+  };
+  try {
+    return await Promise.race([create(), watch()]);
+  } finally {
+    watching.abort(new Stopped());
+    wait.show(null);
+  }
+}

@@ -1,0 +1,54 @@
+import { readCopyProgress } from "../../destination/staging";
+import { TransientError } from "../../domain/problem";
+import { findBlockingBackends } from "../../upstream/slots";
+import type { Session } from "../session";
+import { pause } from "../waiting";
+
+const POLL_MS = 250;
+
+interface Pipe {
+  /** Rows so far. */
+  onProgress(rows: number): void;
+}
+
+/** Watches the copies of one snapshot: counts their rows, and makes one give way when it blocks somebody upstream. */
+export class CopyWatch {
+  /** By the destination's backend. */
+  readonly pipes = new Map<number, Pipe>();
+  /** By the upstream's backend, whatever stops the copy that it belongs to. */
+  readonly readers = new Map<number, AbortController>();
+
+  constructor(private readonly session: Session) {}
+
+  async run(signal: AbortSignal): Promise<never> {
+    for (;;) {
+      await pause(POLL_MS, signal);
+      // A failure here is also the copies' own, and they report it.
+      await Promise.allSettled([this.yieldToWaiters(), this.countRows(signal)]);
+    }
+  }
+
+  private async yieldToWaiters(): Promise<void> {
+    const readers = new Map(this.readers);
+    if (readers.size === 0) return;
+    for (const pid of await this.session.servers.catalog((upstream) =>
+      findBlockingBackends(upstream, [...readers.keys()]),
+    ))
+      readers.get(pid)?.abort(
+        new TransientError({
+          code: "copy_yielded",
+          message: "The copy gave way to an upstream session that needed to lock the table.",
+          hint: "It starts again by itself.",
+        }),
+      );
+  }
+
+  private async countRows(signal: AbortSignal): Promise<void> {
+    const pipes = new Map(this.pipes);
+    if (pipes.size === 0) return;
+    const progress = await this.session.servers.writers.use(signal, (writer) =>
+      readCopyProgress(writer, [...pipes.keys()]),
+    );
+    for (const [pid, rows] of progress) if (this.pipes.get(pid) === pipes.get(pid)) pipes.get(pid)?.onProgress(rows);
+  }
+}

@@ -1,0 +1,138 @@
+/**
+ * A table's first copy. No reader ever finds it part-filled: a new table is created and filled in one transaction, or
+ * filled in parallel under a hidden name, and an existing empty one is filled in one transaction. The transaction that
+ * shows the rows also stores the table's offset, so after a crash a table is either whole and known to be, or not there.
+ */
+import { createTable, finishTable } from "../../catalog/create-table";
+import { createPrerequisites } from "../../catalog/prerequisites";
+import { readTargets } from "../../catalog/target";
+import type { TargetTable } from "../../catalog/types";
+import type { Baseline, ExportRecord } from "../../destination/export-record";
+import { lockForMerge } from "../../destination/merge";
+import { hasRows } from "../../destination/ownership";
+import { dropScratchTables, hiddenTableOf } from "../../destination/scratch-tables";
+import { analyze, renameTable } from "../../destination/staging";
+import { TableError } from "../../domain/problem";
+import type { Connection } from "../../postgres/connection";
+import type { Export } from "../export";
+import { checkTargetFits } from "../fitting";
+import { outlastLocks } from "../lock-waits";
+import type { Claims } from "./claims";
+import { RowCopy, isWorthRanges } from "./copy-rows";
+import type { OpenTable, SharedSnapshot } from "./shared-snapshot";
+
+export interface Load {
+  shared: SharedSnapshot;
+  claims: Claims;
+  table: Export;
+  loader: Connection;
+  copy: AbortController;
+}
+
+/** The rows are in, and the transaction that will show them is open. */
+interface Filled {
+  baseline: Baseline;
+  rows: number;
+  created: boolean;
+  kept?: boolean;
+}
+
+async function fillNew({ shared, table, loader, copy }: Load, source: OpenTable): Promise<Filled> {
+  const { baseline } = source;
+  const { definition } = baseline;
+  const columns = definition.columns.filter(({ generated }) => generated === "no").map(({ name }) => name);
+  const inRanges = isWorthRanges(shared, source) && !source.measure.namesTables;
+  await createPrerequisites(loader, definition);
+  if (table.hasScratch) await dropScratchTables(loader, [table.id]);
+  await loader.execute("BEGIN");
+  await createTable(loader, definition);
+  if (!inRanges) {
+    const target = { table: definition, columns, hasSameTypes: true, freeze: true };
+    return { baseline, created: true, rows: await new RowCopy(shared, table, source, target).whole(loader) };
+  }
+
+  // Created under its own name first, so that its constraints and sequences are named after that.
+  const hidden = hiddenTableOf({ id: table.id, table: definition });
+  table.hasScratch = true;
+  await renameTable(loader, definition, hidden.name);
+  await loader.execute("COMMIT");
+  const rows = await new RowCopy(shared, table, source, { table: hidden, columns, hasSameTypes: true }).inRanges(
+    loader,
+    copy,
+  );
+  await loader.execute("BEGIN");
+  await renameTable(loader, hidden, definition.name);
+  return { baseline, created: true, rows };
+}
+
+/** Null where the rows that it holds are to be merged. */
+async function fillExisting(
+  { shared, table, loader }: Load,
+  source: OpenTable,
+  target: TargetTable,
+): Promise<Filled | null> {
+  const { baseline } = source;
+  checkTargetFits(loader, baseline.definition, target);
+  await loader.execute("BEGIN");
+  const { existingRows } = table.record;
+  if (existingRows === "keep" && (await hasRows(loader, target)))
+    return { baseline, created: false, rows: 0, kept: true };
+  await lockForMerge(loader, target);
+  if (await hasRows(loader, target)) {
+    await loader.execute("ROLLBACK");
+    if (existingRows === "merge") return null;
+    throw new TableError({
+      code: "destination_not_empty",
+      message: "The destination table already holds rows.",
+      hint: "Empty or drop it and the copy starts by itself, or refresh the table to overwrite them with the upstream's.",
+    });
+  }
+  const written = baseline.definition.columns.flatMap((column) => {
+    const counterpart = target.columns.find(({ name }) => name === column.name);
+    return counterpart && !counterpart.generated ? { name: column.name, isSame: counterpart.type === column.type } : [];
+  });
+  const into = {
+    table: target,
+    columns: written.map(({ name }) => name),
+    hasSameTypes: written.every(({ isSame }) => isSame),
+  };
+  return { baseline, created: false, rows: await new RowCopy(shared, table, source, into).whole(loader) };
+}
+
+export async function loadTable(load: Load): Promise<void> {
+  const { shared, claims, table, loader, copy } = load;
+  const { session } = shared;
+  const filled = await shared.open(table, copy, async (source) => {
+    const { definition } = source.baseline;
+    await claims.secure(loader, table, definition);
+    const [target] = await readTargets(loader, [definition]);
+    return target ? fillExisting(load, source, target) : fillNew(load, source);
+  });
+  if (!filled) {
+    table.wantsMerge = true;
+    return;
+  }
+
+  const { baseline, rows, created, kept = false } = filled;
+  const { schema, name } = baseline.definition;
+  table.phase = "index";
+  await outlastLocks(loader, [table], async () => {
+    if (created) await finishTable(loader, baseline.definition);
+    if (!kept) await analyze(loader, baseline.definition);
+  });
+  const offset = kept ? table.record.addedAt : shared.snapshot.consistentPoint;
+  const loaded: Partial<ExportRecord> = {
+    status: "catching_up",
+    error: null,
+    table: { schema, name },
+    baseline,
+    offset,
+    kept,
+    snapshotRecords: rows,
+  };
+  await session.ledger.exclusively(() => {
+    copy.signal.throwIfAborted();
+    return session.ledger.commit(loader, { changes: [[table, loaded]] });
+  });
+  table.hasScratch = false;
+}

@@ -1,0 +1,105 @@
+import type { TableShape } from "../../catalog/types";
+import { readShapes } from "../../catalog/shape";
+import { TableError } from "../../domain/problem";
+import type { Connection } from "../../postgres/connection";
+import { alterPublication, readPublished, type Membership } from "../../upstream/publications";
+import { readPosition, readPositionForWait } from "../../upstream/position";
+import { judgeTableError } from "../errors";
+import type { Export } from "../export";
+import type { Session } from "../session";
+import { pause } from "../waiting";
+
+/** Each table is locked until its transaction ends, and locks are a limited resource. */
+const TABLES_PER_TRANSACTION = 200;
+const REPLAY_POLL_MS = 100;
+
+/** Each table's membership, or why it has none. */
+export type Publishing = Map<Export, Membership | Error>;
+
+/** Gives the errors by table OID. */
+async function addToOwnPublications(
+  session: Session,
+  primary: Connection,
+  oids: number[],
+): Promise<Map<number, Error>> {
+  const [inserts = "", updates = ""] = session.publications;
+  const [inInserts, inUpdates] = (await readPublished(primary, session.publications)).tables;
+  const lacksInserts = ({ oid }: TableShape): boolean => !inInserts?.has(oid);
+  const lacksUpdates = ({ oid, identity }: TableShape): boolean => identity !== "none" && !inUpdates?.has(oid);
+  const lostKey = ({ oid, identity }: TableShape): boolean => identity === "none" && inUpdates?.has(oid) === true;
+  const shapes = [...(await readShapes(primary, oids)).values()].filter(
+    (shape) => lacksInserts(shape) || lacksUpdates(shape) || lostKey(shape),
+  );
+
+  const publish = (group: TableShape[], begin?: string): Promise<Error | null> =>
+    primary
+      .transaction(async () => {
+        await alterPublication(primary, inserts, "ADD", group.filter(lacksInserts));
+        await alterPublication(primary, updates, "ADD", group.filter(lacksUpdates));
+        await alterPublication(primary, updates, "DROP", group.filter(lostKey));
+        return null;
+      }, begin)
+      .catch((error: unknown) => {
+        if (judgeTableError(error).isServerWide) throw error;
+        return error as Error;
+      });
+
+  const failures = new Map<number, Error>();
+  for (let first = 0; first < shapes.length; first += TABLES_PER_TRANSACTION) {
+    const group = shapes.slice(first, first + TABLES_PER_TRANSACTION);
+    if (!(await publish(group))) continue;
+    // One by one, so that a table that is locked or not ours keeps no other out.
+    for (const shape of group) {
+      const failure = await publish([shape], "BEGIN; SET LOCAL lock_timeout = '20ms'");
+      if (failure) failures.set(shape.oid, failure);
+    }
+  }
+  return failures;
+}
+
+/** A row written between the primary's publishing and a snapshot on a standby that lacks it would be in neither. */
+async function awaitReplay(
+  session: Session,
+  tables: readonly Export[],
+  position: bigint,
+  signal: AbortSignal,
+): Promise<void> {
+  while ((await session.servers.catalog(readPosition)).position < position) {
+    for (const table of tables)
+      table.obstacle = {
+        code: "waiting_for_replay",
+        message: "The standby has not yet replayed the publishing of this table.",
+        hint: "Check that it is connected to its primary and that replay is not paused.",
+      };
+    await pause(REPLAY_POLL_MS, signal);
+  }
+}
+
+/** Makes sure that every change from now on is sent. Only a snapshot taken afterwards may be used with the stream. */
+export async function publishTables(
+  session: Session,
+  tables: readonly Export[],
+  signal: AbortSignal,
+): Promise<Publishing> {
+  const oids = tables.map(({ record }) => record.relationOid);
+  let failures = new Map<number, Error>();
+  if (session.ownsPublications) {
+    const position = await session.servers.primaries.use(signal, async (primary) => {
+      failures = await addToOwnPublications(session, primary, oids);
+      return session.identity.isPhysicalReplica ? (await readPositionForWait(primary)).position : null;
+    });
+    if (position !== null) await awaitReplay(session, tables, position, signal);
+  }
+  const { members } = await session.servers.catalog((upstream) => readPublished(upstream, session.publications));
+  const unpublished = new TableError({
+    code: "table_unpublished",
+    message: `The table is not in publication ${session.publications[0] ?? ""}.`,
+    hint: "Add it to the publication, or remove it from the source.",
+  });
+  return new Map(
+    tables.map((table) => [
+      table,
+      failures.get(table.record.relationOid) ?? members.get(table.record.relationOid) ?? unpublished,
+    ]),
+  );
+}

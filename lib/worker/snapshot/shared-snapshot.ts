@@ -1,0 +1,177 @@
+/**
+ * One upstream snapshot, shared by the tables that are copied together.
+ *
+ * The order is the argument. A table is published first, so every later change is sent. It starts parking next, before
+ * the snapshot is taken: whatever the stream had passed over by then had already committed, and so is in the snapshot.
+ * The copy then holds every commit below the consistent point, and the parked log every commit from it on.
+ */
+import { Semaphore } from "async-mutex";
+import { readDefinition } from "../../catalog/definition";
+import type { TableShape } from "../../catalog/types";
+import type { Baseline } from "../../destination/export-record";
+import { TableError } from "../../domain/problem";
+import type { Connection } from "../../postgres/connection";
+import { readRewriteCounts, type Membership } from "../../upstream/publications";
+import { enterSnapshot, lockUnchangedTable, takeSnapshot, type Snapshot } from "../../upstream/snapshot";
+import { measureTable, type TableMeasure } from "../../upstream/table-reading";
+import { Stopped } from "../errors";
+import type { Export } from "../export";
+import type { Session } from "../session";
+import { whileSlotIsCreated } from "../slot-wait";
+import { childController, unlessAborted } from "../waiting";
+import { CopyWatch } from "./copy-watch";
+import { publishTables, type Publishing } from "./publish";
+
+/** An upstream table that is locked inside the snapshot. */
+export interface OpenTable {
+  reader: Connection;
+  baseline: Baseline;
+  measure: TableMeasure;
+  rowFilter: string | null;
+}
+
+/** Through its root, a leaf's old rows come as the leaf logged them, whatever the root claims. */
+function checkLeafIdentities({ leaves, keyColumns }: TableShape): void {
+  const unfit = leaves?.find(
+    (leaf) => leaf.identity !== "full" && (keyColumns.length === 0 || leaf.keyColumns.join() !== keyColumns.join()),
+  );
+  if (unfit)
+    throw new TableError({
+      code: "partition_identity",
+      message: `Partition ${unfit.sqlName} does not identify its rows as its root does, so its changes cannot be placed.`,
+      hint: "Give the root a primary key that the partitions use, or give the root and every partition REPLICA IDENTITY FULL.",
+    });
+}
+
+export class SharedSnapshot {
+  /** One for each COPY pipe that may run. */
+  readonly lanes: Semaphore;
+  readonly watch: CopyWatch;
+  private readonly controller: AbortController;
+  private readonly readersLeft: Set<Export>;
+  private publishing: Publishing = new Map();
+  private rewriteCounts = new Map<number, number>();
+  private taken: Snapshot | null = null;
+
+  constructor(
+    readonly session: Session,
+    tables: readonly Export[],
+  ) {
+    this.lanes = new Semaphore(session.definition.copy_connections);
+    this.watch = new CopyWatch(session);
+    this.controller = childController(session.signal);
+    this.readersLeft = new Set(tables);
+  }
+
+  get snapshot(): Snapshot {
+    if (!this.taken) throw new Error("the snapshot has not been taken");
+    return this.taken;
+  }
+
+  /** Returns without a snapshot if no table could be published; `membershipOf` then throws each one's cause. */
+  async take(): Promise<void> {
+    const { session, readersLeft } = this;
+    const { signal } = this.controller;
+    for (const table of readersLeft) table.phase = "publish";
+    this.publishing = await publishTables(session, [...readersLeft], signal);
+    const published = (): Export[] =>
+      [...readersLeft].filter((table) => !(this.publishing.get(table) instanceof Error));
+    if (published().length === 0) return;
+    await this.readRewriteCounts(published());
+
+    for (const table of published()) Object.assign(table, { phase: "snapshot", isCapturing: true });
+    const walsender = await session.servers.openWalsender(signal);
+    this.taken = await whileSlotIsCreated(
+      {
+        servers: session.servers,
+        signal,
+        isStandby: session.identity.isPhysicalReplica,
+        canWakePrimary: session.definition.primary_url !== null,
+        show: (obstacle) => {
+          for (const table of published()) table.obstacle = obstacle;
+        },
+      },
+      walsender,
+      () => takeSnapshot(walsender, session.worker.assignment.slot),
+    );
+    this.watch.run(signal).catch(() => undefined);
+  }
+
+  membershipOf(table: Export): Membership {
+    const membership = this.publishing.get(table) ?? new Stopped();
+    if (membership instanceof Error) throw membership;
+    return membership;
+  }
+
+  /** The upstream keeps old rows for as long as the snapshot lives, so it ends with its last reader. */
+  doneReading(table: Export): void {
+    this.readersLeft.delete(table);
+    if (this.readersLeft.size === 0) this.controller.abort(new Stopped());
+  }
+
+  /** Runs `work` once a lane is free. A table that is stopped while it queues does not wait for its turn. */
+  async inLane<Result>(signal: AbortSignal, work: () => Promise<Result>): Promise<Result> {
+    const turn = this.lanes.acquire();
+    try {
+      await unlessAborted(turn, signal);
+      return await work();
+    } finally {
+      void turn.then(([, release]) => {
+        release();
+      });
+    }
+  }
+
+  /** Runs `work` on a connection inside the snapshot. `copy` is aborted should that connection block somebody. */
+  read<Result>(copy: AbortController, work: (reader: Connection) => Promise<Result>): Promise<Result> {
+    return this.session.servers.readers.use(copy.signal, async (reader) => {
+      this.watch.readers.set(reader.pid, copy);
+      try {
+        await enterSnapshot(reader, this.snapshot);
+        const result = await work(reader);
+        await reader.execute("COMMIT");
+        return result;
+      } finally {
+        this.watch.readers.delete(reader.pid);
+      }
+    });
+  }
+
+  /** Locks and describes a table for the length of `work`, after which the table is done with the snapshot. */
+  async open<Result>(
+    table: Export,
+    copy: AbortController,
+    work: (source: OpenTable) => Promise<Result>,
+  ): Promise<Result> {
+    const { signature, sendsUpdatesAndDeletes, columns, rowFilter } = this.membershipOf(table);
+    const oid = table.record.relationOid;
+    const result = await this.read(copy, async (reader) => {
+      const shape = await lockUnchangedTable(reader, oid, (read) => this.session.servers.catalog(read));
+      if (sendsUpdatesAndDeletes) checkLeafIdentities(shape);
+      const baseline: Baseline = {
+        shape,
+        definition: await readDefinition(reader, oid, columns),
+        membership: signature,
+        appendOnly: !sendsUpdatesAndDeletes,
+        rewriteCount: this.rewriteCounts.get(oid) ?? null,
+      };
+      const measure = await measureTable(reader, shape);
+      table.phase = "copy";
+      table.copyProgress = { known: measure.estimatedRows, staged: 0 };
+      return work({ reader, baseline, measure, rowFilter });
+    });
+    this.doneReading(table);
+    return result;
+  }
+
+  /** Before the snapshot, so that a write that the copy misses is never counted as seen. */
+  private async readRewriteCounts(tables: readonly Export[]): Promise<void> {
+    const oids = tables
+      .filter((table) => !this.membershipOf(table).sendsUpdatesAndDeletes)
+      .map(({ record }) => record.relationOid);
+    if (oids.length === 0 || !this.session.ownsPublications) return;
+    this.rewriteCounts = await this.session.servers.primaries.use(this.controller.signal, (primary) =>
+      readRewriteCounts(primary, oids),
+    );
+  }
+}

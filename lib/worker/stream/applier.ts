@@ -1,0 +1,231 @@
+/**
+ * Turns batches into destination transactions.
+ *
+ * Behind the ledger's gate, each table's changes are applied, parked, both (during a refresh) or dropped, and all of it
+ * commits with the new stream position. When one table fails, everything is rolled back, that table is held at the old
+ * position, and the batch is tried again with its changes parked: so the others never wait for more than one attempt.
+ */
+import { applyChanges, type TableChanges } from "../../destination/apply/apply-changes";
+import { parkStatement } from "../../destination/parking";
+import { BEGIN_WRITING } from "../../destination/writer";
+import { TableError, type Problem } from "../../domain/problem";
+import type { Change } from "../../pgoutput/messages";
+import type { Connection } from "../../postgres/connection";
+import { runPipeline, type Statement } from "../../postgres/pipeline";
+import { findShapeChanges } from "../catalog/inspect";
+import { callsForRefresh, judgeTableError } from "../errors";
+import type { Export } from "../export";
+import { TargetCache, baselineOf, checkChangesFit } from "../fitting";
+import { isBeingRefreshed } from "../halting";
+import { announceTrouble, culpritOf, holding } from "../holding";
+import type { Session } from "../session";
+import type { Batch } from "./batcher";
+import { findParkingOverflow } from "./parking-bound";
+
+/** "Part way" means in the middle of a transaction that came in parts. */
+export type Outcome = "applied" | "halted" | "halted_part_way" | "held_part_way";
+
+type Failures = Map<Export, unknown>;
+
+/** What a destination transaction has done to one table so far. */
+interface Tally {
+  changes: number;
+  bytes: number;
+  applied: number;
+  parkedBytes: number;
+  drift: number;
+}
+
+/** Once one table is found locked, others probably are too, and each would cost the full wait. */
+const IMPATIENT: Statement = { sql: "SET LOCAL lock_timeout = '25ms'" };
+
+export class Applier {
+  private readonly targets = new TargetCache();
+
+  constructor(
+    private readonly session: Session,
+    private readonly writer: Connection,
+  ) {}
+
+  apply(first: Batch, nextPart: () => Promise<Batch>): Promise<Outcome> {
+    return this.session.ledger.exclusively(async () => {
+      for (let opening = BEGIN_WRITING; ; opening = [...BEGIN_WRITING, IMPATIENT]) {
+        const parts = { count: 0 };
+        const failures = await this.transact(first, opening, () => (parts.count++, nextPart())).catch(
+          (error: unknown) => this.blame(error),
+        );
+        if (failures.size === 0) return "applied";
+        await this.writer.rollback();
+        const isHalted = await this.holdOrHalt(failures);
+        if (parts.count > 0) return isHalted ? "halted_part_way" : "held_part_way";
+        if (isHalted) return "halted";
+      }
+    });
+  }
+
+  private blame(error: unknown): Failures {
+    const culprit = culpritOf(error, this.session.ledger.exports);
+    if (culprit?.record.status !== "streaming" || judgeTableError(error).isServerWide) throw error;
+    return new Map([[culprit, error]]);
+  }
+
+  private async transact(
+    first: Batch,
+    opening: readonly Statement[],
+    nextPart: () => Promise<Batch>,
+  ): Promise<Failures> {
+    const tallies = new Map<Export, Tally>();
+    let [batch, unsent] = [first, opening];
+    for (; ; batch = await nextPart()) {
+      const byTable = this.route(batch.changes);
+      const failures = await this.check(batch, byTable);
+      if (failures.size > 0) return failures;
+      const parking = this.park(byTable, tallies);
+      const overflow = parking.length > 0 ? findParkingOverflow(this.session, tallies) : null;
+      if (overflow) return new Map([[overflow.table, new TableError(overflow.problem)]]);
+      unsent = await this.write(byTable, tallies, [...unsent, ...parking]);
+      if (batch.reached) break;
+      if (unsent.length > 0) await runPipeline(this.writer, unsent);
+      unsent = [];
+    }
+
+    const drifted = [...tallies].filter(([, { drift }]) => drift > 0);
+    const newlyDrifted = drifted.filter(([table]) => table.record.drift === 0);
+    await this.session.ledger.commit(this.writer, {
+      statements: unsent,
+      reached: batch.reached,
+      changes: drifted.map(([table, { drift }]) => [table, { drift: table.record.drift + drift }]),
+    });
+    this.count(tallies);
+    for (const [table] of newlyDrifted) {
+      const message = "A change found no row, or a row in its way. Refresh the table to repair it.";
+      this.session.worker.addEvent({ level: "warning", code: "drift", table: table.name, message });
+    }
+    for (const table of tallies.keys()) table.haltedBy = null;
+    return new Map();
+  }
+
+  /** Changes to a table that is no export are dropped: should it become one, its snapshot will hold them. */
+  private route(changes: readonly Change[]): Map<Export, Change[]> {
+    const byOid = new Map<number, Change[]>();
+    for (const change of changes) {
+      const list = byOid.get(change.relation.oid);
+      if (list) list.push(change);
+      else byOid.set(change.relation.oid, [change]);
+    }
+    const byTable = new Map<Export, Change[]>();
+    for (const [oid, list] of byOid) {
+      const table = this.session.ledger.exportOf(oid);
+      if (table) byTable.set(table, list);
+    }
+    return byTable;
+  }
+
+  private async check(batch: Batch, byTable: Map<Export, Change[]>): Promise<Failures> {
+    const isStreaming = (table: Export): boolean => table.record.status === "streaming";
+    const described = batch.describedOids.flatMap((oid) => this.session.ledger.exportOf(oid) ?? []).filter(isStreaming);
+    const failures = await this.targets.prepare(this.writer, [...byTable.keys()].filter(isStreaming));
+    for (const [table, changes] of byTable) {
+      try {
+        if (isStreaming(table)) checkChangesFit(changes, baselineOf(table));
+      } catch (error) {
+        failures.set(table, error);
+      }
+    }
+    for (const [table, problem] of await findShapeChanges(this.session, described))
+      failures.set(table, new TableError(problem));
+    return failures;
+  }
+
+  private park(byTable: Map<Export, Change[]>, tallies: Map<Export, Tally>): Statement[] {
+    return [...byTable].flatMap(([table, changes]) => {
+      const tally = tallyOf(tallies, table);
+      tally.changes += changes.length;
+      for (const change of changes) if (change.kind !== "truncate") tally.bytes += change.end - change.start;
+      if (!table.isParking) return [];
+      const statement = parkStatement(table.id, changes);
+      tally.parkedBytes += statement.parkedBytes;
+      return statement;
+    });
+  }
+
+  /** Gives the statements that it had no reason to send yet. */
+  private async write(
+    byTable: Map<Export, Change[]>,
+    tallies: Map<Export, Tally>,
+    opening: Statement[],
+  ): Promise<Statement[]> {
+    const work = [...byTable]
+      .filter(([table]) => table.record.status === "streaming")
+      .map(([table, changes]): TableChanges<Export> => {
+        tallyOf(tallies, table).applied += changes.length;
+        return {
+          owner: table,
+          changes,
+          target: this.targets.targetOf(table),
+          upstreamKey: baselineOf(table).shape.keyColumns,
+        };
+      });
+    if (work.length === 0) return opening;
+    for (const [table, drift] of await applyChanges(this.writer, work, opening)) tallyOf(tallies, table).drift += drift;
+    return [];
+  }
+
+  private count(tallies: Map<Export, Tally>): void {
+    for (const [table, tally] of tallies) {
+      table.parkedBytes += tally.parkedBytes;
+      table.counters.messages_received += tally.changes;
+      table.counters.bytes_received += tally.bytes;
+      for (const counters of [table.counters, this.session.worker.counters]) {
+        counters.updates_staged += tally.changes;
+        counters.updates_committed += tally.applied;
+      }
+    }
+  }
+
+  /** Gives whether the source must halt. */
+  private async holdOrHalt(failures: Failures): Promise<boolean> {
+    const { session } = this;
+    const held = new Map<Export, Problem>();
+    for (const [table, error] of failures) {
+      this.targets.forget(table);
+      const { problem } = judgeTableError(error);
+      const halts =
+        session.definition.on_table_trouble === "halt" &&
+        !callsForRefresh(problem) &&
+        !isBeingRefreshed(session, table);
+      if (halts && !table.haltedBy) announceTrouble(session, table, problem);
+      table.haltedBy = halts ? problem : null;
+      if (!halts) held.set(table, problem);
+    }
+    if (held.size > 0) {
+      await session.ledger.commit(this.writer, {
+        statements: [{ sql: "BEGIN" }],
+        changes: [...held].map(([table, problem]) => [
+          table,
+          isOnlyCapturing(table, problem) ? {} : holding(table, problem),
+        ]),
+      });
+    }
+    for (const [table, problem] of held) {
+      if (problem.code === "parked_limit") {
+        table.isCapturing = false;
+        table.task?.controller.abort(new TableError(problem));
+      }
+      if (table.record.status !== "streaming") announceTrouble(session, table, problem);
+    }
+    session.worker.reportSoon();
+    return held.size < failures.size || (session.definition.on_table_trouble === "halt" && held.size > 0);
+  }
+}
+
+/** A streaming table that parks only for its refresh loses that refresh to the bound, and nothing else. */
+function isOnlyCapturing(table: Export, problem: Problem): boolean {
+  return problem.code === "parked_limit" && table.record.status === "streaming";
+}
+
+function tallyOf(tallies: Map<Export, Tally>, table: Export): Tally {
+  const tally = tallies.get(table) ?? { changes: 0, bytes: 0, applied: 0, parkedBytes: 0, drift: 0 };
+  tallies.set(table, tally);
+  return tally;
+}

@@ -1,0 +1,118 @@
+/**
+ * Collects the stream into batches of whole upstream transactions.
+ *
+ * A batch is everything that has committed since the last one, so batches are single transactions while the destination
+ * keeps up and grow by themselves when it does not. A transaction too large for memory is handed over in parts, which
+ * the applier keeps in one destination transaction. Past the bound, reading stops and the upstream waits.
+ */
+import { MIB } from "../../domain/limits";
+import type { Lsn } from "../../domain/lsn";
+import { Decoder } from "../../pgoutput/decoder";
+import type { Begin, Change } from "../../pgoutput/messages";
+import type { Continuity } from "../../upstream/continuity";
+
+export const BATCH_BYTES_MAX = 16 * MIB;
+/** What the objects that describe a change cost, beside its own bytes. */
+const CHANGE_OVERHEAD_BYTES = 200;
+/** Where both databases share a cluster, each stored advance is itself the next one. */
+const IDLE_ADVANCE_MS_MIN = 500;
+
+export interface Batch {
+  changes: Change[];
+  /** The tables that the upstream described anew, which is the only sign that it gives of DDL. */
+  describedOids: number[];
+  /** Null for a part that ends inside a transaction. */
+  reached: { position: Lsn; lastCommit: Begin | null } | null;
+}
+
+export class Batcher {
+  /** The oldest transaction that has not been taken. */
+  oldestWaiting: Begin | null = null;
+  private readonly decoder = new Decoder();
+  private changes: Change[] = [];
+  private bytes = 0;
+  private describedOids = new Set<number>();
+
+  private open: { begin: Begin; isNew: boolean | null } | null = null;
+  /** The prefix of `changes` that belongs to transactions that have ended. */
+  private committed = { count: 0, bytes: 0, last: null as Begin | null };
+  private position: Lsn;
+  private taken = { position: 0n, atMs: 0, wasPart: false };
+
+  constructor(
+    start: Lsn,
+    private readonly continuity: Continuity,
+  ) {
+    this.position = this.taken.position = start;
+  }
+
+  get isFull(): boolean {
+    return this.bytes >= BATCH_BYTES_MAX;
+  }
+
+  message(bytes: Buffer, start: number, end: number): void {
+    const message = this.decoder.decode(bytes, start, end);
+    switch (message.kind) {
+      case "insert":
+      case "update":
+      case "delete":
+        this.add(message, end - start);
+        break;
+      case "truncations":
+        for (const truncation of message.truncations) this.add(truncation, 0);
+        break;
+      case "begin":
+        this.open = { begin: message, isNew: null };
+        break;
+      case "commit":
+        if (this.open?.isNew) this.committed = { count: this.changes.length, bytes: this.bytes, last: this.open.begin };
+        this.open = null;
+        this.reach(message.endLsn);
+        break;
+      case "relation":
+        this.describedOids.add(message.oid);
+        break;
+      case "ignored":
+    }
+  }
+
+  /** Takes a keepalive's or a commit's position. Inside a transaction a keepalive says nothing about that one. */
+  reach(position: Lsn): void {
+    if (this.open) return;
+    this.continuity.reached(position);
+    if (position > this.position) this.position = position;
+  }
+
+  /** `wantedPosition` is one that somebody waits for. */
+  take(nowMs: number, wantedPosition: Lsn): Batch | null {
+    const { committed, taken, position } = this;
+    const isIdleAdvanceDue =
+      !taken.wasPart &&
+      position > taken.position &&
+      (nowMs - taken.atMs >= IDLE_ADVANCE_MS_MIN || wantedPosition > taken.position);
+    const isWhole = committed.last !== null || isIdleAdvanceDue;
+    if (!isWhole && !this.isFull) return null;
+
+    const batch: Batch = {
+      changes: this.changes,
+      describedOids: [...this.describedOids],
+      reached: isWhole ? { position, lastCommit: committed.last } : null,
+    };
+    this.changes = isWhole ? this.changes.splice(committed.count) : [];
+    this.bytes = isWhole ? this.bytes - committed.bytes : 0;
+    this.committed = { count: 0, bytes: 0, last: null };
+    this.describedOids = new Set();
+    this.oldestWaiting = null;
+    this.taken = { position: isWhole ? position : taken.position, atMs: nowMs, wasPart: !isWhole };
+    return batch;
+  }
+
+  private add(change: Change, bytes: number): void {
+    const { open } = this;
+    // Decided at the first change, since older servers also send empty transactions and those prove nothing.
+    if (!open || !(open.isNew ??= this.continuity.isNew(open.begin))) return;
+    this.oldestWaiting ??= open.begin;
+    this.changes.push(change);
+    this.bytes += bytes + CHANGE_OVERHEAD_BYTES;
+  }
+}

@@ -1,0 +1,32 @@
+import type { Problem } from "../../domain/problem";
+import type { Export } from "../export";
+import type { Session } from "../session";
+
+/** The table that must give up its parked changes, the largest, if the source's would pass their bound. */
+export function findParkingOverflow(
+  { ledger, definition }: Session,
+  uncommitted: ReadonlyMap<Export, { parkedBytes: number }>,
+): { table: Export; problem: Problem } | null {
+  let total = 0;
+  let largest: { table: Export; bytes: number } | null = null;
+  // What a table that no longer parks has left is about to be deleted.
+  for (const table of ledger.exports.filter(({ isParking }) => isParking)) {
+    const bytes = table.parkedBytes + (uncommitted.get(table)?.parkedBytes ?? 0);
+    total += bytes;
+    if (bytes > (largest?.bytes ?? 0)) largest = { table, bytes };
+  }
+  if (!largest || total <= definition.parked_bytes_max) return null;
+
+  const { error, status } = largest.table.record;
+  const cause = status === "held" && error ? ` It was held because: ${error.message}` : "";
+  return {
+    table: largest.table,
+    problem: {
+      code: "parked_limit",
+      message: `Parked changes passed parked_bytes_max (${definition.parked_bytes_max} bytes), so this table's were dropped.${cause}`,
+      hint: cause
+        ? "Remove that cause; the table is then refreshed."
+        : "Raise parked_bytes_max, then refresh the table.",
+    },
+  };
+}

@@ -1,0 +1,60 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+/** Rejects with the signal's own reason, where the platform's timer would wrap it. */
+export async function pause(ms: number, signal: AbortSignal): Promise<void> {
+  await sleep(ms, undefined, { signal }).catch(() => undefined);
+  signal.throwIfAborted();
+}
+
+/** Stops waiting for `promise` when `signal` aborts. The work behind it goes on. */
+export async function unlessAborted<Result>(promise: Promise<Result>, signal: AbortSignal): Promise<Result> {
+  let onAbort = (): void => undefined;
+  const aborted = new Promise<never>((_, reject) => {
+    onAbort = () => {
+      reject(signal.reason as Error);
+    };
+  });
+  if (signal.aborted) onAbort();
+  signal.addEventListener("abort", onAbort);
+  try {
+    return await Promise.race([aborted, promise]);
+  } finally {
+    signal.removeEventListener("abort", onAbort);
+  }
+}
+
+/** Wakes one loop. A ring while the loop is busy is kept for its next wait. */
+export class Bell {
+  private rung = false;
+  private wake: (() => void) | null = null;
+
+  readonly ring = (): void => {
+    this.rung = true;
+    this.wake?.();
+  };
+
+  /** Waits for a ring, or `msMax`. */
+  async wait(msMax: number, signal: AbortSignal): Promise<void> {
+    if (!this.rung && !signal.aborted) {
+      const timer = setTimeout(this.ring, msMax);
+      signal.addEventListener("abort", this.ring);
+      await new Promise<void>((resolve) => (this.wake = resolve));
+      this.wake = null;
+      signal.removeEventListener("abort", this.ring);
+      clearTimeout(timer);
+    }
+    this.rung = false;
+    signal.throwIfAborted();
+  }
+}
+
+/** A controller that follows `parent` until it has aborted itself. Abort it when its work is over, to let go of `parent`. */
+export function childController(parent: AbortSignal): AbortController {
+  const child = new AbortController();
+  const follow = (): void => {
+    child.abort(parent.reason);
+  };
+  if (parent.aborted) follow();
+  parent.addEventListener("abort", follow, { signal: child.signal });
+  return child;
+}

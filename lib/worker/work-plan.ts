@@ -1,0 +1,55 @@
+import type { Definition } from "../domain/definition";
+import type { Lsn } from "../domain/lsn";
+import { STEP_BYTES } from "./catch-up/drain";
+import type { Export } from "./export";
+
+/** A transaction holds a lock for each of its tables and indexes, and locks are a limited resource. */
+const TABLES_PER_TRANSACTION = 200;
+
+/** What is to be done next for tables that have no task. */
+export interface WorkPlan {
+  load: Export[];
+  refresh: Export[];
+  /** Groups that catch up together, those that are not held first. */
+  drain: Export[][];
+  clean: Export[];
+  /** The furthest snapshot that the stream has still to reach; 0 if there is none. */
+  awaitedPosition: Lsn;
+}
+
+function drainGroups(tables: readonly Export[]): Export[][] {
+  const groups = new Map<string, Export[]>();
+  const held = tables.filter(({ record }) => record.status === "held");
+  let small = 0;
+  for (const table of tables.filter(({ record }) => record.status !== "held")) {
+    const own = table.parkedBytes > STEP_BYTES ? `alone ${table.id}` : null;
+    const key = table.catchUpGroup ?? own ?? `small ${Math.floor(small++ / TABLES_PER_TRANSACTION)}`;
+    groups.set(key, [...(groups.get(key) ?? []), table]);
+  }
+  return [...groups.values(), ...held.sort((a, b) => a.drainRetry.atMs - b.drainRetry.atMs).map((table) => [table])];
+}
+
+export function planWork(
+  free: readonly Export[],
+  definition: Definition,
+  streamPosition: Lsn,
+  nowMs: number,
+): WorkPlan {
+  const plan: WorkPlan = { load: [], refresh: [], drain: [], clean: [], awaitedPosition: 0n };
+  const behind: Export[] = [];
+  for (const table of free) {
+    const { baseline, needsRefresh, kept, status, offset } = table.record;
+    const isDue = table.copyRetry.atMs <= nowMs;
+    const isStale = table.looksStale && !kept && table.staleRefreshAtMs <= nowMs && status !== "dropped";
+    const hasLeftovers = table.hasScratch || (table.parkedBytes > 0 && !table.isParking);
+
+    if (hasLeftovers && table.cleanRetry.atMs <= nowMs) plan.clean.push(table);
+    else if (isDue && (table.isDueForRefresh(definition) || isStale)) plan.refresh.push(table);
+    else if (isDue && baseline === null && !needsRefresh) plan.load.push(table);
+    else if (!table.isBehind || offset === null) continue;
+    else if (offset > streamPosition)
+      plan.awaitedPosition = offset > plan.awaitedPosition ? offset : plan.awaitedPosition;
+    else if (table.drainRetry.atMs <= nowMs) behind.push(table);
+  }
+  return { ...plan, refresh: plan.refresh.slice(0, TABLES_PER_TRANSACTION), drain: drainGroups(behind) };
+}

@@ -1,0 +1,81 @@
+import type { Logger } from "pino";
+import type { Assignment, UpstreamIdentity } from "../domain/assignment";
+import type { JobUpdate } from "../domain/job";
+import { LagClock } from "../domain/lag-clock";
+import type { Problem } from "../domain/problem";
+import type { SourceEvent, TrafficCounters, WorkerReport } from "../domain/report";
+import type { WorkerLink } from "../store/worker-link";
+import { zeroCounters } from "./export";
+import type { WorkerContext } from "./session";
+import { Bell } from "./waiting";
+
+const EVENTS_QUEUED_MAX = 1000;
+const LOG_LEVELS = { info: "info", warning: "warn", error: "error" } as const;
+
+/** Holds what the worker has to tell the store until the store has taken it, so that no work waits for the store. */
+export class Worker implements WorkerContext {
+  readonly counters = zeroCounters();
+  readonly lagClock = new LagClock();
+  readonly warnings = new Map<string, Problem>();
+  readonly reporting = new Bell();
+  private readonly exportCounters = new Map<string, TrafficCounters>();
+  private readonly jobUpdates = new Map<string, JobUpdate>();
+  private readonly endedJobs = new Set<string>();
+  private readonly events: SourceEvent[] = [];
+  private adoptedIdentity: UpstreamIdentity | null = null;
+
+  constructor(
+    public assignment: Assignment,
+    private readonly link: WorkerLink,
+    readonly log: Logger,
+  ) {}
+
+  countersOf(exportId: string): TrafficCounters {
+    const counters = this.exportCounters.get(exportId) ?? zeroCounters();
+    this.exportCounters.set(exportId, counters);
+    return counters;
+  }
+
+  /** With the store down for long, later events are only logged. */
+  addEvent(event: SourceEvent): void {
+    this.log[LOG_LEVELS[event.level]]({ code: event.code, table: event.table }, event.message);
+    if (this.events.length < EVENTS_QUEUED_MAX) this.events.push(event);
+  }
+
+  updateJob(id: string, update: JobUpdate): void {
+    if (update.status !== "running") this.endedJobs.add(id);
+    this.jobUpdates.set(id, update);
+    this.reportSoon();
+  }
+
+  hasEnded(jobId: string): boolean {
+    return this.endedJobs.has(jobId);
+  }
+
+  adoptIdentity(identity: UpstreamIdentity): void {
+    this.adoptedIdentity = identity;
+    this.assignment = { ...this.assignment, upstreamIdentity: identity };
+  }
+
+  reportSoon(): void {
+    this.reporting.ring();
+  }
+
+  /** The report goes before the job updates that preceded it, so that an ended job's tables never show an older state. */
+  async deliver(report: WorkerReport): Promise<void> {
+    const [jobUpdates, events] = [[...this.jobUpdates], [...this.events]];
+    if (this.adoptedIdentity) await this.link.adoptUpstreamIdentity(this.adoptedIdentity);
+    this.adoptedIdentity = null;
+    if (events.length > 0) await this.link.addEvents(events);
+    this.events.splice(0, events.length);
+
+    for (const { table, from, to } of await this.link.saveReport(report))
+      this.log.error({ table, from, to }, `offset_committed erroneously regressed from ${from} to ${to}`);
+
+    for (const [id, update] of jobUpdates) {
+      await this.link.updateJob(id, update);
+      if (this.jobUpdates.get(id) === update) this.jobUpdates.delete(id);
+    }
+    for (const id of this.endedJobs) if (!this.assignment.jobs.some((job) => job.id === id)) this.endedJobs.delete(id);
+  }
+}
