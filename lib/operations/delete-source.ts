@@ -12,6 +12,7 @@ import { awaitWorkerStop } from "./support/await-worker";
 import { definitionOf, withSource } from "./support/find-source";
 import { parseBody } from "./support/parse-body";
 import { Servers } from "./support/servers";
+import { listOf } from "./support/wording";
 
 const requestSchema = z.strictObject({ force: z.union([z.boolean(), z.stringbool()]).default(false) });
 
@@ -19,7 +20,7 @@ const requestSchema = z.strictObject({ force: z.union([z.boolean(), z.stringbool
 export async function deleteSource(store: Store, name: string, body?: unknown): Promise<DeletionView> {
   const { force } = parseBody(requestSchema, body);
   return withSource(store, name, async (source) => {
-    if (!force) await refuseIfUnreachable(definitionOf(store, source));
+    if (!force) await refuseIfBoundToFail(definitionOf(store, source), source.slot);
     await store.write((db) => changeSource(db, source.id, { intent: "delete" }));
     const stopped = await awaitWorkerStop(store, source.id);
     const left =
@@ -46,18 +47,37 @@ function incomplete(message: string): Refusal {
   });
 }
 
-async function refuseIfUnreachable(definition: Definition): Promise<void> {
+/** What can be known beforehand, so that a refusal leaves the source as it was. */
+async function refuseIfBoundToFail(definition: Definition, slot: string): Promise<void> {
   try {
-    await Servers.using(definition, (servers) =>
-      Promise.all([
-        servers.open("upstream"),
-        servers.open("destination"),
-        definition.publication === null ? servers.publisher() : null,
-      ]),
-    );
+    await Servers.using(definition, async (servers) => {
+      await Promise.all([servers.open("upstream"), servers.open("destination")]);
+      const publisher = await servers.publisher();
+      if (!publisher || definition.publication !== null) return;
+      const foreign = await publisher.connection.rows<{ name: string }>(
+        "SELECT pubname AS name FROM pg_publication WHERE pubname = ANY ($1) AND NOT pg_has_role(pubowner, 'USAGE')",
+        [ownPublications(slot)],
+      );
+      if (foreign.length > 0)
+        throw incomplete(
+          `The role ${publisher.sqlRole} may not drop the publication ${listOf(foreign.map(({ name }) => name))}.`,
+        );
+    });
   } catch (error) {
     throw error instanceof Refusal ? incomplete(`Nothing was deleted. ${error.message}`) : error;
   }
+}
+
+function ownPublications(slot: string): string[] {
+  const { insertsPublication, updatesPublication } = upstreamObjectNames(slot);
+  return [insertsPublication, updatesPublication];
+}
+
+/** A standby that has been promoted holds the publications itself, and its old primary is probably gone. */
+async function withCurrentPrimary(definition: Definition): Promise<Definition> {
+  if (definition.primary_url === null || definition.horizon_guard === "persistent") return definition;
+  const upstream = await Servers.using(definition, (servers) => servers.open("upstream")).catch(() => null);
+  return upstream?.isStandby === false ? { ...definition, primary_url: null } : definition;
 }
 
 /** Gives what is left. Unless forced, the destination's progress stays as long as anything upstream does. */
@@ -65,12 +85,9 @@ async function removeTraces(store: Store, source: SourceRow, force: boolean): Pr
   const { id: sourceId, slot } = source;
   let definition: Definition;
   try {
-    definition = definitionOf(store, source);
+    definition = await withCurrentPrimary(definitionOf(store, source));
   } catch (error) {
-    const { insertsPublication, updatesPublication } = upstreamObjectNames(slot);
-    const publications = source.definition.publication
-      ? ""
-      : `, the publications ${insertsPublication} and ${updatesPublication}`;
+    const publications = source.definition.publication ? "" : `, the publications ${listOf(ownPublications(slot))}`;
     return [`the slot ${slot}${publications} and the progress in the destination: ${messageOf(error)}`];
   }
   const { left } = await removeFromUpstream({ sourceId, slot, definition });

@@ -45,8 +45,11 @@ export async function writeSamples(
   report: ReportChanges,
 ): Promise<number> {
   const byTable = new Map<string, SourceSample | ExportFigures>([[SOURCE_ITSELF, sampleOfSource(report)]]);
-  for (const table of report.vacatedTables) byTable.set(table, null);
-  for (const entry of report.changed) byTable.set(entry.table, sampleOfExport(entry));
+  for (const table of [...report.vacatedTables, ...report.changed.map(({ table }) => table)]) byTable.set(table, null);
+  // A dropped table may share its name with the one that took its place.
+  for (const entry of report.exports.values())
+    if (byTable.has(entry.table) && (entry.status !== "dropped" || !byTable.get(entry.table)))
+      byTable.set(entry.table, sampleOfExport(entry));
   await db.execute(sql`
     INSERT INTO ${samples} (source_id, second, table_name, figures)
     SELECT ${sourceId}, ${second}, * FROM unnest(

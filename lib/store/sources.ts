@@ -95,6 +95,8 @@ export function relaunch(): SourceChanges {
     launchRevision: sql`${sources.launchRevision} + 1`,
     status: "starting",
     error: null,
+    // The new time must not make a silent worker look alive.
+    workerStatus: sql`CASE WHEN ${workerQuietSeconds} < ${WORKER_SILENT_SECONDS} THEN ${sources.workerStatus} ELSE 'stopped' END`,
     workerSeenAt: sql`now()`,
   };
 }

@@ -103,7 +103,7 @@ async function examineServers(
   const isItsPrimary = primary && identity && pass(await checkPrimaryAddress(upstream, identity, primary));
   const publisher = upstream.isStandby ? (isItsPrimary ? primary : null) : upstream;
   if (upstream.isStandby) {
-    pass(checkStandbyDefinition(definition), ...(await checkStandbySettings(upstream, guard)));
+    pass(checkStandbyDefinition(definition), ...(await checkStandbySettings(upstream)));
     if (publisher) pass(...(await checkPrimarySettings(publisher)));
     if (publisher) await awaitReplay(upstream, publisher);
   }

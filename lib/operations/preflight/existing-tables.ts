@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import { readDefinition } from "../../catalog/definition";
 import { misfits } from "../../catalog/fit";
 import { readTargets } from "../../catalog/target";
@@ -24,10 +23,14 @@ export async function checkFit(
   const problems: string[] = [];
   for (const [at, { table, target }] of existing.entries()) {
     const columnList = columnLists.get(table.oid);
-    // Reading a whole definition is slow, and most tables that exist were made from a dump of the upstream's.
-    if (!columnList && isDeepStrictEqual(originals[at]?.columns, target.columns)) continue;
-    const found = misfits(await readDefinition(upstream.connection, table.oid, columnList), target);
-    if (found.length > 0) problems.push(`${table.sqlName} (${found.join("; ")})`);
+    // Reading a whole definition is slow, so it is kept for a column list, which also decides what is generated.
+    const columns = columnList
+      ? (await readDefinition(upstream.connection, table.oid, columnList)).columns
+      : originals[at]?.columns.map(
+          ({ name, type, generated }) => ({ name, type, generated: generated ? "stored" : "no" }) as const,
+        );
+    const found = columns ? misfits({ columns }, target) : [];
+    if (found.length > 0) problems.push(`${table.sqlName} (${found.join(" ")})`);
   }
   return check(
     "destination_mismatch",

@@ -35,10 +35,12 @@ export async function checkNewTables(
   { upstream, publisher, destination }: ReachedServers,
   { sourceId, request, catalog, added, total }: NewTables,
 ): Promise<PreflightCheck[]> {
-  const checks = [checkTableCount(total), checkLogged(upstream, catalog, request.tables)];
+  const checks = [checkLogged(upstream, catalog, request.tables)];
   if (request.publication !== null)
     checks.push(...checkPublication(upstream, request.publication, catalog, request.tables));
   else if (publisher) checks.push(...(await checkPublishable(publisher, added)));
+  // Where a check above says why no table is left, a warning that none is would only distract.
+  if (total > 0 || checks.every(({ level }) => level === "ok")) checks.push(checkTableCount(total));
   checks.push(...(await checkReadable(upstream, added)));
   if (!destination) return checks;
 

@@ -15,7 +15,9 @@ export function checkOwners(tables: readonly string[], owners: TableOwners): Pre
     "No other source writes to these tables.",
     taken.length > 0 && {
       message: `In the destination, another source writes to ${listOf(taken)}.`,
-      fix: "Remove those tables from that source, leave them out of this one, or use another destination database.",
+      fix:
+        "Remove those tables from that source, leave them out of this one, or use another destination database. " +
+        "If that source no longer exists anywhere, delete its row from tidemark.sources in the destination.",
     },
   );
 }

@@ -6,7 +6,7 @@ import type { Server } from "../support/servers";
 import { changeSetting, check } from "./check";
 import { checkWalLevel } from "./upstream-server";
 
-export type HorizonGuard = NonNullable<Definition["horizon_guard"]>;
+type HorizonGuard = NonNullable<Definition["horizon_guard"]>;
 
 const REPLAY_WAIT_MS = 2000;
 
@@ -40,7 +40,7 @@ export function checkStandbyDefinition({ primary_url, publication, horizon_guard
   );
 }
 
-export async function checkStandbySettings(standby: Server, guard: HorizonGuard): Promise<PreflightCheck[]> {
+export async function checkStandbySettings(standby: Server): Promise<PreflightCheck[]> {
   const feedback = await hasFeedback(standby);
   const { slot } = await standby.connection.row<{ slot: string }>(
     "SELECT current_setting('primary_slot_name') AS slot",
@@ -48,15 +48,12 @@ export async function checkStandbySettings(standby: Server, guard: HorizonGuard)
   return [
     check(
       "standby_feedback",
-      feedback ? "hot_standby_feedback is on." : `hot_standby_feedback is off, and the horizon guard is ${guard}.`,
-      !feedback &&
-        guard === "off" && {
-          level: "warning",
-          message:
-            "hot_standby_feedback is off and there is no horizon guard, so a vacuum of the primary's catalogs will " +
-            "invalidate the source's slot.",
-          fix: changeSetting("upstream", "hot_standby_feedback", "on", "reload"),
-        },
+      "hot_standby_feedback is on.",
+      !feedback && {
+        level: "warning",
+        message: "hot_standby_feedback is off, so a vacuum of the primary's catalogs can invalidate the source's slot.",
+        fix: changeSetting("upstream", "hot_standby_feedback", "on", "reload"),
+      },
     ),
     check(
       "standby_slot",

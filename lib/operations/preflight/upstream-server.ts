@@ -2,8 +2,8 @@ import type { UpstreamIdentity } from "../../domain/assignment";
 import { messageOf } from "../../domain/problem";
 import type { PreflightCheck } from "../../domain/view";
 import { quoteLiteral } from "../../postgres/quote";
+import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
 import { readUpstreamIdentity } from "../../upstream/identity";
-import { errorCodeOf } from "../support/connection-problem";
 import type { Server } from "../support/servers";
 import { changeSetting, check, failed, writableSide } from "./check";
 import { withoutWildcard } from "./synchronous-standby";
@@ -103,7 +103,7 @@ export async function probeReplication(
     return { identity, check: check(code, `The role ${upstream.sqlRole} may open replication connections.`) };
   } catch (error) {
     const finding =
-      errorCodeOf(error) === "42501"
+      sqlStateOf(error) === SQLSTATE.insufficientPrivilege
         ? {
             message: `The role ${upstream.sqlRole} may not open replication connections. On a hosted service, grant it that service's replication role instead.`,
             fix: { on: writableSide(upstream), sql: [`ALTER ROLE ${upstream.sqlRole} REPLICATION;`] },

@@ -1,7 +1,7 @@
 import { messageOf, ProblemError, type Problem } from "../../domain/problem";
 
 /** The SQLSTATE or system error code of an error, or of what caused it. */
-export function errorCodeOf(error: unknown): string | undefined {
+function errorCodeOf(error: unknown): string | undefined {
   if (!(error instanceof Error)) return undefined;
   return "code" in error && typeof error.code === "string" ? error.code : errorCodeOf(error.cause);
 }

@@ -3,13 +3,17 @@ import { setTimeout as sleep } from "node:timers/promises";
 const PAUSE_MS_MIN = 5;
 const PAUSE_MS_MAX = 200;
 
-/** Asks until `check` says yes (true) or `signal` aborts (false). Pauses are a tenth of the time spent so far. */
+/**
+ * Asks until `check` says yes (true), or still says no after `signal` has aborted (false). Each pause is a tenth of the
+ * time spent so far.
+ */
 export async function pollUntil(signal: AbortSignal, check: () => Promise<boolean>): Promise<boolean> {
   const start = performance.now();
-  while (!(await check())) {
-    if (signal.aborted) return false;
+  for (;;) {
+    const isLastLook = signal.aborted;
+    if (await check()) return true;
+    if (isLastLook) return false;
     const pauseMs = Math.min(PAUSE_MS_MAX, Math.max(PAUSE_MS_MIN, (performance.now() - start) / 10));
     await sleep(pauseMs, undefined, { signal }).catch(() => undefined);
   }
-  return true;
 }
