@@ -258,6 +258,14 @@ describe("choosing tables", () => {
     expect(await source.tables()).toEqual(["public.customers"]);
   });
 
+  test("knows an export that was renamed by its new name", async () => {
+    const { name, upstream, report } = await newSource({ tables: ["orders"] });
+    await server.query(upstream, "ALTER TABLE orders RENAME TO sales");
+    await report("0/1", [{ table: "public.sales" }]);
+    await expectRefusal(409, "already_present", () => addTables(store, name, { tables: ["sales"] }));
+    expect((await updateSource(store, name, { tables: ["sales"] })).exports).toMatchObject([{ status: "streaming" }]);
+  });
+
   test("answers a removal once the running worker has let go", async () => {
     const { name, report, assignment } = await newSource({ tables: ["orders"] });
     await report("0/1", [{ table: "public.orders" }]);

@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { existingRowsSchema } from "../domain/definition";
 import { Refusal } from "../domain/problem";
-import { chooseTables } from "../domain/selection";
 import type { SourceView } from "../domain/view";
 import { insertEvents } from "../store/events";
 import type { SourceRow } from "../store/sources";
@@ -15,6 +14,7 @@ import { claimTables } from "./support/claims";
 import { announceTables } from "./support/current-exports";
 import { definitionOf, refuseIfCutOver, withSource } from "./support/find-source";
 import { namedTablesSchema, parseBody } from "./support/parse-body";
+import { readPresentTables } from "./support/present-tables";
 import { Servers } from "./support/servers";
 import { canonicalNames } from "./support/upstream-tables";
 import { listOf } from "./support/wording";
@@ -59,7 +59,7 @@ async function planAddition(store: Store, servers: Servers, source: SourceRow, a
   const names = await canonicalNames(reached.upstream.connection, asked.tables);
   catalog.refuseUnknown(names);
 
-  const present = chooseTables(catalog.candidates, definition, tableChoices);
+  const present = await readPresentTables(store, source, catalog);
   const had = new Set(present.map(({ table }) => table));
   const named = names.map((name) => ({ name, meant: catalog.meantBy(name) }));
   const known = named.filter(({ meant }) => meant.length > 0 && meant.every((table) => had.has(table)));

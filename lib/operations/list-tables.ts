@@ -1,8 +1,8 @@
 import type { TableSummary } from "../catalog/types";
-import { chooseTables } from "../domain/selection";
 import type { TableListView } from "../domain/view";
 import type { Store } from "../store/store";
 import { definitionOf, findSource } from "./support/find-source";
+import { readPresentTables } from "./support/present-tables";
 import { Servers } from "./support/servers";
 import { UpstreamTables } from "./support/upstream-tables";
 import { withUrl } from "./support/with-url";
@@ -16,7 +16,7 @@ export async function listSourceTables(store: Store, name: string): Promise<Tabl
   return Servers.using(definitionOf(store, source), async (servers) => {
     const { connection } = await servers.open("upstream");
     const catalog = await UpstreamTables.read(connection, source.definition.publication);
-    const chosen = chooseTables(catalog.candidates, source.definition, source.tableChoices);
+    const chosen = await readPresentTables(store, source, catalog);
     return listing(catalog, new Set(chosen.map(({ table }) => table)));
   });
 }

@@ -19,6 +19,7 @@ import { announceTables } from "./support/current-exports";
 import { definitionOf, refuseIfCutOver, withSource } from "./support/find-source";
 import { refuseIfInRefresh } from "./support/named-exports";
 import { parseBody } from "./support/parse-body";
+import { readPresentTables } from "./support/present-tables";
 import { Servers } from "./support/servers";
 import { canonicalSelection } from "./support/upstream-tables";
 
@@ -132,7 +133,7 @@ async function reselect(
   const { catalog, ...reached } = await reachForAdding(servers, definition.publication);
   const tables = await canonicalSelection(reached.upstream.connection, catalog, definition.tables);
   const request = { ...definition, tables };
-  const present = chooseTables(catalog.candidates, source.definition, source.tableChoices);
+  const present = await readPresentTables(store, source, catalog);
   const wanted = chooseTables(catalog.candidates, request, {}).map(({ table }) => table);
   const [had, stays] = [new Set(present.map(({ table }) => table)), new Set(wanted)];
   const added = wanted.filter((table) => !had.has(table));
