@@ -104,7 +104,9 @@ describe.each([
     const newer = from > to ? upstream : destination;
     // Only 18 names NOT NULL constraints.
     const dump = async (db: OwnedDatabase) =>
-      (await dumpSchema(db, newer)).map((sql) => (from === to ? sql : sql.replace(/CONSTRAINT \S+ NOT NULL/g, "NOT NULL")));
+      (await dumpSchema(db, newer)).map((sql) =>
+        from === to ? sql : sql.replace(/CONSTRAINT \S+ NOT NULL/g, "NOT NULL"),
+      );
     expect(await dump(destination)).toEqual(await dump(upstream));
 
     for (const definition of await readDefinitions(upstream)) {
@@ -151,7 +153,10 @@ test("partitions and inheriting tables that finish at once are all linked", asyn
 });
 
 test("a new table takes COPY FREEZE, and a partitioned one comes out plain", async () => {
-  const upstream = await database(18, "CREATE TABLE t (id serial PRIMARY KEY) PARTITION BY LIST (id); CREATE TABLE t0 PARTITION OF t DEFAULT");
+  const upstream = await database(
+    18,
+    "CREATE TABLE t (id serial PRIMARY KEY) PARTITION BY LIST (id); CREATE TABLE t0 PARTITION OF t DEFAULT",
+  );
   const { connection } = await database(18);
   const definition = await readDefinition(upstream.connection, await upstream.oid("public.t"));
   await createPrerequisites(connection, definition);

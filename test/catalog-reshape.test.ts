@@ -33,7 +33,7 @@ const PLAIN_CHANGES = [
   "ALTER TABLE t RENAME a TO c; ALTER TABLE t RENAME b TO a; ALTER TABLE t RENAME c TO b; ALTER TABLE t RENAME n TO k",
   "ALTER TABLE t DROP a; ALTER TABLE t RENAME b TO a; ALTER TABLE t ADD b text",
   "ALTER TABLE t DROP number; ALTER TABLE t ADD number serial",
-  "ALTER TABLE t ALTER id TYPE bigint, ALTER own TYPE bigint, ALTER a TYPE varchar(5) COLLATE \"C\"",
+  'ALTER TABLE t ALTER id TYPE bigint, ALTER own TYPE bigint, ALTER a TYPE varchar(5) COLLATE "C"',
   "ALTER TABLE t ALTER id TYPE uuid USING gen_random_uuid(), ALTER last DROP DEFAULT, ALTER last TYPE mood USING 'low', ALTER last SET DEFAULT 'high'",
   "ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (a, k), ALTER id DROP NOT NULL; UPDATE t SET id = NULL",
   "UPDATE t SET b = 'set'; ALTER TABLE t ALTER b SET NOT NULL, ALTER b SET DEFAULT 'd', ALTER m DROP DEFAULT, SET (fillfactor = 50)",
@@ -188,7 +188,9 @@ test("what the user added or removed stays so, and what is in the way is named",
 });
 
 test("a table that is renamed and put below a new parent of its old name follows", async () => {
-  const { upstream, destination, refresh } = await copied("CREATE TABLE t (id serial PRIMARY KEY); INSERT INTO t VALUES (1)");
+  const { upstream, destination, refresh } = await copied(
+    "CREATE TABLE t (id serial PRIMARY KEY); INSERT INTO t VALUES (1)",
+  );
   await upstream.run(`
     ALTER TABLE t RENAME TO t_old; ALTER INDEX t_pkey RENAME TO t_old_pkey;
     CREATE TABLE t (LIKE t_old INCLUDING ALL) PARTITION BY RANGE (id); ALTER TABLE t ATTACH PARTITION t_old DEFAULT`);

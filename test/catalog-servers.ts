@@ -65,9 +65,10 @@ export async function replaceRows(upstream: Connection, destination: Connection,
   const table = quoteName(definition);
   const columns = definition.columns.filter(({ generated }) => generated === "no");
   const rows = await upstream.transaction(
-    () => upstream.rows<{ row: string[] }>(
-      `SELECT ARRAY[${columns.map(({ name }) => `${quoteIdentifier(name)}::text`).join()}]::text[] AS row FROM ONLY ${table}`,
-    ),
+    () =>
+      upstream.rows<{ row: string[] }>(
+        `SELECT ARRAY[${columns.map(({ name }) => `${quoteIdentifier(name)}::text`).join()}]::text[] AS row FROM ONLY ${table}`,
+      ),
     `BEGIN; SET LOCAL search_path = ${definition.searchPath ?? "pg_catalog"}`,
   );
   await destination.execute(`DELETE FROM ONLY ${table}`);

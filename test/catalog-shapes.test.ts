@@ -87,7 +87,8 @@ describe.each([14, 18])("on PostgreSQL %i", (major) => {
       if (expected === DIGEST_ONLY || expected === NOTHING) {
         expect.soft(found, change).toEqual([]);
         expect.soft(current.definitionDigest === baseline.definitionDigest, change).toBe(expected === NOTHING);
-      } else expect.soft(found, change).toEqual([typeof expected === "string" ? expected : expect.stringMatching(expected)]);
+      } else
+        expect.soft(found, change).toEqual([typeof expected === "string" ? expected : expect.stringMatching(expected)]);
     }
   });
 

@@ -84,7 +84,7 @@ function needsOf(table: ReadTable): Address[] {
 async function explore(connection: Connection, self: Address, roots: readonly Address[]): Promise<Graph> {
   const graph: Graph = new Map();
   const asked = new Set([self]);
-  for (let reached = roots; ; ) {
+  for (let reached = roots; ;) {
     const fresh = [...new Set(reached)].filter((address) => !asked.has(address));
     if (fresh.length === 0) return graph;
     for (const address of fresh) asked.add(address);

@@ -56,7 +56,11 @@ export function decideIdentity(facts: IdentityFacts, major: number): Pick<TableS
 }
 
 /** The SQL that gives an identity to a table that has none. */
-export function identityFix({ oid, sqlName }: { oid: number; sqlName: string }, facts: IdentityFacts, major: number): string {
+export function identityFix(
+  { oid, sqlName }: { oid: number; sqlName: string },
+  facts: IdentityFacts,
+  major: number,
+): string {
   const alter = `ALTER TABLE ${sqlName}`;
   const [key] = possibleKeys(facts, major);
   if (key) return `${alter} REPLICA IDENTITY ${key.primary ? "DEFAULT" : `USING INDEX ${key.sqlName}`};`;

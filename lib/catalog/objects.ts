@@ -145,7 +145,8 @@ const DESCRIPTIONS = {
   pg_class: RELATION,
   pg_proc: FUNCTION,
   pg_operator: OPERATOR,
-  pg_opclass: "(SELECT jsonb_build_object('kind', 'operator class', 'name', opcname) FROM pg_opclass WHERE oid = o.oid)",
+  pg_opclass:
+    "(SELECT jsonb_build_object('kind', 'operator class', 'name', opcname) FROM pg_opclass WHERE oid = o.oid)",
   pg_ts_dict: SEARCH_DICTIONARY,
   pg_ts_config: SEARCH_CONFIGURATION,
 };
@@ -175,7 +176,7 @@ const OBJECTS_SQL = `
        'searchPath', (SELECT option_value FROM pg_options_to_table(proconfig) WHERE option_name = 'search_path'))
      FROM pg_proc WHERE owner.address_of IS NULL AND o.catalog = 'pg_proc'::regclass AND oid = o.oid AND prosqlbody IS NULL
        AND (SELECT lanname FROM pg_language WHERE oid = prolang) NOT IN ('c', 'internal')) AS body
-  FROM unnest($1::text[]) address
+  FROM unnest((SELECT $1::text[])) address
   CROSS JOIN LATERAL (SELECT split_part(address, ' ', 1)::regclass::oid AS catalog, split_part(address, ' ', 2)::oid AS oid OFFSET 0) o
   CROSS JOIN LATERAL pg_identify_object(o.catalog, o.oid, 0) id
   LEFT JOIN LATERAL (SELECT ${REFERRED_ADDRESS_SQL} AS address_of FROM pg_depend d

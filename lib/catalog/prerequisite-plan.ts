@@ -55,7 +55,8 @@ const FIND_SQL = `
   SELECT CASE wanted.kind ${Object.entries(LOOK_UPS)
     .map(([kind, sql]) => `WHEN '${kind}' THEN (${sql})`)
     .join("\n")} END AS found
-  FROM unnest($1::text[], $2::name[], $3::name[], $4::text[]) WITH ORDINALITY wanted (kind, schema, name, signature, place)
+  FROM unnest((SELECT $1::text[]), (SELECT $2::name[]), (SELECT $3::name[]), (SELECT $4::text[]))
+    WITH ORDINALITY wanted (kind, schema, name, signature, place)
   LEFT JOIN LATERAL (SELECT oid FROM pg_namespace WHERE nspname = wanted.schema LIMIT 1) n ON true ORDER BY place`;
 
 /** Those of the objects that the destination has. */

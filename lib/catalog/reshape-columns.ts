@@ -4,15 +4,7 @@ import { quoteIdentifier, quoteName } from "../postgres/quote";
 import type { ColumnDefinition, TableBody } from "./definition-types";
 import { dropRulesOnSql } from "./reshape-rules";
 import { named, type TableChange } from "./table-change";
-import {
-  alterColumnSql,
-  bareColumnSql,
-  defaultOf,
-  renameAllSql,
-  renameSql,
-  sameName,
-  typeSql,
-} from "./table-ddl";
+import { alterColumnSql, bareColumnSql, defaultOf, renameAllSql, renameSql, sameName, typeSql } from "./table-ddl";
 import { possibleRenames } from "./type-ddl";
 
 /** Lists of statements, of which the first that the server accepts is used. */
@@ -50,7 +42,9 @@ export function dropAndRenameColumnsSql(change: TableChange, real: TableBody): s
     // A column of the same name serves again where that keeps the order, and what the user built on it survives.
     const place = to.columns.findIndex((column) => column.name === name);
     const followers = namesOf(real.columns.slice(real.columns.findIndex((column) => column.name === name) + 1));
-    return place < 0 || moves.some((move) => followers.includes(move.from) && named(to.columns.slice(0, place), move.to));
+    return (
+      place < 0 || moves.some((move) => followers.includes(move.from) && named(to.columns.slice(0, place), move.to))
+    );
   };
   const dropped = real.columns.filter(isGone);
   const renames = possibleRenames(moves, namesOf(real.columns.filter((column) => !dropped.includes(column))));

@@ -61,5 +61,8 @@ export function dropRulesOnSql({ to }: TableChange, real: TableBody, column: Col
   const usesColumn = ({ columns }: TableRule): boolean => columns.includes(column.name);
   const checks = to.checks.filter(usesColumn).flatMap(({ name }) => named(real.checks, name) ?? []);
   const indexes = to.indexes.filter(usesColumn).flatMap((index) => presentIndex(real, index) ?? []);
-  return [...checks.map((check) => dropConstraintSql(real, check)), ...indexes.map((index) => dropIndexSql(real, index))];
+  return [
+    ...checks.map((check) => dropConstraintSql(real, check)),
+    ...indexes.map((index) => dropIndexSql(real, index)),
+  ];
 }

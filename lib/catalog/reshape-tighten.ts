@@ -79,7 +79,12 @@ async function columnSql(
   return statements;
 }
 
-async function rulesSql(change: TableChange, real: TableBody, isReady: PartitionsHave, major: number): Promise<string[]> {
+async function rulesSql(
+  change: TableChange,
+  real: TableBody,
+  isReady: PartitionsHave,
+  major: number,
+): Promise<string[]> {
   const { from, to } = change;
   const statements = [];
   for (const check of supportedChecks(to, major)) {

@@ -100,7 +100,11 @@ function followedSequences(from: TableBody, real: TableBody): QualifiedName[] {
   return ownedBy(real).filter((sequence) => ownedBy(from).some((other) => sameName(other, sequence)));
 }
 
-function abandonedSequences({ from }: TableChange, real: TableBody, { prerequisites }: TableDefinition): QualifiedName[] {
+function abandonedSequences(
+  { from }: TableChange,
+  real: TableBody,
+  { prerequisites }: TableDefinition,
+): QualifiedName[] {
   return followedSequences(from, real).filter((sequence) => !prerequisites.some((other) => sameName(other, sequence)));
 }
 

@@ -17,7 +17,10 @@ export function jsonListSql(element: string, orderBy: string, from: string): str
   return `(SELECT coalesce(json_agg(${element} ORDER BY ${orderBy}), '[]') FROM ${from})`;
 }
 
-/** Runs a query that is asked once for each table. Preparing it saves the planning, which takes longer than the answer. */
+/**
+ * Runs a query that is asked once for each table. Preparing it saves the planning, which takes longer than the answer.
+ * Write an array as `(SELECT $1)`: a planner that sees its length prefers a new plan each time.
+ */
 export async function preparedRows<Row extends object>(
   connection: Connection,
   text: string,

@@ -109,7 +109,6 @@ export interface TargetTable extends QualifiedName {
   activeTriggers: string[];
 }
 
-
 export interface PublishedTable {
   oid: number;
   /** Null where the publication has no column list for it. */
