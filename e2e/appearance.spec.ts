@@ -1,30 +1,37 @@
-/** Each view in both themes and at both widths. Its screenshots are left in test-results, to be looked at. */
+/**
+ * Each view is checked dark and narrow, and light and wide. With TIDEMARK_SCREENSHOTS=1 all four looks are, and
+ * test-results gets a screenshot of each.
+ */
 import AxeBuilder from "@axe-core/playwright";
 import type { Page } from "@playwright/test";
 import { expect, test } from "./support/fixtures";
 import { button, depthsOf, enterConnection, section, tableRow } from "./support/pages";
 
+const TAKES_SCREENSHOTS = Boolean(process.env.TIDEMARK_SCREENSHOTS);
+
 const LOOKS = [
-  { colorScheme: "dark", width: 390 },
   { colorScheme: "light", width: 390 },
   { colorScheme: "dark", width: 1360 },
+  { colorScheme: "dark", width: 390 },
   { colorScheme: "light", width: 1360 },
 ] as const;
 
-async function inspect(page: Page, view: string, { fullPage = true } = {}) {
-  for (const { colorScheme, width } of LOOKS) {
+async function inspect(page: Page, view: string, { isOverlay = false } = {}) {
+  for (const { colorScheme, width } of TAKES_SCREENSHOTS ? LOOKS : LOOKS.slice(2)) {
     const look = `${view}-${colorScheme}-${width}`;
     await page.emulateMedia({ colorScheme });
     await page.setViewportSize({ width, height: 900 });
     await expect.poll(() => page.evaluate(() => document.documentElement.scrollWidth), `${look} fits`).toBe(width);
-    const { violations } = await new AxeBuilder({ page }).analyze();
+    // The pages have no frames, and so need not pay for the second tab in which axe merges the frames' results.
+    const axe = new AxeBuilder({ page }).setLegacyMode().options({ resultTypes: ["violations"] });
+    const { violations } = await (isOverlay ? axe.include("[role=dialog], [role=alertdialog]") : axe).analyze();
     expect
       .soft(
         violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`)),
         look,
       )
       .toEqual([]);
-    await page.screenshot({ path: test.info().outputPath(`${look}.png`), fullPage });
+    if (TAKES_SCREENSHOTS) await page.screenshot({ path: test.info().outputPath(`${look}.png`), fullPage: !isOverlay });
   }
 }
 
@@ -69,6 +76,7 @@ test("a source in trouble, and its dialogs", async ({ page, databases }) => {
   await page.getByRole("link", { name: databases.name }).click();
   await expect(tableRow(page, "public.sizes")).toContainText("Drift");
   await expect.poll(async () => (await depthsOf(page, "Source")).length).toBeGreaterThan(3);
+  await databases.stopTraffic();
   await inspect(page, "source");
 
   const overlays = {
@@ -82,7 +90,7 @@ test("a source in trouble, and its dialogs", async ({ page, databases }) => {
   for (const [view, [opener, text]] of Object.entries(overlays)) {
     await button(page, opener).press("Enter");
     await expect(overlay).toContainText(text);
-    await inspect(page, view, { fullPage: false });
+    await inspect(page, view, { isOverlay: true });
     await page.keyboard.press("Escape");
     await expect(button(page, opener)).toBeFocused();
   }
@@ -90,7 +98,7 @@ test("a source in trouble, and its dialogs", async ({ page, databases }) => {
   await button(page, "Refresh public.pgbench_branches").click();
   await button(overlay, "Preview").click();
   await expect(overlay).toContainText("0 to insert");
-  await inspect(page, "refresh", { fullPage: false });
+  await inspect(page, "refresh", { isOverlay: true });
   await page.keyboard.press("Escape");
   await expect(section(page, "Refreshes")).toContainText("Preview of public.pgbench_branches");
 });

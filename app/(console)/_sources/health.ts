@@ -44,9 +44,7 @@ export function findingsOf(source: SourceView): Finding[] {
   if (stopped.length > 0) {
     const message = `${subjectOf(stopped)} not taking changes.`;
     const cause = stopped.length === 1 ? stopped[0]?.error?.message : undefined;
-    const hint = cause
-      ? `${cause} The list of tables gives the remedy.`
-      : "The list of tables gives causes and remedies.";
+    const hint = cause ? `The cause: ${cause}` : "The list of tables gives causes and remedies.";
     const level = stopped.some(({ status }) => status === "failed") ? "error" : "warning";
     findings.push({ level, problem: { code: "tables_stopped", message, hint } });
   }

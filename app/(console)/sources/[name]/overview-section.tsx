@@ -11,7 +11,7 @@ export function OverviewSection({ source }: { source: SourceView }): ReactNode {
   const { worker, upstream } = source;
   return (
     <section aria-label="Overview" className={clsx(CARD_CLASS, "p-4")}>
-      <dl className="grid grid-cols-2 gap-4 sm:grid-cols-3 xl:grid-cols-6">
+      <dl className="grid grid-cols-2 gap-4 sm:gap-x-7 sm:grid-cols-3 xl:grid-cols-6">
         <LagFigure source={source} />
         <Figure
           label="Committed offset"

@@ -50,7 +50,7 @@ export const plotLagBytes: Plotter = (points, tables) => ({
 
 export const plotLagSeconds: Plotter = (points, tables) => ({
   series: exportSeries(points, tables, (sample) => sample.lag_seconds),
-  scale: { kind: "decimal", format: formatSeconds, topMin: 1 },
+  scale: { kind: "seconds", format: formatSeconds, topMin: 1 },
 });
 
 const PER_SECOND: Scale = { kind: "decimal", format: (rate) => `${formatCompact(rate)}/s`, topMin: 10 };

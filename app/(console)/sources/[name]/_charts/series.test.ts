@@ -21,6 +21,11 @@ test("a rate is per second, and there is none across a gap or a reset", () => {
   expect(ratesOf(points, (sample) => sample.updates_committed)).toEqual([null, 50, null, null, 50, null]);
 });
 
+test("a rate is the mean of the last five steps", () => {
+  const points = [0, 60, 60, 60, 60, 60, 60].map((total, second) => point(second, { updates_committed: total }));
+  expect(ratesOf(points, (sample) => sample.updates_committed)).toEqual([null, 60, 30, 20, 15, 12, 0]);
+});
+
 test("lines break between generations", () => {
   const points = [1, 1, 2].map((generation, second) => point(second, { generation }));
   expect(breakAtGenerations(points).map(({ source }) => source?.generation)).toEqual([1, 1, undefined, 2]);

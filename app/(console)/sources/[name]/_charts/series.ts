@@ -19,14 +19,19 @@ export function positionOf(offset: string | undefined): number | null {
   return position === 0 ? null : position;
 }
 
+/** Reports are not evenly spaced within their seconds, so the rise from one to the next alone is mostly noise. */
+const RATE_STEPS = 5;
+
 /** The rise of a counter each second. There is none across a gap, or where the counter fell because it began anew. */
 export function ratesOf(points: readonly HistoryPoint[], counter: (sample: SourceSample) => number): Values {
-  return points.map(({ at, source }, index) => {
-    const previous = points[index - 1];
-    if (!source || !previous?.source) return null;
-    const rise = counter(source) - counter(previous.source);
-    const seconds = (Date.parse(at) - Date.parse(previous.at)) / 1000;
-    return rise >= 0 && seconds > 0 ? rise / seconds : null;
+  let run: { atMs: number; total: number }[] = [];
+  return points.map(({ at, source }) => {
+    const latest = source && { atMs: Date.parse(at), total: counter(source) };
+    if (!latest || latest.total < (run.at(-1)?.total ?? 0)) run = [];
+    if (!latest) return null;
+    run = [...run.slice(-RATE_STEPS), latest];
+    const [first = latest] = run;
+    return latest.atMs > first.atMs ? (1000 * (latest.total - first.total)) / (latest.atMs - first.atMs) : null;
   });
 }
 

@@ -23,7 +23,7 @@ export interface Timeline {
 export interface Scale {
   format: (value: number) => string;
   /** `position` spans just the values; the others start at zero. */
-  kind: "position" | "bytes" | "decimal";
+  kind: "position" | "bytes" | "seconds" | "decimal";
   /** The axis reaches at least this far, so that a trifle does not look like a mountain. */
   topMin?: number;
 }
@@ -45,7 +45,8 @@ export function TimeChart({ title, timeline, series, scale, className }: TimeCha
   const drawn = series.flatMap(({ values }) => values.filter((value) => value !== null));
   const greatest = Math.max(scale.topMin ?? 0, ...drawn);
   const least = scale.kind === "position" ? Math.min(greatest, ...drawn) : 0;
-  const ticks = scale.kind === "decimal" ? undefined : binaryTicks(least, greatest);
+  const ticks =
+    scale.kind === "position" || scale.kind === "bytes" ? binaryTicks(least, greatest) : ticksFromZero(greatest, scale);
   return (
     <div className={className}>
       <LineChart
@@ -70,9 +71,8 @@ export function TimeChart({ title, timeline, series, scale, className }: TimeCha
         <YAxis
           {...AXIS}
           width={Math.max(54, 7.2 * scale.format(greatest).length + 12)}
-          tickCount={3}
           ticks={ticks}
-          domain={ticks ? [Math.min(...ticks), Math.max(...ticks)] : [0, roundUp(greatest)]}
+          domain={[Math.min(...ticks), Math.max(...ticks)]}
           tickFormatter={(value: number) => scale.format(value).replace(" ", "\u00a0")}
         />
         <Tooltip
@@ -157,10 +157,12 @@ function Swatch({ series: { color, isReference } }: { series: Series }): ReactNo
   );
 }
 
-/** To the next 1, 2 or 5 times a power of ten. */
-function roundUp(value: number): number {
-  const magnitude = 10 ** Math.floor(Math.log10(value));
-  return magnitude * ([1, 2, 5].find((factor) => factor * magnitude >= value) ?? 10);
+/** Up to the next 1, 2, 4, 6 or 10 times a power of ten, in the unit that the labels use. */
+function ticksFromZero(greatest: number, { kind }: Scale): number[] {
+  const unit = kind === "seconds" ? ([86_400, 3600, 60].find((seconds) => greatest > seconds) ?? 1) : 1;
+  const magnitude = unit * 10 ** Math.floor(Math.log10(greatest / unit));
+  const top = magnitude * ([1, 2, 4, 6].find((factor) => factor * magnitude >= greatest) ?? 10);
+  return [0, top / 2, top];
 }
 
 function formatTick(atMs: number, spanMs: number): string {

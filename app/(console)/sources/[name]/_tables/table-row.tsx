@@ -172,7 +172,10 @@ function Snapshot({ row }: { row: ExportView }): ReactNode {
 }
 
 /** Behind a badge, since hundreds of tables may have the same warning. */
-function Warnings({ row: { table, warnings, append_only, offset_regressions } }: { row: ExportView }): ReactNode {
+function Warnings({ row }: { row: ExportView }): ReactNode {
+  const { table, append_only, offset_regressions } = row;
+  // Drift has a notice of its own.
+  const warnings = row.warnings.filter(({ code }) => code !== "drift");
   const label = append_only ? "Append-only" : countOf(warnings.length, "warning");
   return (
     <>
@@ -190,7 +193,7 @@ function Warnings({ row: { table, warnings, append_only, offset_regressions } }:
         >
           {warnings.map((warning, index) => (
             <Notice key={index} level="warning" title={warning.message}>
-              {warning.code === "append_only" ? <Copyable text={warning.hint} /> : warning.hint}
+              {warning.hint.startsWith("ALTER ") ? <Copyable text={warning.hint} /> : warning.hint}
             </Notice>
           ))}
         </PopoverPanel>
