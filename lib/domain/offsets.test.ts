@@ -15,11 +15,17 @@ test("an export that leaves the stream keeps the stream's position", () => {
   const streaming: StoredOffsets = { status: "streaming", offset: 20n, addedAt: 10n };
   expect(withStatusChange(streaming, { status: "held" }, 90n).offset).toBe(90n);
   expect(withStatusChange(streaming, {}, 90n).offset).toBe(20n);
-  expect(withStatusChange<StoredOffsets>({ ...streaming, status: "held" }, { status: "dropped" }, 90n).offset).toBe(20n);
+  expect(withStatusChange<StoredOffsets>({ ...streaming, status: "held" }, { status: "dropped" }, 90n).offset).toBe(
+    20n,
+  );
 });
 
 test("no history of adds, copies, holds and drains moves a seed back, wherever the slot stands", () => {
-  const step = fc.record({ kind: fc.constantFrom("advance", "add", "load", "leave", "drain"), which: fc.nat(), by: fc.bigInt(0n, 50n) });
+  const step = fc.record({
+    kind: fc.constantFrom("advance", "add", "load", "leave", "drain"),
+    which: fc.nat(),
+    by: fc.bigInt(0n, 50n),
+  });
   fc.assert(
     fc.property(fc.array(step, { maxLength: 200, size: "max" }), (steps) => {
       let position = 100n;
@@ -31,11 +37,14 @@ test("no history of adds, copies, holds and drains moves a seed back, wherever t
         const change = (patch: Partial<StoredOffsets>) => (exports[at] = withStatusChange(stored!, patch, position));
         if (kind === "advance") position += by;
         else if (kind === "add") exports.push({ status: "pending", offset: null, addedAt: position - by });
-        else if (kind === "load" && stored?.status === "pending") change({ status: "catching_up", offset: position + by });
+        else if (kind === "load" && stored?.status === "pending")
+          change({ status: "catching_up", offset: position + by });
         else if (kind === "leave" && stored?.offset) change({ status: by % 2n ? "held" : "catching_up" });
-        else if (kind === "drain" && stored?.offset && stored.offset <= position) change({ status: "streaming", offset: position });
+        else if (kind === "drain" && stored?.offset && stored.offset <= position)
+          change({ status: "streaming", offset: position });
 
-        for (const [place, offset] of before.entries()) expect(committedOffset(exports[place]!, position)).toBeGreaterThanOrEqual(offset);
+        for (const [place, offset] of before.entries())
+          expect(committedOffset(exports[place]!, position)).toBeGreaterThanOrEqual(offset);
       }
     }),
   );
@@ -49,6 +58,12 @@ test("an LSN survives printing", () => {
 
 test("lag is the age of the oldest position beyond an offset, and an idle source has none", () => {
   const clock = new LagClock();
-  for (const [position, atMs] of [[10n, 1000], [20n, 2000], [20n, 3000], [15n, 1500]] as const) clock.mark(position, atMs);
+  for (const [position, atMs] of [
+    [10n, 1000],
+    [20n, 2000],
+    [20n, 3000],
+    [15n, 1500],
+  ] as const)
+    clock.mark(position, atMs);
   expect([5n, 10n, 15n, 20n].map((offset) => clock.lagSeconds(offset, 9000))).toEqual([8, 7.5, 7, 0]);
 });

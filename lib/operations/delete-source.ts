@@ -90,7 +90,7 @@ async function removeTraces(store: Store, source: SourceRow, force: boolean): Pr
     const publications = source.definition.publication ? "" : `, the publications ${listOf(ownPublications(slot))}`;
     return [`the slot ${slot}${publications} and the progress in the destination: ${messageOf(error)}`];
   }
-  const { left } = await removeFromUpstream({ sourceId, slot, definition });
+  const { left } = await removeFromUpstream({ sourceId, slot, definition, force });
   if (left.length > 0 && !force) return left;
   return [...left, ...(await removeFromDestination({ sourceId, definition })).left];
 }

@@ -33,7 +33,12 @@ test("values come back byte for byte", () => {
 test("a table described again in the same way is the same relation, and a new shape is not", () => {
   const decoder = new Decoder();
   const first = decoder.decode(message.relation(1, ["id", "größe"]));
-  expect(first).toMatchObject({ columns: [{ name: "id", isKey: true, typeModifier: -1 }, { name: "größe", isKey: false }] });
+  expect(first).toMatchObject({
+    columns: [
+      { name: "id", isKey: true, typeModifier: -1 },
+      { name: "größe", isKey: false },
+    ],
+  });
   expect(decoder.decode(message.relation(1, ["id", "größe"]))).toBe(first);
   expect(decoder.decode(message.relation(1, ["id"]))).not.toBe(first);
 });
@@ -64,7 +69,11 @@ test("damaged bytes give a DecodeError or a row inside the message, and nothing 
 });
 
 test("change logs read back as they were written, also when laid end to end", () => {
-  const essence = (change: Change) => [change.kind, change.commitLsn, change.kind === "truncate" ? null : change.bytes.subarray(change.start, change.end)];
+  const essence = (change: Change) => [
+    change.kind,
+    change.commitLsn,
+    change.kind === "truncate" ? null : change.bytes.subarray(change.start, change.end),
+  ];
   fc.assert(
     fc.property(fc.array(fc.oneof(rowMessage, fc.constant(message.truncate([1])))), fc.nat(), (messages, cut) => {
       const decoder = inTransaction();

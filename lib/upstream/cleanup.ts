@@ -10,6 +10,8 @@ export interface UpstreamFootprint {
   sourceId: string;
   slot: string;
   definition: Definition;
+  /** Drop the slot even if the publications stay. Without it the source can go on after a failed removal. */
+  force?: boolean;
 }
 
 const SETTINGS = { default_transaction_read_only: "off", lock_timeout: "5s" };
@@ -19,6 +21,7 @@ export async function removeFromUpstream({
   sourceId,
   slot,
   definition,
+  force = false,
 }: UpstreamFootprint): Promise<{ left: string[] }> {
   const names = upstreamObjectNames(slot);
   const primaryUrl = definition.primary_url ?? definition.upstream_url;
@@ -44,6 +47,7 @@ export async function removeFromUpstream({
       connection.execute(`DROP PUBLICATION IF EXISTS ${publications.map(quoteIdentifier).join(", ")}`),
     );
   }
+  if (left.length > 0 && !force) return { left };
   await remove(`slot ${slot}`, definition.upstream_url, (connection) => dropSlotIfExists(connection, slot));
   if (definition.primary_url !== null)
     await remove(`slot ${names.guardSlot}`, primaryUrl, (connection) => dropSlotIfExists(connection, names.guardSlot));

@@ -58,6 +58,8 @@ export class Export {
   obstacle: Problem | null = null;
   /** Why it stops the whole source, under `on_table_trouble: "halt"`. */
   haltedBy: Problem | null = null;
+  /** The commit at which it was held. Released before that is parked, it would only fail the stream again. */
+  failedAtCommit = 0n;
   /** Copies and drains back off apart, so that a refresh that keeps failing does not keep the table from draining. */
   readonly copyRetry = new Retry();
   readonly drainRetry = new Retry();

@@ -49,6 +49,7 @@ export function planWork(
     else if (!table.isBehind || offset === null) continue;
     else if (offset > streamPosition)
       plan.awaitedPosition = offset > plan.awaitedPosition ? offset : plan.awaitedPosition;
+    else if (table.failedAtCommit >= streamPosition && definition.on_table_trouble !== "halt") continue;
     else if (table.drainRetry.atMs <= nowMs) behind.push(table);
   }
   return { ...plan, refresh: plan.refresh.slice(0, TABLES_PER_TRANSACTION), drain: drainGroups(behind) };

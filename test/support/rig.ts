@@ -75,7 +75,12 @@ export class Pair {
   }
 
   async create(definition: Partial<DefinitionInput> = {}): Promise<this> {
-    await createSource(this.store, { name: this.name, upstream_url: this.up.url, destination_url: this.down.url, ...definition });
+    await createSource(this.store, {
+      name: this.name,
+      upstream_url: this.up.url,
+      destination_url: this.down.url,
+      ...definition,
+    });
     this.isCreated = true;
     return this;
   }
@@ -115,7 +120,10 @@ export class Pair {
     } catch (error) {
       const { exports, warnings } = await this.view();
       const behind = exports.filter(({ status }) => status !== "streaming").slice(0, 5);
-      throw new Error(`${String(error)}\n${JSON.stringify({ warnings, behind }, null, 1)}\n${this.engine.log().slice(-2000)}`, { cause: error });
+      throw new Error(
+        `${String(error)}\n${JSON.stringify({ warnings, behind }, null, 1)}\n${this.engine.log().slice(-2000)}`,
+        { cause: error },
+      );
     }
   }
 
@@ -158,7 +166,10 @@ export interface Rig {
   upstream: TestPostgres;
   destination: TestPostgres;
   /** Makes two new databases, and runs `script` in the upstream's. The source is deleted after the test. */
-  pair(script?: string, options?: { database?: string; upstream?: TestPostgres; destination?: TestPostgres }): Promise<Pair>;
+  pair(
+    script?: string,
+    options?: { database?: string; upstream?: TestPostgres; destination?: TestPostgres },
+  ): Promise<Pair>;
 }
 
 export async function startOwnedPostgres(options?: PostgresOptions): Promise<TestPostgres> {

@@ -15,11 +15,18 @@ function decodeAll(messages: Buffer[], identity = "d") {
 
 const small = fc.nat(5).map(String);
 const cell = fc.oneof(small, fc.constant(null), fc.constant(unchanged)) as fc.Arbitrary<Value>;
-const moves = fc.array(fc.record({ key: small, newKey: small, deletes: fc.boolean(), a: cell, b: cell }), { maxLength: 40 });
+const moves = fc.array(fc.record({ key: small, newKey: small, deletes: fc.boolean(), a: cell, b: cell }), {
+  maxLength: 40,
+});
 /** Only a value that is there can stay unchanged. */
-const sendable = (values: Value[], old?: Value[]) => values.map((value, at) => (value === unchanged && !old?.[at] ? "fresh" : value));
+const sendable = (values: Value[], old?: Value[]) =>
+  values.map((value, at) => (value === unchanged && !old?.[at] ? "fresh" : value));
 const overlay = (values: Value[], old: Value[]) => values.map((value, at) => (value === unchanged ? old[at]! : value));
-const initial = (): Value[][] => [["0", "x", null], ["1", "y", "z"], ["2", "y", "z"]];
+const initial = (): Value[][] => [
+  ["0", "x", null],
+  ["1", "y", "z"],
+  ["2", "y", "z"],
+];
 
 test("the net effect on a keyed table equals applying in order", () => {
   fc.assert(
@@ -46,7 +53,9 @@ test("the net effect on a keyed table equals applying in order", () => {
         if (!movesKey) expect(valuesOf(stored)[0]).toBe(valuesOf(row)[0]);
         return overlay(valuesOf(row), take(valuesOf(stored)));
       });
-      expect([...untouched.values(), ...updated, ...inserts.map(valuesOf)].sort()).toEqual([...inOrder.values()].sort());
+      expect([...untouched.values(), ...updated, ...inserts.map(valuesOf)].sort()).toEqual(
+        [...inOrder.values()].sort(),
+      );
     }),
     { numRuns: 1000 },
   );
@@ -71,17 +80,26 @@ test("the net effect on a table with no key equals applying in order", () => {
           expect(rows).toContain(JSON.stringify(valuesOf(row)));
           rows.splice(rows.indexOf(JSON.stringify(valuesOf(row))), 1);
         }
-      expect([...rows, ...inserts.map((row) => JSON.stringify(valuesOf(row)))].sort()).toEqual(inOrder.map((row) => JSON.stringify(row)).sort());
+      expect([...rows, ...inserts.map((row) => JSON.stringify(valuesOf(row)))].sort()).toEqual(
+        inOrder.map((row) => JSON.stringify(row)).sort(),
+      );
     }),
     { numRuns: 1000 },
   );
 });
 
 test("two rows under one key are left to in-order apply", () => {
-  expect(compactKeyed(decodeAll([message.insert(1, ["1", "a", "a"]), message.insert(1, ["1", "b", "b"])]), [0])).toBeNull();
+  expect(
+    compactKeyed(decodeAll([message.insert(1, ["1", "a", "a"]), message.insert(1, ["1", "b", "b"])]), [0]),
+  ).toBeNull();
 });
 
 test("COPY text escapes what COPY would read as syntax", () => {
   const rows = decodeAll([message.insert(1, ["\\.", "skipped", "a\tb\r\n"]), message.insert(1, [null, "skipped", ""])]);
-  expect(encodeCopyText(rows.map(({ after }) => after!), [0, 2]).toString()).toBe("\\\\.\ta\\tb\\r\\n\n\\N\t\n");
+  expect(
+    encodeCopyText(
+      rows.map(({ after }) => after!),
+      [0, 2],
+    ).toString(),
+  ).toBe("\\\\.\ta\\tb\\r\\n\n\\N\t\n");
 });

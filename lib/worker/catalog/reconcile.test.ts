@@ -4,7 +4,8 @@ import type { Definition } from "../../domain/definition";
 import type { TableChoices } from "../../domain/selection";
 import { reconcile } from "./reconcile";
 
-const table = (oid: number, name: string) => ({ oid, sqlName: `s.${name}`, schema: "s", ancestors: [] }) as unknown as TableSummary;
+const table = (oid: number, name: string) =>
+  ({ oid, sqlName: `s.${name}`, schema: "s", ancestors: [] }) as unknown as TableSummary;
 const record = { relationOid: 1, chosenAs: table(1, "a"), choiceRevision: 0, status: "streaming" as const };
 
 function outcome(tables: TableSummary[], selection: Definition["tables"], tableChoices: TableChoices = {}) {
@@ -20,10 +21,18 @@ test("new tables join a source of schemas, and not one of listed tables", () => 
 
 test("a listed table that is renamed stays, until it is removed under its new name", () => {
   expect(outcome([table(1, "z")], ["s.a"])).toEqual({ added: [], removed: 0, gone: 0 });
-  expect(outcome([table(1, "z")], ["s.a"], { "s.z": { chosen: false, revision: 1 } })).toEqual({ added: [], removed: 1, gone: 0 });
+  expect(outcome([table(1, "z")], ["s.a"], { "s.z": { chosen: false, revision: 1 } })).toEqual({
+    added: [],
+    removed: 1,
+    gone: 0,
+  });
 });
 
 test("a table that is added again, or created again, is a new export", () => {
-  expect(outcome([table(1, "a")], "all", { "s.a": { chosen: true, revision: 2 } })).toEqual({ added: [1], removed: 1, gone: 0 });
+  expect(outcome([table(1, "a")], "all", { "s.a": { chosen: true, revision: 2 } })).toEqual({
+    added: [1],
+    removed: 1,
+    gone: 0,
+  });
   expect(outcome([table(9, "a")], ["s.a"])).toEqual({ added: [9], removed: 0, gone: 1 });
 });

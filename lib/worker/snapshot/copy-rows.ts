@@ -84,6 +84,9 @@ export class RowCopy {
       this.rowsByPipe[place] = rows;
       if (this.table.copyProgress) this.table.copyProgress.staged = this.rows;
     };
+    const { searchPath } = source.baseline.definition;
+    // Planning a SELECT parses the functions in the table's indexes, which may use names without a schema.
+    if (searchPath !== null) await reader.execute("SELECT set_config('search_path', $1, true)", [searchPath]);
     shared.watch.pipes.set(loader.pid, { onProgress });
     try {
       const options = `FORMAT ${format}${target.freeze ? ", FREEZE" : ""}`;

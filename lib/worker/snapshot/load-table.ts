@@ -12,11 +12,13 @@ import { lockForMerge } from "../../destination/merge";
 import { hasRows } from "../../destination/ownership";
 import { dropScratchTables, hiddenTableOf } from "../../destination/scratch-tables";
 import { analyze, renameTable } from "../../destination/staging";
-import { TableError } from "../../domain/problem";
+import { TableError, TransientError, messageOf } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
+import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
 import type { Export } from "../export";
 import { checkTargetFits } from "../fitting";
 import { outlastLocks } from "../lock-waits";
+import type { Session } from "../session";
 import type { Claims } from "./claims";
 import { RowCopy, isWorthRanges } from "./copy-rows";
 import type { OpenTable, SharedSnapshot } from "./shared-snapshot";
@@ -35,6 +37,31 @@ interface Filled {
   rows: number;
   created: boolean;
   kept?: boolean;
+}
+
+/** A table whose row type a column has would otherwise be created twice: as that type, and by its own copy. */
+function awaitTablesItNeeds({ ledger }: Session, { prerequisites }: Baseline["definition"]): void {
+  const code = "waiting_for_table";
+  const needed = prerequisites
+    .flatMap(({ table, oid }) => (table ? (ledger.exportOf(oid) ?? []) : []))
+    .find(({ record, obstacle }) => record.status === "pending" && obstacle?.code !== code);
+  if (needed)
+    throw new TransientError({
+      code,
+      message: `The table needs ${needed.name}.`,
+      hint: "It is copied after that one.",
+    });
+}
+
+/** A `regclass` value may name a table that is still to be copied. */
+function awaitNamedTable({ ledger }: Session, table: Export, error: unknown): never {
+  const code = "waiting_for_named_table";
+  const mayCome = ledger.exports.some(
+    (other) => other !== table && other.record.status === "pending" && other.obstacle?.code !== code,
+  );
+  if (!mayCome || ![SQLSTATE.undefinedTable, SQLSTATE.undefinedObject].some((state) => state === sqlStateOf(error)))
+    throw error;
+  throw new TransientError({ code, message: messageOf(error), hint: "The table is copied again after the others." });
 }
 
 async function fillNew({ shared, table, loader, copy }: Load, source: OpenTable): Promise<Filled> {
@@ -106,7 +133,11 @@ export async function loadTable(load: Load): Promise<void> {
     const { definition } = source.baseline;
     await claims.secure(loader, table, definition);
     const [target] = await readTargets(loader, [definition]);
-    return target ? fillExisting(load, source, target) : fillNew(load, source);
+    if (!target) awaitTablesItNeeds(session, definition);
+    const filling = target ? fillExisting(load, source, target) : fillNew(load, source);
+    return source.measure.namesTables
+      ? filling.catch((error: unknown) => awaitNamedTable(session, table, error))
+      : filling;
   });
   if (!filled) {
     table.wantsMerge = true;

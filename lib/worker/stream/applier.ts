@@ -56,6 +56,7 @@ export class Applier {
         );
         if (failures.size === 0) return "applied";
         await this.writer.rollback();
+        for (const table of failures.keys()) table.failedAtCommit = first.changes.at(-1)?.commitLsn ?? 0n;
         const isHalted = await this.holdOrHalt(failures);
         if (parts.count > 0) return isHalted ? "halted_part_way" : "held_part_way";
         if (isHalted) return "halted";

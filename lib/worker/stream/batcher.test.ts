@@ -5,7 +5,11 @@ import { Continuity } from "../../upstream/continuity";
 import { BATCH_BYTES_MAX, Batcher } from "./batcher";
 
 const LAST: Begin = { kind: "begin", commitLsn: 80n, commitMicros: 1000n, xid: 7 };
-const transaction = (lsn: bigint, xid = 7) => [message.begin(lsn, xid), message.insert(1, ["a"]), message.commit(lsn, lsn + 5n)];
+const transaction = (lsn: bigint, xid = 7) => [
+  message.begin(lsn, xid),
+  message.insert(1, ["a"]),
+  message.commit(lsn, lsn + 5n),
+];
 
 /** The destination stands at 100. */
 function resume(lastCommit: Begin | null, slotConfirmed: bigint) {

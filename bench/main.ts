@@ -1,0 +1,52 @@
+import os from "node:os";
+import { Command, Option } from "commander";
+import { z } from "zod";
+import { backlogs } from "./backlogs";
+import { measureCatchUp } from "./catch-up";
+import type { Figures } from "./figures";
+import { measureManyTables, measureSnapshot } from "./snapshot";
+import { Stage } from "./stage";
+import { measureLatency, measureRefresh } from "./under-traffic";
+
+type Workload = (stage: Stage, runs: number) => Promise<Figures>;
+
+const catchUp =
+  (name: keyof ReturnType<typeof backlogs>): Workload =>
+  (stage, runs) =>
+    measureCatchUp(stage, runs, backlogs(stage)[name]);
+
+const WORKLOADS: Record<string, Workload> = {
+  snapshot: measureSnapshot,
+  pgbench: catchUp("pgbench"),
+  updates: catchUp("updates"),
+  inserts: catchUp("inserts"),
+  hot: catchUp("hot"),
+  keyless: catchUp("keyless"),
+  latency: measureLatency,
+  refresh: measureRefresh,
+  tables: measureManyTables,
+};
+
+const command = new Command("npm run bench --")
+  .description("Measures Tidemark beside a native subscription, on PostgreSQL 18 servers of its own with fsync on.")
+  .addOption(new Option("--only <workloads...>", "run only these").choices(Object.keys(WORKLOADS)))
+  .option("--runs <count>", "runs of each workload", "3")
+  .option("--size <factor>", "scales rows, tables and backlogs", "1")
+  .parse();
+const { only, runs, size } = z
+  .object({
+    only: z.array(z.string()).optional(),
+    runs: z.coerce.number().int().positive(),
+    size: z.coerce.number().positive(),
+  })
+  .parse(command.opts());
+
+await Stage.using(size, async (stage) => {
+  const version = await stage.upstream.psql("postgres", "SHOW server_version");
+  const machine = `${os.availableParallelism()} cores of ${os.cpus()[0]?.model ?? "unknown make"}, ${Math.round(os.totalmem() / 2 ** 30)} GiB`;
+  console.log(
+    `PostgreSQL ${version.trim()}, Node ${process.version}, ${machine}. Medians of ${runs}, with least and greatest.`,
+  );
+  for (const [name, measure] of Object.entries(WORKLOADS))
+    if (only?.includes(name) ?? true) console.log(`\n${String(await measure(stage, runs))}`);
+});
