@@ -48,7 +48,6 @@ function describeUpstream({ version, timeline }: UpstreamView): string {
 }
 
 function describeWorker({ status, restarts, rss_bytes, reported_at }: WorkerView): string {
-  if (status === "ready" && rss_bytes !== null)
-    return `${countOf(restarts, "restart")}, ${formatBytes(rss_bytes)} of memory`;
+  if (status === "ready" && rss_bytes !== null) return `${countOf(restarts, "restart")}, ${formatBytes(rss_bytes)} RSS`;
   return `${countOf(restarts, "restart")}; ${reported_at ? `last report ${formatMoment(reported_at)}` : "no report yet"}`;
 }

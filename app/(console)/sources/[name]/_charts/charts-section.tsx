@@ -27,7 +27,7 @@ import { breakAtGenerations, pickDrawnTables } from "./series";
 import { Legend, TimeChart } from "./time-chart";
 
 /** By their length in seconds. */
-const RANGES = { "300": "5 min", "3600": "1 h", "21600": "6 h", "86400": "1 d", "604800": "7 d" };
+const RANGES = { "60": "1 min", "300": "5 min", "3600": "1 h", "21600": "6 h", "86400": "1 d", "604800": "7 d" };
 /** A source that is younger than the range gets a shorter axis, but no shorter than this. */
 const SPAN_MS_MIN = 30_000;
 
@@ -42,7 +42,7 @@ export function ChartsSection({ source }: { source: SourceView }): ReactNode {
   const search = new URLSearchParams([["seconds", range], ...tables.map((table) => ["tables", table])]);
   const query = useLive<HistoryView>(
     `${sourcePath(source.name)}/history?${search.toString()}`,
-    range === "300" ? 1000 : 5000,
+    Number(range) <= 300 ? 1000 : 5000,
   );
   const shared = { query, tables, createdAt: source.created_at };
 

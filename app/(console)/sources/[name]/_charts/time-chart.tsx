@@ -63,6 +63,7 @@ export function TimeChart({ title, timeline, series, scale, className }: TimeCha
           dataKey="atMs"
           type="number"
           height={22}
+          minTickGap={20}
           allowDataOverflow
           domain={[fromMs, untilMs]}
           ticks={timeTicks(fromMs, untilMs, TIME_TICKS_MAX)}
