@@ -1,6 +1,15 @@
 import { OWNER } from "./support/databases";
 import { expect, test } from "./support/fixtures";
-import { button, chartLine, depthsOf, enterConnection, expectOffsetToRise, section, tableRow } from "./support/pages";
+import {
+  button,
+  chartLine,
+  depthsOf,
+  enterConnection,
+  expectOffsetToRise,
+  pointsOf,
+  section,
+  tableRow,
+} from "./support/pages";
 
 const NOTES = "CREATE TABLE notes (id int PRIMARY KEY)";
 
@@ -64,12 +73,8 @@ test("a source made in the form copies a database under traffic, pauses, resumes
     await expect(section(page, "Overview")).toContainText("Stopped");
     await databases.upstream("INSERT INTO notes VALUES (0)");
     // The line's end moves off the chart's right edge as time passes with no report.
-    const gapPx = () =>
-      chartLine(page, "Source").evaluate(
-        (line: SVGPathElement) =>
-          line.ownerSVGElement!.getBoundingClientRect().right - line.getBoundingClientRect().right,
-      );
-    await expect.poll(gapPx).toBeGreaterThan(150);
+    const lineEnd = async () => (await pointsOf(page, "Source")).at(-1)!.x;
+    await expect.poll(lineEnd).toBeLessThan((await lineEnd()) - 150);
     expect(await databases.destination("SELECT count(*) FROM notes")).toBe("1000");
     await button(page, "Resume").click();
     await expect(status).toHaveText("Running");

@@ -32,10 +32,15 @@ export function chartLine(page: Page, name: string) {
   return section(page, "Offsets").locator(`path[name="${name}"]`);
 }
 
-/** How far from the top each point of a line is drawn, oldest first. */
-export async function depthsOf(page: Page, name: string) {
+/** Oldest first. Read from an attribute in one step, since each drawing replaces the element. */
+export async function pointsOf(page: Page, name: string) {
   const outline = (await chartLine(page, name).getAttribute("d")) ?? "";
-  return Array.from(outline.matchAll(/,([\d.]+)/g), ([, depth]) => Number(depth));
+  return Array.from(outline.matchAll(/([\d.]+),([\d.]+)/g), ([, x, y]) => ({ x: Number(x), y: Number(y) }));
+}
+
+/** How far from the top each point of a line is drawn. */
+export async function depthsOf(page: Page, name: string) {
+  return (await pointsOf(page, name)).map(({ y }) => y);
 }
 
 export async function enterConnection(page: Page, label: string, url: string) {
