@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { sequencesOf } from "./sequence-positions";
 import { CASES } from "./support/cases";
 import { useRig } from "./support/rig";
 
@@ -13,6 +14,7 @@ describe.each([
     await pair.expectEqual();
     await pair.up.run(after);
     await pair.expectEqual();
+    expect(await sequencesOf(pair.down)).toMatchObject(await sequencesOf(pair.up));
 
     // A refresh would also end in equal tables, and hide a fault of the stream.
     if (name.startsWith("ddl-")) return;

@@ -6,8 +6,9 @@ import { endSessionsOf } from "../postgres/sessions";
 import { readExports } from "./progress";
 import { hasProgressSchema } from "./schema";
 import { dropScratchTables } from "./scratch-tables";
+import { releaseSequences } from "./sequences";
 
-/** Forgets a source's progress and parked changes. The copied tables stay. */
+/** Forgets a source's progress and parked changes. The copied tables stay, and their sequences are released. */
 export async function removeFromDestination(source: {
   sourceId: string;
   definition: Definition;
@@ -16,6 +17,7 @@ export async function removeFromDestination(source: {
     await Connection.using(source.definition.destination_url, { applicationName: "tidemark" }, async (connection) => {
       await endSessionsOf(connection, workerApplicationName(source.sourceId));
       if (!(await hasProgressSchema(connection))) return;
+      await releaseSequences(connection, source.sourceId);
       const exports = await readExports(connection, source.sourceId);
       await dropScratchTables(
         connection,
@@ -25,6 +27,9 @@ export async function removeFromDestination(source: {
     });
     return { left: [] };
   } catch (error) {
-    return { left: [`row ${source.sourceId} of the destination's tidemark.sources (${messageOf(error)})`] };
+    const left = [`row ${source.sourceId} of the destination's tidemark.sources (${messageOf(error)})`];
+    if (source.definition.sequences === "locked")
+      left.push(`locked sequences, which SELECT tidemark.release_sequences('${source.sourceId}') there releases`);
+    return { left };
   }
 }

@@ -1,6 +1,7 @@
 import { DefiniteError } from "../domain/problem";
 import type { Connection } from "../postgres/connection";
 import { SQLSTATE } from "../postgres/sqlstate";
+import { SEQUENCE_SCHEMA_SQL } from "./sequence-schema";
 
 /** Each entry takes the `tidemark` schema from one version to the next. Released entries never change. */
 const MIGRATIONS = [
@@ -59,6 +60,7 @@ const MIGRATIONS = [
      END IF;
      EXECUTE format('DELETE FROM %s %s', scope, target);
    END $$;`,
+  SEQUENCE_SCHEMA_SQL,
 ];
 
 export async function hasProgressSchema(connection: Connection): Promise<boolean> {

@@ -12,6 +12,7 @@ import { readPublished, readRewriteCounts, type Published } from "../../upstream
 import { readSlot } from "../../upstream/slots";
 import { checkPublications } from "../attach";
 import type { Export } from "../export";
+import { sequenceFollowerOf } from "../sequences/follower";
 import type { Session } from "../session";
 import { removeExports, withoutTasks } from "../tasks";
 import { inspectTables } from "./inspect";
@@ -46,17 +47,22 @@ function newRecord({ table, revision, existingRows }: ChosenTable<TableSummary>,
 }
 
 function requestOf({ syncRequested, tableChoices, definition }: Assignment): unknown {
-  return [syncRequested, tableChoices, definition.tables];
+  return [syncRequested, tableChoices, definition.tables, definition.schema_changes];
 }
 
 export class CatalogWatcher {
   private last = { request: null as unknown, transactions: "", dueAtMs: 0 };
+  private syncBegun: number | null = null;
   /** For tables dropped upstream, a position past their last change. */
   private readonly goneAt = new Map<Export, Lsn>();
 
   constructor(private readonly session: Session) {}
 
-  async run(): Promise<never> {
+  run(): Promise<never> {
+    return Promise.race([this.watch(), sequenceFollowerOf(this.session).run()]);
+  }
+
+  private async watch(): Promise<never> {
     const { session } = this;
     for (;;) {
       const isRequested = (): boolean => !isDeepStrictEqual(requestOf(session.worker.assignment), this.last.request);
@@ -76,6 +82,9 @@ export class CatalogWatcher {
     const { session } = this;
     const { assignment } = session.worker;
     const startedAtMs = performance.now();
+    const isSync = assignment.syncRequested !== this.syncBegun;
+    this.syncBegun = assignment.syncRequested;
+    const polled = isSync ? sequenceFollowerOf(session).nextRound() : null;
     const transactions = await this.readTransactions();
     const { tables, published, position } = await session.servers.catalog(async (upstream) => ({
       position: (await readPosition(upstream)).position,
@@ -83,7 +92,6 @@ export class CatalogWatcher {
       published: await readPublished(upstream, session.publications),
     }));
     checkPublications(session.publications, session.publicationOids, published.oids);
-    const isSync = assignment.syncRequested !== session.syncCompleted;
     if (isSync) session.hurryTo(position);
 
     await this.followSelection(assignment, tables, published);
@@ -94,9 +102,12 @@ export class CatalogWatcher {
     const tookMs = performance.now() - startedAtMs;
     const intervalMs = Math.min(INTERVAL_MS_MAX, tookMs * IDLE_TO_BUSY_RATIO);
     this.last = { request: requestOf(assignment), transactions, dueAtMs: performance.now() + intervalMs };
-    session.syncCompleted = assignment.syncRequested;
     session.catalogChecks++;
-    if (isSync) session.worker.reportSoon();
+    // Rounds end in order, so syncs complete in order.
+    void polled?.then(() => {
+      session.syncCompleted = assignment.syncRequested;
+      session.worker.reportSoon();
+    });
   }
 
   /** While this stays the same no transaction has ended, so no catalog has changed. */

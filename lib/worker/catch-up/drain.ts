@@ -21,6 +21,7 @@ import { Stopped, judgeTableError, schemaChanged } from "../errors";
 import type { Export } from "../export";
 import { TargetCache, baselineOf } from "../fitting";
 import { announceTrouble, culpritOf, holding } from "../holding";
+import { placeSequencesOf } from "../sequences/sync";
 import type { Session } from "../session";
 import { discardParkedOf, startTask } from "../tasks";
 import { replayParked, type Replayed } from "./replay";
@@ -39,8 +40,9 @@ class Drain {
     private readonly writer: Connection,
   ) {}
 
-  async run(): Promise<void> {
+  async run(signal: AbortSignal): Promise<void> {
     const { session, tables } = this;
+    await placeSequencesOf(session, tables, signal);
     // A held table proves beside the stream that it can be written again, before it may make the stream wait.
     let mustProve = tables.some(({ record }) => record.status === "held");
     for (let before = Infinity; mustProve || this.parkedBytes > LAST_STEP_BYTES; mustProve = false) {
@@ -158,7 +160,8 @@ async function recordFailure(session: Session, tables: readonly Export[], error:
 export function startDrain(session: Session, tables: readonly Export[]): void {
   for (const table of tables) if (table.record.status === "catching_up") table.phase = "catch_up";
   startTask(session, { kind: "drain" }, tables, {
-    run: ({ signal }) => session.servers.writers.use(signal, (writer) => new Drain(session, tables, writer).run()),
+    run: ({ signal }) =>
+      session.servers.writers.use(signal, (writer) => new Drain(session, tables, writer).run(signal)),
     failed: (error) => recordFailure(session, tables, error),
   });
 }

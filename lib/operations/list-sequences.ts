@@ -1,0 +1,25 @@
+import { z } from "zod";
+import { readSequenceViews } from "../destination/sequences";
+import { KIB } from "../domain/limits";
+import type { SequencesView } from "../domain/sequence-view";
+import type { Store } from "../store/store";
+import { definitionOf, findSource } from "./support/find-source";
+import { parseBody } from "./support/parse-body";
+import { Servers } from "./support/servers";
+
+const LIMIT_MAX = 100_000;
+
+const querySchema = z.strictObject({
+  search: z.string().max(KIB).default(""),
+  limit: z.coerce.number().int().min(1).max(LIMIT_MAX).default(LIMIT_MAX),
+});
+
+/** Read from the destination, so it answers while the worker or the upstream is down. */
+export async function listSequences(store: Store, name: string, query?: unknown): Promise<SequencesView> {
+  const page = parseBody(querySchema, query);
+  const source = await store.read((db) => findSource(db, name));
+  return Servers.using(definitionOf(store, source), async (servers) => {
+    const { connection } = await servers.open("destination");
+    return { mode: source.definition.sequences, ...(await readSequenceViews(connection, source.id, page)) };
+  });
+}

@@ -1,0 +1,251 @@
+/** One poll: reads the upstream's sequences, and writes to the destination those that differ from their records. */
+import { isDeepStrictEqual } from "node:util";
+import type { TableDefinition } from "../../catalog/definition";
+import { listSequences, readSequencesVersion, type Sequence } from "../../catalog/sequences";
+import { renameSql } from "../../catalog/table-ddl";
+import {
+  areSequencesReleased,
+  beginSequencesStatements,
+  findUnusedSequences,
+  forgetReleaseStatement,
+  forgetSequenceStatements,
+  placeSequenceStatement,
+  readSequenceRecords,
+  type SequenceReading,
+  type SequenceRecord,
+} from "../../destination/sequences";
+import { messageOf } from "../../domain/problem";
+import type { Connection } from "../../postgres/connection";
+import { runPipeline, type Statement } from "../../postgres/pipeline";
+import { quoteIdentifier, quoteName } from "../../postgres/quote";
+import { readSequencePositions, readServerRun } from "../../upstream/sequences";
+import type { Session } from "../session";
+import { inBatches } from "./batches";
+import { PASSING_PREFIX, ownersAmong, pairSequences, wasMovedBack, type Pairing } from "./plan";
+
+/** Catches what the cheap test for a change misses, such as a new grant or a sequence dropped in the destination. */
+const PAIRING_AGE_MS_MAX = 10_000;
+
+/** Why a sequence could not be followed, by upstream OID. */
+export type Troubles = Map<number, { name: string; cause: string; error?: unknown }>;
+
+export class SequenceRounds {
+  troubles: Troubles = new Map();
+  isReleased = false;
+  private records = new Map<number, SequenceRecord>();
+  private pairings: Pairing[] = [];
+  private paired: { basis: unknown[]; atMs: number } | null = null;
+  /** Destination sequences whose upstream one was dropped. A successor of the same name starts afresh. */
+  private readonly orphans = new Set<number>();
+
+  constructor(private readonly session: Session) {}
+
+  async run(upstream: Connection, writer: Connection): Promise<void> {
+    const troubles: Troubles = new Map();
+    await this.pair(upstream, writer, troubles);
+    // Sequences that trade names first give up their old ones.
+    if (await this.clearNames(writer, troubles)) await this.pair(upstream, writer, troubles);
+    const readings = await this.read(upstream, troubles);
+    await this.write(writer, readings, troubles);
+    if ([...troubles.values()].some(({ error }) => error)) this.paired = null;
+    this.troubles = troubles;
+  }
+
+  private get locks(): boolean {
+    return this.session.definition.sequences === "locked" && !this.isReleased;
+  }
+
+  private async pair(upstream: Connection, writer: Connection, troubles: Troubles): Promise<void> {
+    const { ledger, definition } = this.session;
+    const { sequences: mode, tables: selection } = definition;
+    const definitions = ledger.exports.flatMap(({ record }) =>
+      record.status === "dropped" ? [] : (record.baseline?.definition ?? []),
+    );
+    const basis = [mode, JSON.stringify(selection), await readSequencesVersion(upstream), ...definitions];
+    const { paired } = this;
+    const isSame = paired?.basis.length === basis.length && basis.every((part, at) => part === paired.basis[at]);
+    if (isSame && performance.now() - paired.atMs < PAIRING_AGE_MS_MAX) return;
+
+    const { sourceId } = ledger.fence;
+    this.isReleased = await areSequencesReleased(writer, sourceId);
+    if (this.isReleased && mode !== "locked") {
+      await this.commit(writer, [forgetReleaseStatement(ledger.fence)]);
+      this.isReleased = false;
+    }
+    this.records = new Map((await readSequenceRecords(writer, sourceId)).map((one) => [one.upstreamOid, one]));
+    const catalogs = {
+      upstream: await listSequences(upstream),
+      destination: await listSequences(writer),
+      destinationTables: await readTableOids(writer, definitions),
+    };
+    this.pairings = mode === "off" ? [] : pairSequences({ ...catalogs, records: this.records, selection, definitions });
+    this.paired = { basis, atMs: performance.now() };
+    await this.forgetUnpaired(writer, catalogs, troubles);
+  }
+
+  /** Releases the sequences that are no longer followed. One that was dropped upstream goes too, if nothing uses it. */
+  private async forgetUnpaired(
+    writer: Connection,
+    catalogs: Record<"upstream" | "destination", Sequence[]>,
+    troubles: Troubles,
+  ): Promise<void> {
+    const targets = new Map(this.pairings.map(({ sequence, target }) => [sequence.oid, target?.oid]));
+    const stale = [...this.records.values()].filter(({ upstreamOid, target }) => targets.get(upstreamOid) !== target);
+    if (stale.length === 0) return;
+    const existing = new Set(catalogs.upstream.map(({ oid }) => oid));
+    const dropped = stale.filter(({ upstreamOid }) => !existing.has(upstreamOid)).map(({ target }) => target);
+    for (const oid of dropped) this.orphans.add(oid);
+    const unused = await findUnusedSequences(writer, this.session.definition.sequences === "off" ? [] : dropped);
+    for (const oid of targets.values()) unused.delete(oid ?? 0);
+    const doomed = new Map(catalogs.destination.filter((s) => unused.has(s.oid) && !s.owner).map((s) => [s.oid, s]));
+
+    const failures = await inBatches(
+      stale,
+      ({ upstreamOid }) => this.troubles.has(upstreamOid),
+      async (batch) => {
+        const statements = batch.flatMap(({ upstreamOid, target }) => {
+          const sequence = doomed.get(target);
+          const drop = sequence ? [{ sql: `DROP SEQUENCE ${quoteName(sequence)}` }] : [];
+          return [...forgetSequenceStatements(this.session.ledger.fence, upstreamOid), ...drop];
+        });
+        await this.commit(writer, statements);
+        for (const { upstreamOid } of batch) this.records.delete(upstreamOid);
+      },
+    );
+    for (const [{ upstreamOid, reading }, error] of failures)
+      troubles.set(upstreamOid, { name: quoteName(reading), cause: `destination: ${messageOf(error)}`, error });
+  }
+
+  private async clearNames(writer: Connection, troubles: Troubles): Promise<boolean> {
+    const blocked = this.pairings.filter(({ inTheWay }) => inTheWay);
+    const failures = await this.inBatches(blocked, (batch) => {
+      const ddl = batch.flatMap(({ inTheWay }) =>
+        inTheWay ? renameSql("SEQUENCE", inTheWay, passingNameOf(inTheWay)) : [],
+      );
+      this.paired = null;
+      return this.commit(
+        writer,
+        ddl.map((sql) => ({ sql })),
+      );
+    });
+    note(troubles, "destination", failures);
+    return blocked.length > 0;
+  }
+
+  private async read(upstream: Connection, troubles: Troubles): Promise<Map<Pairing, SequenceReading>> {
+    const readings = new Map<Pairing, SequenceReading>();
+    if (this.pairings.length === 0) return readings;
+    const streamed = this.session.ledger.position;
+    const server = await readServerRun(upstream);
+    const run = server.position >= streamed ? server.run : null;
+    const readable = this.pairings.filter(({ sequence: { oid, sqlName, access, hasPosition } }) => {
+      if (access === "none") troubles.set(oid, { name: sqlName, cause: "upstream: the role lacks SELECT on it" });
+      return access !== "none" && hasPosition && !troubles.has(oid);
+    });
+    const failures = await this.inBatches(readable, async (batch) => {
+      const positions = await readSequencePositions(
+        upstream,
+        batch.map(({ sequence }) => sequence),
+      );
+      for (const pairing of batch) {
+        const { oid, options, file, access } = pairing.sequence;
+        const unused = access === "usage" && !this.records.has(oid) ? { value: options.start, isCalled: false } : null;
+        const position = positions.get(oid) ?? unused;
+        if (position) readings.set(pairing, { ...pairing.knownAs, options, file, run, ...position });
+      }
+    });
+    note(troubles, "upstream", failures);
+    return readings;
+  }
+
+  private async write(writer: Connection, readings: Map<Pairing, SequenceReading>, troubles: Troubles): Promise<void> {
+    const { locks } = this;
+    const due = [...readings].flatMap(([pairing, reading]) => {
+      const { sequence, target, renames } = pairing;
+      const record = this.records.get(sequence.oid);
+      const isInStep =
+        record?.locked === locks &&
+        !renames &&
+        isDeepStrictEqual(record.reading, reading) &&
+        hasOptions(target, sequence, locks);
+      return isInStep ? [] : { ...pairing, reading };
+    });
+    const failures = await this.inBatches(due, async (batch) => {
+      const schemas = batch.filter(({ target, renames }) => !target || renames).map(({ sequence }) => sequence.schema);
+      const statements = batch.flatMap((one) => this.statementsFor(one, one.reading));
+      await this.commit(writer, [...(await createSchemasStatements(writer, schemas)), ...statements]);
+      for (const { sequence, target, reading, renames } of batch) {
+        const record = this.records.get(sequence.oid);
+        if (!target || renames || record?.locked !== locks || !hasOptions(target, sequence, locks)) this.paired = null;
+        if (!target) continue;
+        this.orphans.delete(target.oid);
+        this.records.set(sequence.oid, { upstreamOid: sequence.oid, target: target.oid, locked: locks, reading });
+      }
+    });
+    note(troubles, "destination", failures);
+  }
+
+  private statementsFor({ sequence, target, renames }: Pairing, reading: SequenceReading): Statement[] {
+    const earlier = this.records.get(sequence.oid)?.reading;
+    const ddl = target ? [] : [`CREATE SEQUENCE ${quoteName(sequence)}`];
+    if (target && renames) ddl.push(...renameSql("SEQUENCE", target, sequence));
+    const place = placeSequenceStatement(this.session.ledger.fence, {
+      upstreamOid: sequence.oid,
+      target: target ? String(target.oid) : quoteName(sequence),
+      reading,
+      mayGoBack: earlier ? wasMovedBack(earlier, reading) : this.orphans.has(target?.oid ?? 0),
+      locked: this.locks,
+    });
+    return [...ddl.map((sql) => ({ sql })), place];
+  }
+
+  private inBatches<One extends Pairing>(
+    pairings: readonly One[],
+    work: (batch: readonly One[]) => Promise<void>,
+  ): Promise<Map<One, unknown>> {
+    return inBatches(pairings, ({ sequence }) => this.troubles.has(sequence.oid), work);
+  }
+
+  /** The stream stands still for the commit alone. */
+  private async commit(writer: Connection, statements: readonly Statement[]): Promise<void> {
+    const { ledger } = this.session;
+    try {
+      await runPipeline(writer, [...beginSequencesStatements(ledger.fence), ...statements]);
+      await ledger.exclusively(() => ledger.commit(writer, {}));
+    } catch (error) {
+      await writer.rollback();
+      throw error;
+    }
+  }
+}
+
+/** A locked sequence does not cycle. */
+function hasOptions(target: Sequence | null, { options }: Sequence, locked: boolean): boolean {
+  return isDeepStrictEqual(target?.options, { ...options, cycle: options.cycle && !locked });
+}
+
+function note(troubles: Troubles, side: string, failures: ReadonlyMap<Pairing, unknown>): void {
+  for (const [{ sequence }, error] of failures)
+    troubles.set(sequence.oid, { name: sequence.sqlName, cause: `${side}: ${messageOf(error)}`, error });
+}
+
+function passingNameOf({ schema, oid }: Sequence): { schema: string; name: string } {
+  return { schema, name: `${PASSING_PREFIX}${oid}` };
+}
+
+async function readTableOids(writer: Connection, definitions: TableDefinition[]): Promise<Map<string, number>> {
+  const rows = await writer.rows<{ name: string; oid: number }>(
+    "SELECT name, oid FROM unnest($1::text[]) name, CAST(to_regclass(name) AS oid) oid WHERE oid IS NOT NULL",
+    [[...ownersAmong(definitions).values()].map(quoteName)],
+  );
+  return new Map(rows.map(({ name, oid }) => [name, oid]));
+}
+
+async function createSchemasStatements(writer: Connection, schemas: readonly string[]): Promise<Statement[]> {
+  if (schemas.length === 0) return [];
+  const missing = await writer.rows<{ name: string }>(
+    "SELECT unnest($1::name[]) AS name EXCEPT SELECT nspname FROM pg_namespace",
+    [schemas],
+  );
+  return missing.map(({ name }) => ({ sql: `CREATE SCHEMA ${quoteIdentifier(name)}` }));
+}

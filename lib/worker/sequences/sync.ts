@@ -1,0 +1,28 @@
+import { TransientError } from "../../domain/problem";
+import type { Export } from "../export";
+import type { Session } from "../session";
+import { unlessAborted } from "../waiting";
+import { describeTroubles, sequenceFollowerOf } from "./follower";
+import { usesSequences } from "./plan";
+
+/** Resolves once every followed sequence has been read, after this call, and written. Rejects, naming any that was not. */
+export async function syncSequencesNow(session: Session): Promise<void> {
+  const troubles = await unlessAborted(sequenceFollowerOf(session).nextRound(), session.signal);
+  if (troubles.size > 0)
+    throw new TransientError({
+      code: "sequences_behind",
+      message: `Sequences could not be brought up to date: ${describeTroubles(troubles)}.`,
+      hint: "End the transaction that locks the sequence, or grant what is missing, and try again.",
+    });
+}
+
+/** A copy or a change of schema creates sequences at their start. They get their positions before the table streams. */
+export async function placeSequencesOf(
+  session: Session,
+  tables: readonly Export[],
+  signal: AbortSignal,
+): Promise<void> {
+  if (session.definition.sequences === "off") return;
+  if (tables.some(({ record }) => record.baseline && usesSequences(record.baseline.definition)))
+    await unlessAborted(sequenceFollowerOf(session).nextRound(), signal);
+}
