@@ -104,7 +104,7 @@ test("50 cycles of add, release and remove under traffic move no offset back", {
     await locker.query("ROLLBACK");
     await pair.tableBecomes("extra", { status: "streaming" });
     await removeTables(pair.store, pair.name, { tables: ["extra"] });
-    expect(await pair.down.run("SELECT count(*) FROM extra; DROP TABLE extra")).toBe("100");
+    expect(await pair.down.run("SELECT count(*) FROM extra; DROP TABLE extra")).toBe("100\n");
   }
   expect(exportIds.size).toBe(50);
   await traffic.stop();

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { addTables } from "../lib/operations/add-tables";
+import { refreshTables } from "../lib/operations/refresh-tables";
 import { useRig, type Pair } from "./support/rig";
 import { until } from "./support/until";
 
@@ -122,14 +123,11 @@ test("a refresh stops a copy under way, and sees it stopped, before it starts", 
   await pair.create();
   await until("rows are staged", async () => (await pair.table("slow")).snapshot_records_staged > 0);
   const copier = await pair.down.value("SELECT pid FROM pg_stat_progress_copy");
-  const refreshed = pair.refresh(["slow"]);
+  const { id } = await refreshTables(pair.store, pair.name, { tables: ["slow"] });
   await pair.tableBecomes("slow", { phase: "merge" });
-  await until(
-    "the first copy has ended",
-    async () => (await pair.down.query(`SELECT FROM pg_stat_activity WHERE pid = ${copier}`)).length === 0,
-  );
+  expect(await pair.down.query(`SELECT FROM pg_stat_activity WHERE pid = ${copier}`)).toEqual([]);
   await gate.end();
-  expect(await refreshed).toMatchObject({ status: "succeeded", result: { inserted: 40000 } });
+  expect(await pair.jobEnd(id)).toMatchObject({ status: "succeeded", result: { inserted: 40000 } });
   await pair.expectEqual();
 });
 

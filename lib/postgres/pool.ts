@@ -1,4 +1,5 @@
 import type { Connection } from "./connection";
+import { endOwnBackend } from "./sessions";
 
 const IDLE_MS_MAX = 5000;
 
@@ -18,11 +19,22 @@ export class Pool {
       this.keep(connection);
       return result;
     } catch (error) {
+      const reason: unknown = signal.aborted ? signal.reason : error;
+      const wasCutAtWork = connection.socket.destroyed;
       connection.cut();
-      throw signal.aborted ? signal.reason : error;
+      if (wasCutAtWork) await this.endBackend(connection.pid).catch(() => undefined);
+      throw reason;
     } finally {
       signal.removeEventListener("abort", connection.interrupt);
     }
+  }
+
+  /** A backend that waits with unread input never hears of the cut, and would keep its locks. */
+  private async endBackend(pid: number): Promise<void> {
+    const connection = this.takeIdle() ?? (await this.open());
+    await endOwnBackend(connection, pid).finally(() => {
+      this.keep(connection);
+    });
   }
 
   private takeIdle(): Connection | undefined {

@@ -22,3 +22,12 @@ export async function endSessionsOf(
   }
   throw new Error("The connections of an earlier worker did not end");
 }
+
+/** Ends one session of this connection's own application, and waits until it has gone. */
+export async function endOwnBackend(connection: Connection, pid: number): Promise<void> {
+  await connection.execute(
+    `SELECT pg_terminate_backend(pid, $2) FROM pg_stat_activity
+     WHERE pid = $1 AND pid <> pg_backend_pid() AND application_name = current_setting('application_name')`,
+    [pid, ENDING_POLLS_MAX * ENDING_POLL_MS],
+  );
+}
