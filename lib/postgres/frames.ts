@@ -1,4 +1,4 @@
-const HEADER_BYTES = 5;
+export const HEADER_BYTES = 5;
 
 export type FrameHandler = (type: number, bytes: Buffer, start: number, end: number) => void;
 

@@ -1,3 +1,4 @@
+import type pg from "pg";
 import { formatLsn, type Lsn } from "../domain/lsn";
 import { DefiniteError } from "../domain/problem";
 import { POSTGRES_EPOCH_MS } from "../pgoutput/messages";
@@ -40,6 +41,12 @@ export function publicationDropped(detail: string): DefiniteError {
   });
 }
 
+/** From 18 on a missing publication is only a warning, and its changes are skipped. */
+export function refuseSkippedPublication(notice: pg.DatabaseError): void {
+  if (notice.code === SQLSTATE.notInPrerequisiteState && notice.routine === "LoadPublications")
+    throw publicationDropped(notice.message);
+}
+
 /** The replication protocol around pgoutput: it hands messages on, and tells the slot what is durable. */
 export class LogicalStream {
   private readonly send: (payload: Buffer) => void;
@@ -63,11 +70,7 @@ export class LogicalStream {
         this.heardAtMs = performance.now();
         listener.pause();
       },
-      notice: (notice) => {
-        // From 18 on a missing publication is only a warning, and its changes are skipped.
-        if (notice.code === SQLSTATE.notInPrerequisiteState && notice.routine === "LoadPublications")
-          throw publicationDropped(notice.message);
-      },
+      notice: refuseSkippedPublication,
       failure: (error) => {
         clearInterval(this.timer);
         listener.failure(error);
@@ -91,7 +94,7 @@ export class LogicalStream {
     this.sendStatus(durable, durable, !this.held);
   }
 
-  close(): void {
+  private close(): void {
     clearInterval(this.timer);
     this.walsender.cut();
   }

@@ -64,10 +64,12 @@ export class Applier {
     });
   }
 
-  private blame(error: unknown): Failures {
+  private async blame(error: unknown): Promise<Failures> {
     const culprit = culpritOf(error, this.session.ledger.exports);
-    if (culprit?.record.status !== "streaming" || judgeTableError(error).isServerWide) throw error;
-    return new Map([[culprit, error]]);
+    if (culprit?.record.status === "streaming" && !judgeTableError(error).isServerWide)
+      return new Map([[culprit, error]]);
+    await this.writer.rollback();
+    throw error;
   }
 
   private async transact(

@@ -107,10 +107,13 @@ export class Batcher {
     return batch;
   }
 
+  /** A transaction is judged at its first change, since older servers also send empty ones and those prove nothing. */
   private add(change: Change, bytes: number): void {
     const { open } = this;
-    // Decided at the first change, since older servers also send empty transactions and those prove nothing.
-    if (!open || !(open.isNew ??= this.continuity.isNew(open.begin))) return;
+    if (!open) return;
+    // Bulk reads cannot start later than the slot, as the protocol does.
+    open.isNew ??= open.begin.commitLsn >= this.continuity.start && this.continuity.isNew(open.begin);
+    if (!open.isNew) return;
     this.oldestWaiting ??= open.begin;
     this.changes.push(change);
     this.bytes += bytes + CHANGE_OVERHEAD_BYTES;

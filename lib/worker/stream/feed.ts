@@ -1,89 +1,88 @@
+/**
+ * Batches from the stream position on, through one lane. To change lanes a feed ends, and the next one starts from the
+ * stream position as after any reconnect: so the change needs no argument of its own.
+ */
 import { DefiniteError } from "../../domain/problem";
-import { POSTGRES_EPOCH_MS } from "../../pgoutput/messages";
+import { POSTGRES_EPOCH_MS, type Begin } from "../../pgoutput/messages";
+import { BULK_BYTES_MIN } from "../../upstream/bulk-reader";
 import { Continuity } from "../../upstream/continuity";
-import { LogicalStream } from "../../upstream/logical-stream";
 import { readSlot, slotProblem } from "../../upstream/slots";
-import { Stopped, connectionError } from "../errors";
+import { Stopped } from "../errors";
 import type { Session } from "../session";
 import { Bell, childController } from "../waiting";
 import { Batcher, type Batch } from "./batcher";
+import { openBulkLane, openProtocolLane, type Lane } from "./lanes";
 
 const TAKE_POLL_MS = 250;
+/** The protocol is outrun once it has delivered nothing younger than this, for this long. */
+const OUTRUN_MS = 5000;
+const LAST_POSITION = 2n ** 64n - 1n;
 
-/** One connection's worth of batches, from the stream position on. */
+/** The lane has nothing more to give. */
+export class FeedEnded extends Error {}
+
+export function isFarBehind({ knownPosition, ledger }: Session): boolean {
+  return knownPosition - ledger.position >= BULK_BYTES_MIN;
+}
+
 export class Feed {
-  private readonly arrived = new Bell();
-  private stream: LogicalStream | null = null;
+  private freshAtMs = performance.now();
 
   private constructor(
     private readonly session: Session,
     private readonly batcher: Batcher,
+    readonly lane: Lane,
+    private readonly arrived: Bell,
     private readonly controller: AbortController,
   ) {}
 
-  static async open(session: Session): Promise<Feed> {
+  static async open(session: Session, inBulk: boolean): Promise<Feed> {
     const { ledger, servers, worker } = session;
     const { slot } = worker.assignment;
-    const controller = childController(session.signal);
-    const walsender = await servers.openWalsender(controller.signal);
     const state = await servers.catalog((upstream) => readSlot(upstream, slot));
     const problem = slotProblem(slot, state, ledger.position);
     if (problem) throw new DefiniteError(problem);
 
     const continuity = new Continuity(ledger.position, ledger.lastCommit, state?.confirmedFlush ?? 0n);
-    const batcher = new Batcher(ledger.position, continuity);
-    const feed = new Feed(session, batcher, controller);
-    const stream = new LogicalStream(
-      walsender,
-      {
-        slot,
-        publications: session.publications,
-        start: continuity.start,
-        durablePosition: () => (continuity.isProven ? ledger.position : 0n),
-      },
-      {
-        message: (bytes, start, end) => {
-          worker.counters.messages_received++;
-          worker.counters.bytes_received += end - start;
-          batcher.message(bytes, start, end);
-        },
-        keepalive: (position) => {
-          batcher.reach(position);
-        },
-        pause: () => {
-          stream.hold(batcher.isFull);
-          feed.arrived.ring();
-        },
-        failure: (error) => {
-          if (!controller.signal.aborted) session.fail(connectionError("upstream", error));
-        },
-      },
+    const [batcher, bell, controller] = [
+      new Batcher(ledger.position, continuity),
+      new Bell(),
+      childController(session.signal),
+    ];
+    const ends = { session, continuity, batcher, signal: controller.signal, arrived: bell.ring };
+    return new Feed(session, batcher, await (inBulk ? openBulkLane(ends) : openProtocolLane(ends)), bell, controller);
+  }
+
+  get isOutrun(): boolean {
+    return (
+      this.lane.state === "protocol" && performance.now() - this.freshAtMs > OUTRUN_MS && isFarBehind(this.session)
     );
-    feed.stream = stream;
-    session.pingStream = () => {
-      stream.ping();
-      feed.arrived.ring();
-    };
-    return feed;
   }
 
   async next(): Promise<Batch> {
-    const { batcher, session } = this;
+    const { batcher, session, lane } = this;
     for (;;) {
+      const hasEnded = lane.state === "caught_up" || lane.state === "failed";
       const oldest = batcher.oldestWaiting;
-      const batch = batcher.take(performance.now(), session.wantedPosition);
+      const batch = batcher.take(performance.now(), hasEnded ? LAST_POSITION : session.wantedPosition);
       if (batch) {
-        if (oldest)
-          session.worker.lagClock.mark(oldest.commitLsn + 1n, POSTGRES_EPOCH_MS + Number(oldest.commitMicros / 1000n));
-        this.stream?.hold(batcher.isFull);
+        this.noteAge(batch, oldest);
+        lane.regulate();
         return batch;
       }
+      if (hasEnded) throw new FeedEnded();
       await this.arrived.wait(TAKE_POLL_MS, this.controller.signal);
     }
   }
 
   close(): void {
     this.controller.abort(new Stopped());
-    this.stream?.close();
+  }
+
+  private noteAge(batch: Batch, oldest: Begin | null): void {
+    const committedAtMs = oldest ? POSTGRES_EPOCH_MS + Number(oldest.commitMicros / 1000n) : Date.now();
+    if (oldest) this.session.worker.lagClock.mark(oldest.commitLsn + 1n, committedAtMs);
+    // Large transactions gain nothing from bulk reads.
+    if (!batch.reached || Date.now() - committedAtMs < OUTRUN_MS) this.freshAtMs = performance.now();
   }
 }

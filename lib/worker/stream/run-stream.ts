@@ -4,13 +4,14 @@ import { findHeldInTheWay } from "../halting";
 import type { Session } from "../session";
 import { pause } from "../waiting";
 import { Applier } from "./applier";
-import { Feed } from "./feed";
+import { Feed, FeedEnded, isFarBehind } from "./feed";
 
 const HALT_RETRY_MS = 500;
+const BULK_RETRY_MS = 60_000;
 
-/** Applies batches until one has to be read again, because its earlier parts have left memory. */
-async function applyFeed(session: Session, applier: Applier, feed: Feed): Promise<void> {
-  for (;;) {
+/** Applies batches until another lane is due, or one has to be read again because its earlier parts have left memory. */
+async function applyFeed(session: Session, applier: Applier, feed: Feed, bulkFromMs: number): Promise<void> {
+  while (!feed.isOutrun || performance.now() < bulkFromMs) {
     const batch = await feed.next();
     for (let isApplied = false; !isApplied;) {
       const outcome = findHeldInTheWay(session) ? "halted" : await applier.apply(batch, () => feed.next());
@@ -23,13 +24,16 @@ async function applyFeed(session: Session, applier: Applier, feed: Feed): Promis
 
 export async function runStream(session: Session, writer: Connection): Promise<never> {
   const applier = new Applier(session, writer);
-  for (;;) {
-    const feed = await Feed.open(session);
+  for (let bulkFromMs = 0; ;) {
+    const feed = await Feed.open(session, performance.now() >= bulkFromMs && isFarBehind(session));
     try {
-      await applyFeed(session, applier, feed);
+      await applyFeed(session, applier, feed, bulkFromMs);
+    } catch (error) {
+      if (!(error instanceof FeedEnded)) throw error;
     } finally {
       feed.close();
     }
+    if (feed.lane.state === "failed") bulkFromMs = performance.now() + BULK_RETRY_MS;
     await session.servers.catalog((upstream) => awaitSlotRelease(upstream, session.worker.assignment.slot));
   }
 }

@@ -1,0 +1,65 @@
+import { expect, onTestFinished, test } from "vitest";
+import { pauseSource } from "../lib/operations/pause-source";
+import { resumeSource } from "../lib/operations/resume-source";
+import { startOwnedPostgres, useRig, type Pair } from "./support/rig";
+import { until } from "./support/until";
+
+const rig = useRig();
+const TABLES =
+  "CREATE TABLE log (n int, v text); CREATE TABLE counter (id int PRIMARY KEY, n int); INSERT INTO counter VALUES (1, 0);";
+/** About 30 MB of WAL. A repeat would show in the table with no key. */
+const BACKLOG = `DO $$ BEGIN FOR i IN 1..300 LOOP
+  INSERT INTO log SELECT i, repeat(md5(g::text), 10) FROM generate_series(1, 250) g; UPDATE counter SET n = n + 1; COMMIT; END LOOP; END $$`;
+
+async function fallBehind(pair: Pair) {
+  await (await pair.create()).wait();
+  await pair.up.run("UPDATE counter SET n = -1; UPDATE counter SET n = 0");
+  await pair.wait();
+  await pauseSource(pair.store, pair.name);
+  await pair.up.run(BACKLOG);
+}
+
+async function expectLiveAgain(pair: Pair) {
+  await pair.expectEqual();
+  await pair.up.run("UPDATE counter SET n = 0");
+  await pair.expectEqual();
+  await until(
+    "only the source's slot is left",
+    async () => (await pair.up.query("SELECT FROM pg_replication_slots")).length === 1,
+  );
+}
+
+const COPIES = "SELECT count(*)::int FROM pg_replication_slots WHERE temporary";
+
+test("a backlog is read in bulk from a copy of the slot, and a kill in the middle repeats nothing", async () => {
+  const pair = await rig.pair(TABLES);
+  await fallBehind(pair);
+  // The first batch cannot commit, so the reader is still there to be seen.
+  const blocker = await pair.down.session("BEGIN; SELECT FROM tidemark.exports FOR UPDATE; LOCK TABLE counter");
+  await resumeSource(pair.store, pair.name);
+  await until("the slot is copied", () => pair.up.value(COPIES));
+  await blocker.end();
+  await until("rows arrive", () => pair.down.value("SELECT count(*)::int FROM log"));
+  await pair.killWorker();
+  await expectLiveAgain(pair);
+});
+
+test("when the upstream refuses bulk reads, the protocol does the work", async () => {
+  const pair = await rig.pair(TABLES);
+  await fallBehind(pair);
+  await pair.up.query("REVOKE EXECUTE ON FUNCTION pg_logical_slot_get_binary_changes FROM PUBLIC");
+  await resumeSource(pair.store, pair.name);
+  await expectLiveAgain(pair);
+  expect(rig.engine.log()).toContain("in bulk failed: permission denied");
+});
+
+test("PostgreSQL 14's backlog is read the same way", async () => {
+  const upstream = await startOwnedPostgres({ major: 14 });
+  onTestFinished(() => upstream.destroy());
+  const pair = await rig.pair(TABLES, { upstream });
+  await fallBehind(pair);
+  const logged = rig.engine.log().length;
+  await resumeSource(pair.store, pair.name);
+  await expectLiveAgain(pair);
+  expect(rig.engine.log().slice(logged)).not.toContain("in bulk failed");
+});
