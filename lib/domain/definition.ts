@@ -42,7 +42,7 @@ export const definitionSchema = z.strictObject({
   parallel_copy_bytes_min: z
     .int()
     .min(64 * KIB)
-    .default(512 * MIB),
+    .default(64 * MIB),
 });
 
 export type Definition = z.output<typeof definitionSchema>;

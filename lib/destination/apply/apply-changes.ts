@@ -4,7 +4,7 @@ import type { Change } from "../../pgoutput/messages";
 import type { Connection } from "../../postgres/connection";
 import { StatementError, runPipeline, type Statement } from "../../postgres/pipeline";
 import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
-import { planSteps, type Step } from "./steps";
+import { planSteps, type Method, type Step } from "./steps";
 import { planTable } from "./table-plan";
 
 export interface TableChanges<Owner> {
@@ -29,15 +29,15 @@ const CONFLICTS: readonly (string | undefined)[] = [SQLSTATE.uniqueViolation, SQ
 
 interface Attempt<Owner> {
   table: TableChanges<Owner>;
-  inOrder: boolean;
+  method: Method;
   steps: Step[];
 }
 
-function plan<Owner>(table: TableChanges<Owner>, inOrder: boolean): Attempt<Owner> {
+function plan<Owner>(table: TableChanges<Owner>, method: Method): Attempt<Owner> {
   const { changes, target, upstreamKey } = table;
   try {
-    const steps = changes[0] ? planSteps(planTable(changes[0].relation, target, upstreamKey), changes, inOrder) : [];
-    return { table, inOrder, steps };
+    const steps = changes[0] ? planSteps(planTable(changes[0].relation, target, upstreamKey), changes, method) : [];
+    return { table, method, steps };
   } catch (error) {
     throw new TableFailure(table.owner, error);
   }
@@ -66,10 +66,10 @@ export async function applyChanges<Owner>(
   tables: readonly TableChanges<Owner>[],
   opening: readonly Statement[] = [],
 ): Promise<Map<Owner, number>> {
-  let attempts = tables.map((table) => plan(table, false));
+  let attempts = tables.map((table) => plan(table, "plain"));
   let prefix: Statement[] = [...opening, { sql: "SAVEPOINT apply" }];
 
-  // Each round moves at least one table to in-order apply, from which there is no further fallback.
+  // Each round moves at least one table to its next method, and there are only three.
   for (;;) {
     const owners = attempts.flatMap((attempt) =>
       attempt.steps.flatMap(({ statements }) => statements.map(() => attempt)),
@@ -87,11 +87,14 @@ export async function applyChanges<Owner>(
     } catch (error) {
       const attempt = error instanceof StatementError ? owners[error.statementIndex - prefix.length] : undefined;
       if (!attempt) throw error;
-      if (attempt.inOrder || !CONFLICTS.includes(sqlStateOf(error))) throw new TableFailure(attempt.table.owner, error);
+      if (attempt.method === "in_order" || !CONFLICTS.includes(sqlStateOf(error)))
+        throw new TableFailure(attempt.table.owner, error);
       wrong.add(attempt);
     }
     if (wrong.size === 0) return drift;
-    attempts = attempts.map((attempt) => (wrong.has(attempt) ? plan(attempt.table, true) : attempt));
+    attempts = attempts.map((attempt) =>
+      wrong.has(attempt) ? plan(attempt.table, attempt.method === "plain" ? "mending" : "in_order") : attempt,
+    );
     prefix = [{ sql: "ROLLBACK TO apply" }];
   }
 }

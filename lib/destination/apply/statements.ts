@@ -19,6 +19,8 @@ interface Bound {
   column: PlannedColumn;
   /** The bound value, in the column's type. */
   value: string;
+  /** The parameter with all of its values. */
+  array: string;
   hasNull: boolean;
 }
 
@@ -38,7 +40,7 @@ class Values {
       const text = this.add(arrays[place]?.bytes ?? "", "text");
       // The cast from text to regclass takes only names, where its input function also takes "-" and numbers.
       const value = column.baseType === "regclass" ? `regclassin(textout(${text}))` : `${text}::${column.baseType}`;
-      return { column, value, hasNull: arrays[place]?.hasNull ?? true };
+      return { column, value, array: `$${this.parameters.length}::text[]`, hasNull: arrays[place]?.hasNull ?? true };
     });
   }
 
@@ -155,6 +157,10 @@ export function reinsertRows(plan: TablePlan, overwrite: Overwrite): Statement {
   );
 }
 
+/** Types whose list the planner can hash, so that a scan need print only the rows that may match. */
+const SIFTABLE_TYPES = ["smallint", "integer", "bigint", "text", "character varying", "uuid"];
+const SIFTED_COLUMNS_MAX = 3;
+
 /** Deletes a given number of each of several row images, in one pass over the table or through its indexes. */
 export function deleteImages({ target, written }: TablePlan, deletes: KeylessEffect["deletes"]): Statement {
   const values = new Values(deletes.length);
@@ -167,6 +173,10 @@ export function deleteImages({ target, written }: TablePlan, deletes: KeylessEff
   const conditions = [
     `${image(written.map(stored))} = ${image(row.map(({ value }) => value))}`,
     ...row.filter(({ column, hasNull }) => column.equals !== undefined && !hasNull).map(isEqual),
+    ...row
+      .filter(({ column, hasNull }) => SIFTABLE_TYPES.includes(column.baseType) && !hasNull)
+      .slice(0, SIFTED_COLUMNS_MAX)
+      .map(({ column, array }) => `${stored(column)}::${column.baseType} = ANY (${array}::${column.baseType}[])`),
   ];
   return values.statement(
     `DELETE FROM ${ownRowsOf(target)} doomed USING (

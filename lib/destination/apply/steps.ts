@@ -1,10 +1,10 @@
 /**
- * Plans the statements for one table's changes.
+ * Plans the statements for one table's changes, by one of three methods. Each either leaves the right rows or shows
+ * that it has not, by a unique violation or an update that finds too few rows, and the next is then tried.
  *
- * Set-wise is the fast way: the net effect, as one statement for each kind of change. It either leaves the right rows
- * or shows that it has not, by a unique violation or an update that finds too few rows. In order is the fallback. It
- * takes the changes as they happened, so every state on the way is one that the upstream had, and it mends drift: a
- * row in the way is overwritten and a missing one is inserted. Both count the drift that they meet.
+ * `plain` writes the net effect, as one statement for each kind of change. `mending` writes the same effect so that
+ * drift does no harm: a row in the way is overwritten and a missing one is inserted. `in_order` mends too, and takes the
+ * changes as they happened, so every state on the way is one that the upstream had. All count the drift that they meet.
  */
 import type { Change, RowChange } from "../../pgoutput/messages";
 import { columnsAsKey, unchangedColumns, type Tuple } from "../../pgoutput/tuple";
@@ -22,11 +22,13 @@ import {
 } from "./statements";
 import type { TablePlan } from "./table-plan";
 
+export type Method = "plain" | "mending" | "in_order";
+
 export interface Step {
   statements: Statement[];
   /** How many rows the statements find between them where nothing has drifted. Null if their counts say nothing. */
   expectedRows: number | null;
-  /** Any other count means that the result is wrong, and the table must be applied in order. */
+  /** Any other count means that the result is wrong, and the next method must be tried. */
   mustMatch?: boolean;
 }
 
@@ -62,22 +64,38 @@ function formOf({ row, movesKey }: RowUpdate): string {
   return (movesKey ? "moves" : "") + (row.hasUnchanged ? unchangedColumns(row).join() : "");
 }
 
-function setWiseSteps(plan: TablePlan, changes: readonly RowChange[], keyIndexes: number[]): Step[] | null {
+function setWiseSteps(
+  plan: TablePlan,
+  changes: readonly RowChange[],
+  keyIndexes: number[],
+  method: Method,
+): Step[] | null {
   const effect = compactKeyed(changes, keyIndexes);
-  if (!effect || (!plan.keyIsEnforced && effect.updates.some(({ movesKey }) => movesKey))) return null;
+  // Mending would take a row that is about to move for one in the way.
+  const mayMoveKeys = plan.keyIsEnforced && method === "plain";
+  if (!effect || (!mayMoveKeys && effect.updates.some(({ movesKey }) => movesKey))) return null;
   const groups = new Map<string, RowUpdate[]>();
   for (const update of effect.updates) {
     const group = groups.get(formOf(update));
     if (group) group.push(update);
     else groups.set(formOf(update), [update]);
   }
+  const { deletes, inserts } = effect;
+  const deleting = deletes.length > 0 ? [counted(deletes.length, deleteRows(plan, deletes))] : [];
+  const overwrites = [...groups.values()].map(overwriteOf);
+  if (method === "mending")
+    return [
+      ...deleting,
+      ...overwrites.flatMap((overwrite) => mendingSteps(plan, "update", overwrite)),
+      ...(inserts.length > 0 ? mendingSteps(plan, "insert", { rows: inserts, movedFrom: null, unchanged: [] }) : []),
+    ];
   return [
-    ...(effect.deletes.length > 0 ? [counted(effect.deletes.length, deleteRows(plan, effect.deletes))] : []),
-    ...[...groups.values()].map((group) => ({
-      ...counted(group.length, updateRows(plan, overwriteOf(group))),
+    ...deleting,
+    ...overwrites.map((overwrite) => ({
+      ...counted(overwrite.rows.length, updateRows(plan, overwrite)),
       mustMatch: true,
     })),
-    ...insertSteps(plan, effect.inserts),
+    ...insertSteps(plan, inserts),
   ];
 }
 
@@ -111,8 +129,7 @@ function splitIntoRuns(plan: TablePlan, changes: readonly RowChange[], keyIndexe
   return runs;
 }
 
-function runSteps(plan: TablePlan, { kind, updates }: Run): Step[] {
-  const overwrite = overwriteOf(updates);
+function mendingSteps(plan: TablePlan, kind: RowChange["kind"], overwrite: Overwrite): Step[] {
   const { rows, movedFrom, unchanged } = overwrite;
   if (kind === "delete") return [counted(rows.length, deleteRows(plan, rows))];
   const hasIdentity = plan.written.some(({ alwaysIdentity }) => alwaysIdentity);
@@ -124,15 +141,21 @@ function runSteps(plan: TablePlan, { kind, updates }: Run): Step[] {
   ];
 }
 
-export function planSteps(plan: TablePlan, allChanges: readonly Change[], inOrder: boolean): Step[] {
+export function planSteps(plan: TablePlan, allChanges: readonly Change[], method: Method): Step[] {
   const truncatedAt = allChanges.findLastIndex(({ kind }) => kind === "truncate");
   const emptying = truncatedAt < 0 ? [] : [uncounted(emptyTable(plan))];
   const changes = allChanges.slice(truncatedAt + 1) as RowChange[];
   const keyIndexes = plan.key.map(({ index }) => index);
 
-  if ((!inOrder || keyIndexes.length === 0) && changes.every(({ kind }) => kind === "insert"))
+  if ((method === "plain" || keyIndexes.length === 0) && changes.every(({ kind }) => kind === "insert"))
     return [...emptying, ...insertSteps(plan, changes.map(insertedRow))];
   if (keyIndexes.length === 0) return [...emptying, ...keylessSteps(plan, changes)];
-  const setWise = inOrder ? null : setWiseSteps(plan, changes, keyIndexes);
-  return [...emptying, ...(setWise ?? splitIntoRuns(plan, changes, keyIndexes).flatMap((run) => runSteps(plan, run)))];
+  const setWise = method === "in_order" ? null : setWiseSteps(plan, changes, keyIndexes, method);
+  return [
+    ...emptying,
+    ...(setWise ??
+      splitIntoRuns(plan, changes, keyIndexes).flatMap(({ kind, updates }) =>
+        mendingSteps(plan, kind, overwriteOf(updates)),
+      )),
+  ];
 }
