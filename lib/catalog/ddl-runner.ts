@@ -40,7 +40,10 @@ export class DdlRunner {
     const last = alternatives.at(-1) ?? [];
     if (last.length === 0) return;
     await this.destination.execute(this.script(last)).catch((error: unknown) => {
-      throw isRefusal(error) ? this.problem([error.message, error.detail].filter(Boolean).join(": "), error) : error;
+      if (!isRefusal(error)) throw error;
+      // The detail names the objects in the way, but for a refused value or row it quotes the user's data.
+      const detail = /^2[23]/.test(error.code ?? "") ? undefined : error.detail;
+      throw this.problem([error.message, detail].filter(Boolean).join(": "), error);
     });
   }
 

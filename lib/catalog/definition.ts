@@ -1,4 +1,4 @@
-import { TableError } from "../domain/problem";
+import { TableError, TransientError } from "../domain/problem";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifiers, quoteName } from "../postgres/quote";
 import type { Prerequisite, TableDefinition } from "./definition-types";
@@ -31,6 +31,13 @@ export async function readDefinition(
       code: "table_dropped",
       message: `The table with OID ${String(oid)} no longer exists in the upstream.`,
       hint: "Remove it from the source.",
+    });
+  // Under an old snapshot, the server prints nothing for an index that has been dropped since.
+  if (whole.indexes.some(({ part }) => !part.clause))
+    throw new TransientError({
+      code: "table_changed",
+      message: "An index was dropped while the table's definition was being read.",
+      hint: "Tidemark tries again by itself.",
     });
   const table = onlyColumns ? narrowed(whole, new Set(onlyColumns)) : whole;
   const self = `pg_class ${String(oid)}`;

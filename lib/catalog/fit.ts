@@ -13,7 +13,7 @@ function splitModifier(type: string): { base: string; modifier: number[] } {
 }
 
 /** Whether every value of one type is a value of the other, and prints the same. */
-function holds(target: string, source: string): boolean {
+export function holds(target: string, source: string): boolean {
   if (target === source) return true;
   if (target.endsWith("[]") && source.endsWith("[]")) return holds(target.slice(0, -2), source.slice(0, -2));
   if (INTEGERS.includes(source)) return INTEGERS.indexOf(target) > INTEGERS.indexOf(source);

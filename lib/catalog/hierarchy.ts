@@ -2,10 +2,15 @@
  * Tables of one hierarchy are finished in any order and at the same time. Each takes one lock, holds it until it commits,
  * and only then looks for its relatives. Of two relatives the later therefore sees the earlier, and no link is missed.
  */
+import { TableError, TransientError } from "../domain/problem";
 import { quoteName, type QualifiedName } from "../postgres/quote";
+import { sqlStateOf } from "../postgres/sqlstate";
 import { lockHierarchies } from "./advisory-lock";
 import type { DdlRunner } from "./ddl-runner";
 import type { TableBody, TableDefinition } from "./definition-types";
+
+/** Its bounds overlap a sibling's, the default partition still has rows of its range, or its parent has other columns. */
+const RELATIVES_LAG: readonly (string | undefined)[] = ["42P17", "23514", "42804"];
 
 /** The partitioned tables above a table, nearest first. */
 export function ancestorsOf(definition: TableDefinition): TableBody[] {
@@ -20,7 +25,14 @@ export async function attachPartition(ddl: DdlRunner, table: TableBody): Promise
   const { partitionOf } = table;
   if (!partitionOf) return;
   await lockHierarchies(ddl.destination);
-  await ddl.run([`ALTER TABLE ${quoteName(partitionOf)} ATTACH PARTITION ${quoteName(table)} ${partitionOf.bound}`]);
+  try {
+    await ddl.run([`ALTER TABLE ${quoteName(partitionOf)} ATTACH PARTITION ${quoteName(table)} ${partitionOf.bound}`]);
+  } catch (error) {
+    if (!(error instanceof TableError) || !RELATIVES_LAG.includes(sqlStateOf(error))) throw error;
+    const hint =
+      "The partition is attached once its parent and siblings have caught up. If they have, remove the cause.";
+    throw new TransientError({ ...error.problem, code: "waiting_for_relatives", hint }, { cause: error });
+  }
 }
 
 /** The statements that link a table to those of its inheritance parents and children that exist and are not yet linked. */

@@ -1,7 +1,8 @@
 /** The column steps before a merge. `real` is the destination's table as it is when the step runs. */
 import { isDeepStrictEqual } from "node:util";
-import { quoteIdentifier, quoteName } from "../postgres/quote";
+import { quoteIdentifier, quoteLiteral, quoteName } from "../postgres/quote";
 import type { ColumnDefinition, TableBody } from "./definition-types";
+import type { Fills } from "./in-place";
 import { dropRulesOnSql } from "./reshape-rules";
 import { named, type TableChange } from "./table-change";
 import { alterColumnSql, bareColumnSql, defaultOf, renameAllSql, renameSql, sameName, typeSql } from "./table-ddl";
@@ -115,14 +116,24 @@ function retypeSql(change: TableChange, real: TableBody, column: ColumnDefinitio
   ];
 }
 
-function addColumnSql(real: TableBody, column: ColumnDefinition): Alternatives {
+function addColumnSql(real: TableBody, column: ColumnDefinition, fills: Fills | undefined): Alternatives {
   const add = `ALTER TABLE ${quoteName(real)} ADD COLUMN ${bareColumnSql(column)}`;
+  if (fills) {
+    const value = fills.get(column.name);
+    // A constant default rewrites nothing. NULL is spelled out, since the type may have a default of its own.
+    return [
+      [
+        `${add} DEFAULT ${value === undefined ? "NULL" : quoteLiteral(value)}`,
+        alterColumnSql(real, column, "DROP DEFAULT"),
+      ],
+    ];
+  }
   const expression = defaultOf(column);
   // A domain may refuse NULL.
   return expression ? [[add], [`${add} DEFAULT (${expression})`]] : [[add]];
 }
 
-export function retypeAndAddColumnsSql(change: TableChange, real: TableBody): Alternatives[] {
+export function retypeAndAddColumnsSql(change: TableChange, real: TableBody, fills?: Fills): Alternatives[] {
   if (real.partitionOf) return [];
   const isDue = (column: ColumnDefinition): boolean => change.isRemade(column) || change.differs(column, "name");
   const columns = change.to.columns.filter((column) => isDue(column) || change.hasNewExpression(column));
@@ -134,8 +145,8 @@ export function retypeAndAddColumnsSql(change: TableChange, real: TableBody): Al
   // A generation expression may read a column that comes after it.
   const inOrder = added.toSorted((a, b) => Number(readsLater(a, added)) - Number(readsLater(b, added)));
   return [
-    ...retyped.map((column) => retypeSql(change, real, column)),
-    ...inOrder.map((column) => addColumnSql(real, column)),
+    ...retyped.map((column) => retypeSql(change, real, column).slice(0, fills ? 1 : undefined)),
+    ...inOrder.map((column) => addColumnSql(real, column, fills)),
   ];
 }
 

@@ -11,11 +11,11 @@ export function presentIndex(real: TableBody, index: IndexDefinition): IndexDefi
   return named(real.indexes, index.name);
 }
 
-function dropConstraintSql(table: TableBody, { name }: TableRule): string {
+export function dropConstraintSql(table: TableBody, { name }: TableRule): string {
   return `ALTER TABLE ${quoteName(table)} DROP CONSTRAINT IF EXISTS ${quoteIdentifier(name)}`;
 }
 
-function dropIndexSql(table: TableBody, index: IndexDefinition): string {
+export function dropIndexSql(table: TableBody, index: IndexDefinition): string {
   if (isConstraint(index)) return dropConstraintSql(table, index);
   return `DROP INDEX IF EXISTS ${quoteName({ ...table, name: index.name })}`;
 }

@@ -111,7 +111,7 @@ async function rulesSql(
   return statements;
 }
 
-function optionsSql({ from, to }: TableChange, major: number): string[] {
+export function optionsSql({ from, to }: TableChange, major: number): string[] {
   if (isDeepStrictEqual(from.options, to.options)) return [];
   const alter = `ALTER TABLE ${quoteName(to)}`;
   return [

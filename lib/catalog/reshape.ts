@@ -13,6 +13,7 @@ import { quoteName, type QualifiedName } from "../postgres/quote";
 import { DdlRunner } from "./ddl-runner";
 import type { TableBody, TableDefinition } from "./definition-types";
 import { attachPartition, missingInheritanceSql } from "./hierarchy";
+import type { Fills } from "./in-place";
 import { createMissing } from "./prerequisites";
 import { dropAndRenameColumnsSql, loosenColumnsSql, retypeAndAddColumnsSql } from "./reshape-columns";
 import { loosenDomainsSql, tightenDomainsSql } from "./reshape-domains";
@@ -30,11 +31,15 @@ function runnerFor(destination: Connection, to: TableDefinition): DdlRunner {
   });
 }
 
-/** `createPrerequisites(destination, to, from)` must have run before the transaction began. */
+/**
+ * `createPrerequisites(destination, to, from)` must have run before the transaction began. With `fills`, no merge is to
+ * come: the rows keep their values, and get those in their new columns.
+ */
 export async function reshapeBeforeMerge(
   destination: Connection,
   from: TableDefinition,
   to: TableDefinition,
+  fills?: Fills,
 ): Promise<void> {
   if (isDeepStrictEqual(from, to)) return;
   const ddl = runnerFor(destination, to);
@@ -50,7 +55,7 @@ export async function reshapeBeforeMerge(
     await ddl.run([...detachSql(change, real), ...disinheritSql(change, real)]);
     topDown.push(change);
   }
-  for (const change of topDown) await loosen(ddl, change);
+  for (const change of topDown) await loosen(ddl, change, fills);
 }
 
 export async function reshapeAfterMerge(
@@ -130,7 +135,7 @@ function disinheritSql({ from, to }: TableChange, real: TableBody): string[] {
   ];
 }
 
-async function loosen(ddl: DdlRunner, change: TableChange): Promise<void> {
+async function loosen(ddl: DdlRunner, change: TableChange, fills: Fills | undefined): Promise<void> {
   let real = await readReal(ddl, change.to);
   const apply = async (statements: string[]): Promise<void> => {
     if (statements.length === 0) return;
@@ -139,5 +144,5 @@ async function loosen(ddl: DdlRunner, change: TableChange): Promise<void> {
   };
   await apply([...dropAndRenameRulesSql(change, real), ...dropAndRenameColumnsSql(change, real)]);
   await apply(loosenColumnsSql(change, real, ddl.destination.major));
-  for (const alternatives of retypeAndAddColumnsSql(change, real)) await ddl.runFirstAccepted(alternatives);
+  for (const alternatives of retypeAndAddColumnsSql(change, real, fills)) await ddl.runFirstAccepted(alternatives);
 }

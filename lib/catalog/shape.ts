@@ -51,19 +51,21 @@ const ANCESTRY = `
   FROM above`;
 
 // Indexes count by name and content, not by OID, which REINDEX CONCURRENTLY changes.
-const DEFINITION = `ROW(c.relpartbound, c.relreplident, c.reloptions, ancestry.parents,
+const DEFINITION = `ROW(c.relnatts, c.relpartbound, c.relreplident, c.reloptions, ancestry.parents,
   ARRAY(SELECT ROW(attnum, attname, atttypid, atttypmod, attnotnull, attidentity, attgenerated, attcollation)
         FROM pg_attribute a WHERE ${userColumnsSql("a", "c.oid")} ORDER BY attnum),
+  ARRAY(SELECT ROW(objid, refobjsubid) FROM pg_depend WHERE (refclassid, refobjid, classid) = (c.tableoid, c.oid, c.tableoid)
+        AND refobjsubid > 0 AND EXISTS (SELECT FROM pg_sequence WHERE seqrelid = objid) ORDER BY objid),
   ARRAY(SELECT ROW(adnum, adbin) FROM pg_attrdef WHERE adrelid = c.oid ORDER BY adnum),
   ARRAY(SELECT ROW(conname, contype, condeferrable, condeferred, convalidated, connoinherit, conkey, conexclop, conbin)
         FROM pg_constraint WHERE conrelid = c.oid AND contype IN ('c', 'p', 'u', 'x', 'n') ORDER BY conname),
-  ARRAY(SELECT ROW((SELECT ROW(relname, relam, reloptions) FROM pg_class WHERE oid = indexrelid), indisunique, indisreplident,
+  ARRAY(SELECT ROW((SELECT ROW(relname, relam, reloptions, relispartition) FROM pg_class WHERE oid = indexrelid), indisunique, indisreplident,
                    indnkeyatts, indkey, indclass, indcollation, indoption, indexprs, indpred)::text COLLATE "C"
         FROM pg_index WHERE indrelid = c.oid AND indisvalid ORDER BY 1))`;
 
 const SHAPES_SQL = `
   SELECT c.oid, n.nspname AS schema, c.relname AS name, format('%I.%I', n.nspname, c.relname) AS "sqlName",
-    c.relfilenode, c.relpersistence = 'u' AS unlogged, ancestry.attachment,
+    c.relnatts AS "columnSlots", c.relfilenode, c.relpersistence = 'u' AS unlogged, ancestry.attachment,
     ${jsonListSql(
       `json_build_object('attnum', a.attnum, 'name', a.attname, 'typeOid', a.atttypid::int8, 'typeModifier', a.atttypmod,
          'generated', ${generatedKindSql("a")}, 'catalogXmin', a.xmin::text,

@@ -61,6 +61,8 @@ export interface TableShape extends QualifiedName {
   sqlName: string;
   /** In attnum order, without dropped ones. */
   columns: ColumnShape[];
+  /** How many columns it has ever had, dropped ones included. */
+  columnSlots: number;
   identity: TableSummary["identity"];
   keyColumns: string[];
   /** Changes when a default, NOT NULL, check, key, index, partition bound or a type that the table uses does. */

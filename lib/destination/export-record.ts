@@ -4,10 +4,11 @@ import type { ExistingRows } from "../domain/definition";
 import type { Lsn } from "../domain/lsn";
 import type { Problem } from "../domain/problem";
 import type { ExportStatus, RowDifference } from "../domain/report";
+import type { TableChangeView } from "../domain/schema-change-view";
 import type { SelectableTable } from "../domain/selection";
 import type { QualifiedName } from "../postgres/quote";
 
-/** The upstream table as it was when its rows were copied. What differs from it later is a change of schema. */
+/** The upstream table as it was when its rows were copied, or last changed in place. What differs from it later is a change of schema. */
 export interface Baseline {
   shape: TableShape;
   definition: TableDefinition;
@@ -39,6 +40,8 @@ export interface ExportRecord {
   baseline: Baseline | null;
   /** Its parked changes cannot bring it up to date: only a refresh can. */
   needsRefresh: boolean;
+  /** The schema change that it was held for, under `schema_changes: "hold"`. `key` tells whether that is still all. */
+  proposal?: { id: string; key: string; change: TableChangeView } | null;
   /** It streams on top of rows that were there before, and is never refreshed unasked. */
   kept: boolean;
   snapshotRecords: number;

@@ -136,6 +136,11 @@ export function saveExportStatement({ sourceId }: Fence, record: ExportRecord, p
   };
 }
 
+/** Goes before the saving of exports that trade names, since the index that keeps names apart is checked row by row. */
+export function releaseNamesStatement(ids: readonly string[]): Statement {
+  return { sql: "UPDATE tidemark.exports SET loaded = false WHERE id = ANY ($1::uuid[])", values: [`{${ids.join()}}`] };
+}
+
 export function deleteExportStatement(id: string): Statement {
   return { sql: "DELETE FROM tidemark.exports WHERE id = $1", values: [id] };
 }

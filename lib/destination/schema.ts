@@ -61,6 +61,11 @@ const MIGRATIONS = [
      EXECUTE format('DELETE FROM %s %s', scope, target);
    END $$;`,
   SEQUENCE_SCHEMA_SQL,
+  `CREATE TABLE tidemark.approvals (
+     source_id uuid REFERENCES tidemark.sources ON DELETE CASCADE,
+     id text,
+     PRIMARY KEY (source_id, id)
+   )`,
 ];
 
 export async function hasProgressSchema(connection: Connection): Promise<boolean> {

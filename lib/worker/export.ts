@@ -1,12 +1,13 @@
 import type { ExportRecord } from "../destination/export-record";
 import { backoffMs, type Backoff } from "../domain/backoff";
 import type { Definition } from "../domain/definition";
+import type { Lsn } from "../domain/lsn";
 import type { Problem } from "../domain/problem";
 import type { ExportPhase, TrafficCounters } from "../domain/report";
 
 /** Work beside the stream. An export has at most one task, and only that task reads or discards its parked changes. */
 export interface Task {
-  kind: "load" | "drain" | "refresh" | "preview" | "clean";
+  kind: "load" | "drain" | "refresh" | "preview" | "reshape" | "clean";
   jobId?: string;
   controller: AbortController;
   /** Never rejects. */
@@ -39,6 +40,10 @@ export class Retry {
 export class Export {
   /** Its present name upstream. */
   name: string;
+  /** The present names of the partitioned tables above it. */
+  ancestors: readonly string[] = [];
+  /** It was dropped upstream below this position, and is still to be retired. */
+  goneAt: Lsn | null = null;
   estimatedRows = 0;
   estimatedBytes = 0;
   /** The SQL that would give it a replica identity, if it has none. */
@@ -63,6 +68,7 @@ export class Export {
   /** Copies and drains back off apart, so that a refresh that keeps failing does not keep the table from draining. */
   readonly copyRetry = new Retry();
   readonly drainRetry = new Retry();
+  readonly reshapeRetry = new Retry();
   readonly cleanRetry = new Retry();
 
   /** Its first copy found rows in the destination, and the user chose to merge. */
@@ -95,6 +101,12 @@ export class Export {
     return (status === "catching_up" || status === "held") && !needsRefresh;
   }
 
+  /** Its schema changed upstream. It parks until that has been followed in place, or found to need a refresh. */
+  get isReshaping(): boolean {
+    const code = this.record.error?.code;
+    return this.isBehind && (code === "schema_changed" || code === "cannot_reshape");
+  }
+
   get isParking(): boolean {
     // A table that may be kept gets no copy, so it needs every change since it was added.
     const mayBeKept = this.record.baseline === null && this.record.existingRows === "keep" && !this.record.needsRefresh;
@@ -102,10 +114,17 @@ export class Export {
   }
 
   /** Whether Tidemark is to refresh it unasked. */
-  isDueForRefresh({ schema_changes }: Pick<Definition, "schema_changes">): boolean {
-    const { status, needsRefresh, kept, error } = this.record;
+  isDueForRefresh(definition: Pick<Definition, "schema_changes">): boolean {
+    const { status, needsRefresh, kept } = this.record;
     if (this.wantsMerge) return true;
-    const awaitsApproval = schema_changes === "hold" && error?.code === "schema_changed";
-    return status === "held" && needsRefresh && !kept && !awaitsApproval;
+    return status === "held" && needsRefresh && !kept && !this.awaitsApproval(definition);
+  }
+
+  isDueForReshape(definition: Pick<Definition, "schema_changes">): boolean {
+    return this.isReshaping && this.reshapeRetry.isDue && !this.awaitsApproval(definition);
+  }
+
+  awaitsApproval({ schema_changes }: Pick<Definition, "schema_changes">): boolean {
+    return schema_changes === "hold" && this.record.status === "held" && Boolean(this.record.proposal);
   }
 }

@@ -2,10 +2,10 @@ import type { Problem } from "../domain/problem";
 import type { Export } from "./export";
 import type { Session } from "./session";
 
-/** A refresh needs the stream to reach its snapshot, so a table that is being refreshed cannot halt it. */
+/** A refresh or a reshape needs the stream to reach its position, so a table that is having one cannot halt it. */
 export function isBeingRefreshed(session: Session, table: Export): boolean {
   const isAboutTo = table.isDueForRefresh(session.definition) && table.copyRetry.isDue;
-  return isAboutTo || table.task?.kind === "refresh";
+  return isAboutTo || table.task?.kind === "refresh" || table.task?.kind === "reshape";
 }
 
 /** A held table for which the whole stream must wait. */

@@ -13,13 +13,33 @@ export function culpritOf(error: unknown, tables: readonly Export[]): Export | u
   return tables.find(({ record }) => record.table.schema === schema && record.table.name === name);
 }
 
-export function holding({ record }: Export, error: Problem): Partial<ExportRecord> {
+/** Runs a step for each table in turn, and names the table whose step fails. */
+export async function forEachTable<Item extends { table: Export }, Result>(
+  items: readonly Item[],
+  step: (one: Item) => Promise<Result>,
+): Promise<Result[]> {
+  const results: Result[] = [];
+  for (const one of items)
+    results.push(
+      await step(one).catch((error: unknown) => {
+        throw error instanceof TableFailure ? error : new TableFailure(one.table, error);
+      }),
+    );
+  return results;
+}
+
+export function holding({ record, isReshaping }: Export, error: Problem): Partial<ExportRecord> {
   // The cause that calls for a refresh stands until the refresh.
   if (record.needsRefresh || record.status === "dropped") return {};
-  return { status: record.baseline ? "held" : "failed", error, needsRefresh: callsForRefresh(error) };
+  // A changed schema is no trouble yet: the table parks while the change is examined.
+  if (record.baseline && error.code === "schema_changed") return { status: "catching_up", error, proposal: null };
+  if (isReshaping && !callsForRefresh(error)) return {};
+  const proposal = isReshaping ? record.proposal : null;
+  return { status: record.baseline ? "held" : "failed", error, needsRefresh: callsForRefresh(error), proposal };
 }
 
 export function announceTrouble({ worker }: Session, table: Export, { code, message }: Problem): void {
+  if (table.record.status === "catching_up") return;
   const [level, verb] =
     table.record.status === "failed" ? (["error", "Failed"] as const) : (["warning", "Held"] as const);
   worker.addEvent({ level, code, table: table.name, message: `${verb}: ${message}` });

@@ -44,6 +44,7 @@ export function planWork(
     const hasLeftovers = table.hasScratch || (table.parkedBytes > 0 && !table.isParking);
 
     if (hasLeftovers && table.cleanRetry.atMs <= nowMs) plan.clean.push(table);
+    else if (table.isReshaping || table.goneAt !== null) continue;
     else if (isDue && (table.isDueForRefresh(definition) || isStale)) plan.refresh.push(table);
     else if (isDue && baseline === null && !needsRefresh) plan.load.push(table);
     else if (!table.isBehind || offset === null) continue;

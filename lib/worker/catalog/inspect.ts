@@ -10,6 +10,7 @@ import { Stopped, schemaChanged } from "../errors";
 import type { Export } from "../export";
 import { baselineOf } from "../fitting";
 import { announceTrouble, holding } from "../holding";
+import { changeKey } from "../reshape/examine";
 import type { Session } from "../session";
 
 export async function readShapesOf(session: Session, tables: readonly Export[]): Promise<Map<number, TableShape>> {
@@ -17,10 +18,18 @@ export async function readShapesOf(session: Session, tables: readonly Export[]):
   return oids.length > 0 ? session.servers.catalog((upstream) => readShapes(upstream, oids)) : new Map();
 }
 
+export function changeNoticed(changes: readonly string[]): Problem {
+  const problem = schemaChanged(changes.length > 0 ? changes : ["The table's definition changed."]);
+  return { ...problem, hint: "Tidemark is following the change." };
+}
+
 /** A table that is gone has no change of shape: what it sent before it went is still right. */
 function shapeProblem(baseline: Baseline, shape: TableShape | undefined): Problem | null {
-  const changes = shape ? rowAffectingChanges(baseline.shape, shape) : [];
-  return changes.length > 0 ? schemaChanged(changes) : null;
+  if (!shape) return null;
+  const changes = rowAffectingChanges(baseline.shape, shape);
+  return changes.length > 0 || shape.definitionDigest !== baseline.shape.definitionDigest
+    ? changeNoticed(changes)
+    : null;
 }
 
 function membershipProblem(baseline: Baseline, published: Published): Problem | null {
@@ -49,11 +58,13 @@ interface Finding {
   shape: TableShape;
 }
 
-/** Holds the tables whose rows may no longer be right, and moves the others' baselines past harmless changes. */
+/** Takes the tables that changed out of the stream, and moves the others' baselines past harmless changes. */
 export async function inspectTables(session: Session, tables: readonly Export[]): Promise<void> {
   const subjects = tables.flatMap((table) => {
-    const { baseline, needsRefresh, status } = table.record;
-    return baseline && !needsRefresh && status !== "dropped" ? { table, baseline } : [];
+    const { baseline, needsRefresh, status, proposal } = table.record;
+    // A table that is being reshaped reads its shape itself, unless it waits for approval of what it read.
+    const isWatched = table.isReshaping ? Boolean(proposal) : !needsRefresh && status !== "dropped";
+    return baseline && isWatched ? { table, baseline } : [];
   });
   if (subjects.length === 0) return;
   // Membership first: a table dropped between the two reads then counts as dropped, and not as unpublished.
@@ -64,11 +75,13 @@ export async function inspectTables(session: Session, tables: readonly Export[])
   );
 
   const findings = subjects.flatMap(({ table, baseline }): Finding | [] => {
-    const current = shapes.get(table.record.relationOid);
-    if (!current) return [];
-    const problem = shapeProblem(baseline, current) ?? membershipProblem(baseline, published);
-    // The digest stays that of the definition that the destination was given.
-    const shape = { ...current, definitionDigest: baseline.shape.definitionDigest };
+    const shape = shapes.get(table.record.relationOid);
+    if (!shape) return [];
+    if (table.isReshaping) {
+      const isOutdated = table.record.proposal && table.record.proposal.key !== changeKey(baseline.shape, shape);
+      return isOutdated ? { table, baseline, problem: changeNoticed([]), shape } : [];
+    }
+    const problem = shapeProblem(baseline, shape) ?? membershipProblem(baseline, published);
     return problem || !isDeepStrictEqual(shape, baseline.shape) ? { table, baseline, problem, shape } : [];
   });
   if (findings.length > 0) await recordFindings(session, findings);
@@ -82,7 +95,8 @@ async function recordFindings(session: Session, findings: Finding[]): Promise<vo
     session.ledger.update(writer, () => {
       // A refresh may have committed a newer baseline meanwhile.
       standing = findings.filter(
-        ({ table, baseline }) => table.record.baseline === baseline && !table.record.needsRefresh,
+        ({ table, baseline, problem }) =>
+          table.record.baseline === baseline && !table.record.needsRefresh && (problem !== null || !table.isReshaping),
       );
       return { changes: standing.map((finding) => [finding.table, changeOf(finding)]) };
     }),

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { listTables } from "../../catalog/tables";
 import type { TableSummary } from "../../catalog/types";
+import { readApprovals } from "../../destination/approvals";
 import type { ExportRecord } from "../../destination/export-record";
 import type { Assignment } from "../../domain/assignment";
 import type { Lsn } from "../../domain/lsn";
@@ -12,10 +13,12 @@ import { readPublished, readRewriteCounts, type Published } from "../../upstream
 import { readSlot } from "../../upstream/slots";
 import { checkPublications } from "../attach";
 import type { Export } from "../export";
+import { holding } from "../holding";
+import { runReshapes } from "../reshape/run-reshapes";
 import { sequenceFollowerOf } from "../sequences/follower";
 import type { Session } from "../session";
-import { removeExports, withoutTasks } from "../tasks";
-import { inspectTables } from "./inspect";
+import { removeExports } from "../tasks";
+import { changeNoticed, inspectTables } from "./inspect";
 import { hasStrayMembers } from "./publication-upkeep";
 import { reconcile } from "./reconcile";
 
@@ -53,21 +56,18 @@ function requestOf({ syncRequested, tableChoices, definition }: Assignment): unk
 export class CatalogWatcher {
   private last = { request: null as unknown, transactions: "", dueAtMs: 0 };
   private syncBegun: number | null = null;
-  /** For tables dropped upstream, a position past their last change. */
-  private readonly goneAt = new Map<Export, Lsn>();
 
   constructor(private readonly session: Session) {}
 
   run(): Promise<never> {
-    return Promise.race([this.watch(), sequenceFollowerOf(this.session).run()]);
+    return Promise.race([this.watch(), sequenceFollowerOf(this.session).run(), runReshapes(this.session)]);
   }
 
   private async watch(): Promise<never> {
     const { session } = this;
     for (;;) {
       const isRequested = (): boolean => !isDeepStrictEqual(requestOf(session.worker.assignment), this.last.request);
-      if (!isRequested()) await session.catalogWatch.wait(this.goneAt.size > 0 ? 50 : INTERVAL_MS_MIN, session.signal);
-      await this.markDropped();
+      if (!isRequested()) await session.catalogWatch.wait(INTERVAL_MS_MIN, session.signal);
       if (isRequested()) {
         await this.check();
       } else if (performance.now() >= this.last.dueAtMs) {
@@ -96,6 +96,7 @@ export class CatalogWatcher {
 
     await this.followSelection(assignment, tables, published);
     this.describe(tables, assignment);
+    await this.releaseApproved(assignment);
     await inspectTables(session, session.ledger.exports);
     if (hasStrayMembers(session, tables, published)) session.publicationUpkeep.ring();
 
@@ -131,12 +132,9 @@ export class CatalogWatcher {
       session,
       [...removed, ...neverCopied].map((record) => record.export),
     );
-    const newlyGone = gone.filter((record) => record.baseline !== null && !this.goneAt.has(record.export));
-    if (newlyGone.length > 0) {
-      const { position } = await servers.catalog(readPositionForWait);
-      for (const record of newlyGone) this.goneAt.set(record.export, position);
-      session.hurryTo(position);
-    }
+    await this.markGone(
+      gone.filter((record) => record.baseline !== null && record.export.goneAt === null).map((record) => record.export),
+    );
     if (added.length === 0) return;
     const slot = await servers.catalog((upstream) => readSlot(upstream, assignment.slot));
     await servers.writers.use(signal, (writer) =>
@@ -144,35 +142,46 @@ export class CatalogWatcher {
     );
   }
 
-  /** A dropped table takes its last changes first, unless it could not take them anyway. */
-  private async markDropped(): Promise<void> {
-    const { session } = this;
-    const { ledger } = session;
-    const due = [...this.goneAt]
-      .filter(
-        ([{ record }, position]) =>
-          record.status !== "catching_up" && (record.status !== "streaming" || ledger.position >= position),
-      )
-      .map(([table]) => table);
-    if (due.length === 0) return;
-    await withoutTasks(due, () =>
-      session.servers.writers.use(session.signal, (writer) =>
-        ledger.update(writer, () => ({ changes: due.map((table) => [table, { status: "dropped", error: null }]) })),
-      ),
+  /** They leave the stream at once, so that nobody takes them for caught up before they have been retired. */
+  private async markGone(tables: readonly Export[]): Promise<void> {
+    if (tables.length === 0) return;
+    const { ledger, servers, signal } = this.session;
+    const { position } = await servers.catalog(readPositionForWait);
+    const problem = changeNoticed(["The table was dropped upstream."]);
+    await servers.writers.use(signal, (writer) =>
+      ledger.update(writer, () => ({ changes: tables.map((table) => [table, holding(table, problem)]) })),
     );
-    for (const table of due) {
-      this.goneAt.delete(table);
-      table.obstacle = table.haltedBy = null;
-      const message = "The table was dropped upstream. Its rows stay in the destination.";
-      session.worker.addEvent({ level: "warning", code: "table_dropped", table: table.name, message });
+    for (const table of tables) {
+      table.goneAt = position;
+      table.reshapeRetry.reset();
     }
+  }
+
+  /** Takes tables off hold whose change has been approved, or needs no approval any more. */
+  private async releaseApproved({ id, definition }: Assignment): Promise<void> {
+    const { ledger, servers, signal } = this.session;
+    const held = (): Export[] => ledger.exports.filter(({ record }) => record.status === "held" && record.proposal);
+    if (held().length === 0) return;
+    await servers.writers.use(signal, async (writer) => {
+      const approved = await readApprovals(writer, id);
+      const isReleased = ({ record }: Export): boolean =>
+        definition.schema_changes !== "hold" || approved.has(record.proposal?.id ?? "");
+      if (!held().some(isReleased)) return;
+      await ledger.update(writer, () => ({
+        changes: held()
+          .filter(isReleased)
+          .map((table) => [table, { ...holding(table, changeNoticed([])), proposal: null }]),
+      }));
+    });
   }
 
   private describe(tables: readonly TableSummary[], { definition, tableChoices }: Assignment): void {
     const { ledger, worker, ownsPublications } = this.session;
-    for (const { oid, sqlName, estimatedRows, estimatedBytes, identityFix } of tables) {
+    for (const { oid, sqlName, estimatedRows, estimatedBytes, identityFix, ancestors } of tables) {
       const table = ledger.exportOf(oid);
-      if (table) Object.assign(table, { name: sqlName, estimatedRows, estimatedBytes, identityFix });
+      if (!table) continue;
+      Object.assign(table, { name: sqlName, estimatedRows, estimatedBytes, identityFix });
+      table.ancestors = ancestors.map((ancestor) => ancestor.sqlName);
     }
     const unlogged = tables.filter((table) => ownsPublications && table.unlogged && !table.partitioned);
     const names = chooseTables(unlogged, definition, tableChoices).map(({ table }) => table.sqlName);

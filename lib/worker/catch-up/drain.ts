@@ -13,18 +13,18 @@ import { boundParkedRange } from "../../destination/parking";
 import { BEGIN_WRITING } from "../../destination/writer";
 import { MIB } from "../../domain/limits";
 import type { Lsn } from "../../domain/lsn";
-import type { Problem } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
 import { runPipeline } from "../../postgres/pipeline";
-import { inspectTables, readShapesOf } from "../catalog/inspect";
-import { Stopped, judgeTableError, schemaChanged } from "../errors";
+import { explainRefusal } from "../catalog/explain";
+import { inspectTables } from "../catalog/inspect";
+import { Stopped, judgeTableError } from "../errors";
 import type { Export } from "../export";
 import { TargetCache, baselineOf } from "../fitting";
 import { announceTrouble, culpritOf, holding } from "../holding";
 import { placeSequencesOf } from "../sequences/sync";
 import type { Session } from "../session";
 import { discardParkedOf, startTask } from "../tasks";
-import { replayParked, type Replayed } from "./replay";
+import { countReplayed, replayParked, type Replayed } from "./replay";
 
 export const STEP_BYTES = 16 * MIB;
 /** Little enough that the stream hardly notices the last step. */
@@ -96,20 +96,21 @@ class Drain {
     done: { replayed: Replayed[]; noteFreed: () => void },
   ): Promise<void> {
     const { session, tables } = this;
-    if (!tables.every(({ isBehind }) => isBehind)) throw new Stopped();
+    if (!tables.every(({ isBehind, isReshaping }) => isBehind && !isReshaping)) throw new Stopped();
     const mended = tables.filter(({ record }) => record.status === "held");
     await session.ledger.commit(this.writer, {
       changes: tables.map((table, place) => {
         const drift = table.record.drift + (done.replayed[place]?.drift ?? 0);
         // One that is ahead of this step, since its copy is newer than the others', keeps its own offset.
-        return [table, { status, error: null, drift, offset: offsetOf(table) > to ? offsetOf(table) : to }];
+        return [
+          table,
+          { status, error: null, proposal: null, drift, offset: offsetOf(table) > to ? offsetOf(table) : to },
+        ];
       }),
     });
     done.noteFreed();
     for (const [place, table] of tables.entries()) {
-      const changes = done.replayed[place]?.changes ?? 0;
-      table.counters.updates_committed += changes;
-      session.worker.counters.updates_committed += changes;
+      countReplayed(session, table, done.replayed[place]);
       if (status === "streaming") table.catchUpGroup = null;
       table.drainRetry.reset();
       if (table.copyRetry.isDue) table.obstacle = null;
@@ -128,16 +129,6 @@ function offsetOf({ record }: Export): Lsn {
   return record.offset ?? record.addedAt;
 }
 
-/** A constraint or type that refuses a row may be one that the upstream has since changed. */
-async function explain(session: Session, table: Export, problem: Problem): Promise<Problem> {
-  if (problem.code !== "constraint_violated" && problem.code !== "value_rejected") return problem;
-  const shape = (await readShapesOf(session, [table])).get(table.record.relationOid);
-  if (!shape || shape.definitionDigest === baselineOf(table).shape.definitionDigest) return problem;
-  return schemaChanged([
-    `The table's definition changed upstream, and the destination refuses its rows: ${problem.message}`,
-  ]);
-}
-
 async function recordFailure(session: Session, tables: readonly Export[], error: unknown): Promise<void> {
   const verdict = judgeTableError(error);
   const culprit = culpritOf(error, tables) ?? (tables.length === 1 ? tables[0] : undefined);
@@ -149,7 +140,7 @@ async function recordFailure(session: Session, tables: readonly Export[], error:
     return;
   }
   culprit.drainRetry.later(RETRY);
-  const problem = await explain(session, culprit, verdict.problem);
+  const problem = await explainRefusal(session, culprit, error);
   if (culprit.record.error?.message === problem.message) return;
   await session.servers.writers.use(session.signal, (writer) =>
     session.ledger.update(writer, () => ({ changes: [[culprit, holding(culprit, problem)]] })),

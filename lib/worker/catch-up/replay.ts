@@ -2,26 +2,34 @@ import type { TargetTable } from "../../catalog/types";
 import { TableFailure, applyChanges } from "../../destination/apply/apply-changes";
 import type { Baseline } from "../../destination/export-record";
 import { readParked, type LsnRange } from "../../destination/parking";
+import type { Change } from "../../pgoutput/messages";
 import type { Connection } from "../../postgres/connection";
 import type { Export } from "../export";
 import { checkChangesFit } from "../fitting";
+import type { Session } from "../session";
 
 export interface Replayed {
   changes: number;
   drift: number;
 }
 
+/** For changes whose replay has committed. */
+export function countReplayed({ worker }: Session, table: Export, replayed: Replayed | undefined): void {
+  for (const counters of [table.counters, worker.counters]) counters.updates_committed += replayed?.changes ?? 0;
+}
+
 /** Applies a table's parked changes in a range to `target`, in the caller's transaction. */
 export async function replayParked(
   writer: Connection,
   table: Export,
-  into: { target: TargetTable; baseline: Baseline },
+  into: { target: TargetTable; baseline: Baseline; convert?: (change: Change) => Change },
   range: LsnRange,
 ): Promise<Replayed> {
   const replayed = { changes: 0, drift: 0 };
   if (table.parkedBytes === 0 || range.from >= range.to) return replayed;
   try {
-    for await (const changes of readParked(writer, table.id, range)) {
+    for await (const parked of readParked(writer, table.id, range)) {
+      const changes = into.convert ? parked.map(into.convert) : parked;
       checkChangesFit(changes, into.baseline);
       const upstreamKey = into.baseline.shape.keyColumns;
       const drift = await applyChanges(writer, [{ owner: table, target: into.target, upstreamKey, changes }]);

@@ -3,7 +3,6 @@ import { reshapeAfterMerge, reshapeBeforeMerge } from "../../catalog/reshape";
 import { misfits } from "../../catalog/fit";
 import { readTargets } from "../../catalog/target";
 import type { TargetTable } from "../../catalog/types";
-import { TableFailure } from "../../destination/apply/apply-changes";
 import { countRows, lockForMerge, mergeStaging } from "../../destination/merge";
 import { differenceTableOf } from "../../destination/scratch-tables";
 import { analyze } from "../../destination/staging";
@@ -12,22 +11,11 @@ import type { RowDifference } from "../../domain/report";
 import type { Connection } from "../../postgres/connection";
 import type { QualifiedName } from "../../postgres/quote";
 import { checkTargetFits } from "../fitting";
+import { forEachTable } from "../holding";
 import type { Staged } from "./stage";
 
 /** Autovacuum's own threshold: below it the planner's statistics are still good. */
 const ANALYZE_FRACTION = 0.1;
-
-/** Runs a step for each table in turn, and names the table whose step fails. */
-async function forEach<Result>(staged: readonly Staged[], step: (one: Staged) => Promise<Result>): Promise<Result[]> {
-  const results: Result[] = [];
-  for (const one of staged)
-    results.push(
-      await step(one).catch((error: unknown) => {
-        throw new TableFailure(one.table, error);
-      }),
-    );
-  return results;
-}
 
 async function readTarget(loader: Connection, name: QualifiedName): Promise<TargetTable | null> {
   return (await readTargets(loader, [name]))[0] ?? null;
@@ -39,7 +27,7 @@ function presentName({ table, baseline }: Staged): QualifiedName {
 
 /** Counts what a merge would write, in the caller's transaction. */
 export function previewTables(loader: Connection, staged: readonly Staged[]): Promise<RowDifference[]> {
-  return forEach(staged, async (one) => {
+  return forEachTable(staged, async (one) => {
     const live = await readTarget(loader, presentName(one));
     if (!live) return { inserted: await countRows(loader, one.target), updated: 0, deleted: 0 };
     if (misfits(one.baseline.definition, live).length > 0)
@@ -58,17 +46,17 @@ export function previewTables(loader: Connection, staged: readonly Staged[]): Pr
  */
 export async function mergeTables(loader: Connection, staged: readonly Staged[]): Promise<RowDifference[]> {
   const missing = new Set<Staged>();
-  await forEach(staged, async (one) => {
+  await forEachTable(staged, async (one) => {
     const live = await readTarget(loader, presentName(one));
     if (live) await lockForMerge(loader, live);
     else missing.add(one);
   });
-  await forEach(staged, async (one) => {
+  await forEachTable(staged, async (one) => {
     const earlier = one.table.record.baseline?.definition;
     if (missing.has(one)) await createTable(loader, one.baseline.definition);
     else if (earlier) await reshapeBeforeMerge(loader, earlier, one.baseline.definition);
   });
-  const differences = await forEach(staged, async ({ table, baseline, target, rows }) => {
+  const differences = await forEachTable(staged, async ({ table, baseline, target, rows }) => {
     const live = checkTargetFits(loader, baseline.definition, await readTarget(loader, baseline.definition));
     const difference = await mergeStaging(
       loader,
@@ -81,7 +69,7 @@ export async function mergeTables(loader: Connection, staged: readonly Staged[])
   });
   // Indexes and constraints cannot be added to a table whose deferred checks are outstanding.
   await loader.execute("SET CONSTRAINTS ALL IMMEDIATE");
-  await forEach(staged, async (one) => {
+  await forEachTable(staged, async (one) => {
     const earlier = one.table.record.baseline?.definition;
     if (missing.has(one)) await finishTable(loader, one.baseline.definition);
     else if (earlier) await reshapeAfterMerge(loader, earlier, one.baseline.definition);

@@ -1,4 +1,5 @@
 import type { RefreshResult } from "../../domain/job";
+import type { Problem } from "../../domain/problem";
 import type { RowDifference } from "../../domain/report";
 import { judgeTableError } from "../errors";
 import type { Export } from "../export";
@@ -58,6 +59,15 @@ export async function runRefresh(
   }
 }
 
+/** The object in the way, and no longer the change itself, is why the table is held. */
+async function showBlocked(session: Session, table: Export, error: Problem): Promise<void> {
+  if (!table.record.needsRefresh || table.record.error?.message === error.message) return;
+  await session.servers.writers.use(session.signal, (writer) =>
+    session.ledger.update(writer, () => ({ changes: [[table, { error }]] })),
+  );
+  announceTrouble(session, table, error);
+}
+
 async function recordFailure(
   session: Session,
   tables: readonly Export[],
@@ -71,6 +81,7 @@ async function recordFailure(
     if (isPassing) table.copyRetry.later(PASSING_RETRY);
     else table.copyRetry.later(FAILED_RETRY, workedMs * REST_TO_WORK_RATIO);
     table.obstacle = { ...problem, message: `The refresh did not finish: ${problem.message}` };
+    if (problem.code === "cannot_reshape") await showBlocked(session, table, problem);
     if (isPassing || !table.wantsMerge) continue;
     table.wantsMerge = false;
     table.obstacle = null;

@@ -1,0 +1,160 @@
+/** One attempt to follow the schema change of related tables: ask for approval, change them in place, or order a refresh. */
+import { hasSameColumns } from "../../catalog/in-place";
+import { readApprovals } from "../../destination/approvals";
+import type { ExportRecord } from "../../destination/export-record";
+import type { Problem } from "../../domain/problem";
+import { sqlStateOf } from "../../postgres/sqlstate";
+import { inspectTables } from "../catalog/inspect";
+import { judgeTableError, schemaChanged } from "../errors";
+import type { Export } from "../export";
+import { announceTrouble, culpritOf } from "../holding";
+import type { Session } from "../session";
+import { REST_TO_WORK_RATIO } from "../snapshot/load-round";
+import { startTask } from "../tasks";
+import { pause } from "../waiting";
+import { changeKey, digestOf, examine, type Examined } from "./examine";
+import { changeInPlace, findDestinationObstacle } from "./in-place";
+import { relativesOf } from "./relatives";
+
+const STREAM_POLL_MS = 10;
+export const RESHAPE_RETRY = { firstMs: 100, longestMs: 5000 };
+/** SQLSTATEs of a value or a row that the table refuses. */
+const REFUSES_ROWS = /^2[23]/;
+
+/** Changes the records of those tables that are still waiting for their schema change. */
+function record(session: Session, changes: readonly (readonly [Export, Partial<ExportRecord>])[]): Promise<void> {
+  return session.servers.writers.use(session.signal, (writer) =>
+    session.ledger.update(writer, () => ({
+      changes: changes.filter(([table]) => table.isReshaping && table.goneAt === null),
+    })),
+  );
+}
+
+/** Holds the tables unless their change is approved, or is nothing that could be shown. */
+async function holdForApproval(session: Session, examined: readonly Examined[]): Promise<boolean> {
+  if (session.definition.schema_changes !== "hold" || examined.every(({ sentences }) => sentences.length === 0))
+    return false;
+  const keyOf = ({ from, to }: Examined): string => changeKey(from.shape, to.shape);
+  const id = digestOf(examined.map((one) => `${one.table.id} ${String(one.table.record.offset)} ${keyOf(one)}`).sort());
+  const approved = await session.servers.writers.use(session.signal, (writer) =>
+    readApprovals(writer, session.ledger.fence.sourceId),
+  );
+  if (approved.has(id)) return false;
+
+  const method = examined.some(({ obstacle }) => obstacle) ? "refresh" : "in_place";
+  const news = examined.filter(({ table }) => table.record.proposal?.id !== id);
+  const problemOf = ({ sentences }: Examined): Problem => ({
+    ...schemaChanged(sentences.length > 0 ? sentences : ["The table changes together with a relative."]),
+    hint: "Review the DDL and approve it. The table's changes are parked until then.",
+  });
+  await record(
+    session,
+    examined.map((one) => {
+      const change = { table: one.table.name, changes: one.sentences, ddl: one.ddl, method } as const;
+      return [one.table, { status: "held", error: problemOf(one), proposal: { id, key: keyOf(one), change } }];
+    }),
+  );
+  for (const one of news) announceTrouble(session, one.table, problemOf(one));
+  return true;
+}
+
+async function orderRefresh(session: Session, examined: readonly Examined[], cause: string): Promise<void> {
+  const messageOf = ({ table, sentences, obstacle }: Examined): string =>
+    [
+      ...sentences,
+      `The table ${table.record.kept ? "needs a refresh" : "is refreshed"} because ${obstacle ?? cause}.`,
+    ].join(" ");
+  await record(
+    session,
+    examined.map((one) => [
+      one.table,
+      { status: "held", needsRefresh: true, proposal: null, error: schemaChanged([messageOf(one)]) },
+    ]),
+  );
+  for (const one of examined) {
+    const level = one.table.record.kept ? "warning" : "info";
+    session.worker.addEvent({ level, code: "schema_changed", table: one.table.name, message: messageOf(one) });
+  }
+}
+
+/** Columns change through a parent in all its partitions at once, so none of those may be written meanwhile. */
+async function mustWaitForRelatives(session: Session, examined: readonly Examined[]): Promise<boolean> {
+  for (const { table, to } of examined) table.name = to.shape.sqlName;
+  const relatives = relativesOf(
+    examined.map(({ table }) => table),
+    session.ledger.exports,
+  );
+  await inspectTables(session, relatives);
+  const changesColumns = examined.some(({ from, to }) => !hasSameColumns(from.shape, to.shape));
+  return relatives.some(
+    ({ isReshaping, goneAt, task, record: { needsRefresh } }) =>
+      (isReshaping && goneAt === null) || (changesColumns && (goneAt !== null || (needsRefresh && task !== null))),
+  );
+}
+
+async function follow(session: Session, tables: readonly Export[], signal: AbortSignal): Promise<void> {
+  const { ledger, servers, worker } = session;
+  const { examined, position } = await examine(session, tables, signal);
+  if (await mustWaitForRelatives(session, examined)) {
+    for (const table of tables) table.reshapeRetry.later(RESHAPE_RETRY);
+    return;
+  }
+  if (await holdForApproval(session, examined)) return;
+  if (examined.some(({ obstacle }) => obstacle)) return orderRefresh(session, examined, "a related table must be");
+  const obstacle = await servers.loaders.use(signal, (loader) => findDestinationObstacle(loader, examined));
+  if (obstacle) return orderRefresh(session, examined, obstacle);
+
+  while (ledger.position < position) {
+    session.hurryTo(position);
+    await pause(STREAM_POLL_MS, signal);
+  }
+  try {
+    await servers.loaders.use(signal, (loader) => changeInPlace(session, loader, { examined, position }, signal));
+  } catch (error) {
+    const { code, message } = judgeTableError(error).problem;
+    const isRefused = REFUSES_ROWS.test(sqlStateOf(error) ?? "") && !tables.some((table) => table.record.kept);
+    if (!isRefused && code !== "schema_changed" && code !== "incomplete_change") throw error;
+    return orderRefresh(session, examined, `its changes could not be replayed (${message.replace(/\.$/, "")})`);
+  }
+  for (const { table, sentences } of examined) {
+    Object.assign(table, { obstacle: null, haltedBy: null, catchUpGroup: tables.length > 1 ? tables[0]?.id : null });
+    table.reshapeRetry.reset();
+    const message = `${sentences.join(" ")} Followed in place, with no copy.`;
+    if (sentences.length > 0) worker.addEvent({ level: "info", code: "schema_followed", table: table.name, message });
+  }
+}
+
+async function recordFailure(
+  session: Session,
+  tables: readonly Export[],
+  error: unknown,
+  workedMs: number,
+): Promise<void> {
+  const { problem, isPassing } = judgeTableError(error);
+  // Before the change is made, these only mean that upstream DDL got in between.
+  const passes =
+    isPassing ||
+    problem.code === "table_dropped" ||
+    (/^(42P01|3F000|XX000)$/.test(sqlStateOf(error) ?? "") && !culpritOf(error, tables));
+  for (const table of tables) {
+    table.reshapeRetry.later(RESHAPE_RETRY, passes ? 0 : workedMs * REST_TO_WORK_RATIO);
+    table.obstacle = passes ? problem : null;
+  }
+  if (passes) return;
+  const blocked = { ...problem, code: "cannot_reshape" };
+  const news = tables.filter((table) => table.record.error?.message !== blocked.message);
+  if (news.length === 0) return;
+  await record(
+    session,
+    news.map((table) => [table, { status: "held", error: blocked, proposal: null }]),
+  );
+  for (const table of news) announceTrouble(session, table, blocked);
+}
+
+export function startReshape(session: Session, tables: readonly Export[]): void {
+  const startedAtMs = performance.now();
+  startTask(session, { kind: "reshape" }, tables, {
+    run: ({ signal }) => follow(session, tables, signal),
+    failed: (error) => recordFailure(session, tables, error, performance.now() - startedAtMs),
+  });
+}

@@ -1,0 +1,180 @@
+import { expect, test } from "vitest";
+import { approveSchemaChange } from "../lib/operations/approve-schema-change";
+import { listEvents } from "../lib/operations/list-events";
+import { listSchemaChanges } from "../lib/operations/list-schema-changes";
+import { pauseSource } from "../lib/operations/pause-source";
+import { resumeSource } from "../lib/operations/resume-source";
+import { expectSameDatabase } from "./schema-comparison";
+import { useRig, type Pair } from "./support/rig";
+import { until } from "./support/until";
+
+const rig = useRig();
+
+async function started(script: string, definition = {}) {
+  const pair = await (await rig.pair(script)).create(definition);
+  await pair.wait();
+  return pair;
+}
+
+async function eventsOf(pair: Pair, wanted: string) {
+  const { events } = await listEvents(pair.store, pair.name, { limit: 200 });
+  return events.filter(({ code }) => code === wanted);
+}
+
+const refreshed = async (pair: Pair) => (await eventsOf(pair, "table_refreshed")).map(({ table }) => table).sort();
+
+/** The worker then finds only the last shape in the catalog, and rows of every shape in the stream. */
+async function unseen(pair: Pair, script: string) {
+  await pauseSource(pair.store, pair.name);
+  await pair.up.run(script);
+  await resumeSource(pair.store, pair.name);
+}
+
+const PARTITIONED = `
+  CREATE TABLE p (id int PRIMARY KEY, v text) PARTITION BY RANGE (id);
+  CREATE TABLE p1 PARTITION OF p FOR VALUES FROM (0) TO (10); CREATE TABLE p2 PARTITION OF p FOR VALUES FROM (10) TO (20);
+  CREATE TABLE rest PARTITION OF p DEFAULT; INSERT INTO p SELECT n, 'v' FROM generate_series(1, 25) n;`;
+
+test("what is provably right is followed with no copy, with rows of every shape on the way", async () => {
+  const pair = await started(`${PARTITIONED}
+    CREATE TYPE mood AS ENUM ('ok'); CREATE SCHEMA elsewhere;
+    CREATE TABLE grows (id serial PRIMARY KEY, s varchar(3), m mood, big text, twice int GENERATED ALWAYS AS (id * 2) STORED);
+    ALTER TABLE grows ALTER big SET STORAGE EXTERNAL; INSERT INTO grows (s, big) VALUES ('a', repeat('x', 9000)), ('b', '');
+    CREATE TABLE shrinks (a text, b text, id int PRIMARY KEY, c text); INSERT INTO shrinks VALUES ('a', 'b', 1, 'c');
+    CREATE TABLE keyless (v int); ALTER TABLE keyless REPLICA IDENTITY FULL; INSERT INTO keyless VALUES (1), (1), (2), (3);
+    CREATE TABLE rules (id int PRIMARY KEY, u int, n int NOT NULL CONSTRAINT small CHECK (n < 9));
+    INSERT INTO rules VALUES (1, NULL, 1);
+    CREATE TABLE blue (id int PRIMARY KEY, x text, y text); CREATE TABLE green (id int PRIMARY KEY);
+    INSERT INTO blue VALUES (1, 'x', 'y');`);
+  await unseen(
+    pair,
+    `UPDATE grows SET s = 'c'; ALTER TABLE grows ADD plain int; INSERT INTO grows (plain) VALUES (1);
+    ALTER TABLE grows ADD filled text[] NOT NULL DEFAULT '{"it''s", NULL}', ADD stamp timestamptz DEFAULT now();
+    ALTER TABLE grows ALTER filled SET DEFAULT '{}', ALTER s TYPE text; ALTER TYPE mood ADD VALUE 'new' BEFORE 'ok';
+    INSERT INTO grows (s, m) VALUES ('longer', 'new'); ALTER TABLE grows SET SCHEMA elsewhere;
+    INSERT INTO shrinks VALUES ('a', 'b', 2, 'c'); ALTER TABLE shrinks DROP b; INSERT INTO shrinks VALUES ('a', 3, 'c');
+    ALTER TABLE shrinks DROP a; ALTER TABLE shrinks RENAME id TO key; UPDATE shrinks SET key = 4 WHERE key = 1;
+    DELETE FROM keyless WHERE v = 2; ALTER TABLE keyless ADD w int DEFAULT 7; UPDATE keyless SET w = 8 WHERE v = 3;
+    INSERT INTO rules VALUES (2, 5, 1), (3, 5, 1); UPDATE rules SET u = id;
+    ALTER TABLE rules DROP CONSTRAINT small, ALTER n DROP NOT NULL, ALTER u SET NOT NULL, ADD UNIQUE (u), ADD CHECK (u > 0);
+    INSERT INTO rules VALUES (4, 4, NULL), (5, 5, 99); CREATE INDEX ON rules (n);
+    ALTER TABLE blue RENAME x TO z; INSERT INTO blue VALUES (2, 'x', 'y'); ALTER TABLE blue RENAME y TO x; ALTER TABLE blue RENAME z TO y;
+    ALTER TABLE blue RENAME TO t; ALTER TABLE green RENAME TO blue; ALTER TABLE t RENAME TO green;
+    ALTER INDEX blue_pkey RENAME TO i; ALTER INDEX green_pkey RENAME TO blue_pkey; ALTER INDEX i RENAME TO green_pkey;
+    UPDATE p SET v = 'w' WHERE id IN (1, 11); ALTER TABLE p ADD w int DEFAULT 3; CREATE INDEX ON p (w); UPDATE p SET w = 4 WHERE id = 2;`,
+  );
+  await expectSameDatabase(pair);
+  expect(await refreshed(pair)).toEqual([]);
+  expect((await pair.view()).exports.filter(({ drift }) => drift > 0)).toEqual([]);
+  expect((await eventsOf(pair, "schema_followed")).find(({ table }) => table === "public.rules")?.message).toMatch(
+    /check "small" was dropped.*index "rules_n_idx" was added.*in place/,
+  );
+});
+
+test("what cannot be proved is refreshed, that table alone", async () => {
+  const names = ["again", "lifted", "middle", "one", "rewritten", "two", "volatile"];
+  const pair = await started(
+    [...names, "bystander"]
+      .map(
+        (name) =>
+          `CREATE TABLE ${name} (a int, id int PRIMARY KEY, v int CHECK (v < 9)); INSERT INTO ${name} VALUES (1, 1, 1);`,
+      )
+      .join(""),
+  );
+  await unseen(
+    pair,
+    `ALTER TABLE again DROP v, ADD v int DEFAULT 2; ALTER TABLE rewritten ALTER v TYPE int USING v + 1;
+    ALTER TABLE volatile ADD r float8 DEFAULT random();
+    ALTER TABLE middle DROP a; INSERT INTO middle VALUES (2, 3); ALTER TABLE middle DROP v;
+    ALTER TABLE lifted DROP CONSTRAINT lifted_v_check; INSERT INTO lifted VALUES (2, 2, 99);
+    DELETE FROM lifted WHERE id = 2; ALTER TABLE lifted ADD CHECK (v < 9); INSERT INTO lifted VALUES (2, 2, 2);
+    ALTER TABLE one ALTER v TYPE bigint; ALTER TABLE two ALTER a TYPE text;
+    ALTER TABLE one RENAME TO t; ALTER TABLE two RENAME TO one; ALTER TABLE t RENAME TO two;`,
+  );
+  await expectSameDatabase(pair);
+  // The row that broke the lifted check may have been deleted within the same batch.
+  const sure = (name: string | null) => name !== "public.lifted";
+  expect((await refreshed(pair)).filter(sure)).toEqual(names.map((name) => `public.${name}`).filter(sure));
+});
+
+test("partitions come and go, and a dropped one keeps its rows outside its parent", async () => {
+  const pair = await started(`${PARTITIONED} CREATE TABLE loose (LIKE p INCLUDING ALL); INSERT INTO loose VALUES (35)`);
+  await pair.up.run(`BEGIN;
+    INSERT INTO p VALUES (0); DROP TABLE p1; CREATE TABLE fresh PARTITION OF p FOR VALUES FROM (0) TO (10); INSERT INTO p VALUES (5);
+    ALTER TABLE p DETACH PARTITION p2; INSERT INTO p2 VALUES (99); ALTER TABLE p ATTACH PARTITION loose FOR VALUES FROM (30) TO (40);
+    DELETE FROM rest; CREATE TABLE p3 PARTITION OF p FOR VALUES FROM (20) TO (30); INSERT INTO p VALUES (21); COMMIT`);
+  await expectSameDatabase(pair);
+  expect(await pair.down.value("SELECT array_agg(id ORDER BY id) FROM p")).toEqual([5, 21, 35]);
+  expect(await pair.down.value("SELECT count(*)::int FROM p1")).toBe(10);
+  expect(await refreshed(pair)).toEqual([]);
+
+  await pair.up.run(`DROP TABLE p; CREATE TABLE p (k text PRIMARY KEY) PARTITION BY LIST (k);
+    CREATE TABLE rest PARTITION OF p DEFAULT; INSERT INTO p VALUES ('k')`);
+  await expectSameDatabase(pair);
+  const aside = await pair.down.value("SELECT relname FROM pg_class WHERE relname ~ '^p_dropped_'");
+  expect(await pair.down.value(`SELECT count(*)::int FROM ${aside}`)).toBe(3);
+});
+
+test("an index build stalls no other table, and a table can be dropped while it is behind or being refreshed", async () => {
+  const pair = await started(
+    "CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (LIKE a INCLUDING ALL); CREATE TABLE c (LIKE a INCLUDING ALL)",
+  );
+  const locker = await pair.down.session("BEGIN; LOCK a, b IN ROW EXCLUSIVE MODE");
+  await pair.up.run("CREATE INDEX ON a (id); INSERT INTO a VALUES (1); ALTER TABLE b ALTER id TYPE bigint");
+  await pair.tableBecomes("b", { phase: "merge" });
+  await pair.up.run("INSERT INTO c VALUES (1)");
+  await pair.expectEqual(["public.c"]);
+  expect(await pair.table("a")).toMatchObject({ status: "catching_up" });
+  await pair.up.run("DROP TABLE a, b");
+  await pair.tableBecomes("a", { status: "dropped" });
+  await pair.tableBecomes("b", { status: "dropped" });
+  await locker.query("ROLLBACK");
+  await pair.expectEqual();
+  expect(await pair.down.value("SELECT count(*)::int FROM a")).toBe(1);
+});
+
+test("a held change shows its DDL and waits for approval, and then for the view that is in its way", async () => {
+  const pair = await started("CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 1)", {
+    schema_changes: "hold",
+  });
+  await pair.down.run("CREATE VIEW report AS SELECT v FROM t");
+  const shown = (count: number) =>
+    until("the change is shown", async () => {
+      const [change] = (await listSchemaChanges(pair.store, pair.name)).schema_changes;
+      return change?.tables[0]?.ddl.length === count && change;
+    });
+  await pair.up.run("CREATE INDEX i ON t (id); INSERT INTO t VALUES (2, 2)");
+  const first = await shown(1);
+  await pair.up.run("ALTER TABLE t DROP v");
+  const { id, tables } = await shown(2);
+  expect(tables).toMatchObject([
+    {
+      table: "public.t",
+      method: "in_place",
+      ddl: ['ALTER TABLE "public"."t" DROP COLUMN "v"', expect.stringContaining('"i" ON')],
+    },
+  ]);
+  await expect(approveSchemaChange(pair.store, pair.name, { id: first.id })).rejects.toMatchObject({ status: 409 });
+  expect(await pair.down.value("SELECT count(v)::int FROM t")).toBe(1);
+
+  await approveSchemaChange(pair.store, pair.name, { id });
+  await pair.tableBecomes("t", {
+    status: "held",
+    error: { code: "cannot_reshape", message: expect.stringContaining("view public.report") },
+  });
+  await pair.down.run("DROP VIEW report");
+  await expectSameDatabase(pair);
+  expect(await refreshed(pair)).toEqual([]);
+
+  await pair.down.run("CREATE VIEW report AS SELECT id FROM t");
+  await pair.up.run("ALTER TABLE t ALTER id TYPE bigint");
+  const retype = await shown(1);
+  expect(retype.tables).toMatchObject([{ method: "refresh" }]);
+  await approveSchemaChange(pair.store, pair.name, { id: retype.id });
+  await pair.tableBecomes("t", {
+    status: "held",
+    error: { code: "cannot_reshape", message: expect.stringContaining("view public.report") },
+  });
+  await pair.down.run("DROP VIEW report");
+  await expectSameDatabase(pair);
+});
