@@ -116,6 +116,19 @@ test("50 cycles of add, release and remove under traffic move no offset back", {
   });
 });
 
+test("a table that cannot be published for a lock stays pending, holds no other back and joins afterwards", async () => {
+  const pair = await rig.pair(`${EXTRA} CREATE TABLE first (id serial PRIMARY KEY)`);
+  await pair.down.run("CREATE TABLE extra (id int PRIMARY KEY)");
+  await (await pair.create({ tables: ["first"] })).wait();
+  const locker = await pair.up.session("BEGIN; REINDEX INDEX extra_pkey");
+  await addTables(pair.store, pair.name, { tables: ["extra"] });
+  await pair.tableBecomes("extra", { status: "pending", warnings: [{ code: "table_locked" }] });
+  await pair.up.run("INSERT INTO first DEFAULT VALUES");
+  await pair.expectEqual(["public.first"]);
+  await locker.end();
+  await pair.expectEqual();
+});
+
 test("the alarm fires when a table is seeded wrongly", async () => {
   const pair = await (await rig.pair(EXTRA)).create();
   await pair.wait();
