@@ -1,6 +1,7 @@
 import type { Backlog } from "./backlogs";
 import { Figures } from "./figures";
-import { inTurn, newPeers, type Peer } from "./peers";
+import { startDelayProxy } from "./delay-proxy";
+import { TidemarkPeer, inTurn, newPeers, type Peer } from "./peers";
 import { secondsOf, untilRow, withClient, type Stage } from "./stage";
 
 /** Decodes the backlog inside the upstream and sends none of it. */
@@ -64,4 +65,21 @@ export async function measureCatchUp(
   for (const peer of peers) await peer.remove();
   await stage.dropDatabase(upstream, database);
   return figures;
+}
+
+const DELAY_MS = 20;
+
+export async function measureDistantDestination(stage: Stage, runs: number, backlog: Backlog): Promise<Figures> {
+  const proxy = await startDelayProxy(stage.destination.port, DELAY_MS);
+  const peersOf = async (_: Stage, database: string): Promise<Peer[]> => {
+    const [near, far] = [await stage.newDatabase(stage.destination), await stage.newDatabase(stage.destination)];
+    const url = stage.destination.url(far).replace(`:${stage.destination.port}/`, `:${proxy.port}/`);
+    return [
+      new TidemarkPeer(stage, database, near),
+      new TidemarkPeer(stage, database, far, { url, name: `Tidemark, ${DELAY_MS} ms from the destination` }),
+    ];
+  };
+  return measureCatchUp(stage, runs, backlog, peersOf).finally(() => {
+    proxy.stop();
+  });
 }

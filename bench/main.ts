@@ -2,8 +2,9 @@ import os from "node:os";
 import { Command, Option } from "commander";
 import { z } from "zod";
 import { backlogs } from "./backlogs";
-import { measureCatchUp } from "./catch-up";
+import { measureCatchUp, measureDistantDestination } from "./catch-up";
 import type { Figures } from "./figures";
+import { measureMemory } from "./memory";
 import { measureManyTables, measureSnapshot } from "./snapshot";
 import { Stage } from "./stage";
 import { measureLatency, measureRefresh } from "./under-traffic";
@@ -22,6 +23,8 @@ const WORKLOADS: Record<string, Workload> = {
   inserts: catchUp("inserts"),
   hot: catchUp("hot"),
   keyless: catchUp("keyless"),
+  distant: (stage, runs) => measureDistantDestination(stage, runs, backlogs(stage).pgbench),
+  memory: measureMemory,
   latency: measureLatency,
   refresh: measureRefresh,
   tables: measureManyTables,

@@ -19,14 +19,17 @@ export interface Peer {
 }
 
 export class TidemarkPeer implements Peer {
-  readonly name = "Tidemark";
+  readonly name: string;
+  private readonly destinationUrl: string;
 
   constructor(
     private readonly stage: Stage,
     private readonly database: string,
     readonly copy: string,
-    private readonly destinationUrl = stage.destination.url(copy),
-  ) {}
+    { url = stage.destination.url(copy), name = "Tidemark" } = {},
+  ) {
+    [this.destinationUrl, this.name] = [url, name];
+  }
 
   prepare(): Promise<void> {
     return Promise.resolve();

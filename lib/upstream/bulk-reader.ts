@@ -34,10 +34,14 @@ export interface SlotSpan {
 }
 
 /** Where the next read is to end, or null if the replication protocol should take over. */
-export function nextBulkEnd({ restart, confirmed, head }: SlotSpan): Lsn | null {
-  if (head - confirmed < BULK_BYTES_MIN || confirmed - restart > REREAD_BYTES_MAX) return null;
+export function nextBulkEnd({ restart, confirmed, head }: SlotSpan, reads: number): Lsn | null {
+  const behind = Number(head - confirmed);
+  // The second read finishes what the first began.
+  if (behind < (reads === 1 ? 1 : BULK_BYTES_MIN) || confirmed - restart > REREAD_BYTES_MAX) return null;
+  // A read gives nothing until it is complete, so a short first one puts the destination to work sooner.
+  if (reads === 0) return confirmed + BigInt(Math.floor(Math.min(behind, BULK_READ_BYTES_MAX) / 4));
   // A short remainder is taken along.
-  return head - confirmed < BULK_READ_BYTES_MAX * 1.5 ? head : confirmed + BigInt(BULK_READ_BYTES_MAX);
+  return behind < BULK_READ_BYTES_MAX * 1.5 ? head : confirmed + BigInt(BULK_READ_BYTES_MAX);
 }
 
 export async function readSlotSpan(connection: Connection, slot: string): Promise<SlotSpan> {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { TargetTable } from "../../catalog/types";
 import { messageOf } from "../../domain/problem";
 import type { Change } from "../../pgoutput/messages";
@@ -43,6 +44,24 @@ function plan<Owner>(table: TableChanges<Owner>, method: Method): Attempt<Owner>
   }
 }
 
+const plannedAhead = new WeakMap<readonly Change[], Attempt<unknown>>();
+
+/** Does now the planning that `applyChanges` would do for these very changes. What fails here fails again there. */
+export function planAhead(table: TableChanges<unknown>): void {
+  try {
+    plannedAhead.set(table.changes, plan(table, "plain"));
+  } catch {
+    plannedAhead.delete(table.changes);
+  }
+}
+
+function firstAttempt<Owner>(table: TableChanges<Owner>): Attempt<Owner> {
+  const ahead = plannedAhead.get(table.changes);
+  const { target, upstreamKey } = ahead?.table ?? {};
+  const isCurrent = isDeepStrictEqual([target, upstreamKey], [table.target, table.upstreamKey]);
+  return ahead && isCurrent ? { ...ahead, table } : plan(table, "plain");
+}
+
 /** Reads a table's row counts. Null if they show that the set-wise result is wrong. */
 function driftOf(steps: readonly Step[], rowCounts: Iterator<number, undefined>): number | null {
   let drift = 0;
@@ -66,7 +85,7 @@ export async function applyChanges<Owner>(
   tables: readonly TableChanges<Owner>[],
   opening: readonly Statement[] = [],
 ): Promise<Map<Owner, number>> {
-  let attempts = tables.map((table) => plan(table, "plain"));
+  let attempts = tables.map(firstAttempt);
   let prefix: Statement[] = [...opening, { sql: "SAVEPOINT apply" }];
 
   // Each round moves at least one table to its next method, and there are only three.

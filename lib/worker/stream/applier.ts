@@ -5,7 +5,8 @@
  * commits with the new stream position. When one table fails, everything is rolled back, that table is held at the old
  * position, and the batch is tried again with its changes parked: so the others never wait for more than one attempt.
  */
-import { applyChanges, type TableChanges } from "../../destination/apply/apply-changes";
+import type { TargetTable } from "../../catalog/types";
+import { applyChanges, planAhead, type TableChanges } from "../../destination/apply/apply-changes";
 import { parkStatement } from "../../destination/parking";
 import { BEGIN_WRITING } from "../../destination/writer";
 import { TableError, type Problem } from "../../domain/problem";
@@ -41,6 +42,7 @@ const IMPATIENT: Statement = { sql: "SET LOCAL lock_timeout = '25ms'" };
 
 export class Applier {
   private readonly targets = new TargetCache();
+  private readonly lastTargets = new WeakMap<Export, TargetTable>();
 
   constructor(
     private readonly session: Session,
@@ -56,12 +58,20 @@ export class Applier {
         );
         if (failures.size === 0) return "applied";
         await this.writer.rollback();
-        for (const table of failures.keys()) table.failedAtCommit = first.changes.at(-1)?.commitLsn ?? 0n;
+        for (const table of failures.keys()) table.failedAtCommit = first.lastCommitLsn;
         const isHalted = await this.holdOrHalt(failures);
         if (parts.count > 0) return isHalted ? "halted_part_way" : "held_part_way";
         if (isHalted) return "halted";
       }
     });
+  }
+
+  /** Plans a batch's statements while the destination is still busy with the one before. */
+  anticipate(batch: Batch): void {
+    for (const [table, changes] of this.route(batch)) {
+      const target = this.lastTargets.get(table);
+      if (target && table.record.status === "streaming") planAhead(workFor(table, target, changes));
+    }
   }
 
   private async blame(error: unknown): Promise<Failures> {
@@ -80,7 +90,7 @@ export class Applier {
     const tallies = new Map<Export, Tally>();
     let [batch, unsent] = [first, opening];
     for (; ; batch = await nextPart()) {
-      const byTable = this.route(batch.changes);
+      const byTable = this.route(batch);
       const failures = await this.check(batch, byTable);
       if (failures.size > 0) return failures;
       const parking = this.park(byTable, tallies);
@@ -109,15 +119,9 @@ export class Applier {
   }
 
   /** Changes to a table that is no export are dropped: should it become one, its snapshot will hold them. */
-  private route(changes: readonly Change[]): Map<Export, Change[]> {
-    const byOid = new Map<number, Change[]>();
-    for (const change of changes) {
-      const list = byOid.get(change.relation.oid);
-      if (list) list.push(change);
-      else byOid.set(change.relation.oid, [change]);
-    }
+  private route({ changes }: Batch): Map<Export, Change[]> {
     const byTable = new Map<Export, Change[]>();
-    for (const [oid, list] of byOid) {
+    for (const [oid, list] of changes) {
       const table = this.session.ledger.exportOf(oid);
       if (table) byTable.set(table, list);
     }
@@ -162,12 +166,9 @@ export class Applier {
       .filter(([table]) => table.record.status === "streaming")
       .map(([table, changes]): TableChanges<Export> => {
         tallyOf(tallies, table).applied += changes.length;
-        return {
-          owner: table,
-          changes,
-          target: this.targets.targetOf(table),
-          upstreamKey: baselineOf(table).shape.keyColumns,
-        };
+        const target = this.targets.targetOf(table);
+        this.lastTargets.set(table, target);
+        return workFor(table, target, changes);
       });
     if (work.length === 0) return opening;
     for (const [table, drift] of await applyChanges(this.writer, work, opening)) tallyOf(tallies, table).drift += drift;
@@ -225,6 +226,10 @@ export class Applier {
 /** A streaming table that parks only for its refresh loses that refresh to the bound, and nothing else. */
 function isOnlyCapturing(table: Export, problem: Problem): boolean {
   return problem.code === "parked_limit" && table.record.status === "streaming";
+}
+
+function workFor(table: Export, target: TargetTable, changes: Change[]): TableChanges<Export> {
+  return { owner: table, target, changes, upstreamKey: baselineOf(table).shape.keyColumns };
 }
 
 function tallyOf(tallies: Map<Export, Tally>, table: Export): Tally {

@@ -26,10 +26,16 @@ test("a batch ends at a commit, and a keepalive inside a transaction moves nothi
   const { batcher, feed } = resume(null, 100n);
   feed(...transaction(110n), message.begin(130n), message.insert(1, ["b"]));
   batcher.reach(200n);
-  expect(batcher.take(1e6, 0n)).toMatchObject({ changes: [{ commitLsn: 110n }], reached: { position: 115n } });
+  expect(batcher.take(1e6, 0n)).toMatchObject({
+    changes: new Map([[1, [expect.objectContaining({ commitLsn: 110n })]]]),
+    reached: { position: 115n },
+  });
   expect(batcher.take(2e6, 0n)).toBeNull();
   feed(message.commit(130n, 135n));
-  expect(batcher.take(3e6, 0n)).toMatchObject({ changes: [{ commitLsn: 130n }], reached: { position: 135n } });
+  expect(batcher.take(3e6, 0n)).toMatchObject({
+    changes: new Map([[1, [expect.objectContaining({ commitLsn: 130n })]]]),
+    reached: { position: 135n },
+  });
 });
 
 test("a transaction that outgrows the bound comes in parts, and only the last moves the position", () => {
@@ -38,7 +44,7 @@ test("a transaction that outgrows the bound comes in parts, and only the last mo
   expect(batcher.take(1e6, 0n)?.reached).toBeNull();
   expect(batcher.isFull).toBe(false);
   feed(message.commit(110n, 115n));
-  expect(batcher.take(1e6, 0n)).toMatchObject({ changes: [], reached: { position: 115n } });
+  expect(batcher.take(1e6, 0n)).toMatchObject({ lastCommitLsn: 0n, reached: { position: 115n } });
 });
 
 test("idle advances are rationed, unless somebody waits for one", () => {
@@ -57,7 +63,7 @@ test("the last stored commit is matched and skipped when the slot sends it again
   expect(continuity.isProven).toBe(false);
   feed(...transaction(100n));
   expect(continuity.isProven).toBe(true);
-  expect(batcher.take(1e6, 0n)?.changes).toMatchObject([{ commitLsn: 100n }]);
+  expect(batcher.take(1e6, 0n)?.changes.get(1)).toMatchObject([{ commitLsn: 100n }]);
 });
 
 test.each([

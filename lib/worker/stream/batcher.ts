@@ -11,18 +11,31 @@ import { Decoder } from "../../pgoutput/decoder";
 import type { Begin, Change } from "../../pgoutput/messages";
 import type { Continuity } from "../../upstream/continuity";
 
-export const BATCH_BYTES_MAX = 16 * MIB;
+export const BATCH_BYTES_MAX = 12 * MIB;
 /** What the objects that describe a change cost, beside its own bytes. */
 const CHANGE_OVERHEAD_BYTES = 200;
 /** Where both databases share a cluster, each stored advance is itself the next one. */
 const IDLE_ADVANCE_MS_MIN = 500;
 
 export interface Batch {
-  changes: Change[];
+  /** By table OID. */
+  changes: Map<number, Change[]>;
+  /** The commit of its last change; 0 if it has none. */
+  lastCommitLsn: Lsn;
   /** The tables that the upstream described anew, which is the only sign that it gives of DDL. */
   describedOids: number[];
   /** Null for a part that ends inside a transaction. */
   reached: { position: Lsn; lastCommit: Begin | null } | null;
+}
+
+function groupByTable(changes: readonly Change[]): Map<number, Change[]> {
+  const byOid = new Map<number, Change[]>();
+  for (const change of changes) {
+    const list = byOid.get(change.relation.oid);
+    if (list) list.push(change);
+    else byOid.set(change.relation.oid, [change]);
+  }
+  return byOid;
 }
 
 export class Batcher {
@@ -93,12 +106,14 @@ export class Batcher {
     const isWhole = committed.last !== null || isIdleAdvanceDue;
     if (!isWhole && !this.isFull) return null;
 
+    const { changes } = this;
+    this.changes = isWhole ? changes.splice(committed.count) : [];
     const batch: Batch = {
-      changes: this.changes,
+      changes: groupByTable(changes),
+      lastCommitLsn: changes.at(-1)?.commitLsn ?? 0n,
       describedOids: [...this.describedOids],
       reached: isWhole ? { position, lastCommit: committed.last } : null,
     };
-    this.changes = isWhole ? this.changes.splice(committed.count) : [];
     this.bytes = isWhole ? this.bytes - committed.bytes : 0;
     this.committed = { count: 0, bytes: 0, last: null };
     this.describedOids = new Set();

@@ -2,8 +2,9 @@
  * Batches from the stream position on, through one lane. To change lanes a feed ends, and the next one starts from the
  * stream position as after any reconnect: so the change needs no argument of its own.
  */
+import type { Lsn } from "../../domain/lsn";
 import { DefiniteError } from "../../domain/problem";
-import { POSTGRES_EPOCH_MS, type Begin } from "../../pgoutput/messages";
+import { POSTGRES_EPOCH_MS } from "../../pgoutput/messages";
 import { BULK_BYTES_MIN } from "../../upstream/bulk-reader";
 import { Continuity } from "../../upstream/continuity";
 import { readSlot, slotProblem } from "../../upstream/slots";
@@ -14,6 +15,7 @@ import { Batcher, type Batch } from "./batcher";
 import { openBulkLane, openProtocolLane, type Lane } from "./lanes";
 
 const TAKE_POLL_MS = 250;
+const SENDING_MS = 10;
 /** The protocol is outrun once it has delivered nothing younger than this, for this long. */
 const OUTRUN_MS = 5000;
 const LAST_POSITION = 2n ** 64n - 1n;
@@ -26,17 +28,24 @@ export function isFarBehind({ knownPosition, ledger }: Session): boolean {
 }
 
 export class Feed {
+  private readonly arrived = new Bell();
+  private readonly controller: AbortController;
+  private lane: Lane | null = null;
+  /** A full batch that was taken before anybody asked for it. */
+  private early: Batch | null = null;
+  private isAwaited = true;
   private freshAtMs = performance.now();
 
   private constructor(
     private readonly session: Session,
     private readonly batcher: Batcher,
-    readonly lane: Lane,
-    private readonly arrived: Bell,
-    private readonly controller: AbortController,
-  ) {}
+    private readonly anticipate: (batch: Batch) => void,
+  ) {
+    this.controller = childController(session.signal);
+  }
 
-  static async open(session: Session, inBulk: boolean): Promise<Feed> {
+  /** `anticipate` is shown a batch that has filled up while the one before is still being applied. */
+  static async open(session: Session, inBulk: boolean, anticipate: (batch: Batch) => void): Promise<Feed> {
     const { ledger, servers, worker } = session;
     const { slot } = worker.assignment;
     const state = await servers.catalog((upstream) => readSlot(upstream, slot));
@@ -44,30 +53,31 @@ export class Feed {
     if (problem) throw new DefiniteError(problem);
 
     const continuity = new Continuity(ledger.position, ledger.lastCommit, state?.confirmedFlush ?? 0n);
-    const [batcher, bell, controller] = [
-      new Batcher(ledger.position, continuity),
-      new Bell(),
-      childController(session.signal),
-    ];
-    const ends = { session, continuity, batcher, signal: controller.signal, arrived: bell.ring };
-    return new Feed(session, batcher, await (inBulk ? openBulkLane(ends) : openProtocolLane(ends)), bell, controller);
+    const batcher = new Batcher(ledger.position, continuity);
+    const feed = new Feed(session, batcher, anticipate);
+    const ends = { session, continuity, batcher, signal: feed.controller.signal, arrived: feed.onArrival };
+    feed.lane = await (inBulk ? openBulkLane(ends) : openProtocolLane(ends));
+    return feed;
+  }
+
+  get hasFailed(): boolean {
+    return this.lane?.state === "failed";
   }
 
   get isOutrun(): boolean {
     return (
-      this.lane.state === "protocol" && performance.now() - this.freshAtMs > OUTRUN_MS && isFarBehind(this.session)
+      this.lane?.state === "protocol" && performance.now() - this.freshAtMs > OUTRUN_MS && isFarBehind(this.session)
     );
   }
 
   async next(): Promise<Batch> {
-    const { batcher, session, lane } = this;
-    for (;;) {
-      const hasEnded = lane.state === "caught_up" || lane.state === "failed";
-      const oldest = batcher.oldestWaiting;
-      const batch = batcher.take(performance.now(), hasEnded ? LAST_POSITION : session.wantedPosition);
+    for (this.isAwaited = true; ;) {
+      const hasEnded = this.hasFailed || this.lane?.state === "caught_up";
+      const batch = this.early ?? this.take(hasEnded ? LAST_POSITION : this.session.wantedPosition);
       if (batch) {
-        this.noteAge(batch, oldest);
-        lane.regulate();
+        [this.early, this.isAwaited] = [null, false];
+        // The batcher may be full already, and then nothing more arrives. By then this batch is on its way.
+        if (this.batcher.isFull) setTimeout(this.onArrival, SENDING_MS);
         return batch;
       }
       if (hasEnded) throw new FeedEnded();
@@ -79,10 +89,22 @@ export class Feed {
     this.controller.abort(new Stopped());
   }
 
-  private noteAge(batch: Batch, oldest: Begin | null): void {
+  private readonly onArrival = (): void => {
+    if (this.isAwaited) this.arrived.ring();
+    if (this.isAwaited || this.early || !this.batcher.isFull || this.controller.signal.aborted) return;
+    this.early = this.take(0n);
+    if (this.early) this.anticipate(this.early);
+  };
+
+  private take(wantedPosition: Lsn): Batch | null {
+    const oldest = this.batcher.oldestWaiting;
+    const batch = this.batcher.take(performance.now(), wantedPosition);
+    if (!batch) return null;
+    this.lane?.regulate();
     const committedAtMs = oldest ? POSTGRES_EPOCH_MS + Number(oldest.commitMicros / 1000n) : Date.now();
     if (oldest) this.session.worker.lagClock.mark(oldest.commitLsn + 1n, committedAtMs);
     // Large transactions gain nothing from bulk reads.
     if (!batch.reached || Date.now() - committedAtMs < OUTRUN_MS) this.freshAtMs = performance.now();
+    return batch;
   }
 }

@@ -93,7 +93,7 @@ async function readBacklog(ends: LaneEnds, reader: Connection, regulate: () => v
     const span = await readSlotSpan(reader, copy);
     batcher.reach(span.confirmed);
     arrived();
-    const end = nextBulkEnd(span);
+    const end = nextBulkEnd(span, reads);
     if (end === null) return reads > 0;
     if (durablePosition(ends) - released >= BULK_READ_BYTES_MAX)
       await advanceSlot(reader, slot, (released = durablePosition(ends)));

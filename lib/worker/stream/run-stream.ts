@@ -25,7 +25,9 @@ async function applyFeed(session: Session, applier: Applier, feed: Feed, bulkFro
 export async function runStream(session: Session, writer: Connection): Promise<never> {
   const applier = new Applier(session, writer);
   for (let bulkFromMs = 0; ;) {
-    const feed = await Feed.open(session, performance.now() >= bulkFromMs && isFarBehind(session));
+    const feed = await Feed.open(session, performance.now() >= bulkFromMs && isFarBehind(session), (batch) => {
+      applier.anticipate(batch);
+    });
     try {
       await applyFeed(session, applier, feed, bulkFromMs);
     } catch (error) {
@@ -33,7 +35,7 @@ export async function runStream(session: Session, writer: Connection): Promise<n
     } finally {
       feed.close();
     }
-    if (feed.lane.state === "failed") bulkFromMs = performance.now() + BULK_RETRY_MS;
+    if (feed.hasFailed) bulkFromMs = performance.now() + BULK_RETRY_MS;
     await session.servers.catalog((upstream) => awaitSlotRelease(upstream, session.worker.assignment.slot));
   }
 }
