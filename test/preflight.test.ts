@@ -306,7 +306,8 @@ describe("a standby upstream", () => {
   });
 
   test("is warned of what endangers its slot, until the fixes are made", async () => {
-    const definition = { ...onStandby, primary_url };
+    expect(summary(await problemsOf({ ...onStandby, primary_url }))).not.toContain("warning standby_feedback");
+    const definition = { ...onStandby, primary_url, horizon_guard: "off" };
     const problems = await problemsOf(definition);
     expect(summary(problems)).toEqual(["warning standby_feedback", "warning standby_slot", "warning standby_snapshot"]);
     expect(await createSource(store, { ...onStandby, primary_url, name: "guarded", tables: [] })).toMatchObject({

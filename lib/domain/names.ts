@@ -23,3 +23,8 @@ export function upstreamObjectNames(slot: string): {
 export function workerApplicationName(sourceId: string): string {
   return `tidemark ${sourceId}`;
 }
+
+/** The horizon guard outlasts the worker's sessions, so its connections have a name of their own. */
+export function guardApplicationName(sourceId: string): string {
+  return `${workerApplicationName(sourceId)} guard`;
+}

@@ -1,6 +1,7 @@
 /** What a worker tells the store. Field names are those of the API, which passes most of them on unchanged. */
 import type { LsnText } from "./lsn";
 import type { Problem } from "./problem";
+import type { HolderSample } from "./standby-view";
 
 export type SourceStatus = "starting" | "running" | "paused" | "stalled" | "failed" | "cut_over";
 export type ExportStatus = "pending" | "snapshotting" | "catching_up" | "streaming" | "held" | "failed" | "dropped";
@@ -45,9 +46,10 @@ export interface ExportReport extends TrafficCounters {
   drift: number;
 }
 
-/** A standby upstream's own replication. Figures that the role may not read, or that need `primary_url`, are null. */
+/** A standby upstream's own replication. The lags are null while neither the primary nor a receiver can tell them. */
 export interface ReplicaReport {
-  receiver_status: string | null;
+  /** `stopped` without a receiver; `connected` where the role may not read more. */
+  receiver_status: string;
   replay_paused: boolean;
   primary_offset: LsnText | null;
   received_offset: LsnText | null;
@@ -59,6 +61,8 @@ export interface UpstreamReport {
   version: string;
   is_physical_replica: boolean;
   timeline: number;
+  /** When the server was started. While that stays the same, its history can only have grown. */
+  started_at?: string;
   retained_wal_bytes: number | null;
   /** `max_slot_wal_keep_size`; null when nothing bounds the WAL that the slot keeps. */
   retained_wal_bytes_max: number | null;
@@ -74,6 +78,8 @@ export interface ProgressReport extends TrafficCounters {
   lag_bytes: number;
   lag_seconds: number;
   upstream: UpstreamReport;
+  /** The worst holders of each server's horizons, for the history alone. */
+  holders?: HolderSample[];
   /** Every export of the source: one that is missing has been removed. */
   exports: ExportReport[];
   /** The newest `syncRequested` whose catalog check these exports reflect. */

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { HorizonHistoryView } from "../domain/standby-view";
 import type { HistoryPoint, HistoryView } from "../domain/view";
 import { withPosition } from "../store/exports";
 import {
@@ -7,8 +8,10 @@ import {
   readSourceSamples,
   readStoreSecond,
   stepSecondsAtAge,
+  type Sampled,
+  type SourceFigures,
 } from "../store/samples";
-import type { Store } from "../store/store";
+import type { Database, Store } from "../store/store";
 import { findSource } from "./support/find-source";
 import { parseBody } from "./support/parse-body";
 
@@ -29,36 +32,61 @@ const requestSchema = z.strictObject({
   tables: z.preprocess((given) => [given].flat(), z.array(tableName).max(TABLES_MAX)).default([]),
 });
 
+type Span = Omit<HistoryView, "points">;
+
+/** The source's samples, with a null between two that are too far apart. */
+async function readSamples(
+  db: Database,
+  sourceId: string,
+  request: { seconds: number; until?: string },
+): Promise<{ span: Span; samples: Sampled<SourceFigures | null>[] }> {
+  const now = await readStoreSecond(db);
+  const until = request.until ? Math.floor(Date.parse(request.until) / 1000) : now;
+  const from = until - request.seconds;
+  const fitting = STEPS_SECONDS.find((step) => request.seconds <= step * SAMPLES_MAX) ?? HISTORY_SECONDS_MAX;
+  const stepSeconds = Math.max(fitting, stepSecondsAtAge(now - until));
+  const stored = (await readSourceSamples(db, sourceId, { from, until, stepSeconds })).slice(-SAMPLES_MAX);
+  return {
+    span: { from: timeOf(from), until: timeOf(until), step_seconds: stepSeconds },
+    samples: stored.flatMap((sample, at): Sampled<SourceFigures | null>[] => {
+      const { second } = sample;
+      const spacing = Math.max(stepSeconds, stepSecondsAtAge(now - second));
+      const isBeforeGap = (stored[at + 1]?.second ?? second) - second > 1.5 * spacing + LATE_SECONDS;
+      return isBeforeGap ? [sample, { second: second + spacing, figures: null }] : [sample];
+    }),
+  };
+}
+
 export async function getHistory(store: Store, name: string, query?: unknown): Promise<HistoryView> {
   const request = parseBody(requestSchema, query);
   return store.read(async (db) => {
     const source = await findSource(db, name);
-    const now = await readStoreSecond(db);
-    const until = request.until ? Math.floor(Date.parse(request.until) / 1000) : now;
-    const from = until - request.seconds;
-    const fitting = STEPS_SECONDS.find((step) => request.seconds <= step * SAMPLES_MAX) ?? HISTORY_SECONDS_MAX;
-    const stepSeconds = Math.max(fitting, stepSecondsAtAge(now - until));
-    const samples = (await readSourceSamples(db, source.id, { from, until, stepSeconds })).slice(-SAMPLES_MAX);
-
-    const points: HistoryPoint[] = [];
+    const { span, samples } = await readSamples(db, source.id, request);
     const bySecond = new Map<number, HistoryPoint>();
-    for (const [at, { second, figures }] of samples.entries()) {
-      const point = { at: timeOf(second), source: figures, exports: {} };
-      points.push(point);
+    const points = samples.map(({ second, figures }): HistoryPoint => {
+      if (!figures) return { at: timeOf(second), source: null, exports: {} };
+      const { holders: _holders, ...own } = figures;
+      const point = { at: timeOf(second), source: own, exports: {} };
       if (second >= source.exportSamplesFrom) bySecond.set(second, point);
-      const spacing = Math.max(stepSeconds, stepSecondsAtAge(now - second));
-      const next = samples[at + 1]?.second ?? second;
-      if (next - second > 1.5 * spacing + LATE_SECONDS)
-        points.push({ at: timeOf(second + spacing), source: null, exports: {} });
-    }
+      return point;
+    });
     for (const { second, table, figures } of await readExportSamples(db, source.id, request.tables, [
       ...bySecond.keys(),
     ])) {
       const point = bySecond.get(second);
       if (point?.source) point.exports[table] = withPosition(figures, point.source);
     }
-    return { from: timeOf(from), until: timeOf(until), step_seconds: stepSeconds, points };
+    return { ...span, points };
   });
+}
+
+export async function getHorizonHistory(store: Store, name: string, query?: unknown): Promise<HorizonHistoryView> {
+  const request = parseBody(requestSchema.omit({ tables: true }), query);
+  const { span, samples } = await store.read(async (db) => readSamples(db, (await findSource(db, name)).id, request));
+  return {
+    ...span,
+    points: samples.map(({ second, figures }) => ({ at: timeOf(second), holders: figures?.holders ?? null })),
+  };
 }
 
 function timeOf(second: number): string {

@@ -7,9 +7,10 @@ import type { SourceView } from "../domain/view";
 import { insertEvents } from "../store/events";
 import { changeSource, relaunch, sealUrls, withoutUrls, withUrls, type SourceRow } from "../store/sources";
 import type { Store } from "../store/store";
+import { removeGuard } from "../upstream/cleanup";
 import { getSource } from "./get-source";
 import { refuseOnError } from "./preflight/check";
-import { verifyAddresses } from "./preflight/moved-addresses";
+import { isSameServer, verifyAddresses } from "./preflight/moved-addresses";
 import { checkNewTables, reachForAdding } from "./preflight/new-tables";
 import { checkStandbyDefinition, resolveHorizonGuard } from "./preflight/standby";
 import { awaitCapture, awaitSync } from "./support/await-worker";
@@ -89,10 +90,11 @@ async function applyPatch(
   const changes = {
     definition: withoutUrls({ ...definition, tables: reselection?.tables ?? definition.tables }, addresses.endpoints),
     destinationKey,
-    ...(changedUrls.length > 0 ? { ...relaunch(), sealedUrls: sealUrls(store, source.id, definition) } : {}),
+    ...(changedUrls.length > 0 ? { sealedUrls: sealUrls(store, source.id, definition) } : {}),
+    ...(changedUrls.length > 0 || definition.horizon_guard !== before.horizon_guard ? relaunch() : {}),
   };
   const event = { level: "info", code: "source_updated", message: `Changed: ${changed.join(", ")}.` } as const;
-  return store.write(async (db) => {
+  const awaitWorker = await store.write(async (db) => {
     if (!reselection) {
       await changeSource(db, source.id, changes);
       await insertEvents(db, source.id, [event]);
@@ -107,6 +109,16 @@ async function applyPatch(
     if (definition.existing_rows === "keep") return () => awaitCapture(store, source.id, sync, added);
     return removed.length > 0 ? () => awaitSync(store, source.id, sync) : null;
   });
+  const keepsGuard = definition.horizon_guard === "persistent" && isSameServer(source.definition.primary, addresses.endpoints.primary);
+  if (before.horizon_guard === "persistent" && !keepsGuard) await dropOldGuard(store, source, before);
+  return awaitWorker;
+}
+
+async function dropOldGuard(store: Store, { id, slot }: SourceRow, definition: Definition): Promise<void> {
+  const [left] = await removeGuard({ sourceId: id, slot, definition });
+  if (left === undefined) return;
+  const message = `The old horizon guard holds back the primary's vacuum until it is dropped by hand: ${left}.`;
+  await store.write((db) => insertEvents(db, id, [{ level: "warning", code: "cleanup_failed", message }]));
 }
 
 /** A patch that gives every address anew needs none of the old, and so mends a source whose secret key was lost. */

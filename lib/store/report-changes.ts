@@ -25,6 +25,7 @@ export interface CounterBases {
 
 export interface ReportChanges extends StoredState {
   progress: StoredProgress;
+  holders: ProgressReport["holders"];
   changed: StoredExport[];
   removed: StoredExport[];
   /** Names that an export has given up, by being removed or renamed. */
@@ -33,7 +34,7 @@ export interface ReportChanges extends StoredState {
 }
 
 export function changesOfReport(stored: StoredState, bases: CounterBases, report: ProgressReport): ReportChanges {
-  const { exports: reported, sync_completed: _sync, ...own } = report;
+  const { exports: reported, sync_completed: _sync, holders, ...own } = report;
   const before = stored.progress?.generation === report.generation ? stored.progress : null;
   const regressions: Regression[] = [];
 
@@ -61,6 +62,7 @@ export function changesOfReport(stored: StoredState, bases: CounterBases, report
   const previous = [...stored.exports.values()];
   return {
     progress: { ...own, ...addCounters(own, bases.source) },
+    holders,
     exports,
     changed,
     removed: previous.filter(({ id }) => !exports.has(id)),

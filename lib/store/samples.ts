@@ -4,6 +4,7 @@
  * at each remaining sample of the source is still what was true then.
  */
 import { and, eq, sql } from "drizzle-orm";
+import type { HolderSample } from "../domain/standby-view";
 import type { ExportSample, SourceSample } from "../domain/view";
 import type { ReportChanges } from "./report-changes";
 import { samples, sources, type Relative, type StoredExport } from "./schema";
@@ -26,6 +27,7 @@ export interface Sampled<Figures> {
   figures: Figures;
 }
 
+export type SourceFigures = SourceSample & { holders?: HolderSample[] };
 export type ExportFigures = Relative<ExportSample> | null;
 
 export function stepSecondsAtAge(ageSeconds: number): number {
@@ -71,9 +73,10 @@ export function sumSnapshots(
   return sum;
 }
 
-function sampleOfSource({ progress: { upstream, ...figures }, exports }: ReportChanges): SourceSample {
+function sampleOfSource({ progress: { upstream, ...figures }, exports, holders }: ReportChanges): SourceFigures {
   return {
     ...figures,
+    holders,
     ...sumSnapshots(exports.values()),
     retained_wal_bytes: upstream.retained_wal_bytes,
     replay_lag_bytes: upstream.replica?.replay_lag_bytes ?? null,
@@ -138,8 +141,8 @@ export async function readSourceSamples(
   db: Database,
   sourceId: string,
   { from, until, stepSeconds }: { from: number; until: number; stepSeconds: number },
-): Promise<Sampled<SourceSample>[]> {
-  const { rows } = await db.execute<{ second: number; figures: SourceSample }>(sql`
+): Promise<Sampled<SourceFigures>[]> {
+  const { rows } = await db.execute<{ second: number; figures: SourceFigures }>(sql`
     SELECT DISTINCT ON (step) second::float8, figures
     FROM (SELECT *, second / ${stepSeconds} AS step FROM ${samples}
           WHERE source_id = ${sourceId} AND table_name = ${SOURCE_ITSELF} AND second > ${from} AND second <= ${until}) s

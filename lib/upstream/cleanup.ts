@@ -1,5 +1,5 @@
 import type { Definition } from "../domain/definition";
-import { upstreamObjectNames, workerApplicationName } from "../domain/names";
+import { guardApplicationName, upstreamObjectNames, workerApplicationName } from "../domain/names";
 import { messageOf } from "../domain/problem";
 import { Connection } from "../postgres/connection";
 import { quoteIdentifier } from "../postgres/quote";
@@ -16,40 +16,55 @@ export interface UpstreamFootprint {
 
 const SETTINGS = { default_transaction_read_only: "off", lock_timeout: "5s" };
 
-/** Drops what a source made in the upstream, the slot last, and names what it could not. Temporary slots end with their sessions. */
-export async function removeFromUpstream({
-  sourceId,
-  slot,
-  definition,
-  force = false,
-}: UpstreamFootprint): Promise<{ left: string[] }> {
-  const names = upstreamObjectNames(slot);
-  const primaryUrl = definition.primary_url ?? definition.upstream_url;
-  const left: string[] = [];
-  const remove = async (
-    what: string,
-    url: string,
-    drop: (connection: Connection) => Promise<unknown>,
-  ): Promise<void> => {
-    try {
-      await Connection.using(url, { applicationName: "tidemark", settings: SETTINGS }, async (connection) => {
-        await endSessionsOf(connection, workerApplicationName(sourceId));
-        await drop(connection);
-      });
-    } catch (error) {
-      left.push(`${what} (${messageOf(error)})`);
-    }
-  };
-
-  if (definition.publication === null) {
-    const publications = [names.insertsPublication, names.updatesPublication];
-    await remove(`publications ${publications.join(" and ")}`, primaryUrl, (connection) =>
-      connection.execute(`DROP PUBLICATION IF EXISTS ${publications.map(quoteIdentifier).join(", ")}`),
-    );
+/** Gives what is left, with the cause. */
+async function remove(
+  what: string,
+  url: string,
+  sessionsInTheWay: string,
+  drop: (connection: Connection) => Promise<unknown>,
+): Promise<string[]> {
+  try {
+    await Connection.using(url, { applicationName: "tidemark", settings: SETTINGS }, async (connection) => {
+      await endSessionsOf(connection, sessionsInTheWay);
+      await drop(connection);
+    });
+    return [];
+  } catch (error) {
+    return [`${what} (${messageOf(error)})`];
   }
-  if (left.length > 0 && !force) return { left };
-  await remove(`slot ${slot}`, definition.upstream_url, (connection) => dropSlotIfExists(connection, slot));
-  if (definition.primary_url !== null)
-    await remove(`slot ${names.guardSlot}`, primaryUrl, (connection) => dropSlotIfExists(connection, names.guardSlot));
-  return { left };
+}
+
+export async function removePublications({ sourceId, slot, definition }: UpstreamFootprint): Promise<string[]> {
+  if (definition.publication !== null) return [];
+  const { insertsPublication, updatesPublication } = upstreamObjectNames(slot);
+  const publications = [insertsPublication, updatesPublication];
+  return remove(
+    `publications ${publications.join(" and ")}`,
+    definition.primary_url ?? definition.upstream_url,
+    workerApplicationName(sourceId),
+    (connection) => connection.execute(`DROP PUBLICATION IF EXISTS ${publications.map(quoteIdentifier).join(", ")}`),
+  );
+}
+
+export function removeSlot({ sourceId, slot, definition }: UpstreamFootprint): Promise<string[]> {
+  return remove(`slot ${slot}`, definition.upstream_url, workerApplicationName(sourceId), (connection) =>
+    dropSlotIfExists(connection, slot),
+  );
+}
+
+export async function removeGuard({ sourceId, slot, definition }: UpstreamFootprint): Promise<string[]> {
+  if (definition.primary_url === null) return [];
+  const { guardSlot } = upstreamObjectNames(slot);
+  const left = await remove(`slot ${guardSlot}`, definition.primary_url, guardApplicationName(sourceId), (connection) =>
+    dropSlotIfExists(connection, guardSlot),
+  );
+  // Any other guard has ended with its connection.
+  return definition.horizon_guard === "persistent" ? left : [];
+}
+
+/** Drops what a source made in the upstream, the slots last, and names what it could not. Temporary slots end with their sessions. */
+export async function removeFromUpstream(footprint: UpstreamFootprint): Promise<{ left: string[] }> {
+  const left = await removePublications(footprint);
+  if (left.length > 0 && !footprint.force) return { left };
+  return { left: [...left, ...(await removeSlot(footprint)), ...(await removeGuard(footprint))] };
 }

@@ -9,6 +9,8 @@
 import { formatLsn, type Lsn } from "../domain/lsn";
 import { DefiniteError } from "../domain/problem";
 import type { Begin } from "../pgoutput/messages";
+import type { Connection } from "../postgres/connection";
+import { quoteIdentifiers } from "../postgres/quote";
 
 export function upstreamRewound(evidence: string): DefiniteError {
   return new DefiniteError({
@@ -16,6 +18,37 @@ export function upstreamRewound(evidence: string): DefiniteError {
     message: `The upstream no longer has the history that was replicated: ${evidence}. It was probably restored from a backup.`,
     hint: "The destination may hold rows that the upstream has lost. Save those you need, then recover the source.",
   });
+}
+
+export function isSameCommit(a: Begin | null, b: Begin | null): boolean {
+  return a?.commitLsn === b?.commitLsn && a?.xid === b?.xid && a?.commitMicros === b?.commitMicros;
+}
+
+/** The newest transaction with changes that the slot would send below `position`. The slot does not move. */
+export async function peekLastCommit(
+  upstream: Connection,
+  slot: string,
+  publications: readonly string[],
+  position: Lsn,
+): Promise<Begin | null> {
+  // A Begin message is its letter, then the commit's LSN, time and xid, so these sort in commit order.
+  const [row] = await upstream.rows<{ begin: string }>(
+    `SELECT begin FROM (
+       SELECT min(encode(data, 'hex') COLLATE "C") FILTER (WHERE kind = 'B') AS begin
+       FROM pg_logical_slot_peek_binary_changes($1, $2, NULL, 'proto_version', '1', 'publication_names', $3),
+         chr(get_byte(data, 0)) kind
+       GROUP BY xid::text HAVING bool_or(kind IN ('I', 'U', 'D', 'T'))) transactions
+     WHERE substr(begin, 3, 16) < $4 ORDER BY begin DESC LIMIT 1`,
+    [slot, formatLsn(position), quoteIdentifiers(publications), position.toString(16).padStart(16, "0")],
+  );
+  if (!row) return null;
+  const bytes = Buffer.from(row.begin, "hex");
+  return {
+    kind: "begin",
+    commitLsn: bytes.readBigUInt64BE(1),
+    commitMicros: bytes.readBigInt64BE(9),
+    xid: bytes.readUInt32BE(17),
+  };
 }
 
 export class Continuity {
@@ -39,12 +72,7 @@ export class Continuity {
       this.reached(transaction.commitLsn);
       return true;
     }
-    const { awaited } = this;
-    const matches =
-      awaited?.commitLsn === transaction.commitLsn &&
-      awaited.xid === transaction.xid &&
-      awaited.commitMicros === transaction.commitMicros;
-    if (!matches) throw upstreamRewound(`it has a commit at ${formatLsn(transaction.commitLsn)} that was never seen`);
+    if (!isSameCommit(this.awaited, transaction)) throw upstreamRewound(`it has a commit at ${formatLsn(transaction.commitLsn)} that was never seen`);
     this.awaited = null;
     return false;
   }

@@ -1,11 +1,16 @@
 import type { UpstreamIdentity } from "../domain/assignment";
 import type { Problem } from "../domain/problem";
+import { isSameBranch } from "../domain/timeline";
 import { Connection } from "../postgres/connection";
 
 /** Only the replication protocol tells the timeline at once; the control file's lags until a checkpoint. */
 export async function identifyUpstream(walsender: Connection): Promise<UpstreamIdentity> {
-  const { standby } = await walsender.row<{ standby: boolean }>("SELECT pg_is_in_recovery() AS standby");
+  const isInRecovery = async (): Promise<boolean> =>
+    (await walsender.row<{ standby: boolean }>("SELECT pg_is_in_recovery() AS standby")).standby;
+  const standby = await isInRecovery();
   const system = await walsender.row<{ systemid: string; timeline: string | number }>("IDENTIFY_SYSTEM");
+  // Promoted in between, it would seem to be a standby on its own new timeline.
+  if (standby && !(await isInRecovery())) return identifyUpstream(walsender);
   const timeline = Number(system.timeline);
   const history = timeline > 1 ? await walsender.row<{ content: string }>(`TIMELINE_HISTORY ${timeline}`) : null;
   return {
@@ -16,13 +21,21 @@ export async function identifyUpstream(walsender: Connection): Promise<UpstreamI
   };
 }
 
+/** Tells one run of one server from every other. */
+export async function readStartTime(connection: Connection): Promise<string> {
+  const { at } = await connection.row<{ at: string }>(
+    `SELECT to_char(pg_postmaster_start_time(), 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"') AS at`,
+  );
+  return at;
+}
+
 export function readUpstreamIdentity(url: string, signal?: AbortSignal): Promise<UpstreamIdentity> {
   return Connection.using(url, { applicationName: "tidemark", replication: true, signal }, identifyUpstream);
 }
 
 const RECOVER_HINT = "Recover the source: it continues where that is provably safe, and otherwise copies again.";
 
-export function roleProblem(recorded: UpstreamIdentity, isStandby: boolean): Problem | null {
+function roleProblem(recorded: UpstreamIdentity, isStandby: boolean): Problem | null {
   if (recorded.isPhysicalReplica === isStandby) return null;
   return isStandby
     ? { code: "primary_demoted", message: "The upstream was a primary and is now a standby.", hint: RECOVER_HINT }
@@ -38,7 +51,7 @@ export function identityProblem(recorded: UpstreamIdentity, found: UpstreamIdent
     };
   const role = roleProblem(recorded, found.isPhysicalReplica);
   if (role) return role;
-  if (recorded.timeline === found.timeline && recorded.timelineHistory === found.timelineHistory) return null;
+  if (isSameBranch(recorded, found)) return null;
   return {
     code: "timeline_changed",
     message:

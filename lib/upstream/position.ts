@@ -1,4 +1,5 @@
 import { parseLsn, type Lsn } from "../domain/lsn";
+import { TransientError } from "../domain/problem";
 import type { Connection } from "../postgres/connection";
 import { SQLSTATE, sqlStateOf } from "../postgres/sqlstate";
 
@@ -11,9 +12,15 @@ export interface UpstreamPosition {
 export const POSITION_SQL = "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END";
 
 export async function readPosition(connection: Connection): Promise<UpstreamPosition> {
-  const row = await connection.row<{ position: string; standby: boolean }>(
+  const row = await connection.row<{ position: string | null; standby: boolean }>(
     `SELECT ${POSITION_SQL} AS position, pg_is_in_recovery() AS standby`,
   );
+  if (row.position === null)
+    throw new TransientError({
+      code: "position_unknown",
+      message: row.standby ? "The standby has replayed nothing yet." : "The upstream has just left recovery.",
+      hint: "Tidemark asks again by itself.",
+    });
   return { position: parseLsn(row.position), isStandby: row.standby };
 }
 

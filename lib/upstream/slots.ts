@@ -6,6 +6,13 @@ import { POSITION_SQL } from "./position";
 
 export interface SlotState {
   confirmedFlush: Lsn;
+  restart: Lsn;
+  /** The `application_name` of the session that is reading it. */
+  reader: string | null;
+  /** Standbys that synchronize slots keep a copy of it. */
+  isFailover: boolean;
+  /** It is, or was until a promotion, such a copy. */
+  isSynced: boolean;
   /** Why the server gave the slot up, if it has. */
   invalidation: string | null;
   retainedWalBytes: number | null;
@@ -14,11 +21,17 @@ export interface SlotState {
 export async function readSlot(connection: Connection, slot: string): Promise<SlotState | null> {
   const [row] = await connection.rows<{
     confirmed: string | null;
+    restart: string | null;
+    reader: string | null;
+    failover: boolean | null;
+    synced: boolean | null;
     invalidation: string | null;
     retained: number | null;
   }>(
-    // Through JSON, since the columns that tell of an invalidation differ between versions.
+    // Through JSON, since the columns differ between versions.
     `SELECT confirmed_flush_lsn AS confirmed, (${POSITION_SQL} - restart_lsn)::float8 AS retained,
+       restart_lsn AS restart, (SELECT application_name FROM pg_stat_activity WHERE pid = active_pid) AS reader,
+       to_jsonb(s) -> 'failover' AS failover, to_jsonb(s) -> 'synced' AS synced,
        coalesce(to_jsonb(s) ->> 'invalidation_reason', CASE
          WHEN wal_status = 'lost' AND restart_lsn IS NULL THEN 'wal_removed'
          WHEN wal_status = 'lost' OR to_jsonb(s) ->> 'conflicting' = 'true' THEN 'rows_removed' END) AS invalidation
@@ -27,7 +40,11 @@ export async function readSlot(connection: Connection, slot: string): Promise<Sl
   );
   if (!row) return null;
   return {
-    confirmedFlush: row.confirmed === null ? 0n : parseLsn(row.confirmed),
+    confirmedFlush: parseLsn(row.confirmed ?? "0/0"),
+    restart: parseLsn(row.restart ?? "0/0"),
+    reader: row.reader,
+    isFailover: row.failover === true,
+    isSynced: row.synced === true,
     invalidation: row.invalidation,
     retainedWalBytes: row.retained === null ? null : Math.max(0, row.retained),
   };
@@ -71,6 +88,21 @@ export async function createSlot(walsender: Connection, slot: string, options: s
     `CREATE_REPLICATION_SLOT ${quoteIdentifier(slot)} ${options}`,
   );
   return parseLsn(created.consistent_point);
+}
+
+export function canFailOver({ major }: Connection, isStandby: boolean): boolean {
+  return major >= 17 && !isStandby;
+}
+
+/** A source's own slot: a failover slot, where the server allows one. */
+export function createStreamSlot(walsender: Connection, slot: string, isStandby: boolean): Promise<Lsn> {
+  const options = canFailOver(walsender, isStandby) ? "(SNAPSHOT 'nothing', FAILOVER true)" : "NOEXPORT_SNAPSHOT";
+  return createSlot(walsender, slot, `LOGICAL pgoutput ${options}`);
+}
+
+/** A slot that was made on a standby can become a failover slot once that is a primary. */
+export async function askForFailover(walsender: Connection, slot: string): Promise<void> {
+  await walsender.execute(`ALTER_REPLICATION_SLOT ${quoteIdentifier(slot)} (FAILOVER true)`);
 }
 
 export async function dropSlotIfExists(connection: Connection, slot: string): Promise<void> {

@@ -12,9 +12,10 @@ import { readShapes } from "../catalog/shape";
 import type { TableShape } from "../catalog/types";
 import type { Lsn } from "../domain/lsn";
 import { upstreamObjectNames } from "../domain/names";
-import { TransientError } from "../domain/problem";
+import { TransientError, messageOf } from "../domain/problem";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifier, quoteLiteral, quoteName } from "../postgres/quote";
+import { SQLSTATE, sqlStateOf } from "../postgres/sqlstate";
 import { createSlot } from "./slots";
 
 export interface Snapshot {
@@ -24,18 +25,31 @@ export interface Snapshot {
 
 const BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
 
+/** Invalid parameter (before 17), undefined object, or not in the prerequisite state. */
+const LOST_SNAPSHOT_STATES: unknown[] = ["22023", SQLSTATE.undefinedObject, SQLSTATE.notInPrerequisiteState];
+
+/** A recovery conflict ends the session that exports a snapshot, or invalidates the slot that is making one. */
+function startAgainIfLost(error: unknown): never {
+  if (!LOST_SNAPSHOT_STATES.includes(sqlStateOf(error))) throw error;
+  throw new TransientError({
+    code: "snapshot_lost",
+    message: `The upstream gave up the copy's snapshot: ${messageOf(error)}`,
+    hint: "The copy starts again by itself from a new snapshot.",
+  });
+}
+
 /** The snapshot lasts as long as `walsender`. */
 export async function takeSnapshot(walsender: Connection, sourceSlot: string): Promise<Snapshot> {
   const slot = upstreamObjectNames(sourceSlot).snapshotSlotPrefix + randomBytes(4).toString("hex");
   await walsender.execute(BEGIN);
-  const consistentPoint = await createSlot(walsender, slot, "TEMPORARY LOGICAL pgoutput USE_SNAPSHOT");
+  const consistentPoint = await createSlot(walsender, slot, "TEMPORARY LOGICAL pgoutput USE_SNAPSHOT").catch(startAgainIfLost);
   const { name } = await walsender.row<{ name: string }>("SELECT pg_export_snapshot() AS name");
   await walsender.execute(`DROP_REPLICATION_SLOT ${quoteIdentifier(slot)}`);
   return { name, consistentPoint };
 }
 
 export async function enterSnapshot(reader: Connection, snapshot: Snapshot): Promise<void> {
-  await reader.execute(`${BEGIN}; SET TRANSACTION SNAPSHOT ${quoteLiteral(snapshot.name)}`);
+  await reader.execute(`${BEGIN}; SET TRANSACTION SNAPSHOT ${quoteLiteral(snapshot.name)}`).catch(startAgainIfLost);
 }
 
 function storageOf(shape: TableShape): string {

@@ -1,33 +1,34 @@
 /** Takes a source over in the destination, and proves that the upstream can continue exactly where that left off. */
 import { readParkedBytes } from "../destination/parking";
-import { beginGenerationStatement, readExports, takeOver } from "../destination/progress";
+import { readExports, takeOver } from "../destination/progress";
 import { migrateProgressSchema } from "../destination/schema";
 import { dropScratchTables } from "../destination/scratch-tables";
 import type { Assignment, UpstreamIdentity } from "../domain/assignment";
 import { formatLsn, parseLsn, type Lsn } from "../domain/lsn";
 import { DefiniteError, TransientError } from "../domain/problem";
+import { forkPoint } from "../domain/timeline";
 import type { Connection } from "../postgres/connection";
 import { endSessionsOf } from "../postgres/sessions";
 import { upstreamRewound } from "../upstream/continuity";
 import { identifyUpstream, identityProblem } from "../upstream/identity";
 import { publicationDropped } from "../upstream/logical-stream";
 import { readPosition } from "../upstream/position";
-import { createOwnPublications, publicationNames, readPublished } from "../upstream/publications";
-import { createSlot, dropSlotIfExists, readSlot, slotProblem } from "../upstream/slots";
+import { publicationNames, readPublished } from "../upstream/publications";
+import { restsBelow } from "../upstream/replica";
+import { askForFailover, canFailOver, readSlot, slotProblem, type SlotState } from "../upstream/slots";
+import { beginGeneration } from "./generation";
 import { Ledger, type LedgerHooks } from "./ledger";
 import { readUpstreamReport } from "./monitor";
 import type { Servers } from "./servers";
 import type { Attachment, WorkerContext } from "./session";
-import { whileSlotIsCreated } from "./slot-wait";
-import { pause } from "./waiting";
-
-const REPLAY_POLL_MS = 100;
+import type { HorizonGuard } from "./standby/horizon-guard";
 
 export interface Attaching {
   worker: WorkerContext;
   servers: Servers;
   writer: Connection;
   upstream: Connection;
+  guard: HorizonGuard | null;
   signal: AbortSignal;
 }
 
@@ -51,85 +52,54 @@ export function checkPublications(
       throw publicationDropped(`${name} ${found[place] === null ? "does not exist" : "was made again"}`);
 }
 
-/** A standby shows a new publication only once it has replayed it. */
-async function awaitPublications(
-  { worker, upstream, signal }: Attaching,
-  names: string[],
-  isStandby: boolean,
-): Promise<number[]> {
-  for (;;) {
-    const { oids } = await readPublished(upstream, names);
-    if (oids.every((oid) => oid !== null)) {
-      worker.warnings.delete("waiting_for_replay");
-      return oids;
-    }
-    if (!isStandby) throw publicationDropped(`${names.join(" or ")} does not exist`);
-    worker.warnings.set("waiting_for_replay", {
-      code: "waiting_for_replay",
-      message: `The standby does not show publication ${names.join(" and ")} yet.`,
-      hint: "Check that it is connected to its primary and that replay is not paused.",
-    });
-    await pause(REPLAY_POLL_MS, signal);
-  }
-}
-
-/** A slot of this name that the destination does not know is an earlier generation's, or was never used. */
-async function beginGeneration(attaching: Attaching, ledger: Ledger, identity: UpstreamIdentity): Promise<number[]> {
-  const { worker, servers, upstream, writer, signal } = attaching;
-  const { slot, definition, generation } = worker.assignment;
-  await dropSlotIfExists(upstream, slot);
-  if (definition.publication === null)
-    await servers.primaries.use(signal, (primary) => createOwnPublications(primary, slot));
-  const oids = await awaitPublications(attaching, publicationNames(slot, definition), identity.isPhysicalReplica);
-
+async function usingWalsender<Result>(
+  { servers, signal }: Attaching,
+  work: (walsender: Connection) => Promise<Result>,
+): Promise<Result> {
   const walsender = await servers.openWalsender(signal);
-  const position = await whileSlotIsCreated(
-    {
-      servers,
-      signal,
-      isStandby: identity.isPhysicalReplica,
-      canWakePrimary: definition.primary_url !== null,
-      show: (obstacle) => (obstacle ? worker.warnings.set("slot", obstacle) : worker.warnings.delete("slot")),
-    },
-    walsender,
-    () => createSlot(walsender, slot, "LOGICAL pgoutput NOEXPORT_SNAPSHOT"),
-  );
+  const result = await work(walsender);
   await walsender.close();
-
-  await ledger.update(writer, () => ({
-    statements: [beginGenerationStatement(ledger.fence, generation, oids)],
-    reached: { position, lastCommit: null },
-  }));
-  ledger.lastCommit = null;
-  worker.addEvent({ level: "info", code: "slot_created", message: `Created slot ${slot} at ${formatLsn(position)}.` });
-  return oids;
+  return result;
 }
 
-async function checkIdentity({ worker, servers, signal }: Attaching): Promise<UpstreamIdentity> {
-  const walsender = await servers.openWalsender(signal);
-  const identity = await identifyUpstream(walsender);
-  await walsender.close();
-  const recorded = worker.assignment.upstreamIdentity;
-  const problem = recorded && identityProblem(recorded, identity);
-  if (problem) throw new DefiniteError(problem);
-  if (!recorded) worker.adoptIdentity(identity);
-  return identity;
-}
-
-async function checkSlotAndPosition({ worker, upstream }: Attaching, position: Lsn): Promise<Lsn> {
-  const { slot } = worker.assignment;
-  const problem = slotProblem(slot, await readSlot(upstream, slot), position);
-  if (problem) throw new DefiniteError(problem);
-  const now = await readPosition(upstream);
-  if (now.position >= position) return now.position;
-  const gap = `it stands at ${formatLsn(now.position)}, before the destination's ${formatLsn(position)}`;
-  if (!now.isStandby) throw upstreamRewound(gap);
-  // A standby that restarts replays again what it had replayed before.
-  throw new TransientError({
+function standbyBehind(gap: string): TransientError {
+  return new TransientError({
     code: "standby_behind",
     message: `The standby has not caught up: ${gap}.`,
     hint: "The source goes on once it has.",
   });
+}
+
+async function checkIdentity({ worker, upstream }: Attaching, walsender: Connection): Promise<UpstreamIdentity> {
+  const { position } = await readPosition(upstream);
+  const found = await identifyUpstream(walsender);
+  const recorded = worker.assignment.upstreamIdentity;
+  if (!recorded) worker.adoptIdentity(found);
+  const problem = recorded && identityProblem(recorded, found);
+  if (!problem) return found;
+  // A standby that restarts replays again what it had replayed before, which may begin on an earlier timeline.
+  const fork = problem.code === "timeline_changed" && found.isPhysicalReplica ? forkPoint(found, recorded) : null;
+  if (fork !== null && position <= fork)
+    throw standbyBehind(`it is on timeline ${found.timeline}, and had reached timeline ${recorded.timeline}`);
+  throw new DefiniteError(problem);
+}
+
+async function checkSlotAndPosition(
+  { worker, upstream }: Attaching,
+  ledger: Ledger,
+): Promise<{ slot: SlotState | null; position: Lsn }> {
+  const reached = ledger.exports.reduce(
+    (furthest, { record: { offset } }) => (offset !== null && offset > furthest ? offset : furthest),
+    ledger.position,
+  );
+  const { position, isStandby } = await readPosition(upstream);
+  const gap = `it stands at ${formatLsn(position)}, before the destination's ${formatLsn(reached)}`;
+  if (position < reached && (!isStandby || (await restsBelow(upstream, reached)))) throw upstreamRewound(gap);
+  const slot = await readSlot(upstream, worker.assignment.slot);
+  const problem = slotProblem(worker.assignment.slot, slot, ledger.position);
+  if (problem) throw new DefiniteError(problem);
+  if (position < reached) throw standbyBehind(gap);
+  return { slot, position };
 }
 
 export async function attach(attaching: Attaching, hooks: LedgerHooks): Promise<Attachment> {
@@ -152,21 +122,25 @@ export async function attach(attaching: Attaching, hooks: LedgerHooks): Promise<
   );
 
   await endSessionsOf(upstream, servers.applicationName);
-  const identity = await checkIdentity(attaching);
+  const identity = await usingWalsender(attaching, (walsender) => checkIdentity(attaching, walsender));
+  const isStandby = identity.isPhysicalReplica;
   const isNewGeneration = progress.generation < assignment.generation;
   const publicationOids = isNewGeneration
-    ? await beginGeneration(attaching, ledger, identity)
+    ? await beginGeneration(attaching, ledger, isStandby)
     : progress.publicationOids;
-  const knownPosition = await checkSlotAndPosition(attaching, ledger.position);
+  const { slot, position } = await checkSlotAndPosition(attaching, ledger);
   const names = publicationNames(assignment.slot, assignment.definition);
   checkPublications(names, publicationOids, (await readPublished(upstream, names)).oids);
+  if (!slot?.isFailover && canFailOver(upstream, isStandby))
+    await usingWalsender(attaching, (walsender) => askForFailover(walsender, assignment.slot));
 
   return {
     ledger,
     generation: assignment.generation,
     identity,
     publicationOids,
-    knownPosition,
-    upstream: await readUpstreamReport(upstream, identity, await readSlot(upstream, assignment.slot)),
+    guard: attaching.guard,
+    knownPosition: position,
+    upstream: await readUpstreamReport(upstream, identity, slot),
   };
 }

@@ -1,32 +1,55 @@
 import type { UpstreamIdentity } from "../domain/assignment";
 import { DefiniteError } from "../domain/problem";
 import type { UpstreamReport } from "../domain/report";
+import type { Holder, HolderSample } from "../domain/standby-view";
 import type { Connection } from "../postgres/connection";
-import { roleProblem } from "../upstream/identity";
+import { readHolders, readRetainedWalBytesMax } from "../upstream/holders";
+import { identifyUpstream, identityProblem, readStartTime } from "../upstream/identity";
 import { readPosition } from "../upstream/position";
+import { readReplicaState } from "../upstream/replica";
 import { readSlot, slotProblem, type SlotState } from "../upstream/slots";
 import type { Session } from "./session";
+import { PrimaryWatch } from "./standby/primary-watch";
+import { ReplicaStatus } from "./standby/replica-status";
 import { pause } from "./waiting";
 
 const POLL_MS = 500;
+const POLLS_PER_HOLDER_READING = 4;
+/** For each server and each of the three measures. */
+const HOLDERS_SAMPLED = 3;
 
 export async function readUpstreamReport(
   upstream: Connection,
   identity: UpstreamIdentity,
   slot: SlotState | null,
 ): Promise<UpstreamReport> {
-  const server = await upstream.row<{ version: string; keep_bytes: number }>(
-    `SELECT current_setting('server_version') AS version,
-       pg_size_bytes(current_setting('max_slot_wal_keep_size'))::float8 AS keep_bytes`,
-  );
+  const { version } = await upstream.row<{ version: string }>("SELECT current_setting('server_version') AS version");
   return {
-    version: server.version,
+    version,
     is_physical_replica: identity.isPhysicalReplica,
     timeline: identity.timeline,
+    started_at: await readStartTime(upstream),
     retained_wal_bytes: slot?.retainedWalBytes ?? null,
-    retained_wal_bytes_max: server.keep_bytes < 0 ? null : server.keep_bytes,
+    retained_wal_bytes_max: await readRetainedWalBytesMax(upstream),
     replica: null,
   };
+}
+
+function worstOf(holders: readonly Holder[]): HolderSample[] {
+  const worst = (["xmin_age", "catalog_xmin_age", "retained_wal_bytes"] as const).flatMap((measure) =>
+    holders
+      .filter((holder) => holder[measure] !== null)
+      .sort((a, b) => Number(b[measure]) - Number(a[measure]))
+      .slice(0, HOLDERS_SAMPLED),
+  );
+  return [...new Set(worst)].map(({ server, kind, name, xmin_age, catalog_xmin_age, retained_wal_bytes }) => ({
+    server,
+    kind,
+    name,
+    xmin_age,
+    catalog_xmin_age,
+    retained_wal_bytes,
+  }));
 }
 
 async function warnIfSynchronous({ worker, servers }: Session, upstream: Connection): Promise<void> {
@@ -46,18 +69,37 @@ async function warnIfSynchronous({ worker, servers }: Session, upstream: Connect
     });
 }
 
-/** Follows the upstream's position, role and slot, so that even an idle source notices what befalls them. */
-export async function monitorUpstream(session: Session, upstream: Connection): Promise<never> {
-  const { worker, identity, ledger, signal } = session;
-  for (;;) {
-    const { position, isStandby } = await readPosition(upstream);
+async function pollUpstream(session: Session, upstream: Connection, primary: PrimaryWatch): Promise<never> {
+  const { worker, servers, identity, ledger, signal } = session;
+  // Only a standby can change its role or timeline without a restart, which would end the session.
+  const walsender = identity.isPhysicalReplica ? await servers.openWalsender(signal) : null;
+  const status = new ReplicaStatus();
+  let ownHolders: HolderSample[] = [];
+  for (let polls = 0; ; polls++) {
+    const { position } = await readPosition(upstream);
     const slot = await readSlot(upstream, worker.assignment.slot);
-    const problem = roleProblem(identity, isStandby) ?? slotProblem(worker.assignment.slot, slot, ledger.position);
+    const problem =
+      (walsender && identityProblem(identity, await identifyUpstream(walsender))) ??
+      slotProblem(worker.assignment.slot, slot, ledger.position);
     if (problem) throw new DefiniteError(problem);
     session.knownPosition = position;
     worker.lagClock.mark(position, Date.now());
-    session.upstream = await readUpstreamReport(upstream, identity, slot);
+
+    const state = walsender && (await readReplicaState(upstream));
+    const replica = state && status.judge(state, primary.latest?.flushed ?? null, Date.now());
+    session.upstream = { ...(await readUpstreamReport(upstream, identity, slot)), replica: replica?.report ?? null };
+    if (replica?.warning) worker.warnings.set("replica", replica.warning);
+    else worker.warnings.delete("replica");
+
+    if (polls % POLLS_PER_HOLDER_READING === 0) ownHolders = worstOf(await readHolders(upstream));
+    session.holders = [...worstOf(primary.latest?.holders ?? []), ...ownHolders];
     await warnIfSynchronous(session, upstream);
     await pause(POLL_MS, signal);
   }
+}
+
+/** Follows the upstream's position, role, timeline and slot, so that even an idle source notices what befalls them. */
+export async function monitorUpstream(session: Session, upstream: Connection): Promise<void> {
+  const primary = new PrimaryWatch(session);
+  await Promise.all([pollUpstream(session, upstream, primary), primary.run()]);
 }

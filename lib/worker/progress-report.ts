@@ -85,6 +85,7 @@ export function progressReport(session: Session): ProgressReport {
     ...stream,
     ...worker.counters,
     upstream: session.upstream,
+    holders: session.holders,
     sync_completed: session.syncCompleted ?? 0,
     exports: exports.map((table) => {
       const offset = committedOffset(table.record, position);

@@ -7,6 +7,7 @@ import { monitorUpstream } from "./monitor";
 import { Scheduler } from "./scheduler";
 import { Servers } from "./servers";
 import { Session, type WorkerContext } from "./session";
+import { guardOf } from "./standby/horizon-guard";
 import { runStream } from "./stream/run-stream";
 import { childController } from "./waiting";
 
@@ -30,12 +31,13 @@ export async function runSession(
   };
 
   try {
+    const guard = guardOf(worker, stop);
     const servers = new Servers(worker.assignment, signal);
     const writer = vital("destination", await servers.openWriter());
     const upstream = vital("upstream", await servers.openUpstream());
     let session: Session | null = null;
     const attachment = await attach(
-      { worker, servers, writer, upstream, signal },
+      { worker, servers, writer, upstream, guard, signal },
       {
         countersOf: (id) => worker.countersOf(id),
         lostTrack: fail,

@@ -2,8 +2,10 @@ import pLimit from "p-limit";
 import { openWriter } from "../destination/writer";
 import type { Assignment } from "../domain/assignment";
 import { workerApplicationName } from "../domain/names";
+import { TransientError } from "../domain/problem";
 import { Connection, type ConnectionOptions, type Settings } from "../postgres/connection";
 import { Pool } from "../postgres/pool";
+import { readStartTime } from "../upstream/identity";
 import { WALSENDER_SETTINGS } from "../upstream/logical-stream";
 import { connectionError, type Side } from "./errors";
 
@@ -24,6 +26,7 @@ export class Servers {
   readonly applicationName: string;
   private readonly catalogs = new Pool(() => this.openUpstream());
   private readonly oneAtATime = pLimit(1);
+  private upstreamStartedAt: string | null = null;
 
   constructor(
     private readonly assignment: Assignment,
@@ -40,6 +43,7 @@ export class Servers {
   openUpstream(settings: Settings = {}, options: Partial<ConnectionOptions> = {}): Promise<Connection> {
     return this.open("upstream", { settings, ...options }, async (all) => {
       const connection = await Connection.open(this.assignment.definition.upstream_url, all);
+      await this.checkSameServer(connection);
       // SQL_ASCII may hold bytes that are no UTF-8. Left to the destination, they hold one table and not the stream.
       await connection.execute(
         "SELECT set_config('client_encoding', 'SQL_ASCII', false) WHERE current_setting('server_encoding') = 'SQL_ASCII'",
@@ -55,6 +59,18 @@ export class Servers {
 
   openWriter(settings: Settings = {}): Promise<Connection> {
     return this.open("destination", { settings }, (all) => openWriter(this.assignment.definition.destination_url, all));
+  }
+
+  /** Role and timeline are watched on one server, but an address may lead to several, or to another after a failover. */
+  private async checkSameServer(upstream: Connection): Promise<void> {
+    const startedAt = await readStartTime(upstream);
+    if (startedAt === (this.upstreamStartedAt ??= startedAt)) return;
+    upstream.cut();
+    throw new TransientError({
+      code: "upstream_moved",
+      message: "The upstream's address led to another server than before, or the server has restarted.",
+      hint: "Tidemark connects again by itself. If this repeats, give an address that leads to one server only.",
+    });
   }
 
   private openPrimary(): Promise<Connection> {

@@ -7,9 +7,11 @@ import type { LagClock } from "../domain/lag-clock";
 import type { Lsn } from "../domain/lsn";
 import type { Problem } from "../domain/problem";
 import type { SourceEvent, TrafficCounters, UpstreamReport } from "../domain/report";
+import type { HolderSample } from "../domain/standby-view";
 import { publicationNames } from "../upstream/publications";
 import type { Ledger } from "./ledger";
 import type { Servers } from "./servers";
+import type { HorizonGuard } from "./standby/horizon-guard";
 import { Bell } from "./waiting";
 
 /** What outlasts a session: the link to the store, and the figures of this process. */
@@ -34,6 +36,7 @@ export interface Attachment {
   generation: number;
   identity: UpstreamIdentity;
   publicationOids: number[];
+  guard: HorizonGuard | null;
   upstream: UpstreamReport;
   knownPosition: Lsn;
 }
@@ -48,8 +51,10 @@ export class Session {
   readonly identity: UpstreamIdentity;
   readonly publications: string[];
   readonly publicationOids: number[];
+  readonly guard: HorizonGuard | null;
   readonly signal: AbortSignal;
   upstream: UpstreamReport;
+  holders: HolderSample[] = [];
   knownPosition: Lsn;
   /** The `syncRequested` that the last finished catalog check began with; null before the first. */
   syncCompleted: number | null = null;
@@ -75,6 +80,7 @@ export class Session {
     ({ ledger: this.ledger, generation: this.generation, identity: this.identity } = attachment);
     ({
       publicationOids: this.publicationOids,
+      guard: this.guard,
       upstream: this.upstream,
       knownPosition: this.knownPosition,
     } = attachment);

@@ -1,11 +1,13 @@
 import { messageOf, type Problem } from "../domain/problem";
 import type { Connection } from "../postgres/connection";
+import { readPosition, readPositionForWait } from "../upstream/position";
 import { describeBlockers, wakePrimary } from "../upstream/slots";
 import type { Servers } from "./servers";
 import { childController, pause } from "./waiting";
 import { Stopped } from "./errors";
 
 const POLL_MS = 200;
+const REPLAY_POLL_MS = 50;
 
 export interface SlotWait {
   servers: Servers;
@@ -40,6 +42,25 @@ async function findObstacle(
       (failure === null ? "" : ` Tidemark cannot ask for that record: ${failure}.`),
     hint: "An idle primary writes none. Run SELECT pg_log_standby_snapshot() there.",
   };
+}
+
+/**
+ * Waits until a standby has replayed all that its primary has done so far. A row written between the primary's publishing
+ * of a table and a snapshot on a standby that lacks that would be in neither the snapshot nor the stream.
+ */
+export async function awaitReplay(wait: SlotWait): Promise<void> {
+  const { servers, signal } = wait;
+  if (!wait.isStandby || !wait.canWakePrimary) return;
+  const { position } = await servers.primaries.use(signal, readPositionForWait);
+  while ((await servers.catalog(readPosition)).position < position) {
+    wait.show({
+      code: "waiting_for_replay",
+      message: "A snapshot can begin only once the standby has caught up with its primary.",
+      hint: "Check that it is connected to its primary and that replay is not paused.",
+    });
+    await pause(REPLAY_POLL_MS, signal);
+  }
+  wait.show(null);
 }
 
 /** Runs a slot's creation on `walsender`, and meanwhile says what it waits for and wakes an idle primary. */

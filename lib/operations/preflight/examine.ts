@@ -13,6 +13,7 @@ import { checkDestinationAccess, checkDistinct } from "./destination-server";
 import { checkNewTables } from "./new-tables";
 import {
   awaitReplay,
+  checkGuard,
   checkPrimaryAddress,
   checkPrimarySettings,
   checkStandbyDefinition,
@@ -103,8 +104,9 @@ async function examineServers(
   const isItsPrimary = primary && identity && pass(await checkPrimaryAddress(upstream, identity, primary));
   const publisher = upstream.isStandby ? (isItsPrimary ? primary : null) : upstream;
   if (upstream.isStandby) {
-    pass(checkStandbyDefinition(definition), ...(await checkStandbySettings(upstream)));
+    pass(checkStandbyDefinition(definition), ...(await checkStandbySettings(upstream, guard)));
     if (publisher) pass(...(await checkPrimarySettings(publisher)));
+    if (publisher && definition.primary_url && guard !== "off") pass(await checkGuard(publisher, definition.primary_url));
     if (publisher) await awaitReplay(upstream, publisher);
   }
 

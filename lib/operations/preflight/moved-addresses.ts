@@ -48,8 +48,12 @@ export async function verifyAddresses(
   return addresses;
 }
 
+export function isSameServer(a: Endpoint | null, b: Endpoint | null): boolean {
+  return a?.host === b?.host && a?.port === b?.port;
+}
+
 function isSamePlace(a: Endpoint, b: Endpoint): boolean {
-  return a.host === b.host && a.port === b.port && a.database === b.database;
+  return isSameServer(a, b) && a.database === b.database;
 }
 
 async function checkSameUpstream(
@@ -71,7 +75,7 @@ async function checkSameUpstream(
     "The new address leads to the same upstream.",
     !(sameCluster && same) && {
       message: `The new upstream_url does not lead to the database that has the source's slot ${source.slot}.`,
-      fix: "Give another address of the same server and database, or create a new source.",
+      fix: "Give another address of the same server and database. To move to another server, recover the source with its address.",
     },
   );
 }

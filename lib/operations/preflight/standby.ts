@@ -1,22 +1,25 @@
 import type { UpstreamIdentity } from "../../domain/assignment";
 import type { Definition } from "../../domain/definition";
 import type { PreflightCheck } from "../../domain/view";
+import { readFeedbackSettings, type FeedbackSettings } from "../../upstream/holders";
+import { readPrimaryState } from "../../upstream/replica";
 import { pollUntil } from "../support/poll";
 import type { Server } from "../support/servers";
 import { changeSetting, check } from "./check";
-import { checkWalLevel } from "./upstream-server";
+import { checkWalLevel, probeReplication } from "./upstream-server";
 
 type HorizonGuard = NonNullable<Definition["horizon_guard"]>;
 
 const REPLAY_WAIT_MS = 2000;
 
-async function hasFeedback({ connection }: Server): Promise<boolean> {
-  return (await connection.row<{ on: boolean }>(`SELECT current_setting('hot_standby_feedback')::bool AS "on"`)).on;
-}
+export const STANDBY_SLOT_FIX =
+  "On the primary run SELECT pg_create_physical_replication_slot('standby', true); then on the standby run " +
+  "ALTER SYSTEM SET primary_slot_name = 'standby'; and SELECT pg_reload_conf();";
 
 export async function resolveHorizonGuard(upstream: Server, definition: Definition): Promise<HorizonGuard> {
   if (definition.horizon_guard) return definition.horizon_guard;
-  return upstream.isStandby && definition.primary_url && !(await hasFeedback(upstream)) ? "ephemeral" : "off";
+  if (!upstream.isStandby || !definition.primary_url) return "off";
+  return (await readFeedbackSettings(upstream.connection)).isOn ? "off" : "ephemeral";
 }
 
 /** What a standby upstream needs of the definition. */
@@ -40,35 +43,59 @@ export function checkStandbyDefinition({ primary_url, publication, horizon_guard
   );
 }
 
-export async function checkStandbySettings(standby: Server): Promise<PreflightCheck[]> {
-  const feedback = await hasFeedback(standby);
-  const { slot } = await standby.connection.row<{ slot: string }>(
-    "SELECT current_setting('primary_slot_name') AS slot",
-  );
+function slotlessRisk({ isOn, keepsHorizonsApart }: FeedbackSettings): string {
+  if (!isOn) return "The primary may remove WAL that it still needs while it is disconnected.";
+  const merges = keepsHorizonsApart ? "" : "keeps dead rows of every table on the primary while the source lags, and ";
+  return `Its feedback ${merges}protects nothing while it is disconnected.`;
+}
+
+export async function checkStandbySettings(standby: Server, guard: HorizonGuard): Promise<PreflightCheck[]> {
+  const feedback = await readFeedbackSettings(standby.connection);
   return [
     check(
       "standby_feedback",
-      "hot_standby_feedback is on.",
-      !feedback && {
-        level: "warning",
-        message: "hot_standby_feedback is off, so a vacuum of the primary's catalogs can invalidate the source's slot.",
-        fix: changeSetting("upstream", "hot_standby_feedback", "on", "reload"),
-      },
+      feedback.isOn ? "hot_standby_feedback is on." : `hot_standby_feedback is off, and the ${guard} horizon guard stands in for it.`,
+      !feedback.isOn &&
+        guard === "off" && {
+          level: "warning",
+          message:
+            "hot_standby_feedback is off and the source has no horizon guard, so a vacuum of the primary's catalogs can " +
+            "invalidate its slot. Turn feedback on, or give primary_url and choose a guard.",
+          fix: changeSetting("upstream", "hot_standby_feedback", "on", "reload"),
+        },
     ),
     check(
       "standby_slot",
-      `The standby streams through the slot ${slot}.`,
-      slot === "" && {
+      `The standby streams through the slot ${feedback.slot}.`,
+      feedback.slot === "" && {
         level: "warning",
-        message:
-          "The standby streams without a slot. Its feedback then keeps dead rows of every table on the primary, and " +
-          "protects nothing while it is disconnected.",
-        fix:
-          "On the primary run SELECT pg_create_physical_replication_slot('standby', true); then on the standby run " +
-          "ALTER SYSTEM SET primary_slot_name = 'standby'; and SELECT pg_reload_conf();",
+        message: `The standby streams without a slot of its own. ${slotlessRisk(feedback)}`,
+        fix: STANDBY_SLOT_FIX,
       },
     ),
   ];
+}
+
+/** Whether the primary lets the horizon guard work. */
+export async function checkGuard(primary: Server, url: string): Promise<PreflightCheck> {
+  const code = "horizon_guard";
+  const { check: replication } = await probeReplication(primary, url);
+  if (replication.level !== "ok")
+    return { ...replication, code, level: "warning", message: `The horizon guard cannot work. ${replication.message}` };
+  const { used, max } = await primary.connection.row<{ used: number; max: number }>(
+    "SELECT count(*)::int AS used, current_setting('max_replication_slots')::int AS max FROM pg_replication_slots",
+  );
+  return check(
+    code,
+    "The primary has a slot for the horizon guard.",
+    used >= max && {
+      level: "warning",
+      message:
+        "The primary has no free replication slot. The horizon guard works without one, but then keeps dead rows of " +
+        "every table while the source lags.",
+      fix: changeSetting("primary", "max_replication_slots", String(max + 1), "restart"),
+    },
+  );
 }
 
 /** `identity` is the upstream's. */
@@ -94,7 +121,7 @@ async function describeMismatch(upstream: Server, identity: UpstreamIdentity, pr
   if (!upstream.isStandby)
     return upstream.databaseKey === primary.databaseKey ? null : "the upstream is a primary itself";
   if (primary.isStandby) return "that server is a standby";
-  const history = await readHistory(primary);
+  const history = await readPrimaryState(primary.connection);
   if (history.systemIdentifier !== identity.systemIdentifier) return "that server belongs to another cluster";
   if (history.timeline !== identity.timeline)
     return `it is on timeline ${history.timeline}, and the standby on ${identity.timeline}`;
@@ -107,13 +134,6 @@ async function describeMismatch(upstream: Server, identity: UpstreamIdentity, pr
 export async function isPrimaryOf(standby: Server, identity: UpstreamIdentity, server: Server): Promise<boolean> {
   if (server.endpoint.database !== standby.endpoint.database) return false;
   return (await describeMismatch(standby, identity, server)) === null;
-}
-
-function readHistory({ connection }: Server): Promise<Pick<UpstreamIdentity, "systemIdentifier" | "timeline">> {
-  return connection.row(`
-    SELECT system_identifier::text AS "systemIdentifier",
-      ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int AS timeline
-    FROM pg_control_system()`);
 }
 
 export async function checkPrimarySettings(primary: Server): Promise<PreflightCheck[]> {

@@ -8,8 +8,6 @@ import type { Server } from "../support/servers";
 import { changeSetting, check, failed, writableSide } from "./check";
 import { withoutWildcard } from "./synchronous-standby";
 
-/** One for the stream, and one for a moment at each snapshot. The same holds for senders. */
-const SLOTS_NEEDED = 2;
 const SLOTS_SUGGESTED = 10;
 const PROBE_TIMEOUT_MS = 15_000;
 
@@ -43,8 +41,8 @@ export async function checkUpstreamSettings(upstream: Server): Promise<Preflight
   const safeNames = upstream.isStandby ? null : withoutWildcard(settings.synchronousNames, settings.standbyNames);
   return [
     checkWalLevel(upstream, settings.walLevel),
-    checkPool("replication_slots", "replication slots", settings.slots),
-    checkPool("wal_senders", "WAL senders", settings.senders),
+    checkPool("replication_slots", "replication slots", settings.slots, 1),
+    checkPool("wal_senders", "WAL senders", settings.senders, upstream.isStandby ? 2 : 1),
     check(
       "wal_bound",
       `A slot may keep at most ${settings.walBound} of WAL.`,
@@ -80,13 +78,14 @@ export function checkWalLevel({ side }: Server, walLevel: string): PreflightChec
   );
 }
 
-function checkPool(code: "replication_slots" | "wal_senders", what: string, { used, max }: Pool): PreflightCheck {
+/** `kept` is for the stream and, on a standby, for the sender that watches its timeline. */
+function checkPool(code: "replication_slots" | "wal_senders", what: string, { used, max }: Pool, kept: number): PreflightCheck {
   const free = `${max - used} of the upstream's ${max} ${what} are free.`;
   return check(
     code,
     free,
-    max - used < SLOTS_NEEDED && {
-      message: `${free} A source needs one, and a second for a moment at each snapshot.`,
+    max - used <= kept && {
+      message: `${free} A source needs ${kept}, and one more at each snapshot.`,
       fix: changeSetting("upstream", `max_${code}`, String(max + SLOTS_SUGGESTED), "restart"),
     },
   );
@@ -109,7 +108,7 @@ export async function probeReplication(
             fix: { on: writableSide(upstream), sql: [`ALTER ROLE ${upstream.sqlRole} REPLICATION;`] },
           }
         : {
-            message: `The upstream refused a replication connection: ${messageOf(error)}`,
+            message: `The ${upstream.side} refused a replication connection: ${messageOf(error)}`,
             fix: "Check that a WAL sender is free, and that the address is the server's own and not a proxy's.",
           };
     return { identity: null, check: failed(code, finding) };

@@ -3,15 +3,13 @@ import { readShapes } from "../../catalog/shape";
 import { TableError } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
 import { alterPublication, readPublished, type Membership } from "../../upstream/publications";
-import { readPosition, readPositionForWait } from "../../upstream/position";
 import { judgeTableError } from "../errors";
 import type { Export } from "../export";
 import type { Session } from "../session";
-import { pause } from "../waiting";
+import { awaitReplay, type SlotWait } from "../slot-wait";
 
 /** Each table is locked until its transaction ends, and locks are a limited resource. */
 const TABLES_PER_TRANSACTION = 200;
-const REPLAY_POLL_MS = 100;
 
 /** Each table's membership, or why it has none. */
 export type Publishing = Map<Export, Membership | Error>;
@@ -57,39 +55,13 @@ async function addToOwnPublications(
   return failures;
 }
 
-/** A row written between the primary's publishing and a snapshot on a standby that lacks it would be in neither. */
-async function awaitReplay(
-  session: Session,
-  tables: readonly Export[],
-  position: bigint,
-  signal: AbortSignal,
-): Promise<void> {
-  while ((await session.servers.catalog(readPosition)).position < position) {
-    for (const table of tables)
-      table.obstacle = {
-        code: "waiting_for_replay",
-        message: "The standby has not yet replayed the publishing of this table.",
-        hint: "Check that it is connected to its primary and that replay is not paused.",
-      };
-    await pause(REPLAY_POLL_MS, signal);
-  }
-}
-
 /** Makes sure that every change from now on is sent. Only a snapshot taken afterwards may be used with the stream. */
-export async function publishTables(
-  session: Session,
-  tables: readonly Export[],
-  signal: AbortSignal,
-): Promise<Publishing> {
+export async function publishTables(session: Session, tables: readonly Export[], wait: SlotWait): Promise<Publishing> {
   const oids = tables.map(({ record }) => record.relationOid);
-  let failures = new Map<number, Error>();
-  if (session.ownsPublications) {
-    const position = await session.servers.primaries.use(signal, async (primary) => {
-      failures = await addToOwnPublications(session, primary, oids);
-      return session.identity.isPhysicalReplica ? (await readPositionForWait(primary)).position : null;
-    });
-    if (position !== null) await awaitReplay(session, tables, position, signal);
-  }
+  const failures = session.ownsPublications
+    ? await session.servers.primaries.use(wait.signal, (primary) => addToOwnPublications(session, primary, oids))
+    : new Map<number, Error>();
+  await awaitReplay(wait);
   const { members } = await session.servers.catalog((upstream) => readPublished(upstream, session.publications));
   const unpublished = new TableError({
     code: "table_unpublished",

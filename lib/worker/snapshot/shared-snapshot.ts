@@ -17,7 +17,7 @@ import { measureTable, type TableMeasure } from "../../upstream/table-reading";
 import { Stopped } from "../errors";
 import type { Export } from "../export";
 import type { Session } from "../session";
-import { whileSlotIsCreated } from "../slot-wait";
+import { whileSlotIsCreated, type SlotWait } from "../slot-wait";
 import { childController, unlessAborted } from "../waiting";
 import { CopyWatch } from "./copy-watch";
 import { publishTables, type Publishing } from "./publish";
@@ -73,27 +73,25 @@ export class SharedSnapshot {
     const { session, readersLeft } = this;
     const { signal } = this.controller;
     for (const table of readersLeft) table.phase = "publish";
-    this.publishing = await publishTables(session, [...readersLeft], signal);
     const published = (): Export[] =>
       [...readersLeft].filter((table) => !(this.publishing.get(table) instanceof Error));
+    const wait: SlotWait = {
+      servers: session.servers,
+      signal,
+      isStandby: session.identity.isPhysicalReplica,
+      canWakePrimary: session.definition.primary_url !== null,
+      show: (obstacle) => {
+        for (const table of published()) table.obstacle = obstacle;
+      },
+    };
+    await session.guard?.hold(signal);
+    this.publishing = await publishTables(session, [...readersLeft], wait);
     if (published().length === 0) return;
     await this.readRewriteCounts(published());
 
     for (const table of published()) Object.assign(table, { phase: "snapshot", isCapturing: true });
     const walsender = await session.servers.openWalsender(signal);
-    this.taken = await whileSlotIsCreated(
-      {
-        servers: session.servers,
-        signal,
-        isStandby: session.identity.isPhysicalReplica,
-        canWakePrimary: session.definition.primary_url !== null,
-        show: (obstacle) => {
-          for (const table of published()) table.obstacle = obstacle;
-        },
-      },
-      walsender,
-      () => takeSnapshot(walsender, session.worker.assignment.slot),
-    );
+    this.taken = await whileSlotIsCreated(wait, walsender, () => takeSnapshot(walsender, session.worker.assignment.slot));
     this.watch.run(signal).catch(() => undefined);
   }
 

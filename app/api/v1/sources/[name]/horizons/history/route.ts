@@ -1,0 +1,6 @@
+import { apiRoute } from "@/app/_server/api-route";
+import { getHorizonHistory } from "@/lib/operations/get-history";
+
+export const GET = apiRoute(({ store, params, query }) =>
+  getHorizonHistory(store, params.name, Object.fromEntries(query)),
+);

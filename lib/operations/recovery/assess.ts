@@ -1,0 +1,190 @@
+/** Looks at the servers that a recovery would use, and changes nothing on them. */
+import { readRecordedProgress, type RecordedProgress } from "../../destination/generation";
+import { listOwnedTables } from "../../destination/ownership";
+import type { UpstreamIdentity } from "../../domain/assignment";
+import type { Definition } from "../../domain/definition";
+import { workerApplicationName } from "../../domain/names";
+import { Refusal, messageOf } from "../../domain/problem";
+import type { RecoveryDecision } from "../../domain/standby-view";
+import { forkPoint, isSameBranch } from "../../domain/timeline";
+import type { DefinitionView, PreflightCheck } from "../../domain/view";
+import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
+import { withoutUrls, type SourceRow } from "../../store/sources";
+import { peekLastCommit } from "../../upstream/continuity";
+import { readStartTime } from "../../upstream/identity";
+import { readPosition } from "../../upstream/position";
+import { publicationNames, readPublished } from "../../upstream/publications";
+import { restsBelow } from "../../upstream/replica";
+import { readSlot } from "../../upstream/slots";
+import { check, failed, orCheck, refuseOnError } from "../preflight/check";
+import { checkDistinct } from "../preflight/destination-server";
+import { checkPrimaryAddress, checkStandbyDefinition, resolveHorizonGuard } from "../preflight/standby";
+import { checkUpstreamSettings, probeReplication } from "../preflight/upstream-server";
+import { checkVersion } from "../preflight/versions";
+import { Servers, type Server } from "../support/servers";
+import { confirmRecovery, decideRecovery, furthestOf, type Evidence } from "./decide";
+
+export type NewAddresses = Partial<Pick<Definition, "upstream_url" | "primary_url">>;
+
+export interface Assessment extends RecoveryDecision {
+  /** What the source is to be. */
+  definition: Definition;
+  view: DefinitionView;
+  identity: UpstreamIdentity;
+  /** Tells the upstream's database from every other, under any address. */
+  upstreamKey: string;
+  storedGeneration: number;
+  /** The tables whose copies the destination has on record. */
+  recordedExportIds: Set<string>;
+}
+
+/** A pool that is full now may have room once the source's own old slot and connections are gone. */
+const POOL_CHECKS = ["replication_slots", "wal_senders"];
+
+function conflict(code: string, message: string, hint: string): Refusal {
+  return new Refusal(409, { code, message, hint });
+}
+
+/** A primary needs neither another's address nor a guard. One that has become a standby gets the default guard. */
+async function adaptToRole(source: SourceRow, definition: Definition, upstream: Server): Promise<Definition> {
+  if (!upstream.isStandby) return { ...definition, primary_url: null, horizon_guard: "off" };
+  if (definition.primary_url === null) return { ...definition, horizon_guard: "off" };
+  if (source.definition.primary !== null) return definition;
+  return { ...definition, horizon_guard: await resolveHorizonGuard(upstream, { ...definition, horizon_guard: null }) };
+}
+
+async function gather(
+  source: SourceRow,
+  definition: Definition,
+  { connection }: Server,
+  identity: UpstreamIdentity,
+  destination: Server,
+): Promise<Evidence> {
+  const { progress } = source;
+  // In the order in which a running worker moves them, the last first, so that none seems to have overtaken another.
+  const slot = await readSlot(connection, source.slot);
+  const stored = await readRecordedProgress(destination.connection, source.id);
+  return {
+    source: { ...source, lastReported: progress && { ...progress, offset: progress.offset_committed } },
+    destination: stored,
+    upstream: {
+      identity,
+      slot,
+      position: (await readPosition(connection)).position,
+      isSameRun: (await readStartTime(connection)) === progress?.upstream.started_at,
+      publicationOids: (await readPublished(connection, publicationNames(source.slot, definition))).oids,
+    },
+  };
+}
+
+/** Refuses while waiting may spare the copy, or while the slot is not the source's to use or drop. */
+async function refuseIfUnready(source: SourceRow, upstream: Server, evidence: Evidence): Promise<void> {
+  const { identity, slot, position } = evidence.upstream;
+  const recorded = source.upstreamIdentity ?? identity;
+  const isSameCluster = recorded.systemIdentifier === identity.systemIdentifier;
+  const isNameInUse = await upstream.connection.execute("SELECT FROM pg_replication_slots WHERE slot_name = $1", [
+    source.slot,
+  ]);
+  const isAnothers = slot?.reader != null && slot.reader !== workerApplicationName(source.id);
+  if (isAnothers || (isNameInUse > 0 && !(slot && isSameCluster)))
+    throw conflict(
+      "slot_in_use",
+      `The upstream has a slot named ${source.slot} that ${isAnothers ? "another program is reading" : "is not this source's"}.`,
+      "If nothing else needs it, drop it with pg_drop_replication_slot() and recover again.",
+    );
+  if (!upstream.isStandby || !slot) return;
+  if (slot.isSynced)
+    throw conflict(
+      "standby_not_promoted",
+      "This standby keeps a copy of the source's failover slot, which can be read only after a promotion.",
+      "Promote it and recover again, or give the address of the primary.",
+    );
+  const furthest = evidence.destination ? furthestOf(evidence.destination) : 0n;
+  const mayCatchUp = isSameBranch(recorded, identity) || position <= (forkPoint(identity, recorded) ?? 0n);
+  if (position < furthest && mayCatchUp && !(await restsBelow(upstream.connection, furthest)))
+    throw conflict(
+      "standby_behind",
+      "The standby has not yet replayed all that the destination holds.",
+      "Recover again once it has caught up with its primary.",
+    );
+}
+
+async function decide(source: SourceRow, upstream: Server, evidence: Evidence): Promise<RecoveryDecision> {
+  const provisional = decideRecovery(evidence);
+  const { method, reason } = provisional;
+  const stored: RecordedProgress | null = evidence.destination;
+  const { slot } = evidence.upstream;
+  // A worker that is reading the slot makes this proof itself.
+  if (method !== "continue" || !stored || slot?.reader != null || slot?.confirmedFlush === stored.position)
+    return { method, reason };
+  try {
+    const publications = publicationNames(source.slot, source.definition);
+    return confirmRecovery(provisional, await peekLastCommit(upstream.connection, source.slot, publications, stored.position));
+  } catch (error) {
+    const state = sqlStateOf(error);
+    // These say that the slot is unusable. Anything else may pass, and is no reason for a copy.
+    if (state !== SQLSTATE.notInPrerequisiteState && state !== SQLSTATE.undefinedObject) throw error;
+    return { method: "resnapshot", reason: `Slot ${source.slot} cannot be read: ${messageOf(error)}.` };
+  }
+}
+
+async function checkPrimary(
+  servers: Servers,
+  upstream: Server,
+  identity: UpstreamIdentity,
+): Promise<{ checks: PreflightCheck[]; primary: Server | null }> {
+  const checks: PreflightCheck[] = [];
+  const primary = await orCheck(checks, () => servers.open("primary"));
+  if (primary) checks.push(await checkPrimaryAddress(upstream, identity, primary));
+  return { checks, primary };
+}
+
+export function assessRecovery(source: SourceRow, before: Definition, addresses: NewAddresses): Promise<Assessment> {
+  const asked = { ...before, ...addresses };
+  return Servers.using(asked, async (servers) => {
+    const [upstream, destination] = await Promise.all([servers.open("upstream"), servers.open("destination")]);
+    const { identity, check: replication } = await probeReplication(upstream, asked.upstream_url);
+    const definition = await adaptToRole(source, asked, upstream);
+    refuseOnError([
+      checkVersion("upstream", upstream.connection.versionNumber, upstream.isStandby),
+      replication,
+      ...(await checkUpstreamSettings(upstream)).filter(({ code }) => !POOL_CHECKS.includes(code)),
+      await checkDistinct(upstream, identity, destination),
+      ...(upstream.isStandby ? [checkStandbyDefinition(definition)] : []),
+    ]);
+    if (!identity) throw new Error("the upstream has no identity, yet no check failed");
+
+    const evidence = await gather(source, definition, upstream, identity, destination);
+    await refuseIfUnready(source, upstream, evidence);
+    refuseOnError([checkOwnersPublication(definition, evidence)]);
+    const decision = await decide(source, upstream, evidence);
+
+    // Streaming needs no primary, so an old address that leads nowhere stops only a copy.
+    const needsPrimary = definition.primary_url !== null && (decision.method === "resnapshot" || addresses.primary_url);
+    const reached = needsPrimary ? await checkPrimary(servers, upstream, identity) : null;
+    refuseOnError(reached?.checks ?? []);
+
+    const owned = await listOwnedTables(destination.connection);
+    return {
+      ...decision,
+      definition,
+      view: withoutUrls(definition, {
+        upstream: upstream.endpoint,
+        destination: source.definition.destination,
+        primary: definition.primary_url === null ? null : (reached?.primary?.endpoint ?? source.definition.primary),
+      }),
+      identity,
+      upstreamKey: upstream.databaseKey,
+      storedGeneration: evidence.destination?.generation ?? 0,
+      recordedExportIds: new Set(owned.filter(({ loaded }) => loaded).map(({ exportId }) => exportId)),
+    };
+  });
+}
+
+function checkOwnersPublication({ publication }: Definition, { upstream }: Evidence): PreflightCheck {
+  if (publication === null || upstream.publicationOids[0] !== null) return check("publication", "It exists.");
+  return failed("publication", {
+    message: `The upstream has no publication ${publication}. It is not Tidemark's own, so Tidemark cannot make it again.`,
+    fix: "Create it on the primary, with its tables, then recover again.",
+  });
+}

@@ -1,0 +1,128 @@
+/**
+ * Begins a generation: a new slot, and every table marked to be refreshed onto it.
+ *
+ * One destination transaction stores the generation, the slot's start and the marks. Before it, nothing refers to the
+ * slot, so a worker that was killed drops it and starts over. After it, the marks are ordinary state that any worker
+ * acts on. Readers keep the old rows until each refresh commits.
+ */
+import { isDeepStrictEqual } from "node:util";
+import { readShapes } from "../catalog/shape";
+import { listTables } from "../catalog/tables";
+import type { TableShape } from "../catalog/types";
+import type { ExportRecord } from "../destination/export-record";
+import { discardAllParkedStatement } from "../destination/generation";
+import { beginGenerationStatement } from "../destination/progress";
+import { formatLsn, type Lsn } from "../domain/lsn";
+import type { Problem } from "../domain/problem";
+import type { Connection } from "../postgres/connection";
+import { publicationDropped } from "../upstream/logical-stream";
+import { createOwnPublications, publicationNames, readPublished } from "../upstream/publications";
+import { createStreamSlot, dropSlotIfExists } from "../upstream/slots";
+import type { Attaching } from "./attach";
+import { Stopped } from "./errors";
+import type { Export } from "./export";
+import type { Ledger } from "./ledger";
+import { awaitReplay, whileSlotIsCreated, type SlotWait } from "./slot-wait";
+import { childController } from "./waiting";
+
+const RECOVERING: Problem = {
+  code: "recovering",
+  message: "The source was recovered onto a new slot. The table keeps its old rows until it has been refreshed.",
+  hint: "Tidemark refreshes it by itself.",
+};
+
+async function createPublicationsAndSlot(
+  { worker, servers, upstream, guard, signal: sessionSignal }: Attaching,
+  isStandby: boolean,
+): Promise<{ oids: number[]; position: Lsn }> {
+  const { slot, definition } = worker.assignment;
+  const controller = childController(sessionSignal);
+  const { signal } = controller;
+  const wait: SlotWait = {
+    servers,
+    signal,
+    isStandby,
+    canWakePrimary: definition.primary_url !== null,
+    show: (obstacle) => (obstacle ? worker.warnings.set("slot", obstacle) : worker.warnings.delete("slot")),
+  };
+  try {
+    await dropSlotIfExists(upstream, slot);
+    await guard?.hold(signal);
+    if (definition.publication === null)
+      await servers.primaries.use(signal, (primary) => createOwnPublications(primary, slot));
+    await awaitReplay(wait);
+    const names = publicationNames(slot, definition);
+    const { oids } = await readPublished(upstream, names);
+    if (!oids.every((oid) => oid !== null)) throw publicationDropped(`${names.join(" or ")} does not exist`);
+
+    const walsender = await servers.openWalsender(signal);
+    const position = await whileSlotIsCreated(wait, walsender, () => createStreamSlot(walsender, slot, isStandby));
+    await walsender.close();
+    return { oids, position };
+  } finally {
+    controller.abort(new Stopped());
+  }
+}
+
+/**
+ * Finds each export's table. On another cluster, or after a restore, an OID may name a stranger, whose rows would replace
+ * the copy. So the name decides, and the OID only for a table that is recognisably the same one under a new name.
+ */
+async function findTables(upstream: Connection, exports: readonly Export[]): Promise<Map<Export, number>> {
+  const oidsByName = new Map((await listTables(upstream)).map(({ sqlName, oid }) => [sqlName, oid]));
+  const found = new Map<Export, number>();
+  const taken = new Set<number>();
+  const bind = (table: Export, oid: number | undefined): void => {
+    if (oid === undefined || taken.has(oid)) return;
+    found.set(table, oid);
+    taken.add(oid);
+  };
+  for (const table of exports) bind(table, oidsByName.get(table.name));
+
+  const nameless = exports.filter((table) => !found.has(table));
+  const shapes = await readShapes(
+    upstream,
+    nameless.map(({ record }) => record.relationOid),
+  );
+  const marksOf = (shape?: TableShape): unknown => shape?.columns.map(({ name, catalogXmin }) => [name, catalogXmin]);
+  for (const table of nameless) {
+    const { relationOid, baseline } = table.record;
+    if (baseline && isDeepStrictEqual(marksOf(baseline.shape), marksOf(shapes.get(relationOid)))) bind(table, relationOid);
+  }
+  return found;
+}
+
+/** No offset of the old generation means anything in the new. The user asked, so rows that were kept are replaced too. */
+function restarted(record: ExportRecord, relationOid: number | undefined, position: Lsn): Partial<ExportRecord> {
+  const reset = { offset: null, addedAt: position, kept: false };
+  if (relationOid === undefined) return { ...reset, status: "dropped", error: null };
+  if (record.baseline) return { ...reset, relationOid, status: "held", error: RECOVERING, needsRefresh: true };
+  const existingRows = record.existingRows === "keep" ? "merge" : record.existingRows;
+  return { ...reset, relationOid, status: "pending", error: null, needsRefresh: false, existingRows };
+}
+
+/** Gives the publications' OIDs. */
+export async function beginGeneration(attaching: Attaching, ledger: Ledger, isStandby: boolean): Promise<number[]> {
+  const { worker, upstream, writer } = attaching;
+  const { slot, generation } = worker.assignment;
+  const { oids, position } = await createPublicationsAndSlot(attaching, isStandby);
+  const { exports } = ledger;
+  const tables = await findTables(
+    upstream,
+    exports.filter(({ record }) => record.status !== "dropped"),
+  );
+  const isForgotten = (table: Export): boolean => !tables.has(table) && table.record.baseline === null;
+
+  await ledger.update(writer, () => ({
+    statements: [beginGenerationStatement(ledger.fence, generation, oids), discardAllParkedStatement(ledger.fence)],
+    removed: exports.filter(isForgotten),
+    changes: exports
+      .filter((table) => !isForgotten(table))
+      .map((table) => [table, restarted(table.record, tables.get(table), position)]),
+    reached: { position, lastCommit: null },
+  }));
+  ledger.lastCommit = null;
+  for (const table of exports) table.parkedBytes = 0;
+  worker.addEvent({ level: "info", code: "slot_created", message: `Created slot ${slot} at ${formatLsn(position)}.` });
+  return oids;
+}
