@@ -96,7 +96,10 @@ describe.each([16, 18])("on PostgreSQL %i", (major) => {
       definition: { primary: null, horizon_guard: "off" },
       upstream: { is_physical_replica: false, timeline: 2, replica: null },
     });
-    if (major >= 17) expect(await moved.up.value("SELECT bool_and(failover) FROM pg_replication_slots WHERE database IS NOT NULL")).toBe(true);
+    if (major >= 17)
+      expect(
+        await moved.up.value("SELECT bool_and(failover) FROM pg_replication_slots WHERE database IS NOT NULL"),
+      ).toBe(true);
 
     // It replays again from before the switch, on the old timeline.
     await sibling.stop("immediate");
@@ -135,7 +138,9 @@ describe.each([16, 18])("on PostgreSQL %i", (major) => {
     await Promise.all([fails(idle, "upstream_replaced"), fails(onStandby, "upstream_replaced")]);
 
     // Once it has written past the old position, only its commits can tell.
-    await busy.up.run("UPDATE items SET v = 'after the restore'; SELECT pg_logical_emit_message(true, 'test', repeat('x', 4000000))");
+    await busy.up.run(
+      "UPDATE items SET v = 'after the restore'; SELECT pg_logical_emit_message(true, 'test', repeat('x', 4000000))",
+    );
     await resumeSource(busy.store, busy.name);
     await fails(busy, "upstream_replaced");
     await replayed(standby, primary);
@@ -158,7 +163,9 @@ test("a failover slot continues only where the new primary has just the destinat
   await configure(heir, { sync_replication_slots: "on" });
   await until("the slots are synchronized", async () => {
     await replayed(heir, primary);
-    return (await heir.query("postgres", "SELECT FROM pg_replication_slots WHERE synced AND NOT temporary")).length === 4;
+    return (
+      (await heir.query("postgres", "SELECT FROM pg_replication_slots WHERE synced AND NOT temporary")).length === 4
+    );
   });
   const address = (pair: Pair) => ({ upstream_url: heir.url(pair.name, OWNER) });
   await expect(recoverSource(behind.store, behind.name, address(behind))).rejects.toMatchObject({
@@ -232,7 +239,9 @@ test("a stream that lived through a promotion continues from its position on the
 
 test("a move to another cluster finds tables by name, and readers keep their rows throughout a kill", async () => {
   const other = forThisTest(await startPrimary(16));
-  const tables = ["a", "b", "gone"].map((name) => `CREATE TABLE ${name} (id int PRIMARY KEY, v text DEFAULT '${name}');`);
+  const tables = ["a", "b", "gone"].map(
+    (name) => `CREATE TABLE ${name} (id int PRIMARY KEY, v text DEFAULT '${name}');`,
+  );
   const fill = "INSERT INTO a SELECT generate_series(1, 50); INSERT INTO b SELECT generate_series(1, 60);";
   const pair = await rig.pair(`${tables.join("")} ${fill} INSERT INTO gone VALUES (1)`, { upstream: other });
   await pair.down.run("CREATE TABLE b (id int PRIMARY KEY, v text); INSERT INTO b VALUES (0, 'kept')");
@@ -247,7 +256,9 @@ test("a move to another cluster finds tables by name, and readers keep their row
 
   const moved = on(rig, pair, rig.upstream);
   await rig.upstream.createDatabase(pair.name, `OWNER ${OWNER}`);
-  await moved.up.run(`${tables[1]} ${tables[0]} CREATE TABLE fresh (n int PRIMARY KEY); ${fill} DELETE FROM a WHERE id > 40`);
+  await moved.up.run(
+    `${tables[1]} ${tables[0]} CREATE TABLE fresh (n int PRIMARY KEY); ${fill} DELETE FROM a WHERE id > 40`,
+  );
   const lock = await pair.down.session("BEGIN; LOCK a IN SHARE MODE");
   expect(await recover(pair, "resnapshot", { upstream_url: moved.up.url })).toMatchObject({ left: [] });
   await pair.tableBecomes("a", { phase: "merge", error: { code: "recovering" } });

@@ -11,7 +11,12 @@ export const ITEMS = `CREATE TABLE items (id serial PRIMARY KEY, v text);
   INSERT INTO items (v) SELECT 'v' || g FROM generate_series(1, 1000) g;`;
 export const WRITE = "INSERT INTO items (v) VALUES ('new'); UPDATE items SET v = v || '+' WHERE id = 1;";
 
-const SETTINGS = { autovacuum: "off", shared_buffers: "16MB", wal_keep_size: "256MB", wal_retrieve_retry_interval: "100ms" };
+const SETTINGS = {
+  autovacuum: "off",
+  shared_buffers: "16MB",
+  wal_keep_size: "256MB",
+  wal_retrieve_retry_interval: "100ms",
+};
 
 /** Its transaction ids are in a later epoch than the first, as those of any busy server are. */
 export async function startPrimary(major: number, settings: Record<string, string> = {}) {
@@ -46,7 +51,10 @@ export function follow(standby: TestPostgres, primary: TestPostgres) {
 
 export async function disconnect(standby: TestPostgres) {
   await configure(standby, { primary_conninfo: "" });
-  await until("the receiver ends", async () => (await standby.query("postgres", "TABLE pg_stat_wal_receiver")).length === 0);
+  await until(
+    "the receiver ends",
+    async () => (await standby.query("postgres", "TABLE pg_stat_wal_receiver")).length === 0,
+  );
 }
 
 export async function replayed(standby: TestPostgres, primary: TestPostgres) {

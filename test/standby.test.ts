@@ -94,7 +94,10 @@ describe.each([16, 18])("a standby on PostgreSQL %i", (major) => {
     await standby.query("postgres", "SELECT pg_wal_replay_resume()");
 
     await primary.stop();
-    await pair.becomes({ status: "running", upstream: { replica: { receiver_status: "stopped", replay_lag_bytes: null } } });
+    await pair.becomes({
+      status: "running",
+      upstream: { replica: { receiver_status: "stopped", replay_lag_bytes: null } },
+    });
     await warns(pair, "standby_cut_off");
     await primary.start();
     for (const [server, mode] of [
@@ -152,7 +155,11 @@ describe.each([16, 18])("a standby on PostgreSQL %i", (major) => {
     expect((await pair.view()).definition.horizon_guard).toBe("off");
     await pauseSource(pair.store, pair.name);
     const merged = await until("feedback", async () => (await holders(pair)).find((holder) => holder.merged));
-    expect(merged).toMatchObject({ server: "primary", kind: "standby", fix: expect.stringContaining("primary_slot_name") });
+    expect(merged).toMatchObject({
+      server: "primary",
+      kind: "standby",
+      fix: expect.stringContaining("primary_slot_name"),
+    });
     expect(await deadRowsKept(pair)).toBeGreaterThanOrEqual(1000);
 
     await pair.up.session("BEGIN; SELECT pg_current_xact_id()");
@@ -160,7 +167,12 @@ describe.each([16, 18])("a standby on PostgreSQL %i", (major) => {
     const found = await holders(pair);
     await pair.up.run("ROLLBACK PREPARED 'forgotten'");
     await pair.up.endSessions();
-    const held = { server: "primary", xmin: expect.any(Number), xmin_age: expect.any(Number), since: expect.any(String) };
+    const held = {
+      server: "primary",
+      xmin: expect.any(Number),
+      xmin_age: expect.any(Number),
+      since: expect.any(String),
+    };
     for (const holder of [
       { kind: "transaction", application: "test session" },
       { kind: "prepared_transaction", name: "forgotten" },
@@ -222,7 +234,10 @@ describe.each([16, 18])("a standby on PostgreSQL %i", (major) => {
     await pair.tableBecomes("items", { status: "snapshotting" });
     await until("dead rows are kept", async () => (await guardOf(pair))?.xmin && (await deadRowsKept(pair)) >= 1000);
 
-    await standby.query("postgres", "SELECT pg_terminate_backend(pid) FROM pg_stat_replication WHERE backend_xmin IS NOT NULL");
+    await standby.query(
+      "postgres",
+      "SELECT pg_terminate_backend(pid) FROM pg_stat_replication WHERE backend_xmin IS NOT NULL",
+    );
     await blocker.query("ROLLBACK");
     await expectEqualToPrimary(pair);
 

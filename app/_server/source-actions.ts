@@ -2,12 +2,14 @@
 
 import type { DefinitionInput, ExistingRows } from "@/lib/domain/definition";
 import type { RefreshRequest } from "@/lib/domain/job";
+import type { RecoveryMethod, RecoveryView } from "@/lib/domain/standby-view";
 import type { DeletionView, JobView, SourceView } from "@/lib/domain/view";
 import { addTables } from "@/lib/operations/add-tables";
 import { cancelJob } from "@/lib/operations/cancel-job";
 import { createSource } from "@/lib/operations/create-source";
 import { deleteSource } from "@/lib/operations/delete-source";
 import { pauseSource } from "@/lib/operations/pause-source";
+import { recoverSource } from "@/lib/operations/recover-source";
 import { refreshTables } from "@/lib/operations/refresh-tables";
 import { removeTables } from "@/lib/operations/remove-tables";
 import { resumeSource } from "@/lib/operations/resume-source";
@@ -40,6 +42,13 @@ export async function pauseSourceAction(name: string): Answer<SourceView> {
 
 export async function resumeSourceAction(name: string): Answer<SourceView> {
   return whenSignedIn((store) => resumeSource(store, name));
+}
+
+export async function recoverSourceAction(
+  name: string,
+  request: { upstream_url?: string; primary_url?: string; expected_method: RecoveryMethod },
+): Answer<RecoveryView> {
+  return whenSignedIn((store) => recoverSource(store, name, request));
 }
 
 export async function deleteSourceAction(name: string, force: boolean): Answer<DeletionView> {

@@ -38,9 +38,12 @@ function ownerOf({ kind, name, application, temporary }: Holder, source: SourceR
   const withWorker = "Goes when the source's worker stops.";
   if (kind === "standby") return application === guardApplicationName(source.id) ? own("guard", withWorker) : null;
   if (kind !== "slot")
-    return application === workerApplicationName(source.id) ? own("copy", "Goes when its tables have been read.") : null;
+    return application === workerApplicationName(source.id)
+      ? own("copy", "Goes when its tables have been read.")
+      : null;
   if (name === source.slot) return own("stream", "Goes when the source is deleted.");
-  if (name.startsWith(snapshotSlotPrefix)) return own("copy", "Goes as soon as its snapshot has begun.");
+  if (name.startsWith(snapshotSlotPrefix))
+    return own("copy", "Goes once its snapshot has begun, or its backlog has been read.");
   if (name !== guardSlot) return null;
   return own("guard", temporary ? withWorker : "Goes when the source is deleted, or its guard is turned off.");
 }
@@ -50,7 +53,9 @@ function labelsOf(holder: Holder, sources: readonly SourceRow[]): Labels {
   if (!holder.merged) return { tidemark, fix: null };
   return {
     tidemark,
-    fix: tidemark ? "Drop a slot that the primary does not need, or raise its max_replication_slots." : STANDBY_SLOT_FIX,
+    fix: tidemark
+      ? "Drop a slot that the primary does not need, or raise its max_replication_slots."
+      : STANDBY_SLOT_FIX,
   };
 }
 

@@ -124,6 +124,7 @@ async function removeOldTraces(source: SourceRow, before: Definition, now: Asses
     const isOtherCluster = (source.upstreamIdentity ?? now.identity).systemIdentifier !== now.identity.systemIdentifier;
     return [...(await removeSlot(footprint)), ...(isOtherCluster ? await removePublications(footprint) : [])];
   };
-  const losesGuard = before.horizon_guard === "persistent" && !isSameServer(source.definition.primary, now.view.primary);
+  const losesGuard =
+    before.horizon_guard === "persistent" && !isSameServer(source.definition.primary, now.view.primary);
   return (await Promise.all([removeMoved(), losesGuard ? removeGuard(footprint) : []])).flat();
 }

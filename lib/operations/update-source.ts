@@ -109,7 +109,8 @@ async function applyPatch(
     if (definition.existing_rows === "keep") return () => awaitCapture(store, source.id, sync, added);
     return removed.length > 0 ? () => awaitSync(store, source.id, sync) : null;
   });
-  const keepsGuard = definition.horizon_guard === "persistent" && isSameServer(source.definition.primary, addresses.endpoints.primary);
+  const keepsGuard =
+    definition.horizon_guard === "persistent" && isSameServer(source.definition.primary, addresses.endpoints.primary);
   if (before.horizon_guard === "persistent" && !keepsGuard) await dropOldGuard(store, source, before);
   return awaitWorker;
 }

@@ -72,7 +72,8 @@ export class Continuity {
       this.reached(transaction.commitLsn);
       return true;
     }
-    if (!isSameCommit(this.awaited, transaction)) throw upstreamRewound(`it has a commit at ${formatLsn(transaction.commitLsn)} that was never seen`);
+    if (!isSameCommit(this.awaited, transaction))
+      throw upstreamRewound(`it has a commit at ${formatLsn(transaction.commitLsn)} that was never seen`);
     this.awaited = null;
     return false;
   }

@@ -34,7 +34,9 @@ function feedbackMessage({ xmin, catalogXmin }: Horizons): Buffer {
 
 /** With no RESERVE_WAL, and never told of a flush, the slot keeps no WAL. */
 export async function createGuardSlot(walsender: Connection, slot: string, isTemporary: boolean): Promise<void> {
-  await walsender.execute(`CREATE_REPLICATION_SLOT ${quoteIdentifier(slot)} ${isTemporary ? "TEMPORARY" : ""} PHYSICAL`);
+  await walsender.execute(
+    `CREATE_REPLICATION_SLOT ${quoteIdentifier(slot)} ${isTemporary ? "TEMPORARY" : ""} PHYSICAL`,
+  );
 }
 
 /** Starts a stream at the primary's flush position, sends both horizons and ends it. The slot keeps them. */

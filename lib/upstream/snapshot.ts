@@ -42,7 +42,9 @@ function startAgainIfLost(error: unknown): never {
 export async function takeSnapshot(walsender: Connection, sourceSlot: string): Promise<Snapshot> {
   const slot = upstreamObjectNames(sourceSlot).snapshotSlotPrefix + randomBytes(4).toString("hex");
   await walsender.execute(BEGIN);
-  const consistentPoint = await createSlot(walsender, slot, "TEMPORARY LOGICAL pgoutput USE_SNAPSHOT").catch(startAgainIfLost);
+  const consistentPoint = await createSlot(walsender, slot, "TEMPORARY LOGICAL pgoutput USE_SNAPSHOT").catch(
+    startAgainIfLost,
+  );
   const { name } = await walsender.row<{ name: string }>("SELECT pg_export_snapshot() AS name");
   await walsender.execute(`DROP_REPLICATION_SLOT ${quoteIdentifier(slot)}`);
   return { name, consistentPoint };

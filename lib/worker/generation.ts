@@ -87,7 +87,8 @@ async function findTables(upstream: Connection, exports: readonly Export[]): Pro
   const marksOf = (shape?: TableShape): unknown => shape?.columns.map(({ name, catalogXmin }) => [name, catalogXmin]);
   for (const table of nameless) {
     const { relationOid, baseline } = table.record;
-    if (baseline && isDeepStrictEqual(marksOf(baseline.shape), marksOf(shapes.get(relationOid)))) bind(table, relationOid);
+    if (baseline && isDeepStrictEqual(marksOf(baseline.shape), marksOf(shapes.get(relationOid))))
+      bind(table, relationOid);
   }
   return found;
 }

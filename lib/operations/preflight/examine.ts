@@ -106,7 +106,8 @@ async function examineServers(
   if (upstream.isStandby) {
     pass(checkStandbyDefinition(definition), ...(await checkStandbySettings(upstream, guard)));
     if (publisher) pass(...(await checkPrimarySettings(publisher)));
-    if (publisher && definition.primary_url && guard !== "off") pass(await checkGuard(publisher, definition.primary_url));
+    if (publisher && definition.primary_url && guard !== "off")
+      pass(await checkGuard(publisher, definition.primary_url));
     if (publisher) await awaitReplay(upstream, publisher);
   }
 

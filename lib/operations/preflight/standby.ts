@@ -54,7 +54,9 @@ export async function checkStandbySettings(standby: Server, guard: HorizonGuard)
   return [
     check(
       "standby_feedback",
-      feedback.isOn ? "hot_standby_feedback is on." : `hot_standby_feedback is off, and the ${guard} horizon guard stands in for it.`,
+      feedback.isOn
+        ? "hot_standby_feedback is on."
+        : `hot_standby_feedback is off, and the ${guard} horizon guard stands in for it.`,
       !feedback.isOn &&
         guard === "off" && {
           level: "warning",

@@ -79,7 +79,12 @@ export function checkWalLevel({ side }: Server, walLevel: string): PreflightChec
 }
 
 /** `kept` is for the stream and, on a standby, for the sender that watches its timeline. */
-function checkPool(code: "replication_slots" | "wal_senders", what: string, { used, max }: Pool, kept: number): PreflightCheck {
+function checkPool(
+  code: "replication_slots" | "wal_senders",
+  what: string,
+  { used, max }: Pool,
+  kept: number,
+): PreflightCheck {
   const free = `${max - used} of the upstream's ${max} ${what} are free.`;
   return check(
     code,

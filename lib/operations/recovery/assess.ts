@@ -16,7 +16,7 @@ import { readPosition } from "../../upstream/position";
 import { publicationNames, readPublished } from "../../upstream/publications";
 import { restsBelow } from "../../upstream/replica";
 import { readSlot } from "../../upstream/slots";
-import { check, failed, orCheck, refuseOnError } from "../preflight/check";
+import { orCheck, refuseOnError } from "../preflight/check";
 import { checkDistinct } from "../preflight/destination-server";
 import { checkPrimaryAddress, checkStandbyDefinition, resolveHorizonGuard } from "../preflight/standby";
 import { checkUpstreamSettings, probeReplication } from "../preflight/upstream-server";
@@ -109,6 +109,15 @@ async function refuseIfUnready(source: SourceRow, upstream: Server, evidence: Ev
     );
 }
 
+function refuseIfUnpublished({ publication }: Definition, { upstream }: Evidence): void {
+  if (publication !== null && upstream.publicationOids[0] === null)
+    throw conflict(
+      "publication",
+      `The upstream has no publication ${publication}. It is not Tidemark's own, so Tidemark cannot make it again.`,
+      "Create it on the primary, with its tables, then recover again.",
+    );
+}
+
 async function decide(source: SourceRow, upstream: Server, evidence: Evidence): Promise<RecoveryDecision> {
   const provisional = decideRecovery(evidence);
   const { method, reason } = provisional;
@@ -119,7 +128,10 @@ async function decide(source: SourceRow, upstream: Server, evidence: Evidence): 
     return { method, reason };
   try {
     const publications = publicationNames(source.slot, source.definition);
-    return confirmRecovery(provisional, await peekLastCommit(upstream.connection, source.slot, publications, stored.position));
+    return confirmRecovery(
+      provisional,
+      await peekLastCommit(upstream.connection, source.slot, publications, stored.position),
+    );
   } catch (error) {
     const state = sqlStateOf(error);
     // These say that the slot is unusable. Anything else may pass, and is no reason for a copy.
@@ -150,13 +162,13 @@ export function assessRecovery(source: SourceRow, before: Definition, addresses:
       replication,
       ...(await checkUpstreamSettings(upstream)).filter(({ code }) => !POOL_CHECKS.includes(code)),
       await checkDistinct(upstream, identity, destination),
-      ...(upstream.isStandby ? [checkStandbyDefinition(definition)] : []),
     ]);
     if (!identity) throw new Error("the upstream has no identity, yet no check failed");
 
     const evidence = await gather(source, definition, upstream, identity, destination);
     await refuseIfUnready(source, upstream, evidence);
-    refuseOnError([checkOwnersPublication(definition, evidence)]);
+    if (upstream.isStandby) refuseOnError([checkStandbyDefinition(definition)]);
+    refuseIfUnpublished(definition, evidence);
     const decision = await decide(source, upstream, evidence);
 
     // Streaming needs no primary, so an old address that leads nowhere stops only a copy.
@@ -178,13 +190,5 @@ export function assessRecovery(source: SourceRow, before: Definition, addresses:
       storedGeneration: evidence.destination?.generation ?? 0,
       recordedExportIds: new Set(owned.filter(({ loaded }) => loaded).map(({ exportId }) => exportId)),
     };
-  });
-}
-
-function checkOwnersPublication({ publication }: Definition, { upstream }: Evidence): PreflightCheck {
-  if (publication === null || upstream.publicationOids[0] !== null) return check("publication", "It exists.");
-  return failed("publication", {
-    message: `The upstream has no publication ${publication}. It is not Tidemark's own, so Tidemark cannot make it again.`,
-    fix: "Create it on the primary, with its tables, then recover again.",
   });
 }

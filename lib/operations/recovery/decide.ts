@@ -71,7 +71,8 @@ export function decideRecovery(evidence: Evidence): Provisional {
     return resnapshot("The upstream is another cluster, where the source's positions mean nothing.");
   if (source.lastReported && (!stored || isRewound(evidence, stored)))
     return resnapshot("The destination is behind what it had reported: it was restored, or has lost its records.");
-  if (!stored || stored.generation < source.generation) return resnapshot("The source has no slot to continue from yet.");
+  if (!stored || stored.generation < source.generation)
+    return resnapshot("The source has no slot to continue from yet.");
 
   const fork = forkPoint(recorded, identity);
   if (fork === null && !isSameBranch(recorded, identity))

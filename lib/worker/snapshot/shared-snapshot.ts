@@ -91,7 +91,9 @@ export class SharedSnapshot {
 
     for (const table of published()) Object.assign(table, { phase: "snapshot", isCapturing: true });
     const walsender = await session.servers.openWalsender(signal);
-    this.taken = await whileSlotIsCreated(wait, walsender, () => takeSnapshot(walsender, session.worker.assignment.slot));
+    this.taken = await whileSlotIsCreated(wait, walsender, () =>
+      takeSnapshot(walsender, session.worker.assignment.slot),
+    );
     this.watch.run(signal).catch(() => undefined);
   }
 

@@ -112,7 +112,8 @@ export class HorizonGuard {
       this.catalogXmin ??= primary.guard?.catalogXmin ?? null;
     }
     const horizons = { xmin, catalogXmin: this.catalogXmin };
-    if (this.channel || primary.guard || oldestXid([xmin, this.catalogXmin]) !== null) await this.send(primary, horizons);
+    if (this.channel || primary.guard || oldestXid([xmin, this.catalogXmin]) !== null)
+      await this.send(primary, horizons);
   }
 
   private async send(primary: GuardedPrimary, horizons: Horizons): Promise<void> {
@@ -124,7 +125,8 @@ export class HorizonGuard {
       // Compared with what the slot shows, since a primary that crashes goes back to older values.
       const isSet = primary.guard?.xmin === horizons.xmin && primary.guard.catalogXmin === horizons.catalogXmin;
       if (sendSlotless) sendSlotless(horizons);
-      else if (!isKept || !isSet) await this.promptly(walsender, pulseSlot(walsender, this.slot, primary.flushed, horizons));
+      else if (!isKept || !isSet)
+        await this.promptly(walsender, pulseSlot(walsender, this.slot, primary.flushed, horizons));
       this.channel = { walsender, sendSlotless };
       if (!isKept) earlier?.walsender.cut();
     } catch (error) {

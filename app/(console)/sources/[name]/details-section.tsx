@@ -10,6 +10,8 @@ export function DetailsSection({ source }: { source: SourceView }): ReactNode {
   const details = {
     Slot: source.upstream.slot,
     Publication: definition.publication ?? "Tidemark’s own",
+    ...(source.upstream.is_physical_replica && { "Horizon guard": labelOf(definition.horizon_guard ?? "off") }),
+    Generation: formatCount(source.generation),
     Tables: describeSelection(definition.tables),
     "Existing rows": labelOf(definition.existing_rows),
     "On table trouble": labelOf(definition.on_table_trouble),

@@ -9,6 +9,9 @@ export function ProblemsSection({ source }: { source: SourceView }): ReactNode {
       {source.status === "paused" && (
         <Notice level="info" title="Paused: no changes reach the destination.">
           The upstream keeps its WAL for this source until you resume or delete it, so watch the upstream’s disk.
+          {source.upstream.is_physical_replica &&
+            source.definition.horizon_guard === "ephemeral" &&
+            " Its horizon guard is gone meanwhile, so a vacuum of the primary’s catalogs can cost it a new copy."}
         </Notice>
       )}
       {findingsOf(source).map(({ level, problem }, index) => (

@@ -1,6 +1,6 @@
 "use client";
 
-import { Pause, Play, Trash2 } from "lucide-react";
+import { LifeBuoy, Pause, Play, Trash2 } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useAction } from "@/app/_client/queries";
 import { pauseSourceAction, resumeSourceAction } from "@/app/_server/source-actions";
@@ -10,13 +10,16 @@ import { RequestError } from "@/app/_ui/notice";
 import type { SourceView } from "@/lib/domain/view";
 import { Route } from "../../_sources/figures";
 import { DeleteDialog } from "./delete-dialog";
+import { RecoverDialog } from "./recover-dialog";
 
 export function SourceHeader({ source }: { source: SourceView }): ReactNode {
   const [isDeleting, setIsDeleting] = useState(false);
+  const [isRecovering, setIsRecovering] = useState(false);
+  const hasFailed = source.status === "failed";
+  // A primary that has died only stalls a source, and its successor has another address.
+  const offersRecovery = hasFailed || source.status === "stalled" || source.status === "paused";
   const switching = useAction((resume: boolean) => (resume ? resumeSourceAction : pauseSourceAction)(source.name));
-  const offersResume = switching.isPending
-    ? switching.variables
-    : source.status === "paused" || source.status === "failed";
+  const offersResume = switching.isPending ? switching.variables : source.status === "paused" || hasFailed;
   return (
     <>
       <div className="flex flex-wrap items-center justify-between gap-3">
@@ -29,10 +32,21 @@ export function SourceHeader({ source }: { source: SourceView }): ReactNode {
           </div>
           <Route source={source} />
         </div>
-        <div className="flex gap-2">
+        <div className="flex flex-wrap gap-2">
+          {offersRecovery && (
+            <Button
+              variant={hasFailed ? "primary" : "secondary"}
+              icon={LifeBuoy}
+              onClick={() => {
+                setIsRecovering(true);
+              }}
+            >
+              Recover
+            </Button>
+          )}
           {source.status !== "cut_over" && (
             <Button
-              variant={offersResume ? "primary" : "secondary"}
+              variant={offersResume && !hasFailed ? "primary" : "secondary"}
               icon={offersResume ? Play : Pause}
               busy={switching.isPending}
               onClick={() => {
@@ -53,6 +67,14 @@ export function SourceHeader({ source }: { source: SourceView }): ReactNode {
         </div>
       </div>
       <RequestError error={switching.error} />
+      {isRecovering && (
+        <RecoverDialog
+          source={source}
+          onClose={() => {
+            setIsRecovering(false);
+          }}
+        />
+      )}
       {isDeleting && (
         <DeleteDialog
           source={source}

@@ -20,24 +20,25 @@ import {
   plotCopy,
   plotLagBytes,
   plotLagSeconds,
+  plotLegBytes,
+  plotLegSeconds,
   plotPositions,
   type Plotter,
 } from "./plots";
+import { RANGES, timelineOf, type Range } from "./ranges";
+import { ReplicaSection } from "./replica-section";
 import { breakAtGenerations, pickDrawnTables } from "./series";
 import { Legend, TimeChart } from "./time-chart";
 
-/** By their length in seconds. */
-const RANGES = { "60": "1 min", "300": "5 min", "3600": "1 h", "21600": "6 h", "86400": "1 d", "604800": "7 d" };
-/** A source that is younger than the range gets a shorter axis, but no shorter than this. */
-const SPAN_MS_MIN = 30_000;
-
 const OFFSET_PLOTS = { position: plotPositions, lag: plotLagBytes };
 const THROUGHPUT_PLOTS = { changes: plotChanges, bytes: plotBytes, copy: plotCopy };
+const LEG_PLOTS = { seconds: plotLegSeconds, bytes: plotLegBytes };
 
 export function ChartsSection({ source }: { source: SourceView }): ReactNode {
-  const [range, setRange] = useState<keyof typeof RANGES>("300");
+  const [range, setRange] = useState<Range>("300");
   const [offsetsAs, setOffsetsAs] = useState<keyof typeof OFFSET_PLOTS>("position");
   const [throughputOf, setThroughputOf] = useState<keyof typeof THROUGHPUT_PLOTS>("changes");
+  const [legsIn, setLegsIn] = useState<keyof typeof LEG_PLOTS>("seconds");
   const { tables, choose } = useDrawnTables(source);
   const search = new URLSearchParams([["seconds", range], ...tables.map((table) => ["tables", table])]);
   const query = useLive<HistoryView>(
@@ -111,6 +112,23 @@ export function ChartsSection({ source }: { source: SourceView }): ReactNode {
           <Chart {...shared} title="Lag over time" plot={plotLagSeconds} />
         </Section>
       </div>
+      {source.upstream.is_physical_replica && (
+        <div className="min-w-0 lg:col-span-2">
+          <ReplicaSection
+            source={source}
+            actions={
+              <Segmented
+                label="Legs in"
+                value={legsIn}
+                options={{ seconds: "Seconds", bytes: "Bytes" }}
+                onChange={setLegsIn}
+              />
+            }
+          >
+            <Chart {...shared} title="Lag of each leg over time" plot={LEG_PLOTS[legsIn]} hasLegend />
+          </ReplicaSection>
+        </div>
+      )}
     </div>
   );
 }
@@ -138,6 +156,7 @@ interface ChartProps {
   tables: string[];
   createdAt: string;
   isMain?: boolean;
+  hasLegend?: boolean;
 }
 
 function Chart({ query, ...props }: ChartProps & { query: UseQueryResult<HistoryView> }): ReactNode {
@@ -158,12 +177,11 @@ const Drawing = memo(function Drawing({
   tables,
   createdAt,
   isMain,
+  hasLegend = isMain,
 }: ChartProps & { history: HistoryView }): ReactNode {
   const points = breakAtGenerations(history.points);
   if (points.filter(({ source }) => source).length < 2) return <Empty>No reports in this range yet.</Empty>;
-  const untilMs = Date.parse(history.until);
-  const fromMs = Math.max(Date.parse(history.from), Math.min(Date.parse(createdAt), untilMs - SPAN_MS_MIN));
-  const timeline = { fromMs, untilMs, momentsMs: points.map(({ at }) => Date.parse(at)) };
+  const timeline = timelineOf(history, points, createdAt);
   const { series, scale } = plot(points, tables);
   return (
     <div>
@@ -174,7 +192,7 @@ const Drawing = memo(function Drawing({
         scale={scale}
         className={isMain ? "h-56 lg:h-68" : "h-32 lg:h-35"}
       />
-      {isMain && <Legend series={series} />}
+      {hasLegend && <Legend series={series} />}
     </div>
   );
 });

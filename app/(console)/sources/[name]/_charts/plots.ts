@@ -16,6 +16,8 @@ export const DRAWN_TABLES_MAX = 8;
 
 const REFERENCE = { color: "var(--color-edge)", isReference: true };
 const ACCENT = "var(--color-accent)";
+const LAG_BYTES: Scale = { kind: "bytes", format: formatBytes, topMin: 64 * 1024 };
+const LAG_SECONDS: Scale = { kind: "seconds", format: formatSeconds, topMin: 1 };
 
 /** The source's line comes last, and so covers the lines of the tables that are level with it. */
 function exportSeries(
@@ -45,13 +47,31 @@ export const plotPositions: Plotter = (points, tables) => ({
 
 export const plotLagBytes: Plotter = (points, tables) => ({
   series: exportSeries(points, tables, (sample) => sample.lag_bytes),
-  scale: { kind: "bytes", format: formatBytes, topMin: 64 * 1024 },
+  scale: LAG_BYTES,
 });
 
 export const plotLagSeconds: Plotter = (points, tables) => ({
   series: exportSeries(points, tables, (sample) => sample.lag_seconds),
-  scale: { kind: "seconds", format: formatSeconds, topMin: 1 },
+  scale: LAG_SECONDS,
 });
+
+function legSeries(points: HistoryPoint[], unit: "seconds" | "bytes"): Series[] {
+  return [
+    {
+      label: "Primary to standby",
+      color: "var(--series-1)",
+      values: points.map(({ source }) => source?.[`replay_lag_${unit}`] ?? null),
+    },
+    {
+      label: "Standby to destination",
+      color: ACCENT,
+      values: points.map(({ source }) => source?.[`lag_${unit}`] ?? null),
+    },
+  ];
+}
+
+export const plotLegSeconds: Plotter = (points) => ({ series: legSeries(points, "seconds"), scale: LAG_SECONDS });
+export const plotLegBytes: Plotter = (points) => ({ series: legSeries(points, "bytes"), scale: LAG_BYTES });
 
 const PER_SECOND: Scale = { kind: "decimal", format: (rate) => `${formatCompact(rate)}/s`, topMin: 10 };
 

@@ -1,0 +1,60 @@
+import { tableDifferences } from "../test/support/compare";
+import { startTraffic } from "../test/support/pgbench";
+import { startPostgres } from "../test/support/postgres";
+import { OWNER } from "./support/databases";
+import { expect, test } from "./support/fixtures";
+import { button, expectOffsetToRise, section } from "./support/pages";
+
+test("a standby is watched, promoted and recovered", async ({ page, product, databases, upstreamServer }) => {
+  const { name, sourcePath } = databases;
+  await databases.startPgbench();
+  await upstreamServer.query(name, `GRANT EXECUTE ON FUNCTION pg_log_standby_snapshot() TO ${OWNER}`);
+  const standby = await startPostgres({ standbyOf: upstreamServer });
+  try {
+    const standbyUrl = standby.url(name, OWNER);
+    await databases.createSource({ upstream_url: standbyUrl, primary_url: databases.upstreamUrl });
+    await page.goto(sourcePath);
+    const replica = section(page, "Replica");
+    await expect(replica).toContainText("Connected");
+    await expect(replica.locator('path[name="Primary to standby"]')).toBeAttached();
+    await standby.query(name, "SELECT pg_wal_replay_pause()");
+    await expect(section(page, "Problems")).toContainText("Replay is paused on the standby");
+    await expect(replica).toContainText("Paused");
+    //SHOT overview
+    await standby.query(name, "SELECT pg_wal_replay_resume()");
+
+    await standby.psql(name, "ALTER SYSTEM SET hot_standby_feedback = on; SELECT pg_reload_conf()");
+    await page.getByRole("link", { name: "Horizons" }).click();
+    await expect(section(page, "On the primary")).toContainText("Tidemark’s horizon guard");
+    await expect(section(page, "On the standby")).toContainText("Goes when the source is deleted.");
+    await expect(page.getByText(/^The two horizons of .* are merged\.$/)).toBeVisible();
+    await expect(section(page, "Over time").locator(`path[name="tidemark_${name} on the standby"]`)).toBeAttached();
+    //SHOT horizons
+
+    await page.getByRole("link", { name: "Overview" }).click();
+    await standby.promote();
+    await databases.stopTraffic();
+    await expect(section(page, "Problems")).toContainText("The upstream standby has been promoted.");
+    await button(page, "Recover").click();
+    const dialog = page.getByRole("dialog");
+    await expect(dialog).toContainText("The upstream was promoted to timeline 2");
+    await dialog.getByLabel("New upstream address").fill(standby.url("missing", OWNER));
+    await button(dialog, "Check").click();
+    await expect(dialog.getByRole("alert")).toContainText("missing");
+    await dialog.getByLabel("New upstream address").fill("");
+    await button(dialog, "Check").click();
+    await expect(dialog).toContainText("The source can continue with no copy.");
+    //SHOT recover
+    await button(dialog, "Continue streaming").click();
+    await expect(page.getByRole("status", { name: "Source status" })).toHaveText("Running");
+    await expect(replica).toBeHidden();
+
+    const traffic = startTraffic(standby, name, { user: OWNER, rate: 50 });
+    await expectOffsetToRise(page, "public.pgbench_accounts").finally(() => traffic.stop());
+    await databases.caughtUp();
+    expect(await tableDifferences(standbyUrl, databases.destinationUrl)).toEqual([]);
+    await product.api("DELETE", sourcePath);
+  } finally {
+    await standby.destroy();
+  }
+});
