@@ -20,7 +20,6 @@ test("a standby is watched, promoted and recovered", async ({ page, product, dat
     await standby.query(name, "SELECT pg_wal_replay_pause()");
     await expect(section(page, "Problems")).toContainText("Replay is paused on the standby");
     await expect(replica).toContainText("Paused");
-    //SHOT overview
     await standby.query(name, "SELECT pg_wal_replay_resume()");
 
     await standby.psql(name, "ALTER SYSTEM SET hot_standby_feedback = on; SELECT pg_reload_conf()");
@@ -29,7 +28,6 @@ test("a standby is watched, promoted and recovered", async ({ page, product, dat
     await expect(section(page, "On the standby")).toContainText("Goes when the source is deleted.");
     await expect(page.getByText(/^The two horizons of .* are merged\.$/)).toBeVisible();
     await expect(section(page, "Over time").locator(`path[name="tidemark_${name} on the standby"]`)).toBeAttached();
-    //SHOT horizons
 
     await page.getByRole("link", { name: "Overview" }).click();
     await standby.promote();
@@ -44,7 +42,6 @@ test("a standby is watched, promoted and recovered", async ({ page, product, dat
     await dialog.getByLabel("New upstream address").fill("");
     await button(dialog, "Check").click();
     await expect(dialog).toContainText("The source can continue with no copy.");
-    //SHOT recover
     await button(dialog, "Continue streaming").click();
     await expect(page.getByRole("status", { name: "Source status" })).toHaveText("Running");
     await expect(replica).toBeHidden();
