@@ -3,6 +3,7 @@ import path from "node:path";
 import { describe, expect, test } from "vitest";
 import { giveToServerUser, runAsServerUser } from "../lib/cluster/programs";
 import { parseLsn } from "../lib/domain/lsn";
+import { getHorizons } from "../lib/operations/get-horizons";
 import { pauseSource } from "../lib/operations/pause-source";
 import { recoverSource } from "../lib/operations/recover-source";
 import { resumeSource } from "../lib/operations/resume-source";
@@ -20,6 +21,7 @@ import {
   standbySource,
   startPrimary,
   startStandby,
+  warningCodes,
   WRITE,
 } from "./standby-servers";
 import type { TestPostgres } from "./support/postgres";
@@ -178,6 +180,9 @@ test("a failover slot continues only where the new primary has just the destinat
   await replayed(heir, primary);
 
   await disconnect(heir);
+  await configure(primary, { synchronized_standby_slots: "heir" });
+  await until("a warning", async () => (await warningCodes(idle)).includes("waiting_for_standby"));
+  await configure(primary, { synchronized_standby_slots: null });
   await ahead.up.run("INSERT INTO items VALUES (0, 'never reached the heir')");
   const filler = "SELECT pg_logical_emit_message(true, 'test', repeat('x', $1))";
   await primary.query("postgres", filler, [1_000_000]);
@@ -238,7 +243,7 @@ test("a stream that lived through a promotion continues from its position on the
 });
 
 test("a move to another cluster finds tables by name, and readers keep their rows throughout a kill", async () => {
-  const other = forThisTest(await startPrimary(16));
+  const other = forThisTest(await startPrimary(14));
   const tables = ["a", "b", "gone"].map(
     (name) => `CREATE TABLE ${name} (id int PRIMARY KEY, v text DEFAULT '${name}');`,
   );
@@ -253,6 +258,11 @@ test("a move to another cluster finds tables by name, and readers keep their row
   await pair.tableBecomes("a", { status: "held" });
   await pauseSource(pair.store, pair.name);
   await pair.down.run("ALTER TABLE a DROP CONSTRAINT small");
+  expect(await recoverSource(pair.store, pair.name, { dry_run: true })).toMatchObject({ method: "continue" });
+  expect(await getHorizons(pair.store, pair.name)).toMatchObject({
+    holders: expect.arrayContaining([expect.objectContaining({ server: "primary", name: `tidemark_${pair.name}` })]),
+    warnings: [],
+  });
 
   const moved = on(rig, pair, rig.upstream);
   await rig.upstream.createDatabase(pair.name, `OWNER ${OWNER}`);

@@ -4,6 +4,7 @@ import { messageOf } from "../domain/problem";
 import { Connection } from "../postgres/connection";
 import { quoteIdentifier } from "../postgres/quote";
 import { endSessionsOf } from "../postgres/sessions";
+import { readPosition } from "./position";
 import { dropSlotIfExists } from "./slots";
 
 export interface UpstreamFootprint {
@@ -34,13 +35,22 @@ async function remove(
   }
 }
 
+/** A standby that has been promoted holds the publications itself. */
+async function publisherOf({ upstream_url, primary_url }: Definition): Promise<string> {
+  if (primary_url === null) return upstream_url;
+  const upstream = await Connection.using(upstream_url, { applicationName: "tidemark" }, readPosition).catch(
+    () => null,
+  );
+  return upstream?.isStandby === false ? upstream_url : primary_url;
+}
+
 export async function removePublications({ sourceId, slot, definition }: UpstreamFootprint): Promise<string[]> {
   if (definition.publication !== null) return [];
   const { insertsPublication, updatesPublication } = upstreamObjectNames(slot);
   const publications = [insertsPublication, updatesPublication];
   return remove(
     `publications ${publications.join(" and ")}`,
-    definition.primary_url ?? definition.upstream_url,
+    await publisherOf(definition),
     workerApplicationName(sourceId),
     (connection) => connection.execute(`DROP PUBLICATION IF EXISTS ${publications.map(quoteIdentifier).join(", ")}`),
   );

@@ -105,6 +105,23 @@ export async function askForFailover(walsender: Connection, slot: string): Promi
   await walsender.execute(`ALTER_REPLICATION_SLOT ${quoteIdentifier(slot)} (FAILOVER true)`);
 }
 
+/** A primary sends nothing through a failover slot until the standbys in `synchronized_standby_slots` have it. */
+export async function findAbsentStandbys(connection: Connection, slot: SlotState | null): Promise<Problem | null> {
+  if (!slot?.isFailover) return null;
+  const { names } = await connection.row<{ names: string | null }>(
+    `SELECT string_agg(name, ', ') AS names
+     FROM regexp_split_to_table(lower(current_setting('synchronized_standby_slots')), '[\\s,"]+') name
+     WHERE name <> '' AND NOT pg_is_in_recovery()
+       AND NOT EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = name AND active)`,
+  );
+  if (names === null) return null;
+  return {
+    code: "waiting_for_standby",
+    message: `The upstream holds back this source's changes for a standby that is not connected: synchronized_standby_slots names ${names}.`,
+    hint: "Start that standby, or take its slot out of the setting.",
+  };
+}
+
 export async function dropSlotIfExists(connection: Connection, slot: string): Promise<void> {
   await connection.execute(
     `SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots

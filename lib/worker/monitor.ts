@@ -7,7 +7,7 @@ import { readHolders, readRetainedWalBytesMax } from "../upstream/holders";
 import { identifyUpstream, identityProblem, readStartTime } from "../upstream/identity";
 import { readPosition } from "../upstream/position";
 import { readReplicaState } from "../upstream/replica";
-import { readSlot, slotProblem, type SlotState } from "../upstream/slots";
+import { findAbsentStandbys, readSlot, slotProblem, type SlotState } from "../upstream/slots";
 import type { Session } from "./session";
 import { PrimaryWatch } from "./standby/primary-watch";
 import { ReplicaStatus } from "./standby/replica-status";
@@ -88,10 +88,12 @@ async function pollUpstream(session: Session, upstream: Connection, primary: Pri
     const state = walsender && (await readReplicaState(upstream));
     const replica = state && status.judge(state, primary.latest?.flushed ?? null, Date.now());
     session.upstream = { ...(await readUpstreamReport(upstream, identity, slot)), replica: replica?.report ?? null };
-    if (replica?.warning) worker.warnings.set("replica", replica.warning);
+    const warning = replica?.warning ?? (await findAbsentStandbys(upstream, slot));
+    if (warning) worker.warnings.set("replica", warning);
     else worker.warnings.delete("replica");
 
-    if (polls % POLLS_PER_HOLDER_READING === 0) ownHolders = worstOf(await readHolders(upstream));
+    // A role that is denied these views can still replicate.
+    if (polls % POLLS_PER_HOLDER_READING === 0) ownHolders = worstOf(await readHolders(upstream).catch(() => []));
     session.holders = [...worstOf(primary.latest?.holders ?? []), ...ownHolders];
     await warnIfSynchronous(session, upstream);
     await pause(POLL_MS, signal);

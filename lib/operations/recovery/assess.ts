@@ -8,14 +8,15 @@ import { Refusal, messageOf } from "../../domain/problem";
 import type { RecoveryDecision } from "../../domain/standby-view";
 import { forkPoint, isSameBranch } from "../../domain/timeline";
 import type { DefinitionView, PreflightCheck } from "../../domain/view";
+import { endSessionsOf } from "../../postgres/sessions";
 import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
-import { withoutUrls, type SourceRow } from "../../store/sources";
+import { isWorkerWanted, withoutUrls, type SourceRow } from "../../store/sources";
 import { peekLastCommit } from "../../upstream/continuity";
 import { readStartTime } from "../../upstream/identity";
 import { readPosition } from "../../upstream/position";
 import { publicationNames, readPublished } from "../../upstream/publications";
 import { restsBelow } from "../../upstream/replica";
-import { readSlot } from "../../upstream/slots";
+import { findAbsentStandbys, readSlot } from "../../upstream/slots";
 import { orCheck, refuseOnError } from "../preflight/check";
 import { checkDistinct } from "../preflight/destination-server";
 import { checkPrimaryAddress, checkStandbyDefinition, resolveHorizonGuard } from "../preflight/standby";
@@ -61,6 +62,8 @@ async function gather(
   destination: Server,
 ): Promise<Evidence> {
   const { progress } = source;
+  // A walsender may outlive its worker for a while, and would pass for one that is proving the slot.
+  if (!isWorkerWanted(source)) await endSessionsOf(connection, workerApplicationName(source.id));
   // In the order in which a running worker moves them, the last first, so that none seems to have overtaken another.
   const slot = await readSlot(connection, source.slot);
   const stored = await readRecordedProgress(destination.connection, source.id);
@@ -126,6 +129,8 @@ async function decide(source: SourceRow, upstream: Server, evidence: Evidence): 
   // A worker that is reading the slot makes this proof itself.
   if (method !== "continue" || !stored || slot?.reader != null || slot?.confirmedFlush === stored.position)
     return { method, reason };
+  const obstacle = await findAbsentStandbys(upstream.connection, slot);
+  if (obstacle) throw new Refusal(409, obstacle);
   try {
     const publications = publicationNames(source.slot, source.definition);
     return confirmRecovery(

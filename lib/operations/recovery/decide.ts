@@ -52,7 +52,7 @@ function isRewound({ source: { generation, lastReported } }: Evidence, stored: R
 
 function whyContinue({ source, upstream }: Evidence, stored: RecordedProgress, fork: Lsn | null): string {
   const { identity, slot } = upstream;
-  const goesOn = `slot ${source.slot} has every change from the destination's position, ${formatLsn(stored.position)}, on.`;
+  const goesOn = `slot ${source.slot} has every change after the destination's position, ${formatLsn(stored.position)}.`;
   if (fork === null) return `The upstream has the history that was replicated, and ${goesOn}`;
   const timeline = `timeline ${identity.timeline}, which forked at ${formatLsn(fork)}`;
   const event = identity.isPhysicalReplica
