@@ -5,6 +5,8 @@ interface Table {
   bare: string;
   kind: "r" | "p";
   isPartition: boolean;
+  /** It stays, since a partitioned table is followed only through its partitions. */
+  isDefault: boolean;
   /** Without the key, which is named id in every table. */
   columns: { name: string; type: string }[];
   constraints: string[];
@@ -22,6 +24,7 @@ export const START = `
 
 const TABLES = `
   SELECT c.oid::regclass::text AS name, relname AS bare, relkind AS kind, relispartition AS "isPartition",
+    c.oid IN (SELECT partdefid FROM pg_partitioned_table) AS "isDefault",
     (SELECT coalesce(json_agg(json_build_object('name', attname, 'type', format_type(atttypid, NULL)) ORDER BY attnum), '[]')
      FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attname <> 'id') AS columns,
     ARRAY(SELECT conname::text FROM pg_constraint WHERE conrelid = c.oid AND contype IN ('c', 'u') ORDER BY 1) AS constraints,
@@ -90,7 +93,7 @@ export class RandomWork {
     const from = this.below(5) * 10;
     const bounds = `FOR VALUES FROM (${from}) TO (${from + 10})`;
     const clearRange = `DELETE FROM ${parent} WHERE id BETWEEN ${from} AND ${from + 9}`;
-    const mayDrop = tables.length > 4 && table.kind === "r";
+    const mayDrop = tables.length > 4 && table.kind === "r" && !table.isDefault;
     return this.pick([
       `${alter} ADD ${fresh} ${this.pick(["int", "varchar(8)", "mood", "int DEFAULT 7", "text NOT NULL DEFAULT '1'"])}`,
       `${alter} ADD ${fresh} ${this.pick(["int DEFAULT random() * 99", "serial", "text DEFAULT '2'"])}`,
@@ -115,7 +118,7 @@ export class RandomWork {
       mayDrop ? `DROP TABLE ${name}` : "SELECT setval('counter', 5)",
       mayDrop ? `DROP TABLE ${name}; CREATE TABLE ${name} (id int PRIMARY KEY, n serial)` : "SELECT nextval('counter')",
       `${clearRange}; CREATE TABLE ${fresh} PARTITION OF ${parent} ${bounds}`,
-      table.isPartition
+      table.isPartition && !table.isDefault
         ? `ALTER TABLE ${parent} DETACH PARTITION ${name}`
         : `${clearRange}; ALTER TABLE ${parent} ATTACH PARTITION ${name} ${bounds}`,
     ])!;

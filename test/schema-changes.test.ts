@@ -115,6 +115,17 @@ test("partitions come and go, and a dropped one keeps its rows outside its paren
   expect(await pair.down.value(`SELECT count(*)::int FROM ${aside}`)).toBe(3);
 });
 
+test("a table is replaced by a partitioned one of its name, in both usual ways", async () => {
+  const pair = await started(`${PARTITIONED}
+    CREATE TABLE a (id int PRIMARY KEY, v text); CREATE TABLE b (LIKE a INCLUDING ALL); INSERT INTO a VALUES (1); INSERT INTO b VALUES (1)`);
+  await pair.up.run(`BEGIN; ALTER TABLE a RENAME TO a_old; ALTER TABLE p RENAME TO a; ALTER TABLE a_old RENAME TO p;
+    ALTER TABLE b RENAME TO b_old; CREATE TABLE b (LIKE b_old INCLUDING ALL) PARTITION BY RANGE (id);
+    ALTER TABLE b ATTACH PARTITION b_old FOR VALUES FROM (0) TO (10); CREATE TABLE b_new PARTITION OF b DEFAULT;
+    INSERT INTO b VALUES (2), (20); INSERT INTO a VALUES (26); COMMIT`);
+  await expectSameDatabase(pair);
+  expect(await refreshed(pair)).toEqual([]);
+});
+
 test("an index build stalls no other table, and a table can be dropped while it is behind or being refreshed", async () => {
   const pair = await started(
     "CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (LIKE a INCLUDING ALL); CREATE TABLE c (LIKE a INCLUDING ALL)",

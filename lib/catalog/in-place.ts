@@ -11,6 +11,7 @@ import { quoteIdentifier } from "../postgres/quote";
 import { rowAffectingChanges } from "./compare";
 import type { TableDefinition } from "./definition-types";
 import { holds } from "./fit";
+import { findObjects } from "./prerequisite-plan";
 import type { ColumnShape, TableShape } from "./types";
 
 export interface Described {
@@ -28,6 +29,24 @@ export async function readFills(connection: Connection, oid: number): Promise<Fi
     [oid],
   );
   return new Map(rows.map(({ name, value }) => [name, value]));
+}
+
+/**
+ * A label that is new to the table may have had another name when a row was written. The destination refuses such a row,
+ * unless it has that name too. Names an enum where it might.
+ */
+export async function findStrayLabel(
+  destination: Connection,
+  from: Described,
+  to: Described,
+): Promise<string | undefined> {
+  const grown = to.definition.prerequisites.filter(
+    ({ oid, labels }) => labels && labels.length !== from.shape.types.find((type) => type.oid === oid)?.labels.length,
+  );
+  const found = await findObjects(destination, grown);
+  return grown.find((type) =>
+    found.get(type)?.labels?.some(({ label }) => !type.labels?.some((own) => own.label === label)),
+  )?.description;
 }
 
 export function columnAt<Column extends { attnum: number }>(

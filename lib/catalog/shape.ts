@@ -40,18 +40,8 @@ const LEAVES = `(
     "below JOIN pg_class c USING (oid) WHERE c.relkind = 'r'",
   )})`;
 
-const ANCESTRY = `
-  WITH RECURSIVE above (oid, link, depth) AS (
-    SELECT inhparent, xmin::text, inhseqno FROM pg_inherits WHERE inhrelid = c.oid
-    UNION ALL SELECT h.inhparent, h.xmin::text, depth + 1 FROM above,
-      LATERAL (SELECT inhparent, xmin FROM pg_inherits WHERE inhrelid = above.oid LIMIT 1) h WHERE c.relispartition)
-  SELECT coalesce(string_agg(concat(above.oid, ':', link), ' ' ORDER BY depth) FILTER (WHERE c.relispartition), '') AS attachment,
-    array_agg((SELECT ROW(p.relname, pn.nspname, p.relpartbound)::text FROM pg_class p
-               JOIN pg_namespace pn ON pn.oid = p.relnamespace WHERE p.oid = above.oid) ORDER BY depth) AS parents
-  FROM above`;
-
 // Indexes count by name and content, not by OID, which REINDEX CONCURRENTLY changes.
-const DEFINITION = `ROW(c.relnatts, c.relpartbound, c.relreplident, c.reloptions, ancestry.parents,
+const DEFINITION = `ROW(c.relnatts, c.relpartbound, c.relreplident, c.reloptions,
   ARRAY(SELECT ROW(attnum, attname, atttypid, atttypmod, attnotnull, attidentity, attgenerated, attcollation)
         FROM pg_attribute a WHERE ${userColumnsSql("a", "c.oid")} ORDER BY attnum),
   ARRAY(SELECT ROW(objid, refobjsubid) FROM pg_depend WHERE (refclassid, refobjid, classid) = (c.tableoid, c.oid, c.tableoid)
@@ -62,6 +52,18 @@ const DEFINITION = `ROW(c.relnatts, c.relpartbound, c.relreplident, c.reloptions
   ARRAY(SELECT ROW((SELECT ROW(relname, relam, reloptions, relispartition) FROM pg_class WHERE oid = indexrelid), indisunique, indisreplident,
                    indnkeyatts, indkey, indclass, indcollation, indoption, indexprs, indpred)::text COLLATE "C"
         FROM pg_index WHERE indrelid = c.oid AND indisvalid ORDER BY 1))`;
+
+const ANCESTRY = `
+  WITH RECURSIVE above (oid, link, depth) AS (
+    SELECT inhparent, xmin::text, inhseqno FROM pg_inherits WHERE inhrelid = c.oid
+    UNION ALL SELECT h.inhparent, h.xmin::text, depth + 1 FROM above,
+      LATERAL (SELECT inhparent, xmin FROM pg_inherits WHERE inhrelid = above.oid LIMIT 1) h WHERE c.relispartition)
+  SELECT coalesce(string_agg(concat(above.oid, ':', link), ' ' ORDER BY depth) FILTER (WHERE c.relispartition), '') AS attachment,
+    array_agg(CASE WHEN c.relispartition THEN (
+        SELECT ROW(c.relname, pn.nspname, ${DEFINITION})::text FROM pg_class c
+        JOIN pg_namespace pn ON pn.oid = c.relnamespace WHERE c.oid = above.oid)
+      ELSE (SELECT concat(relnamespace, ' ', relname) FROM pg_class WHERE oid = above.oid) END ORDER BY depth) AS parents
+  FROM above`;
 
 const SHAPES_SQL = `
   SELECT c.oid, n.nspname AS schema, c.relname AS name, format('%I.%I', n.nspname, c.relname) AS "sqlName",
@@ -78,7 +80,7 @@ const SHAPES_SQL = `
     )} AS columns,
     ${IDENTITY_FACTS_SQL} AS facts,
     CASE c.relkind WHEN 'p' THEN ${LEAVES} END AS leaves,
-    hashtextextended(${DEFINITION}::text COLLATE "C", 0)::text AS "definitionDigest"
+    hashtextextended(ROW(${DEFINITION}, ancestry.parents)::text COLLATE "C", 0)::text AS "definitionDigest"
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, LATERAL (${ANCESTRY}) ancestry
   WHERE c.oid = ANY ($1::oid[]) AND c.relkind IN ('r', 'p')`;
 

@@ -33,7 +33,9 @@ export function renameAllSql(
 }
 
 export function alterColumnSql(table: QualifiedName, column: { name: string }, clause: string, only = ""): string {
-  return `ALTER TABLE ${only} ${quoteName(table)} ALTER ${quoteIdentifier(column.name)} ${clause}`;
+  return ["ALTER TABLE", only, quoteName(table), "ALTER", quoteIdentifier(column.name), clause]
+    .filter(Boolean)
+    .join(" ");
 }
 
 export function typeSql({ type, collation }: ColumnDefinition): string {
@@ -111,7 +113,7 @@ export function addIndexSql(table: QualifiedName, index: IndexDefinition): strin
   return [
     isConstraint(index)
       ? `${alter} ADD CONSTRAINT ${name} ${index.clause}`
-      : `CREATE ${index.kind} ${name} ON ${quoteName(table)} ${index.clause}`,
+      : `CREATE ${index.kind.toUpperCase()} ${name} ON ${quoteName(table)} ${index.clause}`,
     ...index.options.map((option) => `ALTER INDEX ${quoteName({ ...table, name: index.name })} SET (${option})`),
     ...(index.clustered ? [`${alter} CLUSTER ON ${name}`] : []),
   ];

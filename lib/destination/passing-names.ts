@@ -1,7 +1,34 @@
 import { randomBytes } from "node:crypto";
 import type { TableDefinition } from "../catalog/definition";
 import type { Connection } from "../postgres/connection";
-import { quoteIdentifier, quoteName } from "../postgres/quote";
+import { quoteIdentifier, quoteName, type QualifiedName } from "../postgres/quote";
+
+const PASSING_PREFIX = "_tidemark_renaming_";
+
+/** What an object is called while it trades names with another. */
+export function passingName(): string {
+  return PASSING_PREFIX + randomBytes(6).toString("hex");
+}
+
+export function isPassingName(name: string): boolean {
+  return name.startsWith(PASSING_PREFIX);
+}
+
+/** For each partition, the table that is above it with `depth` others between; null where there is none. */
+export async function readParentNames(
+  connection: Connection,
+  places: readonly { partition: QualifiedName; depth: number }[],
+): Promise<(QualifiedName | null)[]> {
+  if (places.length === 0) return [];
+  const rows = await connection.rows<{ parent: QualifiedName | null }>(
+    `SELECT (SELECT json_build_object('schema', nspname, 'name', relname)
+             FROM pg_partition_ancestors(to_regclass(name)) WITH ORDINALITY above (oid, level)
+             JOIN pg_class c ON c.oid = above.oid JOIN pg_namespace n ON n.oid = relnamespace WHERE level = depth + 2) AS parent
+     FROM unnest($1::text[], $2::int[]) WITH ORDINALITY given (name, depth, place) ORDER BY place`,
+    [places.map(({ partition }) => quoteName(partition)), places.map(({ depth }) => depth)],
+  );
+  return rows.map(({ parent }) => parent);
+}
 
 /** The quoted names that a table and its indexes take up in their schema. */
 export function namesOf(definition: TableDefinition): string[] {
@@ -20,7 +47,7 @@ export async function standAside(
   const vacate = async (kind: "TABLE" | "INDEX", name: string): Promise<string> => {
     const present = quoteName({ schema: definition.schema, name });
     if (!wanted.has(present)) return name;
-    const passing = `_tidemark_renaming_${randomBytes(6).toString("hex")}`;
+    const passing = passingName();
     await connection.execute(`ALTER ${kind} IF EXISTS ${present} RENAME TO ${quoteIdentifier(passing)}`);
     return passing;
   };

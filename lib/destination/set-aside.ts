@@ -52,12 +52,3 @@ export async function retireCopy(
   for (const { sql } of steps) await connection.execute(sql);
   return steps.some(({ unlinks }) => unlinks);
 }
-
-export async function isPartitionBelow(
-  connection: Connection,
-  table: QualifiedName,
-  parent: QualifiedName,
-): Promise<boolean> {
-  const sql = "SELECT FROM pg_partition_ancestors(to_regclass($1)) WHERE relid = to_regclass($2)";
-  return (await connection.execute(sql, [quoteName(table), quoteName(parent)])) > 0;
-}

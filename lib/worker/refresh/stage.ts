@@ -6,6 +6,7 @@ import { stagingTableOf } from "../../destination/scratch-tables";
 import { createStaging, indexStaging } from "../../destination/staging";
 import type { Connection } from "../../postgres/connection";
 import type { Export } from "../export";
+import { makeRoom } from "../reshape/room";
 import { RowCopy, isWorthRanges } from "../snapshot/copy-rows";
 import type { SharedSnapshot } from "../snapshot/shared-snapshot";
 
@@ -32,6 +33,7 @@ export async function stageTable(
       columns.some((column) => column.name === name && (column.generated === "no" || shape.identity === "key"));
     // An append-only table's key may come again after a delete that was never sent; applying it then overwrites.
     const usableKey = shape.keyColumns.every(isStreamed) ? shape.keyColumns : [];
+    if (table.task?.kind === "refresh") await makeRoom(shared.session, loader, table, definition);
     await createPrerequisites(loader, definition, table.record.baseline?.definition);
     table.hasScratch = true;
     await createStaging(loader, staging, columns, usableKey);

@@ -5,10 +5,9 @@
  * parked changes are then converted to the new shape and replayed up to the position. There the rows are exactly those
  * that the upstream had when its new rules were read, so the rules can be added. The new baseline commits with it all.
  */
-import { columnsOnlyIn } from "../../catalog/in-place";
+import { columnsOnlyIn, findStrayLabel } from "../../catalog/in-place";
 import { createPrerequisites } from "../../catalog/prerequisites";
 import { reshapeAfterMerge, reshapeBeforeMerge } from "../../catalog/reshape";
-import { sameName } from "../../catalog/table-ddl";
 import { readTargets } from "../../catalog/target";
 import type { ExportRecord } from "../../destination/export-record";
 import { namesOf, standAside } from "../../destination/passing-names";
@@ -24,7 +23,6 @@ import { checkTargetFits } from "../fitting";
 import { forEachTable } from "../holding";
 import { outlastLocks } from "../lock-waits";
 import type { Session } from "../session";
-import { Claims } from "../snapshot/claims";
 import { discardParkedOf } from "../tasks";
 import { changeConverter } from "./convert";
 import { changedMeanwhile, type Examined } from "./examine";
@@ -47,20 +45,17 @@ export async function findDestinationObstacle(
       !from.shape.columns.some((column) => column.name === name);
     const early = columnsOnlyIn(to.shape, from.shape).find(({ name }) => isForeign(name));
     if (early) return `the destination already has a column ${quoteIdentifier(early.name)}, with values of its own`;
+    const stray = await findStrayLabel(loader, from, to);
+    if (stray) return `its parked rows may hold a former label of ${stray}`;
   }
   return null;
 }
 
-async function prepare(
-  session: Session,
-  loader: Connection,
-  examined: readonly Examined[],
-  signal: AbortSignal,
-): Promise<void> {
+async function prepare(session: Session, loader: Connection, examined: readonly Examined[]): Promise<void> {
   await forEachTable(examined, async ({ table, from, to }) => {
-    const takesStrangersName = !examined.some((other) => sameName(other.from.definition, to.definition));
-    if (takesStrangersName) await (await Claims.read(session, signal)).secure(loader, table, to.definition);
-    else await makeRoom(session, loader, table, to.definition);
+    await makeRoom(session, loader, table, to.definition);
+    // Making room for a parent may have renamed one of these very tables.
+    if (examined.some((one) => one.table.record.baseline !== one.from)) throw changedMeanwhile();
     await createPrerequisites(loader, to.definition, from.definition);
   });
 }
@@ -97,7 +92,7 @@ export async function changeInPlace(
 ): Promise<void> {
   const { ledger } = session;
   const tables = examined.map(({ table }) => table);
-  await prepare(session, loader, examined, signal);
+  await prepare(session, loader, examined);
   await runPipeline(loader, BEGIN_WRITING);
   const replayed = await outlastLocks(loader, tables, () => write(loader, examined, position));
   const noteFreed = await discardParkedOf(loader, tables, position);

@@ -1,18 +1,21 @@
 import { ancestorsOf } from "../../catalog/hierarchy";
+import type { Baseline } from "../../destination/export-record";
 import { quoteName } from "../../postgres/quote";
 import type { Export } from "../export";
 
 /** Tables with a link in common have a parent in common, or one takes over the other's name. */
-function linksOf({ name, ancestors, record }: Export): string[] {
-  if (!record.baseline) return [name, ...ancestors];
-  const { shape, definition } = record.baseline;
+function linksOf({ name, ancestors }: Export, { shape, definition }: Baseline): string[] {
   const family = [definition, ...ancestorsOf(definition), ...definition.inheritanceParents];
   return [name, shape.sqlName, ...ancestors, ...family.map(quoteName)];
 }
 
-/** Splits tables into groups whose schemas must change together. */
+/** Splits the copied tables into groups whose schemas must change together. */
 export function groupRelatives(tables: readonly Export[]): Export[][] {
-  const links = new Map(tables.map((table) => [table, linksOf(table)]));
+  const links = new Map(
+    tables
+      .filter(({ record }) => record.status !== "dropped")
+      .flatMap((table) => (table.record.baseline ? [[table, linksOf(table, table.record.baseline)] as const] : [])),
+  );
   const linked = new Map<string, Export[]>();
   for (const [table, own] of links)
     for (const link of own) (linked.get(link) ?? linked.set(link, []).get(link))?.push(table);
@@ -35,10 +38,7 @@ export function groupRelatives(tables: readonly Export[]): Export[][] {
 /** The copied tables outside `group` that are related to it. */
 export function relativesOf(group: readonly Export[], all: readonly Export[]): Export[] {
   const members = new Set(group);
-  const live = all.filter(
-    (table) => members.has(table) || (table.record.baseline && table.record.status !== "dropped"),
-  );
-  return groupRelatives(live)
+  return groupRelatives(all)
     .filter((tables) => tables.some((table) => members.has(table)))
     .flatMap((tables) => tables.filter((table) => !members.has(table)));
 }

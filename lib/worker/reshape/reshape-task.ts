@@ -2,7 +2,7 @@
 import { hasSameColumns } from "../../catalog/in-place";
 import { readApprovals } from "../../destination/approvals";
 import type { ExportRecord } from "../../destination/export-record";
-import type { Problem } from "../../domain/problem";
+import { TransientError, type Problem } from "../../domain/problem";
 import { sqlStateOf } from "../../postgres/sqlstate";
 import { inspectTables } from "../catalog/inspect";
 import { judgeTableError, schemaChanged } from "../errors";
@@ -96,8 +96,11 @@ async function follow(session: Session, tables: readonly Export[], signal: Abort
   const { ledger, servers, worker } = session;
   const { examined, position } = await examine(session, tables, signal);
   if (await mustWaitForRelatives(session, examined)) {
-    for (const table of tables) table.reshapeRetry.later(RESHAPE_RETRY);
-    return;
+    throw new TransientError({
+      code: "waiting_for_relatives",
+      message: "The table changes together with related tables, which are not ready.",
+      hint: "Tidemark tries again by itself.",
+    });
   }
   if (await holdForApproval(session, examined)) return;
   if (examined.some(({ obstacle }) => obstacle)) return orderRefresh(session, examined, "a related table must be");

@@ -1,17 +1,17 @@
 /** Frees the names that a table needs in the destination and that copies of other tables still have. */
-import { lockHierarchies } from "../../catalog/advisory-lock";
 import type { TableDefinition } from "../../catalog/definition";
 import { ancestorsOf } from "../../catalog/hierarchy";
-import { sameName } from "../../catalog/table-ddl";
 import { namesOf, standAside } from "../../destination/passing-names";
-import { isPartitionBelow, setAside } from "../../destination/set-aside";
+import { setAside } from "../../destination/set-aside";
 import { TransientError } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
 import { quoteName } from "../../postgres/quote";
+import { inspectTables } from "../catalog/inspect";
 import type { Export } from "../export";
 import { baselineOf } from "../fitting";
 import type { Session } from "../session";
 import { changedMeanwhile } from "./examine";
+import { settleParentNames } from "./parent-names";
 
 function waitingFor({ name }: Export): TransientError {
   const message = `The table needs a name or a place that the copy of ${name} still has.`;
@@ -32,49 +32,50 @@ async function moveAside(session: Session, loader: Connection, holder: Export, w
   });
 }
 
-/** A partitioned table that was dropped upstream stays whole, until another needs its name. */
-async function setAsideDroppedParents(
-  session: Session,
-  loader: Connection,
-  definition: TableDefinition,
-): Promise<void> {
-  const needed = [definition, ...ancestorsOf(definition)];
-  for (const { record } of session.ledger.exports) {
-    if (record.status !== "dropped" || !record.baseline) continue;
-    for (const parent of ancestorsOf(record.baseline.definition)) {
-      if (!needed.some((table) => sameName(table, parent) && table.oid !== parent.oid)) continue;
-      const newName = await loader.transaction(async () => {
-        await lockHierarchies(loader);
-        return (await isPartitionBelow(loader, record.table, parent)) ? setAside(loader, parent) : null;
-      });
-      if (newName === null) continue;
-      const message = `The copy of ${quoteName(parent)}, which was dropped upstream, is now named ${newName}, since its name is needed again.`;
-      session.worker.addEvent({ level: "info", code: "table_set_aside", message });
-    }
-  }
+async function setAsideDropped({ ledger, worker }: Session, loader: Connection, holder: Export): Promise<void> {
+  await loader.execute("BEGIN");
+  const newName = await setAside(loader, holder.record.table);
+  await ledger.exclusively(() => {
+    if (!ledger.has(holder)) throw changedMeanwhile();
+    return ledger.commit(loader, { removed: [holder] });
+  });
+  if (newName === null) return;
+  const message = `The copy of the table that was dropped upstream is now named ${newName}, since its name is needed again.`;
+  worker.addEvent({ level: "info", code: "table_set_aside", table: holder.name, message });
 }
 
-/** Call outside a transaction. */
+/** Call outside a transaction, before the table's prerequisites are created. */
 export async function makeRoom(
   session: Session,
   loader: Connection,
   table: Export,
   definition: TableDefinition,
 ): Promise<void> {
-  const wanted = new Set(namesOf(definition));
-  const places = new Set([...wanted, ...ancestorsOf(definition).map(quoteName)]);
+  const parents = new Set(ancestorsOf(definition).map(quoteName));
+  const all = new Set([...namesOf(definition), ...parents]);
+  const dropped: Export[] = [];
   for (const other of session.ledger.exports) {
-    const { baseline, needsRefresh, status } = other.record;
-    // Tables that change in place together make room for each other in their own transaction.
-    const isTogether = other === table || (table.task?.kind === "reshape" && other.task === table.task);
-    if (!baseline || isTogether || status === "dropped") continue;
+    const { baseline, status } = other.record;
+    if (!baseline || !session.ledger.has(other)) continue;
     if (other.goneAt !== null) {
       const taken = [...namesOf(baseline.definition), ...ancestorsOf(baseline.definition).map(quoteName)];
-      if (taken.some((name) => places.has(name))) throw waitingFor(other);
-    } else if ((other.isReshaping || needsRefresh) && namesOf(baseline.definition).some((name) => wanted.has(name))) {
-      if (!table.record.baseline || other.awaitsApproval(session.definition)) throw waitingFor(other);
+      if (taken.some((name) => all.has(name))) throw waitingFor(other);
+    }
+    // Tables that change in place together make room for each other in their own transaction.
+    const isTogether = other === table || (table.task?.kind === "reshape" && other.task === table.task);
+    const wanted = isTogether ? parents : all;
+    if (status === "dropped") {
+      if (wanted.has(quoteName(other.record.table))) dropped.push(other);
+    } else if (namesOf(baseline.definition).some((name) => wanted.has(name))) {
+      await inspectTables(session, [other]);
+      const isChanging = other.isReshaping || other.record.needsRefresh;
+      if (!isChanging || !table.record.baseline || other.awaitsApproval(session.definition)) throw waitingFor(other);
       await moveAside(session, loader, other, wanted);
     }
   }
-  await setAsideDroppedParents(session, loader, definition);
+  // A dropped partition is how its dropped parent is found, so that goes first, unless it needs the partition's name.
+  for (const holder of dropped)
+    if (parents.has(quoteName(holder.record.table))) await setAsideDropped(session, loader, holder);
+  await settleParentNames(session, loader, definition);
+  for (const holder of dropped) if (session.ledger.has(holder)) await setAsideDropped(session, loader, holder);
 }

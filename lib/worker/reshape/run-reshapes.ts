@@ -15,11 +15,15 @@ const RESHAPES_MAX = 8;
 async function reshapeTables(session: Session): Promise<never> {
   for (;;) {
     await pause(TICK_MS, session.signal);
-    const waiting = session.ledger.exports.filter(({ isReshaping, goneAt }) => isReshaping && goneAt === null);
+    const { exports } = session.ledger;
+    const isWaiting = ({ isReshaping, goneAt }: Export): boolean => isReshaping && goneAt === null;
+    const waiting = exports.filter(isWaiting);
     const running = new Set(waiting.flatMap(({ task }) => (task?.kind === "reshape" ? task : [])));
     const isDue = (table: Export): boolean => table.isDueForReshape(session.definition);
     if (!waiting.some((table) => table.isFree && isDue(table))) continue;
-    const groups = groupRelatives(waiting).filter((group) => group.every(({ isFree }) => isFree) && group.some(isDue));
+    const groups = groupRelatives(exports)
+      .map((group) => group.filter(isWaiting))
+      .filter((group) => group.every(({ isFree }) => isFree) && group.some(isDue));
     for (const group of groups.slice(0, Math.max(0, RESHAPES_MAX - running.size))) startReshape(session, group);
   }
 }

@@ -3,12 +3,10 @@ import type { TableBody, TableDefinition } from "../../catalog/definition-types"
 import { ancestorsOf } from "../../catalog/hierarchy";
 import type { Sequence } from "../../catalog/sequences";
 import { sameName } from "../../catalog/table-ddl";
+import { isPassingName } from "../../destination/passing-names";
 import type { SequenceReading, SequenceRecord } from "../../destination/sequences";
 import type { TableSelection } from "../../domain/definition";
 import { quoteName, type QualifiedName } from "../../postgres/quote";
-
-/** Starts the name that a sequence has while it trades names with another. */
-export const PASSING_PREFIX = "_tidemark_renaming_";
 
 export interface Pairing {
   sequence: Sequence;
@@ -86,7 +84,7 @@ export function pairSequences(catalogs: Catalogs): Pairing[] {
     const lagsInName =
       target !== undefined &&
       !sameName(target, sequence) &&
-      (target.name.startsWith(PASSING_PREFIX) || (record !== undefined && sameName(target, record.reading)));
+      (isPassingName(target.name) || (record !== undefined && sameName(target, record.reading)));
     const mustWait =
       lagsInName &&
       ((target.owner !== null && target.schema !== sequence.schema) || (namesake !== undefined && !isTaken));

@@ -3,6 +3,8 @@ import { isDeepStrictEqual } from "node:util";
 import type { TableDefinition } from "../../catalog/definition";
 import { listSequences, readSequencesVersion, type Sequence } from "../../catalog/sequences";
 import { renameSql } from "../../catalog/table-ddl";
+import { createSchemasStatements } from "../../destination/create-schemas";
+import { passingName } from "../../destination/passing-names";
 import {
   areSequencesReleased,
   beginSequencesStatements,
@@ -17,11 +19,11 @@ import {
 import { messageOf } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
 import { runPipeline, type Statement } from "../../postgres/pipeline";
-import { quoteIdentifier, quoteName } from "../../postgres/quote";
+import { quoteName } from "../../postgres/quote";
 import { readSequencePositions, readServerRun } from "../../upstream/sequences";
 import type { Session } from "../session";
 import { inBatches } from "./batches";
-import { PASSING_PREFIX, ownersAmong, pairSequences, wasMovedBack, type Pairing } from "./plan";
+import { ownersAmong, pairSequences, wasMovedBack, type Pairing } from "./plan";
 
 /** Catches what the cheap test for a change misses, such as a new grant or a sequence dropped in the destination. */
 const PAIRING_AGE_MS_MAX = 10_000;
@@ -120,7 +122,7 @@ export class SequenceRounds {
     const blocked = this.pairings.filter(({ inTheWay }) => inTheWay);
     const failures = await this.inBatches(blocked, (batch) => {
       const ddl = batch.flatMap(({ inTheWay }) =>
-        inTheWay ? renameSql("SEQUENCE", inTheWay, passingNameOf(inTheWay)) : [],
+        inTheWay ? renameSql("SEQUENCE", inTheWay, { ...inTheWay, name: passingName() }) : [],
       );
       this.paired = null;
       return this.commit(
@@ -229,23 +231,10 @@ function note(troubles: Troubles, side: string, failures: ReadonlyMap<Pairing, u
     troubles.set(sequence.oid, { name: sequence.sqlName, cause: `${side}: ${messageOf(error)}`, error });
 }
 
-function passingNameOf({ schema, oid }: Sequence): { schema: string; name: string } {
-  return { schema, name: `${PASSING_PREFIX}${oid}` };
-}
-
 async function readTableOids(writer: Connection, definitions: TableDefinition[]): Promise<Map<string, number>> {
   const rows = await writer.rows<{ name: string; oid: number }>(
     "SELECT name, oid FROM unnest($1::text[]) name, CAST(to_regclass(name) AS oid) oid WHERE oid IS NOT NULL",
     [[...ownersAmong(definitions).values()].map(quoteName)],
   );
   return new Map(rows.map(({ name, oid }) => [name, oid]));
-}
-
-async function createSchemasStatements(writer: Connection, schemas: readonly string[]): Promise<Statement[]> {
-  if (schemas.length === 0) return [];
-  const missing = await writer.rows<{ name: string }>(
-    "SELECT unnest($1::name[]) AS name EXCEPT SELECT nspname FROM pg_namespace",
-    [schemas],
-  );
-  return missing.map(({ name }) => ({ sql: `CREATE SCHEMA ${quoteIdentifier(name)}` }));
 }

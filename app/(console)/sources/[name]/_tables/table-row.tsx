@@ -9,7 +9,7 @@ import { Copyable } from "@/app/_ui/copyable";
 import { countOf, formatBytes, formatCompact, formatCount, formatSeconds, labelOf } from "@/app/_ui/format";
 import { Checkbox } from "@/app/_ui/inputs";
 import { Meter } from "@/app/_ui/meter";
-import { Notice, ProblemNotice } from "@/app/_ui/notice";
+import { type Level, Notice, ProblemNotice } from "@/app/_ui/notice";
 import { PopoverPanel } from "@/app/_ui/popover";
 import type { ExportView } from "@/lib/domain/view";
 import { copiedFraction, NO_OFFSET } from "../../../_sources/health";
@@ -18,6 +18,9 @@ import { copiedFraction, NO_OFFSET } from "../../../_sources/health";
 const ROW_CLASS =
   "grid grid-cols-3 items-center gap-x-3 gap-y-2 px-4 sm:grid-cols-4 xl:grid-cols-[minmax(0,1fr)_10.5rem_9rem_6rem_7rem_4.25rem_3.5rem_8.25rem]";
 const COLUMNS = ["Status", "Snapshot", "Offset", "Lag", "Parked", "Changes"];
+
+/** A table that is catching up has an error only while its schema change is being followed. */
+const ERROR_LEVELS: Partial<Record<ExportView["status"], Level>> = { failed: "error", catching_up: "info" };
 
 export function HeaderRow({ children }: { children: ReactNode }): ReactNode {
   return (
@@ -127,7 +130,7 @@ export function TableRow({ row, rowNumber, isLive, isSelected, onSelect, onAsk }
       </div>
       {(row.error !== null || row.drift > 0) && (
         <div role="cell" className="col-span-full space-y-2 pb-1 xl:pl-7">
-          {row.error && <ProblemNotice level={row.status === "failed" ? "error" : "warning"} problem={row.error} />}
+          {row.error && <ProblemNotice level={ERROR_LEVELS[row.status] ?? "warning"} problem={row.error} />}
           {row.drift > 0 && (
             <Notice level="warning" title={`Drift: ${countOf(row.drift, "change")} found no row, or a row in the way.`}>
               Something else may have written to this table in the destination.{" "}

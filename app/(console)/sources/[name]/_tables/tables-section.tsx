@@ -14,6 +14,7 @@ import { isInTrouble, isLive, NO_OFFSET } from "../../../_sources/health";
 import { RefreshDialog } from "../_jobs/refresh-dialog";
 import { AddTablesDialog } from "./add-tables-dialog";
 import { RemoveTablesDialog } from "./remove-tables-dialog";
+import { SchemaApprovals } from "./schema-approvals";
 import { HeaderRow, TableRow } from "./table-row";
 
 const FILTERS = {
@@ -80,6 +81,9 @@ export function TablesSection({ source }: { source: SourceView }): ReactNode {
         </>
       }
     >
+      {source.definition.schema_changes === "hold" && exports.some(({ status }) => status === "held") && (
+        <SchemaApprovals name={source.name} />
+      )}
       <div className="flex flex-wrap gap-2 px-4 pb-3">
         <SearchField label="Search tables" value={search} onChange={setSearch} />
         <Segmented

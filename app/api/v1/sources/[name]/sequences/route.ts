@@ -1,0 +1,4 @@
+import { apiRoute } from "@/app/_server/api-route";
+import { listSequences } from "@/lib/operations/list-sequences";
+
+export const GET = apiRoute(({ store, params, query }) => listSequences(store, params.name, Object.fromEntries(query)));

@@ -1,0 +1,30 @@
+import { expect, test } from "./support/fixtures";
+import { button, section, tableRow } from "./support/pages";
+
+test("a held schema change is approved on the page, and locked sequences show their positions", async ({
+  page,
+  databases,
+}) => {
+  await databases.upstream(`
+    CREATE TABLE orders (id serial PRIMARY KEY); INSERT INTO orders SELECT FROM generate_series(1, 1200);
+    CREATE SEQUENCE countdown INCREMENT -1 MINVALUE -99 CYCLE`);
+  await databases.createSource({ schema_changes: "hold", sequences: "locked" });
+  await page.goto(databases.sourcePath);
+  await databases.upstream(
+    "ALTER TABLE orders ADD note text DEFAULT 'none'; CREATE INDEX ON orders (note); INSERT INTO orders DEFAULT VALUES",
+  );
+  await expect(section(page, "Tables")).toContainText(`ALTER TABLE "public"."orders" ADD COLUMN "note" text`);
+  await expect(section(page, "Tables")).toContainText(`CREATE INDEX "orders_note_idx"`);
+  await page.screenshot({ path: "/tmp/follow-a.png", fullPage: true }); // SHOT
+  await button(page, "Approve the change of public.orders").click();
+  await expect(section(page, "Events")).toContainText("Followed in place");
+  expect(await databases.differencesOnceCaughtUp()).toEqual([]);
+
+  await page.getByRole("link", { name: "Sequences" }).click();
+  await expect(tableRow(page, "public.orders_id_seq")).toContainText(/1,201.*Locked/);
+  await page.screenshot({ path: "/tmp/follow-b.png", fullPage: true }); // SHOT
+  await databases.destination(await page.getByText("SELECT tidemark.release_sequences").innerText());
+  await expect(tableRow(page, "public.orders_id_seq")).toContainText("Gives values");
+  await page.getByRole("searchbox", { name: "Search sequences" }).fill("COUNT");
+  await expect(page.getByRole("rowheader")).toHaveText(["public.countdown"]);
+});
