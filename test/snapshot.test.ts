@@ -37,6 +37,27 @@ test("a large table is copied in parallel ranges, and gets its own name, indexes
   });
 });
 
+test.each([
+  ["in one piece", 1 << 30],
+  ["in ranges", 1 << 16],
+])(
+  "a reader with an older snapshot never finds a table part-filled that is copied %s",
+  async (how, parallel_copy_bytes_min) => {
+    const pair = await rig.pair(BIG);
+    const reader = await pair.down.session("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
+    await pair.create({ parallel_copy_bytes_min });
+    if (how === "in ranges") {
+      await pair.tableBecomes("big", { warnings: [{ code: "waiting_for_readers" }] });
+      await expect(reader.query("SELECT FROM big")).rejects.toThrow("does not exist");
+      await reader.end();
+    } else {
+      await pair.wait();
+      expect((await reader.query("SELECT FROM big")).rowCount).toBe(50000);
+    }
+    await pair.expectEqual();
+  },
+);
+
 test("during a copy progress shows, readers see no part of it, the slot moves on and its changes are parked", async () => {
   const pair = await rig.pair(`${SLOW} CREATE TABLE quick (id int PRIMARY KEY)`);
   const gate = await gateSlowTable(pair);

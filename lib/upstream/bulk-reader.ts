@@ -54,12 +54,16 @@ export async function readSlotSpan(connection: Connection, slot: string): Promis
   return { restart: parseLsn(span.restart), confirmed: parseLsn(span.confirmed), head: parseLsn(span.head) };
 }
 
-/** Gives the copy's name. It leaves a slot free, since a snapshot may need one. */
+/**
+ * Gives the copy's name, or null. It leaves a slot free, since a snapshot may need one. A copy is no failover slot and
+ * would not wait for synchronized standbys, so none is made where there are such.
+ */
 export async function copySlot(connection: Connection, slot: string): Promise<string | null> {
   const name = upstreamObjectNames(slot).snapshotSlotPrefix + randomBytes(4).toString("hex");
   const copied = await connection.execute(
     `SELECT pg_copy_logical_replication_slot($1, $2, true)
-     WHERE (SELECT count(*) FROM pg_replication_slots) + 2 <= current_setting('max_replication_slots')::int`,
+     WHERE (SELECT count(*) FROM pg_replication_slots) + 2 <= current_setting('max_replication_slots')::int
+       AND coalesce(current_setting('synchronized_standby_slots', true), '') = ''`,
     [slot, name],
   );
   return copied > 0 ? name : null;

@@ -14,6 +14,13 @@ const SERVER_STATES = /^(08|53|57P|58|25006|TM)/;
 /** Serialization and deadlock, lock timeout, cancellation. */
 const PASSING_STATES = /^(40|55P03|57014)/;
 
+/** The server says only that a timeout has passed. */
+const LOCKED: Problem = {
+  code: "table_locked",
+  message: "Another session holds a lock on the table or on one of its rows.",
+  hint: "The table goes on by itself once that session's transaction has ended.",
+};
+
 function unwrap(error: unknown): unknown {
   return error instanceof TableFailure ? error.cause : error;
 }
@@ -66,15 +73,11 @@ export function judgeTableError(failure: unknown): TableVerdict {
   if (state === undefined || SERVER_STATES.test(state))
     return { problem: databaseProblem("interrupted", error, RETRYING), isServerWide: true, isPassing: true };
   const [code, hint] = tableRemedy(state);
-  return { problem: databaseProblem(code, error, hint), isServerWide: false, isPassing: PASSING_STATES.test(state) };
+  const problem = state === SQLSTATE.lockNotAvailable ? LOCKED : databaseProblem(code, error, hint);
+  return { problem, isServerWide: false, isPassing: PASSING_STATES.test(state) };
 }
 
 function tableRemedy(state: string): [code: string, hint: string] {
-  if (state === SQLSTATE.lockNotAvailable)
-    return [
-      "table_locked",
-      "Another session holds a lock on the table or its rows. The table goes on once that is gone.",
-    ];
   if (PASSING_STATES.test(state)) return ["conflict", RETRYING];
   if (state === SQLSTATE.insufficientPrivilege)
     return [

@@ -10,15 +10,18 @@ import type { TargetTable } from "../../catalog/types";
 import type { Baseline, ExportRecord } from "../../destination/export-record";
 import { lockForMerge } from "../../destination/merge";
 import { hasRows } from "../../destination/ownership";
+import { findReaders } from "../../destination/readers";
 import { dropScratchTables, hiddenTableOf } from "../../destination/scratch-tables";
 import { analyze, renameTable } from "../../destination/staging";
 import { TableError, TransientError, messageOf } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
+import type { QualifiedName } from "../../postgres/quote";
 import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
 import type { Export } from "../export";
 import { checkTargetFits } from "../fitting";
 import { outlastLocks } from "../lock-waits";
 import type { Session } from "../session";
+import { pause } from "../waiting";
 import type { Claims } from "./claims";
 import { RowCopy, isWorthRanges } from "./copy-rows";
 import type { OpenTable, SharedSnapshot } from "./shared-snapshot";
@@ -31,12 +34,15 @@ export interface Load {
   copy: AbortController;
 }
 
-/** The rows are in, and the transaction that will show them is open. */
+const READER_POLL_MS = 100;
+
+/** The rows are in. Unless they are in a hidden table, the transaction that will show them is open. */
 interface Filled {
   baseline: Baseline;
   rows: number;
   created: boolean;
   kept?: boolean;
+  hidden?: QualifiedName;
 }
 
 /** A table whose row type a column has would otherwise be created twice: as that type, and by its own copy. */
@@ -87,9 +93,21 @@ async function fillNew({ shared, table, loader, copy }: Load, source: OpenTable)
     loader,
     copy,
   );
+  return { baseline, created: true, rows, hidden };
+}
+
+/** Ranges are not frozen, so a reader whose snapshot is older than the last of them would find the table part-filled. */
+async function reveal({ table, loader, copy }: Load, hidden: QualifiedName, name: string): Promise<void> {
+  for (let readers = await findReaders(loader); readers.length > 0; readers = await findReaders(loader, readers)) {
+    table.obstacle = {
+      code: "waiting_for_readers",
+      message: `The table is copied. Transactions in the destination that began before that would see a part of it: process ${readers.map(({ pid }) => pid).join(", ")}.`,
+      hint: "It appears once they have ended.",
+    };
+    await pause(READER_POLL_MS, copy.signal);
+  }
   await loader.execute("BEGIN");
-  await renameTable(loader, hidden, definition.name);
-  return { baseline, created: true, rows };
+  await renameTable(loader, hidden, name);
 }
 
 /** Null where the rows that it holds are to be merged. */
@@ -144,9 +162,10 @@ export async function loadTable(load: Load): Promise<void> {
     return;
   }
 
-  const { baseline, rows, created, kept = false } = filled;
+  const { baseline, rows, created, kept = false, hidden } = filled;
   const { schema, name } = baseline.definition;
   table.phase = "index";
+  if (hidden) await reveal(load, hidden, name);
   await outlastLocks(loader, [table], async () => {
     if (created) await finishTable(loader, baseline.definition);
     if (!kept) await analyze(loader, baseline.definition);
