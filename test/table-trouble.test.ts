@@ -48,6 +48,38 @@ test.each([
   expect(await pair.eventCodes()).not.toContain("table_refreshed");
 });
 
+test("tables that are locked together are held together", async () => {
+  const leaves = Array.from({ length: 12 }, (_, n) => `CREATE TABLE p${n} PARTITION OF p FOR VALUES IN (${n});`);
+  const pair = await rig.pair(`${TWO} CREATE TABLE p (id int PRIMARY KEY) PARTITION BY LIST (id); ${leaves.join("")}`);
+  await (await pair.create()).wait();
+  const locker = await pair.down.session("BEGIN; LOCK TABLE p");
+  await pair.up.run(`BEGIN; INSERT INTO p SELECT generate_series(0, 11); INSERT INTO well DEFAULT VALUES; COMMIT`);
+  await pair.expectEqual(["public.well"]);
+  const holds =
+    "SELECT count(*)::int AS tables, count(DISTINCT xmin::text)::int AS commits FROM tidemark.exports WHERE state ->> 'status' = 'held'";
+  expect(await pair.down.query(holds)).toEqual([{ tables: 12, commits: 1 }]);
+  await locker.end();
+  await pair.expectEqual();
+});
+
+test("a deferred constraint on a partition of the destination's own holds that table alone", async () => {
+  const pair = await rig.pair(TWO);
+  await pair.down.run(`CREATE TABLE ill (id int PRIMARY KEY, v int) PARTITION BY RANGE (id);
+    CREATE TABLE ill_rest PARTITION OF ill (UNIQUE (v) DEFERRABLE) DEFAULT`);
+  await (await pair.create()).wait();
+  await pair.up.run("BEGIN; UPDATE ill SET v = 0; INSERT INTO well DEFAULT VALUES; COMMIT");
+  await pair.tableBecomes("ill", { status: "held", error: { code: "constraint_violated" } });
+  await pair.expectEqual(["public.well"]);
+});
+
+test("a value that the upstream cannot convert is a definite error", async () => {
+  const database = "ENCODING 'WIN1252' LC_COLLATE 'C' LC_CTYPE 'C' TEMPLATE template0";
+  const pair = await (await rig.pair("CREATE TABLE t (v text)", { database })).create();
+  await pair.wait();
+  await pair.up.run("INSERT INTO t VALUES (chr(129))");
+  await pair.becomes({ status: "failed", error: { code: "undecodable_change" } });
+});
+
 test("a held table keeps its parked changes, truncates and all, through a kill", async () => {
   const pair = await (await rig.pair(TWO)).create();
   await pair.wait();

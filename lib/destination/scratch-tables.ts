@@ -24,6 +24,16 @@ export function differenceTableOf({ id }: Owner): QualifiedName {
   return { schema: PROGRESS_SCHEMA, name: DIFFERENCE_PREFIX + id };
 }
 
+/** The exports, of any source, that have a hidden or a staging table. */
+export async function findScratchOwners(connection: Connection): Promise<Set<string>> {
+  const rows = await connection.rows<{ id: string }>(
+    `SELECT substr(relname, length(prefix) + 1) AS id FROM pg_class, unnest($1::text[]) prefix
+     WHERE relkind = 'r' AND starts_with(relname, prefix)`,
+    [[HIDDEN_TABLE_PREFIX, STAGING_PREFIX]],
+  );
+  return new Set(rows.map(({ id }) => id));
+}
+
 /** Drops the hidden and staging tables that copies of these exports left behind. */
 export async function dropScratchTables(connection: Connection, exportIds: readonly string[]): Promise<void> {
   const tables = await connection.rows<QualifiedName>(

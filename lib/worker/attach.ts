@@ -2,7 +2,7 @@
 import { readParkedBytes } from "../destination/parking";
 import { readExports, takeOver } from "../destination/progress";
 import { migrateProgressSchema } from "../destination/schema";
-import { dropScratchTables } from "../destination/scratch-tables";
+import { findScratchOwners } from "../destination/scratch-tables";
 import type { Assignment, UpstreamIdentity } from "../domain/assignment";
 import { formatLsn, parseLsn, type Lsn } from "../domain/lsn";
 import { DefiniteError, TransientError } from "../domain/problem";
@@ -113,13 +113,11 @@ export async function attach(attaching: Attaching, hooks: LedgerHooks): Promise<
   const isRecovering = assignment.generation > (assignment.lastReported?.generation ?? 0);
   if (!isRecovering) checkNotRewound(assignment, progress.generation, progress.position);
   const parkedBytes = await readParkedBytes(writer, assignment.id);
-  for (const table of ledger.exports) table.parkedBytes = parkedBytes.get(table.id) ?? 0;
-  await servers.loaders.use(attaching.signal, (loader) =>
-    dropScratchTables(
-      loader,
-      ledger.exports.map(({ id }) => id),
-    ),
-  );
+  const scratchOwners = await findScratchOwners(writer);
+  for (const table of ledger.exports) {
+    table.parkedBytes = parkedBytes.get(table.id) ?? 0;
+    table.hasScratch = scratchOwners.has(table.id);
+  }
 
   await endSessionsOf(upstream, servers.applicationName);
   const identity = await usingWalsender(attaching, (walsender) => checkIdentity(attaching, walsender));

@@ -13,10 +13,12 @@ export const FAILED_RETRY = { firstMs: 1000, longestMs: 30_000 };
 /** A copy that fails late has cost the upstream much, so copies that keep failing take at most a fifth of the time. */
 export const REST_TO_WORK_RATIO = 4;
 
+export const PASSING_REST_MS_MAX = 60_000;
+
 async function recordFailure(session: Session, table: Export, error: unknown, workedMs: number): Promise<void> {
   const { problem, isPassing } = judgeTableError(error);
   if (isPassing) {
-    table.copyRetry.later(PASSING_RETRY);
+    table.copyRetry.later(PASSING_RETRY, Math.min(workedMs, PASSING_REST_MS_MAX));
     table.obstacle = problem;
     return;
   }

@@ -7,7 +7,7 @@
  */
 import { Semaphore } from "async-mutex";
 import { readDefinition } from "../../catalog/definition";
-import type { TableShape } from "../../catalog/types";
+import type { LeafShape, TableShape } from "../../catalog/types";
 import type { Baseline } from "../../destination/export-record";
 import { TableError } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
@@ -31,10 +31,12 @@ export interface OpenTable {
 }
 
 /** Through its root, a leaf's old rows come as the leaf logged them, whatever the root claims. */
-function checkLeafIdentities({ leaves, keyColumns }: TableShape): void {
-  const unfit = leaves?.find(
-    (leaf) => leaf.identity !== "full" && (keyColumns.length === 0 || leaf.keyColumns.join() !== keyColumns.join()),
-  );
+function checkLeafIdentities({ leaves, keyColumns, identity }: TableShape): void {
+  const fits = (leaf: LeafShape): boolean =>
+    keyColumns.length > 0
+      ? leaf.identity === "full" || leaf.keyColumns.join() === keyColumns.join()
+      : leaf.identity === "full" && identity === "full";
+  const unfit = leaves?.find((leaf) => !fits(leaf));
   if (unfit)
     throw new TableError({
       code: "partition_identity",

@@ -18,15 +18,14 @@ import { callsForRefresh, judgeTableError } from "../errors";
 import type { Export } from "../export";
 import { TargetCache, baselineOf, checkChangesFit } from "../fitting";
 import { isBeingRefreshed } from "../halting";
-import { announceTrouble, culpritOf, holding } from "../holding";
+import { announceTrouble, holding } from "../holding";
 import type { Session } from "../session";
 import type { Batch } from "./batcher";
+import { blame, type Failures } from "./blame";
 import { findParkingOverflow } from "./parking-bound";
 
 /** "Part way" means in the middle of a transaction that came in parts. */
 export type Outcome = "applied" | "halted" | "halted_part_way" | "held_part_way";
-
-type Failures = Map<Export, unknown>;
 
 /** What a destination transaction has done to one table so far. */
 interface Tally {
@@ -54,7 +53,7 @@ export class Applier {
       for (let opening = BEGIN_WRITING; ; opening = [...BEGIN_WRITING, IMPATIENT]) {
         const parts = { count: 0 };
         const failures = await this.transact(first, opening, () => (parts.count++, nextPart())).catch(
-          (error: unknown) => this.blame(error),
+          (error: unknown) => blame(this.session, this.writer, error, [...this.route(first).keys()]),
         );
         if (failures.size === 0) return "applied";
         await this.writer.rollback();
@@ -72,14 +71,6 @@ export class Applier {
       const target = this.lastTargets.get(table);
       if (target && table.record.status === "streaming") planAhead(workFor(table, target, changes));
     }
-  }
-
-  private async blame(error: unknown): Promise<Failures> {
-    const culprit = culpritOf(error, this.session.ledger.exports);
-    if (culprit?.record.status === "streaming" && !judgeTableError(error).isServerWide)
-      return new Map([[culprit, error]]);
-    await this.writer.rollback();
-    throw error;
   }
 
   private async transact(

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { message } from "../../../test/support/pgoutput";
 import type { Begin } from "../../pgoutput/messages";
 import { Continuity } from "../../upstream/continuity";
-import { BATCH_BYTES_MAX, Batcher } from "./batcher";
+import { BATCH_BYTES_MAX, BATCH_TABLES_MAX, Batcher } from "./batcher";
 
 const LAST: Begin = { kind: "begin", commitLsn: 80n, commitMicros: 1000n, xid: 7 };
 const transaction = (lsn: bigint, xid = 7) => [
@@ -45,6 +45,18 @@ test("a transaction that outgrows the bound comes in parts, and only the last mo
   expect(batcher.isFull).toBe(false);
   feed(message.commit(110n, 115n));
   expect(batcher.take(1e6, 0n)).toMatchObject({ lastCommitLsn: 0n, reached: { position: 115n } });
+});
+
+test("reading stops once a batch has as many tables as a transaction may lock", () => {
+  const { batcher, feed } = resume(null, 100n);
+  for (let oid = 1; oid <= BATCH_TABLES_MAX; oid++) {
+    expect(batcher.isFull).toBe(false);
+    const lsn = BigInt(100 + oid * 10);
+    feed(message.begin(lsn), message.relation(oid, ["id"]), message.insert(oid, ["a"]), message.commit(lsn, lsn + 5n));
+  }
+  expect(batcher.isFull).toBe(true);
+  expect(batcher.take(1e6, 0n)?.changes.size).toBe(BATCH_TABLES_MAX);
+  expect(batcher.isFull).toBe(false);
 });
 
 test("idle advances are rationed, unless somebody waits for one", () => {

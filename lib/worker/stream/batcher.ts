@@ -12,6 +12,8 @@ import type { Begin, Change } from "../../pgoutput/messages";
 import type { Continuity } from "../../upstream/continuity";
 
 export const BATCH_BYTES_MAX = 12 * MIB;
+/** A transaction holds a lock on each of its tables and indexes, and the server has room for only some thousands. */
+export const BATCH_TABLES_MAX = 400;
 /** What the objects that describe a change cost, beside its own bytes. */
 const CHANGE_OVERHEAD_BYTES = 200;
 /** Where both databases share a cluster, each stored advance is itself the next one. */
@@ -44,6 +46,7 @@ export class Batcher {
   private readonly decoder = new Decoder();
   private changes: Change[] = [];
   private bytes = 0;
+  private tables = new Set<number>();
   private describedOids = new Set<number>();
 
   private open: { begin: Begin; isNew: boolean | null } | null = null;
@@ -60,7 +63,7 @@ export class Batcher {
   }
 
   get isFull(): boolean {
-    return this.bytes >= BATCH_BYTES_MAX;
+    return this.bytes >= BATCH_BYTES_MAX || this.tables.size >= BATCH_TABLES_MAX;
   }
 
   message(bytes: Buffer, start: number, end: number): void {
@@ -114,6 +117,7 @@ export class Batcher {
       describedOids: [...this.describedOids],
       reached: isWhole ? { position, lastCommit: committed.last } : null,
     };
+    this.tables = new Set(this.changes.map(({ relation }) => relation.oid));
     this.bytes = isWhole ? this.bytes - committed.bytes : 0;
     this.committed = { count: 0, bytes: 0, last: null };
     this.describedOids = new Set();
@@ -131,6 +135,7 @@ export class Batcher {
     if (!open.isNew) return;
     this.oldestWaiting ??= open.begin;
     this.changes.push(change);
+    this.tables.add(change.relation.oid);
     this.bytes += bytes + CHANGE_OVERHEAD_BYTES;
   }
 }

@@ -11,6 +11,7 @@ import {
   readBulk,
   readSlotSpan,
 } from "../../upstream/bulk-reader";
+import { sqlStateOf } from "../../postgres/sqlstate";
 import type { Continuity } from "../../upstream/continuity";
 import { LogicalStream, type StreamListener } from "../../upstream/logical-stream";
 import { connectionError } from "../errors";
@@ -42,6 +43,16 @@ function countingInto({ session, batcher }: LaneEnds): StreamListener["message"]
   };
 }
 
+function streamError(error: unknown): Error {
+  if (!sqlStateOf(error)?.startsWith("22")) return connectionError("upstream", error);
+  // The slot would send the same change for ever, as with a byte that has no counterpart in UTF-8.
+  return new DefiniteError({
+    code: "undecodable_change",
+    message: `The upstream cannot send one of its changes: ${messageOf(error)}`,
+    hint: "Correct the value upstream. Then drop the source's slot and recover the source, which refreshes every table.",
+  });
+}
+
 function durablePosition({ session, continuity }: LaneEnds): Lsn {
   return continuity.isProven ? session.ledger.position : 0n;
 }
@@ -65,7 +76,7 @@ export async function openProtocolLane(ends: LaneEnds): Promise<Lane> {
         arrived();
       },
       failure: (error) => {
-        if (!signal.aborted) session.fail(connectionError("upstream", error));
+        if (!signal.aborted) session.fail(streamError(error));
       },
     },
   );
