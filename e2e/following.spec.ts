@@ -15,14 +15,12 @@ test("a held schema change is approved on the page, and locked sequences show th
   );
   await expect(section(page, "Tables")).toContainText(`ALTER TABLE "public"."orders" ADD COLUMN "note" text`);
   await expect(section(page, "Tables")).toContainText(`CREATE INDEX "orders_note_idx"`);
-  await page.screenshot({ path: "/tmp/follow-a.png", fullPage: true }); // SHOT
   await button(page, "Approve the change of public.orders").click();
   await expect(section(page, "Events")).toContainText("Followed in place");
   expect(await databases.differencesOnceCaughtUp()).toEqual([]);
 
   await page.getByRole("link", { name: "Sequences" }).click();
   await expect(tableRow(page, "public.orders_id_seq")).toContainText(/1,201.*Locked/);
-  await page.screenshot({ path: "/tmp/follow-b.png", fullPage: true }); // SHOT
   await databases.destination(await page.getByText("SELECT tidemark.release_sequences").innerText());
   await expect(tableRow(page, "public.orders_id_seq")).toContainText("Gives values");
   await page.getByRole("searchbox", { name: "Search sequences" }).fill("COUNT");
