@@ -16,6 +16,9 @@ export async function lockHierarchies(destination: Connection): Promise<void> {
   await destination.execute(patiently(`pg_advisory_xact_lock(${KEYS.hierarchy})`));
 }
 
+/** For a transaction that creates what a table's copy may be creating too. */
+export const LOCK_PREREQUISITES_SQL = patiently(`pg_advisory_xact_lock(${KEYS.prerequisites})`);
+
 export async function withPrerequisitesLocked(destination: Connection, work: () => Promise<void>): Promise<void> {
   await destination.execute(patiently(`pg_advisory_lock(${KEYS.prerequisites})`));
   try {

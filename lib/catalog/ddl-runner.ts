@@ -1,7 +1,8 @@
 import pg from "pg";
-import { TableError } from "../domain/problem";
+import { TableError, TransientError } from "../domain/problem";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifiers } from "../postgres/quote";
+import { SQLSTATE } from "../postgres/sqlstate";
 import type { TableDefinition } from "./definition-types";
 
 /** SQLSTATEs that are about the statement or the rows. Others, such as a lock's timeout, pass through as they are. */
@@ -41,6 +42,9 @@ export class DdlRunner {
     if (last.length === 0) return;
     await this.destination.execute(this.script(last)).catch((error: unknown) => {
       if (!isRefusal(error)) throw error;
+      // Another transaction took a name at the same moment, such as that of the array type of a table with a long name.
+      if (error.code === SQLSTATE.uniqueViolation && error.schema === "pg_catalog")
+        throw new TransientError({ code: "conflict", message: error.message, hint: "Tidemark tries again by itself." });
       // The detail names the objects in the way, but for a refused value or row it quotes the user's data.
       const detail = /^2[23]/.test(error.code ?? "") ? undefined : error.detail;
       throw this.problem([error.message, detail].filter(Boolean).join(": "), error);

@@ -1,5 +1,6 @@
 /** One poll: reads the upstream's sequences, and writes to the destination those that differ from their records. */
 import { isDeepStrictEqual } from "node:util";
+import { LOCK_PREREQUISITES_SQL } from "../../catalog/advisory-lock";
 import type { TableDefinition } from "../../catalog/definition";
 import { listSequences, readSequencesVersion, type Sequence } from "../../catalog/sequences";
 import { renameSql } from "../../catalog/table-ddl";
@@ -175,7 +176,8 @@ export class SequenceRounds {
     const failures = await this.inBatches(due, async (batch) => {
       const schemas = batch.filter(({ target, renames }) => !target || renames).map(({ sequence }) => sequence.schema);
       const statements = batch.flatMap((one) => this.statementsFor(one, one.reading));
-      await this.commit(writer, [...(await createSchemasStatements(writer, schemas)), ...statements]);
+      const lock = schemas.length > 0 ? [{ sql: LOCK_PREREQUISITES_SQL }] : [];
+      await this.commit(writer, [...lock, ...(await createSchemasStatements(writer, schemas)), ...statements]);
       for (const { sequence, target, reading, renames } of batch) {
         const record = this.records.get(sequence.oid);
         if (!target || renames || record?.locked !== locks || !hasOptions(target, sequence, locks)) this.paired = null;
