@@ -12,7 +12,7 @@ const LAYOUT = {
   "lib/cluster": ["postgres"],
   "lib/upstream": ["postgres", "pgoutput", "catalog"],
   "lib/destination": ["postgres", "pgoutput", "catalog"],
-  "lib/worker": ["upstream", "destination", "catalog", "store", "postgres", "pgoutput"],
+  "lib/worker": ["upstream", "destination", "catalog", "store", "postgres", "pgoutput", "cluster"],
   "lib/operations": ["store", "upstream", "destination", "catalog", "postgres"],
   "lib/supervisor": ["store"],
   app: ["operations"],

@@ -1,3 +1,4 @@
+import type { CutoverStage } from "./cutover";
 import type { Definition } from "./definition";
 import type { OpenJob } from "./job";
 import type { LsnText } from "./lsn";
@@ -27,6 +28,8 @@ export interface Assignment {
   syncRequested: number;
   /** The source's last reported `offset_committed`, and the generation that it belongs to. */
   lastReported: { generation: number; offset: LsnText } | null;
+  /** Once it is set, nothing more is replicated. */
+  cutoverStage: CutoverStage | null;
   /** Oldest first. */
   jobs: OpenJob[];
 }

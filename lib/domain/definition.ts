@@ -1,6 +1,8 @@
 import { z } from "zod";
 import { CONNECTION_STRING_CHARS_MAX, GIB, KIB, MIB, TABLES_PER_SOURCE_MAX } from "./limits";
 
+const VERIFY_EVERY_SECONDS_MAX = 366 * 24 * 3600;
+
 const connectionString = z.string().trim().min(1).max(CONNECTION_STRING_CHARS_MAX);
 
 export const sourceNameSchema = z
@@ -31,6 +33,8 @@ export const definitionSchema = z.strictObject({
   sequences: z.enum(["follow", "locked", "off"]).default("follow"),
   /** Null until creation decides: `ephemeral` for a standby with `primary_url` and feedback off, else `off`. */
   horizon_guard: z.enum(["ephemeral", "persistent", "off"]).nullable().default(null),
+  /** Verifies every table this long after the last verification of them all ended. */
+  verify_every_seconds: z.int().min(1).max(VERIFY_EVERY_SECONDS_MAX).nullable().default(null),
   /** The bound on parked changes in the destination, over all tables. */
   parked_bytes_max: z
     .int()

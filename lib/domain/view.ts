@@ -3,10 +3,11 @@
  * Every operation takes the store first, takes its body unvalidated, and throws a `Refusal`.
  */
 import type { Definition } from "./definition";
-import type { JobStatus, RefreshPhase, RefreshRequest, RefreshResult } from "./job";
+import type { JobKind, JobStatus, JobTypes } from "./job";
 import type { LsnText } from "./lsn";
 import type { Problem } from "./problem";
 import type { ExportReport, ReplicaReport, SourceEvent, SourceStatus, TrafficCounters } from "./report";
+import type { TableVerification } from "./verify";
 
 /** Where a connection string leads. It holds no secret, and is not enough to connect with. */
 export interface Endpoint {
@@ -81,24 +82,42 @@ export interface SourceView extends TrafficCounters {
   worker: WorkerView;
   /** By table. */
   exports: ExportView[];
-  /** Those that are running and the last few that ended, newest first. */
-  jobs: JobView[];
+  /** The refreshes that are running and the last few that ended, newest first. */
+  jobs: JobView<"refresh">[];
 }
 
-/** `refreshTables(store, name, { tables, preview? })`, `getJob(store, id)`, `cancelJob(store, id)`. */
-export interface JobView {
+/**
+ * `refreshTables(store, name, { tables, preview? })`, `verifySource(store, name, { tables? })`,
+ * `cutOverSource(store, name, { rehearse?, stop_writers?, upstream_lost? })`, `getJob(store, id)`, `cancelJob(store, id)`.
+ */
+export interface JobView<Kind extends JobKind = JobKind> {
   id: string;
   source: string;
-  kind: "refresh";
+  kind: Kind;
   status: JobStatus;
   /** Null once it has ended. */
-  phase: RefreshPhase | null;
-  request: RefreshRequest;
+  phase: JobTypes[Kind]["phase"] | null;
+  request: JobTypes[Kind]["request"];
   cancel_requested: boolean;
-  result: RefreshResult | null;
+  result: JobTypes[Kind]["result"] | null;
   error: Problem | null;
   created_at: string;
   ended_at: string | null;
+}
+
+export interface VerificationView extends TableVerification {
+  verified_at: string;
+}
+
+/** `getMigration(store, name)`, `allowUpstreamWrites(store, name)`. */
+export interface MigrationView {
+  /** The last comparison of each export that has had one, by table. */
+  verifications: VerificationView[];
+  /** The newest job of each kind. A verification's result is left out: `verifications` holds its rows. */
+  verify: JobView<"verify"> | null;
+  cutover: JobView<"cutover"> | null;
+  /** Tidemark has made the upstream read-only. */
+  writers_stopped: boolean;
 }
 
 /** `deleteSource(store, name, { force? })`. `left` is empty unless it was forced. */

@@ -1,14 +1,13 @@
+import { CANCELLED } from "../domain/job";
 import { Refusal } from "../domain/problem";
 import type { JobView } from "../domain/view";
 import { insertEvents } from "../store/events";
 import { requestCancellation, updateRunningJobs } from "../store/jobs";
-import { isWorkerAlive } from "../store/sources";
+import { isWorkerAlive, isWorkerWanted } from "../store/sources";
 import type { Store } from "../store/store";
 import { getJob } from "./get-job";
 import { findJob } from "./support/find-job";
 import { listOf } from "./support/wording";
-
-const CANCELLED = { code: "cancelled", message: "The job was cancelled.", hint: "Start it again when you want it." };
 
 /** A worker ends the job when it sees the request, unless it finishes first. With no worker, it ends here. */
 export async function cancelJob(store: Store, id: string): Promise<JobView> {
@@ -22,10 +21,19 @@ export async function cancelJob(store: Store, id: string): Promise<JobView> {
         hint: "Only a running job can be cancelled.",
       });
     }
-    const message = `Asked to cancel the refresh of ${listOf(job.request.tables)}.`;
+    if (job.kind === "cutover" && source.cutoverStage !== null)
+      throw new Refusal(409, {
+        code: "cutover_committed",
+        message: "Replication has ended, so the cutover can only go on.",
+        hint: "Wait for the job to end. To stay with the upstream, then allow its writes again and delete the source.",
+      });
+    const what = "preview" in job.request ? `refresh of ${listOf(job.request.tables)}` : `${job.kind} job`;
+    const message = `Asked to cancel the ${what}.`;
     await insertEvents(db, source.id, [{ level: "info", code: "cancel_requested", message }]);
     await requestCancellation(db, job);
-    if (!isWorkerAlive(source)) await updateRunningJobs(db, source.id, { status: "failed", error: CANCELLED }, id);
+    // Only a worker can take back what a cutover has done to the upstream.
+    const needsWorker = job.kind === "cutover" && isWorkerWanted(source);
+    if (!isWorkerAlive(source) && !needsWorker) await updateRunningJobs(db, source.id, { status: "failed", error: CANCELLED }, id);
   });
   return getJob(store, id);
 }

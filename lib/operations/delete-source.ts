@@ -9,7 +9,7 @@ import { changeSource, forgetSource, isWorkerWanted, relaunch, type SourceRow } 
 import type { Store } from "../store/store";
 import { removeFromUpstream } from "../upstream/cleanup";
 import { awaitWorkerStop } from "./support/await-worker";
-import { definitionOf, withSource } from "./support/find-source";
+import { definitionOf, refuseIfCuttingOver, withSource } from "./support/find-source";
 import { parseBody } from "./support/parse-body";
 import { Servers } from "./support/servers";
 import { listOf } from "./support/wording";
@@ -20,6 +20,7 @@ const requestSchema = z.strictObject({ force: z.union([z.boolean(), z.stringbool
 export async function deleteSource(store: Store, name: string, body?: unknown): Promise<DeletionView> {
   const { force } = parseBody(requestSchema, body);
   return withSource(store, name, async (source) => {
+    if (!force) await store.read((db) => refuseIfCuttingOver(db, source.id));
     if (!force) await refuseIfBoundToFail(definitionOf(store, source), source.slot);
     await store.write((db) => changeSource(db, source.id, { intent: "delete" }));
     const stopped = await awaitWorkerStop(store, source.id);

@@ -4,13 +4,14 @@ import { changeSource } from "../store/sources";
 import type { Store } from "../store/store";
 import { getSource } from "./get-source";
 import { awaitWorkerStop } from "./support/await-worker";
-import { refuseIfCutOver, withSource } from "./support/find-source";
+import { refuseIfCutOver, refuseIfCuttingOver, withSource } from "./support/find-source";
 
 export function pauseSource(store: Store, name: string): Promise<SourceView> {
   return withSource(store, name, async (source) => {
     refuseIfCutOver(source);
     if (source.intent !== "pause")
       await store.write(async (db) => {
+        await refuseIfCuttingOver(db, source.id);
         await changeSource(db, source.id, { intent: "pause" });
         const message = "The source was paused. Its slot keeps WAL in the upstream until it is resumed.";
         await insertEvents(db, source.id, [{ level: "info", code: "source_paused", message }]);

@@ -2,14 +2,14 @@ import { z } from "zod";
 import { Refusal } from "../domain/problem";
 import type { JobView } from "../domain/view";
 import { insertEvents } from "../store/events";
-import { insertRefreshJob } from "../store/jobs";
+import { insertJob } from "../store/jobs";
 import type { SourceRow } from "../store/sources";
 import type { Store } from "../store/store";
 import { refuseOnError } from "./preflight/check";
 import { checkWritable } from "./preflight/destination-tables";
 import { checkReadable } from "./preflight/upstream-tables";
 import { readCurrentExports } from "./support/current-exports";
-import { definitionOf, refuseIfCutOver, refuseIfFailed, withSource } from "./support/find-source";
+import { definitionOf, refuseIfCutOver, refuseIfCuttingOver, refuseIfFailed, withSource } from "./support/find-source";
 import { exportsNamed, refuseIfInRefresh } from "./support/named-exports";
 import { namedTablesSchema, parseBody } from "./support/parse-body";
 import { Servers } from "./support/servers";
@@ -20,7 +20,7 @@ import { listOf } from "./support/wording";
 const requestSchema = z.strictObject({ tables: namedTablesSchema, preview: z.boolean().default(false) });
 
 /** On a paused source the job waits until it is resumed. */
-export async function refreshTables(store: Store, name: string, body: unknown): Promise<JobView> {
+export async function refreshTables(store: Store, name: string, body: unknown): Promise<JobView<"refresh">> {
   const { tables: asked, preview } = parseBody(requestSchema, body);
   return withSource(store, name, async (source) => {
     refuseIfCutOver(source);
@@ -29,10 +29,11 @@ export async function refreshTables(store: Store, name: string, body: unknown): 
       checkRefresh(store, servers, source, asked),
     );
     return store.write(async (db) => {
+      await refuseIfCuttingOver(db, source.id);
       await refuseIfInRefresh(db, source.id, tables);
       const message = `Asked for ${preview ? "a preview of " : ""}a refresh of ${listOf(tables)}.`;
       await insertEvents(db, source.id, [{ level: "info", code: "refresh_requested", message }]);
-      return jobView(await insertRefreshJob(db, source.id, { tables, preview }), name);
+      return jobView(await insertJob(db, source.id, "refresh", { tables, preview }), name);
     });
   });
 }

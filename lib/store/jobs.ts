@@ -1,34 +1,47 @@
-import { and, desc, eq, inArray, ne, or, sql, type SQLWrapper } from "drizzle-orm";
-import type { JobUpdate, RefreshRequest } from "../domain/job";
+import { and, desc, eq, inArray, ne, or, sql, type SQL, type SQLWrapper } from "drizzle-orm";
+import type { JobKind, JobTypes, JobUpdate } from "../domain/job";
 import { notifyChange } from "./notifications";
 import { jobs } from "./schema";
 import type { Database } from "./store";
 
-export type JobRow = typeof jobs.$inferSelect;
+type AnyJobRow = typeof jobs.$inferSelect;
+
+export type JobRow<Kind extends JobKind = JobKind> = Omit<AnyJobRow, "kind" | "request" | "phase" | "result"> & {
+  kind: Kind;
+  request: JobTypes[Kind]["request"];
+  phase: JobTypes[Kind]["phase"] | null;
+  result: JobTypes[Kind]["result"] | null;
+};
 
 export const ENDED_JOBS_PER_SOURCE_MAX = 200;
+/** The others' results are large, and a schedule must not push out the record of a cutover. */
+const ENDED_JOBS_MAX = { refresh: ENDED_JOBS_PER_SOURCE_MAX, verify: 50, cutover: 50 };
 const ENDED_JOBS_SHOWN = 10;
 
 const isRunning = eq(jobs.status, "running");
 
-function endedJobIds(db: Database, sourceId: string, { skip, take }: { skip: number; take: number }): SQLWrapper {
+function ofKind(sourceId: string, kind?: JobKind): SQL | undefined {
+  return and(eq(jobs.sourceId, sourceId), kind && eq(jobs.kind, kind));
+}
+
+function endedJobIds(db: Database, which: SQL | undefined, { skip, take }: { skip: number; take: number }): SQLWrapper {
   return db
     .select({ id: jobs.id })
     .from(jobs)
-    .where(and(eq(jobs.sourceId, sourceId), ne(jobs.status, "running")))
+    .where(and(which, ne(jobs.status, "running")))
     .orderBy(desc(jobs.endedAt))
     .offset(skip)
     .limit(take);
 }
 
 /** Also forgets the jobs that ended longest ago, beyond the bound. */
-export async function insertRefreshJob(db: Database, sourceId: string, request: RefreshRequest): Promise<JobRow> {
-  const surplus = endedJobIds(db, sourceId, { skip: ENDED_JOBS_PER_SOURCE_MAX, take: Number.MAX_SAFE_INTEGER });
+export async function insertJob<Kind extends JobKind>(db: Database, sourceId: string, kind: Kind, request: JobTypes[Kind]["request"]): Promise<JobRow<Kind>> {
+  const surplus = endedJobIds(db, ofKind(sourceId, kind), { skip: ENDED_JOBS_MAX[kind], take: Number.MAX_SAFE_INTEGER });
   await db.delete(jobs).where(inArray(jobs.id, surplus));
-  const [job] = await db.insert(jobs).values({ sourceId, kind: "refresh", request }).returning();
+  const [job] = await db.insert(jobs).values({ sourceId, kind, request }).returning();
   if (!job) throw new Error("the store returned no job");
   await notifyChange(db, sourceId);
-  return job;
+  return job as JobRow<Kind>;
 }
 
 export async function readJob(db: Database, id: string): Promise<JobRow | undefined> {
@@ -36,22 +49,26 @@ export async function readJob(db: Database, id: string): Promise<JobRow | undefi
 }
 
 /** Oldest first. */
-export function readRunningJobs(db: Database, sourceId: string): Promise<JobRow[]> {
-  return db
-    .select()
-    .from(jobs)
-    .where(and(eq(jobs.sourceId, sourceId), isRunning))
-    .orderBy(jobs.createdAt);
+export async function readRunningJobs<Kind extends JobKind = JobKind>(db: Database, sourceId: string, kind?: Kind): Promise<JobRow<Kind>[]> {
+  const rows = await db.select().from(jobs).where(and(ofKind(sourceId, kind), isRunning)).orderBy(jobs.createdAt);
+  return rows as JobRow<Kind>[];
+}
+
+export async function readNewestJob<Kind extends JobKind>(db: Database, sourceId: string, kind: Kind): Promise<JobRow<Kind> | undefined> {
+  const rows = await db.select().from(jobs).where(ofKind(sourceId, kind)).orderBy(desc(jobs.createdAt)).limit(1);
+  return rows[0] as JobRow<Kind> | undefined;
 }
 
 /** Those that are running and the last few that ended, newest first. */
-export function readRecentJobs(db: Database, sourceId: string): Promise<JobRow[]> {
-  const lastEnded = endedJobIds(db, sourceId, { skip: 0, take: ENDED_JOBS_SHOWN });
-  return db
+export async function readRecentRefreshes(db: Database, sourceId: string): Promise<JobRow<"refresh">[]> {
+  const refreshes = ofKind(sourceId, "refresh");
+  const lastEnded = endedJobIds(db, refreshes, { skip: 0, take: ENDED_JOBS_SHOWN });
+  const rows = await db
     .select()
     .from(jobs)
-    .where(and(eq(jobs.sourceId, sourceId), or(isRunning, inArray(jobs.id, lastEnded))))
+    .where(and(refreshes, or(isRunning, inArray(jobs.id, lastEnded))))
     .orderBy(desc(jobs.createdAt));
+  return rows as JobRow<"refresh">[];
 }
 
 /** Updates one running job of the source or, without an id, all of them. */

@@ -15,7 +15,8 @@ import {
   uuid,
 } from "drizzle-orm/pg-core";
 import type { UpstreamIdentity } from "../domain/assignment";
-import type { JobStatus, RefreshPhase, RefreshRequest, RefreshResult } from "../domain/job";
+import type { CutoverStage } from "../domain/cutover";
+import type { AnyJob, JobKind, JobStatus } from "../domain/job";
 import type { Problem } from "../domain/problem";
 import type { ProgressReport, SourceEvent, SourceStatus } from "../domain/report";
 import type { TableChoices } from "../domain/selection";
@@ -69,7 +70,8 @@ export const sources = store.table("sources", {
   syncRequested: bigint("sync_requested", safeInteger).notNull().default(1),
 
   // Written by the worker and its supervisor.
-  status: text("status").$type<Exclude<SourceStatus, "paused">>().notNull().default("starting"),
+  status: text("status").$type<Exclude<SourceStatus, "paused" | "cut_over">>().notNull().default("starting"),
+  cutoverStage: text("cutover_stage").$type<CutoverStage>(),
   error: json("error").$type<Problem>(),
   warnings: json("warnings").$type<Problem[]>().notNull().default([]),
   progress: json("progress").$type<StoredProgress>(),
@@ -90,7 +92,7 @@ export const sources = store.table("sources", {
   workerRestarts: integer("worker_restarts").notNull().default(0),
 });
 
-const ofSource = {
+export const ofSource = {
   sourceId: uuid("source_id")
     .notNull()
     .references(() => sources.id, { onDelete: "cascade" }),
@@ -138,12 +140,12 @@ export const jobs = store.table(
   {
     id: uuid("id").primaryKey().defaultRandom(),
     ...ofSource,
-    kind: text("kind").$type<"refresh">().notNull(),
-    request: json("request").$type<RefreshRequest>().notNull(),
+    kind: text("kind").$type<JobKind>().notNull(),
+    request: json("request").$type<AnyJob["request"]>().notNull(),
     status: text("status").$type<JobStatus>().notNull().default("running"),
-    phase: text("phase").$type<RefreshPhase>().default("queued"),
+    phase: text("phase").$type<AnyJob["phase"]>().default("queued"),
     cancelRequested: boolean("cancel_requested").notNull().default(false),
-    result: json("result").$type<RefreshResult>(),
+    result: json("result").$type<AnyJob["result"]>(),
     error: json("error").$type<Problem>(),
     createdAt: timestamp("created_at", moment).notNull().defaultNow(),
     endedAt: timestamp("ended_at", moment),

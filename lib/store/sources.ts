@@ -22,6 +22,7 @@ const wholeRow = { ...getTableColumns(sources), workerQuietSeconds };
 const stateColumns = {
   intent: sources.intent,
   status: sources.status,
+  cutoverStage: sources.cutoverStage,
   error: sources.error,
   progress: sources.progress,
   generation: sources.generation,
@@ -123,6 +124,7 @@ export function isWorkerAlive(source: Pick<SourceState, "workerStatus" | "worker
   return launched && source.workerQuietSeconds < WORKER_SILENT_SECONDS;
 }
 
+/** A source that has been cut over keeps its worker, which watches the upstream for writes. */
 export function isWorkerWanted({ intent, status }: Pick<SourceState, "intent" | "status">): boolean {
-  return intent === "run" && status !== "failed" && status !== "cut_over";
+  return intent === "run" && status !== "failed";
 }

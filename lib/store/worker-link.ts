@@ -1,17 +1,19 @@
 import { and, eq, isNull } from "drizzle-orm";
 import pLimit from "p-limit";
 import type { Assignment, UpstreamIdentity } from "../domain/assignment";
-import type { JobUpdate } from "../domain/job";
+import type { CutoverState, UpstreamSchema } from "../domain/cutover";
+import type { JobUpdate, OpenJob } from "../domain/job";
 import { messageOf } from "../domain/problem";
 import type { SourceEvent, WorkerReport } from "../domain/report";
 import { insertEvents } from "./events";
 import { readRunningJobs, updateRunningJobs } from "./jobs";
+import { readCutoverState, readUpstreamSchema, saveMigrationProgress, startVerifyIfDue, type MigrationProgress } from "./migration";
 import { listenForChanges } from "./notifications";
 import type { Regression } from "./report-changes";
 import { ReportWriter } from "./report-writer";
 import { thinSamples } from "./samples";
 import { sources } from "./schema";
-import { readSourceById, unsealDefinition } from "./sources";
+import { readSourceById, requestSync, unsealDefinition } from "./sources";
 import type { Database, Store } from "./store";
 
 export interface WorkerLink {
@@ -26,6 +28,12 @@ export interface WorkerLink {
   updateJob(id: string, update: JobUpdate): Promise<void>;
   /** No effect once an identity is recorded. */
   adoptUpstreamIdentity(identity: UpstreamIdentity): Promise<void>;
+  saveMigrationProgress(progress: MigrationProgress): Promise<void>;
+  readCutoverState(): Promise<CutoverState>;
+  readUpstreamSchema(): Promise<UpstreamSchema | null>;
+  /** Gives the number that the session will show as completed once it has read the catalog anew. */
+  requestSync(): Promise<number>;
+  startVerifyIfDue(intervalSeconds: number): Promise<void>;
 }
 
 const THIN_EVERY_MS = 60_000;
@@ -51,6 +59,11 @@ export function openWorkerLink(store: Store, sourceId: string): WorkerLink {
       }),
     addEvents: (events) => store.write((db) => insertEvents(db, sourceId, events)),
     updateJob: (id, update) => store.write((db) => updateRunningJobs(db, sourceId, update, id)),
+    saveMigrationProgress: (progress) => store.write((db) => saveMigrationProgress(db, sourceId, progress)),
+    readCutoverState: () => store.read((db) => readCutoverState(db, sourceId)),
+    readUpstreamSchema: () => store.read((db) => readUpstreamSchema(db, sourceId)),
+    requestSync: async () => (await store.write((db) => requestSync(db, sourceId))) ?? Infinity,
+    startVerifyIfDue: (intervalSeconds) => store.write((db) => startVerifyIfDue(db, sourceId, intervalSeconds)),
     adoptUpstreamIdentity: (upstreamIdentity) =>
       store.write(async (db) => {
         await db
@@ -76,12 +89,8 @@ async function readAssignment(store: Store, db: Database, sourceId: string): Pro
     generation,
     syncRequested,
     lastReported: progress && { generation: progress.generation, offset: progress.offset_committed },
-    jobs: jobs.map((job) => ({
-      id: job.id,
-      kind: job.kind,
-      request: job.request,
-      cancelRequested: job.cancelRequested,
-    })),
+    cutoverStage: source.cutoverStage,
+    jobs: jobs.map(({ id, kind, request, cancelRequested, result }) => ({ id, kind, request, cancelRequested, result }) as OpenJob),
   };
 }
 

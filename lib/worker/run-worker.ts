@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { hostname } from "node:os";
 import type { Logger } from "pino";
 import type { Assignment } from "../domain/assignment";
@@ -5,8 +6,11 @@ import { backoffMs } from "../domain/backoff";
 import { messageOf, type Problem } from "../domain/problem";
 import type { WorkerReport } from "../domain/report";
 import type { WorkerLink } from "../store/worker-link";
+import { watchUpstream } from "./cutover/watch-upstream";
 import { Stopped, judgeSourceError } from "./errors";
 import { haltProblem } from "./halting";
+import { JobHost } from "./job-host";
+import { MigrationJobs } from "./migration-jobs";
 import { progressReport } from "./progress-report";
 import { runSession } from "./run-session";
 import type { Session } from "./session";
@@ -30,16 +34,57 @@ export interface WorkerOptions {
 class SourceRun {
   private session: Session | null = null;
   private trouble: { problem: Problem; isDefinite: boolean } | null = null;
+  /** Aborts when a cutover ends replication. */
+  private readonly replicating: AbortController;
+  /** As it was when replication ended. */
+  private lastProgress: WorkerReport["progress"] = null;
+  private sessions: Promise<unknown> = Promise.resolve();
+  private readonly host: JobHost;
+  readonly jobs: MigrationJobs;
 
   constructor(
     private readonly worker: Worker,
     private readonly link: WorkerLink,
     private readonly signal: AbortSignal,
-  ) {}
+  ) {
+    this.replicating = childController(signal);
+    const replication = {
+      current: () => this.liveSession,
+      failure: () => (this.trouble?.isDefinite ? this.trouble.problem : null),
+      end: () => this.endReplication(),
+    };
+    this.host = new JobHost(worker, replication, link, signal);
+    this.jobs = new MigrationJobs(this.host);
+  }
+
+  private get liveSession(): Session | null {
+    return this.session?.signal.aborted === false ? this.session : null;
+  }
+
+  /** Replicates until a cutover, which may come even after a definite error, and then watches the upstream. */
+  async work(): Promise<never> {
+    const { signal } = this.replicating;
+    if (this.worker.assignment.cutoverStage === null) {
+      this.sessions = this.runSessions(signal).catch((error: unknown) => {
+        if (!signal.aborted) throw error;
+      });
+      await this.sessions;
+      if (!signal.aborted) await once(signal, "abort");
+    } else this.replicating.abort(new Stopped());
+    return watchUpstream(this.host);
+  }
+
+  private async endReplication(): Promise<void> {
+    const last = this.liveSession && progressReport(this.liveSession);
+    this.replicating.abort(new Stopped());
+    await this.sessions;
+    [this.trouble, this.lastProgress] = [null, last];
+    this.worker.warnings.clear();
+  }
 
   /** Ends after a definite error. */
-  async runSessions(): Promise<void> {
-    const { worker, signal } = this;
+  private async runSessions(signal: AbortSignal): Promise<void> {
+    const { worker } = this;
     for (let failures = 0; !this.trouble?.isDefinite;) {
       const startedAtMs = performance.now();
       const error = await runSession(worker, signal, (session) => {
@@ -96,6 +141,9 @@ class SourceRun {
         this.worker.assignment = assignment;
         this.session?.catalogWatch.ring();
         this.session?.scheduling.ring();
+        this.jobs.follow();
+        // Another worker has cut the source over.
+        if (assignment.cutoverStage !== null && !this.replicating.signal.aborted) await this.endReplication();
       }
     } finally {
       unwatch();
@@ -104,15 +152,17 @@ class SourceRun {
 
   private currentReport(): WorkerReport {
     const { trouble, worker } = this;
-    const session = this.session?.signal.aborted === false ? this.session : null;
+    const session = this.liveSession;
+    // A failed source loses its worker, so a cutover gets to end first.
+    const hasFailed = trouble?.isDefinite === true && !this.jobs.cutover;
     const error = trouble?.problem ?? (session && haltProblem(session));
-    const healthy = session ? "running" : "starting";
+    const healthy = session || this.replicating.signal.aborted ? "running" : "starting";
     return {
-      status: trouble?.isDefinite ? "failed" : error ? "stalled" : healthy,
+      status: hasFailed ? "failed" : error ? "stalled" : healthy,
       error,
       warnings: [...worker.warnings.values()],
       worker: { pid: process.pid, host: hostname(), rss_bytes: process.memoryUsage.rss() },
-      progress: session && progressReport(session),
+      progress: session ? progressReport(session) : this.lastProgress,
     };
   }
 }
@@ -135,8 +185,7 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
     const assignment = await firstAssignment(options);
     if (!assignment) return;
     const run = new SourceRun(new Worker(assignment, options.link, options.log), options.link, controller.signal);
-    const reported = run.report();
-    await Promise.race([run.runSessions().then(() => reported), reported, run.followAssignment()]);
+    await Promise.race([run.work(), run.report(), run.jobs.run(), run.followAssignment()]);
   } catch (error) {
     if (!options.signal.aborted) throw error;
   } finally {

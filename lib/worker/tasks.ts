@@ -91,3 +91,28 @@ export async function removeExports(session: Session, tables: readonly Export[])
     );
   });
 }
+
+/** Runs `work` as the task of free tables, and gives its outcome once they are free again. */
+export async function runAsTask<Result>(
+  session: Session,
+  kind: Task["kind"],
+  tables: readonly Export[],
+  signal: AbortSignal,
+  work: (controller: AbortController) => Promise<Result>,
+): Promise<Result> {
+  let outcome: Promise<Result> | undefined;
+  const { done } = startTask(session, { kind }, tables, {
+    run: async (controller) => {
+      const stop = (): void => {
+        controller.abort(signal.reason);
+      };
+      if (signal.aborted) stop();
+      signal.addEventListener("abort", stop, { signal: controller.signal });
+      outcome = work(controller);
+      await outcome;
+    },
+    failed: () => undefined,
+  });
+  await done;
+  return outcome ?? Promise.reject(new Stopped());
+}

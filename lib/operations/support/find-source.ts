@@ -1,5 +1,6 @@
 import { sourceNameSchema, type Definition } from "../../domain/definition";
 import { ProblemError, Refusal } from "../../domain/problem";
+import { readRunningJobs } from "../../store/jobs";
 import { withLock } from "../../store/locks";
 import { readSourceByName, unsealDefinition, type SourceRow } from "../../store/sources";
 import type { Database, Store } from "../../store/store";
@@ -33,13 +34,27 @@ export function definitionOf(store: Store, source: SourceRow): Definition {
   }
 }
 
-export function refuseIfCutOver(source: Pick<SourceRow, "status">): void {
-  if (source.status === "cut_over")
+export function refuseIfCutOver(source: Pick<SourceRow, "cutoverStage">): void {
+  if (source.cutoverStage !== null)
     throw new Refusal(409, {
       code: "source_cut_over",
       message: "The source has been cut over: its destination now has writes of its own.",
       hint: "Create a new source to replicate again.",
     });
+}
+
+/** A rehearsal stands in nobody's way. */
+export async function refuseIfCuttingOver(db: Database, sourceId: string): Promise<void> {
+  const job = (await readRunningJobs(db, sourceId, "cutover")).find(({ request }) => !request.rehearse);
+  if (job) throw cutoverRunning(job.id);
+}
+
+export function cutoverRunning(jobId: string): Refusal {
+  return new Refusal(409, {
+    code: "cutover_running",
+    message: `The job ${jobId} is running a cutover of this source.`,
+    hint: "Wait for that job to end, or cancel it.",
+  });
 }
 
 export function refuseIfFailed({ status, error }: Pick<SourceRow, "status" | "error">): void {

@@ -24,7 +24,7 @@ export function exportsNamed(names: readonly string[], exports: ReadonlySet<stri
 
 export async function refuseIfInRefresh(db: Database, sourceId: string, tables: readonly string[]): Promise<void> {
   const asked = new Set(tables);
-  for (const job of await readRunningJobs(db, sourceId)) {
+  for (const job of await readRunningJobs(db, sourceId, "refresh")) {
     const shared = job.request.tables.filter((table) => asked.has(table));
     if (shared.length > 0)
       throw new Refusal(409, {

@@ -1,6 +1,7 @@
+import type { JobKind } from "../../domain/job";
 import type { JobView, SourceView, WorkerStatus } from "../../domain/view";
 import { withPosition } from "../../store/exports";
-import { readRecentJobs, type JobRow } from "../../store/jobs";
+import { readRecentRefreshes, type JobRow } from "../../store/jobs";
 import { sumSnapshots } from "../../store/samples";
 import { isWorkerAlive, type SourceRow, type SourceState } from "../../store/sources";
 import type { Database } from "../../store/store";
@@ -11,7 +12,7 @@ const LAUNCH_SECONDS_MAX = 60;
 
 export async function readSourceView(db: Database, source: SourceRow): Promise<SourceView> {
   const exports = await readCurrentExports(db, source);
-  const jobs = await readRecentJobs(db, source.id);
+  const jobs = await readRecentRefreshes(db, source.id);
   const refreshing = tablesBeingRefreshed(jobs);
   const { upstream, ...figures } = source.progress ?? {
     ...NO_POSITION,
@@ -65,7 +66,7 @@ export async function readSourceView(db: Database, source: SourceRow): Promise<S
 /** A worker's last word counts only while it keeps reporting. */
 export function conditionOf(source: SourceState): Pick<SourceView, "status" | "error"> {
   const { intent, status, error, workerQuietSeconds } = source;
-  if (status === "cut_over") return { status, error };
+  if (source.cutoverStage === "complete") return { status: "cut_over", error: null };
   if (intent !== "run") return { status: "paused", error: status === "failed" ? error : null };
   if (status === "failed" || source.workerStatus === "crashed") return { status, error };
   const launching = status === "starting" && workerQuietSeconds < LAUNCH_SECONDS_MAX;
@@ -84,7 +85,7 @@ function workerStatusOf(source: SourceState): WorkerStatus {
   return source.workerStatus === "ready" && !isWorkerAlive(source) ? "silent" : source.workerStatus;
 }
 
-export function jobView(job: JobRow, sourceName: string): JobView {
+export function jobView<Kind extends JobKind>(job: JobRow<Kind>, sourceName: string): JobView<Kind> {
   return {
     id: job.id,
     source: sourceName,

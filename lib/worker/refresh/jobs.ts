@@ -28,7 +28,7 @@ export class RefreshJobs {
   /** Moves each open job on, and gives the tables that jobs are waiting for. */
   advance(): Set<Export> {
     const { worker, ledger, catalogChecks } = this.session;
-    const jobs = worker.assignment.jobs.filter(({ id }) => !worker.hasEnded(id));
+    const jobs = worker.assignment.jobs.filter((job) => job.kind === "refresh").filter(({ id }) => !worker.hasEnded(id));
     const awaited = new Set<Export>();
     const { exports } = ledger;
     for (const id of this.states.keys()) if (!jobs.some((job) => job.id === id)) this.states.delete(id);
@@ -60,7 +60,7 @@ export class RefreshJobs {
   }
 
   /** Ends a job that needs no work or can have none. Gives whether it must not start. */
-  private settle(job: OpenJob, state: JobState, tables: readonly Export[]): boolean {
+  private settle(job: OpenJob<"refresh">, state: JobState, tables: readonly Export[]): boolean {
     const merged = tables.flatMap(({ record }) => (record.lastRefresh?.jobId === job.id ? record.lastRefresh : []));
     if (merged.length > 0 && merged.length === tables.length) {
       this.session.worker.updateJob(job.id, { status: "succeeded", result: refreshResult(tables, merged, false) });
@@ -83,7 +83,7 @@ export class RefreshJobs {
     this.session.worker.updateJob(job.id, { status: "failed", error });
   }
 
-  private start(job: OpenJob, state: JobState, tables: readonly Export[]): void {
+  private start(job: OpenJob<"refresh">, state: JobState, tables: readonly Export[]): void {
     const { session } = this;
     const { worker } = session;
     const { preview } = job.request;

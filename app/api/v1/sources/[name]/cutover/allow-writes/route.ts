@@ -1,0 +1,4 @@
+import { apiRoute } from "@/app/_server/api-route";
+import { allowUpstreamWrites } from "@/lib/operations/allow-upstream-writes";
+
+export const POST = apiRoute(({ store, params }) => allowUpstreamWrites(store, params.name));

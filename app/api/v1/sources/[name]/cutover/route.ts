@@ -1,0 +1,4 @@
+import { apiRoute } from "@/app/_server/api-route";
+import { cutOverSource } from "@/lib/operations/cut-over-source";
+
+export const POST = apiRoute(({ store, params, body }) => cutOverSource(store, params.name, body), 202);

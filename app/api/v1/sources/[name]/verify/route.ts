@@ -1,0 +1,4 @@
+import { apiRoute } from "@/app/_server/api-route";
+import { verifySource } from "@/lib/operations/verify-source";
+
+export const POST = apiRoute(({ store, params, body }) => verifySource(store, params.name, body), 202);

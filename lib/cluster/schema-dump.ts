@@ -1,0 +1,97 @@
+/** Reads a database's schema with pg_dump, and has pg_restore print each object's SQL. */
+import { execFile } from "node:child_process";
+import { mkdtemp, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import path from "node:path";
+import { rootCertificates } from "node:tls";
+import { promisify } from "node:util";
+import type { SchemaObject } from "../domain/cutover";
+import { MIB } from "../domain/limits";
+import { ProblemError, messageOf } from "../domain/problem";
+import { parseConnectionString, type ConnectionSettings, type Host } from "../postgres/connection-string";
+import { quoteIdentifier, quoteName, type QualifiedName } from "../postgres/quote";
+import type { Binaries } from "./binaries";
+import { parseDumpScript } from "./dump-script";
+import { removeDirectory } from "./scratch-directory";
+
+const SCRIPT_BYTES_MAX = 256 * MIB;
+
+export interface DumpOrder {
+  binaries: Binaries;
+  url: string;
+  /** Of the string's hosts, the one that Tidemark itself reached. */
+  reached: Pick<Host, "address" | "port">;
+  applicationName: string;
+  withoutSchemas: readonly string[];
+  withoutTables: readonly QualifiedName[];
+  signal: AbortSignal;
+}
+
+/** Every setting is spelled out, and none is an argument. Files that libpq would look for are named, present or not. */
+async function libpqEnvironment(settings: ConnectionSettings, order: DumpOrder, directory: string): Promise<Record<string, string | undefined>> {
+  const { mode, negotiation, context } = settings.tls;
+  const host = settings.hosts.find(({ address, port }) => address === order.reached.address && port === order.reached.port);
+  const file = async (name: string, content?: string): Promise<string> => {
+    if (content !== undefined) await writeFile(path.join(directory, name), content, { mode: 0o600 });
+    return path.join(directory, name);
+  };
+  return {
+    PGHOST: host?.name,
+    PGHOSTADDR: host?.address === host?.name ? undefined : host?.address,
+    PGPORT: String(host?.port),
+    PGDATABASE: settings.database,
+    PGUSER: settings.user,
+    PGPASSWORD: settings.password,
+    PGPASSFILE: await file("passwords"),
+    PGOPTIONS: `${settings.options ?? ""} -c standard_conforming_strings=on -c quote_all_identifiers=off -c lc_monetary=C`,
+    PGAPPNAME: order.applicationName,
+    PGCONNECT_TIMEOUT: String(settings.connectTimeoutMs / 1000),
+    PGCHANNELBINDING: settings.channelBinding,
+    PGGSSENCMODE: "disable",
+    PGSSLMODE: mode,
+    PGSSLNEGOTIATION: negotiation,
+    PGSSLMINPROTOCOLVERSION: context.minVersion,
+    PGSSLMAXPROTOCOLVERSION: context.maxVersion,
+    PGSSLROOTCERT: await file("root.crt", context.ca ?? (mode === "verify-full" ? rootCertificates.join("\n") : undefined)),
+    PGSSLCERT: await file("client.crt", context.cert),
+    PGSSLKEY: await file("client.key", context.key),
+    PGSSLCRL: await file("root.crl", context.crl),
+    // A key's passphrase has no variable of its own.
+    PGSERVICE: "tidemark",
+    PGSERVICEFILE: await file("service", `[tidemark]\nsslpassword=${context.passphrase ?? ""}\n`),
+  };
+}
+
+export async function dumpSchema(order: DumpOrder): Promise<SchemaObject[]> {
+  const directory = await mkdtemp(path.join(tmpdir(), "tidemark-dump-"));
+  try {
+    const { LD_LIBRARY_PATH } = process.env;
+    const libpq = await libpqEnvironment(parseConnectionString(order.url), order, directory);
+    const env = { LD_LIBRARY_PATH, LC_ALL: "C", ...libpq } as Partial<NodeJS.ProcessEnv> as NodeJS.ProcessEnv;
+    const run = async (program: string, args: string[]): Promise<string> => {
+      const options = { env, signal: order.signal, maxBuffer: SCRIPT_BYTES_MAX };
+      try {
+        return (await promisify(execFile)(path.join(order.binaries.directory, program), args, options)).stdout;
+      } catch (error) {
+        order.signal.throwIfAborted();
+        const said = (error as { stderr?: string }).stderr?.match(/error: .*/)?.[0] ?? messageOf(error);
+        const hint = "Remove the cause, such as a lock on a table, and start the cutover again.";
+        throw new ProblemError({ code: "dump_failed", message: `${program} failed: ${said}`, hint }, { cause: error });
+      }
+    };
+    const archive = path.join(directory, "schema.dump");
+    await run("pg_dump", [
+      ...["--schema-only", "--format=custom", "--encoding=UTF8", "--no-password", "--no-sync", "--lock-wait-timeout=5s"],
+      ...["--no-publications", "--no-subscriptions", `--file=${archive}`],
+      ...order.withoutSchemas.map((schema) => `--exclude-schema=${quoteIdentifier(schema)}`),
+      ...order.withoutTables.map((table) => `--exclude-table=${quoteName(table)}`),
+    ]);
+    const [list, script] = await Promise.all([
+      run("pg_restore", ["--list", archive]),
+      run("pg_restore", ["--verbose", "--no-tablespaces", "--file=-", archive]),
+    ]);
+    return parseDumpScript(list, script);
+  } finally {
+    await removeDirectory(directory);
+  }
+}

@@ -1,0 +1,24 @@
+import type { MigrationView } from "../domain/view";
+import { readNewestJob } from "../store/jobs";
+import { readCutoverState, readVerifications } from "../store/migration";
+import type { Store } from "../store/store";
+import { readCurrentExports } from "./support/current-exports";
+import { findSource } from "./support/find-source";
+import { jobView } from "./support/source-view";
+
+export function getMigration(store: Store, name: string): Promise<MigrationView> {
+  return store.read(async (db) => {
+    const source = await findSource(db, name);
+    const exports = new Set((await readCurrentExports(db, source)).map(({ table }) => table));
+    const verify = await readNewestJob(db, source.id, "verify");
+    const cutover = await readNewestJob(db, source.id, "cutover");
+    return {
+      verifications: (await readVerifications(db, source.id))
+        .filter(({ table }) => exports.has(table))
+        .sort((a, b) => Number(a.table > b.table) - Number(a.table < b.table)),
+      verify: verify ? { ...jobView(verify, name), result: null } : null,
+      cutover: cutover ? jobView(cutover, name) : null,
+      writers_stopped: (await readCutoverState(db, source.id)).writersStopped !== null,
+    };
+  });
+}

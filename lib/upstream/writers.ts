@@ -1,0 +1,78 @@
+/** Finds, stops and lets back in those who write to the upstream. Every connection here is to its primary. */
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Writer } from "../domain/cutover";
+import type { Connection } from "../postgres/connection";
+import { quoteIdentifier, quoteLiteral } from "../postgres/quote";
+
+const SETTING = "default_transaction_read_only";
+const ENDING_POLL_MS = 10;
+const ENDING_POLLS_MAX = 1000;
+/** A session that was starting as the setting changed may have the old value, and shows only once it has started. */
+const LATECOMER_MS = 30;
+
+/** Of another role's session a plain role sees the name and little else, so replication is told by its own view. */
+const OTHERS = `pg_stat_activity a JOIN pg_roles r ON r.oid = a.usesysid
+  WHERE a.datname = current_database() AND a.pid <> pg_backend_pid() AND a.application_name !~ '^tidemark( |$)'
+    AND a.pid NOT IN (SELECT pid FROM pg_stat_replication)`;
+
+const MAY_END = `((SELECT rolsuper FROM pg_roles WHERE rolname = current_user)
+  OR NOT r.rolsuper AND (pg_has_role(r.oid, 'USAGE') OR pg_has_role('pg_signal_backend', 'USAGE')))`;
+
+const AS_WRITER = "a.pid, a.usename AS role, a.application_name AS application";
+
+/** Those whose open transaction has written to a table of this database, or is doing so. */
+export function listWriters(primary: Connection): Promise<Writer[]> {
+  return primary.rows<Writer>(
+    `SELECT ${AS_WRITER} FROM ${OTHERS} AND a.pid IN (
+       SELECT l.pid FROM pg_locks l JOIN pg_class c ON c.oid = l.relation
+       WHERE l.mode IN ('RowExclusiveLock', 'AccessExclusiveLock') AND c.relkind IN ('r', 'p', 'S') AND c.relpersistence <> 't'
+         AND c.relnamespace <> 'pg_catalog'::regnamespace)
+     UNION ALL SELECT NULL, owner, gid FROM pg_prepared_xacts WHERE database = current_database()`,
+  );
+}
+
+export interface StoppingPowers {
+  ownsDatabase: boolean;
+  /** Sessions that the role may not end. A superuser's are left out: they are taken to be an administrator's. */
+  beyondReach: Writer[];
+}
+
+export async function readStoppingPowers(primary: Connection): Promise<StoppingPowers> {
+  const owned = await primary.execute("SELECT FROM pg_database WHERE datname = current_database() AND pg_has_role(datdba, 'USAGE')");
+  const beyondReach = await primary.rows<Writer>(`SELECT ${AS_WRITER} FROM ${OTHERS} AND NOT r.rolsuper AND NOT ${MAY_END}`);
+  return { ownsDatabase: owned > 0, beyondReach };
+}
+
+/** The database's own value, if it has one. */
+export async function readReadOnlySetting(primary: Connection): Promise<string | null> {
+  const [row] = await primary.rows<{ value: string }>(
+    `SELECT split_part(setting, '=', 2) AS value FROM pg_db_role_setting JOIN pg_database d ON d.oid = setdatabase, unnest(setconfig) setting
+     WHERE datname = current_database() AND setrole = 0 AND starts_with(setting, $1)`,
+    [`${SETTING}=`],
+  );
+  return row?.value ?? null;
+}
+
+async function endSessions(primary: Connection, startedBefore: string): Promise<void> {
+  const signalled = await primary.rows<{ pid: number }>(
+    `SELECT pid, pg_terminate_backend(pid) FROM (
+       SELECT a.pid FROM ${OTHERS} AND ${MAY_END} AND coalesce(a.backend_start <= $1, true) OFFSET 0) ended`,
+    [startedBefore],
+  );
+  const pids = signalled.map(({ pid }) => pid);
+  for (let polls = 0; await primary.execute("SELECT FROM pg_stat_activity WHERE pid = ANY ($1::int[])", [pids]); polls++) {
+    if (polls >= ENDING_POLLS_MAX) throw new Error("The upstream's sessions did not end");
+    await sleep(ENDING_POLL_MS);
+  }
+}
+
+/** Null removes the database's own value. A session keeps the value that it started with, so all of them are ended. */
+export async function setReadOnly(primary: Connection, value: string | null): Promise<void> {
+  const { name } = await primary.row<{ name: string }>("SELECT current_database() AS name");
+  const change = value === null ? `RESET ${SETTING}` : `SET ${SETTING} = ${quoteLiteral(value)}`;
+  await primary.transaction(() => primary.execute(`ALTER DATABASE ${quoteIdentifier(name)} ${change}`), "BEGIN READ WRITE");
+  const { now } = await primary.row<{ now: string }>("SELECT clock_timestamp()::text AS now");
+  await endSessions(primary, now);
+  await sleep(LATECOMER_MS);
+  await endSessions(primary, now);
+}

@@ -1,0 +1,116 @@
+import { backoffMs, type Backoff } from "../../domain/backoff";
+import { CUTOVER_STEPS, type CutoverResult, type CutoverStep, type CutoverStepName, type NotCarried } from "../../domain/cutover";
+import type { OpenJob } from "../../domain/job";
+import { ProblemError, type Problem } from "../../domain/problem";
+import type { MigrationProgress } from "../../store/migration";
+import { judgeTableError } from "../errors";
+import type { JobHost } from "../job-host";
+import { pause } from "../waiting";
+
+const NOT_CARRIED_MAX = 200;
+const SQL_CHARS_MAX = 50_000;
+const RETRY: Backoff = { firstMs: 100, longestMs: 3000 };
+
+/** Something stands in the way that only the user can remove. */
+export class Blocked extends ProblemError {}
+
+function newResult(rehearsal: boolean): CutoverResult {
+  return {
+    rehearsal,
+    ready: null,
+    safe_to_switch: false,
+    pause_started_at: null,
+    pause_seconds: null,
+    offset: null,
+    steps: CUTOVER_STEPS.map((step) => ({ step, status: "pending", detail: null })),
+    writers: [],
+    not_carried: [],
+  };
+}
+
+function bounded({ sql, ...item }: NotCarried): NotCarried {
+  if (sql === null || sql.length <= SQL_CHARS_MAX) return { ...item, sql };
+  return { ...item, sql: `${sql.slice(0, sql.lastIndexOf("\n", SQL_CHARS_MAX) + 1)}-- The rest is too long to show.` };
+}
+
+/** A cutover's progress, which is stored with its job before each step. */
+export class Checklist {
+  readonly result: CutoverResult;
+  private current: CutoverStepName = "inspect";
+
+  constructor(
+    private readonly host: JobHost,
+    private readonly job: OpenJob<"cutover">,
+  ) {
+    this.result = structuredClone(job.result) ?? newResult(job.request.rehearse);
+  }
+
+  statusOf(name: CutoverStepName): CutoverStep["status"] | undefined {
+    return this.result.steps.find(({ step }) => step === name)?.status;
+  }
+
+  mark(step: CutoverStepName, status: CutoverStep["status"], detail: string | null): void {
+    this.result.steps = this.result.steps.map((one) => (one.step === step ? { step, status, detail } : one));
+  }
+
+  skip(steps: readonly CutoverStepName[], detail: string): void {
+    for (const step of steps) if (this.statusOf(step) === "pending") this.mark(step, "skipped", detail);
+  }
+
+  notCarried(items: readonly NotCarried[]): void {
+    const byMessage = new Map([...this.result.not_carried, ...items].map((item) => [item.message, item]));
+    const all = [...byMessage.values()].filter(({ code }) => code !== "more");
+    const more = { code: "more", message: `Only the first ${NOT_CARRIED_MAX} are listed. Compare the two schemas with pg_dump.`, sql: null };
+    this.result.not_carried = [...all.slice(0, NOT_CARRIED_MAX).map(bounded), ...(all.length >= NOT_CARRIED_MAX ? [more] : [])];
+  }
+
+  save(progress: MigrationProgress = {}): Promise<void> {
+    const update = { status: "running", phase: this.current, result: this.result } as const;
+    return this.host.save({ job: { id: this.job.id, update }, ...progress });
+  }
+
+  async begin(step: CutoverStepName): Promise<void> {
+    this.current = step;
+    this.mark(step, "running", null);
+    await this.save();
+  }
+
+  /** Runs `work`, which gives the step's detail. */
+  async step(step: CutoverStepName, work: () => Promise<string>): Promise<void> {
+    await this.begin(step);
+    this.mark(step, "done", await work());
+  }
+
+  /** Runs `work` again after an error that should pass, and shows that error meanwhile. */
+  async persevere<Result>(attemptsMax: number, signal: AbortSignal, work: () => Promise<Result>): Promise<Result> {
+    for (let attempts = 1; ; attempts++) {
+      try {
+        return await work();
+      } catch (error) {
+        signal.throwIfAborted();
+        const { problem, isPassing } = judgeTableError(error);
+        if (error instanceof Blocked || !isPassing || attempts >= attemptsMax) throw error;
+        this.mark(this.current, "running", `Trying again: ${problem.message}`);
+        await this.save();
+        await pause(backoffMs(RETRY, attempts), signal);
+      }
+    }
+  }
+
+  block({ message, hint }: Problem): void {
+    this.mark(this.current, "blocked", `${message} ${hint}`);
+  }
+
+  succeed(): Promise<void> {
+    return this.save({ job: { id: this.job.id, update: { status: "succeeded", result: this.result } } });
+  }
+
+  fail(error: Problem): Promise<void> {
+    this.block(error);
+    const message = `The ${this.result.rehearsal ? "rehearsal" : "cutover"} stopped. ${error.message}`;
+    return this.save({
+      job: { id: this.job.id, update: { status: "failed", error, result: this.result } },
+      events: [{ level: "warning", code: error.code, message }],
+    });
+  }
+}

@@ -1,0 +1,202 @@
+/**
+ * Decides what of the upstream's schema the destination lacks, and when each part may be installed. No I/O.
+ *
+ * Objects are matched by label, so planning again after an interruption leaves out what is done. An object is installed
+ * `early` unless it would act on replicated rows, or needs one that would: a plain owner cannot write past triggers,
+ * rules, foreign keys or forced row security. Those are `paused`, and whatever reads a whole table comes `after`.
+ */
+import { createHash } from "node:crypto";
+import type { NotCarried, SchemaObject, UpstreamObject, UpstreamSchema } from "../../domain/cutover";
+import { grantStatements, renameRoles } from "./roles";
+
+export type Moment = "early" | "paused" | "after";
+
+export interface Action {
+  object: UpstreamObject;
+  kind: "install" | "own" | "validate";
+  sql: string;
+}
+
+export interface SchemaPlan extends Record<Moment, Action[]> {
+  /** Those that the destination has or will have, in their order. */
+  carried: UpstreamObject[];
+  notCarried: NotCarried[];
+}
+
+export interface DestinationSchema {
+  objects: readonly SchemaObject[];
+  major: number;
+  /** In SQL spelling, like those below. */
+  role: string;
+  /** Every role, and whether ours has its privileges. */
+  roles: ReadonlyMap<string, boolean>;
+}
+
+export const GUARDS_ROWS = ["FK CONSTRAINT", "TRIGGER", "RULE", "POLICY", "ROW SECURITY"];
+const ACTS_ON_WRITES = ["FK CONSTRAINT", "TRIGGER", "RULE", "ROW SECURITY", "EVENT TRIGGER", "CHECK CONSTRAINT"];
+const GRANTS = ["ACL", "DEFAULT ACL"];
+const ROUTINES = ["FUNCTION", "PROCEDURE"];
+const REPLACEABLE = [...ROUTINES, "AGGREGATE", "VIEW"];
+const MOMENTS: Moment[] = ["early", "paused", "after"];
+const FORCES_ROW_SECURITY = /^ALTER TABLE ONLY .* FORCE ROW LEVEL SECURITY;$/m;
+const NOT_VALID = / NOT (VALID|ENFORCED);$/;
+/** Tidemark adds this to its copy of a function that a table needs. */
+const SEARCH_PATH_CLAUSE = /^ {4}SET search_path TO .*\n/m;
+
+export function digestOf({ sql }: SchemaObject): string {
+  return createHash("sha256").update(sql).digest("base64url");
+}
+
+function orReplace({ sql }: SchemaObject): string {
+  return sql.replace(/^CREATE /, "CREATE OR REPLACE ");
+}
+
+function momentOf({ type, sql }: UpstreamObject): Moment {
+  // pg_dump calls it a rule when it defines a view in two steps.
+  if (type === "RULE" && sql.startsWith("CREATE OR REPLACE VIEW")) return "early";
+  // It may take from the owner a privilege that replication needs.
+  if (type === "ACL" && /^REVOKE .* FROM (?!PUBLIC;)/m.test(sql)) return "paused";
+  return ACTS_ON_WRITES.includes(type) ? "paused" : "early";
+}
+
+class Planner {
+  readonly plan: SchemaPlan = { early: [], paused: [], after: [], carried: [], notCarried: [] };
+  private readonly present = new Map<string, SchemaObject[]>();
+  private readonly leftOut = new Set<number>();
+  private readonly moments = new Map<number, Moment>();
+  private readonly forcing: Action[] = [];
+  private readonly byMissingRole = new Map<string, string[]>();
+  private readonly foreignOwners: string[] = [];
+
+  constructor(
+    private readonly upstream: UpstreamSchema,
+    private readonly destination: DestinationSchema,
+    private readonly installed: Readonly<Record<string, string>>,
+  ) {
+    for (const object of destination.objects) this.present.set(object.label, [...(this.present.get(object.label) ?? []), object]);
+  }
+
+  run(): SchemaPlan {
+    for (const object of this.upstream.objects) this.consider(object);
+    this.plan.paused.push(...this.forcing);
+    for (const [role, statements] of this.byMissingRole)
+      this.note("missing_role", `The destination has no role ${role}, so its grants, policies and ownership are left out.`, [`CREATE ROLE ${role};`, ...statements].join("\n"));
+    if (this.foreignOwners.length > 0)
+      this.note("owners", `These objects will belong to ${this.destination.role}, which may not give them to their owners.`, this.foreignOwners.join("\n"));
+    return this.plan;
+  }
+
+  private note(code: string, message: string, sql: string): void {
+    this.plan.notCarried.push({ code, message, sql });
+  }
+
+  private consider(object: UpstreamObject): void {
+    const namesakes = this.present.get(object.label) ?? [];
+    // An operator's label lacks its operands.
+    const present = object.type === "OPERATOR" ? namesakes.find(({ sql }) => sql === object.sql) : namesakes[0];
+    if (this.isLeftOut(object, present)) {
+      this.leftOut.add(object.id);
+      return;
+    }
+    this.plan.carried.push(object);
+    const needed = [momentOf(object), ...object.needs.flatMap((id) => this.moments.get(id) ?? [])];
+    const moment = MOMENTS.findLast((one) => needed.includes(one)) ?? "early";
+    if (!present) this.moments.set(object.id, moment);
+
+    if (object.foreignKey) this.planForeignKey(object, object.foreignKey, present);
+    else if (GRANTS.includes(object.type)) this.planGrants(object, namesakes, moment);
+    else if (present) this.planPresent(object, present, moment);
+    else if (object.type === "POLICY") this.installForRoles(object, object.sql, moment);
+    else if (!/^(--.*\s*)*$/.test(object.sql)) this.plan[moment].push({ object, kind: "install", sql: object.sql });
+    this.planOwner(object, present, moment);
+  }
+
+  private isLeftOut(object: UpstreamObject, present: SchemaObject | undefined): boolean {
+    const { type, choice, label, sql } = object;
+    if (choice === "unchosen") return true;
+    // An empty table must not stand in for one whose rows never arrived.
+    if (type === "TABLE" && choice === "replicated") return !present;
+    if (present) return false;
+    if (type === "USER MAPPING") this.note("user_mapping", `${label} is left out, since it holds a password.`, sql);
+    else if (!object.needs.some((id) => this.leftOut.has(id))) return false;
+    else if (type === "FK CONSTRAINT") this.note("foreign_key", `${label} refers to a table that is not replicated.`, sql);
+    else if ([...GUARDS_ROWS, ...REPLACEABLE, "MATERIALIZED VIEW"].includes(type)) this.note("needs_table", `${label} needs a table that is not replicated.`, sql);
+    return true;
+  }
+
+  private planPresent(object: UpstreamObject, present: SchemaObject, moment: Moment): void {
+    const { type, label, sql } = object;
+    const isOutdated = (this.installed[label] ?? digestOf(object)) !== digestOf(object);
+    const [forcing] = (type === "TABLE" && !FORCES_ROW_SECURITY.test(present.sql) && FORCES_ROW_SECURITY.exec(sql)) || [];
+    if (forcing) this.forcing.push({ object, kind: "install", sql: forcing });
+
+    if (isOutdated && (REPLACEABLE.includes(type) || type === "COMMENT")) this.plan[moment].push({ object, kind: "install", sql: orReplace(object) });
+    else if (isOutdated) this.note("differs", `${label} has changed upstream since it was installed. Drop it and create it again.`, sql);
+    else if (ROUTINES.includes(type) && sql.replace(SEARCH_PATH_CLAUSE, "") !== present.sql.replace(SEARCH_PATH_CLAUSE, ""))
+      this.note("differs", `The destination has another ${label}, which is kept.`, orReplace(object));
+  }
+
+  private planGrants(object: UpstreamObject, namesakes: readonly SchemaObject[], moment: Moment): void {
+    const wanted = renameRoles(object.sql, (role) => this.standInFor(role));
+    if (namesakes.some(({ sql }) => sql === wanted)) return;
+    for (const sql of grantStatements(object.sql)) this.installForRoles(object, sql, moment);
+  }
+
+  private standInFor(role: string): string {
+    return role === this.upstream.role && !this.destination.roles.has(role) ? this.destination.role : role;
+  }
+
+  private installForRoles(object: UpstreamObject, statement: string, moment: Moment): void {
+    const missing: string[] = [];
+    const sql = renameRoles(statement, (role) => {
+      if (!this.destination.roles.has(this.standInFor(role))) missing.push(role);
+      return this.standInFor(role);
+    });
+    for (const role of missing) this.waitForRole(role, sql);
+    if (missing.length === 0) this.plan[moment].push({ object, kind: "install", sql });
+  }
+
+  private waitForRole(role: string, sql: string): void {
+    this.byMissingRole.set(role, this.byMissingRole.get(role) ?? []).get(role)?.push(sql);
+  }
+
+  /** What the upstream's role owns, the destination's will. What belongs to a third role there is not ours to give. */
+  private planOwner(object: UpstreamObject, present: SchemaObject | undefined, moment: Moment): void {
+    const { role, roles } = this.destination;
+    const { owner } = object;
+    if (!owner || [this.upstream.role, role].includes(owner.role) || object.label === "SCHEMA public") return;
+    if (present && present.owner?.role !== role) return;
+    if (!roles.has(owner.role)) this.waitForRole(owner.role, owner.sql);
+    else if (roles.get(owner.role)) this.plan[moment].push({ object, kind: "own", sql: owner.sql });
+    else this.foreignOwners.push(owner.sql);
+  }
+
+  private planForeignKey(object: UpstreamObject, key: NonNullable<UpstreamObject["foreignKey"]>, present: SchemaObject | undefined): void {
+    const { sql, relation } = object;
+    const add = (moment: Moment, kind: Action["kind"], statement: string): void => {
+      this.plan[moment].push({ object, kind, sql: statement });
+    };
+    if (NOT_VALID.test(sql)) {
+      if (!present) add("paused", "install", sql);
+      return;
+    }
+    if (present && !NOT_VALID.test(present.sql)) return;
+    // Forced row security would hide rows from a later validation.
+    const validation = key.meetsForcedRowSecurity ? "paused" : "after";
+    // Before 18 a partitioned table takes no key that is not valid, but it adopts those of its partitions without a scan.
+    const leaves = this.destination.major < 18 ? key.leaves : null;
+    const clause = sql.slice(sql.indexOf("\n    ADD CONSTRAINT "), -1);
+    for (const table of leaves ?? [String(relation)]) {
+      if (!present) add("paused", "install", `ALTER TABLE ${table}${clause} NOT VALID;`);
+      add(validation, "validate", `ALTER TABLE ${table} VALIDATE CONSTRAINT ${key.name};`);
+    }
+    if (!leaves) return;
+    add(validation, "validate", sql);
+    this.moments.set(object.id, "after");
+  }
+}
+
+/** `installed` has the digests of what an earlier plan installed, which is Tidemark's to replace. */
+export function planSchema(upstream: UpstreamSchema, destination: DestinationSchema, installed: Readonly<Record<string, string>>): SchemaPlan {
+  return new Planner(upstream, destination, installed).run();
+}

@@ -1,0 +1,117 @@
+/**
+ * After a cutover, raises an alarm if the upstream is written to again.
+ *
+ * The slot still sends whatever commits past the position at which replication ended. It is moved on only over WAL that
+ * has been looked through, and only once what was found there is stored: so no write is missed, and no WAL is kept.
+ */
+import { readExports } from "../../destination/progress";
+import type { CutoverState } from "../../domain/cutover";
+import { parseLsn, type Lsn } from "../../domain/lsn";
+import { workerApplicationName } from "../../domain/names";
+import { messageOf, type Problem } from "../../domain/problem";
+import { Connection } from "../../postgres/connection";
+import { Pool } from "../../postgres/pool";
+import { advanceSlot, hasChanges } from "../../upstream/late-writes";
+import { readPosition } from "../../upstream/position";
+import { publicationNames, readRewriteCounts } from "../../upstream/publications";
+import { awaitSlotRelease } from "../../upstream/slots";
+import type { JobHost } from "../job-host";
+import { pause } from "../waiting";
+
+const POLL_MS = 1000;
+/** A backend reports its counts up to ten seconds late, so earlier ones may still rise by writes before the cutover. */
+const COUNTS_SETTLE_MS = 15_000;
+
+function alarm(at: string): Problem {
+  return {
+    code: "upstream_written",
+    message: `The upstream was written to after the cutover, as first seen at ${at}. The destination does not have those writes.`,
+    hint: "Point every client at the destination, and carry those writes over by hand.",
+  };
+}
+
+class UpstreamWatch {
+  private readonly applicationName: string;
+  private readonly upstreams: Pool;
+  private readonly primaries: Pool;
+  private readonly startedAtMs = performance.now();
+  private lookedThrough = 0n;
+
+  constructor(
+    private readonly host: JobHost,
+    private state: CutoverState,
+  ) {
+    const { id, definition } = host.worker.assignment;
+    this.applicationName = workerApplicationName(id);
+    this.upstreams = new Pool(() => this.open(definition.upstream_url));
+    this.primaries = new Pool(() => this.open(definition.primary_url ?? definition.upstream_url));
+  }
+
+  async run(offset: Lsn): Promise<never> {
+    const { worker, signal } = this.host;
+    const code = "upstream_unwatched";
+    for (; ; await pause(POLL_MS, signal)) {
+      try {
+        await this.upstreams.use(signal, (upstream) => this.lookThroughWal(upstream, offset));
+        await this.compareCounts();
+        worker.warnings.delete(code);
+      } catch (error) {
+        const message = `The upstream cannot be watched for writes: ${messageOf(error)}`;
+        worker.warnings.set(code, { code, message, hint: "If the upstream is gone for good, delete the source with force." });
+      }
+      const { upstreamWrittenAt } = this.state;
+      if (upstreamWrittenAt) worker.warnings.set("upstream_written", alarm(upstreamWrittenAt));
+    }
+  }
+
+  private open(url: string): Promise<Connection> {
+    return Connection.open(url, { applicationName: this.applicationName, signal: this.host.signal });
+  }
+
+  private async lookThroughWal(upstream: Connection, offset: Lsn): Promise<void> {
+    const { slot, definition } = this.host.worker.assignment;
+    const { position } = await readPosition(upstream);
+    if (position === this.lookedThrough) return;
+    await awaitSlotRelease(upstream, slot);
+    // The slot trails the destination, and moves back when the upstream crashes.
+    await advanceSlot(upstream, slot, offset);
+    if (!this.state.upstreamWrittenAt && (await hasChanges(upstream, slot, publicationNames(slot, definition), position))) await this.raise();
+    await advanceSlot(upstream, slot, position);
+    this.lookedThrough = position;
+  }
+
+  /** Updates and deletes of append-only tables are not published, but the primary counts them. */
+  private async compareCounts(): Promise<void> {
+    const { host, state } = this;
+    if (state.upstreamWrittenAt || performance.now() - this.startedAtMs < COUNTS_SETTLE_MS) return;
+    const oids = state.rewriteCounts ? Object.keys(state.rewriteCounts).map(Number) : await this.listAppendOnly();
+    const counts = await this.primaries.use(host.signal, (primary) => readRewriteCounts(primary, oids));
+    if (!state.rewriteCounts) await this.remember({ rewriteCounts: Object.fromEntries(counts) });
+    else if ([...counts].some(([oid, count]) => count > (state.rewriteCounts?.[oid] ?? count))) await this.raise();
+  }
+
+  private async listAppendOnly(): Promise<number[]> {
+    const { id, definition } = this.host.worker.assignment;
+    const destination = await this.open(definition.destination_url);
+    const records = await readExports(destination, id).finally(() => destination.close());
+    return records.filter(({ baseline }) => baseline?.appendOnly).map(({ relationOid }) => relationOid);
+  }
+
+  private raise(): Promise<void> {
+    const upstreamWrittenAt = new Date().toISOString();
+    return this.remember({ upstreamWrittenAt }, alarm(upstreamWrittenAt));
+  }
+
+  private async remember(change: Partial<CutoverState>, problem?: Problem): Promise<void> {
+    await this.host.save({ state: change, events: problem && [{ level: "error", code: problem.code, message: problem.message }] });
+    this.state = { ...this.state, ...change };
+  }
+}
+
+export async function watchUpstream(host: JobHost): Promise<never> {
+  for (; ; await pause(POLL_MS, host.signal)) {
+    const state = await host.ask((link) => link.readCutoverState());
+    if (state.upstreamWrittenAt) host.worker.warnings.set("upstream_written", alarm(state.upstreamWrittenAt));
+    if (state.offset !== null) return new UpstreamWatch(host, state).run(parseLsn(state.offset));
+  }
+}

@@ -1,0 +1,99 @@
+import { rowAffectingChanges } from "../../catalog/compare";
+import { ownRowsOf } from "../../destination/ownership";
+import { formatLsn } from "../../domain/lsn";
+import { TransientError } from "../../domain/problem";
+import type { TableVerification } from "../../domain/verify";
+import type { Connection } from "../../postgres/connection";
+import { quoteName, type QualifiedName } from "../../postgres/quote";
+import { enterSnapshot, lockUnchangedTable } from "../../upstream/snapshot";
+import type { SharedSnapshot } from "../snapshot/shared-snapshot";
+import { compareTotals, findDifferingKeys, type Comparison } from "./checksums";
+import { findByteOrderedColumns } from "./row-image";
+import type { StandingTable, Standstill } from "./stand-still";
+
+function changedMeanwhile(): TransientError {
+  return new TransientError({
+    code: "table_changed",
+    message: "The table was altered or emptied while it was being compared.",
+    hint: "Verify it again.",
+  });
+}
+
+/** TRUNCATE and rewrites are not bound by snapshots, and would make the table read as empty. Gives what follows FROM. */
+async function lockDestinationTable(connection: Connection, table: QualifiedName): Promise<string> {
+  await connection.execute(`LOCK TABLE ${quoteName(table)} IN ACCESS SHARE MODE`);
+  const [found] = await connection.rows<{ partitioned: boolean; rewritten: boolean }>(
+    `SELECT relkind = 'p' AS partitioned, EXISTS (
+       SELECT FROM pg_class heap WHERE heap.oid = ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid)))
+         AND heap.relkind = 'r' AND heap.relfilenode <> pg_relation_filenode(heap.oid)) AS rewritten
+     FROM pg_class c WHERE oid = $1::regclass`,
+    [quoteName(table)],
+  );
+  if (!found || found.rewritten) throw changedMeanwhile();
+  return ownRowsOf({ ...table, partitioned: found.partitioned });
+}
+
+async function encodingOf(connection: Connection): Promise<string> {
+  return (await connection.row<{ server_encoding: string }>("SHOW server_encoding")).server_encoding;
+}
+
+async function describeComparison(
+  shared: SharedSnapshot,
+  { table, baseline, destination }: StandingTable,
+  reader: Connection,
+  copy: Connection,
+): Promise<Comparison> {
+  const { oid } = baseline.shape;
+  const shape = await lockUnchangedTable(reader, oid, (read) => shared.session.servers.catalog(read));
+  const { signature, rowFilter } = shared.membershipOf(table);
+  if (signature !== baseline.membership || rowAffectingChanges(baseline.shape, shape).length > 0) throw changedMeanwhile();
+  const relation = await lockDestinationTable(copy, destination);
+  const { columns, searchPath } = baseline.definition;
+  // Planning parses the functions in the table's indexes. Both sides get the path, which decides how a regclass prints.
+  if (searchPath !== null)
+    for (const side of [reader, copy]) await side.execute("SELECT set_config('search_path', $1, true)", [`pg_catalog, ${searchPath}`]);
+
+  // Each side computes its generated columns by itself, from those that are compared.
+  const compared = columns.filter(({ generated }) => generated === "no").map(({ name }) => name);
+  const hasKey = shape.keyColumns.length > 0 && shape.keyColumns.every((key) => columns.some(({ name }) => name === key));
+  const sameEncoding = (await encodingOf(reader)) === (await encodingOf(copy));
+  return {
+    upstream: { connection: reader, relation: ownRowsOf({ ...shape, partitioned: shape.leaves !== null }), rowFilter },
+    destination: { connection: copy, relation, rowFilter: null },
+    columns: compared,
+    keyColumns: hasKey ? shape.keyColumns : compared,
+    byteOrdered: sameEncoding ? new Map() : await findByteOrderedColumns(reader, oid),
+  };
+}
+
+export interface TableOrder {
+  shared: SharedSnapshot;
+  standstill: Standstill;
+  /** Aborted when the comparison blocks somebody upstream. */
+  controller: AbortController;
+  /** Asked once the table is known to differ. */
+  wantsKeys(): boolean;
+}
+
+export function compareTable(standing: StandingTable, order: TableOrder): Promise<TableVerification> {
+  const { shared, standstill, controller } = order;
+  return shared.read(controller, (reader) =>
+    shared.session.servers.loaders.use(controller.signal, async (copy) => {
+      await enterSnapshot(copy, { name: standstill.destinationSnapshot, consistentPoint: standstill.position });
+      const comparison = await describeComparison(shared, standing, reader, copy);
+      const totals = await compareTotals(comparison);
+      const keys = !totals.equal && order.wantsKeys() ? await findDifferingKeys(comparison, totals) : [];
+      await copy.execute("COMMIT");
+      return {
+        table: standing.table.name,
+        equal: totals.equal,
+        upstream_rows: totals.upstreamRows,
+        destination_rows: totals.destinationRows,
+        offset: formatLsn(standstill.position),
+        append_only: standing.baseline.appendOnly,
+        differing_keys: keys,
+        error: null,
+      };
+    }),
+  );
+}

@@ -1,0 +1,63 @@
+import type { OpenJob } from "../../domain/job";
+import type { SourceEvent } from "../../domain/report";
+import type { VerifyResult } from "../../domain/verify";
+import type { JobHost } from "../job-host";
+import type { Session } from "../session";
+import { awaitCatalogCheck, liveExports } from "./settle";
+import { Verification, notCompared, type VerifyOrder } from "./verification";
+
+const NAMES_SHOWN = 10;
+
+const NO_EXPORT = {
+  code: "unknown_table",
+  message: "The table is no longer replicated under this name.",
+  hint: "Check the name against the source's tables.",
+};
+
+export function someNames(names: readonly string[]): string {
+  const more = names.length - NAMES_SHOWN;
+  return names.slice(0, NAMES_SHOWN).join(", ") + (more > 0 ? ` and ${more} more` : "");
+}
+
+export function describeVerification({ equal, tables }: VerifyResult): string {
+  if (equal) return `Tables compared and found equal: ${tables.length}.`;
+  const groups = {
+    "Differing": tables.filter((table) => table.equal === false && !table.append_only),
+    "Append-only and differing": tables.filter((table) => table.equal === false && table.append_only),
+    "Not compared": tables.filter((table) => table.equal === null),
+  };
+  return Object.entries(groups)
+    .filter(([, group]) => group.length > 0)
+    .map(([label, group]) => `${label}: ${someNames(group.map(({ table }) => table))}.`)
+    .join(" ");
+}
+
+/** `names` is null for every table. */
+export async function verifyTables(session: Session, names: readonly string[] | null, order: Omit<VerifyOrder, "tables">): Promise<VerifyResult> {
+  await awaitCatalogCheck(session, session.worker.assignment.syncRequested, order.signal);
+  const byName = new Map(liveExports(session).map((table) => [table.name, table]));
+  const asked = names ?? [...byName.keys()];
+  const tables = [
+    ...(await new Verification(session, { ...order, tables: asked.flatMap((name) => byName.get(name) ?? []) }).run()),
+    ...asked.filter((name) => !byName.has(name)).map((name) => notCompared(name, NO_EXPORT)),
+  ];
+  tables.sort((a, b) => Number(a.table > b.table) - Number(a.table < b.table));
+  return { equal: tables.every(({ equal }) => equal), tables };
+}
+
+/** Nothing of a verification is stored until it ends, so one that is interrupted starts again. */
+export async function runVerifyJob(host: JobHost, { id, request }: OpenJob<"verify">, signal: AbortSignal): Promise<void> {
+  const result = await host.withSession(signal, (session, attempt) =>
+    verifyTables(session, request.tables, {
+      signal: attempt,
+      onPhase: (phase) => {
+        host.worker.updateJob(id, { status: "running", phase });
+      },
+    }),
+  );
+  const message = describeVerification(result);
+  const event: SourceEvent = result.equal ? { level: "info", code: "verified", message } : { level: "warning", code: "verify_differs", message };
+  // A schedule would crowd out every other event.
+  const events = request.scheduled && result.equal ? [] : [event];
+  await host.save({ job: { id, update: { status: "succeeded", result } }, verifications: result.tables, events });
+}
