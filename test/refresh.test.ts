@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
+import type { JobView } from "../lib/domain/view";
 import { cancelJob } from "../lib/operations/cancel-job";
 import { getJob } from "../lib/operations/get-job";
 import { pauseSource } from "../lib/operations/pause-source";
@@ -115,7 +116,7 @@ test("it mends swapped unique values, identities, duplicates without a key, and 
     .run(`UPDATE a SET v = NULL WHERE id = 1; UPDATE a SET v = 'v1' WHERE id = 2; UPDATE a SET v = 'v2' WHERE id = 1;
     UPDATE bag SET n = 1.00 WHERE ctid = '(0,1)'; INSERT INTO bag VALUES (NULL, NULL); ALTER TABLE ticket ALTER n RESTART 50;
     UPDATE ticket SET n = DEFAULT WHERE code = 'x'; DELETE FROM nothing; DROP TABLE b`);
-  expect((await pair.refresh(["a", "b", "bag", "nothing", "ticket"])).result?.tables).toEqual([
+  expect((await pair.refresh(["a", "b", "bag", "nothing", "ticket"])).result).toHaveProperty("tables", [
     { table: "public.a", inserted: 0, updated: 2, deleted: 0 },
     { table: "public.b", inserted: 100, updated: 0, deleted: 0 },
     { table: "public.bag", inserted: 1, updated: 0, deleted: 2 },
@@ -153,7 +154,7 @@ test("a partitioned table means its leaves, and an inheritance parent itself alo
     CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE child (PRIMARY KEY (id)) INHERITS (parent); INSERT INTO parent VALUES (1); INSERT INTO child VALUES (2), (3)`);
   await (await pair.create()).wait();
   await pair.down.run("DELETE FROM r; DELETE FROM parent WHERE id < 3");
-  const { result } = await pair.refresh(["r", "parent"]);
+  const { result } = (await pair.refresh(["r", "parent"])) as JobView<"refresh">;
   expect(result?.tables.map(({ table, inserted, deleted }) => `${table} +${inserted} -${deleted}`).sort()).toEqual([
     "public.parent +1 -0",
     "public.r1 +1 -0",

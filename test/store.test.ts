@@ -5,7 +5,7 @@ import { getHistory } from "../lib/operations/get-history";
 import { getSource } from "../lib/operations/get-source";
 import { listEvents } from "../lib/operations/list-events";
 import { EVENTS_PER_SOURCE_MAX } from "../lib/store/events";
-import { ENDED_JOBS_PER_SOURCE_MAX, insertRefreshJob, updateRunningJobs } from "../lib/store/jobs";
+import { ENDED_JOBS_PER_SOURCE_MAX, insertJob, updateRunningJobs } from "../lib/store/jobs";
 import { migrateStore } from "../lib/store/migrate";
 import { HISTORY_SECONDS_MAX, thinSamples } from "../lib/store/samples";
 import { requestSync } from "../lib/store/sources";
@@ -165,7 +165,7 @@ describe("reports", () => {
 
   test("of a failure end the source's jobs and its worker, with no crash counted", async () => {
     const { id, link, view } = await newSource();
-    await store.write((db) => insertRefreshJob(db, id, { tables: [], preview: false }));
+    await store.write((db) => insertJob(db, id, "refresh", { tables: [], preview: false }));
     await link.saveReport({ ...reportAt("0/10"), status: "failed", error: problem("slot_missing") });
     await recordWorkerState(store, id, { status: "crashed" });
     expect(await view()).toMatchObject({
@@ -188,9 +188,9 @@ test("events and ended jobs are bounded", async () => {
 
   await store.write(async (db) => {
     for (let n = 0; n < ENDED_JOBS_PER_SOURCE_MAX + 5; n++)
-      await insertRefreshJob(db, id, { tables: [], preview: false });
+      await insertJob(db, id, "refresh", { tables: [], preview: false });
     await updateRunningJobs(db, id, { status: "failed", error: problem("test") });
-    await insertRefreshJob(db, id, { tables: [], preview: false });
+    await insertJob(db, id, "refresh", { tables: [], preview: false });
   });
   expect(await count("jobs", id)).toBe(ENDED_JOBS_PER_SOURCE_MAX + 1);
 });

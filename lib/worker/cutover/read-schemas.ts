@@ -45,7 +45,7 @@ interface Belonging {
   forced: boolean;
 }
 
-async function dump(connection: Connection, url: string, signal: AbortSignal): Promise<SchemaObject[]> {
+async function dump(connection: Connection, url: string, destination: Connection, signal: AbortSignal): Promise<SchemaObject[]> {
   // pg_dump locks each table, which takes the privilege to read it.
   const withoutTables = await connection.rows<QualifiedName>(
     `SELECT nspname AS schema, relname AS name FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
@@ -55,7 +55,8 @@ async function dump(connection: Connection, url: string, signal: AbortSignal): P
   );
   const { application_name } = await connection.row<{ application_name: string }>("SHOW application_name");
   return dumpSchema({
-    binaries: await findBinaries({ majorMin: connection.major }),
+    // Only a pg_dump as new as the destination knows what its SQL will mean there.
+    binaries: await findBinaries({ majorMin: Math.max(connection.major, destination.major) }),
     url,
     reached: { address: connection.client.host, port: connection.client.port },
     applicationName: application_name,
@@ -121,11 +122,12 @@ function withoutSecrets({ type, sql }: SchemaObject): string {
   return type === "USER MAPPING" ? sql.replace(/ OPTIONS \(\n[^]*$/, " OPTIONS (...);") : sql;
 }
 
-export async function readUpstreamSchema(session: Session, destinationDatabase: string, signal: AbortSignal): Promise<UpstreamSchema> {
+export async function readUpstreamSchema(session: Session, destination: Connection, signal: AbortSignal): Promise<UpstreamSchema> {
   // First, so that a change during the dump makes it differ.
   const fingerprint = await readFingerprint(session);
+  const { database } = await destination.row<{ database: string }>("SELECT current_database() AS database");
   return session.servers.readers.use(signal, async (upstream) => {
-    const dumped = await dump(upstream, session.definition.upstream_url, signal);
+    const dumped = await dump(upstream, session.definition.upstream_url, destination, signal);
     const choices = await readChoices(session, upstream);
     const belongings = new Map((await upstream.rows<Belonging>(BELONGINGS_SQL)).map((row) => [`${row.catalog} ${row.oid}`, row]));
     const objects = dumped.map((object): UpstreamObject => {
@@ -144,7 +146,7 @@ export async function readUpstreamSchema(session: Session, destinationDatabase: 
       fingerprint,
       role: await readRole(upstream),
       objects,
-      notCarried: [...(await listNotCarried(upstream, destinationDatabase, session.publications)), ...choices.notCarried],
+      notCarried: [...(await listNotCarried(upstream, database, session.publications)), ...choices.notCarried],
     };
   });
 }
@@ -152,7 +154,7 @@ export async function readUpstreamSchema(session: Session, destinationDatabase: 
 export async function readDestinationSchema(destination: Connection, url: string, signal: AbortSignal): Promise<DestinationSchema> {
   const roles = await destination.rows<{ name: string; held: boolean }>("SELECT quote_ident(rolname) AS name, pg_has_role(oid, 'USAGE') AS held FROM pg_roles");
   return {
-    objects: await dump(destination, url, signal),
+    objects: await dump(destination, url, destination, signal),
     major: destination.major,
     role: await readRole(destination),
     roles: new Map(roles.map(({ name, held }) => [name, held])),

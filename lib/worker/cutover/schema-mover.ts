@@ -40,8 +40,7 @@ export class SchemaMover {
   }
 
   async read(session: Session, destination: Connection, signal: AbortSignal): Promise<void> {
-    const { name } = await destination.row<{ name: string }>("SELECT current_database() AS name");
-    const upstreamSchema = await readUpstreamSchema(session, name, signal);
+    const upstreamSchema = await readUpstreamSchema(session, destination, signal);
     await this.list.save({ upstreamSchema });
     [this.upstream, this.planned] = [upstreamSchema, null];
   }

@@ -114,6 +114,8 @@ class Planner {
   private isLeftOut(object: UpstreamObject, present: SchemaObject | undefined): boolean {
     const { type, choice, label, sql } = object;
     if (choice === "unchosen") return true;
+    // Such grants are an administrator's, like the one that lets Tidemark wake a primary.
+    if (type === "ACL" && label.endsWith(" in schema pg_catalog")) return true;
     // An empty table must not stand in for one whose rows never arrived.
     if (type === "TABLE" && choice === "replicated") return !present;
     if (present) return false;

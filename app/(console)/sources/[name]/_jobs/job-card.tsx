@@ -17,7 +17,7 @@ import { RefreshReport } from "./refresh-report";
 
 const PHASES: RefreshPhase[] = ["queued", "snapshot", "copy", "catch_up", "merge"];
 
-export function JobCard({ job, source }: { job: JobView; source: SourceView }): ReactNode {
+export function JobCard({ job, source }: { job: JobView<"refresh">; source: SourceView }): ReactNode {
   const cancelling = useAction(() => cancelJobAction(job.id));
   const isRunning = job.status === "running";
   const wasCancelled = job.error?.code === "cancelled";
@@ -88,7 +88,7 @@ function Phases({ current }: { current: RefreshPhase }): ReactNode {
   );
 }
 
-function CopyProgress({ job, source }: { job: JobView; source: SourceView }): ReactNode {
+function CopyProgress({ job, source }: { job: JobView<"refresh">; source: SourceView }): ReactNode {
   const named = new Set(job.request.tables);
   const tables = source.exports.filter(({ table }) => named.has(table));
   const staged = tables.reduce((sum, table) => sum + table.snapshot_records_staged, 0);

@@ -1,0 +1,94 @@
+import clsx from "clsx";
+import { Circle, CircleAlert, CircleCheck, CircleMinus, LoaderCircle } from "lucide-react";
+import type { ReactNode } from "react";
+import { Copyable } from "@/app/_ui/copyable";
+import { formatMoment, formatSeconds, labelOf } from "@/app/_ui/format";
+import { Notice, ProblemNotice } from "@/app/_ui/notice";
+import type { CutoverStep, CutoverStepName, NotCarried } from "@/lib/domain/cutover";
+import type { JobView } from "@/lib/domain/view";
+
+const TITLES: Record<CutoverStepName, string> = {
+  inspect: "Find what would not be carried",
+  writers: "Look for live writers",
+  verify: "Verify every table",
+  prepare_schema: "Install views, functions, comments and grants",
+  stop_writers: "Stop the writers",
+  drain: "Drain, and refresh append-only tables",
+  sequences: "Set and release sequences",
+  finish_schema: "Install triggers, rules and foreign keys",
+  validate: "Validate foreign keys",
+};
+
+const MARKS = {
+  pending: { Icon: Circle, tone: "text-edge" },
+  running: { Icon: LoaderCircle, tone: "text-busy motion-safe:animate-spin" },
+  done: { Icon: CircleCheck, tone: "text-good" },
+  skipped: { Icon: CircleMinus, tone: "text-muted" },
+  blocked: { Icon: CircleAlert, tone: "text-bad" },
+};
+
+export function CutoverReport({ job }: { job: JobView<"cutover"> }): ReactNode {
+  const { result } = job;
+  return (
+    <div className="space-y-3">
+      <h3 className="font-medium">
+        {job.request.rehearse ? "Rehearsal" : "Cutover"} of {formatMoment(job.created_at)}
+      </h3>
+      <div role="status">
+        <Outcome job={job} />
+      </div>
+      <ol aria-label="Checklist" className="space-y-2">
+        {result?.steps.map((step) => <Step key={step.step} step={step} />)}
+      </ol>
+      {result && result.not_carried.length > 0 && <NotCarriedList items={result.not_carried} />}
+    </div>
+  );
+}
+
+function Outcome({ job: { result, error } }: { job: JobView<"cutover"> }): ReactNode {
+  if (result?.safe_to_switch)
+    return (
+      <Notice level="ok" title="Safe to switch">
+        {result.pause_seconds !== null && `Writes were paused for ${formatSeconds(result.pause_seconds)}. `}
+        Point your application at the destination. Tidemark watches the upstream for writes until you delete the source.
+      </Notice>
+    );
+  if (error) return <ProblemNotice level={error.code === "cancelled" ? "info" : "error"} problem={error} />;
+  if (!result) return <Notice level="info" title="Waiting for the worker…" />;
+  if (result.ready === null) return null;
+  return result.ready ? (
+    <Notice level="ok" title="Nothing stands in the way of a cutover. Nothing was changed." />
+  ) : (
+    <Notice level="warning" title="A cutover would be stopped. Nothing was changed." />
+  );
+}
+
+function Step({ step: { step, status, detail } }: { step: CutoverStep }): ReactNode {
+  const { Icon, tone } = MARKS[status];
+  return (
+    <li aria-current={status === "running" && "step"} className="flex gap-2.5">
+      <Icon role="img" aria-label={labelOf(status)} className={clsx("mt-0.5 size-4 shrink-0", tone)} />
+      <div className="flex min-w-0 flex-wrap items-baseline gap-x-3 wrap-anywhere">
+        <span className={clsx(status === "pending" || status === "skipped" ? "text-muted" : "font-medium")}>{TITLES[step]}</span>
+        {detail && <span className="text-[13px] text-muted">{detail}</span>}
+      </div>
+    </li>
+  );
+}
+
+function NotCarriedList({ items }: { items: readonly NotCarried[] }): ReactNode {
+  return (
+    <div className="space-y-2">
+      <h3 className="font-medium">Not carried</h3>
+      {items.map(({ message, sql }) => (
+        <Notice key={message} level="warning" title={message}>
+          {sql && (
+            <div className="max-h-48 overflow-y-auto">
+              <Copyable text={sql} />
+            </div>
+          )}
+        </Notice>
+      ))}
+    </div>
+  );
+}

@@ -1,0 +1,27 @@
+"use client";
+
+import type { ReactNode } from "react";
+import { sourcePath, useLive } from "@/app/_client/queries";
+import { Loaded } from "@/app/_ui/states";
+import type { MigrationView, SourceView } from "@/lib/domain/view";
+import { SourceFrame } from "../source-frame";
+import { CutoverSection } from "./cutover-section";
+import { VerifySection } from "./verify-section";
+
+export function MigrationDashboard({ name }: { name: string }): ReactNode {
+  return <SourceFrame name={name}>{(source) => <Migration source={source} />}</SourceFrame>;
+}
+
+function Migration({ source }: { source: SourceView }): ReactNode {
+  const query = useLive<MigrationView>(`${sourcePath(source.name)}/migration`);
+  return (
+    <Loaded query={query} loading="Loading…">
+      {(migration) => (
+        <>
+          <VerifySection source={source} migration={migration} />
+          <CutoverSection source={source} migration={migration} />
+        </>
+      )}
+    </Loaded>
+  );
+}

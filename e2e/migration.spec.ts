@@ -1,0 +1,57 @@
+import AxeBuilder from "@axe-core/playwright";
+import type { Page } from "@playwright/test";
+import { expect, test } from "./support/fixtures";
+import { button, section } from "./support/pages";
+
+async function inspect(page: Page, view: string) {
+  const { violations } = await new AxeBuilder({ page }).setLegacyMode().options({ resultTypes: ["violations"] }).analyze();
+  expect(violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`))).toEqual([]);
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(page.viewportSize()?.width);
+  if (process.env.TIDEMARK_SCREENSHOTS) await page.screenshot({ path: test.info().outputPath(`${view}.png`), fullPage: true });
+}
+
+test("a database is verified, repaired and cut over, and a late write raises the alarm", async ({ page, databases }) => {
+  test.slow();
+  await databases.upstream(`
+    CREATE TABLE colours (id serial PRIMARY KEY, name text); INSERT INTO colours (name) VALUES ('red'), ('green'), ('blue');
+    CREATE TABLE paints (id serial PRIMARY KEY, colour int REFERENCES colours);
+    CREATE VIEW names AS SELECT name FROM colours; SELECT lo_create(0)`);
+  await databases.createSource();
+  await databases.destination("DELETE FROM colours WHERE id = 2");
+  await page.goto(databases.sourcePath);
+  await page.getByRole("link", { name: "Migration" }).click();
+  const colours = page.getByRole("group", { name: "public.colours" });
+  const cutover = section(page, "Cutover");
+
+  await expect(colours).toContainText("Never verified");
+  await button(page, "Verify all tables").click();
+  await expect(colours).toContainText("3 upstream, 2 in the destination. Last verified");
+  await expect(colours).toContainText("Missing: id = 2");
+  await button(cutover, "Rehearse").click();
+  await expect(cutover).toContainText("A cutover would be stopped");
+  await expect(cutover).toContainText("Large objects are not replicated");
+  await inspect(page, "rehearsed");
+
+  await button(colours, "Refresh public.colours").click();
+  await button(page.getByRole("dialog"), "Refresh 1 table").click();
+  await expect(page.getByRole("dialog")).toContainText("1 inserted");
+  await page.keyboard.press("Escape");
+
+  await button(cutover, "Cut over…").click();
+  await button(page.getByRole("alertdialog"), "Cut over").click();
+  await expect(cutover).toContainText(/Safe to switch\s*Writes were paused for \d/);
+  await expect(page.getByRole("status", { name: "Source status" })).toHaveText("Cut over");
+  await expect(colours).toContainText("Equal");
+  expect(await databases.destination("SELECT count(*) FROM names")).toBe("3");
+  await expect(databases.upstream("DELETE FROM paints")).rejects.toThrow("read-only");
+  await expect(button(cutover, "Allow writes again")).toBeVisible();
+  await inspect(page, "cut-over");
+
+  await button(cutover, "Allow writes again").click();
+  await expect(button(cutover, "Allow writes again")).toBeHidden();
+  await databases.upstream("INSERT INTO colours (name) VALUES ('late')");
+  await expect(page.getByText("The upstream was written to after the cutover")).toBeVisible();
+  await page.emulateMedia({ colorScheme: "dark" });
+  await page.setViewportSize({ width: 390, height: 900 });
+  await inspect(page, "alarm");
+});
