@@ -14,7 +14,11 @@ async function cutOverOnce(stage: Stage, upstream: TestPostgres, name: string, f
   await upstream.psql(name, LIBRARY, OWNER);
   const lending = startLending(upstream.url(name, OWNER));
   try {
-    await product.api("POST", "/sources", { name, upstream_url: upstream.url(name, OWNER), destination_url: destination.url(name, OWNER) });
+    await product.api("POST", "/sources", {
+      name,
+      upstream_url: upstream.url(name, OWNER),
+      destination_url: destination.url(name, OWNER),
+    });
     await product.api("POST", `/sources/${name}/wait`, { timeout_seconds: 120 });
     await stage.settle();
     const { id } = (await product.api("POST", `/sources/${name}/cutover`, { stop_writers: true })) as JobView;
@@ -35,7 +39,9 @@ async function cutOverOnce(stage: Stage, upstream: TestPostgres, name: string, f
 }
 
 export async function measureCutover(stage: Stage, runs: number): Promise<Figures> {
-  const figures = new Figures("Cutover of a small database with views, triggers, partitions and foreign keys, 14 to 18 under traffic");
+  const figures = new Figures(
+    "Cutover of a small database with views, triggers, partitions and foreign keys, 14 to 18 under traffic",
+  );
   const upstream = await startPostgres({ major: 14, fsync: true });
   try {
     for (const server of [upstream, stage.destination])

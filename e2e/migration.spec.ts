@@ -4,13 +4,20 @@ import { expect, test } from "./support/fixtures";
 import { button, section } from "./support/pages";
 
 async function inspect(page: Page, view: string) {
-  const { violations } = await new AxeBuilder({ page }).setLegacyMode().options({ resultTypes: ["violations"] }).analyze();
+  const { violations } = await new AxeBuilder({ page })
+    .setLegacyMode()
+    .options({ resultTypes: ["violations"] })
+    .analyze();
   expect(violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`))).toEqual([]);
   expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(page.viewportSize()?.width);
-  if (process.env.TIDEMARK_SCREENSHOTS) await page.screenshot({ path: test.info().outputPath(`${view}.png`), fullPage: true });
+  if (process.env.TIDEMARK_SCREENSHOTS)
+    await page.screenshot({ path: test.info().outputPath(`${view}.png`), fullPage: true });
 }
 
-test("a database is verified, repaired and cut over, and a late write raises the alarm", async ({ page, databases }) => {
+test("a database is verified, repaired and cut over, and a late write raises the alarm", async ({
+  page,
+  databases,
+}) => {
   test.slow();
   await databases.upstream(`
     CREATE TABLE colours (id serial PRIMARY KEY, name text); INSERT INTO colours (name) VALUES ('red'), ('green'), ('blue');

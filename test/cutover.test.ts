@@ -1,4 +1,5 @@
 import { readFile, writeFile } from "node:fs/promises";
+import pg from "pg";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import type { CutoverRequest } from "../lib/domain/cutover";
 import type { JobView } from "../lib/domain/view";
@@ -23,12 +24,15 @@ beforeAll(async () => {
   for (const server of [rig.upstream, rig.destination]) await server.query("postgres", `CREATE ROLE ${READER} LOGIN`);
 });
 
-const start = async (pair: Pair, request: Partial<CutoverRequest>) => (await cutOverSource(pair.store, pair.name, request)).id;
+const start = async (pair: Pair, request: Partial<CutoverRequest>) =>
+  (await cutOverSource(pair.store, pair.name, request)).id;
 const end = (pair: Pair, id: string) => pair.jobEnd(id) as Promise<JobView<"cutover">>;
 const cutOver = async (pair: Pair, request: Partial<CutoverRequest> = {}) => end(pair, await start(pair, request));
-const reaches = (pair: Pair, id: string, phase: string) => until(`the job reaches ${phase}`, async () => (await getJob(pair.store, id)).phase === phase);
+const reaches = (pair: Pair, id: string, phase: string) =>
+  until(`the job reaches ${phase}`, async () => (await getJob(pair.store, id)).phase === phase);
 const codesOf = (job: JobView<"cutover">) => job.result!.not_carried.map(({ code }) => code).sort();
-const differences = ({ up, down }: Pair) => tableDifferences(up.server.url(up.database), down.server.url(down.database));
+const differences = ({ up, down }: Pair) =>
+  tableDifferences(up.server.url(up.database), down.server.url(down.database));
 
 function expectSuccess(job: JobView<"cutover">) {
   expect(job, JSON.stringify(job, null, 1)).toMatchObject({ status: "succeeded", result: { safe_to_switch: true } });
@@ -47,17 +51,23 @@ async function expectWorkingLibrary(pair: Pair, url = pair.down.url) {
   await lending.stop();
   expect([...lending.errors]).toEqual([]);
   expect(
-    await pair.down.query(`SELECT (SELECT sum(loans) FROM members) = count(*) AS counted, count(DISTINCT receipt) = count(*) AS receipts,
+    await pair.down
+      .query(`SELECT (SELECT sum(loans) FROM members) = count(*) AS counted, count(DISTINCT receipt) = count(*) AS receipts,
       (SELECT count(DISTINCT mark) = count(*) FROM books) AS marks,
-      (SELECT bool_and(convalidated) FROM pg_constraint) AS validated FROM loans`),
+      (SELECT bool_and(convalidated) FROM pg_constraint WHERE conparentid = 0) AS validated FROM loans`),
   ).toEqual([{ counted: true, receipts: true, marks: true, validated: true }]);
   await expect(pair.down.query("INSERT INTO loans (region, book) VALUES (0, -1)")).rejects.toThrow("foreign key");
 }
 
 test("a whole database moves from 14 to 18 under traffic, between plain owners of different names", async () => {
   const pair = await rig.pair(LIBRARY);
-  await rig.destination.query("postgres", `CREATE ROLE heir LOGIN; ALTER DATABASE ${pair.down.database} OWNER TO heir; ALTER ROLE ${OWNER} RENAME TO away`);
-  onTestFinished(async () => void (await rig.destination.query("postgres", `ALTER ROLE away RENAME TO ${OWNER}`)));
+  await rig.destination.query(
+    "postgres",
+    `CREATE ROLE heir LOGIN; ALTER DATABASE ${pair.down.database} OWNER TO heir; ALTER ROLE ${OWNER} RENAME TO away`,
+  );
+  onTestFinished(async () => {
+    await rig.destination.query("postgres", `ALTER ROLE away RENAME TO ${OWNER}`);
+  });
   const destinationUrl = rig.destination.url(pair.down.database, "heir");
   const lending = lend(pair.up.url);
   await (await pair.create({ destination_url: destinationUrl, sequences: "locked" })).wait();
@@ -66,7 +76,10 @@ test("a whole database moves from 14 to 18 under traffic, between plain owners o
   const refused = await cutOver(pair);
   expect(refused).toMatchObject({ status: "failed", error: { code: "writers_active" } });
   const rehearsal = await cutOver(pair, { rehearse: true, stop_writers: true });
-  expect(rehearsal, JSON.stringify(rehearsal)).toMatchObject({ status: "succeeded", result: { ready: true, safe_to_switch: false } });
+  expect(rehearsal, JSON.stringify(rehearsal)).toMatchObject({
+    status: "succeeded",
+    result: { ready: true, safe_to_switch: false },
+  });
   expect(await schemaOf(rig.destination, pair.down.database, rig.destination)).toBe(schemaBefore);
   expect([...lending.errors]).toEqual([]);
   await pair.becomes({ status: "running" });
@@ -88,7 +101,12 @@ test("a whole database moves from 14 to 18 under traffic, between plain owners o
   expect(moved.replace(INHERITED_COLUMNS, "")).toBe(await schemaOf(rig.destination, "restored", rig.destination));
 
   expect(await pair.view()).toMatchObject({ status: "cut_over", warnings: [] });
-  for (const refusedNow of [() => pair.refresh(["members"]), () => addTables(pair.store, pair.name, { tables: ["members"] }), () => pair.wait(), () => cutOver(pair)])
+  for (const refusedNow of [
+    () => pair.refresh(["members"]),
+    () => addTables(pair.store, pair.name, { tables: ["members"] }),
+    () => pair.wait(),
+    () => cutOver(pair),
+  ])
     await expect(refusedNow()).rejects.toThrow("has been cut over");
   await deleteSource(pair.store, pair.name);
   pair.isCreated = false;
@@ -105,17 +123,23 @@ test("it goes on after kills on both sides of the seal, follows late DDL, and th
   await reaches(pair, id, "verify");
   let pid = await pair.killWorker();
   await pair.up.run("CREATE VIEW latecomer AS SELECT 1 AS one");
-  const beforeDrain = await pair.down.session("BEGIN; LOCK tidemark.format IN SHARE MODE");
+  const beforePause = await pair.down.session("BEGIN; LOCK tidemark.format IN SHARE MODE");
   await beforeVerify.query("COMMIT");
   await reaches(pair, id, "prepare_schema");
   await until("a view is there", () => pair.down.value("SELECT to_regclass('reports.totals') IS NOT NULL"));
   pid = await pair.killWorker(pid);
-  await pair.up.run("CREATE TABLE newcomer (id serial PRIMARY KEY, member int REFERENCES members); INSERT INTO newcomer VALUES (DEFAULT, 1)");
-  await beforeDrain.query("COMMIT");
-  await reaches(pair, id, "drain");
+  await pair.up.run(
+    "CREATE TABLE newcomer (id serial PRIMARY KEY, member int REFERENCES members); INSERT INTO newcomer VALUES (DEFAULT, 1)",
+  );
+  const beforeRelease = await pair.down.session("BEGIN; LOCK tidemark.released IN SHARE MODE");
+  await beforePause.query("COMMIT");
+  await until("the writers are stopped", () => lending.errors.has("25006"));
   pid = await pair.killWorker(pid);
   await until("replication has ended", () => pair.down.value("SELECT epoch::text ~ '^[0-]+$' FROM tidemark.sources"));
+  await expect(cancelJob(pair.store, id)).rejects.toThrow("can only go on");
+  expect((await pair.view()).status).not.toBe("cut_over");
   await pair.killWorker(pid);
+  await beforeRelease.query("COMMIT");
 
   expectSuccess(await end(pair, id));
   expect(await differences(pair)).toEqual([]);
@@ -142,7 +166,8 @@ test("it lists what is not carried, is stopped by what is in the way, and lets t
   const pair = await rig.pair(`CREATE TABLE left_out (id int PRIMARY KEY); CREATE VIEW on_left_out AS TABLE left_out;
     CREATE TABLE a (id int PRIMARY KEY, other int REFERENCES left_out); INSERT INTO a VALUES (1);
     CREATE SEQUENCE free; SELECT setval('free', 41); SELECT lo_create(0);`);
-  await pair.up.query(`CREATE ROLE stranger LOGIN; GRANT SELECT ON a TO stranger, ${READER}; ALTER DATABASE ${pair.name} SET work_mem = '5MB';
+  await pair.up
+    .query(`CREATE ROLE stranger LOGIN; GRANT SELECT ON a TO stranger, ${READER}; ALTER DATABASE ${pair.name} SET work_mem = '5MB';
     CREATE FUNCTION native() RETURNS trigger LANGUAGE internal AS 'suppress_redundant_updates_trigger';
     CREATE TRIGGER quiet BEFORE UPDATE ON a FOR EACH ROW EXECUTE FUNCTION native()`);
   await (await pair.create({ tables: ["a"] })).wait();
@@ -153,9 +178,22 @@ test("it lists what is not carried, is stopped by what is in the way, and lets t
   expect(blocked.map(({ step }) => step)).toEqual(["inspect", "verify"]);
   expect(rehearsal.result).toMatchObject({ ready: false });
   expect(await cutOver(pair)).toMatchObject({ error: { code: "schema_rejected" } });
-  await pair.down.query("CREATE FUNCTION native() RETURNS trigger LANGUAGE internal AS 'suppress_redundant_updates_trigger'");
+  await pair.down.query(
+    "CREATE FUNCTION native() RETURNS trigger LANGUAGE internal AS 'suppress_redundant_updates_trigger'",
+  );
   expect(await cutOver(pair)).toMatchObject({ error: { code: "tables_differ" } });
   await pair.refresh(["a"]);
+
+  const writer = await pair.up.session("BEGIN; DELETE FROM a");
+  expect(await cutOver(pair)).toMatchObject({
+    error: { code: "writers_active" },
+    result: { writers: [{ role: OWNER, application: "test session" }] },
+  });
+  await writer.query("ROLLBACK");
+  const stranger = new pg.Client(rig.upstream.url(pair.name, "stranger"));
+  await stranger.connect();
+  expect(await cutOver(pair, { stop_writers: true })).toMatchObject({ error: { code: "cannot_stop_writers" } });
+  await stranger.end();
 
   const reader = await pair.down.session("BEGIN; LOCK tidemark.format IN SHARE MODE");
   const cancelled = await start(pair, { stop_writers: true });
@@ -169,19 +207,35 @@ test("it lists what is not carried, is stopped by what is in the way, and lets t
   await reaches(pair, overridden, "prepare_schema");
   await pair.up.run("BEGIN; INSERT INTO a VALUES (2); PREPARE TRANSACTION 'late'");
   await reader.query("COMMIT");
-  expect(await end(pair, overridden)).toMatchObject({ error: { code: "writers_active", message: expect.stringContaining("takes writes again") } });
+  expect(await end(pair, overridden)).toMatchObject({
+    error: { code: "writers_active", message: expect.stringContaining("takes writes again") },
+  });
   expect(await getMigration(pair.store, pair.name)).toMatchObject({ writers_stopped: false });
   await pair.up.run("COMMIT PREPARED 'late'; INSERT INTO a VALUES (3)");
 
   const job = await cutOver(pair);
   expectSuccess(job);
-  expect(codesOf(job)).toEqual(["database_settings", "foreign_key", "large_objects", "missing_role", "needs_table", "tables_not_chosen"]);
-  expect(await pair.down.query(`SELECT count(*)::int, to_regclass('left_out') AS left_out, has_table_privilege('${READER}', 'a', 'SELECT') AS granted FROM a`)).toEqual([
-    { count: 3, left_out: null, granted: true },
+  expect(codesOf(job)).toEqual([
+    "database_settings",
+    "foreign_key",
+    "large_objects",
+    "missing_role",
+    "needs_table",
+    "tables_not_chosen",
   ]);
+  expect(
+    await pair.down.query(
+      `SELECT count(*)::int, to_regclass('left_out') AS left_out, has_table_privilege('${READER}', 'a', 'SELECT') AS granted FROM a`,
+    ),
+  ).toEqual([{ count: 3, left_out: null, granted: true }]);
   expect(await pair.down.value("SELECT nextval('free')::int")).toBe(42);
-  for (const { code, sql } of job.result!.not_carried) if (["missing_role", "database_settings"].includes(code)) await pair.down.query(sql!);
-  expect(await pair.down.value("SELECT has_table_privilege('stranger', 'a', 'SELECT') AND current_setting('work_mem') = '5MB'")).toBe(true);
+  for (const { code, sql } of job.result!.not_carried)
+    if (["missing_role", "database_settings"].includes(code)) await pair.down.query(sql!);
+  expect(
+    await pair.down.value(
+      "SELECT has_table_privilege('stranger', 'a', 'SELECT') AND current_setting('work_mem') = '5MB'",
+    ),
+  ).toBe(true);
 });
 
 test("without its upstream a failed source cuts over from what the destination has, parked changes too", async () => {
@@ -193,7 +247,10 @@ test("without its upstream a failed source cuts over from what the destination h
   const lock = await pair.down.session("BEGIN; LOCK notices");
   await pair.up.run("INSERT INTO notices VALUES (3, 'parked'); CALL lend(1, 1)");
   await pair.wait(["loans", "members"]);
-  await upstream.query("postgres", `ALTER ROLE ${OWNER} NOLOGIN; SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = '${OWNER}'`);
+  await upstream.query(
+    "postgres",
+    `ALTER ROLE ${OWNER} NOLOGIN; SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = '${OWNER}'`,
+  );
   await pair.becomes({ status: "failed" });
   await upstream.stop("immediate");
   await lock.query("COMMIT");
@@ -212,10 +269,18 @@ test("without its upstream a failed source cuts over from what the destination h
 });
 
 test("from a standby into 16, with a password and forced row security, the writers are stopped on the primary", async () => {
-  const [primary, destination] = await Promise.all([startOwnedPostgres({ major: 16 }), startOwnedPostgres({ major: 16 })]);
-  onTestFinished(async () => void (await Promise.all([primary.destroy(), destination.destroy()])));
+  const [primary, destination] = await Promise.all([
+    startOwnedPostgres({ major: 16 }),
+    startOwnedPostgres({ major: 16 }),
+  ]);
+  onTestFinished(async () => {
+    await Promise.all([primary.destroy(), destination.destroy()]);
+  });
   await primary.query("postgres", `CREATE ROLE ${READER}; ALTER ROLE ${OWNER} BYPASSRLS; GRANT pg_monitor TO ${OWNER}`);
-  const pair = await rig.pair(`${LIBRARY}; ALTER TABLE "Private; Notes" FORCE ROW LEVEL SECURITY`, { upstream: primary, destination });
+  const pair = await rig.pair(`${LIBRARY}; ALTER TABLE "Private; Notes" FORCE ROW LEVEL SECURITY`, {
+    upstream: primary,
+    destination,
+  });
   await pair.up.query(`GRANT EXECUTE ON FUNCTION pg_log_standby_snapshot TO ${OWNER}`);
   const standby = await startPostgres({ standbyOf: primary });
   onTestFinished(() => standby.destroy());
@@ -228,14 +293,20 @@ test("from a standby into 16, with a password and forced row security, the write
   const destinationUrl = pair.down.url.replace("@", `:${encodeURIComponent(password)}@`);
 
   const lending = lend(pair.up.url);
-  await pair.create({ upstream_url: standby.url(pair.name, OWNER), primary_url: pair.up.url, destination_url: destinationUrl });
+  await pair.create({
+    upstream_url: standby.url(pair.name, OWNER),
+    primary_url: pair.up.url,
+    destination_url: destinationUrl,
+  });
   const job = await cutOver(pair, { stop_writers: true });
   expectSuccess(job);
   expect(codesOf(job), JSON.stringify(job.result!.not_carried)).toEqual(["unlogged_rows"]);
   await until("the application finds the primary read-only", () => lending.errors.has("25006"));
   expect(await differences(pair)).toEqual([]);
   await expectWorkingLibrary(pair, destinationUrl);
-  const [moved, original] = await Promise.all([pair.down, pair.up].map((side) => schemaOf(side.server, side.database, destination)));
+  const [moved, original] = await Promise.all(
+    [pair.down, pair.up].map((side) => schemaOf(side.server, side.database, destination)),
+  );
   expect(moved!.replace(INHERITED_COLUMNS, "")).toBe(original!.replace(/^GRANT .*pg_log_standby_snapshot.*\n/m, ""));
 
   await allowUpstreamWrites(pair.store, pair.name);

@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
+import { messageOf } from "../lib/domain/problem";
+import { sqlStateOf } from "../lib/postgres/sqlstate";
 import { runProgram } from "./support/run-program";
 import type { TestPostgres } from "./support/postgres";
 
@@ -106,7 +108,7 @@ export function startLending(url: string): Lending {
     while (!isStopped) {
       const client = new pg.Client({ connectionString: url, application_name: "front desk" });
       client.on("error", () => undefined);
-      await lendOn(client).catch((error: pg.DatabaseError) => lending.errors.add(error.code ?? error.message));
+      await lendOn(client).catch((error: unknown) => lending.errors.add(sqlStateOf(error) ?? messageOf(error)));
       await client.end();
       await sleep(50);
     }

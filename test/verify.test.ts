@@ -32,7 +32,11 @@ test("under traffic it raises no false alarm, and finds the keys of real damage"
   for (let round = 0; round < 3; round++) {
     const { equal, tables } = await verify(pair);
     expect(equal, JSON.stringify(tables)).toBe(true);
-    expect(tables[0]).toMatchObject({ table: "public.pgbench_accounts", upstream_rows: 100_003, destination_rows: 100_003 });
+    expect(tables[0]).toMatchObject({
+      table: "public.pgbench_accounts",
+      upstream_rows: 100_003,
+      destination_rows: 100_003,
+    });
     for (const { offset } of tables) offsets.add(offset);
   }
   expect(offsets.size).toBe(3);
@@ -72,7 +76,8 @@ test("encodings, collations, column orders, wider types, row filters and column 
        WITH (publish_via_partition_root);`,
     { database: "ENCODING WIN1252 LOCALE 'C' TEMPLATE template0" },
   );
-  await pair.down.run(`CREATE TABLE mixed (own text DEFAULT 'x', words tsvector, docs jsonb[], doc jsonb, price numeric(12, 2),
+  await pair.down
+    .run(`CREATE TABLE mixed (own text DEFAULT 'x', words tsvector, docs jsonb[], doc jsonb, price numeric(12, 2),
     at timestamp, name text COLLATE "POSIX", id bigint PRIMARY KEY, twice bigint GENERATED ALWAYS AS (id * 2) STORED)`);
   await pair.create({ publication: "chosen" });
 
@@ -80,7 +85,8 @@ test("encodings, collations, column orders, wider types, row filters and column 
   expect(equal, JSON.stringify(tables)).toBe(true);
   expect(tables.map(({ upstream_rows }) => upstream_rows)).toEqual([1, 51, 40, 2, 1]);
 
-  await pair.down.run(`UPDATE mixed SET doc = jsonb_set(doc, '{ab}', '3') WHERE id = 7; UPDATE mixed SET name = '' WHERE id = 0;
+  await pair.down
+    .run(`UPDATE mixed SET doc = jsonb_set(doc, '{ab}', '3') WHERE id = 7; UPDATE mixed SET name = '' WHERE id = 0;
     UPDATE wide SET c249 = 0; INSERT INTO empty DEFAULT VALUES`);
   const after = (await verify(pair)).tables;
   expect(after.map((table) => table.equal)).toEqual([false, false, true, true, false]);
@@ -88,7 +94,8 @@ test("encodings, collations, column orders, wider types, row filters and column 
 });
 
 test("it tells of append-only and held tables, bounds the keys, and runs on a schedule", async () => {
-  const pair = await rig.pair(`CREATE TABLE log (line text); INSERT INTO log SELECT repeat('x', 500) || g FROM generate_series(1, 300) g;
+  const pair =
+    await rig.pair(`CREATE TABLE log (line text); INSERT INTO log SELECT repeat('x', 500) || g FROM generate_series(1, 300) g;
     CREATE TABLE stuck (id int PRIMARY KEY)`);
   await (await pair.create()).wait();
   await pair.down.run("DELETE FROM log; ALTER TABLE stuck ADD CHECK (id < 0)");

@@ -1,4 +1,5 @@
 import type { SchemaObject } from "../domain/cutover";
+import { ProblemError } from "../domain/problem";
 
 const LIST_LINE = /^(\d+); (\d+) (\d+) /gm;
 const HEADER = new RegExp(
@@ -12,11 +13,17 @@ const OWNER = /\n(ALTER [A-Z ]+ (?:"[^"]*"|[^";])+ OWNER TO ((?:"[^"]*")+|[\w$]+
 
 /**
  * Cuts the output of `pg_restore --verbose` into its entries, in their order. A function's text may hold what looks like
- * a header, so one counts only if `pg_restore --list` has its three numbers.
+ * a header, so one counts only if `pg_restore --list` has its three numbers, and no other header does.
  */
 export function parseDumpScript(list: string, script: string): SchemaObject[] {
   const listed = new Set([...list.matchAll(LIST_LINE)].map((match) => match.slice(1, 4).join()));
-  const headers = [...script.matchAll(HEADER)].filter((match) => listed.delete(match.slice(1, 4).join()));
+  const headers = [...script.matchAll(HEADER)].filter((match) => listed.has(match.slice(1, 4).join()));
+  if (headers.length !== listed.size)
+    throw new ProblemError({
+      code: "dump_failed",
+      message: `The schema dump lists ${listed.size} objects, but its script has ${headers.length} headers for them.`,
+      hint: 'Remove the lines that start with "-- TOC entry" from the text of functions and comments.',
+    });
   const end = script.lastIndexOf("\n-- Completed on ");
   return headers.map((header, place) => {
     const [text, id, catalogOid, oid, needs = "", name = "", type = "", schema = ""] = header;

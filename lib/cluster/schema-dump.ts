@@ -28,9 +28,15 @@ export interface DumpOrder {
 }
 
 /** Every setting is spelled out, and none is an argument. Files that libpq would look for are named, present or not. */
-async function libpqEnvironment(settings: ConnectionSettings, order: DumpOrder, directory: string): Promise<Record<string, string | undefined>> {
+async function libpqEnvironment(
+  settings: ConnectionSettings,
+  order: DumpOrder,
+  directory: string,
+): Promise<Record<string, string | undefined>> {
   const { mode, negotiation, context } = settings.tls;
-  const host = settings.hosts.find(({ address, port }) => address === order.reached.address && port === order.reached.port);
+  const host = settings.hosts.find(
+    ({ address, port }) => address === order.reached.address && port === order.reached.port,
+  );
   const file = async (name: string, content?: string): Promise<string> => {
     if (content !== undefined) await writeFile(path.join(directory, name), content, { mode: 0o600 });
     return path.join(directory, name);
@@ -52,7 +58,10 @@ async function libpqEnvironment(settings: ConnectionSettings, order: DumpOrder, 
     PGSSLNEGOTIATION: negotiation,
     PGSSLMINPROTOCOLVERSION: context.minVersion,
     PGSSLMAXPROTOCOLVERSION: context.maxVersion,
-    PGSSLROOTCERT: await file("root.crt", context.ca ?? (mode === "verify-full" ? rootCertificates.join("\n") : undefined)),
+    PGSSLROOTCERT: await file(
+      "root.crt",
+      context.ca ?? (mode === "verify-full" ? rootCertificates.join("\n") : undefined),
+    ),
     PGSSLCERT: await file("client.crt", context.cert),
     PGSSLKEY: await file("client.key", context.key),
     PGSSLCRL: await file("root.crl", context.crl),
@@ -81,7 +90,14 @@ export async function dumpSchema(order: DumpOrder): Promise<SchemaObject[]> {
     };
     const archive = path.join(directory, "schema.dump");
     await run("pg_dump", [
-      ...["--schema-only", "--format=custom", "--encoding=UTF8", "--no-password", "--no-sync", "--lock-wait-timeout=5s"],
+      ...[
+        "--schema-only",
+        "--format=custom",
+        "--encoding=UTF8",
+        "--no-password",
+        "--no-sync",
+        "--lock-wait-timeout=5s",
+      ],
       ...["--no-publications", "--no-subscriptions", `--file=${archive}`],
       ...order.withoutSchemas.map((schema) => `--exclude-schema=${quoteIdentifier(schema)}`),
       ...order.withoutTables.map((table) => `--exclude-table=${quoteName(table)}`),

@@ -14,5 +14,8 @@ export async function sealSource(connection: Connection, sourceId: string): Prom
 }
 
 export async function isSealed(connection: Connection, sourceId: string): Promise<boolean> {
-  return (await connection.execute("SELECT FROM tidemark.sources WHERE id = $1 AND epoch = $2", [sourceId, SEALED_EPOCH])) > 0;
+  return (
+    (await connection.execute("SELECT FROM tidemark.sources WHERE id = $1 AND epoch = $2", [sourceId, SEALED_EPOCH])) >
+    0
+  );
 }

@@ -104,6 +104,8 @@ export interface UpstreamObject extends SchemaObject {
   choice: "replicated" | "empty" | "unchosen" | null;
   /** Of a foreign key. Its name is in SQL spelling, and `leaves` is null unless its table is partitioned. */
   foreignKey: { name: string; leaves: string[] | null; meetsForcedRowSecurity: boolean } | null;
+  /** Of a table. */
+  forcesRowSecurity: boolean;
   /** Of a materialized view. */
   populated: boolean;
 }

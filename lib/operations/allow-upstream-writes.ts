@@ -19,7 +19,9 @@ export function allowUpstreamWrites(store: Store, name: string): Promise<Migrati
         await setReadOnly(connection, writersStopped.previous);
       });
       const event = { level: "info", code: "writes_allowed", message: "The upstream takes writes again." } as const;
-      await store.write((db) => saveMigrationProgress(db, source.id, { state: { writersStopped: null }, events: [event] }));
+      await store.write((db) =>
+        saveMigrationProgress(db, source.id, { state: { writersStopped: null }, events: [event] }),
+      );
     }
     return getMigration(store, name);
   });

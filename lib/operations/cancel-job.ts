@@ -33,7 +33,8 @@ export async function cancelJob(store: Store, id: string): Promise<JobView> {
     await requestCancellation(db, job);
     // Only a worker can take back what a cutover has done to the upstream.
     const needsWorker = job.kind === "cutover" && isWorkerWanted(source);
-    if (!isWorkerAlive(source) && !needsWorker) await updateRunningJobs(db, source.id, { status: "failed", error: CANCELLED }, id);
+    if (!isWorkerAlive(source) && !needsWorker)
+      await updateRunningJobs(db, source.id, { status: "failed", error: CANCELLED }, id);
   });
   return getJob(store, id);
 }

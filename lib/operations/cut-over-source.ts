@@ -15,9 +15,16 @@ const requestSchema = z
     stop_writers: z.boolean().default(false),
     upstream_lost: z.boolean().default(false),
   })
-  .refine(({ stop_writers, upstream_lost }) => !(stop_writers && upstream_lost), "The writers of a lost upstream cannot be stopped");
+  .refine(
+    ({ stop_writers, upstream_lost }) => !(stop_writers && upstream_lost),
+    "The writers of a lost upstream cannot be stopped",
+  );
 
-const SUPERSEDED = { code: "cancelled", message: "A cutover took the job's place.", hint: "Start it again if the cutover does not go through." };
+const SUPERSEDED = {
+  code: "cancelled",
+  message: "A cutover took the job's place.",
+  hint: "Start it again if the cutover does not go through.",
+};
 
 function refuseUnlessReplicating(source: SourceRow): void {
   refuseIfFailed(source);
@@ -44,7 +51,8 @@ export async function cutOverSource(store: Store, name: string, body: unknown): 
       if (other) throw cutoverRunning(other.id);
       // A refresh is waited for, where there is an upstream to finish it. The cutover verifies by itself.
       for (const { id, kind } of running)
-        if (!rehearse && (kind === "verify" || upstream_lost)) await updateRunningJobs(db, source.id, { status: "failed", error: SUPERSEDED }, id);
+        if (!rehearse && (kind === "verify" || upstream_lost))
+          await updateRunningJobs(db, source.id, { status: "failed", error: SUPERSEDED }, id);
       if (!isWorkerWanted(source)) await changeSource(db, source.id, { ...relaunch(), intent: "run" });
       const message = `Asked for ${rehearse ? "a rehearsal of " : ""}a cutover${upstream_lost ? " without the upstream" : ""}.`;
       await insertEvents(db, source.id, [{ level: "info", code: "cutover_requested", message }]);

@@ -35,8 +35,16 @@ function endedJobIds(db: Database, which: SQL | undefined, { skip, take }: { ski
 }
 
 /** Also forgets the jobs that ended longest ago, beyond the bound. */
-export async function insertJob<Kind extends JobKind>(db: Database, sourceId: string, kind: Kind, request: JobTypes[Kind]["request"]): Promise<JobRow<Kind>> {
-  const surplus = endedJobIds(db, ofKind(sourceId, kind), { skip: ENDED_JOBS_MAX[kind], take: Number.MAX_SAFE_INTEGER });
+export async function insertJob<Kind extends JobKind>(
+  db: Database,
+  sourceId: string,
+  kind: Kind,
+  request: JobTypes[Kind]["request"],
+): Promise<JobRow<Kind>> {
+  const surplus = endedJobIds(db, ofKind(sourceId, kind), {
+    skip: ENDED_JOBS_MAX[kind],
+    take: Number.MAX_SAFE_INTEGER,
+  });
   await db.delete(jobs).where(inArray(jobs.id, surplus));
   const [job] = await db.insert(jobs).values({ sourceId, kind, request }).returning();
   if (!job) throw new Error("the store returned no job");
@@ -49,12 +57,24 @@ export async function readJob(db: Database, id: string): Promise<JobRow | undefi
 }
 
 /** Oldest first. */
-export async function readRunningJobs<Kind extends JobKind = JobKind>(db: Database, sourceId: string, kind?: Kind): Promise<JobRow<Kind>[]> {
-  const rows = await db.select().from(jobs).where(and(ofKind(sourceId, kind), isRunning)).orderBy(jobs.createdAt);
+export async function readRunningJobs<Kind extends JobKind = JobKind>(
+  db: Database,
+  sourceId: string,
+  kind?: Kind,
+): Promise<JobRow<Kind>[]> {
+  const rows = await db
+    .select()
+    .from(jobs)
+    .where(and(ofKind(sourceId, kind), isRunning))
+    .orderBy(jobs.createdAt);
   return rows as JobRow<Kind>[];
 }
 
-export async function readNewestJob<Kind extends JobKind>(db: Database, sourceId: string, kind: Kind): Promise<JobRow<Kind> | undefined> {
+export async function readNewestJob<Kind extends JobKind>(
+  db: Database,
+  sourceId: string,
+  kind: Kind,
+): Promise<JobRow<Kind> | undefined> {
   const rows = await db.select().from(jobs).where(ofKind(sourceId, kind)).orderBy(desc(jobs.createdAt)).limit(1);
   return rows[0] as JobRow<Kind> | undefined;
 }

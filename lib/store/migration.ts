@@ -24,10 +24,16 @@ export interface MigrationProgress {
 
 /** Makes writers of one source take turns. False if it is gone. */
 async function lockSource(db: Database, sourceId: string): Promise<boolean> {
-  return (await db.select({ id: sources.id }).from(sources).where(eq(sources.id, sourceId)).for("no key update")).length > 0;
+  return (
+    (await db.select({ id: sources.id }).from(sources).where(eq(sources.id, sourceId)).for("no key update")).length > 0
+  );
 }
 
-export async function saveMigrationProgress(db: Database, sourceId: string, progress: MigrationProgress): Promise<void> {
+export async function saveMigrationProgress(
+  db: Database,
+  sourceId: string,
+  progress: MigrationProgress,
+): Promise<void> {
   if (!(await lockSource(db, sourceId))) return;
   const { job, stage, upstreamSchema, events = [] } = progress;
   if (job) await updateRunningJobs(db, sourceId, job.update, job.id);
@@ -44,7 +50,11 @@ export async function saveMigrationProgress(db: Database, sourceId: string, prog
 }
 
 /** Also forgets the tables that are no longer exports, with the keys that were kept of them. */
-async function writeVerifications(db: Database, sourceId: string, results: readonly TableVerification[]): Promise<void> {
+async function writeVerifications(
+  db: Database,
+  sourceId: string,
+  results: readonly TableVerification[],
+): Promise<void> {
   await db.execute(sql`
     DELETE FROM ${verifications} WHERE source_id = ${sourceId} AND table_name IN (
       SELECT table_name FROM ${verifications} WHERE source_id = ${sourceId}
@@ -68,7 +78,10 @@ export async function readCutoverState(db: Database, sourceId: string): Promise<
 }
 
 export async function readUpstreamSchema(db: Database, sourceId: string): Promise<UpstreamSchema | null> {
-  const [row] = await db.select({ schema: cutovers.upstreamSchema }).from(cutovers).where(eq(cutovers.sourceId, sourceId));
+  const [row] = await db
+    .select({ schema: cutovers.upstreamSchema })
+    .from(cutovers)
+    .where(eq(cutovers.sourceId, sourceId));
   return row?.schema ?? null;
 }
 

@@ -7,7 +7,13 @@ import { messageOf } from "../domain/problem";
 import type { SourceEvent, WorkerReport } from "../domain/report";
 import { insertEvents } from "./events";
 import { readRunningJobs, updateRunningJobs } from "./jobs";
-import { readCutoverState, readUpstreamSchema, saveMigrationProgress, startVerifyIfDue, type MigrationProgress } from "./migration";
+import {
+  readCutoverState,
+  readUpstreamSchema,
+  saveMigrationProgress,
+  startVerifyIfDue,
+  type MigrationProgress,
+} from "./migration";
 import { listenForChanges } from "./notifications";
 import type { Regression } from "./report-changes";
 import { ReportWriter } from "./report-writer";
@@ -90,7 +96,9 @@ async function readAssignment(store: Store, db: Database, sourceId: string): Pro
     syncRequested,
     lastReported: progress && { generation: progress.generation, offset: progress.offset_committed },
     cutoverStage: source.cutoverStage,
-    jobs: jobs.map(({ id, kind, request, cancelRequested, result }) => ({ id, kind, request, cancelRequested, result }) as OpenJob),
+    jobs: jobs.map(
+      ({ id, kind, request, cancelRequested, result }) => ({ id, kind, request, cancelRequested, result }) as OpenJob,
+    ),
   };
 }
 

@@ -1,11 +1,24 @@
-import { formatLsn, type Lsn } from "../domain/lsn";
+import { formatLsn, parseLsn, type Lsn } from "../domain/lsn";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifiers } from "../postgres/quote";
 
 const MESSAGES_PEEKED_MAX = 1000;
 
+/** Decoding stops at the flushed WAL, so a slot moved to a later position could pass a commit that nobody had seen. */
+export async function readDecodablePosition(upstream: Connection): Promise<Lsn> {
+  const { position } = await upstream.row<{ position: string }>(
+    "SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END AS position",
+  );
+  return parseLsn(position);
+}
+
 /** Whether the slot would send a change of rows below `to`. The rows stay on the server. */
-export async function hasChanges(upstream: Connection, slot: string, publications: readonly string[], to: Lsn): Promise<boolean> {
+export async function hasChanges(
+  upstream: Connection,
+  slot: string,
+  publications: readonly string[],
+  to: Lsn,
+): Promise<boolean> {
   // 14 also sends the transactions of other tables, empty, and they count towards the bound.
   const bound = upstream.major < 15 ? null : MESSAGES_PEEKED_MAX;
   const found = await upstream.execute(

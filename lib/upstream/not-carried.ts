@@ -33,6 +33,10 @@ const FINDINGS_SQL = `
   FROM pg_subscription JOIN pg_database d ON d.oid = subdbid WHERE datname = current_database() HAVING count(*) > 0`;
 
 /** What belongs to the database and is in no dump of its schema. */
-export function listNotCarried(upstream: Connection, destinationDatabase: string, publications: readonly string[]): Promise<NotCarried[]> {
+export function listNotCarried(
+  upstream: Connection,
+  destinationDatabase: string,
+  publications: readonly string[],
+): Promise<NotCarried[]> {
   return upstream.rows<NotCarried>(FINDINGS_SQL, [destinationDatabase, publications]);
 }

@@ -38,8 +38,12 @@ export interface StoppingPowers {
 }
 
 export async function readStoppingPowers(primary: Connection): Promise<StoppingPowers> {
-  const owned = await primary.execute("SELECT FROM pg_database WHERE datname = current_database() AND pg_has_role(datdba, 'USAGE')");
-  const beyondReach = await primary.rows<Writer>(`SELECT ${AS_WRITER} FROM ${OTHERS} AND NOT r.rolsuper AND NOT ${MAY_END}`);
+  const owned = await primary.execute(
+    "SELECT FROM pg_database WHERE datname = current_database() AND pg_has_role(datdba, 'USAGE')",
+  );
+  const beyondReach = await primary.rows<Writer>(
+    `SELECT ${AS_WRITER} FROM ${OTHERS} AND NOT r.rolsuper AND NOT ${MAY_END}`,
+  );
   return { ownsDatabase: owned > 0, beyondReach };
 }
 
@@ -60,7 +64,11 @@ async function endSessions(primary: Connection, startedBefore: string): Promise<
     [startedBefore],
   );
   const pids = signalled.map(({ pid }) => pid);
-  for (let polls = 0; await primary.execute("SELECT FROM pg_stat_activity WHERE pid = ANY ($1::int[])", [pids]); polls++) {
+  for (
+    let polls = 0;
+    await primary.execute("SELECT FROM pg_stat_activity WHERE pid = ANY ($1::int[])", [pids]);
+    polls++
+  ) {
     if (polls >= ENDING_POLLS_MAX) throw new Error("The upstream's sessions did not end");
     await sleep(ENDING_POLL_MS);
   }
@@ -70,7 +78,10 @@ async function endSessions(primary: Connection, startedBefore: string): Promise<
 export async function setReadOnly(primary: Connection, value: string | null): Promise<void> {
   const { name } = await primary.row<{ name: string }>("SELECT current_database() AS name");
   const change = value === null ? `RESET ${SETTING}` : `SET ${SETTING} = ${quoteLiteral(value)}`;
-  await primary.transaction(() => primary.execute(`ALTER DATABASE ${quoteIdentifier(name)} ${change}`), "BEGIN READ WRITE");
+  await primary.transaction(
+    () => primary.execute(`ALTER DATABASE ${quoteIdentifier(name)} ${change}`),
+    "BEGIN READ WRITE",
+  );
   const { now } = await primary.row<{ now: string }>("SELECT clock_timestamp()::text AS now");
   await endSessions(primary, now);
   await sleep(LATECOMER_MS);

@@ -29,7 +29,10 @@ export class JobHost {
   ) {}
 
   /** Runs `work` in a session, and again in the next should that one end. `attempt` aborts with either it or `signal`. */
-  async withSession<Result>(signal: AbortSignal, work: (session: Session, attempt: AbortSignal) => Promise<Result>): Promise<Result> {
+  async withSession<Result>(
+    signal: AbortSignal,
+    work: (session: Session, attempt: AbortSignal) => Promise<Result>,
+  ): Promise<Result> {
     for (;;) {
       const session = await this.awaitSession(signal);
       const attempt = childController(signal);

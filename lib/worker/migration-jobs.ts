@@ -46,7 +46,9 @@ export class MigrationJobs {
   }
 
   private open(): MigrationJob[] {
-    return this.host.worker.assignment.jobs.filter((job) => job.kind !== "refresh").filter(({ id }) => !this.ended.has(id));
+    return this.host.worker.assignment.jobs
+      .filter((job) => job.kind !== "refresh")
+      .filter(({ id }) => !this.ended.has(id));
   }
 
   private async idle(): Promise<void> {

@@ -45,7 +45,9 @@ export async function announceTables(
 /** The tables that running jobs are about to rewrite, whether or not the worker has begun. */
 export function tablesBeingRefreshed(jobs: readonly JobRow[]): Set<string> {
   return new Set(
-    jobs.flatMap(({ status, request }) => (status === "running" && "preview" in request && !request.preview ? request.tables : [])),
+    jobs.flatMap(({ status, request }) =>
+      status === "running" && "preview" in request && !request.preview ? request.tables : [],
+    ),
   );
 }
 

@@ -1,5 +1,11 @@
 import { backoffMs, type Backoff } from "../../domain/backoff";
-import { CUTOVER_STEPS, type CutoverResult, type CutoverStep, type CutoverStepName, type NotCarried } from "../../domain/cutover";
+import {
+  CUTOVER_STEPS,
+  type CutoverResult,
+  type CutoverStep,
+  type CutoverStepName,
+  type NotCarried,
+} from "../../domain/cutover";
 import type { OpenJob } from "../../domain/job";
 import { ProblemError, type Problem } from "../../domain/problem";
 import type { MigrationProgress } from "../../store/migration";
@@ -60,8 +66,15 @@ export class Checklist {
   notCarried(items: readonly NotCarried[]): void {
     const byMessage = new Map([...this.result.not_carried, ...items].map((item) => [item.message, item]));
     const all = [...byMessage.values()].filter(({ code }) => code !== "more");
-    const more = { code: "more", message: `Only the first ${NOT_CARRIED_MAX} are listed. Compare the two schemas with pg_dump.`, sql: null };
-    this.result.not_carried = [...all.slice(0, NOT_CARRIED_MAX).map(bounded), ...(all.length >= NOT_CARRIED_MAX ? [more] : [])];
+    const more = {
+      code: "more",
+      message: `Only the first ${NOT_CARRIED_MAX} are listed. Compare the two schemas with pg_dump.`,
+      sql: null,
+    };
+    this.result.not_carried = [
+      ...all.slice(0, NOT_CARRIED_MAX).map(bounded),
+      ...(all.length >= NOT_CARRIED_MAX ? [more] : []),
+    ];
   }
 
   save(progress: MigrationProgress = {}): Promise<void> {

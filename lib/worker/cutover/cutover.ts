@@ -28,7 +28,15 @@ import { Blocked, Checklist } from "./checklist";
 import { advanceOtherSequences, appendOnlyTables, catchUp, catchUpWithCatalog, refreshNow } from "./last-rows";
 import { drainParked, listShortfalls } from "./lost-upstream";
 import { SchemaMover } from "./schema-mover";
-import { checkMayStopWriters, describeWriters, letWritersBack, readWriters, stopWriters, watchWriters, writesGoOn } from "./writers";
+import {
+  checkMayStopWriters,
+  describeWriters,
+  letWritersBack,
+  readWriters,
+  stopWriters,
+  watchWriters,
+  writesGoOn,
+} from "./writers";
 
 const ATTEMPTS_MAX = 8;
 /** Few, since the upstream's writers are waiting. */
@@ -79,10 +87,12 @@ export class Cutover {
   }
 
   private async backOut(problem: Problem): Promise<Problem> {
-    if (this.job.request.rehearse || this.list.statusOf("stop_writers") === "pending" || !this.job.request.stop_writers) return problem;
+    if (this.job.request.rehearse || this.list.statusOf("stop_writers") === "pending" || !this.job.request.stop_writers)
+      return problem;
     const outcome = await letWritersBack(this.host).then(
       (wereStopped) => (wereStopped ? " The upstream takes writes again." : ""),
-      (error: unknown) => ` The upstream is still read-only (${messageOf(error)}): allow its writes again once it can be reached.`,
+      (error: unknown) =>
+        ` The upstream is still read-only (${messageOf(error)}): allow its writes again once it can be reached.`,
     );
     return { ...problem, message: problem.message + outcome };
   }
@@ -90,8 +100,13 @@ export class Cutover {
   private async openDestination(): Promise<Connection> {
     const { applicationName, host } = this;
     try {
-      const destination = await Connection.open(host.worker.assignment.definition.destination_url, { applicationName, signal: host.signal });
-      await destination.execute("SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'");
+      const destination = await Connection.open(host.worker.assignment.definition.destination_url, {
+        applicationName,
+        signal: host.signal,
+      });
+      await destination.execute(
+        "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'",
+      );
       // One is in use at a time, so any other is a predecessor's.
       await endSessionsOf(destination, applicationName);
       return destination;
@@ -122,9 +137,18 @@ export class Cutover {
       await this.once("inspect", () => this.inspectAlone());
       return;
     }
-    await this.once("inspect", this.inSession((session, signal) => this.inspect(session, signal)));
-    await this.once("writers", this.inSession((session, signal) => this.findWriters(session, signal)));
-    await this.once("verify", this.inSession((session, signal) => this.verify(session, signal)));
+    await this.once(
+      "inspect",
+      this.inSession((session, signal) => this.inspect(session, signal)),
+    );
+    await this.once(
+      "writers",
+      this.inSession((session, signal) => this.findWriters(session, signal)),
+    );
+    await this.once(
+      "verify",
+      this.inSession((session, signal) => this.verify(session, signal)),
+    );
   }
 
   private async inspect(session: Session, signal: AbortSignal): Promise<string> {
@@ -161,17 +185,34 @@ export class Cutover {
   }
 
   private async verify(session: Session, signal: AbortSignal): Promise<string> {
-    if (!this.job.request.rehearse) await refreshNow(session, appendOnlyTables(session).filter(({ looksStale }) => looksStale), signal);
+    if (!this.job.request.rehearse)
+      await refreshNow(
+        session,
+        appendOnlyTables(session).filter(({ looksStale }) => looksStale),
+        signal,
+      );
     const result = await verifyTables(session, null, { signal, onPhase: () => undefined });
     await this.list.save({ verifications: result.tables });
     const kept = new Set(liveExports(session).flatMap(({ name, record }) => (record.kept ? name : [])));
     const differing = result.tables.filter(({ equal }) => equal !== true);
     this.list.notCarried(
-      differing.filter(({ table }) => kept.has(table)).map(({ table }) => ({ code: "kept_rows", message: `${table} streams on top of rows that were kept, and differs from the upstream.`, sql: null })),
+      differing
+        .filter(({ table }) => kept.has(table))
+        .map(({ table }) => ({
+          code: "kept_rows",
+          message: `${table} streams on top of rows that were kept, and differs from the upstream.`,
+          sql: null,
+        })),
     );
-    const inTheWay = differing.filter(({ table, equal, append_only }) => equal === null || !(append_only || kept.has(table)));
+    const inTheWay = differing.filter(
+      ({ table, equal, append_only }) => equal === null || !(append_only || kept.has(table)),
+    );
     if (inTheWay.length === 0) return describeVerification(result);
-    throw new Blocked({ code: "tables_differ", message: describeVerification({ equal: false, tables: inTheWay }), hint: "Refresh these tables, then start again." });
+    throw new Blocked({
+      code: "tables_differ",
+      message: describeVerification({ equal: false, tables: inTheWay }),
+      hint: "Refresh these tables, then start again.",
+    });
   }
 
   private async endRehearsal(): Promise<void> {
@@ -192,7 +233,9 @@ export class Cutover {
       return `Statements run: ${count}.`;
     });
     if (!this.job.request.upstream_lost)
-      await list.persevere(PAUSED_ATTEMPTS_MAX, signal, () => host.withSession(signal, (session, attempt) => this.pauseAndDrain(session, attempt)));
+      await list.persevere(PAUSED_ATTEMPTS_MAX, signal, () =>
+        host.withSession(signal, (session, attempt) => this.pauseAndDrain(session, attempt)),
+      );
     signal.throwIfAborted();
     await host.replication.end();
     await list.save({ stage: "sealed" });
@@ -224,7 +267,11 @@ export class Cutover {
     const changesDrained = counters.updates_staged;
     const appendOnly = appendOnlyTables(session);
     await Promise.all([refreshNow(session, appendOnly, signal), this.followSchema(session, signal)]);
-    list.mark("drain", "done", `Every table holds the last commit. Append-only tables refreshed: ${appendOnly.length}.`);
+    list.mark(
+      "drain",
+      "done",
+      `Every table holds the last commit. Append-only tables refreshed: ${appendOnly.length}.`,
+    );
 
     await list.begin("sequences");
     await syncSequencesNow(session);
@@ -258,7 +305,10 @@ export class Cutover {
       if (this.job.request.upstream_lost) await step("drain", (destination) => this.drainAlone(destination));
       list.skip(CUTOVER_STEPS.slice(0, CUTOVER_STEPS.indexOf("sequences")), "An earlier job did this.");
       await step("sequences", (destination) => this.releaseSequences(destination));
-      await step("finish_schema", async (destination) => `Statements run: ${await this.schema.finish(destination, signal)}.`);
+      await step(
+        "finish_schema",
+        async (destination) => `Statements run: ${await this.schema.finish(destination, signal)}.`,
+      );
       await this.announce();
     }
     await step("validate", async (destination) => {
@@ -289,7 +339,8 @@ export class Cutover {
   private async announce(): Promise<void> {
     const { result } = this.list;
     result.safe_to_switch = true;
-    result.pause_seconds = result.pause_started_at === null ? null : (Date.now() - Date.parse(result.pause_started_at)) / 1000;
+    result.pause_seconds =
+      result.pause_started_at === null ? null : (Date.now() - Date.parse(result.pause_started_at)) / 1000;
     const pause = result.pause_seconds === null ? "" : ` Writes were paused for ${result.pause_seconds.toFixed(1)} s.`;
     await this.list.save({
       stage: "complete",

@@ -33,7 +33,9 @@ function rejectionOf({ object, kind, sql }: Action, error: unknown): Rejection |
 export async function install(destination: Connection, actions: readonly Action[]): Promise<Rejection[]> {
   const rejections: (Rejection | null)[] = [];
   for (const action of actions)
-    await destination.execute(`SET LOCAL synchronous_commit = off; ${action.sql}`).catch((error: unknown) => rejections.push(rejectionOf(action, error)));
+    await destination
+      .execute(`SET LOCAL synchronous_commit = off; ${action.sql}`)
+      .catch((error: unknown) => rejections.push(rejectionOf(action, error)));
   // A commit that waits for the disk takes the earlier ones with it.
   await destination.execute("UPDATE tidemark.format SET version = version");
   return rejections.filter((rejection) => rejection !== null);
@@ -59,11 +61,25 @@ export async function tryOut(destination: Connection, plan: SchemaPlan): Promise
 }
 
 /** Fills those of the materialized views that exist and, unless `again`, are still empty. Gives the ones that it filled. */
-export async function fillViews(destination: Connection, views: readonly UpstreamObject[], again: boolean): Promise<{ filled: UpstreamObject[]; rejections: Rejection[] }> {
+export async function fillViews(
+  destination: Connection,
+  views: readonly UpstreamObject[],
+  again: boolean,
+): Promise<{ filled: UpstreamObject[]; rejections: Rejection[] }> {
   const filled: UpstreamObject[] = [];
   for (const view of views)
-    if (await destination.execute("SELECT FROM pg_class WHERE oid = to_regclass($1) AND (NOT relispopulated OR $2)", [view.relation, again])) filled.push(view);
+    if (
+      await destination.execute("SELECT FROM pg_class WHERE oid = to_regclass($1) AND (NOT relispopulated OR $2)", [
+        view.relation,
+        again,
+      ])
+    )
+      filled.push(view);
   // The functions that a view calls may use names without a schema.
-  const actions = filled.map((object): Action => ({ object, kind: "install", sql: `SET LOCAL search_path TO DEFAULT; REFRESH MATERIALIZED VIEW ${String(object.relation)};` }));
+  const actions = filled.map((object): Action => ({
+    object,
+    kind: "install",
+    sql: `SET LOCAL search_path TO DEFAULT; REFRESH MATERIALIZED VIEW ${String(object.relation)};`,
+  }));
   return { filled, rejections: actions.length > 0 ? await install(destination, actions) : [] };
 }

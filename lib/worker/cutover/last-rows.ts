@@ -40,7 +40,8 @@ export function appendOnlyTables(session: Session): Export[] {
 export async function refreshNow(session: Session, tables: readonly Export[], signal: AbortSignal): Promise<void> {
   for (let first = 0; first < tables.length; first += TABLES_PER_REFRESH) {
     const some = tables.slice(first, first + TABLES_PER_REFRESH);
-    while (!some.every((table) => isAtRest(table) || !liveExports(session).includes(table))) await catchUp(session, signal);
+    while (!some.every((table) => isAtRest(table) || !liveExports(session).includes(table)))
+      await catchUp(session, signal);
     const group = some.filter(isAtRest);
     if (group.length === 0) continue;
     await runAsTask(session, "refresh", group, signal, async (controller) => {
@@ -49,7 +50,11 @@ export async function refreshNow(session: Session, tables: readonly Export[], si
         const obstacle = group[0]?.obstacle;
         if (group[0]?.phase === "snapshot" && obstacle) controller.abort(new Blocked(obstacle));
       }, SNAPSHOT_WAIT_MS_MAX);
-      await runRefresh(session, { tables: group, preview: false, jobId: null, onPhase: () => undefined }, controller).finally(() => {
+      await runRefresh(
+        session,
+        { tables: group, preview: false, jobId: null, onPhase: () => undefined },
+        controller,
+      ).finally(() => {
         clearTimeout(timer);
       });
     });
@@ -57,12 +62,23 @@ export async function refreshNow(session: Session, tables: readonly Export[], si
 }
 
 /** Moves forward the sequences that the source does not follow, such as those that the cutover itself has created. */
-export async function advanceOtherSequences(session: Session, destination: Connection, carried: readonly UpstreamObject[], signal: AbortSignal): Promise<NotCarried[]> {
-  const followed = new Set((await readSequenceRecords(destination, session.worker.assignment.id)).map(({ upstreamOid }) => upstreamOid));
-  const others = carried.filter(({ type, oid, relation }) => type === "SEQUENCE" && relation !== null && !followed.has(oid));
+export async function advanceOtherSequences(
+  session: Session,
+  destination: Connection,
+  carried: readonly UpstreamObject[],
+  signal: AbortSignal,
+): Promise<NotCarried[]> {
+  const followed = new Set(
+    (await readSequenceRecords(destination, session.worker.assignment.id)).map(({ upstreamOid }) => upstreamOid),
+  );
+  const others = carried.filter(
+    ({ type, oid, relation }) => type === "SEQUENCE" && relation !== null && !followed.has(oid),
+  );
   const failures: NotCarried[] = [];
   const advance = async (primary: Connection, name: string): Promise<void> => {
-    const now = await primary.row<{ last_value: string; is_called: boolean }>(`SELECT last_value, is_called FROM ${name}`);
+    const now = await primary.row<{ last_value: string; is_called: boolean }>(
+      `SELECT last_value, is_called FROM ${name}`,
+    );
     await destination.execute(
       `SELECT setval(seqrelid, $2, $3) FROM ${name}, pg_sequence, sign(seqincrement::numeric) direction
        WHERE seqrelid = $1::regclass AND (NOT is_called OR (last_value * direction, is_called) < ($2::int8 * direction, $3))`,
@@ -74,7 +90,11 @@ export async function advanceOtherSequences(session: Session, destination: Conne
       await advance(primary, String(relation)).catch((error: unknown) => {
         if (!isRefusal(error)) throw error;
         const sql = `SELECT setval(${quoteLiteral(String(relation))}, <its last value upstream>);`;
-        failures.push({ code: "sequence_position", message: `The position of ${label} could not be carried: ${messageOf(error)}.`, sql });
+        failures.push({
+          code: "sequence_position",
+          message: `The position of ${label} could not be carried: ${messageOf(error)}.`,
+          sql,
+        });
       });
   });
   return failures;

@@ -25,7 +25,7 @@ const FINGERPRINTED = [
 
 const BELONGINGS_SQL = `
   SELECT catalog, b.oid, relation AS "relationOid", relation::regclass::text AS relation, c.relispopulated AND c.relkind = 'm' AS populated,
-    key_name AS "keyName", EXISTS (SELECT FROM pg_class WHERE relrowsecurity AND relforcerowsecurity AND key_name IS NOT NULL AND (
+    c.relforcerowsecurity AS "forcesRowSecurity", key_name AS "keyName", EXISTS (SELECT FROM pg_class WHERE relrowsecurity AND relforcerowsecurity AND key_name IS NOT NULL AND (
       oid IN (relation, referenced) OR oid IN (SELECT relid FROM pg_partition_tree(relation) UNION SELECT relid FROM pg_partition_tree(referenced)))) AS forced
   FROM (
     SELECT tableoid, oid, oid, NULL, 0::oid FROM pg_class WHERE relkind IN ('r', 'p', 'm', 'S')
@@ -41,11 +41,17 @@ interface Belonging {
   relationOid: number;
   relation: string;
   populated: boolean;
+  forcesRowSecurity: boolean;
   keyName: string | null;
   forced: boolean;
 }
 
-async function dump(connection: Connection, url: string, destination: Connection, signal: AbortSignal): Promise<SchemaObject[]> {
+async function dump(
+  connection: Connection,
+  url: string,
+  destination: Connection,
+  signal: AbortSignal,
+): Promise<SchemaObject[]> {
   // pg_dump locks each table, which takes the privilege to read it.
   const withoutTables = await connection.rows<QualifiedName>(
     `SELECT nspname AS schema, relname AS name FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
@@ -95,24 +101,42 @@ async function readChoices(session: Session, upstream: Connection): Promise<Choi
   const isExport = ({ oid }: { oid: number }): boolean => session.ledger.exportOf(oid) !== undefined;
   const leaves = new Map<string, string[]>();
   for (const { sqlName, ancestors } of tables.filter(isExport))
-    for (const above of ancestors) leaves.set(above.sqlName, leaves.get(above.sqlName) ?? []).get(above.sqlName)?.push(sqlName);
+    for (const above of ancestors)
+      leaves
+        .set(above.sqlName, leaves.get(above.sqlName) ?? [])
+        .get(above.sqlName)
+        ?.push(sqlName);
   const rowless = tables.filter((table) => session.ownsPublications && (table.partitioned || table.unlogged));
   const empty = new Set(chooseTables(rowless, definition, tableChoices).map(({ table }) => table));
   const exported = new Set(tables.filter(isExport).map(({ sqlName }) => sqlName));
 
   const choiceOf = (table: (typeof tables)[number]): UpstreamObject["choice"] =>
     isExport(table) || leaves.has(table.sqlName) ? "replicated" : empty.has(table) ? "empty" : "unchosen";
-  const withRows = tables.filter(({ partitioned, ancestors }) => !partitioned && !ancestors.some(({ sqlName }) => exported.has(sqlName)));
+  const withRows = tables.filter(
+    ({ partitioned, ancestors }) => !partitioned && !ancestors.some(({ sqlName }) => exported.has(sqlName)),
+  );
   const note = (code: string, choice: string, message: string, sql: (name: string) => string): NotCarried[] => {
     const names = withRows.filter((table) => choiceOf(table) === choice).map(({ sqlName }) => sqlName);
-    return names.length > 0 ? [{ code, message: `${message}: ${someNames(names)}.`, sql: names.map(sql).join("\n") }] : [];
+    return names.length > 0
+      ? [{ code, message: `${message}: ${someNames(names)}.`, sql: names.map(sql).join("\n") }]
+      : [];
   };
   return {
     byOid: new Map(tables.map((table) => [table.oid, choiceOf(table)])),
     leaves,
     notCarried: [
-      ...note("unlogged_rows", "empty", "Unlogged tables are created without their rows", (name) => `-- Upstream, before the cutover:\nALTER TABLE ${name} SET LOGGED;`),
-      ...note("tables_not_chosen", "unchosen", "Tables that the source does not replicate", (name) => `-- Add ${JSON.stringify(name)} to the source, or copy it with pg_dump.`),
+      ...note(
+        "unlogged_rows",
+        "empty",
+        "Unlogged tables are created without their rows",
+        (name) => `-- Upstream, before the cutover:\nALTER TABLE ${name} SET LOGGED;`,
+      ),
+      ...note(
+        "tables_not_chosen",
+        "unchosen",
+        "Tables that the source does not replicate",
+        (name) => `-- Add ${JSON.stringify(name)} to the source, or copy it with pg_dump.`,
+      ),
     ],
   };
 }
@@ -122,14 +146,20 @@ function withoutSecrets({ type, sql }: SchemaObject): string {
   return type === "USER MAPPING" ? sql.replace(/ OPTIONS \(\n[^]*$/, " OPTIONS (...);") : sql;
 }
 
-export async function readUpstreamSchema(session: Session, destination: Connection, signal: AbortSignal): Promise<UpstreamSchema> {
+export async function readUpstreamSchema(
+  session: Session,
+  destination: Connection,
+  signal: AbortSignal,
+): Promise<UpstreamSchema> {
   // First, so that a change during the dump makes it differ.
   const fingerprint = await readFingerprint(session);
   const { database } = await destination.row<{ database: string }>("SELECT current_database() AS database");
   return session.servers.readers.use(signal, async (upstream) => {
     const dumped = await dump(upstream, session.definition.upstream_url, destination, signal);
     const choices = await readChoices(session, upstream);
-    const belongings = new Map((await upstream.rows<Belonging>(BELONGINGS_SQL)).map((row) => [`${row.catalog} ${row.oid}`, row]));
+    const belongings = new Map(
+      (await upstream.rows<Belonging>(BELONGINGS_SQL)).map((row) => [`${row.catalog} ${row.oid}`, row]),
+    );
     const objects = dumped.map((object): UpstreamObject => {
       const found = belongings.get(`${object.catalogOid} ${object.oid}`);
       return {
@@ -137,7 +167,14 @@ export async function readUpstreamSchema(session: Session, destination: Connecti
         sql: withoutSecrets(object),
         relation: found?.relation ?? null,
         choice: choices.byOid.get(found?.relationOid ?? 0) ?? null,
-        foreignKey: found?.keyName ? { name: found.keyName, leaves: choices.leaves.get(found.relation) ?? null, meetsForcedRowSecurity: found.forced } : null,
+        foreignKey: found?.keyName
+          ? {
+              name: found.keyName,
+              leaves: choices.leaves.get(found.relation) ?? null,
+              meetsForcedRowSecurity: found.forced,
+            }
+          : null,
+        forcesRowSecurity: found?.forcesRowSecurity ?? false,
         populated: found?.populated ?? false,
       };
     });
@@ -151,8 +188,14 @@ export async function readUpstreamSchema(session: Session, destination: Connecti
   });
 }
 
-export async function readDestinationSchema(destination: Connection, url: string, signal: AbortSignal): Promise<DestinationSchema> {
-  const roles = await destination.rows<{ name: string; held: boolean }>("SELECT quote_ident(rolname) AS name, pg_has_role(oid, 'USAGE') AS held FROM pg_roles");
+export async function readDestinationSchema(
+  destination: Connection,
+  url: string,
+  signal: AbortSignal,
+): Promise<DestinationSchema> {
+  const roles = await destination.rows<{ name: string; held: boolean }>(
+    "SELECT quote_ident(rolname) AS name, pg_has_role(oid, 'USAGE') AS held FROM pg_roles",
+  );
   return {
     objects: await dump(destination, url, destination, signal),
     major: destination.major,

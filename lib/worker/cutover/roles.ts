@@ -12,7 +12,8 @@ export function renameRoles(sql: string, rename: (role: string) => string): stri
     const isRole = expected === "role";
     depth += Number(token === "(") - Number(token === ")");
     if (isRole) expected = "comma";
-    else if (depth === 0 && (BEFORE_A_ROLE.includes(token) || (expected === "comma" && token === ","))) expected = "role";
+    else if (depth === 0 && (BEFORE_A_ROLE.includes(token) || (expected === "comma" && token === ",")))
+      expected = "role";
     else expected = null;
     return isRole && token !== "PUBLIC" ? rename(token) : token;
   });
@@ -20,5 +21,7 @@ export function renameRoles(sql: string, rename: (role: string) => string): stri
 
 /** Each by itself, so that one missing role costs no other its grant. The owner grants what others had passed on. */
 export function grantStatements(sql: string): string[] {
-  return (sql.match(STATEMENT) ?? []).map((one) => one.trim()).filter((one) => !/^(RE)?SET SESSION AUTHORIZATION/.test(one));
+  return (sql.match(STATEMENT) ?? [])
+    .map((one) => one.trim())
+    .filter((one) => !/^(RE)?SET SESSION AUTHORIZATION/.test(one));
 }

@@ -18,7 +18,8 @@ const NO_SCHEMA: UpstreamSchema = {
   notCarried: [
     {
       code: "schema_unknown",
-      message: "The upstream's schema was never read whole, so views, triggers, foreign keys, grants and the like are missing. Restore them from a backup or your migrations.",
+      message:
+        "The upstream's schema was never read whole, so views, triggers, foreign keys, grants and the like are missing. Restore them from a backup or your migrations.",
       sql: null,
     },
   ],
@@ -67,7 +68,12 @@ export class SchemaMover {
     const rejections = await (this.host.replication.current()?.ledger.exclusively(trial) ?? trial());
     this.report(rejections);
     const vital = rejections.find(({ isVital }) => isVital);
-    if (vital) throw new Blocked({ code: "schema_rejected", message: vital.message, hint: "Create what it needs in the destination, as a superuser if that takes one, and start again." });
+    if (vital)
+      throw new Blocked({
+        code: "schema_rejected",
+        message: vital.message,
+        hint: "Create what it needs in the destination, as a superuser if that takes one, and start again.",
+      });
   }
 
   /** Installs all that does not disturb replication. Gives how many statements that took. */
@@ -77,13 +83,18 @@ export class SchemaMover {
     this.report(await install(destination, early));
     if (early.length > 0) {
       const { installed } = await this.host.ask((link) => link.readCutoverState());
-      for (const { object, kind } of early) if (kind === "install" && object.choice === null) installed[object.label] = digestOf(object);
+      for (const { object, kind } of early)
+        if (kind === "install" && object.choice === null) installed[object.label] = digestOf(object);
       await this.list.save({ state: { installed } });
     }
     plan.early = [];
 
     const startedAtMs = performance.now();
-    const { filled, rejections } = await fillViews(destination, plan.carried.filter(({ populated }) => populated), false);
+    const { filled, rejections } = await fillViews(
+      destination,
+      plan.carried.filter(({ populated }) => populated),
+      false,
+    );
     if (performance.now() - startedAtMs < REFILL_MS_MAX) this.toRefill.push(...filled);
     this.report(rejections);
     return early.length;

@@ -38,7 +38,7 @@ const GRANTS = ["ACL", "DEFAULT ACL"];
 const ROUTINES = ["FUNCTION", "PROCEDURE"];
 const REPLACEABLE = [...ROUTINES, "AGGREGATE", "VIEW"];
 const MOMENTS: Moment[] = ["early", "paused", "after"];
-const FORCES_ROW_SECURITY = /^ALTER TABLE ONLY .* FORCE ROW LEVEL SECURITY;$/m;
+const ALTERED_TABLE = /^ALTER TABLE (?:"[^"]*"|[^"\n])+/;
 const NOT_VALID = / NOT (VALID|ENFORCED);$/;
 /** Tidemark adds this to its copy of a function that a table needs. */
 const SEARCH_PATH_CLAUSE = /^ {4}SET search_path TO .*\n/m;
@@ -73,16 +73,25 @@ class Planner {
     private readonly destination: DestinationSchema,
     private readonly installed: Readonly<Record<string, string>>,
   ) {
-    for (const object of destination.objects) this.present.set(object.label, [...(this.present.get(object.label) ?? []), object]);
+    for (const object of destination.objects)
+      this.present.set(object.label, [...(this.present.get(object.label) ?? []), object]);
   }
 
   run(): SchemaPlan {
     for (const object of this.upstream.objects) this.consider(object);
     this.plan.paused.push(...this.forcing);
     for (const [role, statements] of this.byMissingRole)
-      this.note("missing_role", `The destination has no role ${role}, so its grants, policies and ownership are left out.`, [`CREATE ROLE ${role};`, ...statements].join("\n"));
+      this.note(
+        "missing_role",
+        `The destination has no role ${role}, so its grants, policies and ownership are left out.`,
+        [`CREATE ROLE ${role};`, ...statements].join("\n"),
+      );
     if (this.foreignOwners.length > 0)
-      this.note("owners", `These objects will belong to ${this.destination.role}, which may not give them to their owners.`, this.foreignOwners.join("\n"));
+      this.note(
+        "owners",
+        `These objects will belong to ${this.destination.role}, which may not give them to their owners.`,
+        this.foreignOwners.join("\n"),
+      );
     return this.plan;
   }
 
@@ -107,7 +116,7 @@ class Planner {
     else if (GRANTS.includes(object.type)) this.planGrants(object, namesakes, moment);
     else if (present) this.planPresent(object, present, moment);
     else if (object.type === "POLICY") this.installForRoles(object, object.sql, moment);
-    else if (!/^(--.*\s*)*$/.test(object.sql)) this.plan[moment].push({ object, kind: "install", sql: object.sql });
+    else this.plan[moment].push({ object, kind: "install", sql: object.sql });
     this.planOwner(object, present, moment);
   }
 
@@ -121,20 +130,31 @@ class Planner {
     if (present) return false;
     if (type === "USER MAPPING") this.note("user_mapping", `${label} is left out, since it holds a password.`, sql);
     else if (!object.needs.some((id) => this.leftOut.has(id))) return false;
-    else if (type === "FK CONSTRAINT") this.note("foreign_key", `${label} refers to a table that is not replicated.`, sql);
-    else if ([...GUARDS_ROWS, ...REPLACEABLE, "MATERIALIZED VIEW"].includes(type)) this.note("needs_table", `${label} needs a table that is not replicated.`, sql);
+    else if (type === "FK CONSTRAINT")
+      this.note("foreign_key", `${label} refers to a table that is not replicated.`, sql);
+    else if ([...GUARDS_ROWS, ...REPLACEABLE, "MATERIALIZED VIEW"].includes(type))
+      this.note("needs_table", `${label} needs a table that is not replicated.`, sql);
     return true;
   }
 
   private planPresent(object: UpstreamObject, present: SchemaObject, moment: Moment): void {
     const { type, label, sql } = object;
     const isOutdated = (this.installed[label] ?? digestOf(object)) !== digestOf(object);
-    const [forcing] = (type === "TABLE" && !FORCES_ROW_SECURITY.test(present.sql) && FORCES_ROW_SECURITY.exec(sql)) || [];
-    if (forcing) this.forcing.push({ object, kind: "install", sql: forcing });
+    if (type === "TABLE" && object.forcesRowSecurity)
+      this.forcing.push({
+        object,
+        kind: "install",
+        sql: `ALTER TABLE ONLY ${String(object.relation)} FORCE ROW LEVEL SECURITY;`,
+      });
 
-    if (isOutdated && (REPLACEABLE.includes(type) || type === "COMMENT")) this.plan[moment].push({ object, kind: "install", sql: orReplace(object) });
-    else if (isOutdated) this.note("differs", `${label} has changed upstream since it was installed. Drop it and create it again.`, sql);
-    else if (ROUTINES.includes(type) && sql.replace(SEARCH_PATH_CLAUSE, "") !== present.sql.replace(SEARCH_PATH_CLAUSE, ""))
+    if (isOutdated && (REPLACEABLE.includes(type) || type === "COMMENT"))
+      this.plan[moment].push({ object, kind: "install", sql: orReplace(object) });
+    else if (isOutdated)
+      this.note("differs", `${label} has changed upstream since it was installed. Drop it and create it again.`, sql);
+    else if (
+      ROUTINES.includes(type) &&
+      sql.replace(SEARCH_PATH_CLAUSE, "") !== present.sql.replace(SEARCH_PATH_CLAUSE, "")
+    )
       this.note("differs", `The destination has another ${label}, which is kept.`, orReplace(object));
   }
 
@@ -159,7 +179,10 @@ class Planner {
   }
 
   private waitForRole(role: string, sql: string): void {
-    this.byMissingRole.set(role, this.byMissingRole.get(role) ?? []).get(role)?.push(sql);
+    this.byMissingRole
+      .set(role, this.byMissingRole.get(role) ?? [])
+      .get(role)
+      ?.push(sql);
   }
 
   /** What the upstream's role owns, the destination's will. What belongs to a third role there is not ours to give. */
@@ -173,7 +196,11 @@ class Planner {
     else this.foreignOwners.push(owner.sql);
   }
 
-  private planForeignKey(object: UpstreamObject, key: NonNullable<UpstreamObject["foreignKey"]>, present: SchemaObject | undefined): void {
+  private planForeignKey(
+    object: UpstreamObject,
+    key: NonNullable<UpstreamObject["foreignKey"]>,
+    present: SchemaObject | undefined,
+  ): void {
     const { sql, relation } = object;
     const add = (moment: Moment, kind: Action["kind"], statement: string): void => {
       this.plan[moment].push({ object, kind, sql: statement });
@@ -187,7 +214,7 @@ class Planner {
     const validation = key.meetsForcedRowSecurity ? "paused" : "after";
     // Before 18 a partitioned table takes no key that is not valid, but it adopts those of its partitions without a scan.
     const leaves = this.destination.major < 18 ? key.leaves : null;
-    const clause = sql.slice(sql.indexOf("\n    ADD CONSTRAINT "), -1);
+    const clause = sql.replace(ALTERED_TABLE, "").slice(0, -1);
     for (const table of leaves ?? [String(relation)]) {
       if (!present) add("paused", "install", `ALTER TABLE ${table}${clause} NOT VALID;`);
       add(validation, "validate", `ALTER TABLE ${table} VALIDATE CONSTRAINT ${key.name};`);
@@ -199,6 +226,10 @@ class Planner {
 }
 
 /** `installed` has the digests of what an earlier plan installed, which is Tidemark's to replace. */
-export function planSchema(upstream: UpstreamSchema, destination: DestinationSchema, installed: Readonly<Record<string, string>>): SchemaPlan {
+export function planSchema(
+  upstream: UpstreamSchema,
+  destination: DestinationSchema,
+  installed: Readonly<Record<string, string>>,
+): SchemaPlan {
   return new Planner(upstream, destination, installed).run();
 }

@@ -11,8 +11,7 @@ import { workerApplicationName } from "../../domain/names";
 import { messageOf, type Problem } from "../../domain/problem";
 import { Connection } from "../../postgres/connection";
 import { Pool } from "../../postgres/pool";
-import { advanceSlot, hasChanges } from "../../upstream/late-writes";
-import { readPosition } from "../../upstream/position";
+import { advanceSlot, hasChanges, readDecodablePosition } from "../../upstream/late-writes";
 import { publicationNames, readRewriteCounts } from "../../upstream/publications";
 import { awaitSlotRelease } from "../../upstream/slots";
 import type { JobHost } from "../job-host";
@@ -50,17 +49,22 @@ class UpstreamWatch {
   async run(offset: Lsn): Promise<never> {
     const { worker, signal } = this.host;
     const code = "upstream_unwatched";
-    for (; ; await pause(POLL_MS, signal)) {
+    for (;;) {
       try {
         await this.upstreams.use(signal, (upstream) => this.lookThroughWal(upstream, offset));
         await this.compareCounts();
         worker.warnings.delete(code);
       } catch (error) {
         const message = `The upstream cannot be watched for writes: ${messageOf(error)}`;
-        worker.warnings.set(code, { code, message, hint: "If the upstream is gone for good, delete the source with force." });
+        worker.warnings.set(code, {
+          code,
+          message,
+          hint: "If the upstream is gone for good, delete the source with force.",
+        });
       }
       const { upstreamWrittenAt } = this.state;
       if (upstreamWrittenAt) worker.warnings.set("upstream_written", alarm(upstreamWrittenAt));
+      await pause(POLL_MS, signal);
     }
   }
 
@@ -70,12 +74,16 @@ class UpstreamWatch {
 
   private async lookThroughWal(upstream: Connection, offset: Lsn): Promise<void> {
     const { slot, definition } = this.host.worker.assignment;
-    const { position } = await readPosition(upstream);
+    const position = await readDecodablePosition(upstream);
     if (position === this.lookedThrough) return;
     await awaitSlotRelease(upstream, slot);
     // The slot trails the destination, and moves back when the upstream crashes.
     await advanceSlot(upstream, slot, offset);
-    if (!this.state.upstreamWrittenAt && (await hasChanges(upstream, slot, publicationNames(slot, definition), position))) await this.raise();
+    if (
+      !this.state.upstreamWrittenAt &&
+      (await hasChanges(upstream, slot, publicationNames(slot, definition), position))
+    )
+      await this.raise();
     await advanceSlot(upstream, slot, position);
     this.lookedThrough = position;
   }
@@ -103,15 +111,19 @@ class UpstreamWatch {
   }
 
   private async remember(change: Partial<CutoverState>, problem?: Problem): Promise<void> {
-    await this.host.save({ state: change, events: problem && [{ level: "error", code: problem.code, message: problem.message }] });
+    await this.host.save({
+      state: change,
+      events: problem && [{ level: "error", code: problem.code, message: problem.message }],
+    });
     this.state = { ...this.state, ...change };
   }
 }
 
 export async function watchUpstream(host: JobHost): Promise<never> {
-  for (; ; await pause(POLL_MS, host.signal)) {
+  for (;;) {
     const state = await host.ask((link) => link.readCutoverState());
     if (state.upstreamWrittenAt) host.worker.warnings.set("upstream_written", alarm(state.upstreamWrittenAt));
     if (state.offset !== null) return new UpstreamWatch(host, state).run(parseLsn(state.offset));
+    await pause(POLL_MS, host.signal);
   }
 }

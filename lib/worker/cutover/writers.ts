@@ -16,7 +16,10 @@ const WRITERS_SHOWN_MAX = 100;
 
 export function describeWriters(writers: readonly Writer[]): string {
   return someNames(
-    writers.map(({ pid, role, application }) => `${pid === null ? "prepared transaction" : `process ${pid}`} (${[role, application].filter(Boolean).join(", ")})`),
+    writers.map(
+      ({ pid, role, application }) =>
+        `${pid === null ? "prepared transaction" : `process ${pid}`} (${[role, application].filter(Boolean).join(", ")})`,
+    ),
   );
 }
 
@@ -42,8 +45,10 @@ export function readWriters(session: Session, signal: AbortSignal): Promise<Writ
 /** Samples the writers for a moment. A short transaction may slip between samples, but not past the stream. */
 export async function watchWriters(session: Session, signal: AbortSignal): Promise<Writer[]> {
   const seen = new Map<string, Writer>();
-  for (const untilMs = performance.now() + WATCH_MS; performance.now() < untilMs; await pause(SAMPLE_MS, signal))
+  for (const untilMs = performance.now() + WATCH_MS; performance.now() < untilMs;) {
     for (const writer of await readWriters(session, signal)) seen.set(JSON.stringify(writer), writer);
+    await pause(SAMPLE_MS, signal);
+  }
   return [...seen.values()].slice(0, WRITERS_SHOWN_MAX);
 }
 
@@ -51,19 +56,29 @@ export async function checkMayStopWriters(session: Session, signal: AbortSignal)
   const { upstream_url, primary_url } = session.definition;
   const { ownsDatabase, beyondReach } = await session.servers.primaries.use(signal, readStoppingPowers);
   const refuse = (message: string, remedy: string): never => {
-    throw new Blocked({ code: "cannot_stop_writers", message, hint: `${remedy}, or stop the writers yourself and leave stop_writers out.` });
+    throw new Blocked({
+      code: "cannot_stop_writers",
+      message,
+      hint: `${remedy}, or stop the writers yourself and leave stop_writers out.`,
+    });
   };
   if (parseConnectionString(primary_url ?? upstream_url).sessionKind === "read-write")
-    refuse("With target_session_attrs=read-write, Tidemark could not reach a read-only upstream.", "Use target_session_attrs=primary");
-  if (!ownsDatabase) refuse("Only the upstream database's owner may make it read-only.", "Make Tidemark's role a member of the owner");
-  if (beyondReach.length > 0) refuse(`Tidemark's role may not end ${describeWriters(beyondReach)}.`, "GRANT pg_signal_backend to it");
+    refuse(
+      "With target_session_attrs=read-write, Tidemark could not reach a read-only upstream.",
+      "Use target_session_attrs=primary",
+    );
+  if (!ownsDatabase)
+    refuse("Only the upstream database's owner may make it read-only.", "Make Tidemark's role a member of the owner");
+  if (beyondReach.length > 0)
+    refuse(`Tidemark's role may not end ${describeWriters(beyondReach)}.`, "GRANT pg_signal_backend to it");
 }
 
 /** What is needed to undo it is stored first. */
 export async function stopWriters(host: JobHost, session: Session, signal: AbortSignal): Promise<void> {
   const { writersStopped } = await host.ask((link) => link.readCutoverState());
   await session.servers.primaries.use(signal, async (primary) => {
-    if (!writersStopped) await host.save({ state: { writersStopped: { previous: await readReadOnlySetting(primary) } } });
+    if (!writersStopped)
+      await host.save({ state: { writersStopped: { previous: await readReadOnlySetting(primary) } } });
     await setReadOnly(primary, "on");
   });
 }
@@ -73,7 +88,9 @@ export async function letWritersBack(host: JobHost): Promise<boolean> {
   const { writersStopped } = await host.ask((link) => link.readCutoverState());
   if (!writersStopped) return false;
   const { upstream_url, primary_url } = host.worker.assignment.definition;
-  await Connection.using(primary_url ?? upstream_url, { applicationName: "tidemark", signal: host.signal }, (primary) => setReadOnly(primary, writersStopped.previous));
+  await Connection.using(primary_url ?? upstream_url, { applicationName: "tidemark", signal: host.signal }, (primary) =>
+    setReadOnly(primary, writersStopped.previous),
+  );
   await host.save({ state: { writersStopped: null } });
   return true;
 }

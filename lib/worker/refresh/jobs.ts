@@ -28,7 +28,9 @@ export class RefreshJobs {
   /** Moves each open job on, and gives the tables that jobs are waiting for. */
   advance(): Set<Export> {
     const { worker, ledger, catalogChecks } = this.session;
-    const jobs = worker.assignment.jobs.filter((job) => job.kind === "refresh").filter(({ id }) => !worker.hasEnded(id));
+    const jobs = worker.assignment.jobs
+      .filter((job) => job.kind === "refresh")
+      .filter(({ id }) => !worker.hasEnded(id));
     const awaited = new Set<Export>();
     const { exports } = ledger;
     for (const id of this.states.keys()) if (!jobs.some((job) => job.id === id)) this.states.delete(id);

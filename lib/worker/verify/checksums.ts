@@ -56,7 +56,10 @@ function rowsSql({ relation, rowFilter }: ComparedSide, condition = "true"): str
   return `${relation} compared WHERE (${rowFilter ?? "true"}) AND ${condition}`;
 }
 
-function onBothSides<Result>(comparison: Comparison, read: (side: ComparedSide) => Promise<Result>): Promise<[Result, Result]> {
+function onBothSides<Result>(
+  comparison: Comparison,
+  read: (side: ComparedSide) => Promise<Result>,
+): Promise<[Result, Result]> {
   return Promise.all([read(comparison.upstream), read(comparison.destination)]);
 }
 
@@ -102,7 +105,10 @@ export async function findDifferingKeys(comparison: Comparison, totals: Totals):
   const shown = comparison.keyColumns.slice(0, KEY_COLUMNS_MAX);
   const texts = shown
     .map(columnSql)
-    .map((column) => `CASE num_nulls(${column}) WHEN 0 THEN left(format('%s', ${column}), ${KEY_VALUE_CHARS_MAX}) COLLATE "C" END`);
+    .map(
+      (column) =>
+        `CASE num_nulls(${column}) WHEN 0 THEN left(format('%s', ${column}), ${KEY_VALUE_CHARS_MAX}) COLLATE "C" END`,
+    );
   const found = await onBothSides(comparison, (side) =>
     side.connection.rows<{ part: string; texts: (string | null)[] }>(
       `SELECT DISTINCT ON (1) ${keyHash} AS part, ARRAY[${texts.join(", ")}]::text[] AS texts

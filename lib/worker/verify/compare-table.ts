@@ -46,16 +46,19 @@ async function describeComparison(
   const { oid } = baseline.shape;
   const shape = await lockUnchangedTable(reader, oid, (read) => shared.session.servers.catalog(read));
   const { signature, rowFilter } = shared.membershipOf(table);
-  if (signature !== baseline.membership || rowAffectingChanges(baseline.shape, shape).length > 0) throw changedMeanwhile();
+  if (signature !== baseline.membership || rowAffectingChanges(baseline.shape, shape).length > 0)
+    throw changedMeanwhile();
   const relation = await lockDestinationTable(copy, destination);
   const { columns, searchPath } = baseline.definition;
   // Planning parses the functions in the table's indexes. Both sides get the path, which decides how a regclass prints.
   if (searchPath !== null)
-    for (const side of [reader, copy]) await side.execute("SELECT set_config('search_path', $1, true)", [`pg_catalog, ${searchPath}`]);
+    for (const side of [reader, copy])
+      await side.execute("SELECT set_config('search_path', $1, true)", [`pg_catalog, ${searchPath}`]);
 
   // Each side computes its generated columns by itself, from those that are compared.
   const compared = columns.filter(({ generated }) => generated === "no").map(({ name }) => name);
-  const hasKey = shape.keyColumns.length > 0 && shape.keyColumns.every((key) => columns.some(({ name }) => name === key));
+  const hasKey =
+    shape.keyColumns.length > 0 && shape.keyColumns.every((key) => columns.some(({ name }) => name === key));
   const sameEncoding = (await encodingOf(reader)) === (await encodingOf(copy));
   return {
     upstream: { connection: reader, relation: ownRowsOf({ ...shape, partitioned: shape.leaves !== null }), rowFilter },

@@ -16,17 +16,23 @@ export function liveExports(session: Session): Export[] {
 }
 
 export function isAtRest(table: Export): boolean {
-  return table.record.status === "streaming" && table.isFree;
+  return table.record.status === "streaming" && table.isFree && table.goneAt === null;
 }
 
 /** Why a table is not on its way to streaming. */
 function troubleOf(table: Export): Problem | null {
-  const isCopying = table.task?.kind === "refresh" || table.task?.kind === "load";
-  return isCopying || isAtRest(table) ? null : (table.record.error ?? table.obstacle);
+  const isWorkedOn = ["load", "refresh", "reshape"].includes(table.task?.kind ?? "");
+  const isAwaitingReshape = table.isReshaping && table.record.status === "catching_up";
+  return isWorkedOn || isAwaitingReshape || isAtRest(table) ? null : (table.record.error ?? table.obstacle);
 }
 
 /** Waits until the stream has reached `position` and each table is at rest or in lasting trouble. Gives those in trouble. */
-export async function settle(session: Session, tablesNow: () => Export[], position: Lsn, signal: AbortSignal): Promise<Map<Export, Problem>> {
+export async function settle(
+  session: Session,
+  tablesNow: () => Export[],
+  position: Lsn,
+  signal: AbortSignal,
+): Promise<Map<Export, Problem>> {
   const troubledSinceMs = new Map<Export, number>();
   for (;;) {
     const nowMs = performance.now();

@@ -15,6 +15,7 @@ import type { Connection } from "../../postgres/connection";
 import { runPipeline } from "../../postgres/pipeline";
 import type { QualifiedName } from "../../postgres/quote";
 import { replayParked, type Replayed } from "../catch-up/replay";
+import { Stopped } from "../errors";
 import type { Export } from "../export";
 import { TargetCache, baselineOf } from "../fitting";
 import type { Ledger } from "../ledger";
@@ -82,8 +83,14 @@ async function reachSnapshot(session: Session, order: StandstillOrder, controlle
 }
 
 /** Brings tables that are behind to exactly `to`, which the stream has passed, in one transaction. Counts the changes. */
-export async function replayTo(ledger: Ledger, writer: Connection, tables: readonly Export[], to: Lsn): Promise<number> {
+export async function replayTo(
+  ledger: Ledger,
+  writer: Connection,
+  tables: readonly Export[],
+  to: Lsn,
+): Promise<number> {
   const targets = new TargetCache();
+  const errors = tables.map(({ record }) => record.error);
   const withWork = tables.filter(({ parkedBytes }) => parkedBytes > 0);
   for (const [table, error] of await targets.prepare(writer, withWork)) throw new TableFailure(table, error);
   await runPipeline(writer, BEGIN_WRITING);
@@ -93,11 +100,16 @@ export async function replayTo(ledger: Ledger, writer: Connection, tables: reado
     replayed.set(table, await replayParked(writer, table, into, { from: table.record.offset ?? to, to }));
   }
   const noteFreed = await discardParkedOf(writer, withWork, to);
-  await ledger.exclusively(() =>
-    ledger.commit(writer, {
-      changes: tables.map((table) => [table, { offset: to, drift: table.record.drift + (replayed.get(table)?.drift ?? 0) }]),
-    }),
-  );
+  await ledger.exclusively(() => {
+    // One that has been held meanwhile, as for a change of schema, must keep its parked changes.
+    if (tables.some(({ record }, place) => record.error !== errors[place])) throw new Stopped();
+    return ledger.commit(writer, {
+      changes: tables.map((table) => [
+        table,
+        { offset: to, drift: table.record.drift + (replayed.get(table)?.drift ?? 0) },
+      ]),
+    });
+  });
   noteFreed();
   for (const [table, { changes }] of replayed) table.counters.updates_committed += changes;
   return [...replayed.values()].reduce((sum, { changes }) => sum + changes, 0);
@@ -109,9 +121,12 @@ export function standStill(session: Session, order: StandstillOrder): Promise<St
     await leaveStream(session, order);
     const position = await reachSnapshot(session, order, controller);
     const tables = order.tables.filter(
-      ({ record }) => record.status === "catching_up" && record.offset !== null && record.offset <= position,
+      ({ record }) =>
+        record.status === "catching_up" && record.error === null && record.offset !== null && record.offset <= position,
     );
-    const changes = await session.servers.writers.use(controller.signal, (writer) => replayTo(session.ledger, writer, tables, position));
+    const changes = await session.servers.writers.use(controller.signal, (writer) =>
+      replayTo(session.ledger, writer, tables, position),
+    );
     session.worker.counters.updates_committed += changes;
 
     await holder.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");

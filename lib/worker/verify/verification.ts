@@ -63,7 +63,9 @@ export class Verification {
 
   private remaining(): Export[] {
     const { ledger } = this.session;
-    return this.order.tables.filter((table) => !this.results.has(table) && ledger.has(table) && table.record.status !== "dropped");
+    return this.order.tables.filter(
+      (table) => !this.results.has(table) && ledger.has(table) && table.record.status !== "dropped",
+    );
   }
 
   private giveUp(table: Export, problem: Problem): void {
@@ -102,12 +104,14 @@ export class Verification {
     order.onPhase("snapshot");
     await this.outwaitOpenTransactions();
     const now = await readPresentPosition(session);
-    for (const [table, problem] of await settle(session, () => this.remaining(), now, order.signal)) this.giveUp(table, problem);
+    for (const [table, problem] of await settle(session, () => this.remaining(), now, order.signal))
+      this.giveUp(table, problem);
     await session.servers.loaders.use(order.signal, async (holder) => {
       const wanted = new Set(this.remaining().filter(isAtRest));
       if (wanted.size === 0) return;
       // Under "halt" readers are promised that all tables stand at one position.
-      const tables = session.definition.on_table_trouble === "halt" ? liveExports(session).filter(isAtRest) : [...wanted];
+      const tables =
+        session.definition.on_table_trouble === "halt" ? liveExports(session).filter(isAtRest) : [...wanted];
       const shared = new SharedSnapshot(session, tables);
       try {
         const standstill = await standStill(session, { tables, shared, holder, patienceMs, signal: order.signal });

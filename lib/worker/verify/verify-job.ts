@@ -22,7 +22,7 @@ export function someNames(names: readonly string[]): string {
 export function describeVerification({ equal, tables }: VerifyResult): string {
   if (equal) return `Tables compared and found equal: ${tables.length}.`;
   const groups = {
-    "Differing": tables.filter((table) => table.equal === false && !table.append_only),
+    Differing: tables.filter((table) => table.equal === false && !table.append_only),
     "Append-only and differing": tables.filter((table) => table.equal === false && table.append_only),
     "Not compared": tables.filter((table) => table.equal === null),
   };
@@ -33,7 +33,11 @@ export function describeVerification({ equal, tables }: VerifyResult): string {
 }
 
 /** `names` is null for every table. */
-export async function verifyTables(session: Session, names: readonly string[] | null, order: Omit<VerifyOrder, "tables">): Promise<VerifyResult> {
+export async function verifyTables(
+  session: Session,
+  names: readonly string[] | null,
+  order: Omit<VerifyOrder, "tables">,
+): Promise<VerifyResult> {
   await awaitCatalogCheck(session, session.worker.assignment.syncRequested, order.signal);
   const byName = new Map(liveExports(session).map((table) => [table.name, table]));
   const asked = names ?? [...byName.keys()];
@@ -46,7 +50,11 @@ export async function verifyTables(session: Session, names: readonly string[] | 
 }
 
 /** Nothing of a verification is stored until it ends, so one that is interrupted starts again. */
-export async function runVerifyJob(host: JobHost, { id, request }: OpenJob<"verify">, signal: AbortSignal): Promise<void> {
+export async function runVerifyJob(
+  host: JobHost,
+  { id, request }: OpenJob<"verify">,
+  signal: AbortSignal,
+): Promise<void> {
   const result = await host.withSession(signal, (session, attempt) =>
     verifyTables(session, request.tables, {
       signal: attempt,
@@ -56,7 +64,9 @@ export async function runVerifyJob(host: JobHost, { id, request }: OpenJob<"veri
     }),
   );
   const message = describeVerification(result);
-  const event: SourceEvent = result.equal ? { level: "info", code: "verified", message } : { level: "warning", code: "verify_differs", message };
+  const event: SourceEvent = result.equal
+    ? { level: "info", code: "verified", message }
+    : { level: "warning", code: "verify_differs", message };
   // A schedule would crowd out every other event.
   const events = request.scheduled && result.equal ? [] : [event];
   await host.save({ job: { id, update: { status: "succeeded", result } }, verifications: result.tables, events });

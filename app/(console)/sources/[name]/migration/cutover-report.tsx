@@ -38,7 +38,9 @@ export function CutoverReport({ job }: { job: JobView<"cutover"> }): ReactNode {
         <Outcome job={job} />
       </div>
       <ol aria-label="Checklist" className="space-y-2">
-        {result?.steps.map((step) => <Step key={step.step} step={step} />)}
+        {result?.steps.map((step) => (
+          <Step key={step.step} step={step} />
+        ))}
       </ol>
       {result && result.not_carried.length > 0 && <NotCarriedList items={result.not_carried} />}
     </div>
@@ -69,7 +71,9 @@ function Step({ step: { step, status, detail } }: { step: CutoverStep }): ReactN
     <li aria-current={status === "running" && "step"} className="flex gap-2.5">
       <Icon role="img" aria-label={labelOf(status)} className={clsx("mt-0.5 size-4 shrink-0", tone)} />
       <div className="flex min-w-0 flex-wrap items-baseline gap-x-3 wrap-anywhere">
-        <span className={clsx(status === "pending" || status === "skipped" ? "text-muted" : "font-medium")}>{TITLES[step]}</span>
+        <span className={clsx(status === "pending" || status === "skipped" ? "text-muted" : "font-medium")}>
+          {TITLES[step]}
+        </span>
         {detail && <span className="text-[13px] text-muted">{detail}</span>}
       </div>
     </li>

@@ -14,9 +14,15 @@ import { CancelButton, useRequest } from "./requests";
 type Way = "stop_writers" | "stopped" | "upstream_lost";
 
 const WAYS: Record<Way, Explained> = {
-  stop_writers: { title: "Stop the writers for me", effect: "Makes the upstream read-only and ends its sessions. You can undo that." },
+  stop_writers: {
+    title: "Stop the writers for me",
+    effect: "Makes the upstream read-only and ends its sessions. You can undo that.",
+  },
   stopped: { title: "I stop them myself", effect: "The cutover is refused while writes go on." },
-  upstream_lost: { title: "The upstream is lost", effect: "Goes on from what the destination has. Its last commits may be missing." },
+  upstream_lost: {
+    title: "The upstream is lost",
+    effect: "Goes on from what the destination has. Its last commits may be missing.",
+  },
 };
 
 export function CutoverSection({ source, migration }: { source: SourceView; migration: MigrationView }): ReactNode {
@@ -34,8 +40,23 @@ export function CutoverSection({ source, migration }: { source: SourceView; migr
       actions={
         mayStart ? (
           <>
-            <Button busy={rehearsing.isPending} onClick={() => { rehearsing.mutate({ ...request, rehearse: true }); }}>Rehearse</Button>
-            <Button variant="primary" icon={ArrowRightLeft} onClick={() => { setIsConfirming(true); }}>Cut over…</Button>
+            <Button
+              busy={rehearsing.isPending}
+              onClick={() => {
+                rehearsing.mutate({ ...request, rehearse: true });
+              }}
+            >
+              Rehearse
+            </Button>
+            <Button
+              variant="primary"
+              icon={ArrowRightLeft}
+              onClick={() => {
+                setIsConfirming(true);
+              }}
+            >
+              Cut over…
+            </Button>
           </>
         ) : (
           isRunning && source.status !== "cut_over" && <CancelButton job={job} />
@@ -48,12 +69,31 @@ export function CutoverSection({ source, migration }: { source: SourceView; migr
         {job && <CutoverReport job={job} />}
         {migration.writers_stopped && !isRunning && <ReadOnlyNotice source={source} />}
       </div>
-      {isConfirming && <CutoverDialog name={source.name} effect={WAYS[way].effect} request={request} onClose={() => { setIsConfirming(false); }} />}
+      {isConfirming && (
+        <CutoverDialog
+          name={source.name}
+          effect={WAYS[way].effect}
+          request={request}
+          onClose={() => {
+            setIsConfirming(false);
+          }}
+        />
+      )}
     </Section>
   );
 }
 
-function CutoverDialog({ name, effect, request, onClose }: { name: string; effect: string; request: object; onClose: () => void }): ReactNode {
+function CutoverDialog({
+  name,
+  effect,
+  request,
+  onClose,
+}: {
+  name: string;
+  effect: string;
+  request: object;
+  onClose: () => void;
+}): ReactNode {
   const starting = useRequest(name, "cutover");
   return (
     <Modal
@@ -62,7 +102,15 @@ function CutoverDialog({ name, effect, request, onClose }: { name: string; effec
       description={`${effect} Once the last rows are in, replication ends for good, and the destination gets its triggers and foreign keys.`}
       onClose={onClose}
       actions={
-        <Button variant="danger" busy={starting.isPending} onClick={() => { starting.mutate(request, { onSuccess: onClose }); }}>Cut over</Button>
+        <Button
+          variant="danger"
+          busy={starting.isPending}
+          onClick={() => {
+            starting.mutate(request, { onSuccess: onClose });
+          }}
+        >
+          Cut over
+        </Button>
       }
     >
       <RequestError error={starting.error} />
@@ -78,7 +126,16 @@ function ReadOnlyNotice({ source }: { source: SourceView }): ReactNode {
         Allowing writes again ends its sessions once more, so that they lose the setting.
         {source.status === "cut_over" && " Those writes will not reach the destination."}
       </p>
-      <Button small className="text-ink" busy={allowing.isPending} onClick={() => { allowing.mutate({}); }}>Allow writes again</Button>
+      <Button
+        small
+        className="text-ink"
+        busy={allowing.isPending}
+        onClick={() => {
+          allowing.mutate({});
+        }}
+      >
+        Allow writes again
+      </Button>
       <RequestError error={allowing.error} />
     </Notice>
   );

@@ -22,7 +22,13 @@ export function CancelButton({ job }: { job: JobView }): ReactNode {
   const cancelling = useAction(() => cancelJobAction(job.id));
   return (
     <>
-      <Button small busy={cancelling.isPending || job.cancel_requested} onClick={() => { cancelling.mutate(); }}>
+      <Button
+        small
+        busy={cancelling.isPending || job.cancel_requested}
+        onClick={() => {
+          cancelling.mutate();
+        }}
+      >
         {job.cancel_requested ? "Cancelling…" : "Cancel"}
       </Button>
       <RequestError error={cancelling.error} />

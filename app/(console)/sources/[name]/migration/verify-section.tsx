@@ -21,7 +21,13 @@ const PHASES: Record<VerifyPhase, string> = {
 };
 
 /** In the order of the list. */
-const VERDICTS = { Differs: "bad", "Not compared": "warn", "Differs, append-only": "warn", "Never verified": "idle", Equal: "good" } satisfies Record<string, Tone>;
+const VERDICTS = {
+  Differs: "bad",
+  "Not compared": "warn",
+  "Differs, append-only": "warn",
+  "Never verified": "idle",
+  Equal: "good",
+} satisfies Record<string, Tone>;
 
 interface Row {
   table: string;
@@ -59,12 +65,22 @@ export function VerifySection({ source, migration }: { source: SourceView; migra
       actions={
         job?.status === "running" ? (
           <>
-            <span role="status" className="text-[13px] text-muted">{PHASES[job.phase ?? "queued"]}</span>
+            <span role="status" className="text-[13px] text-muted">
+              {PHASES[job.phase ?? "queued"]}
+            </span>
             <CancelButton job={job} />
           </>
         ) : (
           isOpen && (
-            <Button icon={ListChecks} busy={verifying.isPending} onClick={() => { verifying.mutate({}); }}>Verify all tables</Button>
+            <Button
+              icon={ListChecks}
+              busy={verifying.isPending}
+              onClick={() => {
+                verifying.mutate({});
+              }}
+            >
+              Verify all tables
+            </Button>
           )
         )
       }
@@ -77,28 +93,55 @@ export function VerifySection({ source, migration }: { source: SourceView; migra
         {(row) => <TableRow row={row} onRefresh={isOpen ? setRefreshed : undefined} />}
       </VirtualRows>
       {rows.length === 0 && <Empty>The source has no tables yet.</Empty>}
-      {refreshed !== undefined && <RefreshDialog source={source} tables={[refreshed]} onClose={() => { setRefreshed(undefined); }} />}
+      {refreshed !== undefined && (
+        <RefreshDialog
+          source={source}
+          tables={[refreshed]}
+          onClose={() => {
+            setRefreshed(undefined);
+          }}
+        />
+      )}
     </Section>
   );
 }
 
 function describeKey({ key }: DifferingKey): string {
-  return Object.entries(key).map(([column, value]) => `${column} = ${value ?? "NULL"}`).join(", ");
+  return Object.entries(key)
+    .map(([column, value]) => `${column} = ${value ?? "NULL"}`)
+    .join(", ");
 }
 
 function describeRows({ equal, upstream_rows, destination_rows }: VerificationView): string {
   if (upstream_rows === null || destination_rows === null) return "";
-  return equal ? `Rows: ${formatCount(upstream_rows)}. ` : `Rows: ${formatCount(upstream_rows)} upstream, ${formatCount(destination_rows)} in the destination. `;
+  return equal
+    ? `Rows: ${formatCount(upstream_rows)}. `
+    : `Rows: ${formatCount(upstream_rows)} upstream, ${formatCount(destination_rows)} in the destination. `;
 }
 
-function TableRow({ row: { table, last, verdict }, onRefresh }: { row: Row; onRefresh?: (table: string) => void }): ReactNode {
+function TableRow({
+  row: { table, last, verdict },
+  onRefresh,
+}: {
+  row: Row;
+  onRefresh?: (table: string) => void;
+}): ReactNode {
   return (
     <div role="group" aria-label={table} className="space-y-1.5 px-4 py-2.5">
       <div className="flex flex-wrap items-center gap-x-3 gap-y-1">
         <span className="font-medium wrap-anywhere">{table}</span>
         <Badge tone={VERDICTS[verdict]}>{verdict}</Badge>
         {last?.equal === false && onRefresh && (
-          <Button small icon={RefreshCw} aria-label={`Refresh ${table}`} onClick={() => { onRefresh(table); }}>Refresh</Button>
+          <Button
+            small
+            icon={RefreshCw}
+            aria-label={`Refresh ${table}`}
+            onClick={() => {
+              onRefresh(table);
+            }}
+          >
+            Refresh
+          </Button>
         )}
         {last && (
           <span className="text-[13px] text-muted tabular-nums sm:ml-auto">
@@ -106,11 +149,20 @@ function TableRow({ row: { table, last, verdict }, onRefresh }: { row: Row; onRe
           </span>
         )}
       </div>
-      {last?.error && <p className="text-[13px] wrap-anywhere text-muted">{last.error.message} {last.error.hint}</p>}
+      {last?.error && (
+        <p className="text-[13px] wrap-anywhere text-muted">
+          {last.error.message} {last.error.hint}
+        </p>
+      )}
       {last && last.differing_keys.length > 0 && (
-        <ul aria-label="Some differing keys" className="space-y-0.5 border-l-2 pl-3 text-[13px] wrap-anywhere text-muted">
+        <ul
+          aria-label="Some differing keys"
+          className="space-y-0.5 border-l-2 pl-3 text-[13px] wrap-anywhere text-muted"
+        >
           {last.differing_keys.map((differing, index) => (
-            <li key={index}>{labelOf(differing.difference)}: <code className="text-xs text-ink">{describeKey(differing)}</code></li>
+            <li key={index}>
+              {labelOf(differing.difference)}: <code className="text-xs text-ink">{describeKey(differing)}</code>
+            </li>
           ))}
         </ul>
       )}
