@@ -34,10 +34,14 @@ export interface SlotSpan {
 }
 
 /** Where the next read is to end, or null if the replication protocol should take over. */
-export function nextBulkEnd({ restart, confirmed, head }: SlotSpan): Lsn | null {
-  if (head - confirmed < BULK_BYTES_MIN || confirmed - restart > REREAD_BYTES_MAX) return null;
+export function nextBulkEnd({ restart, confirmed, head }: SlotSpan, reads: number): Lsn | null {
+  const behind = Number(head - confirmed);
+  // The second read finishes what the first began.
+  if (behind < (reads === 1 ? 1 : BULK_BYTES_MIN) || confirmed - restart > REREAD_BYTES_MAX) return null;
+  // A read gives nothing until it is complete, so a short first one puts the destination to work sooner.
+  if (reads === 0) return confirmed + BigInt(Math.floor(Math.min(behind, BULK_READ_BYTES_MAX) / 4));
   // A short remainder is taken along.
-  return head - confirmed < BULK_READ_BYTES_MAX * 1.5 ? head : confirmed + BigInt(BULK_READ_BYTES_MAX);
+  return behind < BULK_READ_BYTES_MAX * 1.5 ? head : confirmed + BigInt(BULK_READ_BYTES_MAX);
 }
 
 export async function readSlotSpan(connection: Connection, slot: string): Promise<SlotSpan> {
@@ -50,12 +54,16 @@ export async function readSlotSpan(connection: Connection, slot: string): Promis
   return { restart: parseLsn(span.restart), confirmed: parseLsn(span.confirmed), head: parseLsn(span.head) };
 }
 
-/** Gives the copy's name. It leaves a slot free, since a snapshot may need one. */
+/**
+ * Gives the copy's name, or null. It leaves a slot free, since a snapshot may need one. A copy is no failover slot and
+ * would not wait for synchronized standbys, so none is made where there are such.
+ */
 export async function copySlot(connection: Connection, slot: string): Promise<string | null> {
   const name = upstreamObjectNames(slot).snapshotSlotPrefix + randomBytes(4).toString("hex");
   const copied = await connection.execute(
     `SELECT pg_copy_logical_replication_slot($1, $2, true)
-     WHERE (SELECT count(*) FROM pg_replication_slots) + 2 <= current_setting('max_replication_slots')::int`,
+     WHERE (SELECT count(*) FROM pg_replication_slots) + 2 <= current_setting('max_replication_slots')::int
+       AND coalesce(current_setting('synchronized_standby_slots', true), '') = ''`,
     [slot, name],
   );
   return copied > 0 ? name : null;
