@@ -18,7 +18,7 @@ import { until } from "./support/until";
 
 const rig = useRig({ upstream: { major: 14 } });
 /** A table that was linked to its parent after it was made lists these as its own. */
-const INHERITED_COLUMNS = /(?<=CREATE TABLE public.reminders \(\n) +id integer NOT NULL,\n +text text,\n/;
+const INHERITED_COLUMNS = /(?<=CREATE TABLE public.reminders \(\n) +id integer( NOT NULL)?,\n +text text,\n/;
 
 beforeAll(async () => {
   for (const server of [rig.upstream, rig.destination]) await server.query("postgres", `CREATE ROLE ${READER} LOGIN`);
