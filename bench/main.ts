@@ -3,6 +3,7 @@ import { Command, Option } from "commander";
 import { z } from "zod";
 import { backlogs } from "./backlogs";
 import { measureCatchUp, measureDistantDestination } from "./catch-up";
+import { measureCutover } from "./cutover";
 import type { Figures } from "./figures";
 import { measureMemory } from "./memory";
 import { measureManyTables, measureSnapshot } from "./snapshot";
@@ -27,6 +28,7 @@ const WORKLOADS: Record<string, Workload> = {
   memory: measureMemory,
   latency: measureLatency,
   refresh: measureRefresh,
+  cutover: measureCutover,
   tables: measureManyTables,
 };
 

@@ -1,3 +1,18 @@
+CREATE TABLE "tidemark_store"."cutovers" (
+	"source_id" uuid NOT NULL,
+	"state" json NOT NULL,
+	"upstream_schema" json,
+	CONSTRAINT "cutovers_source_id_pk" PRIMARY KEY("source_id")
+);
+--> statement-breakpoint
+CREATE TABLE "tidemark_store"."verifications" (
+	"source_id" uuid NOT NULL,
+	"table_name" text NOT NULL,
+	"at" timestamp with time zone DEFAULT now() NOT NULL,
+	"result" json NOT NULL,
+	CONSTRAINT "verifications_source_id_table_name_pk" PRIMARY KEY("source_id","table_name")
+);
+--> statement-breakpoint
 CREATE TABLE "tidemark_store"."events" (
 	"id" bigint PRIMARY KEY GENERATED ALWAYS AS IDENTITY (sequence name "tidemark_store"."events_id_seq" INCREMENT BY 1 MINVALUE 1 MAXVALUE 9223372036854775807 START WITH 1 CACHE 1),
 	"source_id" uuid NOT NULL,
@@ -52,6 +67,7 @@ CREATE TABLE "tidemark_store"."sources" (
 	"launch_revision" integer DEFAULT 1 NOT NULL,
 	"sync_requested" bigint DEFAULT 1 NOT NULL,
 	"status" text DEFAULT 'starting' NOT NULL,
+	"cutover_stage" text,
 	"error" json,
 	"warnings" json DEFAULT '[]'::json NOT NULL,
 	"progress" json,
@@ -71,6 +87,8 @@ CREATE TABLE "tidemark_store"."sources" (
 	CONSTRAINT "sources_slot_unique" UNIQUE("slot")
 );
 --> statement-breakpoint
+ALTER TABLE "tidemark_store"."cutovers" ADD CONSTRAINT "cutovers_source_id_sources_id_fk" FOREIGN KEY ("source_id") REFERENCES "tidemark_store"."sources"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "tidemark_store"."verifications" ADD CONSTRAINT "verifications_source_id_sources_id_fk" FOREIGN KEY ("source_id") REFERENCES "tidemark_store"."sources"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "tidemark_store"."events" ADD CONSTRAINT "events_source_id_sources_id_fk" FOREIGN KEY ("source_id") REFERENCES "tidemark_store"."sources"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "tidemark_store"."jobs" ADD CONSTRAINT "jobs_source_id_sources_id_fk" FOREIGN KEY ("source_id") REFERENCES "tidemark_store"."sources"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "tidemark_store"."samples" ADD CONSTRAINT "samples_source_id_sources_id_fk" FOREIGN KEY ("source_id") REFERENCES "tidemark_store"."sources"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint

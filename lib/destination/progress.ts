@@ -11,6 +11,7 @@ import type { Begin } from "../pgoutput/messages";
 import type { Connection } from "../postgres/connection";
 import type { Statement } from "../postgres/pipeline";
 import type { Baseline, ExportRecord } from "./export-record";
+import { SEALED_EPOCH } from "./seal";
 
 export interface Fence {
   sourceId: string;
@@ -47,9 +48,9 @@ export async function takeOver(connection: Connection, sourceId: string, name: s
     publication_oids: number[];
   }>(
     `INSERT INTO tidemark.sources (id, name, epoch) VALUES ($1, $2, $3)
-     ON CONFLICT (id) DO UPDATE SET epoch = excluded.epoch
+     ON CONFLICT (id) DO UPDATE SET epoch = excluded.epoch WHERE sources.epoch <> $4
      RETURNING generation, position, last_commit, publication_oids`,
-    [sourceId, name, fence.epoch],
+    [sourceId, name, fence.epoch, SEALED_EPOCH],
   );
   const commit = row.last_commit;
   return {

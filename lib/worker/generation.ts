@@ -95,7 +95,7 @@ async function findTables(upstream: Connection, exports: readonly Export[]): Pro
 
 /** No offset of the old generation means anything in the new. The user asked, so rows that were kept are replaced too. */
 function restarted(record: ExportRecord, relationOid: number | undefined, position: Lsn): Partial<ExportRecord> {
-  const reset = { offset: null, addedAt: position, kept: false };
+  const reset = { offset: null, addedAt: position, kept: false, proposal: null };
   if (relationOid === undefined) return { ...reset, status: "dropped", error: null };
   if (record.baseline) return { ...reset, relationOid, status: "held", error: RECOVERING, needsRefresh: true };
   const existingRows = record.existingRows === "keep" ? "merge" : record.existingRows;

@@ -55,11 +55,14 @@ export class Scheduler {
   }
 
   private startCleaning(tables: readonly Export[]): void {
+    // Whatever comes of it, the next is no sooner than this.
+    for (const table of tables) table.cleanRetry.later(CLEAN_RETRY);
     startTask(this.session, { kind: "clean" }, tables, {
-      run: () => cleanUp(this.session, tables),
-      failed: () => {
-        for (const table of tables) table.cleanRetry.later(CLEAN_RETRY);
+      run: async () => {
+        await cleanUp(this.session, tables);
+        for (const table of tables) if (table.parkedBytes === 0) table.cleanRetry.reset();
       },
+      failed: () => undefined,
     });
   }
 }

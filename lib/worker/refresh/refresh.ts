@@ -70,7 +70,10 @@ export class Refresh {
       this.enter("merge");
       await runPipeline(loader, BEGIN_WRITING);
       const write = order.preview ? previewTables : mergeTables;
-      const differences = await outlastLocks(loader, order.tables, () => write(loader, this.staged));
+      const merge = (): Promise<RowDifference[]> => write(loader, this.staged);
+      // Tables that are together only by chance must not wait for one that is locked: they are tried again without it.
+      const mayWait = order.jobId !== null || order.tables.length === 1;
+      const differences = await (mayWait ? outlastLocks(loader, order.tables, merge) : merge());
       await (order.preview ? loader.execute("ROLLBACK") : this.commit(loader, position, differences));
       return differences;
     });
