@@ -5,6 +5,7 @@ import type { RefreshRequest } from "@/lib/domain/job";
 import type { RecoveryMethod, RecoveryView } from "@/lib/domain/standby-view";
 import type { DeletionView, JobView, SourceView } from "@/lib/domain/view";
 import { addTables } from "@/lib/operations/add-tables";
+import { approveSchemaChange } from "@/lib/operations/approve-schema-change";
 import { cancelJob } from "@/lib/operations/cancel-job";
 import { createSource } from "@/lib/operations/create-source";
 import { deleteSource } from "@/lib/operations/delete-source";
@@ -65,6 +66,10 @@ export async function removeTablesAction(name: string, tables: string[]): Answer
 
 export async function refreshTablesAction(name: string, request: RefreshRequest): Answer<JobView> {
   return whenSignedIn((store) => refreshTables(store, name, request));
+}
+
+export async function approveSchemaChangeAction(name: string, id: string): Answer<SourceView> {
+  return whenSignedIn((store) => approveSchemaChange(store, name, { id }));
 }
 
 export async function cancelJobAction(id: string): Answer<JobView> {
