@@ -383,7 +383,9 @@ describe("a refresh", () => {
     expect((await expectRefusal(422, "destination_privileges", refresh("customers"))).hint).toContain("GRANT DELETE");
     await expectRefusal(422, "destination_triggers", refresh("orders"));
 
-    await server.query("store", "UPDATE tidemark_store.sources SET cutover_stage = 'complete' WHERE id = $1", [created.id]);
+    await server.query("store", "UPDATE tidemark_store.sources SET cutover_stage = 'complete' WHERE id = $1", [
+      created.id,
+    ]);
     await expectRefusal(409, "source_cut_over", refresh("orders"));
   });
 });

@@ -23,6 +23,25 @@ test("row filters and column lists hold for the copy, the stream and a refresh",
   expect(await pair.up.query("SELECT pubname FROM pg_publication")).toEqual([{ pubname: "my 'pub" }]);
 });
 
+test("an upstream lock on a table with a row filter stops no other table", async () => {
+  const pair = await rig.pair(`CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE other (id int PRIMARY KEY);
+    CREATE PUBLICATION p FOR TABLE t WHERE (id > 5), other`);
+  await (await pair.create({ publication: "p" })).wait();
+  await pair.up.session("BEGIN; LOCK TABLE t");
+  await pair.up.run("INSERT INTO other VALUES (1)");
+  await pair.expectEqual(["public.other"]);
+});
+
+test("a publication that left an operation out for a while has its tables refreshed", async () => {
+  const pair = await rig.pair(
+    "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1); CREATE PUBLICATION p FOR TABLE t",
+  );
+  await (await pair.create({ publication: "p" })).wait();
+  await pair.up.run(`BEGIN; ALTER PUBLICATION p SET (publish = 'insert'); DELETE FROM t;
+    ALTER PUBLICATION p SET (publish = 'insert, update, delete, truncate'); COMMIT`);
+  await pair.expectEqual();
+});
+
 test("a row that enters a filter without its out-of-line value is not written as NULL", async () => {
   const pair =
     await rig.pair(`CREATE TABLE t (id int PRIMARY KEY, body text); ALTER TABLE t ALTER body SET STORAGE EXTERNAL;

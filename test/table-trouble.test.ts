@@ -183,6 +183,15 @@ test("a table with no key never breaks the upstream's writes, is append-only, an
   await pair.expectEqual();
 });
 
+test("an append-only table whose unique value comes again after an unsent delete is refreshed", async () => {
+  const pair = await (
+    await rig.pair("CREATE TABLE member (email text UNIQUE, n int); INSERT INTO member VALUES ('a', 1)")
+  ).create();
+  await pair.wait();
+  await pair.up.run("DELETE FROM member; INSERT INTO member VALUES ('a', 2)");
+  await pair.expectEqual();
+});
+
 test("a table that loses its key leaves the publication of updates", async () => {
   const pair = await (await rig.pair(TWO)).create();
   await pair.wait();

@@ -10,7 +10,7 @@ function publicationSql(major: number): string {
     : "SELECT 0::oid, 0::oid WHERE false";
   const columns = `CASE WHEN own.prattrs IS NOT NULL THEN ARRAY(
     SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum = ANY (own.prattrs) ORDER BY attnum) END`;
-  const rowFilter = `CASE WHEN own.prqual IS NOT NULL AND c.relnamespace NOT IN (SELECT namespace FROM schemas)
+  const rowFilter = `CASE WHEN own.prqual IS NOT NULL AND coalesce(c.oid = ANY (filtered.oids), true) AND c.relnamespace NOT IN (SELECT namespace FROM schemas)
     THEN pg_get_expr(own.prqual, c.oid) END`;
   return `
     WITH RECURSIVE publication AS (SELECT * FROM pg_publication WHERE pubname = $1),
@@ -25,7 +25,7 @@ function publicationSql(major: number): string {
     member AS (
       SELECT oid, string_agg(DISTINCT entry::text, ' ' ORDER BY entry::text) AS membership, bool_or(through_parent) AS through_parent
       FROM covered GROUP BY oid)
-    SELECT p.oid, pubinsert AS insert, pubupdate AS update, pubdelete AS delete, pubtruncate AS truncate,
+    SELECT p.oid, (SELECT xmin::text FROM pg_publication WHERE oid = p.oid) AS version, pubinsert AS insert, pubupdate AS update, pubdelete AS delete, pubtruncate AS truncate,
       pubviaroot AS "viaRoot", ${major >= 18 ? "pubgencols = 's'" : "false"} AS "generatedColumns",
       ${jsonListSql(
         `json_build_object('oid', c.oid::int8, 'membership', membership,
@@ -36,10 +36,15 @@ function publicationSql(major: number): string {
          WHERE c.relpersistence = 'p' AND c.relkind IN ('r', 'p')
            AND CASE WHEN p.pubviaroot THEN NOT through_parent ELSE c.relkind = 'r' END`,
       )} AS tables
-    FROM publication p`;
+    FROM publication p, (SELECT $2::oid[] AS oids) filtered`;
 }
 
-export async function readPublication(connection: Connection, name: string): Promise<Publication | null> {
-  const [publication] = await connection.rows<Publication>(publicationSql(connection.major), [name]);
+/** With `filtersOf`, the row filters of other tables are left null, and those tables are not locked. */
+export async function readPublication(
+  connection: Connection,
+  name: string,
+  filtersOf: readonly number[] | null = null,
+): Promise<Publication | null> {
+  const [publication] = await connection.rows<Publication>(publicationSql(connection.major), [name, filtersOf]);
   return publication ?? null;
 }

@@ -26,7 +26,8 @@ const COLUMNS = jsonListSql(
 
 // Strategy 3 of a B-tree operator family is its equality.
 const EQUALS = `(
-  SELECT format('OPERATOR(%s.%s)', o.oprnamespace::regnamespace, o.oprname)
+  SELECT format('%sOPERATOR(%s.%s)', (SELECT format('COLLATE %s.%I ', collnamespace::regnamespace, collname) FROM pg_collation
+    WHERE oid = i.indcollation[place] AND oid <> a.attcollation), o.oprnamespace::regnamespace, o.oprname)
   FROM pg_opclass class JOIN pg_amop member ON (member.amopfamily, member.amoplefttype, member.amoprighttype, member.amopstrategy)
     = (class.opcfamily, class.opcintype, class.opcintype, 3)
   JOIN pg_operator o ON o.oid = member.amopopr WHERE class.oid = i.indclass[place])`;

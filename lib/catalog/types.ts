@@ -91,7 +91,7 @@ export interface TargetColumn {
 
 export interface IndexedColumn {
   name: string;
-  /** The index's own equality, ready for SQL: `OPERATOR(ext.=)`. */
+  /** The index's own equality, ready for SQL: `OPERATOR(ext.=)`, after a COLLATE where it has its own. */
   equals: string;
 }
 
@@ -122,6 +122,8 @@ export interface PublishedTable {
 
 export interface Publication {
   oid: number;
+  /** Changes whenever its options are set, even to what they were. */
+  version: string;
   insert: boolean;
   update: boolean;
   delete: boolean;

@@ -40,6 +40,8 @@ const PINNED_SETTINGS: Settings = {
   idle_in_transaction_session_timeout: "0",
 };
 
+const PREPARED_CHARS_MIN = 500;
+const PREPARED_MAX = 64;
 const GOODBYE_TIMEOUT_MS = 1000;
 
 /** One session with pinned settings. */
@@ -48,6 +50,7 @@ export class Connection {
   versionNumber = 0;
   pid = 0;
   private readonly ended = new AbortController();
+  private readonly prepared = new Map<string, string>();
   private shielded = false;
 
   private constructor(readonly client: pg.Client) {
@@ -102,7 +105,8 @@ export class Connection {
   }
 
   async rows<Row extends object>(sql: string, values?: readonly unknown[]): Promise<Row[]> {
-    return (await this.client.query<Row>(sql, values?.slice())).rows;
+    const name = values && this.statementName(sql);
+    return (await this.client.query<Row>({ name, text: sql, values: values?.slice() })).rows;
   }
 
   /** For a query that always gives a row. */
@@ -156,6 +160,13 @@ export class Connection {
     const timer = setTimeout(this.cut, GOODBYE_TIMEOUT_MS);
     await this.client.end();
     clearTimeout(timer);
+  }
+
+  /** Catalog queries take longer to plan than to run, and are repeated for each table, so the server keeps the long ones. */
+  private statementName(sql: string): string | undefined {
+    if (sql.length >= PREPARED_CHARS_MIN && this.prepared.size < PREPARED_MAX && !this.prepared.has(sql))
+      this.prepared.set(sql, `query_${this.prepared.size}`);
+    return this.prepared.get(sql);
   }
 
   private async pin(settings: Settings): Promise<void> {

@@ -15,7 +15,6 @@ export interface Membership {
   signature: string;
   sendsUpdatesAndDeletes: boolean;
   columns: string[] | null;
-  rowFilter: string | null;
 }
 
 export interface Published {
@@ -34,23 +33,34 @@ export function publicationNames(slot: string, { publication }: Pick<Definition,
 export async function readPublished(connection: Connection, names: readonly string[]): Promise<Published> {
   const published: Published = { oids: [], members: new Map(), tables: [] };
   for (const [index, name] of names.entries()) {
-    const publication = await readPublication(connection, name);
+    const publication = await readPublication(connection, name, []);
     published.oids.push(publication?.oid ?? null);
     published.tables.push(new Set(publication?.tables.map(({ oid }) => oid)));
     if (!publication) continue;
     const operations = [publication.insert, publication.update, publication.delete, publication.truncate];
-    for (const { oid, membership, columns, rowFilter } of publication.tables) {
+    // Its owner may have left an operation out for a while.
+    const version = names.length === 1 ? publication.version : null;
+    for (const { oid, membership, columns } of publication.tables) {
       const earlier = published.members.get(oid);
       if (index > 0 && !earlier) continue;
       published.members.set(oid, {
-        signature: (earlier?.signature ?? "") + JSON.stringify([membership, operations.map(Number).join("")]),
+        signature: (earlier?.signature ?? "") + JSON.stringify([membership, operations.map(Number).join(""), version]),
         sendsUpdatesAndDeletes: publication.update && publication.delete,
         columns,
-        rowFilter,
       });
     }
   }
   return published;
+}
+
+/** Printing a filter locks its table, so it is read only by a copy that has that lock. */
+export async function readRowFilter(
+  reader: Connection,
+  publication: string | null,
+  oid: number,
+): Promise<string | null> {
+  const found = publication === null ? null : await readPublication(reader, publication, [oid]);
+  return found?.tables.find((table) => table.oid === oid)?.rowFilter ?? null;
 }
 
 /** They start empty, and before the slot: decoding cannot pass a change that is older than its publication. */

@@ -62,6 +62,10 @@ export class Ledger {
     return [...this.all];
   }
 
+  get size(): number {
+    return this.all.size;
+  }
+
   has(table: Export): boolean {
     return this.all.has(table);
   }

@@ -123,7 +123,7 @@ class SourceRun {
       }
       // Reports of thousands of tables are slow, and must not take the processor from the work that they describe.
       const tookMs = performance.now() - startedAtMs;
-      const gapMs = Math.min(REPORT_INTERVAL_MS / 2, Math.max(REPORT_GAP_MS_MIN, 4 * tookMs));
+      const gapMs = Math.min(REPORT_INTERVAL_MS * 0.9, Math.max(REPORT_GAP_MS_MIN, 8 * tookMs));
       await pause(gapMs, this.signal);
       await this.worker.reporting.wait(Math.max(0, REPORT_INTERVAL_MS - tookMs - gapMs), this.signal);
     }

@@ -31,7 +31,7 @@ export class Scheduler {
     for (;;) {
       this.startWork();
       await scheduling.wait(TICK_MS, signal);
-      await pause(GATHER_MS, signal);
+      await pause(this.session.restMs(GATHER_MS), signal);
     }
   }
 

@@ -14,6 +14,8 @@ import type { Servers } from "./servers";
 import type { HorizonGuard } from "./standby/horizon-guard";
 import { Bell } from "./waiting";
 
+const REST_MS_PER_TABLE = 0.2;
+
 /** What outlasts a session: the link to the store, and the figures of this process. */
 export interface WorkerContext {
   /** The newest that the store gave. */
@@ -93,6 +95,11 @@ export class Session {
 
   get ownsPublications(): boolean {
     return this.definition.publication === null;
+  }
+
+  /** The pause of a loop that looks at every table, which must not take the processor when there are thousands. */
+  restMs(leastMs: number): number {
+    return Math.max(leastMs, this.ledger.size * REST_MS_PER_TABLE);
   }
 
   fail(error: unknown): void {

@@ -93,6 +93,8 @@ export class CatalogWatcher {
     }));
     checkPublications(session.publications, session.publicationOids, published.oids);
     if (isSync) session.hurryTo(position);
+    // Before anything that waits for the destination: the upstream's updates fail while a keyless table is published.
+    if (hasStrayMembers(session, tables, published)) session.publicationUpkeep.ring();
 
     await this.followSelection(assignment, tables, published);
     this.describe(tables, assignment);
@@ -199,7 +201,7 @@ export class CatalogWatcher {
   private async checkAppendOnly(): Promise<void> {
     const { ledger, servers, signal } = this.session;
     const tables = ledger.exports.filter(
-      ({ record }) => record.status === "streaming" && record.baseline?.rewriteCount != null,
+      ({ record }) => record.status !== "dropped" && record.baseline?.rewriteCount != null,
     );
     if (tables.length === 0) return;
     const baselines = tables.map(({ record }) => record.baseline);

@@ -14,7 +14,7 @@ const RESHAPES_MAX = 8;
 
 async function reshapeTables(session: Session): Promise<never> {
   for (;;) {
-    await pause(TICK_MS, session.signal);
+    await pause(session.restMs(TICK_MS), session.signal);
     const { exports } = session.ledger;
     const isWaiting = ({ isReshaping, goneAt }: Export): boolean => isReshaping && goneAt === null;
     const waiting = exports.filter(isWaiting);
@@ -31,7 +31,7 @@ async function reshapeTables(session: Session): Promise<never> {
 async function retireTables(session: Session): Promise<never> {
   const { ledger, signal } = session;
   for (;;) {
-    await pause(TICK_MS, signal);
+    await pause(session.restMs(TICK_MS), signal);
     for (const table of ledger.exports) {
       const { goneAt, isBehind, reshapeRetry } = table;
       if (goneAt === null || !reshapeRetry.isDue || !ledger.has(table)) continue;

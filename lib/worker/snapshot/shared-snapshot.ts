@@ -11,7 +11,7 @@ import type { LeafShape, TableShape } from "../../catalog/types";
 import type { Baseline } from "../../destination/export-record";
 import { TableError } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
-import { readRewriteCounts, type Membership } from "../../upstream/publications";
+import { readRewriteCounts, readRowFilter, type Membership } from "../../upstream/publications";
 import { enterSnapshot, lockUnchangedTable, takeSnapshot, type Snapshot } from "../../upstream/snapshot";
 import { measureTable, type TableMeasure } from "../../upstream/table-reading";
 import { Stopped } from "../errors";
@@ -145,7 +145,7 @@ export class SharedSnapshot {
     copy: AbortController,
     work: (source: OpenTable) => Promise<Result>,
   ): Promise<Result> {
-    const { signature, sendsUpdatesAndDeletes, columns, rowFilter } = this.membershipOf(table);
+    const { signature, sendsUpdatesAndDeletes, columns } = this.membershipOf(table);
     const oid = table.record.relationOid;
     const result = await this.read(copy, async (reader) => {
       const shape = await lockUnchangedTable(reader, oid, (read) => this.session.servers.catalog(read));
@@ -157,6 +157,7 @@ export class SharedSnapshot {
         appendOnly: !sendsUpdatesAndDeletes,
         rewriteCount: this.rewriteCounts.get(oid) ?? null,
       };
+      const rowFilter = await readRowFilter(reader, this.session.definition.publication, oid);
       const measure = await measureTable(reader, shape);
       table.phase = "copy";
       table.copyProgress = { known: measure.estimatedRows, staged: 0 };

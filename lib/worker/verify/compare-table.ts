@@ -6,6 +6,7 @@ import type { TableVerification } from "../../domain/verify";
 import type { Connection } from "../../postgres/connection";
 import { quoteName, type QualifiedName } from "../../postgres/quote";
 import { enterSnapshot, lockUnchangedTable } from "../../upstream/snapshot";
+import { readRowFilter } from "../../upstream/publications";
 import type { SharedSnapshot } from "../snapshot/shared-snapshot";
 import { compareTotals, findDifferingKeys, type Comparison } from "./checksums";
 import { findByteOrderedColumns } from "./row-image";
@@ -45,9 +46,10 @@ async function describeComparison(
 ): Promise<Comparison> {
   const { oid } = baseline.shape;
   const shape = await lockUnchangedTable(reader, oid, (read) => shared.session.servers.catalog(read));
-  const { signature, rowFilter } = shared.membershipOf(table);
+  const { signature } = shared.membershipOf(table);
   if (signature !== baseline.membership || rowAffectingChanges(baseline.shape, shape).length > 0)
     throw changedMeanwhile();
+  const rowFilter = await readRowFilter(reader, shared.session.definition.publication, oid);
   const relation = await lockDestinationTable(copy, destination);
   const { columns, searchPath } = baseline.definition;
   // Planning parses the functions in the table's indexes. Both sides get the path, which decides how a regclass prints.
