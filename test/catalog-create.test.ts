@@ -1,5 +1,3 @@
-import { pipeline } from "node:stream/promises";
-import copyStreams from "pg-copy-streams";
 import { describe, expect, test } from "vitest";
 import { createTable, finishTable } from "../lib/catalog/create-table";
 import { readDefinition } from "../lib/catalog/definition";
@@ -7,6 +5,7 @@ import { misfits } from "../lib/catalog/fit";
 import { createPrerequisites } from "../lib/catalog/prerequisites";
 import { readTargets } from "../lib/catalog/target";
 import { TableError } from "../lib/domain/problem";
+import { runPipeline } from "../lib/postgres/pipeline";
 import { copyTable, dumpSchema, ownedDatabases, readDefinitions, type OwnedDatabase } from "./catalog-servers";
 
 const database = ownedDatabases();
@@ -162,7 +161,7 @@ test("a new table takes COPY FREEZE, and a partitioned one comes out plain", asy
   await createPrerequisites(connection, definition);
   await connection.transaction(async () => {
     await createTable(connection, definition);
-    await pipeline(["1\n"], connection.client.query(copyStreams.from("COPY public.t FROM STDIN (FREEZE)")));
+    await runPipeline(connection, [{ sql: "COPY public.t FROM STDIN (FREEZE)", copyData: Buffer.from("1\n") }]);
     await finishTable(connection, definition);
   });
   expect(await readTargets(connection, [definition])).toMatchObject([

@@ -7,6 +7,7 @@ import { resumeSource } from "../lib/operations/resume-source";
 import { updateSource } from "../lib/operations/update-source";
 import { Connection } from "../lib/postgres/connection";
 import { sequencesOf } from "./sequence-positions";
+import { expectEqualToPrimary, forThisTest, standbySource, startPrimary, startStandby } from "./standby-servers";
 import { useRig, type Pair } from "./support/rig";
 import { until } from "./support/until";
 
@@ -110,4 +111,24 @@ test("locked sequences refuse values until they are released, and only chosen ta
   pair.isCreated = false;
   expect(await pair.down.value("SELECT nextval('t_id_seq')::int")).toBe(42);
   expect(await pair.down.value("SELECT cycle FROM pg_sequences WHERE sequencename = 'ring'")).toBe(true);
+});
+
+test("a standby's sequences are followed, and its restart from an older point moves none back", async () => {
+  const primary = forThisTest(await startPrimary(18));
+  const standby = await startStandby(primary);
+  const pair = await standbySource(rig, primary, standby);
+  await pair.up.run("SELECT max(nextval('items_id_seq')) FROM generate_series(1, 5000)");
+  await expectEqualToPrimary(pair);
+  const ahead = await lastValue(pair, "items_id_seq");
+  expect(ahead).toBeGreaterThanOrEqual(6000);
+
+  for (const server of [standby, primary]) {
+    await server.stop("immediate");
+    await server.start();
+    await expectEqualToPrimary(pair);
+    expect(await lastValue(pair, "items_id_seq")).toBeGreaterThanOrEqual(ahead);
+  }
+  await pair.up.run("SELECT setval('items_id_seq', 2000)");
+  await expectEqualToPrimary(pair);
+  expect(await lastValue(pair, "items_id_seq")).toBe(2000);
 });

@@ -2,7 +2,7 @@
 import { parseLsn, type Lsn } from "../domain/lsn";
 import type { Connection } from "../postgres/connection";
 import type { Statement } from "../postgres/pipeline";
-import type { Fence, SourceProgress } from "./progress";
+import { commitOf, type Fence, type SourceProgress, type StoredCommit } from "./progress";
 import { hasProgressSchema } from "./schema";
 
 export interface RecordedProgress extends Omit<SourceProgress, "fence"> {
@@ -16,7 +16,7 @@ export async function readRecordedProgress(connection: Connection, sourceId: str
   const [row] = await connection.rows<{
     generation: number;
     position: string;
-    commit: { lsn: string; micros: string; xid: number } | null;
+    commit: StoredCommit | null;
     oids: number[];
     copied: string | null;
   }>(
@@ -30,12 +30,7 @@ export async function readRecordedProgress(connection: Connection, sourceId: str
   return {
     generation,
     position: parseLsn(row.position),
-    lastCommit: commit && {
-      kind: "begin",
-      commitLsn: parseLsn(commit.lsn),
-      commitMicros: BigInt(commit.micros),
-      xid: commit.xid,
-    },
+    lastCommit: commitOf(commit),
     publicationOids: row.oids,
     copiedAt: parseLsn(row.copied ?? "0/0"),
   };

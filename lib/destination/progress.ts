@@ -28,7 +28,7 @@ export interface SourceProgress {
   publicationOids: number[];
 }
 
-interface StoredCommit {
+export interface StoredCommit {
   lsn: string;
   micros: string;
   xid: number;
@@ -38,6 +38,12 @@ type StoredState = Omit<ExportRecord, "id" | "table" | "baseline" | "offset" | "
   offset: string | null;
   addedAt: string;
 };
+
+export function commitOf(stored: StoredCommit | null): Begin | null {
+  return (
+    stored && { kind: "begin", commitLsn: parseLsn(stored.lsn), commitMicros: BigInt(stored.micros), xid: stored.xid }
+  );
+}
 
 export async function takeOver(connection: Connection, sourceId: string, name: string): Promise<SourceProgress> {
   const fence = { sourceId, epoch: randomUUID() };
@@ -52,17 +58,11 @@ export async function takeOver(connection: Connection, sourceId: string, name: s
      RETURNING generation, position, last_commit, publication_oids`,
     [sourceId, name, fence.epoch, SEALED_EPOCH],
   );
-  const commit = row.last_commit;
   return {
     fence,
     generation: row.generation,
     position: parseLsn(row.position),
-    lastCommit: commit && {
-      kind: "begin",
-      commitLsn: parseLsn(commit.lsn),
-      commitMicros: BigInt(commit.micros),
-      xid: commit.xid,
-    },
+    lastCommit: commitOf(row.last_commit),
     publicationOids: row.publication_oids,
   };
 }

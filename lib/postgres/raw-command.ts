@@ -48,7 +48,7 @@ export async function runRawCommand(connection: Connection, command: string, lis
       });
       const fail = (error: unknown): void => {
         connection.cut();
-        reject(error);
+        reject(error instanceof Error ? error : new Error(String(error)));
       };
       socket.removeAllListeners("data").on("data", (chunk: Buffer) => {
         if (socket.destroyed) return;
