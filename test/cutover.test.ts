@@ -117,6 +117,8 @@ test("it goes on after kills on both sides of the seal, follows late DDL, and th
   const pair = await rig.pair(LIBRARY);
   const lending = lend(pair.up.url);
   await (await pair.create()).wait();
+  // The traffic updates an append-only table. Its refresh would wait for the lock below, and keep an earlier step waiting.
+  await until("that refresh is over", async () => (await pair.eventCodes()).includes("table_refreshed"));
   // Each lock keeps one step from finishing until the worker has been killed there.
   const beforeVerify = await pair.up.session("BEGIN; SELECT pg_current_xact_id()");
   const id = await start(pair, { stop_writers: true });
