@@ -1,4 +1,5 @@
 -- The identity's index tells apart values that the column's own collation takes for equal.
+-- @min-version 18
 -- @before
 CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 CREATE TABLE tag (k text COLLATE loose NOT NULL, v int);

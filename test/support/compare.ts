@@ -2,7 +2,7 @@ import pg from "pg";
 
 // Written apart from the product's own connection code, so that a mistake there cannot hide itself here.
 const SESSION = `
-  SET client_encoding = 'UTF8'; SET search_path = pg_catalog; SET DateStyle = 'ISO, YMD'; SET IntervalStyle = 'postgres';
+  SET client_encoding = 'UTF8'; SET search_path = pg_catalog, public; SET DateStyle = 'ISO, YMD'; SET IntervalStyle = 'postgres';
   SET TimeZone = 'UTC'; SET extra_float_digits = 3; SET bytea_output = 'hex'; SET lc_monetary = 'C';
   SET quote_all_identifiers = off; SET row_security = off; SET statement_timeout = 0;
   SET idle_in_transaction_session_timeout = 0; BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`;
