@@ -57,6 +57,7 @@ test("for a standby the form asks for its primary, and replicates a schema from 
   await databases.upstream(`
     CREATE SCHEMA sales; CREATE TABLE sales.orders (id int PRIMARY KEY); INSERT INTO sales.orders VALUES (1);
     CREATE TABLE plain (id int PRIMARY KEY)`);
+  await upstreamServer.query(databases.name, `GRANT EXECUTE ON FUNCTION pg_log_standby_snapshot() TO ${OWNER}`);
   const standby = await startPostgres({ standbyOf: upstreamServer, settings: { hot_standby_feedback: "on" } });
   try {
     await page.goto("/new");

@@ -14,16 +14,18 @@ import {
   expectEqualToPrimary,
   fails,
   follow,
+  forThisTest,
   ITEMS,
   recover,
   replayed,
   standbySource,
   startPrimary,
+  startStandby,
   warningCodes,
   WRITE,
 } from "./standby-servers";
 import { startPostgres, type TestPostgres } from "./support/postgres";
-import { OWNER, Side, useRig, type Pair } from "./support/rig";
+import { OWNER, Side, startOwnedPostgres, useRig, type Pair } from "./support/rig";
 import { until } from "./support/until";
 
 const rig = useRig();
@@ -290,4 +292,13 @@ describe.each([16, 18])("a standby on PostgreSQL %i", (major) => {
     await pair.becomes({ status: "running", generation: 3 });
     await expectEqualToPrimary(pair);
   });
+});
+
+test("a role that may not wake an idle primary still gets its snapshot", async () => {
+  const primary = forThisTest(await startOwnedPostgres());
+  const pair = await rig.pair(ITEMS, { upstream: primary });
+  const standby = await startStandby(primary, { settings: { hot_standby_feedback: "on" } });
+  await pair.create({ upstream_url: standby.url(pair.name, OWNER), primary_url: pair.up.url });
+  await pair.wait(undefined, 120);
+  await pair.expectEqual();
 });

@@ -2,6 +2,7 @@ import { parseLsn, type Lsn } from "../domain/lsn";
 import type { Problem } from "../domain/problem";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifier } from "../postgres/quote";
+import { SQLSTATE, sqlStateOf } from "../postgres/sqlstate";
 import { POSITION_SQL } from "./position";
 
 export interface SlotState {
@@ -156,7 +157,14 @@ export async function findBlockingBackends(connection: Connection, pids: number[
 
 /** A slot on a standby becomes usable at the primary's next record of running transactions; an idle one writes none. */
 export async function wakePrimary(primary: Connection): Promise<void> {
-  await primary.execute("SELECT pg_log_standby_snapshot()");
+  try {
+    await primary.execute("SELECT pg_log_standby_snapshot()");
+  } catch (error) {
+    // After any write the primary makes that record by itself, within 15 seconds.
+    if (sqlStateOf(error) === SQLSTATE.insufficientPrivilege)
+      await primary.execute("SELECT pg_logical_emit_message(false, 'tidemark', '')");
+    throw error;
+  }
 }
 
 const RELEASE_WAIT_MS_MAX = 10_000;

@@ -30,6 +30,7 @@ export function Figure({ label, value, meter, children }: FigureProps): ReactNod
   );
 }
 
+/** On a standby, both legs: one that receives nothing is not up to date, however little the second leg lags. */
 export function LagFigure({ source }: { source: SourceView }): ReactNode {
   if (!isLive(source)) {
     return (
@@ -38,12 +39,19 @@ export function LagFigure({ source }: { source: SourceView }): ReactNode {
       </Figure>
     );
   }
+  const { replica } = source.upstream;
+  if (replica && (replica.receiver_status === "stopped" || replica.replay_paused))
+    return (
+      <Figure label="Lag" value={<span className="text-warn">{replica.replay_paused ? "Growing" : "Unknown"}</span>}>
+        {replica.replay_paused ? "Replay is paused" : "The standby is cut off"}
+      </Figure>
+    );
   const tablesBehind = source.exports.filter(({ status }) => status !== "streaming" && status !== "dropped").length;
   return (
-    <Figure label="Lag" value={formatSeconds(source.lag_seconds)}>
+    <Figure label="Lag" value={formatSeconds(source.lag_seconds + (replica?.replay_lag_seconds ?? 0))}>
       {tablesBehind > 0
         ? `${countOf(tablesBehind, "table")} further behind`
-        : `${formatBytes(source.lag_bytes)} behind`}
+        : `${formatBytes(source.lag_bytes + (replica?.replay_lag_bytes ?? 0))} behind`}
     </Figure>
   );
 }

@@ -26,7 +26,7 @@ export async function resolveHorizonGuard(upstream: Server, definition: Definiti
 export function checkStandbyDefinition({ primary_url, publication, horizon_guard }: Definition): PreflightCheck {
   const passed = primary_url
     ? "The upstream is a standby, and its primary's address is given."
-    : "The upstream is a standby. Without primary_url, each snapshot waits until something is written on the primary.";
+    : "The upstream is a standby. Without primary_url, each snapshot can wait 15 seconds for the primary.";
   if (!primary_url && !publication)
     return check("standby_publication", passed, {
       message: "The upstream is a standby, where publications cannot be made.",

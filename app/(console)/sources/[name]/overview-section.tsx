@@ -5,14 +5,14 @@ import { countOf, formatBytes, formatMoment } from "@/app/_ui/format";
 import { CARD_CLASS } from "@/app/_ui/section";
 import type { SourceView, UpstreamView, WorkerView } from "@/lib/domain/view";
 import { Figure, LagFigure, RetainedWalFigure, SnapshotFigure } from "../../_sources/figures";
-import { isLive, NO_OFFSET } from "../../_sources/health";
+import { NO_OFFSET } from "../../_sources/health";
 
 export function OverviewSection({ source }: { source: SourceView }): ReactNode {
   const { worker, upstream } = source;
   return (
     <section aria-label="Overview" className={clsx(CARD_CLASS, "p-4")}>
       <dl className="grid grid-cols-2 gap-4 sm:gap-x-7 sm:grid-cols-3 xl:grid-cols-6">
-        <WholeLagFigure source={source} />
+        <LagFigure source={source} />
         <Figure
           label="Committed offset"
           value={
@@ -40,22 +40,6 @@ export function OverviewSection({ source }: { source: SourceView }): ReactNode {
         </Figure>
       </dl>
     </section>
-  );
-}
-
-/** On a standby, both legs: one that receives nothing is not up to date, however little the second leg lags. */
-function WholeLagFigure({ source }: { source: SourceView }): ReactNode {
-  const { replica } = source.upstream;
-  if (!replica || !isLive(source)) return <LagFigure source={source} />;
-  if (replica.receiver_status === "stopped" || replica.replay_paused)
-    return (
-      <Figure label="Lag" value={<span className="text-warn">{replica.replay_paused ? "Growing" : "Unknown"}</span>}>
-        {replica.replay_paused ? "Replay is paused" : "The standby is cut off"}
-      </Figure>
-    );
-  const lag_seconds = source.lag_seconds + (replica.replay_lag_seconds ?? 0);
-  return (
-    <LagFigure source={{ ...source, lag_seconds, lag_bytes: source.lag_bytes + (replica.replay_lag_bytes ?? 0) }} />
   );
 }
 
