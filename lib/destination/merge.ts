@@ -9,7 +9,7 @@ import type { TargetColumn, TargetTable } from "../catalog/types";
 import type { RowDifference } from "../domain/report";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifier, quoteIdentifiers, quoteName, type QualifiedName } from "../postgres/quote";
-import { SQLSTATE, sqlStateOf } from "../postgres/sqlstate";
+import { isUniquenessConflict } from "../postgres/sqlstate";
 import { ownRowsOf } from "./ownership";
 
 export interface Merge {
@@ -80,7 +80,6 @@ async function findDifference(connection: Connection, merge: Merge): Promise<Row
 }
 
 const IS_PAIRED = "l.ctid = d.live AND l.tableoid = d.heap";
-const CONFLICTS: readonly (string | undefined)[] = [SQLSTATE.uniqueViolation, SQLSTATE.exclusionViolation];
 
 /** Fails, changing nothing, where unique values trade places or a GENERATED ALWAYS identity differs. */
 async function tryUpdating(connection: Connection, merge: Merge, expectedRows: number): Promise<boolean> {
@@ -100,7 +99,7 @@ async function tryUpdating(connection: Connection, merge: Merge, expectedRows: n
     );
     if (updated === expectedRows) return true;
   } catch (error) {
-    if (!CONFLICTS.includes(sqlStateOf(error))) throw error;
+    if (!isUniquenessConflict(error)) throw error;
   }
   await connection.execute("ROLLBACK TO merge");
   return false;

@@ -3,15 +3,12 @@ import pg from "pg";
 export const SQLSTATE = {
   uniqueViolation: "23505",
   exclusionViolation: "23P01",
-  readOnlyTransaction: "25006",
   invalidDatabase: "3D000",
   insufficientPrivilege: "42501",
   undefinedTable: "42P01",
   undefinedObject: "42704",
   notInPrerequisiteState: "55000",
-  objectInUse: "55006",
   lockNotAvailable: "55P03",
-  queryCanceled: "57014",
   /** Raised by our own fence in the destination. */
   fenced: "TM001",
 } as const;
@@ -24,4 +21,9 @@ export function databaseErrorOf(error: unknown): pg.DatabaseError | undefined {
 
 export function sqlStateOf(error: unknown): string | undefined {
   return databaseErrorOf(error)?.code;
+}
+
+export function isUniquenessConflict(error: unknown): boolean {
+  const state = sqlStateOf(error);
+  return state === SQLSTATE.uniqueViolation || state === SQLSTATE.exclusionViolation;
 }

@@ -4,7 +4,7 @@ import { messageOf } from "../../domain/problem";
 import type { Change } from "../../pgoutput/messages";
 import type { Connection } from "../../postgres/connection";
 import { StatementError, runPipeline, type Statement } from "../../postgres/pipeline";
-import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
+import { isUniquenessConflict } from "../../postgres/sqlstate";
 import { planSteps, type Method, type Step } from "./steps";
 import { planTable } from "./table-plan";
 
@@ -25,8 +25,6 @@ export class TableFailure<Owner = unknown> extends Error {
     super(messageOf(cause), { cause });
   }
 }
-
-const CONFLICTS: readonly (string | undefined)[] = [SQLSTATE.uniqueViolation, SQLSTATE.exclusionViolation];
 
 interface Attempt<Owner> {
   table: TableChanges<Owner>;
@@ -106,7 +104,7 @@ export async function applyChanges<Owner>(
     } catch (error) {
       const attempt = error instanceof StatementError ? owners[error.statementIndex - prefix.length] : undefined;
       if (!attempt) throw error;
-      if (attempt.method === "in_order" || !CONFLICTS.includes(sqlStateOf(error)))
+      if (attempt.method === "in_order" || !isUniquenessConflict(error))
         throw new TableFailure(attempt.table.owner, error);
       wrong.add(attempt);
     }
