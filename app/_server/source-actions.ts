@@ -14,64 +14,47 @@ import { recoverSource } from "@/lib/operations/recover-source";
 import { refreshTables } from "@/lib/operations/refresh-tables";
 import { removeTables } from "@/lib/operations/remove-tables";
 import { resumeSource } from "@/lib/operations/resume-source";
-import { runtimeStore } from "@/lib/operations/runtime";
-import type { ActionResult } from "../_client/protocol";
-import { describeFailure } from "./failure";
-import { isSignedIn, unauthorized } from "./session";
-
-type Answer<Value> = Promise<ActionResult<Value>>;
-
-/** Anybody can post to an action, from any page's address, so each one checks the session. */
-async function whenSignedIn<Value>(
-  operation: (store: ReturnType<typeof runtimeStore>) => Promise<Value>,
-): Answer<Value> {
-  try {
-    if (!(await isSignedIn())) throw unauthorized();
-    return { value: await operation(runtimeStore()) };
-  } catch (thrown) {
-    return { error: describeFailure(thrown).error };
-  }
-}
+import { asAdmin, type Answer } from "./action";
 
 export async function createSourceAction(definition: DefinitionInput): Answer<SourceView> {
-  return whenSignedIn((store) => createSource(store, definition));
+  return asAdmin((store) => createSource(store, definition));
 }
 
 export async function pauseSourceAction(name: string): Answer<SourceView> {
-  return whenSignedIn((store) => pauseSource(store, name));
+  return asAdmin((store) => pauseSource(store, name));
 }
 
 export async function resumeSourceAction(name: string): Answer<SourceView> {
-  return whenSignedIn((store) => resumeSource(store, name));
+  return asAdmin((store) => resumeSource(store, name));
 }
 
 export async function recoverSourceAction(
   name: string,
   request: { upstream_url?: string; primary_url?: string; expected_method: RecoveryMethod },
 ): Answer<RecoveryView> {
-  return whenSignedIn((store) => recoverSource(store, name, request));
+  return asAdmin((store) => recoverSource(store, name, request));
 }
 
 export async function deleteSourceAction(name: string, force: boolean): Answer<DeletionView> {
-  return whenSignedIn((store) => deleteSource(store, name, { force }));
+  return asAdmin((store) => deleteSource(store, name, { force }));
 }
 
 export async function addTablesAction(name: string, tables: string[], existingRows: ExistingRows): Answer<SourceView> {
-  return whenSignedIn((store) => addTables(store, name, { tables, existing_rows: existingRows }));
+  return asAdmin((store) => addTables(store, name, { tables, existing_rows: existingRows }));
 }
 
 export async function removeTablesAction(name: string, tables: string[]): Answer<SourceView> {
-  return whenSignedIn((store) => removeTables(store, name, { tables }));
+  return asAdmin((store) => removeTables(store, name, { tables }));
 }
 
 export async function refreshTablesAction(name: string, request: RefreshRequest): Answer<JobView> {
-  return whenSignedIn((store) => refreshTables(store, name, request));
+  return asAdmin((store) => refreshTables(store, name, request));
 }
 
 export async function approveSchemaChangeAction(name: string, id: string): Answer<SourceView> {
-  return whenSignedIn((store) => approveSchemaChange(store, name, { id }));
+  return asAdmin((store) => approveSchemaChange(store, name, { id }));
 }
 
 export async function cancelJobAction(id: string): Answer<JobView> {
-  return whenSignedIn((store) => cancelJob(store, id));
+  return asAdmin((store) => cancelJob(store, id));
 }
