@@ -1,61 +1,73 @@
 /** What a worker tells the store. Field names are those of the API, which passes most of them on unchanged. */
+import { z } from "zod";
 import type { LsnText } from "./lsn";
 import type { Problem } from "./problem";
+import { problemSchema } from "./problem-schema";
 import type { HolderSample } from "./standby-view";
+import { lsnTextSchema } from "./value-schemas";
 
-export type SourceStatus = "starting" | "running" | "paused" | "stalled" | "failed" | "cut_over";
-export type ExportStatus = "pending" | "snapshotting" | "catching_up" | "streaming" | "held" | "failed" | "dropped";
-export type ExportPhase = "publish" | "snapshot" | "copy" | "index" | "catch_up" | "merge";
+export const sourceStatusSchema = z.enum(["starting", "running", "paused", "stalled", "failed", "cut_over"]);
+export type SourceStatus = z.infer<typeof sourceStatusSchema>;
+
+export const exportStatusSchema = z.enum([
+  "pending",
+  "snapshotting",
+  "catching_up",
+  "streaming",
+  "held",
+  "failed",
+  "dropped",
+]);
+export type ExportStatus = z.infer<typeof exportStatusSchema>;
+
+export const exportPhaseSchema = z.enum(["publish", "snapshot", "copy", "index", "catch_up", "merge"]);
+export type ExportPhase = z.infer<typeof exportPhaseSchema>;
 
 /** A worker counts from its own start; the store adds up the runs. */
-export interface TrafficCounters {
-  messages_received: number;
-  bytes_received: number;
-  /** Row changes received, whether or not they are in the destination yet. */
-  updates_staged: number;
-  /** Row changes committed to the destination's tables. */
-  updates_committed: number;
-}
+export const trafficCountersSchema = z.object({
+  messages_received: z.number(),
+  bytes_received: z.number(),
+  updates_staged: z.number().describe("Row changes received, whether or not they are in the destination yet."),
+  updates_committed: z.number().describe("Row changes committed to the destination's tables."),
+});
+export type TrafficCounters = z.infer<typeof trafficCountersSchema>;
 
-export interface RowDifference {
-  inserted: number;
-  updated: number;
-  deleted: number;
-}
+export const rowDifferenceSchema = z.object({ inserted: z.number(), updated: z.number(), deleted: z.number() });
+export type RowDifference = z.infer<typeof rowDifferenceSchema>;
 
-export interface ExportReport extends TrafficCounters {
-  id: string;
-  table: string;
-  status: ExportStatus;
-  /** The step of a copy or refresh under way. */
-  phase: ExportPhase | null;
-  error: Problem | null;
-  warnings: Problem[];
-  refreshing: boolean;
-  append_only: boolean;
-  /** Equal to the source's own while the export is streaming, as are the lags. */
-  offset_committed: LsnText;
-  lag_bytes: number;
-  lag_seconds: number;
-  /** The planner's estimate during a copy, exact after it. */
-  snapshot_records_known: number;
-  snapshot_records_staged: number;
-  snapshot_committed: boolean;
-  parked_bytes: number;
-  /** Changes since the last copy or refresh that found no row, or a row in their way. */
-  drift: number;
-}
+export const exportReportSchema = trafficCountersSchema.extend({
+  id: z.string(),
+  table: z.string(),
+  status: exportStatusSchema,
+  phase: exportPhaseSchema.nullable().describe("The step of a copy or refresh under way."),
+  error: problemSchema.nullable(),
+  warnings: z.array(problemSchema),
+  refreshing: z.boolean(),
+  append_only: z.boolean(),
+  offset_committed: lsnTextSchema.describe("Equal to the source's own while the export is streaming, as are the lags."),
+  lag_bytes: z.number(),
+  lag_seconds: z.number(),
+  snapshot_records_known: z.number().describe("The planner's estimate during a copy, exact after it."),
+  snapshot_records_staged: z.number(),
+  snapshot_committed: z.boolean(),
+  parked_bytes: z.number(),
+  drift: z.number().describe("Changes since the last copy or refresh that found no row, or a row in their way."),
+});
+export type ExportReport = z.infer<typeof exportReportSchema>;
 
-/** A standby upstream's own replication. The lags are null while neither the primary nor a receiver can tell them. */
-export interface ReplicaReport {
-  /** `stopped` without a receiver; `connected` where the role may not read more. */
-  receiver_status: string;
-  replay_paused: boolean;
-  primary_offset: LsnText | null;
-  received_offset: LsnText | null;
-  replay_lag_bytes: number | null;
-  replay_lag_seconds: number | null;
-}
+export const replicaReportSchema = z
+  .object({
+    receiver_status: z.string().describe("`stopped` without a receiver; `connected` where the role may not read more."),
+    replay_paused: z.boolean(),
+    primary_offset: lsnTextSchema.nullable(),
+    received_offset: lsnTextSchema.nullable(),
+    replay_lag_bytes: z.number().nullable(),
+    replay_lag_seconds: z.number().nullable(),
+  })
+  .describe(
+    "A standby upstream's own replication. The lags are null while neither the primary nor a receiver can tell them.",
+  );
+export type ReplicaReport = z.infer<typeof replicaReportSchema>;
 
 export interface UpstreamReport {
   version: string;
@@ -95,9 +107,10 @@ export interface WorkerReport {
   progress: ProgressReport | null;
 }
 
-export interface SourceEvent {
-  level: "info" | "warning" | "error";
-  code: string;
-  message: string;
-  table?: string;
-}
+export const sourceEventSchema = z.object({
+  level: z.enum(["info", "warning", "error"]),
+  code: z.string(),
+  message: z.string(),
+  table: z.string().optional(),
+});
+export type SourceEvent = z.infer<typeof sourceEventSchema>;

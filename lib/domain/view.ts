@@ -2,54 +2,61 @@
  * What operations answer, which is also the API's JSON. Times are ISO 8601 strings and offsets are LSN strings.
  * Every operation takes the store first, takes its body unvalidated, and throws a `Refusal`.
  */
-import type { Definition } from "./definition";
+import { z } from "zod";
+import { definitionSchema } from "./definition";
 import type { JobKind, JobStatus, JobTypes } from "./job";
-import type { LsnText } from "./lsn";
 import type { Problem } from "./problem";
-import type { ExportReport, ReplicaReport, SourceEvent, SourceStatus, TrafficCounters } from "./report";
+import { problemSchema } from "./problem-schema";
+import {
+  exportReportSchema,
+  replicaReportSchema,
+  sourceEventSchema,
+  sourceStatusSchema,
+  trafficCountersSchema,
+} from "./report";
+import { lsnTextSchema, timeSchema } from "./value-schemas";
 import type { TableVerification } from "./verify";
 
 /** Where a connection string leads. It holds no secret, and is not enough to connect with. */
-export interface Endpoint {
-  host: string;
-  port: number;
-  database: string;
-  role: string;
-}
+export const endpointSchema = z
+  .object({ host: z.string(), port: z.int(), database: z.string(), role: z.string() })
+  .meta({ id: "Endpoint" });
+export type Endpoint = z.infer<typeof endpointSchema>;
 
 /** A definition with each connection string reduced to its endpoint. */
-export interface DefinitionView extends Omit<Definition, "upstream_url" | "destination_url" | "primary_url"> {
-  upstream: Endpoint;
-  destination: Endpoint;
-  primary: Endpoint | null;
-}
+export const definitionViewSchema = definitionSchema
+  .omit({ upstream_url: true, destination_url: true, primary_url: true })
+  .extend({ upstream: endpointSchema, destination: endpointSchema, primary: endpointSchema.nullable() });
+export type DefinitionView = z.infer<typeof definitionViewSchema>;
 
-export interface ExportView extends ExportReport {
-  offset_regressions: number;
-}
+export const exportViewSchema = exportReportSchema.extend({ offset_regressions: z.number() }).meta({ id: "Export" });
+export type ExportView = z.infer<typeof exportViewSchema>;
 
-export interface UpstreamView {
-  slot: string;
-  version: string | null;
-  is_physical_replica: boolean;
-  timeline: number | null;
-  retained_wal_bytes: number | null;
-  /** Null when nothing bounds the WAL that the slot keeps. */
-  retained_wal_bytes_max: number | null;
-  replica: ReplicaReport | null;
-}
+export const upstreamViewSchema = z.object({
+  slot: z.string(),
+  version: z.string().nullable(),
+  is_physical_replica: z.boolean(),
+  timeline: z.number().nullable(),
+  retained_wal_bytes: z.number().nullable(),
+  retained_wal_bytes_max: z.number().nullable().describe("Null when nothing bounds the WAL that the slot keeps."),
+  replica: replicaReportSchema.nullable(),
+});
+export type UpstreamView = z.infer<typeof upstreamViewSchema>;
 
-/** `silent`: the process has not been seen to end, but it has stopped reporting. */
-export type WorkerStatus = "starting" | "ready" | "silent" | "stopped" | "crashed";
+export const workerStatusSchema = z
+  .enum(["starting", "ready", "silent", "stopped", "crashed"])
+  .describe("`silent`: the process has not been seen to end, but it has stopped reporting.");
+export type WorkerStatus = z.infer<typeof workerStatusSchema>;
 
-export interface WorkerView {
-  status: WorkerStatus;
-  pid: number | null;
-  host: string | null;
-  restarts: number;
-  rss_bytes: number | null;
-  reported_at: string | null;
-}
+export const workerViewSchema = z.object({
+  status: workerStatusSchema,
+  pid: z.number().nullable(),
+  host: z.string().nullable(),
+  restarts: z.number(),
+  rss_bytes: z.number().nullable(),
+  reported_at: timeSchema.nullable(),
+});
+export type WorkerView = z.infer<typeof workerViewSchema>;
 
 /**
  * `getSource(store, name)`, `pauseSource(store, name)`, `resumeSource(store, name)`,
@@ -58,33 +65,37 @@ export interface WorkerView {
  * `listSources(store)` gives an array of these, by name.
  * Offsets are `0/0` until the first report. Counters add up over the runs of the worker.
  */
-export interface SourceView extends TrafficCounters {
-  id: string;
-  name: string;
-  created_at: string;
-  status: SourceStatus;
-  error: Problem | null;
-  warnings: Problem[];
-  generation: number;
-  offset_known: LsnText;
-  offset_committed: LsnText;
-  /** Of the source and all of its exports. Anything but 0 is a bug in Tidemark. */
-  offset_regressions: number;
-  lag_bytes: number;
-  lag_seconds: number;
-  /** Sums over the exports. */
-  snapshot_records_known: number;
-  snapshot_records_staged: number;
-  /** True once the worker has reported, and every export that still exists upstream has its first copy. */
-  snapshot_committed: boolean;
-  definition: DefinitionView;
-  upstream: UpstreamView;
-  worker: WorkerView;
-  /** By table. */
-  exports: ExportView[];
-  /** The refreshes that are running and the last few that ended, newest first. */
-  jobs: JobView<"refresh">[];
-}
+export const sourceViewSchema = trafficCountersSchema
+  .extend({
+    id: z.string(),
+    name: z.string(),
+    created_at: timeSchema,
+    status: sourceStatusSchema,
+    error: problemSchema.nullable(),
+    warnings: z.array(problemSchema),
+    generation: z.number(),
+    offset_known: lsnTextSchema,
+    offset_committed: lsnTextSchema,
+    offset_regressions: z
+      .number()
+      .describe("Of the source and all of its exports. Anything but 0 is a bug in Tidemark."),
+    lag_bytes: z.number(),
+    lag_seconds: z.number(),
+    snapshot_records_known: z.number().describe("The sum over the exports."),
+    snapshot_records_staged: z.number().describe("The sum over the exports."),
+    snapshot_committed: z
+      .boolean()
+      .describe("True once the worker has reported, and every export that still exists upstream has its first copy."),
+    definition: definitionViewSchema,
+    upstream: upstreamViewSchema,
+    worker: workerViewSchema,
+    exports: z.array(exportViewSchema).describe("By table."),
+    jobs: z
+      .array(z.custom<JobView<"refresh">>())
+      .describe("The refreshes that are running and the last few that ended, newest first."),
+  })
+  .meta({ id: "Source" });
+export type SourceView = z.infer<typeof sourceViewSchema>;
 
 /**
  * `refreshTables(store, name, { tables, preview? })`, `verifySource(store, name, { tables? })`,
@@ -121,122 +132,134 @@ export interface MigrationView {
 }
 
 /** `deleteSource(store, name, { force? })`. `left` is empty unless it was forced. */
-export interface DeletionView {
-  deleted: string;
-  left: string[];
-}
+export const deletionViewSchema = z.object({ deleted: z.string(), left: z.array(z.string()) }).meta({ id: "Deletion" });
+export type DeletionView = z.infer<typeof deletionViewSchema>;
 
 /** `waitForSource(store, name, { timeout_seconds?, tables?, relative_to?: "upstream" | "primary" }, signal?)`. */
-export interface WaitView {
-  /** The position that was read when the request came. */
-  offset: LsnText;
-  relative_to: "primary" | "standby";
-}
+export const waitViewSchema = z
+  .object({
+    offset: lsnTextSchema.describe("The position that was read when the request came."),
+    relative_to: z.enum(["primary", "standby"]),
+  })
+  .meta({ id: "Wait" });
+export type WaitView = z.infer<typeof waitViewSchema>;
 
-export type CheckLevel = "ok" | "warning" | "error";
+export const checkLevelSchema = z.enum(["ok", "warning", "error"]);
+export type CheckLevel = z.infer<typeof checkLevelSchema>;
 
-export interface PreflightCheck {
-  /** Names the check. Where a server cannot be reached or a name is unknown, it names that cause instead. */
-  code: string;
-  level: CheckLevel;
-  message: string;
-  /** Null when there is nothing to fix. */
-  fix: string | null;
-  /** Where to run `fix`, when it is SQL. Null when it is a step in words. */
-  fix_on: "upstream" | "primary" | "destination" | null;
-}
+export const preflightCheckSchema = z
+  .object({
+    code: z
+      .string()
+      .describe("Names the check. Where a server cannot be reached or a name is unknown, it names that cause instead."),
+    level: checkLevelSchema,
+    message: z.string(),
+    fix: z.string().nullable().describe("Null when there is nothing to fix."),
+    fix_on: z
+      .enum(["upstream", "primary", "destination"])
+      .nullable()
+      .describe("Where to run `fix`, when it is SQL. Null when it is a step in words."),
+  })
+  .meta({ id: "PreflightCheck" });
+export type PreflightCheck = z.infer<typeof preflightCheckSchema>;
 
 /** `preflight(store, definition)`. Errors come first, then warnings. */
-export interface PreflightView {
-  checks: PreflightCheck[];
-}
+export const preflightViewSchema = z.object({ checks: z.array(preflightCheckSchema) }).meta({ id: "Preflight" });
+export type PreflightView = z.infer<typeof preflightViewSchema>;
 
 /** `inspectConnection(store, { url })`. A server that cannot be reached is a refusal that names the cause. */
-export interface ConnectionView extends Endpoint {
-  /** Such as `18.6`. */
-  version: string;
-  tls: boolean;
-  is_physical_replica: boolean;
-}
+export const connectionViewSchema = endpointSchema
+  .extend({ version: z.string().describe("Such as `18.6`."), tls: z.boolean(), is_physical_replica: z.boolean() })
+  .meta({ id: "Connection" });
+export type ConnectionView = z.infer<typeof connectionViewSchema>;
 
-export interface ListedTable {
-  /** In SQL spelling. */
-  table: string;
-  /** Plain, as `{ schemas }` takes it. */
-  schema: string;
-  partitioned: boolean;
-  /** The partitioned table directly above it. */
-  partition_of: string | null;
-  unlogged: boolean;
-  estimated_rows: number;
-  estimated_bytes: number;
-  identity: "key" | "full" | "none";
-  key_columns: string[];
-  identity_fix: string | null;
-  /** Whether the source replicates it (all its leaves, if partitioned). False in a listing for a connection string. */
-  chosen: boolean;
-}
+export const listedTableSchema = z
+  .object({
+    table: z.string().describe("In SQL spelling."),
+    schema: z.string().describe("Plain, as `{ schemas }` takes it."),
+    partitioned: z.boolean(),
+    partition_of: z.string().nullable().describe("The partitioned table directly above it."),
+    unlogged: z.boolean(),
+    estimated_rows: z.number(),
+    estimated_bytes: z.number(),
+    identity: z.enum(["key", "full", "none"]),
+    key_columns: z.array(z.string()),
+    identity_fix: z.string().nullable(),
+    chosen: z
+      .boolean()
+      .describe(
+        "Whether the source replicates it (all its leaves, if partitioned). False in a listing for a connection string.",
+      ),
+  })
+  .meta({ id: "ListedTable" });
+export type ListedTable = z.infer<typeof listedTableSchema>;
 
 /** `listTables(store, { url })` and `listSourceTables(store, name)`, both in list-tables.ts. By name. */
-export interface TableListView {
-  tables: ListedTable[];
-}
+export const tableListViewSchema = z.object({ tables: z.array(listedTableSchema) }).meta({ id: "TableList" });
+export type TableListView = z.infer<typeof tableListViewSchema>;
 
 /** `connectedTables(store, name, { tables })`: the other exports that foreign keys tie to those given. */
-export interface ConnectedTablesView {
-  tables: string[];
-}
+export const connectedTablesViewSchema = z.object({ tables: z.array(z.string()) }).meta({ id: "ConnectedTables" });
+export type ConnectedTablesView = z.infer<typeof connectedTablesViewSchema>;
 
 /** Counters are totals: a rate is the difference between two points over the time between them. */
-export interface ExportSample extends TrafficCounters {
-  offset_committed: LsnText;
-  lag_bytes: number;
-  lag_seconds: number;
-  snapshot_records_known: number;
-  snapshot_records_staged: number;
-  snapshot_committed: boolean;
-}
+export const exportSampleSchema = trafficCountersSchema
+  .extend({
+    offset_committed: lsnTextSchema,
+    lag_bytes: z.number(),
+    lag_seconds: z.number(),
+    snapshot_records_known: z.number(),
+    snapshot_records_staged: z.number(),
+    snapshot_committed: z.boolean(),
+  })
+  .meta({ id: "ExportSample" });
+export type ExportSample = z.infer<typeof exportSampleSchema>;
 
-export interface SourceSample extends ExportSample {
-  generation: number;
-  offset_known: LsnText;
-  retained_wal_bytes: number | null;
-  replay_lag_bytes: number | null;
-  replay_lag_seconds: number | null;
-}
+export const sourceSampleSchema = exportSampleSchema
+  .extend({
+    generation: z.number(),
+    offset_known: lsnTextSchema,
+    retained_wal_bytes: z.number().nullable(),
+    replay_lag_bytes: z.number().nullable(),
+    replay_lag_seconds: z.number().nullable(),
+  })
+  .meta({ id: "SourceSample" });
+export type SourceSample = z.infer<typeof sourceSampleSchema>;
 
-export interface HistoryPoint {
-  at: string;
-  /** Null marks a gap: no worker reported between the points on either side. */
-  source: SourceSample | null;
-  /** By table, for the tables asked for that were exports at that time. */
-  exports: Record<string, ExportSample>;
-}
+export const historyPointSchema = z.object({
+  at: timeSchema,
+  source: sourceSampleSchema
+    .nullable()
+    .describe("Null marks a gap: no worker reported between the points on either side."),
+  exports: z
+    .record(z.string(), exportSampleSchema)
+    .describe("By table, for the tables asked for that were exports at that time."),
+});
+export type HistoryPoint = z.infer<typeof historyPointSchema>;
 
 /**
  * `getHistory(store, name, { seconds?, until?, tables? })`: the `seconds` (300 by default, seven days at most) before
  * `until` (now by default), for at most 50 tables. `seconds` may be a string, as in a query.
  */
-export interface HistoryView {
-  from: string;
-  until: string;
-  step_seconds: number;
-  /** Oldest first; at most 600 samples. */
-  points: HistoryPoint[];
-}
+export const historyViewSchema = z
+  .object({
+    from: timeSchema,
+    until: timeSchema,
+    step_seconds: z.number(),
+    points: z.array(historyPointSchema).describe("Oldest first; at most 600 samples."),
+  })
+  .meta({ id: "History" });
+export type HistoryView = z.infer<typeof historyViewSchema>;
 
-export interface EventView extends Omit<SourceEvent, "table"> {
-  id: number;
-  at: string;
-  table: string | null;
-}
+export const eventViewSchema = sourceEventSchema
+  .extend({ id: z.number(), at: timeSchema, table: z.string().nullable() })
+  .meta({ id: "Event" });
+export type EventView = z.infer<typeof eventViewSchema>;
 
 /** `listEvents(store, name, { limit?, before? })`, newest first. `before` is an event's id; both may be strings. */
-export interface EventListView {
-  events: EventView[];
-}
+export const eventListViewSchema = z.object({ events: z.array(eventViewSchema) }).meta({ id: "EventList" });
+export type EventListView = z.infer<typeof eventListViewSchema>;
 
 /** `checkHealth(store)`. It never throws. */
-export interface HealthView {
-  status: "ok" | "unavailable";
-}
+export const healthViewSchema = z.object({ status: z.enum(["ok", "unavailable"]) }).meta({ id: "Health" });
+export type HealthView = z.infer<typeof healthViewSchema>;
