@@ -1,10 +1,13 @@
+import { z } from "zod";
 import type { LsnText } from "./lsn";
+import { lsnTextSchema, timeSchema } from "./value-schemas";
 
-export interface CutoverRequest {
-  rehearse: boolean;
-  stop_writers: boolean;
-  upstream_lost: boolean;
-}
+export const cutoverRequestSchema = z.object({
+  rehearse: z.boolean(),
+  stop_writers: z.boolean(),
+  upstream_lost: z.boolean(),
+});
+export type CutoverRequest = z.infer<typeof cutoverRequestSchema>;
 
 /** In their order. The upstream's writes are paused from `stop_writers` until `finish_schema` is done. */
 export const CUTOVER_STEPS = [
@@ -21,42 +24,43 @@ export const CUTOVER_STEPS = [
 
 export type CutoverStepName = (typeof CUTOVER_STEPS)[number];
 
-export interface CutoverStep {
-  step: CutoverStepName;
-  /** `blocked`: it stopped the cutover or, in a rehearsal, would have. */
-  status: "pending" | "running" | "done" | "skipped" | "blocked";
-  detail: string | null;
-}
+const cutoverStepSchema = z.object({
+  step: z.enum(CUTOVER_STEPS),
+  status: z
+    .enum(["pending", "running", "done", "skipped", "blocked"])
+    .describe("`blocked`: it stopped the cutover or, in a rehearsal, would have."),
+  detail: z.string().nullable(),
+});
+export type CutoverStep = z.infer<typeof cutoverStepSchema>;
 
 /** Something that the upstream has and the destination will not. */
-export interface NotCarried {
-  code: string;
-  message: string;
-  /** To run in the destination. */
-  sql: string | null;
-}
+export const notCarriedSchema = z.object({
+  code: z.string(),
+  message: z.string(),
+  sql: z.string().nullable().describe("To run in the destination."),
+});
+export type NotCarried = z.infer<typeof notCarriedSchema>;
 
-export interface Writer {
-  /** Null for a prepared transaction. */
-  pid: number | null;
-  role: string;
-  application: string;
-}
+const writerSchema = z.object({
+  pid: z.number().nullable().describe("Null for a prepared transaction."),
+  role: z.string(),
+  application: z.string(),
+});
+export type Writer = z.infer<typeof writerSchema>;
 
 /** A cutover's checklist, which its job shows from the start and keeps if it fails. */
-export interface CutoverResult {
-  rehearsal: boolean;
-  /** Of a rehearsal that has ended: nothing stands in the way. Otherwise null. */
-  ready: boolean | null;
-  safe_to_switch: boolean;
-  pause_started_at: string | null;
-  pause_seconds: number | null;
-  /** The destination holds every upstream commit below this. */
-  offset: LsnText | null;
-  steps: CutoverStep[];
-  writers: Writer[];
-  not_carried: NotCarried[];
-}
+export const cutoverResultSchema = z.object({
+  rehearsal: z.boolean(),
+  ready: z.boolean().nullable().describe("Of a rehearsal that has ended: nothing stands in the way. Otherwise null."),
+  safe_to_switch: z.boolean(),
+  pause_started_at: timeSchema.nullable(),
+  pause_seconds: z.number().nullable(),
+  offset: lsnTextSchema.nullable().describe("The destination holds every upstream commit below this."),
+  steps: z.array(cutoverStepSchema),
+  writers: z.array(writerSchema),
+  not_carried: z.array(notCarriedSchema),
+});
+export type CutoverResult = z.infer<typeof cutoverResultSchema>;
 
 /** `sealed`: replication has ended for good. `complete`: the destination is also ready for writes. */
 export type CutoverStage = "sealed" | "complete";

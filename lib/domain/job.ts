@@ -1,22 +1,28 @@
+import { z } from "zod";
 import type { CutoverRequest, CutoverResult, CutoverStepName } from "./cutover";
 import type { Problem } from "./problem";
-import type { RowDifference } from "./report";
+import { rowDifferenceSchema } from "./report";
 import type { VerifyPhase, VerifyRequest, VerifyResult } from "./verify";
 
-export type JobStatus = "running" | "succeeded" | "failed";
+export const jobStatusSchema = z.enum(["running", "succeeded", "failed"]);
+export type JobStatus = z.infer<typeof jobStatusSchema>;
 
-/** Names exports by their canonical names: a partitioned table has been replaced by its leaves. */
-export interface RefreshRequest {
-  tables: string[];
-  preview: boolean;
-}
+export const refreshRequestSchema = z.object({
+  tables: z
+    .array(z.string())
+    .describe("Canonical names of exports: a partitioned table has been replaced by its leaves."),
+  preview: z.boolean(),
+});
+export type RefreshRequest = z.infer<typeof refreshRequestSchema>;
 
-export type RefreshPhase = "queued" | "snapshot" | "copy" | "catch_up" | "merge";
+export const refreshPhaseSchema = z.enum(["queued", "snapshot", "copy", "catch_up", "merge"]);
+export type RefreshPhase = z.infer<typeof refreshPhaseSchema>;
 
-export interface RefreshResult extends RowDifference {
-  preview: boolean;
-  tables: (RowDifference & { table: string })[];
-}
+export const refreshResultSchema = rowDifferenceSchema.extend({
+  preview: z.boolean(),
+  tables: z.array(rowDifferenceSchema.extend({ table: z.string() })),
+});
+export type RefreshResult = z.infer<typeof refreshResultSchema>;
 
 export interface JobTypes {
   refresh: { request: RefreshRequest; phase: RefreshPhase; result: RefreshResult };

@@ -1,19 +1,25 @@
-export interface TableChangeView {
-  /** Its present name upstream. */
-  table: string;
-  changes: string[];
-  ddl: string[];
-  /** A change that is expected to be made in place falls back to a refresh if its parked rows call for one. */
-  method: "in_place" | "refresh";
-}
+import { z } from "zod";
+
+const tableChangeViewSchema = z.object({
+  table: z.string().describe("Its present name upstream."),
+  changes: z.array(z.string()),
+  ddl: z.array(z.string()),
+  method: z
+    .enum(["in_place", "refresh"])
+    .describe("A change that is expected to be made in place falls back to a refresh if its parked rows call for one."),
+});
+export type TableChangeView = z.infer<typeof tableChangeViewSchema>;
 
 /** A change that waits for approval. Tables that can only change together, such as partitions, share one. */
-export interface SchemaChangeView {
-  /** Differs once one of the tables is altered again, so that an approval is for the DDL that was shown. */
-  id: string;
-  tables: TableChangeView[];
-}
+const schemaChangeViewSchema = z.object({
+  id: z
+    .string()
+    .describe("Differs once one of the tables is altered again, so that an approval is for the DDL that was shown."),
+  tables: z.array(tableChangeViewSchema),
+});
+export type SchemaChangeView = z.infer<typeof schemaChangeViewSchema>;
 
-export interface SchemaChangesView {
-  schema_changes: SchemaChangeView[];
-}
+export const schemaChangesViewSchema = z
+  .object({ schema_changes: z.array(schemaChangeViewSchema) })
+  .meta({ id: "SchemaChanges" });
+export type SchemaChangesView = z.infer<typeof schemaChangesViewSchema>;

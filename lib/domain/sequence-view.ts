@@ -1,28 +1,30 @@
-import type { Definition } from "./definition";
+import { z } from "zod";
+import { definitionSchema } from "./definition";
+import { timeSchema } from "./value-schemas";
 
 /** A followed sequence, as the destination has it. Numbers are text, since they have 64 bits. */
-export interface SequenceView {
-  /** Its upstream name, in SQL spelling. */
-  sequence: string;
-  /** Its position in the destination. While it is locked, the position that a release gives it. */
-  last_value: string;
-  /** Otherwise `last_value` is the next to be given. */
-  is_called: boolean;
-  /** Differs from `last_value` where the destination is ahead. */
-  upstream_last_value: string;
-  increment: string;
-  min_value: string;
-  max_value: string;
-  cycle: boolean;
-  locked: boolean;
-  changed_at: string;
-}
+const sequenceViewSchema = z.object({
+  sequence: z.string().describe("Its upstream name, in SQL spelling."),
+  last_value: z
+    .string()
+    .describe("Its position in the destination. While it is locked, the position that a release gives it."),
+  is_called: z.boolean().describe("Otherwise `last_value` is the next to be given."),
+  upstream_last_value: z.string().describe("Differs from `last_value` where the destination is ahead."),
+  increment: z.string(),
+  min_value: z.string(),
+  max_value: z.string(),
+  cycle: z.boolean(),
+  locked: z.boolean(),
+  changed_at: timeSchema,
+});
+export type SequenceView = z.infer<typeof sequenceViewSchema>;
 
-export interface SequencesView {
-  mode: Definition["sequences"];
-  /** By cutover or by hand. */
-  released: boolean;
-  /** How many match the search. */
-  total: number;
-  sequences: SequenceView[];
-}
+export const sequencesViewSchema = z
+  .object({
+    mode: definitionSchema.shape.sequences.unwrap(),
+    released: z.boolean().describe("By cutover or by hand."),
+    total: z.number().describe("How many match the search."),
+    sequences: z.array(sequenceViewSchema),
+  })
+  .meta({ id: "Sequences" });
+export type SequencesView = z.infer<typeof sequencesViewSchema>;

@@ -1,70 +1,89 @@
 /** What the operations about recovery and horizons answer, which is also the API's JSON. */
-import type { Problem } from "./problem";
+import { z } from "zod";
+import { problemSchema } from "./problem-schema";
+import { timeSchema } from "./value-schemas";
 
-export type RecoveryMethod = "continue" | "resnapshot";
+export const recoveryMethodSchema = z.enum(["continue", "resnapshot"]);
+export type RecoveryMethod = z.infer<typeof recoveryMethodSchema>;
 
-export interface RecoveryDecision {
-  method: RecoveryMethod;
-  /** The proof, or what stands in its way. */
-  reason: string;
-}
+const recoveryDecisionSchema = z.object({
+  method: recoveryMethodSchema,
+  reason: z.string().describe("The proof, or what stands in its way."),
+});
+export type RecoveryDecision = z.infer<typeof recoveryDecisionSchema>;
 
 /** `recoverSource(store, name, { upstream_url?, primary_url?, dry_run?, expected_method? })`. */
-export interface RecoveryView extends RecoveryDecision {
-  /** What the source had made on servers that it no longer uses, and could not remove. */
-  left: string[];
-}
+export const recoveryViewSchema = recoveryDecisionSchema
+  .extend({
+    left: z
+      .array(z.string())
+      .describe("What the source had made on servers that it no longer uses, and could not remove."),
+  })
+  .meta({ id: "Recovery" });
+export type RecoveryView = z.infer<typeof recoveryViewSchema>;
 
-export type HorizonServer = "primary" | "standby";
+const horizonServerSchema = z.enum(["primary", "standby"]);
+export type HorizonServer = z.infer<typeof horizonServerSchema>;
 
-/** An age counts the transactions begun since. Null is a horizon that is not held. */
-export interface HolderSample {
-  server: HorizonServer;
-  kind: "slot" | "standby" | "transaction" | "prepared_transaction";
-  name: string;
-  xmin_age: number | null;
-  catalog_xmin_age: number | null;
-  retained_wal_bytes: number | null;
-}
+const ageSchema = z.number().nullable().describe("The transactions begun since. Null is a horizon that is not held.");
+
+const holderSampleSchema = z.object({
+  server: horizonServerSchema,
+  kind: z.enum(["slot", "standby", "transaction", "prepared_transaction"]),
+  name: z.string(),
+  xmin_age: ageSchema,
+  catalog_xmin_age: ageSchema,
+  retained_wal_bytes: z.number().nullable(),
+});
+export type HolderSample = z.infer<typeof holderSampleSchema>;
 
 /** Something that keeps vacuum from removing rows, or a server from removing WAL. */
-export interface Holder extends HolderSample {
-  /** Dead rows of every table are kept from this transaction on. */
-  xmin: number | null;
-  /** Dead rows of the catalogs alone are kept from this transaction on. */
-  catalog_xmin: number | null;
-  /** A standby's feedback without a slot, where `xmin` is the older of its two horizons. */
-  merged: boolean;
-  database: string | null;
-  /** The `application_name` of the session behind it, if there is one. */
-  application: string | null;
-  /** When a transaction began or was prepared, where the role may see that. */
-  since: string | null;
-  /** The server has given this slot up, so it holds nothing. */
-  invalidated: boolean;
-  temporary: boolean;
-}
+const holderSchema = holderSampleSchema.extend({
+  xmin: z.number().nullable().describe("Dead rows of every table are kept from this transaction on."),
+  catalog_xmin: z.number().nullable().describe("Dead rows of the catalogs alone are kept from this transaction on."),
+  merged: z.boolean().describe("A standby's feedback without a slot, where `xmin` is the older of its two horizons."),
+  database: z.string().nullable(),
+  application: z.string().nullable().describe("The `application_name` of the session behind it, if there is one."),
+  since: timeSchema.nullable().describe("When a transaction began or was prepared, where the role may see that."),
+  invalidated: z.boolean().describe("The server has given this slot up, so it holds nothing."),
+  temporary: z.boolean(),
+});
+export type Holder = z.infer<typeof holderSchema>;
 
-export interface HolderView extends Holder {
-  /** The server's `max_slot_wal_keep_size`, for a slot that keeps WAL; null when there is no limit. */
-  retained_wal_bytes_max: number | null;
-  /** For what is Tidemark's own. */
-  tidemark: { source: string; purpose: "stream" | "copy" | "guard"; goes: string } | null;
-  fix: string | null;
-}
+const holderViewSchema = holderSchema.extend({
+  retained_wal_bytes_max: z
+    .number()
+    .nullable()
+    .describe("The server's `max_slot_wal_keep_size`, for a slot that keeps WAL; null when there is no limit."),
+  tidemark: z
+    .object({ source: z.string(), purpose: z.enum(["stream", "copy", "guard"]), goes: z.string() })
+    .nullable()
+    .describe("For what is Tidemark's own."),
+  fix: z.string().nullable(),
+});
+export type HolderView = z.infer<typeof holderViewSchema>;
 
 /** `getHorizons(store, name)`, read from the servers now. */
-export interface HorizonsView {
-  /** By server, then the oldest first. */
-  holders: HolderView[];
-  /** Why a server's holders are missing. */
-  warnings: Problem[];
-}
+export const horizonsViewSchema = z
+  .object({
+    holders: z.array(holderViewSchema).describe("By server, then the oldest first."),
+    warnings: z.array(problemSchema).describe("Why a server's holders are missing."),
+  })
+  .meta({ id: "Horizons" });
+export type HorizonsView = z.infer<typeof horizonsViewSchema>;
 
-/** `getHorizonHistory(store, name, { seconds?, until? })`. A point has each server's worst holders; null marks a gap. */
-export interface HorizonHistoryView {
-  from: string;
-  until: string;
-  step_seconds: number;
-  points: { at: string; holders: HolderSample[] | null }[];
-}
+/** `getHorizonHistory(store, name, { seconds?, until? })`. */
+export const horizonHistoryViewSchema = z
+  .object({
+    from: timeSchema,
+    until: timeSchema,
+    step_seconds: z.number(),
+    points: z.array(
+      z.object({
+        at: timeSchema,
+        holders: z.array(holderSampleSchema).nullable().describe("Each server's worst. Null marks a gap."),
+      }),
+    ),
+  })
+  .meta({ id: "HorizonHistory" });
+export type HorizonHistoryView = z.infer<typeof horizonHistoryViewSchema>;

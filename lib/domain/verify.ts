@@ -1,40 +1,44 @@
-import type { LsnText } from "./lsn";
-import type { Problem } from "./problem";
+import { z } from "zod";
+import { problemSchema } from "./problem-schema";
+import { lsnTextSchema } from "./value-schemas";
 
-export interface VerifyRequest {
-  /** Canonical names of exports. Null for all of them. */
-  tables: string[] | null;
-  scheduled: boolean;
-}
+export const verifyRequestSchema = z.object({
+  tables: z.array(z.string()).nullable().describe("Canonical names of exports. Null for all of them."),
+  scheduled: z.boolean(),
+});
+export type VerifyRequest = z.infer<typeof verifyRequestSchema>;
 
-export type VerifyPhase = "queued" | "snapshot" | "compare";
+export const verifyPhaseSchema = z.enum(["queued", "snapshot", "compare"]);
+export type VerifyPhase = z.infer<typeof verifyPhaseSchema>;
 
-export interface DifferingKey {
-  /** By column, as text and cut short. For a table with no key, the row's first columns. */
-  key: Record<string, string | null>;
-  /** Said of the destination. */
-  difference: "missing" | "extra" | "changed";
-}
+const differingKeySchema = z.object({
+  key: z
+    .record(z.string(), z.string().nullable())
+    .describe("By column, as text and cut short. For a table with no key, the row's first columns."),
+  difference: z.enum(["missing", "extra", "changed"]).describe("Said of the destination."),
+});
+export type DifferingKey = z.infer<typeof differingKeySchema>;
 
-export interface TableVerification {
-  table: string;
-  /** Null, like the counts and the offset, where `error` kept the table from being compared. */
-  equal: boolean | null;
-  upstream_rows: number | null;
-  destination_rows: number | null;
-  /** The position at which both sides were read. */
-  offset: LsnText | null;
-  /** Its updates and deletes are not replicated, so that a difference is no fault. */
-  append_only: boolean;
-  differing_keys: DifferingKey[];
-  error: Problem | null;
-}
+export const tableVerificationSchema = z.object({
+  table: z.string(),
+  equal: z
+    .boolean()
+    .nullable()
+    .describe("Null, like the counts and the offset, where `error` kept the table from being compared."),
+  upstream_rows: z.number().nullable(),
+  destination_rows: z.number().nullable(),
+  offset: lsnTextSchema.nullable().describe("The position at which both sides were read."),
+  append_only: z.boolean().describe("Its updates and deletes are not replicated, so that a difference is no fault."),
+  differing_keys: z.array(differingKeySchema),
+  error: problemSchema.nullable(),
+});
+export type TableVerification = z.infer<typeof tableVerificationSchema>;
 
-export interface VerifyResult {
-  /** Every table was compared, and none differs. */
-  equal: boolean;
-  tables: TableVerification[];
-}
+export const verifyResultSchema = z.object({
+  equal: z.boolean().describe("Every table was compared, and none differs."),
+  tables: z.array(tableVerificationSchema),
+});
+export type VerifyResult = z.infer<typeof verifyResultSchema>;
 
 /** Keys are users' data, which the store keeps, so there are few and they are short. */
 export const KEYS_PER_TABLE_MAX = 10;
