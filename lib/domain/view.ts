@@ -5,6 +5,7 @@
 import { z } from "zod";
 import { definitionSchema } from "./definition";
 import type { JobKind, JobStatus, JobTypes } from "./job";
+import { cutoverJobSchema, refreshJobSchema, verifyJobSchema } from "./job-view";
 import type { Problem } from "./problem";
 import { problemSchema } from "./problem-schema";
 import {
@@ -15,7 +16,7 @@ import {
   trafficCountersSchema,
 } from "./report";
 import { lsnTextSchema, timeSchema } from "./value-schemas";
-import type { TableVerification } from "./verify";
+import { tableVerificationSchema } from "./verify";
 
 /** Where a connection string leads. It holds no secret, and is not enough to connect with. */
 export const endpointSchema = z
@@ -91,7 +92,7 @@ export const sourceViewSchema = trafficCountersSchema
     worker: workerViewSchema,
     exports: z.array(exportViewSchema).describe("By table."),
     jobs: z
-      .array(z.custom<JobView<"refresh">>())
+      .array(refreshJobSchema)
       .describe("The refreshes that are running and the last few that ended, newest first."),
   })
   .meta({ id: "Source" });
@@ -116,20 +117,21 @@ export interface JobView<Kind extends JobKind = JobKind> {
   ended_at: string | null;
 }
 
-export interface VerificationView extends TableVerification {
-  verified_at: string;
-}
+export const verificationViewSchema = tableVerificationSchema.extend({ verified_at: timeSchema });
+export type VerificationView = z.infer<typeof verificationViewSchema>;
 
 /** `getMigration(store, name)`, `allowUpstreamWrites(store, name)`. */
-export interface MigrationView {
-  /** The last comparison of each export that has had one, by table. */
-  verifications: VerificationView[];
-  /** The newest job of each kind. A verification's result is left out: `verifications` holds its rows. */
-  verify: JobView<"verify"> | null;
-  cutover: JobView<"cutover"> | null;
-  /** Tidemark has made the upstream read-only. */
-  writers_stopped: boolean;
-}
+export const migrationViewSchema = z
+  .object({
+    verifications: z
+      .array(verificationViewSchema)
+      .describe("The last comparison of each export that has had one, by table."),
+    verify: verifyJobSchema.nullable().describe("The newest, without its result: `verifications` holds the rows."),
+    cutover: cutoverJobSchema.nullable().describe("The newest."),
+    writers_stopped: z.boolean().describe("Tidemark has made the upstream read-only."),
+  })
+  .meta({ id: "Migration" });
+export type MigrationView = z.infer<typeof migrationViewSchema>;
 
 /** `deleteSource(store, name, { force? })`. `left` is empty unless it was forced. */
 export const deletionViewSchema = z.object({ deleted: z.string(), left: z.array(z.string()) }).meta({ id: "Deletion" });
