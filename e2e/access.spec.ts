@@ -31,12 +31,12 @@ test("signing in needs the token, returns to the page that was wanted, and can b
   context,
 }) => {
   await page.goto("/new");
-  await page.getByLabel("Admin token").fill("not the token");
+  await page.getByLabel("Token", { exact: true }).fill("not the token");
   await button(page, "Sign in").click();
-  await expect(page.getByText("That is not the admin token.")).toBeVisible();
+  await expect(page.getByText("That token is wrong")).toBeVisible();
   expect(await context.cookies()).toEqual([]);
 
-  await page.getByLabel("Admin token").fill(product.token);
+  await page.getByLabel("Token", { exact: true }).fill(product.token);
   await page.keyboard.press("Enter");
   await expect(page).toHaveURL("/new");
   const cookies = await context.cookies();

@@ -1,44 +1,68 @@
 import { cookies, headers } from "next/headers";
 import { redirect } from "next/navigation";
+import { cache } from "react";
+import { type Role, SESSION_SECONDS, type Viewer } from "@/lib/domain/access";
+import { CLIENT_ADDRESS_HEADER } from "@/lib/domain/client-address";
 import { Refusal } from "@/lib/domain/problem";
-import {
-  issueSession,
-  isValidSession,
-  secretsFromEnvironment,
-  SESSION_SECONDS,
-  sessionCookieName,
-} from "./credentials";
+import { type Attempt, closeBrowserSession, openBrowserSession, viewerOfSession } from "@/lib/operations/authenticate";
+import { runtimeSecrets, runtimeStore } from "@/lib/operations/runtime";
+import { sessionCookieName } from "@/lib/operations/support/credentials";
 
-export async function isSignedIn(): Promise<boolean> {
-  const jar = await cookies();
-  const secrets = secretsFromEnvironment();
-  return isValidSession(secrets, jar.get(sessionCookieName(secrets))?.value ?? "", Date.now());
+async function sessionCookie(): Promise<string | undefined> {
+  return (await cookies()).get(sessionCookieName(runtimeSecrets()))?.value;
 }
 
+/** Who is signed in, or null. The store is asked once for each rendering. */
+export const currentViewer = cache(async (): Promise<Viewer | null> => {
+  const cookie = await sessionCookie();
+  return cookie ? viewerOfSession(runtimeStore(), runtimeSecrets(), cookie) : null;
+});
+
 /** Each page calls this itself: a layout is not rendered again when the browser moves between its pages. */
-export async function requireSession(path: string): Promise<void> {
-  if (await isSignedIn()) return;
+export async function requireSession(path: string): Promise<Viewer> {
+  const viewer = await currentViewer();
+  if (viewer) return viewer;
   redirect(path === "/" ? "/sign-in" : `/sign-in?${new URLSearchParams({ next: path }).toString()}`);
 }
 
-export async function startSession(): Promise<void> {
-  const secrets = secretsFromEnvironment();
-  (await cookies()).set(sessionCookieName(secrets), issueSession(secrets, Date.now()), {
+export async function attemptWith(token: string): Promise<Attempt> {
+  return { token, address: (await headers()).get(CLIENT_ADDRESS_HEADER) ?? "" };
+}
+
+/** False for a wrong token. A session that this browser already had ends. */
+export async function startSession(token: string): Promise<boolean> {
+  const cookie = await openBrowserSession(runtimeStore(), runtimeSecrets(), await attemptWith(token));
+  if (cookie === null) return false;
+  await endSession();
+  (await cookies()).set(sessionCookieName(runtimeSecrets()), cookie, {
     httpOnly: true,
     sameSite: "lax",
     secure: (await headers()).get("origin")?.startsWith("https:"),
     maxAge: SESSION_SECONDS,
   });
+  return true;
 }
 
 export async function endSession(): Promise<void> {
-  (await cookies()).delete(sessionCookieName(secretsFromEnvironment()));
+  const cookie = await sessionCookie();
+  if (!cookie) return;
+  await closeBrowserSession(runtimeStore(), cookie);
+  (await cookies()).delete(sessionCookieName(runtimeSecrets()));
 }
 
-export function unauthorized(): Refusal {
-  return new Refusal(401, {
-    code: "unauthorized",
-    message: "The admin token is missing or wrong.",
-    hint: "Sign in, or send the header `Authorization: Bearer TOKEN`. The token is TIDEMARK_TOKEN, or the one in the link that Tidemark printed.",
-  });
+/** Refuses a stranger, and a read-only token where `role` is admin. */
+export function authorize(viewer: Viewer | null, role: Role): Viewer {
+  if (!viewer)
+    throw new Refusal(401, {
+      code: "unauthorized",
+      message: "The token is missing, wrong or revoked.",
+      hint: "Sign in, or send the header `Authorization: Bearer TOKEN`. Use a token from Settings, TIDEMARK_TOKEN, or the one in the link that Tidemark printed.",
+    });
+  if (role === "admin" && viewer.role !== "admin")
+    throw new Refusal(403, {
+      code: "forbidden",
+      message: `The token ${JSON.stringify(viewer.name)} is read-only.`,
+      hint: "Use an admin token for this.",
+    });
+  return viewer;
 }

@@ -6,7 +6,7 @@ import { SignInForm } from "./sign-in-form";
 export const metadata: Metadata = { title: "Sign in" };
 
 /** Plain path segments only, so that a link cannot send a user on to another site. */
-const OWN_PATH = /^(\/[\w-]+)+$/;
+const OWN_PATH = /^(\/[\w%.~!*'()-]+)+(\?[\w%.~!*'()&=+-]*)?$/;
 
 export default async function SignInPage({
   searchParams,

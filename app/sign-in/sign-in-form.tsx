@@ -54,11 +54,11 @@ export function SignInForm({ nextPath }: { nextPath: string }): ReactNode {
     >
       <h1 className="text-lg font-semibold">Sign in</h1>
       <TextField
-        label="Admin token"
+        label="Token"
         name="token"
         type="password"
         autoComplete="current-password"
-        help="Paste the token, or the sign-in link that Tidemark printed when it started."
+        help="Paste your token, or the sign-in link that Tidemark printed when it started."
         required
         autoFocus
       />

@@ -1,6 +1,7 @@
 import { and, desc, eq, lt, lte, sql } from "drizzle-orm";
 import type { SourceEvent } from "../domain/report";
 import type { EventView } from "../domain/view";
+import { currentActor } from "./actor";
 import { events, sources } from "./schema";
 import type { Database } from "./store";
 
@@ -20,7 +21,7 @@ export async function insertEvents(db: Database, sourceId: string, added: readon
   await db.insert(events).values(
     added.slice(-EVENTS_PER_SOURCE_MAX).map((event) => ({
       sourceId,
-      event: { ...event, message: event.message.slice(0, MESSAGE_CHARS_MAX) },
+      event: { ...event, message: event.message.slice(0, MESSAGE_CHARS_MAX), actor: currentActor() },
     })),
   );
   const ofSource = eq(events.sourceId, sourceId);

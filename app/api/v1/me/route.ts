@@ -1,0 +1,3 @@
+import { apiRoute } from "@/app/_server/api-route";
+
+export const GET = apiRoute<object>(({ viewer }) => Promise.resolve(viewer));

@@ -1,0 +1,4 @@
+import { apiRoute } from "@/app/_server/api-route";
+import { revokeToken } from "@/lib/operations/tokens";
+
+export const DELETE = apiRoute(({ store, params }) => revokeToken(store, params.name));
