@@ -20,6 +20,7 @@ import type { AnyJob, JobKind, JobStatus } from "../domain/job";
 import type { Problem } from "../domain/problem";
 import type { ProgressReport, SourceEvent, SourceStatus } from "../domain/report";
 import type { TableChoices } from "../domain/selection";
+import type { TableTally } from "../domain/tally";
 import type { DefinitionView, ExportSample, ExportView, SourceSample, WorkerStatus } from "../domain/view";
 
 export const STORE_SCHEMA = "tidemark_store";
@@ -75,6 +76,8 @@ export const sources = store.table("sources", {
   error: json("error").$type<Problem>(),
   warnings: json("warnings").$type<Problem[]>().notNull().default([]),
   progress: json("progress").$type<StoredProgress>(),
+  progressAt: timestamp("progress_at", moment),
+  tableTally: json("table_tally").$type<TableTally>(),
   syncCompleted: bigint("sync_completed", safeInteger).notNull().default(0),
   offsetRegressions: bigint("offset_regressions", safeInteger).notNull().default(0),
   /** Changes with each write of the source's exports, so that a worker knows whether its copy of them is current. */
@@ -106,6 +109,8 @@ export const sourceExports = store.table(
     /** Streaming at the source's offset, copied, and not being refreshed: `wait` need not read it. */
     settled: boolean("settled").notNull(),
     state: json("state").$type<StoredExport>().notNull(),
+    /** Rises with each write of the row, so that a page can ask for what has changed. */
+    revision: bigint("revision", safeInteger).generatedByDefaultAsIdentity(),
   },
   (table) => [primaryKey({ columns: [table.sourceId, table.id] })],
 );
