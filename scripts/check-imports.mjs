@@ -33,7 +33,7 @@ const RULES = [
     to: { path: "^lib/", pathNot: [...Object.keys(LAYOUT), "lib/cli"].map((folder) => `^${folder}/`) },
   },
   { name: "lib-imports-no-pages", from: { path: "^lib/" }, to: { path: "^app/" } },
-  { name: "source-imports-no-tests", from: {}, to: { path: "^(test|e2e|bench|scripts)/" } },
+  { name: "source-imports-no-tests", from: {}, to: { path: "^(test|e2e|bench|soak|scripts)/" } },
   {
     name: "pure-folders-do-no-io",
     from: { path: "^lib/(domain|pgoutput)/" },

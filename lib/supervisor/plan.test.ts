@@ -44,11 +44,11 @@ describe("afterExit", () => {
   }
 
   test("doubles the delay up to a bound", () => {
-    expect(delaysAfter(Array(10).fill(50))).toEqual([200, 400, 800, 1600, 3200, 6400, 12_800, 25_600, 30_000, 30_000]);
+    expect(delaysAfter(Array(7).fill(50))).toEqual([200, 400, 800, 1600, 3200, 5000, 5000]);
   });
 
   test("starts afresh after a healthy spell", () => {
-    expect(delaysAfter([50, 50, 50, 10_000, 50])).toEqual([200, 400, 800, 200, 400]);
+    expect(delaysAfter([50, 50, 50, 2000, 50])).toEqual([200, 400, 800, 200, 400]);
   });
 
   test("starts afresh with a new revision", () => {

@@ -12,9 +12,9 @@ export type Standing =
 
 export type Step = "launch" | "stop" | "settle" | "forget" | "none";
 
-const RESTART_BACKOFF: Backoff = { firstMs: 200, longestMs: 30_000 };
+const RESTART_BACKOFF: Backoff = { firstMs: 200, longestMs: 5000 };
 /** A process that lived this long starts its back-off afresh. */
-const HEALTHY_SPELL_MS = 10_000;
+const HEALTHY_SPELL_MS = 2000;
 
 /**
  * The next step for one source. `wish` is absent once the source is gone, and `standing` until we first act on it.
