@@ -1,3 +1,4 @@
+import { readdir, rm } from "node:fs/promises";
 import path from "node:path";
 import { build } from "esbuild";
 
@@ -9,21 +10,31 @@ import { createRequire as createBundleRequire } from "node:module";
 const require = createBundleRequire(import.meta.url);`;
 
 /**
- * Writes each program as one file, `NAME.js`, that needs no package but Next.js.
+ * Writes each program as `NAME.js`, which needs no package but Next.js. The command is split at its dynamic imports,
+ * so that each verb loads only its own code.
  * @param {string} directory
  * @param {(keyof typeof ENTRY_POINTS)[]} programs
  */
 export async function bundle(directory, programs = ["cli", "web", "worker"]) {
-  await build({
-    absWorkingDir: path.dirname(import.meta.dirname),
-    entryPoints: programs.map((program) => ({ in: ENTRY_POINTS[program], out: program })),
-    outdir: directory,
-    bundle: true,
-    platform: "node",
-    format: "esm",
-    target: "node20",
-    external: ["next", "pg-native"],
-    banner: { js: BANNER },
-    logLevel: "silent",
-  });
+  if (programs.includes("cli"))
+    for (const name of await readdir(directory).catch(() => []))
+      if (name.startsWith("cli-")) await rm(path.join(directory, name));
+  await Promise.all(
+    programs.map((program) =>
+      build({
+        absWorkingDir: path.dirname(import.meta.dirname),
+        entryPoints: [{ in: ENTRY_POINTS[program], out: program }],
+        outdir: directory,
+        bundle: true,
+        splitting: program === "cli",
+        chunkNames: "cli-[name]-[hash]",
+        platform: "node",
+        format: "esm",
+        target: "node20",
+        external: ["next", "pg-native"],
+        banner: { js: BANNER },
+        logLevel: "silent",
+      }),
+    ),
+  );
 }

@@ -57,12 +57,12 @@ export function checkStoreUrl(text: string | undefined): string | undefined {
   });
 }
 
-function parsePort(text: string): number {
+export function parsePort(text: string): number {
   if (/^\d+$/.test(text.trim()) && Number(text) <= PORT_MAX) return Number(text);
   throw new InvalidArgumentError(`A port is a number up to ${PORT_MAX}.`);
 }
 
-function parseHost(text: string): string {
+export function parseHost(text: string): string {
   const name = hostNameOf(text);
   if (name === null) throw new InvalidArgumentError("Give a host name or an address.");
   if (!isIP(text.trim()) && /:\d+\/?$/.test(text.trim())) throw new InvalidArgumentError("Give the port with --port.");

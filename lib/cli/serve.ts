@@ -3,6 +3,7 @@ import type { Logger } from "pino";
 import { messageOf, ProblemError } from "../domain/problem";
 import { migrateStore } from "../store/migrate";
 import { openStore, type Store } from "../store/store";
+import type { Launcher } from "../supervisor/launcher";
 import { processLauncher } from "../supervisor/process-launcher";
 import { Supervisor } from "../supervisor/supervisor";
 import { withCleanups } from "./cleanups";
@@ -19,6 +20,8 @@ export interface ServeOptions {
   web: WebSettings;
   dataDirectory: string;
   storeUrl?: string;
+  /** Without it, workers are children of this process. */
+  launcher?: Launcher;
   log: Logger;
   /** Aborted to stop. */
   stop: AbortController;
@@ -53,7 +56,7 @@ export async function serve(options: ServeOptions): Promise<void> {
 
     const { TIDEMARK_TOKEN: _token, TIDEMARK_DEMO: _demo, ...inherited } = process.env;
     const environment = { ...inherited, TIDEMARK_STORE_URL: storeUrl, TIDEMARK_SECRET_KEY: secretKey };
-    const launcher = processLauncher({ entryFile: WORKER_ENTRY_FILE, environment });
+    const launcher = options.launcher ?? processLauncher({ entryFile: WORKER_ENTRY_FILE, environment });
     const supervisor = new Supervisor({ store, launcher, log });
     defer(() => supervisor.stop());
     await options.prepare?.(store);

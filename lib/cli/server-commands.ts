@@ -1,39 +1,82 @@
 import { Option, type Command } from "commander";
 import { defaultDataDirectory } from "./data-directory";
-import { runDemo } from "./demo/run-demo";
+import { addLauncherOptions, chooseLauncher, type LauncherOptions } from "./launcher-options";
 import { stopOnSignals } from "./lifetime";
-import { createLog } from "./log";
-import { addWebOptions, checkStoreUrl, parseDirectory, webSettings, type WebOptions } from "./options";
-import { serve } from "./serve";
+import {
+  addWebOptions,
+  checkStoreUrl,
+  parseDirectory,
+  parseHost,
+  parsePort,
+  webSettings,
+  type WebOptions,
+} from "./options";
+import type { WorkerCommandOptions } from "./worker-command";
 
-/** The commands that run Tidemark itself. */
+function dataDirectoryOption(description: string): Option {
+  return new Option("--data-dir <directory>", description)
+    .env("TIDEMARK_DATA_DIR")
+    .default(defaultDataDirectory())
+    .argParser(parseDirectory);
+}
+
+function storeUrlOption(description: string): Option {
+  return new Option("--store-url <url>", description).env("TIDEMARK_STORE_URL");
+}
+
+/** The commands that run Tidemark itself. Each loads its code only when it is chosen, so that the others start fast. */
 export function addServerCommands(program: Command): void {
-  addWebOptions(program.command("serve").description("run the web server and a worker for each source"))
-    .addOption(
-      new Option("--data-dir <directory>", "where the store and the secrets are kept")
-        .env("TIDEMARK_DATA_DIR")
-        .default(defaultDataDirectory())
-        .argParser(parseDirectory),
-    )
-    .addOption(
-      new Option("--store-url <url>", "a database to use in place of the private store").env("TIDEMARK_STORE_URL"),
-    )
-    .action(async (options: WebOptions & { dataDir: string; storeUrl?: string }) => {
+  const serveCommand = addWebOptions(
+    program.command("serve").description("run the web server and a worker for each source"),
+  )
+    .addOption(dataDirectoryOption("where the store and the secrets are kept"))
+    .addOption(storeUrlOption("a database to use in place of the private store"));
+  addLauncherOptions(serveCommand).action(
+    async (options: WebOptions & LauncherOptions & { dataDir: string; storeUrl?: string }) => {
       // Takes the place of the arguments, where --store-url may hold a password, in the process list.
       process.title = "tidemark serve";
+      const [stop, storeUrl] = [stopOnSignals(), checkStoreUrl(options.storeUrl)];
+      const [{ serve }, { createLog }] = await Promise.all([import("./serve"), import("./log")]);
       await serve({
         web: webSettings(options),
         dataDirectory: options.dataDir,
-        storeUrl: checkStoreUrl(options.storeUrl),
+        storeUrl,
+        launcher: await chooseLauncher(options, storeUrl),
         log: createLog("tidemark"),
-        stop: stopOnSignals(),
+        stop,
       });
-    });
+    },
+  );
 
   addWebOptions(
     program.command("demo").description("run Tidemark on throw-away databases with a small shop in them"),
   ).action(async (options: WebOptions) => {
     process.title = "tidemark demo";
-    await runDemo({ web: webSettings(options), log: createLog("tidemark"), stop: stopOnSignals() });
+    const stop = stopOnSignals();
+    const [{ runDemo }, { createLog }] = await Promise.all([import("./demo/run-demo"), import("./log")]);
+    await runDemo({ web: webSettings(options), log: createLog("tidemark"), stop });
   });
+
+  program
+    .command("worker")
+    .description("run one source's worker, or wait as its spare, under a process manager of your own")
+    .addOption(new Option("--source <name>", "the source to run").env("TIDEMARK_SOURCE").makeOptionMandatory())
+    .addOption(storeUrlOption("the store that the web server uses"))
+    .addOption(dataDirectoryOption("where to find the secret key, if TIDEMARK_SECRET_KEY is not set"))
+    .addOption(
+      new Option("--probe-port <number>", "answer GET /live and /ready on this port")
+        .env("TIDEMARK_PROBE_PORT")
+        .argParser(parsePort),
+    )
+    .addOption(
+      new Option("--probe-host <address>", "address to answer probes on")
+        .env("TIDEMARK_PROBE_HOST")
+        .default("127.0.0.1")
+        .argParser(parseHost),
+    )
+    .action(async (options: WorkerCommandOptions) => {
+      process.title = `tidemark worker ${options.source}`;
+      const { signal } = stopOnSignals();
+      await (await import("./worker-command")).runWorkerCommand(options, signal);
+    });
 }

@@ -1,21 +1,24 @@
+import { once } from "node:events";
 import { z } from "zod";
 import { openStore } from "../store/store";
-import { openWorkerLink } from "../store/worker-link";
-import { runWorker } from "../worker/run-worker";
+import { WORKER_STORE_CONNECTIONS_MAX } from "../store/worker-link";
+import { PULSE_MS, type SourceName } from "../supervisor/worker-process";
+import { runForkedWorker } from "../worker/tenure";
 import { runAsChild } from "./lifetime";
 import { createLog } from "./log";
 
-const STORE_CONNECTIONS_MAX = 2;
-
-const [sourceId, name] = z.tuple([z.string(), z.string()]).parse(process.argv.slice(2));
 const environment = z.object({ TIDEMARK_STORE_URL: z.string(), TIDEMARK_SECRET_KEY: z.string() }).parse(process.env);
 
-await runAsChild(`tidemark worker ${name}`, async (signal) => {
+await runAsChild("tidemark idle", async (signal) => {
+  setInterval(() => process.send?.("alive", () => undefined), PULSE_MS);
+  const log = createLog("worker");
   const store = openStore({
     url: environment.TIDEMARK_STORE_URL,
     secretKey: environment.TIDEMARK_SECRET_KEY,
-    connectionsMax: STORE_CONNECTIONS_MAX,
+    connectionsMax: WORKER_STORE_CONNECTIONS_MAX,
   });
-  const log = createLog("worker").child({ source: name });
-  await runWorker({ link: openWorkerLink(store, sourceId), log, signal });
+  const [source] = (await once(process, "message", { signal }).catch(() => [])) as SourceName[];
+  if (!source) return;
+  process.title = `tidemark worker ${source.name}`;
+  await runForkedWorker({ store, sourceId: source.sourceId, log: log.child({ source: source.name }), signal });
 });

@@ -10,6 +10,7 @@ import { formatLsn, parseLsn, type Lsn } from "../domain/lsn";
 import type { Begin } from "../pgoutput/messages";
 import type { Connection } from "../postgres/connection";
 import type { Statement } from "../postgres/pipeline";
+import { SQLSTATE, sqlStateOf } from "../postgres/sqlstate";
 import type { Baseline, ExportRecord } from "./export-record";
 import { SEALED_EPOCH } from "./seal";
 
@@ -65,6 +66,17 @@ export async function takeOver(connection: Connection, sourceId: string, name: s
     lastCommit: commitOf(row.last_commit),
     publicationOids: row.publication_oids,
   };
+}
+
+/** False once another worker has taken the source over, or its record is gone. */
+export async function fenceStands(connection: Connection, { sourceId, epoch }: Fence): Promise<boolean> {
+  try {
+    const sql = "SELECT FROM tidemark.sources WHERE id = $1 AND epoch = $2";
+    return (await connection.execute(sql, [sourceId, epoch])) === 1;
+  } catch (error) {
+    if (sqlStateOf(error) === SQLSTATE.undefinedTable) return false;
+    throw error;
+  }
 }
 
 export async function readExports(connection: Connection, sourceId: string): Promise<ExportRecord[]> {

@@ -10,7 +10,7 @@ import { and, eq, sql } from "drizzle-orm";
 import { mayTakeLease, type Claimant, type Lease, type LeaseHolder } from "../domain/lease";
 import { insertEvents } from "./events";
 import { sources } from "./schema";
-import { isWorkerWanted, readSourceById, unsealDefinition } from "./sources";
+import { isWorkerWanted } from "./sources";
 import type { Database, Store } from "./store";
 
 export interface Candidate extends Claimant {
@@ -18,29 +18,40 @@ export interface Candidate extends Claimant {
   host: string;
 }
 
-export type Claim =
-  | { outcome: "taken"; lease: Lease }
-  /** `held` by another worker; `unwanted` while paused, failed or being deleted. */
-  | { outcome: "held" | "unwanted" | "gone" };
+export interface LeaseStanding {
+  /** False while the source is paused, failed or being deleted. */
+  isWanted: boolean;
+  holder: LeaseHolder | null;
+}
 
 export const leaseHolder = sql<LeaseHolder | null>`CASE WHEN ${sources.leaseToken} IS NOT NULL THEN json_build_object(
   'isForked', ${sources.leaseIsForked},
   'quietSeconds', extract(epoch FROM clock_timestamp() - greatest(${sources.leaseTakenAt}, ${sources.reportedAt}))) END`;
 
-/** Throws, with nothing taken, if the store's key does not open the source's connection strings. */
-export function claimLease(store: Store, sourceId: string, candidate: Candidate): Promise<Claim> {
+/** Null once the source is gone. Throws if the store's key does not open its connection strings. */
+export function readLeaseStanding(store: Store, sourceId: string): Promise<LeaseStanding | null> {
+  const { intent, status, sealedUrls } = sources;
+  return store.read(async (db) => {
+    const columns = { intent, status, sealedUrls, holder: leaseHolder };
+    const [source] = await db.select(columns).from(sources).where(eq(sources.id, sourceId));
+    if (!source) return null;
+    store.secrets.open(source.sealedUrls, sourceId);
+    return { isWanted: isWorkerWanted(source), holder: source.holder };
+  });
+}
+
+/** Null if it is not to be had after all. */
+export function takeLease(store: Store, sourceId: string, candidate: Candidate): Promise<Lease | null> {
+  const { intent, status, launchRevision, workerHost, workerRestarts } = sources;
   const thisSource = eq(sources.id, sourceId);
-  return store.write(async (db): Promise<Claim> => {
-    const [locked] = await db.select({ holder: leaseHolder }).from(sources).where(thisSource).for("no key update");
-    const source = await readSourceById(db, sourceId);
-    if (!locked || !source) return { outcome: "gone" };
-    unsealDefinition(store, source);
-    if (!isWorkerWanted(source)) return { outcome: "unwanted" };
-    if (!mayTakeLease(locked.holder, candidate)) return { outcome: "held" };
+  return store.write(async (db) => {
+    const columns = { intent, status, launchRevision, workerHost, workerRestarts, holder: leaseHolder };
+    const [source] = await db.select(columns).from(sources).where(thisSource).for("no key update");
+    if (!source || !isWorkerWanted(source) || !mayTakeLease(source.holder, candidate)) return null;
 
     const lease = { sourceId, token: randomUUID(), launchRevision: source.launchRevision };
     // A supervisor counts the crashes of its own workers.
-    const replaces = locked.holder !== null && !locked.holder.isForked;
+    const replaces = source.holder !== null && !source.holder.isForked;
     await db
       .update(sources)
       .set({
@@ -60,7 +71,7 @@ export function claimLease(store: Store, sourceId: string, candidate: Candidate)
       const message = `The worker on ${source.workerHost ?? "another machine"} stopped reporting, and one on ${candidate.host} has taken over.`;
       await insertEvents(db, sourceId, [{ level: "warning", code: "worker_replaced", message }]);
     }
-    return { outcome: "taken", lease };
+    return lease;
   });
 }
 

@@ -93,6 +93,10 @@ export const sources = store.table("sources", {
   workerHost: text("worker_host"),
   workerRssBytes: bigint("worker_rss_bytes", safeInteger),
   workerRestarts: integer("worker_restarts").notNull().default(0),
+  /** Null while no worker holds the source. */
+  leaseToken: uuid("lease_token"),
+  leaseIsForked: boolean("lease_is_forked").notNull().default(false),
+  leaseTakenAt: timestamp("lease_taken_at", moment),
 });
 
 export const ofSource = {

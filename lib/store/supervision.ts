@@ -1,11 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { eq, sql } from "drizzle-orm";
+import { hasExpired, type Lease, type LeaseHolder } from "../domain/lease";
+import type { Problem } from "../domain/problem";
 import { insertEvents } from "./events";
+import { leaseHolder } from "./leases";
 import { tryLock } from "./locks";
-import { listenForChanges } from "./notifications";
+import { listenForChanges, notifyChange } from "./notifications";
 import { sources } from "./schema";
-import { isWorkerWanted, type SourceChanges } from "./sources";
-import type { Store } from "./store";
+import { isWorkerWanted, type SourceChanges, type SourceRow } from "./sources";
+import type { Database, Store } from "./store";
 
 export interface WantedWorker {
   sourceId: string;
@@ -19,7 +22,10 @@ export interface WantedWorker {
 export interface WorkerState {
   status: "starting" | "stopped" | "crashed";
   pid?: number;
+  /** How a process ended. */
   detail?: string;
+  /** Why the engine that places workers cannot keep this one running. */
+  problem?: Problem;
 }
 
 export interface SupervisorLock {
@@ -29,6 +35,9 @@ export interface SupervisorLock {
 }
 
 const LOCK_RETRY_MS = 250;
+/** The server ends the session of a supervisor that is frozen or whose machine is gone, which frees the lock. */
+const LOCK_IDLE_TIMEOUT = "15s";
+const LOCK_PING_MS = 3000;
 
 export async function listWantedWorkers(store: Store): Promise<WantedWorker[]> {
   const { id: sourceId, name, launchRevision, intent, status } = sources;
@@ -36,38 +45,65 @@ export async function listWantedWorkers(store: Store): Promise<WantedWorker[]> {
   return rows.map(({ intent, status, ...row }) => ({ ...row, wanted: isWorkerWanted({ intent, status }) }));
 }
 
+/** What a launcher has seen of a source's worker. The word of a worker that holds the lease counts for more. */
 export async function recordWorkerState(store: Store, sourceId: string, state: WorkerState): Promise<void> {
-  const thisSource = eq(sources.id, sourceId);
   await store.write(async (db) => {
-    const [source] = await db
-      .select({ intent: sources.intent, status: sources.status })
-      .from(sources)
-      .where(thisSource)
-      .for("no key update");
+    const source = await lockWorker(db, sourceId);
     if (!source) return;
-
-    // A worker that is no longer wanted may see so, and end, before its supervisor does.
-    const wanted = isWorkerWanted(source);
-    const workerStatus = state.status === "crashed" && !wanted ? "stopped" : state.status;
-    const changes: SourceChanges = {
-      workerStatus,
-      workerSeenAt: sql`now()`,
-      workerPid: workerStatus === "starting" ? (state.pid ?? null) : null,
-      workerRssBytes: null,
-      ...(wanted ? { status: "starting", error: null } : {}),
-    };
-    if (workerStatus === "crashed") {
-      const problem = {
-        code: "worker_crashed",
-        message: `The worker ended unexpectedly${state.detail ? `: ${state.detail}` : "."}`,
-      };
-      changes.workerRestarts = sql`${sources.workerRestarts} + 1`;
-      changes.status = "stalled";
-      changes.error = { ...problem, hint: "It is started again by itself. If this repeats, read Tidemark's log." };
-      await insertEvents(db, sourceId, [{ level: "warning", ...problem }]);
-    }
-    await db.update(sources).set(changes).where(thisSource);
+    const { holder } = source;
+    const isOwnChild = holder?.isForked === true && state.status !== "starting";
+    if (!holder || hasExpired(holder) || isOwnChild) await writeWorkerState(db, source, state);
   });
+}
+
+/** For a worker that no supervisor has forked, as its run ends. No effect if it has been replaced. */
+export async function releaseLease(store: Store, lease: Lease, state: WorkerState): Promise<void> {
+  await store.write(async (db) => {
+    const source = await lockWorker(db, lease.sourceId);
+    if (source?.leaseToken === lease.token) await writeWorkerState(db, source, state);
+  });
+}
+
+type LockedWorker = Pick<SourceRow, "id" | "intent" | "status" | "leaseToken"> & { holder: LeaseHolder | null };
+
+async function lockWorker(db: Database, sourceId: string): Promise<LockedWorker | undefined> {
+  const { id, intent, status, leaseToken } = sources;
+  const columns = { id, intent, status, leaseToken, holder: leaseHolder };
+  return (await db.select(columns).from(sources).where(eq(id, sourceId)).for("no key update"))[0];
+}
+
+async function writeWorkerState(db: Database, source: LockedWorker, state: WorkerState): Promise<void> {
+  // A worker that is no longer wanted may see so, and end, before its supervisor does.
+  const wanted = isWorkerWanted(source);
+  const workerStatus = state.status === "crashed" && !wanted ? "stopped" : state.status;
+  const changes: SourceChanges = {
+    workerStatus,
+    workerSeenAt: sql`now()`,
+    workerPid: workerStatus === "starting" ? (state.pid ?? null) : null,
+    workerRssBytes: null,
+    ...(wanted ? { status: "starting", error: null } : {}),
+  };
+  if (workerStatus === "crashed") {
+    const problem = state.problem ?? crashProblem(state.detail);
+    // Whoever replaces a worker that died with its lease counts that.
+    if (!state.problem) changes.workerRestarts = sql`${sources.workerRestarts} + 1`;
+    changes.status = "stalled";
+    changes.error = problem;
+    await insertEvents(db, source.id, [{ level: "warning", code: problem.code, message: problem.message }]);
+  }
+  if (source.holder && state.status !== "starting" && !(state.problem && wanted)) {
+    changes.leaseToken = null;
+    await notifyChange(db, source.id);
+  }
+  await db.update(sources).set(changes).where(eq(sources.id, source.id));
+}
+
+function crashProblem(detail: string | undefined): Problem {
+  return {
+    code: "worker_crashed",
+    message: `The worker ended unexpectedly${detail ? `: ${detail}` : "."}`,
+    hint: "It is started again by itself. If this repeats, read Tidemark's log.",
+  };
 }
 
 /** Also fires after each connection to the store. Gives the function that stops it. */
@@ -89,10 +125,20 @@ export async function holdSupervisorLock(store: Store, signal: AbortSignal): Pro
   });
   try {
     signal.throwIfAborted();
+    await session.query("SELECT set_config('idle_session_timeout', $1, false)", [LOCK_IDLE_TIMEOUT]);
     while (!(await tryLock(session, "supervisor"))) await sleep(LOCK_RETRY_MS, undefined, { signal });
   } catch (error) {
     await session.end();
     throw error;
   }
+  async function keepAwake(): Promise<never> {
+    for (;;) {
+      await sleep(LOCK_PING_MS, undefined, { signal: lost.signal });
+      await session.query("SELECT");
+    }
+  }
+  keepAwake().catch((error: unknown) => {
+    lost.abort(error);
+  });
   return { lost: lost.signal, release: () => session.end() };
 }

@@ -3,10 +3,12 @@ import pLimit from "p-limit";
 import type { Assignment, UpstreamIdentity } from "../domain/assignment";
 import type { CutoverState, UpstreamSchema } from "../domain/cutover";
 import type { JobUpdate, OpenJob } from "../domain/job";
+import type { Lease } from "../domain/lease";
 import { messageOf } from "../domain/problem";
 import type { SourceEvent, WorkerReport } from "../domain/report";
 import { insertEvents } from "./events";
 import { readRunningJobs, updateRunningJobs } from "./jobs";
+import { holdsLease } from "./leases";
 import {
   readCutoverState,
   readUpstreamSchema,
@@ -23,7 +25,7 @@ import { readSourceById, requestSync, unsealDefinition } from "./sources";
 import type { Database, Store } from "./store";
 
 export interface WorkerLink {
-  /** Null: the source is gone, paused or being deleted, so the worker is to end. */
+  /** Null: the source is gone, paused, being deleted or another worker's, so the worker is to end. */
   readAssignment(): Promise<Assignment | null>;
   /** Also fires after each connection to the store. Gives the function that stops it. */
   watch(onChange: () => void): () => void;
@@ -40,38 +42,64 @@ export interface WorkerLink {
   /** Gives the number that the session will show as completed once it has read the catalog anew. */
   requestSync(): Promise<number>;
   startVerifyIfDue(intervalSeconds: number): Promise<void>;
+  /** Rejects, and gives the lease up, unless the store says now that it is still this worker's. */
+  confirmLease(): Promise<void>;
 }
+
+export interface Tenure {
+  lease: Lease;
+  /** Aborted once the lease is known to be lost, or is given up. */
+  lost: AbortController;
+}
+
+export const WORKER_STORE_CONNECTIONS_MAX = 2;
 
 const THIN_EVERY_MS = 60_000;
 const THIN_EVERY_SAMPLES = 50_000;
 
-/** One link is one run of the worker's counters. */
-export function openWorkerLink(store: Store, sourceId: string): WorkerLink {
+/** One link is one run of the worker's counters. With a tenure, it writes only while that lease is held. */
+export function openWorkerLink(store: Store, sourceId: string, tenure?: Tenure): WorkerLink {
   const writer = new ReportWriter(sourceId);
   const inOrder = pLimit(1);
   const noteSamples = thinWhenDue(store, sourceId);
 
+  const isHeld = async (db: Database, lock: boolean): Promise<boolean> =>
+    !tenure || holdsLease(db, tenure.lease, { lock });
+  const write = <Result>(work: (db: Database) => Promise<Result>): Promise<Result> =>
+    store.write(async (db) => {
+      if (await isHeld(db, true)) return work(db);
+      const refusal = new Error("This worker no longer holds the source.");
+      tenure?.lost.abort(refusal);
+      throw refusal;
+    });
+
   return {
-    readAssignment: () => store.read((db) => readAssignment(store, db, sourceId)),
+    readAssignment: () =>
+      store.read(async (db) => ((await isHeld(db, false)) ? readAssignment(store, db, sourceId) : null)),
+    confirmLease: () =>
+      write(() => Promise.resolve()).catch((error: unknown) => {
+        tenure?.lost.abort(error);
+        throw error;
+      }),
     watch: (onChange) =>
       listenForChanges(store, (changedId) => {
         if (changedId === null || changedId === sourceId) onChange();
       }),
     saveReport: (report) =>
       inOrder(async () => {
-        const { regressions, samplesWritten } = await store.write((db) => writer.save(db, report));
+        const { regressions, samplesWritten } = await write((db) => writer.save(db, report));
         noteSamples(samplesWritten);
         return regressions;
       }),
-    addEvents: (events) => store.write((db) => insertEvents(db, sourceId, events)),
-    updateJob: (id, update) => store.write((db) => updateRunningJobs(db, sourceId, update, id)),
-    saveMigrationProgress: (progress) => store.write((db) => saveMigrationProgress(db, sourceId, progress)),
+    addEvents: (events) => write((db) => insertEvents(db, sourceId, events)),
+    updateJob: (id, update) => write((db) => updateRunningJobs(db, sourceId, update, id)),
+    saveMigrationProgress: (progress) => write((db) => saveMigrationProgress(db, sourceId, progress)),
     readCutoverState: () => store.read((db) => readCutoverState(db, sourceId)),
     readUpstreamSchema: () => store.read((db) => readUpstreamSchema(db, sourceId)),
-    requestSync: async () => (await store.write((db) => requestSync(db, sourceId))) ?? Infinity,
-    startVerifyIfDue: (intervalSeconds) => store.write((db) => startVerifyIfDue(db, sourceId, intervalSeconds)),
+    requestSync: async () => (await write((db) => requestSync(db, sourceId))) ?? Infinity,
+    startVerifyIfDue: (intervalSeconds) => write((db) => startVerifyIfDue(db, sourceId, intervalSeconds)),
     adoptUpstreamIdentity: (upstreamIdentity) =>
-      store.write(async (db) => {
+      write(async (db) => {
         await db
           .update(sources)
           .set({ upstreamIdentity })

@@ -1,5 +1,4 @@
 import { fork, type ChildProcess } from "node:child_process";
-import type { LaunchedWorker, WorkerExit } from "./launcher";
 
 export interface ChildOptions {
   entryFile: string;
@@ -11,8 +10,19 @@ export interface ChildOptions {
   stopTimeoutMs?: number;
 }
 
-export interface ForkedChild extends LaunchedWorker {
+export interface ChildExit {
+  /** It ended by its own choice or ours, not by a fault. */
+  clean: boolean;
+  /** Such as "was killed by SIGKILL". */
+  detail: string;
+}
+
+export interface ForkedChild {
   process: ChildProcess;
+  /** Never rejects: a child that could not be started has exited too. */
+  exited: Promise<ChildExit>;
+  /** Asks the child to end, and forces it after a bound. */
+  stop(): void;
 }
 
 const STOP_TIMEOUT_MS = 8000;
@@ -28,7 +38,7 @@ export function forkChild(options: ChildOptions): ForkedChild {
   });
   if (onOutput) for (const stream of [child.stdout, child.stderr]) stream?.setEncoding("utf8").on("data", onOutput);
 
-  const exited = new Promise<WorkerExit>((resolve) => {
+  const exited = new Promise<ChildExit>((resolve) => {
     child.on("error", (error) => {
       if (child.pid === undefined) resolve({ clean: false, detail: `could not be started: ${error.message}` });
     });
@@ -39,7 +49,6 @@ export function forkChild(options: ChildOptions): ForkedChild {
 
   return {
     process: child,
-    pid: child.pid,
     exited,
     stop() {
       child.kill("SIGTERM");
