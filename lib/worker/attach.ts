@@ -1,6 +1,6 @@
 /** Takes a source over in the destination, and proves that the upstream can continue exactly where that left off. */
 import { readParkedBytes } from "../destination/parking";
-import { readExports, takeOver } from "../destination/progress";
+import { fenceStands, readExports, takeOver } from "../destination/progress";
 import { migrateProgressSchema } from "../destination/schema";
 import { findScratchOwners } from "../destination/scratch-tables";
 import type { Assignment, UpstreamIdentity } from "../domain/assignment";
@@ -106,9 +106,12 @@ export async function attach(attaching: Attaching, hooks: LedgerHooks): Promise<
   const { worker, servers, writer, upstream } = attaching;
   const { assignment } = worker;
 
+  // A worker goes on from its own fence with the store down, but takes another's only on the store's word.
+  if (!worker.fence || !(await fenceStands(writer, worker.fence))) await worker.confirmLease();
   await endSessionsOf(writer, servers.applicationName);
   await migrateProgressSchema(writer);
   const progress = await takeOver(writer, assignment.id, assignment.definition.name);
+  worker.fence = progress.fence;
   const ledger = new Ledger(progress, await readExports(writer, assignment.id), hooks);
   const isRecovering = assignment.generation > (assignment.lastReported?.generation ?? 0);
   if (!isRecovering) checkNotRewound(assignment, progress.generation, progress.position);

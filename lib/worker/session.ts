@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import type { Logger } from "pino";
+import type { Fence } from "../destination/progress";
 import type { Assignment, UpstreamIdentity } from "../domain/assignment";
 import type { Definition } from "../domain/definition";
 import type { JobUpdate } from "../domain/job";
@@ -25,6 +26,10 @@ export interface WorkerContext {
   readonly lagClock: LagClock;
   /** By code. */
   readonly warnings: Map<string, Problem>;
+  /** The last that this worker set in the destination. */
+  fence: Fence | null;
+  /** Rejects, and ends the worker's run, unless the store says now that the source is this worker's. */
+  confirmLease(): Promise<void>;
   countersOf(exportId: string): TrafficCounters;
   addEvent(event: SourceEvent): void;
   updateJob(id: string, update: JobUpdate): void;

@@ -1,4 +1,5 @@
 import type { Logger } from "pino";
+import type { Fence } from "../destination/progress";
 import type { Assignment, UpstreamIdentity } from "../domain/assignment";
 import type { JobUpdate } from "../domain/job";
 import { LagClock } from "../domain/lag-clock";
@@ -18,6 +19,7 @@ export class Worker implements WorkerContext {
   readonly lagClock = new LagClock();
   readonly warnings = new Map<string, Problem>();
   readonly reporting = new Bell();
+  fence: Fence | null = null;
   private readonly exportCounters = new Map<string, TrafficCounters>();
   private readonly jobUpdates = new Map<string, JobUpdate>();
   private readonly endedJobs = new Set<string>();
@@ -29,6 +31,10 @@ export class Worker implements WorkerContext {
     private readonly link: WorkerLink,
     readonly log: Logger,
   ) {}
+
+  confirmLease(): Promise<void> {
+    return this.link.confirmLease();
+  }
 
   countersOf(exportId: string): TrafficCounters {
     const counters = this.exportCounters.get(exportId) ?? zeroCounters();
