@@ -1,18 +1,5 @@
 import type { NextConfig } from "next";
 
-const isDevelopment = process.env.NODE_ENV === "development";
-
-const contentSecurityPolicy = [
-  "default-src 'self'",
-  // Next.js hydrates through inline scripts, and its development tools use eval.
-  `script-src 'self' 'unsafe-inline'${isDevelopment ? " 'unsafe-eval'" : ""}`,
-  "style-src 'self' 'unsafe-inline'",
-  "object-src 'none'",
-  "base-uri 'none'",
-  "form-action 'self'",
-  "frame-ancestors 'none'",
-].join("; ");
-
 const config: NextConfig = {
   // Left external, pg is reached through a symlink in .next, which `npm pack` drops.
   transpilePackages: ["pg"],
@@ -21,19 +8,10 @@ const config: NextConfig = {
   typescript: { ignoreBuildErrors: true },
   poweredByHeader: false,
   agentRules: false,
+  // In development it would print each action's arguments, passwords and tokens included.
+  logging: { serverFunctions: false },
   // The same bound as REQUEST_BODY_BYTES_MAX: lib is not there to import in an installed package.
   experimental: { serverActions: { bodySizeLimit: "4mb" } },
-  headers: () => [
-    {
-      source: "/:path*",
-      headers: [
-        { key: "Content-Security-Policy", value: contentSecurityPolicy },
-        { key: "Cross-Origin-Resource-Policy", value: "same-origin" },
-        { key: "Referrer-Policy", value: "same-origin" },
-        { key: "X-Content-Type-Options", value: "nosniff" },
-      ],
-    },
-  ],
 };
 
 export default config;

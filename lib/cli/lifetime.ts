@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { ProblemError } from "../domain/problem";
+import { createLog, exitWithError, logStrayOutput } from "./log";
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 /** Shorter than the parent's own patience, and all there is when the parent is gone. */
@@ -22,6 +23,8 @@ export async function untilAborted(signal: AbortSignal): Promise<void> {
 /** Runs the whole of a forked child, which is told to stop by a signal or by the end of its parent. */
 export async function runAsChild(title: string, main: (signal: AbortSignal) => Promise<void>): Promise<never> {
   process.title = title;
+  const log = createLog(title);
+  logStrayOutput(log);
   const stop = stopOnSignals();
   void untilAborted(stop.signal).then(() => setTimeout(() => process.exit(1), CHILD_STOP_TIMEOUT_MS));
   process.once("disconnect", () => {
@@ -29,7 +32,8 @@ export async function runAsChild(title: string, main: (signal: AbortSignal) => P
   });
   // The parent may have gone while this program was loading.
   if (process.send && !process.connected) stop.abort();
-  return runToExit(() => main(stop.signal));
+  await main(stop.signal).catch((error: unknown) => exitWithError(log, error));
+  process.exit(0);
 }
 
 /** Exits when `main` ends, whatever handles are still open. A problem is shown without a stack. */

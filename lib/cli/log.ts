@@ -1,3 +1,4 @@
+import { format } from "node:util";
 import pino, { type Logger } from "pino";
 import pretty from "pino-pretty";
 import { messageOf, ProblemError } from "../domain/problem";
@@ -27,6 +28,27 @@ export function createLog(name: string): Logger {
     },
     destination,
   );
+}
+
+/**
+ * Sends through the log what would go around it: the console, which Next.js and Node's warnings use, and a crash.
+ * Left to itself, Node would also print every property of an error.
+ */
+export function logStrayOutput(log: Logger): void {
+  const levels = { debug: "debug", log: "info", info: "info", warn: "warn", error: "error" } as const;
+  for (const method of Object.keys(levels) as (keyof typeof levels)[])
+    console[method] = (...parts: unknown[]): void => {
+      const message = format(...parts.map((part) => (part instanceof Error ? messageOf(part) : part))).trim();
+      if (message) log[levels[method]]({ error: parts.find((part) => part instanceof Error) }, message);
+    };
+  process.on("uncaughtException", (error) => {
+    exitWithError(log, error);
+  });
+}
+
+export function exitWithError(log: Logger, error: unknown): never {
+  log.fatal({ error, hint: error instanceof ProblemError ? error.problem.hint : undefined }, messageOf(error));
+  process.exit(1);
 }
 
 /** Only these fields: the driver hangs its client, password and all, on some errors, and row values on others. */

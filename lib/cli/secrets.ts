@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
-import { readFile, rename, writeFile } from "node:fs/promises";
+import { chmod, readFile, rename, stat, writeFile } from "node:fs/promises";
 import path from "node:path";
 import { ProblemError } from "../domain/problem";
 
@@ -11,11 +11,17 @@ export interface Secret {
   isNew: boolean;
 }
 
+export type AdminToken = Secret & { isInFile: boolean };
+
 const SECRET_BYTES = 32;
 
 /** Reads a secret that only this user can read, or makes it. */
 export async function secretInFile(file: string, encoding: "base64" | "hex"): Promise<Secret> {
-  if (existsSync(file)) return { value: (await readFile(file, "utf8")).trim(), origin: file, isNew: false };
+  if (existsSync(file)) {
+    // A restored copy may be open to others. A mounted secret cannot be changed, and its mode is its provider's affair.
+    if ((await stat(file)).mode & 0o077) await chmod(file, 0o600).catch(() => undefined);
+    return { value: (await readFile(file, "utf8")).trim(), origin: file, isNew: false };
+  }
   const value = randomBytes(SECRET_BYTES).toString(encoding);
   // A crash must leave the whole secret or none of it.
   await writeFile(`${file}.new`, `${value}\n`, { mode: 0o600, flush: true });
@@ -28,7 +34,7 @@ function secretInEnvironment(name: string): Secret | null {
   return value ? { value, origin: name, isNew: false } : null;
 }
 
-export async function loadAdminToken(dataDirectory: string): Promise<Secret & { isInFile: boolean }> {
+export async function loadAdminToken(dataDirectory: string): Promise<AdminToken> {
   const given = secretInEnvironment("TIDEMARK_TOKEN");
   const token = given ?? (await secretInFile(path.join(dataDirectory, "token"), "hex"));
   if (/^[ -~]+$/.test(token.value)) return { ...token, isInFile: !given };

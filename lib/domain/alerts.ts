@@ -77,3 +77,18 @@ export type WebhookDeletionView = z.output<typeof webhookDeletionViewSchema>;
 
 export const webhookTestViewSchema = z.object({ delivered: z.literal(true) });
 export type WebhookTestView = z.output<typeof webhookTestViewSchema>;
+
+/** The body that a webhook is sent. Slack reads `text` and its switches, and passes over `alert`. */
+export interface WebhookMessage {
+  text: string;
+  mrkdwn: false;
+  unfurl_links: false;
+  unfurl_media: false;
+  alert: {
+    /** The same in each attempt to deliver this message. */
+    id: string;
+    status: "firing" | "resolved" | "test";
+    kind: AlertKind | null;
+    source: string | null;
+  };
+}

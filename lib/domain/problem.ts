@@ -23,7 +23,7 @@ export class TransientError extends ProblemError {}
 /** Concerns one table, and stops no other. */
 export class TableError extends ProblemError {}
 
-export type RefusalStatus = 400 | 401 | 403 | 404 | 408 | 409 | 413 | 422 | 429;
+export type RefusalStatus = 400 | 401 | 403 | 404 | 405 | 408 | 409 | 413 | 422 | 429;
 
 /** A request that was turned down, with nothing changed. */
 export class Refusal extends ProblemError {

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Refusal } from "../domain/problem";
 import type { JobView } from "../domain/view";
+import { insertEvents } from "../store/events";
 import { insertJob, readRunningJobs } from "../store/jobs";
 import { requestSync, type SourceRow } from "../store/sources";
 import type { Store } from "../store/store";
@@ -11,6 +12,7 @@ import { namedTablesSchema, parseBody } from "./support/parse-body";
 import { Servers } from "./support/servers";
 import { jobView } from "./support/source-view";
 import { canonicalNames, UpstreamTables } from "./support/upstream-tables";
+import { listOf } from "./support/wording";
 
 const QUEUED_MAX = 10;
 
@@ -33,6 +35,8 @@ export async function verifySource(store: Store, name: string, body: unknown): P
         });
       // So that a table created just before the request is among them.
       await requestSync(db, source.id);
+      const message = `A verification of ${tables ? listOf(tables) : "every table"} was requested.`;
+      await insertEvents(db, source.id, [{ level: "info", code: "verify_requested", message }]);
       return jobView(await insertJob(db, source.id, "verify", { tables, scheduled: false }), name);
     });
   });

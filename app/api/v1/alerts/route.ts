@@ -1,0 +1,4 @@
+import { apiRoute } from "@/app/_server/api-route";
+import { listAlerts } from "@/lib/operations/alert-settings";
+
+export const GET = apiRoute<object>(({ store }) => listAlerts(store));

@@ -1,0 +1,4 @@
+import { apiRoute } from "@/app/_server/api-route";
+import { deleteWebhook } from "@/lib/operations/webhooks";
+
+export const DELETE = apiRoute(({ store, params }) => deleteWebhook(store, params.name));

@@ -1,0 +1,4 @@
+import { apiRoute } from "@/app/_server/api-route";
+import { testWebhook } from "@/lib/operations/webhooks";
+
+export const POST = apiRoute(({ store, params }) => testWebhook(store, params.name));
