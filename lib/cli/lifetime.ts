@@ -1,6 +1,5 @@
 import { once } from "node:events";
 import { ProblemError } from "../domain/problem";
-import { createLog, exitWithError, logStrayOutput } from "./log";
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 /** Shorter than the parent's own patience, and all there is when the parent is gone. */
@@ -23,8 +22,6 @@ export async function untilAborted(signal: AbortSignal): Promise<void> {
 /** Runs the whole of a forked child, which is told to stop by a signal or by the end of its parent. */
 export async function runAsChild(title: string, main: (signal: AbortSignal) => Promise<void>): Promise<never> {
   process.title = title;
-  const log = createLog(title);
-  logStrayOutput(log);
   const stop = stopOnSignals();
   void untilAborted(stop.signal).then(() => setTimeout(() => process.exit(1), CHILD_STOP_TIMEOUT_MS));
   process.once("disconnect", () => {
@@ -32,6 +29,10 @@ export async function runAsChild(title: string, main: (signal: AbortSignal) => P
   });
   // The parent may have gone while this program was loading.
   if (process.send && !process.connected) stop.abort();
+  // Not at the top: the client verbs use this file too, and should start fast.
+  const { createLog, exitWithError, logStrayOutput } = await import("./log");
+  const log = createLog("tidemark");
+  logStrayOutput(log);
   await main(stop.signal).catch((error: unknown) => exitWithError(log, error));
   process.exit(0);
 }
@@ -41,8 +42,10 @@ export async function runToExit(main: () => Promise<unknown>): Promise<never> {
   try {
     await main();
   } catch (error) {
-    if (error instanceof ProblemError) console.error(`tidemark: ${error.problem.message}\n${error.problem.hint}`);
-    else console.error("tidemark:", error instanceof Error ? error.stack : error);
+    // For whoever typed the command, so not through the console, which a server sends to its log.
+    if (error instanceof ProblemError)
+      process.stderr.write(`tidemark: ${error.problem.message}\n${error.problem.hint}\n`);
+    else process.stderr.write(`tidemark: ${String(error instanceof Error ? error.stack : error)}\n`);
     process.exit(1);
   }
   process.exit(0);

@@ -39,7 +39,8 @@ export function logStrayOutput(log: Logger): void {
   for (const method of Object.keys(levels) as (keyof typeof levels)[])
     console[method] = (...parts: unknown[]): void => {
       const message = format(...parts.map((part) => (part instanceof Error ? messageOf(part) : part))).trim();
-      if (message) log[levels[method]]({ error: parts.find((part) => part instanceof Error) }, message);
+      if (message)
+        log[levels[method]]({ process: process.title, error: parts.find((part) => part instanceof Error) }, message);
     };
   process.on("uncaughtException", (error) => {
     exitWithError(log, error);
@@ -47,7 +48,8 @@ export function logStrayOutput(log: Logger): void {
 }
 
 export function exitWithError(log: Logger, error: unknown): never {
-  log.fatal({ error, hint: error instanceof ProblemError ? error.problem.hint : undefined }, messageOf(error));
+  const hint = error instanceof ProblemError ? error.problem.hint : undefined;
+  log.fatal({ process: process.title, error, hint }, messageOf(error));
   process.exit(1);
 }
 
