@@ -1,16 +1,19 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { messageOf, ProblemError } from "../domain/problem";
+import { runAlerts } from "../operations/alerts/run-alerts";
 import { migrateStore } from "../store/migrate";
 import { openStore, type Store } from "../store/store";
 import type { Launcher } from "../supervisor/launcher";
 import { processLauncher } from "../supervisor/process-launcher";
 import { Supervisor } from "../supervisor/supervisor";
+import { announce } from "./announce";
 import { withCleanups } from "./cleanups";
 import { claimDataDirectory } from "./data-directory";
 import { keepRunning } from "./keep-running";
 import { untilAborted } from "./lifetime";
 import { checkAddress, localUrl } from "./listen";
+import { logStrayOutput } from "./log";
 import { MIGRATIONS_FOLDER, WORKER_ENTRY_FILE } from "./package-root";
 import { startPrivateStore } from "./private-store";
 import { loadAdminToken, loadSecretKey } from "./secrets";
@@ -37,6 +40,7 @@ const STORE_CLOSE_TIMEOUT_MS = 1000;
 /** Runs the store, the supervisor and the web server until told to stop, and leaves no process behind. */
 export async function serve(options: ServeOptions): Promise<void> {
   const { dataDirectory, log, stop } = options;
+  logStrayOutput(log);
   await withCleanups(stop.signal, async (defer) => {
     defer(await claimDataDirectory(dataDirectory, { holdsStore: !options.storeUrl, lost: stop }));
     const address = await checkAddress(options.web);
@@ -59,11 +63,12 @@ export async function serve(options: ServeOptions): Promise<void> {
     const launcher = options.launcher ?? processLauncher({ entryFile: WORKER_ENTRY_FILE, environment });
     const supervisor = new Supervisor({ store, launcher, log });
     defer(() => supervisor.stop());
+    defer(runAlerts(store, log));
     await options.prepare?.(store);
 
     const webEnvironment = { ...environment, ...options.webEnvironment, TIDEMARK_TOKEN: token.value };
     defer(await keepRunning("The web server", webChild({ ...options.web, ...address }, webEnvironment), log));
-    console.log(`\nTidemark is running at ${localUrl(address)}\n${signInAdvice(localUrl(address), token)}\n`);
+    announce(localUrl(address), token, log);
 
     await untilAborted(stop.signal);
     log.info("Stopping");
@@ -84,11 +89,4 @@ async function migrate(store: Store): Promise<void> {
       hint: "With --store-url, name a PostgreSQL database that is running and in which that role may create schemas and tables.",
     });
   }
-}
-
-/** The token is shown when it is new and to a person at a terminal, but not again and again in a log. */
-function signInAdvice(url: string, token: Awaited<ReturnType<typeof loadAdminToken>>): string {
-  if (token.isNew || (token.isInFile && process.stdout.isTTY))
-    return `Sign in: ${url}/sign-in#token=${encodeURIComponent(token.value)}`;
-  return `Sign in with the token in ${token.origin}`;
 }
