@@ -1,8 +1,9 @@
-import type { Duplex } from "node:stream";
+import type { Socket } from "node:net";
 import type pg from "pg";
 import { DefiniteError } from "../domain/problem";
 import { dial, type DialOptions } from "./dial";
 import { quoteLiteral } from "./quote";
+import { watchForSilence } from "./silence";
 
 export type Settings = Readonly<Record<string, string>>;
 
@@ -49,6 +50,8 @@ export class Connection {
   /** `server_version_num`, such as 180006. */
   versionNumber = 0;
   pid = 0;
+  /** Of a command that runs past the driver. While it is `feeding` a COPY, the server is right to wait for us. */
+  rawCommand: "running" | "feeding" | null = null;
   private readonly ended = new AbortController();
   private readonly prepared = new Map<string, string>();
   private shielded = false;
@@ -69,6 +72,13 @@ export class Connection {
     try {
       signal?.throwIfAborted();
       signal?.addEventListener("abort", connection.cut, { signal: connection.lost });
+      void watchForSilence({
+        socket: connection.socket,
+        lost: connection.lost,
+        pid: connection.announcedPid,
+        isAwaitingServer: () => connection.isAwaitingServer,
+        dial: () => dial(url, { applicationName: options.applicationName }),
+      });
       await connection.pin({ ...PINNED_SETTINGS, ...options.settings });
       return connection;
     } catch (error) {
@@ -100,8 +110,18 @@ export class Connection {
     return this.ended.signal;
   }
 
-  get socket(): Duplex {
-    return this.client.connection.stream;
+  get socket(): Socket {
+    return this.client.connection.stream as Socket;
+  }
+
+  private get announcedPid(): number {
+    return (this.client as pg.Client & { processID: number }).processID;
+  }
+
+  private get isAwaitingServer(): boolean {
+    if (this.socket.isPaused()) return false;
+    if (this.rawCommand === "feeding") return this.socket.writableLength > 0;
+    return this.rawCommand !== null || !(this.client as pg.Client & { readyForQuery: boolean }).readyForQuery;
   }
 
   async rows<Row extends object>(sql: string, values?: readonly unknown[]): Promise<Row[]> {
@@ -176,7 +196,7 @@ export class Connection {
     this.pid = server.pid;
     this.versionNumber = server.version;
     // A pooler makes up the process id that it announces. Settings made through it would leak to its other clients.
-    if ((this.client as pg.Client & { processID: number }).processID !== server.pid)
+    if (this.announcedPid !== server.pid)
       throw new DefiniteError({
         code: "pooler",
         message: `${this.client.host}:${String(this.client.port)} is a connection pooler, not PostgreSQL itself.`,
