@@ -32,8 +32,12 @@ export interface Attaching {
   signal: AbortSignal;
 }
 
-function checkNotRewound({ lastReported }: Assignment, generation: number, position: Lsn): void {
-  if (!lastReported || lastReported.generation < generation) return;
+function checkNotRewound(
+  lastReported: NonNullable<Assignment["lastReported"]>,
+  generation: number,
+  position: Lsn,
+): void {
+  if (lastReported.generation < generation) return;
   if (lastReported.generation === generation && parseLsn(lastReported.offset) <= position) return;
   throw new DefiniteError({
     code: "destination_rewound",
@@ -113,8 +117,9 @@ export async function attach(attaching: Attaching, hooks: LedgerHooks): Promise<
   const progress = await takeOver(writer, assignment.id, assignment.definition.name);
   worker.fence = progress.fence;
   const ledger = new Ledger(progress, await readExports(writer, assignment.id), hooks);
-  const isRecovering = assignment.generation > (assignment.lastReported?.generation ?? 0);
-  if (!isRecovering) checkNotRewound(assignment, progress.generation, progress.position);
+  for (const known of [worker.reached, assignment.lastReported])
+    if (known && known.generation >= assignment.generation)
+      checkNotRewound(known, progress.generation, progress.position);
   const parkedBytes = await readParkedBytes(writer, assignment.id);
   const scratchOwners = await findScratchOwners(writer);
   for (const table of ledger.exports) {

@@ -3,6 +3,7 @@ import { hostname } from "node:os";
 import type { Logger } from "pino";
 import type { Assignment } from "../domain/assignment";
 import { backoffMs } from "../domain/backoff";
+import { formatLsn } from "../domain/lsn";
 import { messageOf, type Problem } from "../domain/problem";
 import type { WorkerReport } from "../domain/report";
 import type { WorkerLink } from "../store/worker-link";
@@ -87,7 +88,10 @@ class SourceRun {
     const { worker } = this;
     for (let failures = 0; !this.trouble?.isDefinite;) {
       const startedAtMs = performance.now();
+      let hasAdvanced = (): boolean => false;
       const error = await runSession(worker, signal, (session) => {
+        const { position } = session.ledger;
+        hasAdvanced = () => session.ledger.position > position;
         if (this.trouble)
           worker.addEvent({ level: "info", code: "reconnected", message: "The source is running again." });
         [this.session, this.trouble] = [session, null];
@@ -100,10 +104,12 @@ class SourceRun {
       if (message !== this.trouble?.problem.message)
         worker.addEvent({ level: verdict.isDefinite ? "error" : "warning", code, message });
       if (code === "interrupted") worker.log.debug({ stack: (error as Error).stack }, message);
+      if (this.session)
+        worker.reached = { generation: this.session.generation, offset: formatLsn(this.session.ledger.position) };
       [this.session, this.trouble] = [null, verdict];
       worker.warnings.clear();
       worker.reportSoon();
-      failures = performance.now() - startedAtMs > HEALTHY_SESSION_MS ? 1 : failures + 1;
+      failures = hasAdvanced() || performance.now() - startedAtMs > HEALTHY_SESSION_MS ? 1 : failures + 1;
       if (!verdict.isDefinite) await pause(backoffMs(SESSION_BACKOFF, failures), signal);
     }
   }

@@ -28,6 +28,8 @@ export interface WorkerContext {
   readonly warnings: Map<string, Problem>;
   /** The last that this worker set in the destination. */
   fence: Fence | null;
+  /** Where its last session ended, which may be past what the assignment knows. */
+  readonly reached: Assignment["lastReported"];
   /** Rejects, and ends the worker's run, unless the store says now that the source is this worker's. */
   confirmLease(): Promise<void>;
   countersOf(exportId: string): TrafficCounters;

@@ -20,6 +20,7 @@ export class Worker implements WorkerContext {
   readonly warnings = new Map<string, Problem>();
   readonly reporting = new Bell();
   fence: Fence | null = null;
+  reached: Assignment["lastReported"] = null;
   private readonly exportCounters = new Map<string, TrafficCounters>();
   private readonly jobUpdates = new Map<string, JobUpdate>();
   private readonly endedJobs = new Set<string>();
