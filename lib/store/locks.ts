@@ -51,3 +51,14 @@ export function withLock<Result>(
 export async function lockClaims(db: Database): Promise<void> {
   await db.execute(sql`SELECT pg_advisory_xact_lock(hashtextextended(${lockName("claims")}, 0))`);
 }
+
+export function sourceLockName(sourceName: string): string {
+  return `source ${sourceName}`;
+}
+
+/** False while a request is working on the source. Otherwise none starts until the transaction ends. */
+export async function trySourceLock(db: Database, sourceName: string): Promise<boolean> {
+  const name = lockName(sourceLockName(sourceName));
+  const taken = await db.execute(sql`SELECT WHERE pg_try_advisory_xact_lock(hashtextextended(${name}, 0))`);
+  return taken.rowCount === 1;
+}

@@ -1,7 +1,7 @@
 import { sourceNameSchema, type Definition } from "../../domain/definition";
 import { ProblemError, Refusal } from "../../domain/problem";
 import { readRunningJobs } from "../../store/jobs";
-import { withLock } from "../../store/locks";
+import { sourceLockName, withLock } from "../../store/locks";
 import { readSourceByName, unsealDefinition, type SourceRow } from "../../store/sources";
 import type { Database, Store } from "../../store/store";
 
@@ -22,7 +22,7 @@ export async function withSource<Result>(
   work: (source: SourceRow) => Promise<Result>,
 ): Promise<Result> {
   await store.read((db) => findSource(db, name));
-  return withLock(store, `source ${name}`, async () => work(await store.read((db) => findSource(db, name))));
+  return withLock(store, sourceLockName(name), async () => work(await store.read((db) => findSource(db, name))));
 }
 
 /** With its secrets. */
