@@ -28,7 +28,7 @@ export const STORE_SCHEMA = "tidemark_store";
 // Not exported, so that migrations do not create it: the migrator has by then, for its own table.
 const store = pgSchema(STORE_SCHEMA);
 
-export type Intent = "run" | "pause" | "delete";
+export type Intent = "run" | "pause" | "recover" | "delete";
 
 /** The last progress reported, with its counters added to those of earlier runs. */
 export type StoredProgress = Omit<ProgressReport, "exports" | "sync_completed">;

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { eq, sql } from "drizzle-orm";
 import { hasExpired, type Lease, type LeaseHolder } from "../domain/lease";
 import type { Problem } from "../domain/problem";
+import { resumeAbandonedRecovery } from "./abandoned-recoveries";
 import { insertEvents } from "./events";
 import { leaseHolder } from "./leases";
 import { tryLock } from "./locks";
@@ -42,6 +43,7 @@ const LOCK_PING_MS = 3000;
 export async function listWantedWorkers(store: Store): Promise<WantedWorker[]> {
   const { id: sourceId, name, launchRevision, intent, status } = sources;
   const rows = await store.read((db) => db.select({ sourceId, name, launchRevision, intent, status }).from(sources));
+  for (const row of rows) if (row.intent === "recover") await resumeAbandonedRecovery(store, row.name);
   return rows.map(({ intent, status, ...row }) => ({ ...row, wanted: isWorkerWanted({ intent, status }) }));
 }
 
