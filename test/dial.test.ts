@@ -1,10 +1,13 @@
+import { createPrivateKey } from "node:crypto";
+import dns from "node:dns";
 import { readFile, writeFile } from "node:fs/promises";
 import { createServer, type AddressInfo } from "node:net";
 import path from "node:path";
 import { TLSSocket } from "node:tls";
-import { afterAll, afterEach, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { freePort } from "../lib/cluster/free-port";
 import { giveToServerUser } from "../lib/cluster/programs";
+import { inspectConnection } from "../lib/operations/inspect-connection";
 import { dial } from "../lib/postgres/dial";
 import { startPostgres, type TestPostgres } from "./support/postgres";
 import { runProgram } from "./support/run-program";
@@ -142,4 +145,63 @@ test("the environment adds nothing", async () => {
   expect(await workMemory("")).toBe("4MB");
   expect(await workMemory("options='-c work_mem=99kB'")).toBe("99kB");
   expect(await isEncrypted("")).toBe(true);
+});
+
+describe("as a request gives it", () => {
+  const login = () => ({
+    host: "127.0.0.1",
+    port: secure.port,
+    database: "postgres",
+    user: "shop",
+    password: PASSWORD,
+  });
+  const inspect = (url: unknown) => inspectConnection(null as never, { url });
+
+  test("separate fields and pasted certificates connect", async () => {
+    expect(await inspect(login())).toMatchObject({ role: "shop", tls: true });
+    const bundle = `# Every region\r\n${pem.client!.repeat(200)}${pem.server}`.replaceAll("\n", "\r\n");
+    const pasted = { sslrootcert: bundle, sslcert: pem.client!.replaceAll("\n", "\\n"), sslkey: pem.clientKey };
+    const url = `psql '${secure.url("postgres", "certified")}?sslmode=verify-ca'`;
+    expect(await inspect({ url, ...pasted })).toMatchObject({ role: "certified", tls: true });
+
+    const locked = { format: "pem", type: "pkcs8", cipher: "aes-128-cbc", passphrase: " two words " } as const;
+    const sslkey = createPrivateKey(pem.clientKey!).export(locked);
+    expect(await inspect({ url, ...pasted, sslkey, sslpassword: locked.passphrase })).toMatchObject({ tls: true });
+    await expect(inspect({ url, ...pasted, sslkey })).rejects.toMatchObject({
+      problem: { code: "invalid_connection_string", hint: expect.stringContaining("sslpassword") },
+    });
+  });
+
+  test.each<[string, string, () => object]>([
+    ["wrong_password", "password authentication failed", () => ({ password: "wrong" })],
+    ["wrong_password", "has none", () => ({ password: "" })],
+    ["unknown_database", '"nowhere" does not exist', () => ({ database: "nowhere" })],
+    ["login_refused", "no pg_hba.conf entry", () => ({ user: "nobody" })],
+    ["login_refused", "valid client certificate", () => ({ user: "certified" })],
+    ["invalid_connection_string", "the parameter pgbouncer", () => ({ pgbouncer: true })],
+    ["invalid_connection_string", "names a file", () => ({ sslrootcert: path.join(secure.directory, "server.crt") })],
+    ["tls_unavailable", "does not support SSL", () => ({ port: standby.port, sslmode: "require" })],
+    ["certificate_rejected", "signed", () => ({ sslmode: "verify-ca", sslrootcert: pem.client })],
+    ["certificate_rejected", "does not match", () => ({ sslmode: "verify-full", sslrootcert: pem.server })],
+    ["certificate_rejected", "unknown ca", () => ({ sslmode: "require", sslcert: pem.server, sslkey: pem.serverKey })],
+  ])("%s: %s", async (code, cause, change) => {
+    await expect(inspect({ ...login(), ...change() })).rejects.toMatchObject({
+      status: 422,
+      problem: { code, message: expect.stringContaining(cause) },
+    });
+  });
+
+  test("unknown_host names the host", async () => {
+    // No resolver is asked.
+    const lookup = vi.spyOn(dns, "lookup").mockImplementation(((host: string, _: unknown, answer: any) => {
+      const error = new Error(`getaddrinfo ENOTFOUND ${host}`);
+      process.nextTick(answer, Object.assign(error, { code: "ENOTFOUND", syscall: "getaddrinfo" }));
+    }) as any);
+    onTestFinished(() => lookup.mockRestore());
+    const host = "x".repeat(64);
+    await expect(inspect({ ...login(), host })).rejects.toMatchObject({
+      problem: { code: "unknown_host", message: expect.stringContaining(host) },
+    });
+    expect(lookup).toHaveBeenCalledOnce();
+  });
 });

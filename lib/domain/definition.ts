@@ -1,9 +1,8 @@
 import { z } from "zod";
-import { CONNECTION_STRING_CHARS_MAX, GIB, KIB, MIB, TABLES_PER_SOURCE_MAX } from "./limits";
+import { connectionSchema } from "./connection-fields";
+import { GIB, KIB, MIB, TABLES_PER_SOURCE_MAX } from "./limits";
 
 const VERIFY_EVERY_SECONDS_MAX = 366 * 24 * 3600;
-
-const connectionString = z.string().trim().min(1).max(CONNECTION_STRING_CHARS_MAX);
 
 export const sourceNameSchema = z
   .string()
@@ -22,10 +21,10 @@ export const tableSelectionSchema = z.union([
 
 export const definitionSchema = z.strictObject({
   name: sourceNameSchema,
-  upstream_url: connectionString,
-  destination_url: connectionString,
+  upstream_url: connectionSchema,
+  destination_url: connectionSchema,
   tables: tableSelectionSchema.default("all"),
-  primary_url: connectionString.nullable().default(null),
+  primary_url: connectionSchema.nullable().default(null),
   publication: z.string().min(1).max(63).nullable().default(null),
   existing_rows: existingRowsSchema.default("refuse"),
   on_table_trouble: z.enum(["isolate", "halt"]).default("isolate"),

@@ -1,5 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { SEED } from "../../test/support/seeded";
+import { connectionSchema } from "../domain/connection-fields";
+import { CONNECTION_STRING_CHARS_MAX } from "../domain/limits";
 import { ProblemError } from "../domain/problem";
 import { describeConnectionString, parseConnectionString } from "./connection-string";
 
@@ -19,10 +22,32 @@ test.each([
   "jdbc:postgresql://db.example:6543/orders?user=shop&password=s3cret&sslmode=require",
   "host=db.example port = 6543\n dbname='orders' user=shop password=s3\\cret sslmode=require",
   'psql "host=db.example port=6543 dbname=orders user=shop password=s3cret sslmode=require"',
+  `\uFEFF# Direct connection\r\n\r\nDATABASE_URL='${CLEAN}'\r\n`,
+  `$ psql "${CLEAN}"`,
+  "PGPASSWORD=s3cret psql -U shop -h db.example \\\r\n -p 6543 -d orders --set=sslmode=require",
   "PGPASSWORD='s3cret' PGSSLMODE=require psql -h db.example --port=6543 -U shop orders",
 ])("%j means the same as the clean form", (text) => {
   expect(parseConnectionString(text)).toEqual(parseConnectionString(CLEAN));
   expect(describeConnectionString(text)).toBe("shop@db.example:6543/orders");
+});
+
+test.each([
+  { host: " db.example ", port: 6543, database: "orders", user: "shop", password: "s3cret", sslmode: "require" },
+  { host: "db.example", port: "6543", dbname: "orders", username: "shop", password: "s3cret", ssl: true, sslkey: "" },
+  { url: `psql '${CLEAN}'`, sslrootcert: null },
+  { password: "s3cret", url: "postgres://shop:[YOUR-PASSWORD]@db.example:6543/orders", sslmode: "require" },
+])("the fields %j mean the same as the clean form", (fields) => {
+  expect(parseConnectionString(connectionSchema.parse(fields))).toEqual(parseConnectionString(CLEAN));
+});
+
+test.each([
+  [{ host: "h", database: "a", dbname: "b" }, "different values for dbname"],
+  [{ Host: "h" }, "in lower case"],
+  [{ host: ["h"] }, "an object of fields"],
+  [{ host: " " }, "at least a host"],
+  [undefined, "Required"],
+])("the fields %j are refused", (fields, cause) => {
+  expect(connectionSchema.safeParse(fields).error?.message).toContain(cause);
 });
 
 test.each(["p#ss", "p?ss", "p?x=y", "p@ss", "p/ss", "12/3@4", "p:ss", "100%", "p ss", "p+ss", "[p]&s", "pä'ß\""])(
@@ -43,7 +68,9 @@ test("any password survives being encoded or quoted", () => {
       const quoted = `'${password.replace(/['\\]/g, "\\$&")}'`;
       expect(parseConnectionString(`postgres://u:${encodeURIComponent(password)}@h`).password).toBe(password);
       expect(parseConnectionString(`host=h password=${quoted} user=u`).password).toBe(password);
+      expect(parseConnectionString(connectionSchema.parse({ host: "h", password })).password).toBe(password);
     }),
+    { seed: SEED },
   );
 });
 
@@ -84,8 +111,15 @@ test.each(
     ["host=h sslnegotiation=direct", "sslnegotiation=direct with sslmode=prefer"],
     ["host=a,b,c port=1,2", "different lengths"],
     ["host=h connect_timeout=soon", "connect_timeout"],
+    ["host=postgres://u:s3cret@h/db", "no name or address"],
+    ["host=h:5432", "no name or address"],
+    ["Server=h;User Id=u;Password=s3cret", "form of .NET"],
+    ["DATABASE_URL=postgres://u:s3cret@a/db\nDIRECT_URL=postgres://u:s3cret@b/db", "several variables"],
+    ["host=h sslrootcert='-----BEGIN CERTIFICATE----- s3cret'", "cut short"],
+    ["host=h sslrootcert='-----BEGIN CERTIFICATE----- s3cret -----END CERTIFICATE-----'", "not a certificate"],
+    ["host=h sslkey='-----BEGIN PRIVATE KEY----- s3cret -----END PRIVATE KEY-----'", "only one of sslcert and sslkey"],
     ["psql -h h --s3cret", "psql command"],
-    [`host=${"h".repeat(40_000)}`, "longer than"],
+    [`host=${"h".repeat(CONNECTION_STRING_CHARS_MAX)}`, "longer than"],
   ].map(([text = "", cause = ""]) => ({ text, cause })),
 )("a bad string is refused without its password: $cause", ({ text, cause }) => {
   const parse = () => parseConnectionString(text);

@@ -1,4 +1,5 @@
 /** A connection string means what it means to libpq, except that it is all there is: no variable or file adds to it. */
+import { X509Certificate } from "node:crypto";
 import { isIP } from "node:net";
 import { userInfo } from "node:os";
 import { CONNECTION_STRING_CHARS_MAX } from "../domain/limits";
@@ -40,6 +41,8 @@ const KNOWN = new Set([
   ...["host", "hostaddr", "port", "dbname", "user", "password", "options", "connect_timeout", "sslpassword"],
   ...[...Object.keys(CHOICES), ...PEM_PARAMETERS, ...OVERRIDDEN, ...JDBC_NAMES.keys()],
 ]);
+
+const WHOLE_PEM = "Paste the whole file, from its first -----BEGIN line to its last -----END line.";
 
 const DEFAULT_PORT = 5432;
 const HOSTS_MAX = 16;
@@ -157,6 +160,12 @@ function hostsOf(parameters: Parameters): Host[] {
         "names no host",
         "Name a host, or the directory of a Unix socket as host=/var/run/postgresql.",
       );
+    // The resolver's error would quote it, and it may be a whole URL with its password.
+    if (!name.startsWith("/") && !isIP(name) && /[\s:/@]/.test(name))
+      throw invalidString(
+        "has a host that is no name or address",
+        "Give the host alone, with no port, role or scheme.",
+      );
     if (address && !isIP(address)) throw invalidString("has a hostaddr that is not an IP address");
     if (port && !(/^\d+$/.test(port) && Number(port) >= 1 && Number(port) <= 65_535))
       throw invalidString("has a port that is not a number from 1 to 65535");
@@ -171,11 +180,18 @@ function connectSecondsOf(parameters: Parameters): number {
   return seconds > 0 ? Math.min(seconds, CONNECT_SECONDS_MAX) : CONNECT_SECONDS_MAX;
 }
 
-/** A one-line field turns the line breaks of pasted PEM into spaces, or drops them. */
+/** A one-line field turns the line breaks of pasted PEM into spaces or drops them, and JSON turns them into `\n`. */
 function pemOf(parameters: Parameters, name: (typeof PEM_PARAMETERS)[number]): string | undefined {
-  const value = parameters.get(name);
+  const value = parameters.get(name)?.replace(/\\[rn]/g, " ");
   if (value === undefined) return undefined;
+  if (value.includes("Proc-Type:"))
+    throw invalidString(
+      `has a key in ${name} that is encrypted in OpenSSL's old format`,
+      "Convert it with: openssl pkcs8 -topk8 -in KEY",
+    );
   const blocks = [...value.matchAll(/(-----BEGIN [A-Z0-9 ]+-----)([^-]+)(-----END [A-Z0-9 ]+-----)/g)];
+  if (blocks.length < value.split("-----BEGIN").length - 1 || (blocks.length === 0 && value.includes("-----")))
+    throw invalidString(`has PEM text in ${name} that is cut short`, WHOLE_PEM);
   if (blocks.length === 0)
     throw invalidString(
       `names a file in ${name}, and Tidemark reads no files for a connection`,
@@ -186,9 +202,20 @@ function pemOf(parameters: Parameters, name: (typeof PEM_PARAMETERS)[number]): s
     .join("\n");
 }
 
+/** Node passes over an authority that it cannot read, and then blames the server's certificate. */
+function certificatesOf(parameters: Parameters, name: "sslrootcert" | "sslcert"): string | undefined {
+  const pem = pemOf(parameters, name);
+  try {
+    if (pem !== undefined) new X509Certificate(pem);
+    return pem;
+  } catch {
+    throw invalidString(`has PEM text in ${name} that is not a certificate, or a damaged one`, WHOLE_PEM);
+  }
+}
+
 function tlsOf(parameters: Parameters): TlsSettings {
   const usesSystem = parameters.get("sslrootcert") === "system";
-  const ca = usesSystem ? undefined : pemOf(parameters, "sslrootcert");
+  const ca = usesSystem ? undefined : certificatesOf(parameters, "sslrootcert");
   const bySwitch = ({ true: "require", false: "disable", unset: "prefer" } as const)[
     choice(parameters, "ssl") ?? "unset"
   ];
@@ -203,13 +230,16 @@ function tlsOf(parameters: Parameters): TlsSettings {
     );
   if (negotiation === "direct" && ["disable", "allow", "prefer"].includes(mode))
     throw invalidString(`has sslnegotiation=direct with sslmode=${mode}`, "Use sslmode=require or a stricter one.");
+  const [cert, key] = [certificatesOf(parameters, "sslcert"), pemOf(parameters, "sslkey")];
+  if ((cert === undefined) !== (key === undefined))
+    throw invalidString("has only one of sslcert and sslkey", "Give the client's certificate and its key.");
   return {
     mode,
     negotiation,
     context: {
       ca,
-      cert: pemOf(parameters, "sslcert"),
-      key: pemOf(parameters, "sslkey"),
+      cert,
+      key,
       crl: pemOf(parameters, "sslcrl"),
       passphrase: parameters.get("sslpassword"),
       minVersion: choice(parameters, "ssl_min_protocol_version"),

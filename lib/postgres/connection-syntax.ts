@@ -11,6 +11,9 @@ const ENCODE = "Percent-encode it: @ as %40, / as %2F, ? as %3F, & as %26 and % 
 const SCHEME = /^(jdbc:)?postgres(?:ql)?(?:\+\w+)?:\/\//i;
 const COMMAND = /^(?:PG[A-Z]+=(?:'[^']*'|"[^"]*"|[^\s'"]*)\s+)*psql\s/;
 const VARIABLE = /^(?:export\s+)?[A-Z][A-Z0-9_]*\s*=\s*(?=["']|(?:jdbc:)?postgres(?:ql)?[:+]|[a-z]+=)/;
+/** The comments above a line of a .env file, or a shell's prompt. */
+const PREAMBLE = /^(?:#.*[\r\n]\s*)*(?:\$ +)?/;
+const SECOND_VARIABLE = /\n(?:export )?[A-Z][A-Z0-9_]*=["']?(?:jdbc:)?postgres/;
 const SHELL_WORD = /(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\])+/gs;
 const SHELL_QUOTING = /'([^']*)'|"((?:\\.|[^"\\])*)"|\\(.)/gs;
 
@@ -20,7 +23,17 @@ export function invalidString(message: string, hint = EXAMPLE): DefiniteError {
 
 /** `isKnown` tells a query from a password that only looks like one. */
 export function readParameters(input: string, isKnown: (name: string) => boolean): Parameters {
-  const text = input.trim();
+  const parameters = fromAnyForm(input, isKnown);
+  // Separate fields arrive as keywords, of which `url` is a whole string that the others override.
+  const url = parameters.get("url");
+  parameters.delete("url");
+  return url === undefined ? parameters : new Map([...fromAnyForm(url, isKnown), ...parameters]);
+}
+
+function fromAnyForm(input: string, isKnown: (name: string) => boolean): Parameters {
+  const text = input.trim().replace(PREAMBLE, "");
+  if (SECOND_VARIABLE.test(text) && VARIABLE.test(text))
+    throw invalidString("sets several variables", "Paste only the line with the server's direct address.");
   if (COMMAND.test(text)) return fromCommand(text, isKnown);
   const value = text.replace(VARIABLE, "");
   const bare = /^(["'`])(.*)\1;?$/s.exec(value)?.[2]?.trim() ?? value;
@@ -30,6 +43,7 @@ export function readParameters(input: string, isKnown: (name: string) => boolean
 }
 
 function fromKeywords(text: string): Parameters {
+  if (/^(?:Host|Server)=[^;]*;/.test(text)) throw invalidString("is in the form of .NET, with semicolons");
   const parameters: Parameters = new Map();
   const pair = /([^\s=]+)\s*=\s*(?:'((?:\\.|[^'\\])*)'|(?!')((?:\\.|[^\s\\])*))\s*/sy;
   while (pair.lastIndex < text.length) {
@@ -105,6 +119,7 @@ const PSQL_OPTIONS = {
   port: { type: "string", short: "p" },
   username: { type: "string", short: "U" },
   dbname: { type: "string", short: "d" },
+  set: { type: "string", short: "v" },
   password: { type: "boolean", short: "W" },
   "no-password": { type: "boolean", short: "w" },
 } as const;
@@ -121,7 +136,7 @@ function parsePsqlArguments(
 
 /** Such as `psql 'postgresql://...'` or `PGPASSWORD=... psql -h host -U role database`. */
 function fromCommand(command: string, isKnown: (name: string) => boolean): Parameters {
-  const words = (command.replaceAll("\\\n", " ").match(SHELL_WORD) ?? []).map((word) =>
+  const words = (command.replace(/\\\r?\n/g, " ").match(SHELL_WORD) ?? []).map((word) =>
     word.replace(
       SHELL_QUOTING,
       (_, single?: string, double?: string, escaped?: string) =>
@@ -137,7 +152,9 @@ function fromCommand(command: string, isKnown: (name: string) => boolean): Param
   const dbname = values.dbname ?? positionals.shift() ?? "";
   const user = values.username ?? positionals.shift();
   const inner =
-    SCHEME.test(dbname) || dbname.includes("=") ? readParameters(dbname, isKnown) : new Map([["dbname", dbname]]);
-  const given = [...Object.entries({ host: values.host, port: values.port, user }), ...inner];
+    SCHEME.test(dbname) || dbname.includes("=") ? fromAnyForm(dbname, isKnown) : new Map([["dbname", dbname]]);
+  // To psql that is only a variable, but the consoles that write it mean the parameter.
+  const sslmode = /^sslmode=(.*)$/.exec(values.set ?? "")?.[1];
+  const given = [...Object.entries({ host: values.host, port: values.port, user, sslmode }), ...inner];
   return new Map([...variables, ...given.filter((entry): entry is [string, string] => Boolean(entry[1]))]);
 }

@@ -28,9 +28,10 @@ interface Attempt extends DialOptions {
 
 const KEEPALIVE_IDLE_MS = 10_000;
 const LOGIN_REFUSED = "28000";
+const PROTOCOL_VIOLATION = "08P01";
 const CANNOT_CONNECT_NOW = "57P03";
 /** `pg` gives this error no code. */
-const NO_TLS = "The server does not support SSL connections";
+export const NO_TLS = "The server does not support SSL connections";
 
 /** Whether to use TLS, in the order of trying. */
 const ENCRYPTION: Record<TlsSettings["mode"], boolean[]> = {
@@ -185,10 +186,23 @@ async function connect(attempt: Attempt, encrypted: boolean): Promise<pg.Client>
     return client;
   } catch (error) {
     client.connection.stream.destroy();
-    throw error;
+    throw isFromPooler(error) ? pooler(host, error) : error;
   } finally {
     clearTimeout(timer);
   }
+}
+
+/** PgBouncer turns every login down with this one code, and unlike PostgreSQL names no routine. */
+function isFromPooler(error: unknown): boolean {
+  return error instanceof pg.DatabaseError && error.code === PROTOCOL_VIOLATION && error.routine === undefined;
+}
+
+function pooler(host: Host, error: unknown): DefiniteError {
+  return new DefiniteError({
+    code: "pooler",
+    message: `${describeHost(host)} is a connection pooler, not PostgreSQL itself. It answered: ${messageOf(error)}`,
+    hint: "Use the server's direct address: replication and session settings do not work through a pooler.",
+  });
 }
 
 function timedOut({ host, settings }: Attempt): TransientError {
