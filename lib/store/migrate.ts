@@ -11,7 +11,7 @@ const MIGRATIONS_TABLE = "migrations";
 
 /** Brings the store up to this version's schema. Several processes may do so at once. */
 export async function migrateStore(store: Store, migrationsFolder: string): Promise<void> {
-  const newestKnown = Math.max(...readMigrationFiles({ migrationsFolder }).map(({ folderMillis }) => folderMillis));
+  const newestKnown = newestMigrationIn(migrationsFolder);
   await withLock(store, "migration", async (session) => {
     const newestApplied = await readNewestMigration(session);
     if (newestApplied > newestKnown)
@@ -27,6 +27,25 @@ export async function migrateStore(store: Store, migrationsFolder: string): Prom
       migrationsTable: MIGRATIONS_TABLE,
     });
   });
+}
+
+/** For a worker that runs apart from the web server, and so may be of another version. It never changes the schema. */
+export async function checkStoreVersion(store: Store, migrationsFolder: string): Promise<void> {
+  const session = await store.openSession();
+  const newestApplied = await readNewestMigration(session).finally(() => session.end());
+  const newestKnown = newestMigrationIn(migrationsFolder);
+  if (newestApplied === newestKnown) return;
+  throw new DefiniteError({
+    code: newestApplied > newestKnown ? "store_too_new" : "store_unusable",
+    message: newestApplied
+      ? `The store is of ${newestApplied > newestKnown ? "a newer" : "an older"} version of Tidemark than this worker.`
+      : "That database holds no Tidemark store.",
+    hint: "Start the web server first, and give the worker the same version and the same --store-url.",
+  });
+}
+
+function newestMigrationIn(migrationsFolder: string): number {
+  return Math.max(...readMigrationFiles({ migrationsFolder }).map(({ folderMillis }) => folderMillis));
 }
 
 async function readNewestMigration(session: pg.Client): Promise<number> {
