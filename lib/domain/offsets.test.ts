@@ -1,5 +1,5 @@
-import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fc } from "../../test/support/properties";
 import { LagClock } from "./lag-clock";
 import { formatLsn, parseLsn } from "./lsn";
 import { committedOffset, withStatusChange, type StoredOffsets } from "./offsets";

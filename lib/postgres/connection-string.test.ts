@@ -1,6 +1,5 @@
-import fc from "fast-check";
 import { expect, test } from "vitest";
-import { SEED } from "../../test/support/seeded";
+import { fc } from "../../test/support/properties";
 import { connectionSchema } from "../domain/connection-fields";
 import { CONNECTION_STRING_CHARS_MAX } from "../domain/limits";
 import { ProblemError } from "../domain/problem";
@@ -70,7 +69,6 @@ test("any password survives being encoded or quoted", () => {
       expect(parseConnectionString(`host=h password=${quoted} user=u`).password).toBe(password);
       expect(parseConnectionString(connectionSchema.parse({ host: "h", password })).password).toBe(password);
     }),
-    { seed: SEED },
   );
 });
 

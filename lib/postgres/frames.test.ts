@@ -1,5 +1,5 @@
-import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fc } from "../../test/support/properties";
 import { FrameSplitter } from "./frames";
 
 test("messages are the same however the network cuts them", () => {
