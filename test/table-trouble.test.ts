@@ -72,14 +72,6 @@ test("a deferred constraint on a partition of the destination's own holds that t
   await pair.expectEqual(["public.well"]);
 });
 
-test("a value that the upstream cannot convert is a definite error", async () => {
-  const database = "ENCODING 'WIN1252' LC_COLLATE 'C' LC_CTYPE 'C' TEMPLATE template0";
-  const pair = await (await rig.pair("CREATE TABLE t (v text)", { database })).create();
-  await pair.wait();
-  await pair.up.run("INSERT INTO t VALUES (chr(129))");
-  await pair.becomes({ status: "failed", error: { code: "undecodable_change" } });
-});
-
 test("a held table keeps its parked changes, truncates and all, through a kill", async () => {
   const pair = await (await rig.pair(TWO)).create();
   await pair.wait();

@@ -7,6 +7,7 @@ export const SQLSTATE = {
   insufficientPrivilege: "42501",
   undefinedTable: "42P01",
   undefinedObject: "42704",
+  limitExceeded: "54000",
   notInPrerequisiteState: "55000",
   lockNotAvailable: "55P03",
   /** Raised by our own fence in the destination. */
@@ -21,6 +22,12 @@ export function databaseErrorOf(error: unknown): pg.DatabaseError | undefined {
 
 export function sqlStateOf(error: unknown): string | undefined {
   return databaseErrorOf(error)?.code;
+}
+
+/** PostgreSQL reports an allocation of over 1 GB as an internal error, which only its routine tells from others. */
+export function isTooLarge(error: unknown): boolean {
+  const { code, routine = "" } = databaseErrorOf(error) ?? {};
+  return code === SQLSTATE.limitExceeded || (code === "XX000" && /^(palloc|repalloc|MemoryContext)/.test(routine));
 }
 
 export function isUniquenessConflict(error: unknown): boolean {
