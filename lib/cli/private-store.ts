@@ -8,14 +8,20 @@ import { Cluster, readPostmasterLock } from "../cluster/cluster";
 import { freePort } from "../cluster/free-port";
 import { giveToServerUser } from "../cluster/programs";
 import { removeDirectory } from "../cluster/scratch-directory";
-import { MIB, POSTGRES_MAJOR_MIN } from "../domain/limits";
+import { MIB, POSTGRES_MAJOR_MIN, SOURCES_MAX, STORE_CONNECTIONS_PER_SOURCE } from "../domain/limits";
 import { ProblemError } from "../domain/problem";
 import { Connection } from "../postgres/connection";
 import { keepRunning } from "./keep-running";
 import { secretInFile } from "./secrets";
 
 const USER = "tidemark";
-const SETTINGS = { shared_buffers: "32MB", max_connections: "500", max_wal_size: "256MB", log_checkpoints: "off" };
+const OTHER_CONNECTIONS = 100;
+const SETTINGS = {
+  shared_buffers: "32MB",
+  max_connections: String(SOURCES_MAX * STORE_CONNECTIONS_PER_SOURCE + OTHER_CONNECTIONS),
+  max_wal_size: "256MB",
+  log_checkpoints: "off",
+};
 const LOG_BYTES_MAX = 10 * MIB;
 const LEFTOVER_TIMEOUT_MS = 30_000;
 const POLL_MS = 100;

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { definitionSchema } from "../domain/definition";
 import type { SourceView } from "../domain/view";
+import { readSourceCapacity } from "../store/capacity";
 import { insertEvents } from "../store/events";
 import { lockClaims } from "../store/locks";
 import { insertSource, readNamesAndSlots, sealUrls } from "../store/sources";
@@ -28,7 +29,7 @@ export async function createSource(store: Store, body: unknown): Promise<SourceV
   await store.write(async (db) => {
     await lockClaims(db);
     const others = await readNamesAndSlots(db);
-    refuseOnError([checkName(name, others)]);
+    refuseOnError([checkName(name, others, await readSourceCapacity(db))]);
     await claimTables(db, { sourceId: id, destinationKey }, tables);
     await insertSource(db, {
       id,

@@ -1,8 +1,9 @@
 import type { UpstreamIdentity } from "../../domain/assignment";
 import type { Definition } from "../../domain/definition";
-import { SOURCES_MAX } from "../../domain/limits";
+import { SOURCES_MAX, STORE_CONNECTIONS_PER_SOURCE } from "../../domain/limits";
 import { chooseTables } from "../../domain/selection";
 import type { DefinitionView, PreflightCheck } from "../../domain/view";
+import { readSourceCapacity } from "../../store/capacity";
 import { readNamesAndSlots, withoutUrls } from "../../store/sources";
 import type { Store } from "../../store/store";
 import { Servers, type Server, type Side } from "../support/servers";
@@ -41,18 +42,25 @@ export interface Examination {
 
 /** Runs every check that the failures before it leave possible. It changes nothing. */
 export async function examine(store: Store, definition: Definition): Promise<Examination> {
-  const checks = [checkName(definition.name, await store.read(readNamesAndSlots))];
+  const checks = [
+    await store.read(async (db) =>
+      checkName(definition.name, await readNamesAndSlots(db), await readSourceCapacity(db)),
+    ),
+  ];
   const findings = await orCheck(checks, () =>
     Servers.using(definition, (servers) => examineServers(store, servers, definition, checks)),
   );
   return { checks, findings };
 }
 
-export function checkName(name: string, sources: readonly { name: string }[]): PreflightCheck {
-  if (sources.length >= SOURCES_MAX)
+export function checkName(name: string, sources: readonly { name: string }[], capacity: number): PreflightCheck {
+  const isStoresLimit = capacity < SOURCES_MAX;
+  if (sources.length >= capacity)
     return failed("too_many_sources", {
-      message: `There are ${SOURCES_MAX} sources already, which is the limit.`,
-      fix: "Delete one, or run a second Tidemark.",
+      message: `There are ${sources.length} sources already, which is ${isStoresLimit ? "all that the store has connections for" : "the limit"}.`,
+      fix: isStoresLimit
+        ? `Delete one, or raise max_connections in the store's server by ${STORE_CONNECTIONS_PER_SOURCE} for each further source.`
+        : "Delete one, or run a second Tidemark.",
     });
   return check(
     "name_taken",
