@@ -6,6 +6,7 @@ import lockfile from "proper-lockfile";
 import { serverUser } from "../cluster/programs";
 import { serverUserCanEnter } from "../cluster/scratch-directory";
 import { messageOf, ProblemError } from "../domain/problem";
+import { recordDataVersion, refuseNewerData } from "./data-version";
 
 /** The holder touches the lock each second. After a kill, the next start waits for it to go stale. */
 const LOCK_STALE_MS = 5000;
@@ -24,6 +25,7 @@ export async function claimDataDirectory(
   { holdsStore, lost }: { holdsStore: boolean; lost: AbortController },
 ): Promise<() => Promise<void>> {
   try {
+    await refuseNewerData(directory);
     if (holdsStore && serverUser()) await createForServerUser(directory);
     else await mkdir(directory, { recursive: true, mode: 0o700 });
     // Fails at once where the lock would be tried in vain for seconds.
@@ -43,6 +45,7 @@ export async function claimDataDirectory(
         );
       },
     });
+    if (holdsStore) await recordDataVersion(directory);
     // A lock that was lost cannot be released.
     return () => release().catch(() => undefined);
   } catch (error) {

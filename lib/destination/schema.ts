@@ -4,7 +4,7 @@ import { SQLSTATE } from "../postgres/sqlstate";
 import { SEQUENCE_SCHEMA_SQL } from "./sequence-schema";
 
 /** Each entry takes the `tidemark` schema from one version to the next. Released entries never change. */
-const MIGRATIONS = [
+export const MIGRATIONS = [
   `CREATE TABLE tidemark.sources (
      id uuid PRIMARY KEY,
      name text NOT NULL,
@@ -68,20 +68,34 @@ const MIGRATIONS = [
    )`,
 ];
 
-export async function hasProgressSchema(connection: Connection): Promise<boolean> {
+/** Null where there is no such schema. Whoever reads or writes it asks this first, so a newer one is left untouched. */
+async function readVersion(connection: Connection): Promise<number | null> {
   const found = await connection.execute(
     `SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
      WHERE n.nspname = 'tidemark' AND c.relname = 'format'`,
   );
-  return found > 0;
+  if (found === 0) return null;
+  const { version } = await connection.row<{ version: number }>("SELECT version FROM tidemark.format");
+  if (version <= MIGRATIONS.length) return version;
+  throw new DefiniteError({
+    code: "destination_format_newer",
+    message: `The destination's tidemark schema has version ${version}; this release knows up to ${MIGRATIONS.length}.`,
+    hint: "Run the newer release of Tidemark that wrote it. Nothing was changed.",
+  });
 }
 
-export async function migrateProgressSchema(connection: Connection): Promise<void> {
+/** Throws if it is newer than this release. */
+export async function hasProgressSchema(connection: Connection): Promise<boolean> {
+  return (await readVersion(connection)) !== null;
+}
+
+export async function migrateProgressSchema(connection: Connection, migrations = MIGRATIONS): Promise<void> {
   await connection.transaction(async () => {
     await connection.execute(
       "SET LOCAL lock_timeout = '30s'; SELECT pg_advisory_xact_lock(hashtext('tidemark schema'))",
     );
-    if (!(await hasProgressSchema(connection))) {
+    const version = await readVersion(connection);
+    if (version === null) {
       // Asked first, because CREATE SCHEMA IF NOT EXISTS needs its privilege even where the schema exists.
       if (!(await connection.execute("SELECT FROM pg_namespace WHERE nspname = 'tidemark'")))
         await connection.execute("CREATE SCHEMA tidemark");
@@ -89,15 +103,8 @@ export async function migrateProgressSchema(connection: Connection): Promise<voi
       // The destination may itself be published, and an update there needs an identity.
       await connection.execute("ALTER TABLE tidemark.format REPLICA IDENTITY FULL");
     }
-    const { version } = await connection.row<{ version: number }>("SELECT version FROM tidemark.format");
-    if (version > MIGRATIONS.length)
-      throw new DefiniteError({
-        code: "destination_format_newer",
-        message: `The destination's tidemark schema has version ${version}; this release knows up to ${MIGRATIONS.length}.`,
-        hint: "Run the newer release of Tidemark that wrote it. Nothing was changed.",
-      });
-    for (const migration of MIGRATIONS.slice(version)) await connection.execute(migration);
-    if (version < MIGRATIONS.length)
-      await connection.execute("UPDATE tidemark.format SET version = $1", [MIGRATIONS.length]);
+    const missing = migrations.slice(version ?? 0);
+    for (const migration of missing) await connection.execute(migration);
+    if (missing.length > 0) await connection.execute("UPDATE tidemark.format SET version = $1", [migrations.length]);
   });
 }

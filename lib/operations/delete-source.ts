@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { removeFromDestination } from "../destination/cleanup";
+import { hasProgressSchema } from "../destination/schema";
 import type { Definition } from "../domain/definition";
 import { upstreamObjectNames } from "../domain/names";
 import { messageOf, Refusal } from "../domain/problem";
@@ -14,7 +15,7 @@ import { parseBody } from "./support/parse-body";
 import { Servers } from "./support/servers";
 import { listOf } from "./support/wording";
 
-const requestSchema = z.strictObject({ force: z.union([z.boolean(), z.stringbool()]).default(false) });
+export const requestSchema = z.strictObject({ force: z.union([z.boolean(), z.stringbool()]).default(false) });
 
 /** The source is forgotten last: until then it is the only record of a slot that keeps WAL. The copied tables stay. */
 export async function deleteSource(store: Store, name: string, body?: unknown): Promise<DeletionView> {
@@ -52,7 +53,9 @@ function incomplete(message: string): Refusal {
 async function refuseIfBoundToFail(definition: Definition, slot: string): Promise<void> {
   try {
     await Servers.using(definition, async (servers) => {
-      await Promise.all([servers.open("upstream"), servers.open("destination")]);
+      const [, destination] = await Promise.all([servers.open("upstream"), servers.open("destination")]);
+      // For its refusal of a newer one.
+      await hasProgressSchema(destination.connection);
       const publisher = await servers.publisher();
       if (!publisher || definition.publication !== null) return;
       const foreign = await publisher.connection.rows<{ name: string }>(
