@@ -31,10 +31,13 @@ export class Decoder {
   private readonly relations = new Map<number, Relation>();
   private commitLsn: Lsn | null = null;
   private bytes: Buffer = Buffer.alloc(0);
+  /** Reads numbers several times faster than the buffer's own methods. */
+  private view = new DataView(this.bytes.buffer, 0, 0);
   private offset = 0;
   private end = 0;
 
   decode(bytes: Buffer, start = 0, end = bytes.length): Message {
+    if (bytes !== this.bytes) this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
     this.bytes = bytes;
     this.offset = start;
     this.end = end;
@@ -54,14 +57,14 @@ export class Decoder {
         return this.rowChange("delete", start);
       case TAG.begin: {
         const at = this.skip(20);
-        this.commitLsn = this.bytes.readBigUInt64BE(at);
-        const commitMicros = this.bytes.readBigInt64BE(at + 8);
-        return { kind: "begin", commitLsn: this.commitLsn, commitMicros, xid: this.bytes.readUInt32BE(at + 16) };
+        this.commitLsn = this.view.getBigUint64(at);
+        const commitMicros = this.view.getBigInt64(at + 8);
+        return { kind: "begin", commitLsn: this.commitLsn, commitMicros, xid: this.view.getUint32(at + 16) };
       }
       case TAG.commit:
         this.transaction();
         this.commitLsn = null;
-        return { kind: "commit", endLsn: this.bytes.readBigUInt64BE(this.skip(25) + 9) };
+        return { kind: "commit", endLsn: this.view.getBigUint64(this.skip(25) + 9) };
       case TAG.relation:
         return this.relation(start);
       case TAG.truncate:
@@ -92,7 +95,7 @@ export class Decoder {
 
   private tuple(relation: Relation): Tuple {
     const { bytes } = this;
-    const count = bytes.readUInt16BE(this.skip(2));
+    const count = this.view.getUint16(this.skip(2));
     if (count !== relation.columns.length)
       throw new DecodeError(`a row of ${count} columns for a table of ${relation.columns.length}`);
     const start = this.offset;
@@ -116,7 +119,7 @@ export class Decoder {
       return known;
     }
     const [schema, name, identity] = [this.string(), this.string(), this.byte()];
-    const columns = Array.from({ length: this.bytes.readUInt16BE(this.skip(2)) }, (): RelationColumn => ({
+    const columns = Array.from({ length: this.view.getUint16(this.skip(2)) }, (): RelationColumn => ({
       isKey: (this.byte() & 1) === 1,
       name: this.string(),
       typeOid: this.uint32(),
@@ -173,7 +176,7 @@ export class Decoder {
   }
 
   private uint32(): number {
-    return this.bytes.readUInt32BE(this.skip(4));
+    return this.view.getUint32(this.skip(4));
   }
 
   private string(): string {

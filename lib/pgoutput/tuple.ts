@@ -30,13 +30,38 @@ export function nextColumn(bytes: Buffer, column: number): number {
   return bytes[column] === TEXT ? column + VALUE_HEADER_BYTES + valueLength(bytes, column) : column + 1;
 }
 
-/** The given columns, in ascending order, as a string that is equal exactly when their bytes are. */
-export function columnsAsKey({ bytes, start }: Tuple, indexes: readonly number[]): string {
+export type RowKey = string | number;
+
+const DIGIT_ZERO = 0x30;
+/** More might not be exact as a number. */
+const DIGITS_MAX = 15;
+
+/** The value of a column that is the usual spelling of a whole number above zero, and otherwise 0. */
+function positiveInteger(bytes: Buffer, column: number): number {
+  const start = column + VALUE_HEADER_BYTES;
+  const end = nextColumn(bytes, column);
+  if (end - start > DIGITS_MAX || bytes[start] === DIGIT_ZERO) return 0;
+  let value = 0;
+  for (let place = start; place < end; place++) {
+    const digit = (bytes[place] ?? 0) - DIGIT_ZERO;
+    if (digit < 0 || digit > 9) return 0;
+    value = value * 10 + digit;
+  }
+  return value;
+}
+
+/**
+ * The given columns, in ascending order, as a key that is equal exactly when their bytes are. The commonest kind is a
+ * number, which costs no allocation.
+ */
+export function columnsAsKey({ bytes, start }: Tuple, indexes: readonly number[]): RowKey {
   let key = "";
   let column = start;
   let index = 0;
   for (const wanted of indexes) {
     for (; index < wanted; index++) column = nextColumn(bytes, column);
+    const number = indexes.length === 1 ? positiveInteger(bytes, column) : 0;
+    if (number > 0) return number;
     key += bytes.toString("latin1", column, nextColumn(bytes, column));
   }
   return key;

@@ -12,10 +12,12 @@ export class FrameSplitter {
 
   push(chunk: Buffer): void {
     let offset = this.partial ? this.continuePartial(this.partial, chunk, 0) : 0;
-    while (offset + HEADER_BYTES <= chunk.length) {
-      const end = offset + 1 + chunk.readUInt32BE(offset + 1);
-      if (end > chunk.length) break;
-      this.onFrame(chunk.readUInt8(offset), chunk, offset + HEADER_BYTES, end);
+    const { length } = chunk;
+    const view = new DataView(chunk.buffer, chunk.byteOffset, length);
+    while (offset + HEADER_BYTES <= length) {
+      const end = offset + 1 + view.getUint32(offset + 1);
+      if (end > length) break;
+      this.onFrame(view.getUint8(offset), chunk, offset + HEADER_BYTES, end);
       offset = end;
     }
     if (offset === chunk.length) return;

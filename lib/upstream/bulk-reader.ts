@@ -20,6 +20,8 @@ export const BULK_BYTES_MIN = 16 * MIB;
 export const BULK_READ_BYTES_MAX = 256 * MIB;
 /** Each read decodes again from the slot's restart point, which a long transaction holds back. */
 const REREAD_BYTES_MAX = 4 * BULK_READ_BYTES_MAX;
+/** A read gives nothing until it is complete, so the first ones are short: each is applied while the next is decoded. */
+const OPENING_SHARES = [1 / 16, 1 / 4];
 export const BULK_SETTINGS = { work_mem: "64MB" };
 
 const COPY_HEADER_BYTES = 19;
@@ -36,10 +38,10 @@ export interface SlotSpan {
 /** Where the next read is to end, or null if the replication protocol should take over. */
 export function nextBulkEnd({ restart, confirmed, head }: SlotSpan, reads: number): Lsn | null {
   const behind = Number(head - confirmed);
-  // The second read finishes what the first began.
-  if (behind < (reads === 1 ? 1 : BULK_BYTES_MIN) || confirmed - restart > REREAD_BYTES_MAX) return null;
-  // A read gives nothing until it is complete, so a short first one puts the destination to work sooner.
-  if (reads === 0) return confirmed + BigInt(Math.floor(Math.min(behind, BULK_READ_BYTES_MAX) / 4));
+  const finishesOpening = reads > 0 && reads <= OPENING_SHARES.length;
+  if (behind < (finishesOpening ? 1 : BULK_BYTES_MIN) || confirmed - restart > REREAD_BYTES_MAX) return null;
+  const share = OPENING_SHARES[reads];
+  if (share !== undefined) return confirmed + BigInt(Math.ceil(Math.min(behind, BULK_READ_BYTES_MAX * 1.5) * share));
   // A short remainder is taken along.
   return behind < BULK_READ_BYTES_MAX * 1.5 ? head : confirmed + BigInt(BULK_READ_BYTES_MAX);
 }

@@ -12,8 +12,8 @@ export interface TableChanges<Owner> {
   owner: Owner;
   target: TargetTable;
   upstreamKey: readonly string[];
-  /** All under one shape. */
-  changes: readonly Change[];
+  /** All under one shape. They may be read several times. */
+  changes: Iterable<Change>;
 }
 
 /** An error, and the table that it is about. */
@@ -35,14 +35,15 @@ interface Attempt<Owner> {
 function plan<Owner>(table: TableChanges<Owner>, method: Method): Attempt<Owner> {
   const { changes, target, upstreamKey } = table;
   try {
-    const steps = changes[0] ? planSteps(planTable(changes[0].relation, target, upstreamKey), changes, method) : [];
+    const [first] = changes;
+    const steps = first ? planSteps(planTable(first.relation, target, upstreamKey), changes, method) : [];
     return { table, method, steps };
   } catch (error) {
     throw new TableFailure(table.owner, error);
   }
 }
 
-const plannedAhead = new WeakMap<readonly Change[], Attempt<unknown>>();
+const plannedAhead = new WeakMap<Iterable<Change>, Attempt<unknown>>();
 
 /** Does now the planning that `applyChanges` would do for these very changes. What fails here fails again there. */
 export function planAhead(table: TableChanges<unknown>): void {

@@ -7,7 +7,7 @@
  * changes as they happened, so every state on the way is one that the upstream had. All count the drift that they meet.
  */
 import type { Change, RowChange } from "../../pgoutput/messages";
-import { columnsAsKey, unchangedColumns, type Tuple } from "../../pgoutput/tuple";
+import { columnsAsKey, unchangedColumns, type RowKey, type Tuple } from "../../pgoutput/tuple";
 import type { Statement } from "../../postgres/pipeline";
 import { compactKeyed, compactKeyless, insertedRow, stepOf, type RowUpdate } from "./compact";
 import {
@@ -44,7 +44,7 @@ function insertSteps(plan: TablePlan, rows: readonly Tuple[]): Step[] {
   return rows.length > 0 ? [uncounted(insertRows(plan, rows))] : [];
 }
 
-function keylessSteps(plan: TablePlan, changes: readonly RowChange[]): Step[] {
+function keylessSteps(plan: TablePlan, changes: Iterable<RowChange>): Step[] {
   const { deletes, inserts } = compactKeyless(changes);
   const deleted = deletes.reduce((sum, { count }) => sum + count, 0);
   return [...(deleted > 0 ? [counted(deleted, deleteImages(plan, deletes))] : []), ...insertSteps(plan, inserts)];
@@ -64,13 +64,18 @@ function formOf({ row, movesKey }: RowUpdate): string {
   return (movesKey ? "moves" : "") + (row.hasUnchanged ? unchangedColumns(row).join() : "");
 }
 
+/** Then updates that keep their keys cannot get in each other's way. */
+function onlyKeyIsUnique({ target, keyIsEnforced }: TablePlan): boolean {
+  return target.uniquenessRuleCount <= Number(keyIsEnforced);
+}
+
 function setWiseSteps(
   plan: TablePlan,
-  changes: readonly RowChange[],
+  changes: Iterable<RowChange>,
   keyIndexes: number[],
   method: Method,
 ): Step[] | null {
-  const effect = compactKeyed(changes, keyIndexes);
+  const effect = compactKeyed(changes, keyIndexes, onlyKeyIsUnique(plan));
   // Mending would take a row that is about to move for one in the way.
   const mayMoveKeys = plan.keyIsEnforced && method === "plain";
   if (!effect || (!mayMoveKeys && effect.updates.some(({ movesKey }) => movesKey))) return null;
@@ -103,12 +108,11 @@ function setWiseSteps(
 interface Run {
   kind: RowChange["kind"];
   form: string;
-  keys: Set<string>;
+  keys: Set<RowKey>;
   updates: RowUpdate[];
 }
 
-function splitIntoRuns(plan: TablePlan, changes: readonly RowChange[], keyIndexes: number[]): Run[] {
-  const onlyKeyIsUnique = plan.target.uniquenessRuleCount <= Number(plan.keyIsEnforced);
+function splitIntoRuns(plan: TablePlan, changes: Iterable<RowChange>, keyIndexes: number[]): Run[] {
   const runs: Run[] = [];
   for (const change of changes) {
     const { found, left } = stepOf(change);
@@ -118,7 +122,7 @@ function splitIntoRuns(plan: TablePlan, changes: readonly RowChange[], keyIndexe
     const update = { stored, row, movesKey: stored !== row && key !== columnsAsKey(row, keyIndexes) };
     const form = formOf(update);
     const run = runs.at(-1);
-    const commutes = change.kind !== "update" || (onlyKeyIsUnique && !update.movesKey);
+    const commutes = change.kind !== "update" || (onlyKeyIsUnique(plan) && !update.movesKey);
     if (commutes && run?.kind === change.kind && run.form === form && !run.keys.has(key)) {
       run.keys.add(key);
       run.updates.push(update);
@@ -141,14 +145,25 @@ function mendingSteps(plan: TablePlan, kind: RowChange["kind"], overwrite: Overw
   ];
 }
 
-export function planSteps(plan: TablePlan, allChanges: readonly Change[], method: Method): Step[] {
-  const truncatedAt = allChanges.findLastIndex(({ kind }) => kind === "truncate");
-  const emptying = truncatedAt < 0 ? [] : [uncounted(emptyTable(plan))];
-  const changes = allChanges.slice(truncatedAt + 1) as RowChange[];
+/** `voided` counts the changes up to the last truncation, and `onlyInserts` is about those after it. */
+function survey(changes: Iterable<Change>): { voided: number; onlyInserts: boolean } {
+  let [seen, voided, onlyInserts] = [0, 0, true];
+  for (const { kind } of changes) {
+    seen++;
+    if (kind === "truncate") [voided, onlyInserts] = [seen, true];
+    else onlyInserts &&= kind === "insert";
+  }
+  return { voided, onlyInserts };
+}
+
+export function planSteps(plan: TablePlan, allChanges: Iterable<Change>, method: Method): Step[] {
+  const { voided, onlyInserts } = survey(allChanges);
+  const emptying = voided === 0 ? [] : [uncounted(emptyTable(plan))];
+  const changes = (voided === 0 ? allChanges : [...allChanges].slice(voided)) as Iterable<RowChange>;
   const keyIndexes = plan.key.map(({ index }) => index);
 
-  if ((method === "plain" || keyIndexes.length === 0) && changes.every(({ kind }) => kind === "insert"))
-    return [...emptying, ...insertSteps(plan, changes.map(insertedRow))];
+  if ((method === "plain" || keyIndexes.length === 0) && onlyInserts)
+    return [...emptying, ...insertSteps(plan, Array.from(changes, insertedRow))];
   if (keyIndexes.length === 0) return [...emptying, ...keylessSteps(plan, changes)];
   const setWise = method === "in_order" ? null : setWiseSteps(plan, changes, keyIndexes, method);
   return [

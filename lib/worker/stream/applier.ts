@@ -10,7 +10,7 @@ import { applyChanges, planAhead, type TableChanges } from "../../destination/ap
 import { parkStatement } from "../../destination/parking";
 import { BEGIN_WRITING } from "../../destination/writer";
 import { TableError, type Problem } from "../../domain/problem";
-import type { Change } from "../../pgoutput/messages";
+import type { ChangeList } from "../../pgoutput/change-list";
 import type { Connection } from "../../postgres/connection";
 import { runPipeline, type Statement } from "../../postgres/pipeline";
 import { findShapeChanges } from "../catalog/inspect";
@@ -110,8 +110,8 @@ export class Applier {
   }
 
   /** Changes to a table that is no export are dropped: should it become one, its snapshot will hold them. */
-  private route({ changes }: Batch): Map<Export, Change[]> {
-    const byTable = new Map<Export, Change[]>();
+  private route({ changes }: Batch): Map<Export, ChangeList> {
+    const byTable = new Map<Export, ChangeList>();
     for (const [oid, list] of changes) {
       const table = this.session.ledger.exportOf(oid);
       if (table) byTable.set(table, list);
@@ -119,13 +119,13 @@ export class Applier {
     return byTable;
   }
 
-  private async check(batch: Batch, byTable: Map<Export, Change[]>): Promise<Failures> {
+  private async check(batch: Batch, byTable: Map<Export, ChangeList>): Promise<Failures> {
     const isStreaming = (table: Export): boolean => table.record.status === "streaming";
     const described = batch.describedOids.flatMap((oid) => this.session.ledger.exportOf(oid) ?? []).filter(isStreaming);
     const failures = await this.targets.prepare(this.writer, [...byTable.keys()].filter(isStreaming));
     for (const [table, changes] of byTable) {
       try {
-        if (isStreaming(table)) checkChangesFit(changes, baselineOf(table));
+        if (isStreaming(table)) checkChangesFit(changes.firstOfEachShape(), baselineOf(table));
       } catch (error) {
         failures.set(table, error);
       }
@@ -135,13 +135,13 @@ export class Applier {
     return failures;
   }
 
-  private park(byTable: Map<Export, Change[]>, tallies: Map<Export, Tally>): Statement[] {
+  private park(byTable: Map<Export, ChangeList>, tallies: Map<Export, Tally>): Statement[] {
     return [...byTable].flatMap(([table, changes]) => {
       const tally = tallyOf(tallies, table);
       tally.changes += changes.length;
-      for (const change of changes) if (change.kind !== "truncate") tally.bytes += change.end - change.start;
+      tally.bytes += changes.bytes;
       if (!table.isParking) return [];
-      const statement = parkStatement(table.id, changes);
+      const statement = parkStatement(table.id, [...changes]);
       tally.parkedBytes += statement.parkedBytes;
       return statement;
     });
@@ -149,7 +149,7 @@ export class Applier {
 
   /** Gives the statements that it had no reason to send yet. */
   private async write(
-    byTable: Map<Export, Change[]>,
+    byTable: Map<Export, ChangeList>,
     tallies: Map<Export, Tally>,
     opening: Statement[],
   ): Promise<Statement[]> {
@@ -219,7 +219,7 @@ function isOnlyCapturing(table: Export, problem: Problem): boolean {
   return problem.code === "parked_limit" && table.record.status === "streaming";
 }
 
-function workFor(table: Export, target: TargetTable, changes: Change[]): TableChanges<Export> {
+function workFor(table: Export, target: TargetTable, changes: ChangeList): TableChanges<Export> {
   return { owner: table, target, changes, upstreamKey: baselineOf(table).shape.keyColumns };
 }
 

@@ -27,13 +27,13 @@ test("a batch ends at a commit, and a keepalive inside a transaction moves nothi
   feed(...transaction(110n), message.begin(130n), message.insert(1, ["b"]));
   batcher.reach(200n);
   expect(batcher.take(1e6, 0n)).toMatchObject({
-    changes: new Map([[1, [expect.objectContaining({ commitLsn: 110n })]]]),
+    changes: new Map([[1, expect.objectContaining({ length: 1, lastCommitLsn: 110n })]]),
     reached: { position: 115n },
   });
   expect(batcher.take(2e6, 0n)).toBeNull();
   feed(message.commit(130n, 135n));
   expect(batcher.take(3e6, 0n)).toMatchObject({
-    changes: new Map([[1, [expect.objectContaining({ commitLsn: 130n })]]]),
+    changes: new Map([[1, expect.objectContaining({ length: 1, lastCommitLsn: 130n })]]),
     reached: { position: 135n },
   });
 });
@@ -75,7 +75,7 @@ test("the last stored commit is matched and skipped when the slot sends it again
   expect(continuity.isProven).toBe(false);
   feed(...transaction(100n));
   expect(continuity.isProven).toBe(true);
-  expect(batcher.take(1e6, 0n)?.changes.get(1)).toMatchObject([{ commitLsn: 100n }]);
+  expect(batcher.take(1e6, 0n)?.changes.get(1)).toMatchObject({ length: 1, lastCommitLsn: 100n });
 });
 
 test.each([

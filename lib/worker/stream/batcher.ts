@@ -7,21 +7,22 @@
  */
 import { MIB } from "../../domain/limits";
 import type { Lsn } from "../../domain/lsn";
+import { ChangeList } from "../../pgoutput/change-list";
 import { Decoder } from "../../pgoutput/decoder";
 import type { Begin, Change } from "../../pgoutput/messages";
 import type { Continuity } from "../../upstream/continuity";
 
-export const BATCH_BYTES_MAX = 12 * MIB;
+export const BATCH_BYTES_MAX = 24 * MIB;
 /** A transaction holds a lock on each of its tables and indexes, and the server has room for only some thousands. */
 export const BATCH_TABLES_MAX = 400;
-/** What the objects that describe a change cost, beside its own bytes. */
-const CHANGE_OVERHEAD_BYTES = 200;
+/** What a change costs beside its own bytes: its place in a list, and the framing around it in the bytes that it came in. */
+const CHANGE_OVERHEAD_BYTES = 120;
 /** Where both databases share a cluster, each stored advance is itself the next one. */
 const IDLE_ADVANCE_MS_MIN = 500;
 
 export interface Batch {
   /** By table OID. */
-  changes: Map<number, Change[]>;
+  changes: Map<number, ChangeList>;
   /** The commit of its last change; 0 if it has none. */
   lastCommitLsn: Lsn;
   /** The tables that the upstream described anew, which is the only sign that it gives of DDL. */
@@ -30,28 +31,32 @@ export interface Batch {
   reached: { position: Lsn; lastCommit: Begin | null } | null;
 }
 
-function groupByTable(changes: readonly Change[]): Map<number, Change[]> {
-  const byOid = new Map<number, Change[]>();
-  for (const change of changes) {
-    const list = byOid.get(change.relation.oid);
-    if (list) list.push(change);
-    else byOid.set(change.relation.oid, [change]);
+/** Moves the changes of the last transaction out of `changes`. */
+function splitOff(changes: Batch["changes"], commitLsn: Lsn): Batch["changes"] {
+  const tails = new Map<number, ChangeList>();
+  for (const [oid, list] of changes) {
+    if (list.lastCommitLsn === commitLsn) tails.set(oid, list.splitOffLast());
+    if (list.length === 0) changes.delete(oid);
   }
-  return byOid;
+  return tails;
+}
+
+function lastCommitOf(changes: Batch["changes"]): Lsn {
+  return [...changes.values()].reduce((last, { lastCommitLsn }) => (lastCommitLsn > last ? lastCommitLsn : last), 0n);
 }
 
 export class Batcher {
   /** The oldest transaction that has not been taken. */
   oldestWaiting: Begin | null = null;
   private readonly decoder = new Decoder();
-  private changes: Change[] = [];
+  private changes = new Map<number, ChangeList>();
   private bytes = 0;
-  private tables = new Set<number>();
   private describedOids = new Set<number>();
 
   private open: { begin: Begin; isNew: boolean | null } | null = null;
-  /** The prefix of `changes` that belongs to transactions that have ended. */
-  private committed = { count: 0, bytes: 0, last: null as Begin | null };
+  /** The part of `changes` that belongs to transactions that have ended. */
+  private committed = { bytes: 0, last: null as Begin | null };
+
   private position: Lsn;
   private taken = { position: 0n, atMs: 0, wasPart: false };
 
@@ -63,7 +68,7 @@ export class Batcher {
   }
 
   get isFull(): boolean {
-    return this.bytes >= BATCH_BYTES_MAX || this.tables.size >= BATCH_TABLES_MAX;
+    return this.bytes >= BATCH_BYTES_MAX || this.changes.size >= BATCH_TABLES_MAX;
   }
 
   message(bytes: Buffer, start: number, end: number): void {
@@ -81,7 +86,7 @@ export class Batcher {
         this.open = { begin: message, isNew: null };
         break;
       case "commit":
-        if (this.open?.isNew) this.committed = { count: this.changes.length, bytes: this.bytes, last: this.open.begin };
+        if (this.open?.isNew) this.committed = { bytes: this.bytes, last: this.open.begin };
         this.open = null;
         this.reach(message.endLsn);
         break;
@@ -110,16 +115,15 @@ export class Batcher {
     if (!isWhole && !this.isFull) return null;
 
     const { changes } = this;
-    this.changes = isWhole ? changes.splice(committed.count) : [];
+    this.changes = isWhole && this.open ? splitOff(changes, this.open.begin.commitLsn) : new Map<number, ChangeList>();
     const batch: Batch = {
-      changes: groupByTable(changes),
-      lastCommitLsn: changes.at(-1)?.commitLsn ?? 0n,
+      changes: changes,
+      lastCommitLsn: lastCommitOf(changes),
       describedOids: [...this.describedOids],
       reached: isWhole ? { position, lastCommit: committed.last } : null,
     };
-    this.tables = new Set(this.changes.map(({ relation }) => relation.oid));
     this.bytes = isWhole ? this.bytes - committed.bytes : 0;
-    this.committed = { count: 0, bytes: 0, last: null };
+    this.committed = { bytes: 0, last: null };
     this.describedOids = new Set();
     this.oldestWaiting = null;
     this.taken = { position: isWhole ? position : taken.position, atMs: nowMs, wasPart: !isWhole };
@@ -134,8 +138,10 @@ export class Batcher {
     open.isNew ??= open.begin.commitLsn >= this.continuity.start && this.continuity.isNew(open.begin);
     if (!open.isNew) return;
     this.oldestWaiting ??= open.begin;
-    this.changes.push(change);
-    this.tables.add(change.relation.oid);
+    const { oid } = change.relation;
+    let list = this.changes.get(oid);
+    if (!list) this.changes.set(oid, (list = new ChangeList()));
+    list.push(change);
     this.bytes += bytes + CHANGE_OVERHEAD_BYTES;
   }
 }
