@@ -52,8 +52,9 @@ export async function pipeCopy(from: CopyEnd, to: CopyEnd): Promise<number> {
       if (type === FRAME.complete) rows = Number(bytes.toString("latin1", start + "COPY ".length, end - 1));
     },
   });
+  to.connection.rawCommand = "feeding";
   try {
-    await Promise.all([writing, forwardRows(from, to.connection)]);
+    await Promise.all([writing, forwardRows(from, to.connection).then(() => (to.connection.rawCommand = "running"))]);
     return rows;
   } catch (error) {
     from.connection.cut();

@@ -38,6 +38,7 @@ export async function runRawCommand(connection: Connection, command: string, lis
   lost.throwIfAborted();
   const driverListeners = socket.listeners("data") as ((chunk: Buffer) => void)[];
   const over = new AbortController();
+  connection.rawCommand = "running";
   try {
     await new Promise<void>((resolve, reject) => {
       const splitter = new FrameSplitter((type, bytes, start, end) => {
@@ -70,6 +71,7 @@ export async function runRawCommand(connection: Connection, command: string, lis
     });
   } finally {
     over.abort();
+    connection.rawCommand = null;
     socket.removeAllListeners("data");
     for (const driverListener of socket.destroyed ? [] : driverListeners) socket.on("data", driverListener).resume();
   }
