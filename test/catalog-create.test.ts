@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { createTable, finishTable } from "../lib/catalog/create-table";
-import { readDefinition } from "../lib/catalog/definition";
+import { readDefinition, readDefinitions as readMany } from "../lib/catalog/definition";
 import { misfits } from "../lib/catalog/fit";
 import { createPrerequisites } from "../lib/catalog/prerequisites";
 import { readTargets } from "../lib/catalog/target";
@@ -113,6 +113,14 @@ describe.each([
       expect(misfits(definition, target!)).toEqual([]);
     }
   });
+});
+
+test("tables read together are defined as each is alone, and one that is gone spoils no other", async () => {
+  const upstream = await database(18, RICH);
+  const together = await readDefinitions(upstream);
+  for (const definition of together) expect(await readDefinition(upstream.connection, definition.oid)).toEqual(definition);
+  const [gone, kept] = (await readMany(upstream.connection, [{ oid: 1 }, together[0]!])).values();
+  expect([gone, kept]).toMatchObject([{ problem: { code: "table_dropped" } }, together[0]]);
 });
 
 test("functions that name others without a schema work in checks, indexes and ANALYZE", async () => {

@@ -1,6 +1,6 @@
 import { afterAll, onTestFinished } from "vitest";
 import { createTable, finishTable } from "../lib/catalog/create-table";
-import { readDefinition, type TableDefinition } from "../lib/catalog/definition";
+import { readDefinitions as readMany, type TableDefinition } from "../lib/catalog/definition";
 import { createPrerequisites } from "../lib/catalog/prerequisites";
 import { listTables } from "../lib/catalog/tables";
 import { readTargets } from "../lib/catalog/target";
@@ -82,10 +82,8 @@ export async function replaceRows(upstream: Connection, destination: Connection,
 
 /** Of every table that holds rows, as they come back from being stored. */
 export async function readDefinitions({ connection }: OwnedDatabase): Promise<TableDefinition[]> {
-  const definitions = [];
-  for (const { oid, partitioned } of await listTables(connection))
-    if (!partitioned) definitions.push(JSON.parse(JSON.stringify(await readDefinition(connection, oid))));
-  return definitions;
+  const tables = (await listTables(connection)).filter(({ partitioned }) => !partitioned);
+  return JSON.parse(JSON.stringify([...(await readMany(connection, tables)).values()]));
 }
 
 export async function copyTable(upstream: Connection, destination: Connection, definition: TableDefinition) {

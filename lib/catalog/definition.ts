@@ -4,7 +4,7 @@ import { quoteIdentifiers, quoteName } from "../postgres/quote";
 import type { Prerequisite, TableDefinition } from "./definition-types";
 import { findBodyReferences } from "./function-body";
 import { readObjects, type CatalogObject } from "./objects";
-import { bodyOf, readTable, type Address, type ReadColumn, type ReadTable } from "./table-body";
+import { bodyOf, readTables, type Address, type ReadColumn, type ReadTable } from "./table-body";
 
 export type { TableDefinition } from "./definition-types";
 
@@ -16,35 +16,65 @@ interface Node extends CatalogObject {
 
 type Graph = Map<Address, Node>;
 
+export interface WantedTable {
+  oid: number;
+  onlyColumns?: readonly string[] | null;
+}
+
 /**
- * Reads a table with all that it needs in another database. A partitioned table comes out as a plain one.
- * The server prints definitions as they are now, whatever the snapshot, and takes ACCESS SHARE on the table to do so.
+ * Reads tables with all that they need in another database, in as many queries as one of them would take. A partitioned
+ * table comes out as a plain one. Gives by OID each definition, or why that table alone has none.
+ *
+ * The server prints definitions as they are now, whatever the snapshot, and takes ACCESS SHARE on the tables to do so.
  */
+export async function readDefinitions(
+  connection: Connection,
+  wanted: readonly WantedTable[],
+): Promise<Map<number, TableDefinition | Error>> {
+  const read = await readTables(
+    connection,
+    wanted.map(({ oid }) => oid),
+  );
+  const tables = wanted.map((one) => [one.oid, usable(read.get(one.oid), one)] as const);
+  const graph = await explore(
+    connection,
+    tables.flatMap(([, table]) => (table instanceof Error ? [] : needsOf(table))),
+  );
+  return new Map(tables.map(([oid, table]) => [oid, table instanceof Error ? table : define(table, graph)]));
+}
+
 export async function readDefinition(
   connection: Connection,
   oid: number,
-  onlyColumns?: readonly string[] | null,
+  onlyColumns?: WantedTable["onlyColumns"],
 ): Promise<TableDefinition> {
-  const whole = await readTable(connection, oid);
-  if (!whole)
-    throw new TableError({
-      code: "table_dropped",
-      message: `The table with OID ${String(oid)} no longer exists in the upstream.`,
-      hint: "Remove it from the source.",
-    });
+  const definition = (await readDefinitions(connection, [{ oid, onlyColumns }])).get(oid) ?? droppedError(oid);
+  if (definition instanceof Error) throw definition;
+  return definition;
+}
+
+function droppedError(oid: number): TableError {
+  return new TableError({
+    code: "table_dropped",
+    message: `The table with OID ${String(oid)} no longer exists in the upstream.`,
+    hint: "Remove it from the source.",
+  });
+}
+
+function usable(whole: ReadTable | undefined, { oid, onlyColumns }: WantedTable): ReadTable | Error {
+  if (!whole) return droppedError(oid);
   // Under an old snapshot, the server prints nothing for an index that has been dropped since.
   if (whole.indexes.some(({ part }) => !part.clause))
-    throw new TransientError({
+    return new TransientError({
       code: "table_changed",
       message: "An index was dropped while the table's definition was being read.",
       hint: "Tidemark tries again by itself.",
     });
-  const table = onlyColumns ? narrowed(whole, new Set(onlyColumns)) : whole;
-  const self = `pg_class ${String(oid)}`;
-  const roots = needsOf(table);
-  const graph = await explore(connection, self, roots);
-  const { prerequisites, late } = arrange(graph, self, roots);
-  const schemas = new Set([...graph.values()].flatMap(({ searchPath }) => searchPath ?? []));
+  return onlyColumns ? narrowed(whole, new Set(onlyColumns)) : whole;
+}
+
+function define(table: ReadTable, graph: Graph): TableDefinition {
+  const { prerequisites, late, schemas } = arrange(graph, `pg_class ${String(table.part.oid)}`, needsOf(table));
   const searchPath = schemas.size > 0 ? quoteIdentifiers(["pg_catalog", ...schemas]) : null;
   for (const { part, expressionNeeds } of table.columns)
     part.lateDefault = part.generated === "no" && expressionNeeds.some((address) => late.has(address));
@@ -88,23 +118,28 @@ function needsOf(table: ReadTable): Address[] {
 }
 
 /** Reads everything that can be reached from `roots`, one level in each round trip. */
-async function explore(connection: Connection, self: Address, roots: readonly Address[]): Promise<Graph> {
+async function explore(connection: Connection, roots: readonly Address[]): Promise<Graph> {
   const graph: Graph = new Map();
-  const asked = new Set([self]);
+  const asked = new Set<Address>();
   for (let reached = roots; ;) {
     const fresh = [...new Set(reached)].filter((address) => !asked.has(address));
     if (fresh.length === 0) return graph;
     for (const address of fresh) asked.add(address);
+    const objects = await readObjects(connection, fresh);
+    const tables = await readTables(
+      connection,
+      objects.flatMap(({ prerequisite }) => (prerequisite?.kind === "table" ? prerequisite.oid : [])),
+    );
     const nodes = [];
-    for (const object of await readObjects(connection, fresh)) nodes.push(await completed(connection, object));
+    for (const object of objects) nodes.push(await completed(connection, object, tables));
     for (const node of nodes) graph.set(node.address, node);
     reached = nodes.flatMap((node) => [...node.needs, ...node.followers, ...node.mentions]);
   }
 }
 
-async function completed(connection: Connection, object: CatalogObject): Promise<Node> {
+async function completed(connection: Connection, object: CatalogObject, tables: Map<number, ReadTable>): Promise<Node> {
   const { prerequisite, body } = object;
-  const table = prerequisite?.kind === "table" && (await readTable(connection, prerequisite.oid));
+  const table = prerequisite?.kind === "table" && tables.get(prerequisite.oid);
   if (table)
     return { ...object, prerequisite: { ...prerequisite, table: bodyOf(table) }, needs: needsOf(table), mentions: [] };
   if (prerequisite?.kind === "table") return { ...object, needs: [], mentions: [] };
@@ -119,29 +154,32 @@ async function completed(connection: Connection, object: CatalogObject): Promise
   return { ...object, mentions: addresses, searchPath };
 }
 
-/** Puts each object after those that it needs, and finds those that need the table itself. */
+/** Puts each object after those that it needs, and finds those that need the table itself, and the schemas that they search. */
 function arrange(
   graph: Graph,
   self: Address,
   roots: readonly Address[],
-): { prerequisites: Prerequisite[]; late: Set<Address> } {
+): { prerequisites: Prerequisite[]; late: Set<Address>; schemas: Set<string> } {
+  const nodeAt = (address: Address): Node | undefined => (address === self ? undefined : graph.get(address));
   const required = new Set(roots);
   for (const address of required) {
-    const node = graph.get(address);
+    const node = nodeAt(address);
     if (node) for (const next of [...node.needs, ...node.followers]) required.add(next);
   }
 
   const prerequisites: Prerequisite[] = [];
   const late = new Set([self]);
+  const schemas = new Set<string>();
   const visited = new Set<Address>();
   const postponed: Address[] = [];
   const visitPostponed = (): void => {
     for (let next = postponed.shift(); next; next = postponed.shift()) visit(next);
   };
   const visit = (address: Address): void => {
-    const node = graph.get(address);
+    const node = nodeAt(address);
     if (!node || visited.has(address)) return;
     visited.add(address);
+    for (const schema of node.searchPath ?? []) schemas.add(schema);
     node.needs.forEach(visit);
     // A domain takes no more checks once a table holds it inside another type, and making an index may run a function.
     if (node.prerequisite?.table) visitPostponed();
@@ -152,5 +190,5 @@ function arrange(
   };
   roots.forEach(visit);
   visitPostponed();
-  return { prerequisites, late };
+  return { prerequisites, late, schemas };
 }

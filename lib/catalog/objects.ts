@@ -1,9 +1,9 @@
 import type { Connection } from "../postgres/connection";
 import type { Prerequisite } from "./definition-types";
 import {
+  arrayParameterSql,
   collationSql,
   jsonListSql,
-  preparedRows,
   REFERRED_ADDRESS_SQL,
   REFERRED_IS_USERS_SQL,
   SEQUENCE_OPTIONS_SQL,
@@ -176,7 +176,7 @@ const OBJECTS_SQL = `
        'searchPath', (SELECT option_value FROM pg_options_to_table(proconfig) WHERE option_name = 'search_path'))
      FROM pg_proc WHERE owner.address_of IS NULL AND o.catalog = 'pg_proc'::regclass AND oid = o.oid AND prosqlbody IS NULL
        AND (SELECT lanname FROM pg_language WHERE oid = prolang) NOT IN ('c', 'internal')) AS body
-  FROM unnest((SELECT $1::text[])) address
+  FROM unnest(${arrayParameterSql(1, "text")}) address
   CROSS JOIN LATERAL (SELECT split_part(address, ' ', 1)::regclass::oid AS catalog, split_part(address, ' ', 2)::oid AS oid OFFSET 0) o
   CROSS JOIN LATERAL pg_identify_object(o.catalog, o.oid, 0) id
   LEFT JOIN LATERAL (SELECT ${REFERRED_ADDRESS_SQL} AS address_of FROM pg_depend d
@@ -185,5 +185,5 @@ const OBJECTS_SQL = `
 
 /** Says how to make each object and what it needs. One that has been dropped is left out. */
 export function readObjects(connection: Connection, addresses: readonly Address[]): Promise<CatalogObject[]> {
-  return preparedRows(connection, OBJECTS_SQL, [addresses]);
+  return connection.rows(OBJECTS_SQL, [addresses]);
 }

@@ -2,7 +2,7 @@ import type { Connection } from "../postgres/connection";
 import { quoteName } from "../postgres/quote";
 import type { Attribute, ObjectKind, Prerequisite, TableDefinition } from "./definition-types";
 import { ATTRIBUTES_SQL, LABELS_SQL, OPERATOR_SIGNATURE_SQL } from "./objects";
-import { preparedRows } from "./sql";
+import { arrayParameterSql } from "./sql";
 import { renameSql, sameName } from "./table-ddl";
 import { updateCompositeSql, updateEnumSql } from "./type-ddl";
 
@@ -55,7 +55,7 @@ const FIND_SQL = `
   SELECT CASE wanted.kind ${Object.entries(LOOK_UPS)
     .map(([kind, sql]) => `WHEN '${kind}' THEN (${sql})`)
     .join("\n")} END AS found
-  FROM unnest((SELECT $1::text[]), (SELECT $2::name[]), (SELECT $3::name[]), (SELECT $4::text[]))
+  FROM unnest(${["text", "name", "name", "text"].map((type, index) => arrayParameterSql(index + 1, type)).join(", ")})
     WITH ORDINALITY wanted (kind, schema, name, signature, place)
   LEFT JOIN LATERAL (SELECT oid FROM pg_namespace WHERE nspname = wanted.schema LIMIT 1) n ON true ORDER BY place`;
 
@@ -65,7 +65,7 @@ export async function findObjects(
   objects: readonly Prerequisite[],
 ): Promise<Map<Prerequisite, Found>> {
   const fields = (["kind", "schema", "name", "signature"] as const).map((field) => objects.map((o) => o[field]));
-  const rows = objects.length > 0 ? await preparedRows<{ found: Found | null }>(destination, FIND_SQL, fields) : [];
+  const rows = objects.length > 0 ? await destination.rows<{ found: Found | null }>(FIND_SQL, fields) : [];
   return new Map(
     objects.flatMap((object, index) => {
       const found = rows[index]?.found;

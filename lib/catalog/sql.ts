@@ -1,6 +1,3 @@
-import { createHash } from "node:crypto";
-import type { Connection } from "../postgres/connection";
-
 /** Objects below this OID come with the server. */
 export const FIRST_USER_OID = 16384;
 
@@ -17,17 +14,9 @@ export function jsonListSql(element: string, orderBy: string, from: string): str
   return `(SELECT coalesce(json_agg(${element} ORDER BY ${orderBy}), '[]') FROM ${from})`;
 }
 
-/**
- * Runs a query that is asked once for each table. Preparing it saves the planning, which takes longer than the answer.
- * Write an array as `(SELECT $1)`: a planner that sees its length prefers a new plan each time.
- */
-export async function preparedRows<Row extends object>(
-  connection: Connection,
-  text: string,
-  values: unknown[],
-): Promise<Row[]> {
-  const name = createHash("sha256").update(text).digest("base64url");
-  return (await connection.client.query<Row>({ name, text, values })).rows;
+/** An array parameter whose length the planner cannot see. Otherwise it plans a prepared query anew each time. */
+export function arrayParameterSql(place: number, type: string): string {
+  return `(SELECT $${String(place)}::${type}[])`;
 }
 
 /** An object's address, for the `pg_depend` row named `d` that refers to it. */

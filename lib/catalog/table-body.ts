@@ -2,10 +2,10 @@ import type { Connection } from "../postgres/connection";
 import { quoteName, type QualifiedName } from "../postgres/quote";
 import type { CheckDefinition, ColumnDefinition, IndexDefinition, TableBody } from "./definition-types";
 import {
+  arrayParameterSql,
   collationSql,
   generatedKindSql,
   jsonListSql,
-  preparedRows,
   REFERRED_ADDRESS_SQL,
   REFERRED_IS_USERS_SQL,
   SEQUENCE_OPTIONS_SQL,
@@ -155,8 +155,13 @@ const TABLE_SQL = `
     ${TABLE_NEEDS} AS needs, ${COLUMNS} AS columns, ${CHECKS} AS checks, ${INDEXES} AS indexes
   FROM pg_class c WHERE c.relkind IN ('r', 'p') AND c.oid =`;
 
-export async function readTable(connection: Connection, oid: number): Promise<ReadTable | undefined> {
-  return (await preparedRows<ReadTable>(connection, `${TABLE_SQL} $1`, [oid]))[0];
+// OFFSET keeps it one look-up by index for each table, however many there are.
+const TABLES_SQL = `SELECT found.* FROM unnest(${arrayParameterSql(1, "oid")}) wanted, LATERAL (${TABLE_SQL} wanted OFFSET 0) found`;
+
+/** By OID. A dropped table is absent. */
+export async function readTables(connection: Connection, oids: readonly number[]): Promise<Map<number, ReadTable>> {
+  const tables = oids.length > 0 ? await connection.rows<ReadTable>(TABLES_SQL, [oids]) : [];
+  return new Map(tables.map((table) => [table.part.oid, table]));
 }
 
 export function bodyOf({ part, columns, checks, indexes }: ReadTable): TableBody {
@@ -165,6 +170,6 @@ export function bodyOf({ part, columns, checks, indexes }: ReadTable): TableBody
 }
 
 export async function findBody(connection: Connection, name: QualifiedName): Promise<TableBody | undefined> {
-  const [table] = await preparedRows<ReadTable>(connection, `${TABLE_SQL} to_regclass($1)`, [quoteName(name)]);
+  const [table] = await connection.rows<ReadTable>(`${TABLE_SQL} to_regclass($1)`, [quoteName(name)]);
   return table && bodyOf(table);
 }
