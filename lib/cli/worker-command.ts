@@ -11,7 +11,7 @@ import { WORKER_STORE_CONNECTIONS_MAX } from "../store/worker-link";
 import { runExternalWorker } from "../worker/tenure";
 import { untilAborted } from "./lifetime";
 import { listen, type Address } from "./listen";
-import { createLog } from "./log";
+import { createLog, logStrayOutput } from "./log";
 import { checkStoreUrl } from "./options";
 import { loadSecretKey } from "./secrets";
 
@@ -32,6 +32,7 @@ const REFUSED_STATES = /^(28|3D|42501)/;
 /** `tidemark worker`. The work runs in this very process, so that a signal to it reaches all of the worker. */
 export async function runWorkerCommand(options: WorkerCommandOptions, signal: AbortSignal): Promise<void> {
   const log = createLog("worker").child({ source: options.source });
+  logStrayOutput(log);
   const url = checkStoreUrl(options.storeUrl);
   if (!url)
     throw new ProblemError({
@@ -69,7 +70,7 @@ async function findSource(store: Store, name: string, log: Logger): Promise<stri
       const source = await store.read((db) => readSourceByName(db, name));
       if (source) return source.id;
       throw new ProblemError({
-        code: "source_not_found",
+        code: "unknown_source",
         message: `The store has no source named "${name}".`,
         hint: "Check the name and --store-url. A source must be created before its worker is started.",
       });

@@ -46,6 +46,7 @@ export async function runExternalWorker(options: TenureOptions): Promise<void> {
       state = { status: "crashed", detail: "it met an error of its own." };
       throw error;
     } finally {
+      log.info("This worker has stopped running the source");
       await Promise.race([releaseLease(store, lease, state).catch(() => undefined), sleep(RELEASE_TIMEOUT_MS)]);
     }
   }
