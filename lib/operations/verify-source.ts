@@ -16,7 +16,7 @@ import { listOf } from "./support/wording";
 
 const QUEUED_MAX = 10;
 
-const requestSchema = z.strictObject({ tables: namedTablesSchema.optional() });
+export const requestSchema = z.strictObject({ tables: namedTablesSchema.optional() });
 
 /** Verifications run one after another. On a paused source they wait until it is resumed. */
 export async function verifySource(store: Store, name: string, body: unknown): Promise<JobView<"verify">> {
