@@ -28,14 +28,18 @@ export async function forEachTable<Item extends { table: Export }, Result>(
   return results;
 }
 
-export function holding({ record, isReshaping }: Export, error: Problem): Partial<ExportRecord> {
+export function holding(
+  { record, isReshaping }: Export,
+  error: Problem,
+  needsRefresh = callsForRefresh(error),
+): Partial<ExportRecord> {
   // The cause that calls for a refresh stands until the refresh.
   if (record.needsRefresh || record.status === "dropped") return {};
   // A changed schema is no trouble yet: the table parks while the change is examined.
   if (record.baseline && error.code === "schema_changed") return { status: "catching_up", error, proposal: null };
-  if (isReshaping && !callsForRefresh(error)) return {};
+  if (isReshaping && !needsRefresh) return {};
   const proposal = isReshaping ? record.proposal : null;
-  return { status: record.baseline ? "held" : "failed", error, needsRefresh: callsForRefresh(error), proposal };
+  return { status: record.baseline ? "held" : "failed", error, needsRefresh, proposal };
 }
 
 export function announceTrouble({ worker }: Session, table: Export, { code, message }: Problem): void {

@@ -175,7 +175,7 @@ export class Screen {
       const held = missing.filter(mustBeHeld);
       await session.ledger.commit(writer, {
         statements: [{ sql: "BEGIN" }],
-        changes: held.map((table) => [table, holding(table, problem)]),
+        changes: held.map((table) => [table, holding(table, problem, true)]),
         reached,
       });
       for (const table of missing) table.task?.controller.abort(new Stopped());
