@@ -11,6 +11,8 @@ import { planWork } from "./work-plan";
 const TICK_MS = 250;
 /** Lets tables that finish close together share their next step. */
 const GATHER_MS = 10;
+/** Joining the stream reads the whole publication, so while many tables are being copied they join in larger groups. */
+const DRAIN_GATHER_MS_PER_TABLE = 1.5;
 const CLEAN_RETRY = { firstMs: 1000, longestMs: 60_000 };
 /** More than one, so that a table added during a copy of days need not wait for it. */
 const LOAD_ROUNDS_MAX = 3;
@@ -21,6 +23,7 @@ const DRAINS_MAX = 4;
 export class Scheduler {
   private readonly jobs: RefreshJobs;
   private loadRounds = 0;
+  private drainsGatherUntilMs = 0;
 
   constructor(private readonly session: Session) {
     this.jobs = new RefreshJobs(session);
@@ -51,7 +54,11 @@ export class Scheduler {
       void runLoadRound(session, plan.load).then(() => this.loadRounds--);
     }
     if (plan.refresh.length > 0 && running("refresh") < OWN_REFRESHES_MAX) startOwnRefresh(session, plan.refresh);
-    for (const group of plan.drain.slice(0, Math.max(0, DRAINS_MAX - running("drain")))) startDrain(session, group);
+    if (this.loadRounds > 0 && performance.now() < this.drainsGatherUntilMs) return;
+    for (const group of plan.drain.slice(0, Math.max(0, DRAINS_MAX - running("drain")))) {
+      startDrain(session, group);
+      this.drainsGatherUntilMs = performance.now() + exports.length * DRAIN_GATHER_MS_PER_TABLE;
+    }
   }
 
   private startCleaning(tables: readonly Export[]): void {

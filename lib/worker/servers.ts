@@ -11,7 +11,9 @@ import { connectionError, type Side } from "./errors";
 
 /** Long enough for autovacuum to give way, which it does after a second. */
 const LOADER_SETTINGS = { lock_timeout: "3s", maintenance_work_mem: "256MB" };
-const READER_SETTINGS = { max_parallel_workers_per_gather: "0", synchronize_seqscans: "off" };
+/** Planning a catalog query takes several times as long as running it, and it is repeated for each table. */
+const CATALOG_SETTINGS = { plan_cache_mode: "force_generic_plan" };
+const READER_SETTINGS = { ...CATALOG_SETTINGS, max_parallel_workers_per_gather: "0", synchronize_seqscans: "off" };
 
 /** A session's connections. All of them are cut when the session ends. */
 export class Servers {
@@ -24,7 +26,7 @@ export class Servers {
   /** Copy, index and merge. */
   readonly loaders = new Pool(() => this.openWriter(LOADER_SETTINGS));
   readonly applicationName: string;
-  private readonly catalogs = new Pool(() => this.openUpstream());
+  private readonly catalogs = new Pool(() => this.openUpstream(CATALOG_SETTINGS));
   private readonly oneAtATime = pLimit(1);
   private upstreamStartedAt: string | null = null;
 

@@ -2,9 +2,7 @@ import type { Definition } from "../domain/definition";
 import type { Lsn } from "../domain/lsn";
 import { STEP_BYTES } from "./catch-up/drain";
 import type { Export } from "./export";
-
-/** A transaction holds a lock for each of its tables and indexes, and locks are a limited resource. */
-const TABLES_PER_TRANSACTION = 200;
+import { TABLES_PER_TRANSACTION } from "./snapshot/publish";
 
 /** What is to be done next for tables that have no task. */
 export interface WorkPlan {
@@ -24,7 +22,9 @@ function drainGroups(tables: readonly Export[]): Export[][] {
   for (const table of tables.filter(({ record }) => record.status !== "held")) {
     const own = table.parkedBytes > STEP_BYTES ? `alone ${table.id}` : null;
     const key = table.catchUpGroup ?? own ?? `small ${Math.floor(small++ / TABLES_PER_TRANSACTION)}`;
-    groups.set(key, [...(groups.get(key) ?? []), table]);
+    const group = groups.get(key);
+    if (group) group.push(table);
+    else groups.set(key, [table]);
   }
   return [...groups.values(), ...held.sort((a, b) => a.drainRetry.atMs - b.drainRetry.atMs).map((table) => [table])];
 }

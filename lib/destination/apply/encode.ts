@@ -7,6 +7,7 @@ import { TEXT, VALUE_HEADER_BYTES, nextColumn, type Tuple } from "../../pgoutput
 const TEXT_OID = 25;
 const ARRAY_HEADER_BYTES = 20;
 const LENGTH_BYTES = 4;
+const ELEMENT_BYTES_GUESS = 12;
 const WORD_BYTES = 4;
 const NULL_LENGTH = -1;
 
@@ -16,13 +17,12 @@ export interface TextArray {
   hasNull: boolean;
 }
 
-const views = new WeakMap<Buffer, DataView>();
-
 function viewOf(bytes: Buffer): DataView {
-  let view = views.get(bytes);
-  if (!view) views.set(bytes, (view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length)));
-  return view;
+  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 }
+
+/** Hundreds of rows share each buffer that came from the network. */
+const rowViews = new WeakMap<Buffer, DataView>();
 
 /** Gives the offset in `to` after the copy. */
 function copy(from: DataView, start: number, end: number, to: DataView, offset: number): number {
@@ -32,51 +32,62 @@ function copy(from: DataView, start: number, end: number, to: DataView, offset: 
   return offset;
 }
 
-/** Calls `visit` with the place of each given column, which must be in ascending order, and its place among them. */
-function forColumns(
-  { bytes, start }: Tuple,
-  indexes: readonly number[],
-  visit: (place: number, column: number, end: number) => void,
-): void {
+type Visit = (place: number, from: DataView, column: number, end: number) => void;
+
+/** Visits the given columns, which must be in ascending order. `place` counts among them. */
+function forColumns({ bytes, start }: Tuple, indexes: readonly number[], visit: Visit): void {
+  let from = rowViews.get(bytes);
+  if (!from) rowViews.set(bytes, (from = viewOf(bytes)));
   for (let column = start, index = 0, place = 0; place < indexes.length; index++) {
     const end = nextColumn(bytes, column);
-    if (index === indexes[place]) visit(place++, column, end);
+    if (index === indexes[place]) visit(place++, from, column, end);
     column = end;
+  }
+}
+
+class ArrayWriter {
+  private bytes: Buffer;
+  private view: DataView;
+  private filled = ARRAY_HEADER_BYTES;
+  private hasNull = false;
+
+  constructor(private readonly count: number) {
+    this.bytes = Buffer.allocUnsafe(ARRAY_HEADER_BYTES + count * ELEMENT_BYTES_GUESS);
+    this.view = viewOf(this.bytes);
+  }
+
+  /** An element is laid out as in the stream, less the marker: its length, then its bytes. */
+  append(from: DataView, column: number, end: number): void {
+    const needed = this.filled + LENGTH_BYTES + end - column;
+    if (needed > this.bytes.length) this.grow(needed);
+    if (from.getUint8(column) === TEXT) {
+      this.filled = copy(from, column + 1, end, this.view, this.filled);
+    } else {
+      this.filled = this.bytes.writeInt32BE(NULL_LENGTH, this.filled);
+      this.hasNull = true;
+    }
+  }
+
+  finish(): TextArray {
+    const { bytes, hasNull } = this;
+    [1, Number(hasNull), TEXT_OID, this.count, 1].forEach((field, place) => bytes.writeInt32BE(field, place * 4));
+    return { bytes: bytes.subarray(0, this.filled), hasNull };
+  }
+
+  private grow(needed: number): void {
+    const full = this.bytes;
+    this.bytes = Buffer.allocUnsafe(Math.max(needed, full.length * 3));
+    this.view = viewOf(this.bytes);
+    full.copy(this.bytes, 0, 0, this.filled);
   }
 }
 
 /** One array for each of the given columns, which must be in ascending order. */
 export function encodeTextArrays(rows: readonly Tuple[], indexes: readonly number[]): TextArray[] {
-  // An element is laid out as in the stream, less the marker: its length, then its bytes.
-  const sizes = indexes.map(() => ARRAY_HEADER_BYTES);
-  const measure = (place: number, column: number, end: number): void => {
-    sizes[place] = (sizes[place] ?? 0) + Math.max(LENGTH_BYTES, end - column - 1);
-  };
-  for (const row of rows) forColumns(row, indexes, measure);
-
-  const arrays = sizes.map((size) => {
-    const bytes = Buffer.allocUnsafe(size);
-    return { bytes, view: viewOf(bytes), filled: ARRAY_HEADER_BYTES, hasNull: false };
-  });
-  let from = viewOf(Buffer.alloc(0));
-  const append = (place: number, column: number, end: number): void => {
-    const array = arrays[place];
-    if (!array) return;
-    if (from.getUint8(column) === TEXT) {
-      array.filled = copy(from, column + 1, end, array.view, array.filled);
-    } else {
-      array.filled = array.bytes.writeInt32BE(NULL_LENGTH, array.filled);
-      array.hasNull = true;
-    }
-  };
-  for (const row of rows) {
-    from = viewOf(row.bytes);
-    forColumns(row, indexes, append);
-  }
-  return arrays.map(({ bytes, hasNull }) => {
-    [1, Number(hasNull), TEXT_OID, rows.length, 1].forEach((field, place) => bytes.writeInt32BE(field, place * 4));
-    return { bytes, hasNull };
-  });
+  const writers = indexes.map(() => new ArrayWriter(rows.length));
+  const append: Visit = (place, from, column, end) => writers[place]?.append(from, column, end);
+  for (const row of rows) forColumns(row, indexes, append);
+  return writers.map((writer) => writer.finish());
 }
 
 const TAB = 0x09;
@@ -121,9 +132,8 @@ export function encodeCopyText(rows: readonly Tuple[], indexes: readonly number[
     rows.reduce((sum, { start, end }) => sum + 2 * (end - start) + indexes.length + 1, 0),
   );
   const to = viewOf(text);
-  let from = to;
   let offset = 0;
-  const append = (place: number, column: number, end: number): void => {
+  const append: Visit = (place, from, column, end) => {
     if (place > 0) to.setUint8(offset++, TAB);
     if (from.getUint8(column) === TEXT) {
       offset = copyEscaped(from, column + VALUE_HEADER_BYTES, end, to, offset);
@@ -133,7 +143,6 @@ export function encodeCopyText(rows: readonly Tuple[], indexes: readonly number[
     }
   };
   for (const row of rows) {
-    from = viewOf(row.bytes);
     forColumns(row, indexes, append);
     to.setUint8(offset++, NEWLINE);
   }

@@ -1,11 +1,17 @@
 import type { TableDefinition } from "../../catalog/definition";
+import { ancestorsOf } from "../../catalog/hierarchy";
 import { listOwnedTables, type OwnedTable } from "../../destination/ownership";
+import { namesOf } from "../../destination/passing-names";
 import { TableError } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
 import { quoteName } from "../../postgres/quote";
 import type { Export } from "../export";
 import { makeRoom } from "../reshape/room";
 import type { Session } from "../session";
+
+async function isAnyTaken(loader: Connection, names: readonly string[]): Promise<boolean> {
+  return (await loader.execute("SELECT FROM unnest($1::text[]) name WHERE to_regclass(name) IS NOT NULL", [names])) > 0;
+}
 
 /** Who has which destination table. A unique index has the last word; this gives the reason before any copying. */
 export class Claims {
@@ -28,6 +34,8 @@ export class Claims {
         message: `The destination table belongs to source ${owner.sourceName}.`,
         hint: "Remove the table from one of the two sources.",
       });
-    await makeRoom(this.session, loader, table, definition);
+    // Making room looks at every export, which for each of thousands would take longer than their rows.
+    if (owner || ancestorsOf(definition).length > 0 || (await isAnyTaken(loader, namesOf(definition))))
+      await makeRoom(this.session, loader, table, definition);
   }
 }

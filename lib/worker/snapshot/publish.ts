@@ -8,8 +8,8 @@ import type { Export } from "../export";
 import type { Session } from "../session";
 import { awaitReplay, type SlotWait } from "../slot-wait";
 
-/** Each table is locked until its transaction ends, and locks are a limited resource. */
-const TABLES_PER_TRANSACTION = 200;
+/** A transaction holds a lock for each of its tables and indexes, and locks are a limited resource. */
+export const TABLES_PER_TRANSACTION = 200;
 
 /** Each table's membership, or why it has none. */
 export type Publishing = Map<Export, Membership | Error>;
