@@ -1,5 +1,5 @@
-import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fc } from "../../../test/support/properties";
 import { message, unchanged, valuesOf, type Value } from "../../../test/support/pgoutput";
 import { Decoder } from "../../pgoutput/decoder";
 import type { RowChange } from "../../pgoutput/messages";

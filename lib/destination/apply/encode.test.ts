@@ -1,5 +1,5 @@
-import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fc } from "../../../test/support/properties";
 import type { Tuple } from "../../pgoutput/tuple";
 import { encodeCopyText, encodeTextArrays } from "./encode";
 
@@ -29,7 +29,7 @@ test("COPY's text escapes exactly the four bytes that need it, wherever in a wor
         rows.map((row) => `${indexes.map((index) => field(row[index])).join("\t")}\n`).join(""),
       );
     }),
-    { seed: 1, numRuns: 300 },
+    { numRuns: 300 },
   );
 });
 
@@ -48,6 +48,6 @@ test("an array holds each value of its column, however often it has to grow", ()
       const arrays = encodeTextArrays(rows.map(tupleOf), indexes);
       expect(arrays.map(({ bytes, hasNull }) => [bytes.toString("hex"), hasNull])).toEqual(expected);
     }),
-    { seed: 1, numRuns: 300 },
+    { numRuns: 300 },
   );
 });

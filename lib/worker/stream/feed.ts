@@ -9,6 +9,7 @@ import { BULK_BYTES_MIN } from "../../upstream/bulk-reader";
 import { Continuity } from "../../upstream/continuity";
 import { readSlot, slotProblem } from "../../upstream/slots";
 import { Stopped } from "../errors";
+import { Screen } from "../screen";
 import type { Session } from "../session";
 import { Bell, childController } from "../waiting";
 import { Batcher, type Batch } from "./batcher";
@@ -39,6 +40,7 @@ export class Feed {
   private constructor(
     private readonly session: Session,
     private readonly batcher: Batcher,
+    readonly screen: Screen,
     private readonly anticipate: (batch: Batch) => void,
   ) {
     this.controller = childController(session.signal);
@@ -54,8 +56,9 @@ export class Feed {
 
     const continuity = new Continuity(ledger.position, ledger.lastCommit, state?.confirmedFlush ?? 0n);
     const batcher = new Batcher(ledger.position, continuity);
-    const feed = new Feed(session, batcher, anticipate);
-    const ends = { session, continuity, batcher, signal: feed.controller.signal, arrived: feed.onArrival };
+    const screen = new Screen(session, continuity);
+    const feed = new Feed(session, batcher, screen, anticipate);
+    const ends = { session, continuity, batcher, screen, signal: feed.controller.signal, arrived: feed.onArrival };
     feed.lane = await (inBulk ? openBulkLane(ends) : openProtocolLane(ends));
     return feed;
   }

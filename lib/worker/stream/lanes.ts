@@ -11,10 +11,9 @@ import {
   readBulk,
   readSlotSpan,
 } from "../../upstream/bulk-reader";
-import { sqlStateOf } from "../../postgres/sqlstate";
 import type { Continuity } from "../../upstream/continuity";
 import { LogicalStream, type StreamListener } from "../../upstream/logical-stream";
-import { connectionError } from "../errors";
+import type { Screen } from "../screen";
 import type { Session } from "../session";
 import type { Batcher } from "./batcher";
 
@@ -22,6 +21,7 @@ export interface LaneEnds {
   session: Session;
   continuity: Continuity;
   batcher: Batcher;
+  screen: Screen;
   /** Closes the lane. */
   signal: AbortSignal;
   /** There may be a batch to take. */
@@ -34,22 +34,12 @@ export interface Lane {
   regulate(): void;
 }
 
-function countingInto({ session, batcher }: LaneEnds): StreamListener["message"] {
+function countingInto({ session, batcher, screen }: LaneEnds): StreamListener["message"] {
   const { counters } = session.worker;
-  return (bytes, start, end) => {
+  return screen.before((bytes, start, end) => {
     counters.messages_received++;
     counters.bytes_received += end - start;
     batcher.message(bytes, start, end);
-  };
-}
-
-function streamError(error: unknown): Error {
-  if (!sqlStateOf(error)?.startsWith("22")) return connectionError("upstream", error);
-  // The slot would send the same change for ever, as with a byte that has no counterpart in UTF-8.
-  return new DefiniteError({
-    code: "undecodable_change",
-    message: `The upstream cannot send one of its changes: ${messageOf(error)}`,
-    hint: "Correct the value upstream. Then drop the source's slot and recover the source, which refreshes every table.",
   });
 }
 
@@ -58,13 +48,16 @@ function durablePosition({ session, continuity }: LaneEnds): Lsn {
 }
 
 export async function openProtocolLane(ends: LaneEnds): Promise<Lane> {
-  const { session, continuity, batcher, signal, arrived } = ends;
+  const { session, continuity, batcher, screen, signal, arrived } = ends;
   const { slot } = session.worker.assignment;
   const regulate = (): void => {
     stream.hold(batcher.isFull);
   };
+  const lane: Lane = { state: "protocol", regulate };
+  const walsender = await session.servers.openWalsender(signal);
+  await screen.prepare(walsender);
   const stream = new LogicalStream(
-    await session.servers.openWalsender(signal),
+    walsender,
     { slot, publications: session.publications, start: continuity.start, durablePosition: () => durablePosition(ends) },
     {
       message: countingInto(ends),
@@ -76,7 +69,11 @@ export async function openProtocolLane(ends: LaneEnds): Promise<Lane> {
         arrived();
       },
       failure: (error) => {
-        if (!signal.aborted) session.fail(streamError(error));
+        if (signal.aborted) return;
+        const fatal = screen.judge(error);
+        if (fatal) session.fail(fatal);
+        else lane.state = "failed";
+        arrived();
       },
     },
   );
@@ -84,7 +81,7 @@ export async function openProtocolLane(ends: LaneEnds): Promise<Lane> {
     stream.ping();
     arrived();
   };
-  return { state: "protocol", regulate };
+  return lane;
 }
 
 /** Gives whether it got near the head. */

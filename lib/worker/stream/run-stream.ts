@@ -28,14 +28,17 @@ export async function runStream(session: Session, writer: Connection): Promise<n
     const feed = await Feed.open(session, performance.now() >= bulkFromMs && isFarBehind(session), (batch) => {
       applier.anticipate(batch);
     });
+    let isSpent = false;
     try {
       await applyFeed(session, applier, feed, bulkFromMs);
     } catch (error) {
       if (!(error instanceof FeedEnded)) throw error;
+      isSpent = true;
     } finally {
       feed.close();
     }
     if (feed.hasFailed) bulkFromMs = performance.now() + BULK_RETRY_MS;
     await session.servers.catalog((upstream) => awaitSlotRelease(upstream, session.worker.assignment.slot));
+    if (isSpent) await feed.screen.clearTheWay(writer);
   }
 }
