@@ -1,7 +1,7 @@
 /** The one place where an error becomes a verdict. SQLSTATE decides, never a message's wording. */
 import { TableFailure } from "../destination/apply/apply-changes";
 import { DefiniteError, ProblemError, TableError, TransientError, messageOf, type Problem } from "../domain/problem";
-import { SQLSTATE, databaseErrorOf, sqlStateOf } from "../postgres/sqlstate";
+import { SQLSTATE, databaseErrorOf, isTooLarge, sqlStateOf } from "../postgres/sqlstate";
 
 /** Work was ended on purpose. It is nobody's failure. */
 export class Stopped extends Error {}
@@ -72,12 +72,17 @@ export function judgeTableError(failure: unknown): TableVerdict {
   const state = sqlStateOf(error);
   if (state === undefined || SERVER_STATES.test(state))
     return { problem: databaseProblem("interrupted", error, RETRYING), isServerWide: true, isPassing: true };
-  const [code, hint] = tableRemedy(state);
+  const [code, hint] = tableRemedy(state, error);
   const problem = state === SQLSTATE.lockNotAvailable ? LOCKED : databaseProblem(code, error, hint);
   return { problem, isServerWide: false, isPassing: PASSING_STATES.test(state) };
 }
 
-function tableRemedy(state: string): [code: string, hint: string] {
+function tableRemedy(state: string, error: unknown): [code: string, hint: string] {
+  if (isTooLarge(error))
+    return [
+      "value_too_large",
+      "A row is past a limit of PostgreSQL, such as 1 GB as text. Shorten or delete its largest value upstream, then refresh the table.",
+    ];
   if (PASSING_STATES.test(state)) return ["conflict", RETRYING];
   if (state === SQLSTATE.insufficientPrivilege)
     return [
