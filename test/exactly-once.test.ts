@@ -5,8 +5,10 @@ import { parseLsn } from "../lib/domain/lsn";
 import { deleteSource } from "../lib/operations/delete-source";
 import { pauseSource } from "../lib/operations/pause-source";
 import { resumeSource } from "../lib/operations/resume-source";
+import { withSource } from "../lib/operations/support/find-source";
 import { Connection } from "../lib/postgres/connection";
 import { runPipeline } from "../lib/postgres/pipeline";
+import { changeSource } from "../lib/store/sources";
 import { watchBalances } from "./support/balances";
 import { initializePgbench, startTraffic } from "./support/pgbench";
 import { OWNER, startOwnedPostgres, useRig } from "./support/rig";
@@ -165,6 +167,28 @@ test("a destination that was put back to an older state is a definite error", as
   await pair.down.query("UPDATE tidemark.sources SET position = $1", [older]);
   await resumeSource(pair.store, pair.name);
   await pair.becomes({ status: "failed", error: { code: "destination_rewound" } });
+});
+
+test("a destination that is put back under a running worker is named as the cause, and not the slot", async () => {
+  const pair = await (await rig.pair(ITEMS)).create();
+  await pair.wait();
+  const older = await pair.down.value("SELECT position FROM tidemark.sources");
+  await pair.up.run(WRITE);
+  await until("the rows arrive", async () => (await pair.down.value("SELECT count(*)::int FROM item")) === 51);
+  await pair.down.query("UPDATE tidemark.sources SET position = $1", [older]);
+  await pair.up.run(WRITE);
+  await pair.becomes({ status: "failed", error: { code: "destination_rewound" } });
+});
+
+test("a recovery whose request dies after it has stopped the worker leaves the source running", async () => {
+  const pair = await (await rig.pair(ITEMS)).create();
+  await pair.wait();
+  await withSource(pair.store, pair.name, async ({ id }) => {
+    await pair.store.write((db) => changeSource(db, id, { intent: "recover" }));
+    await pair.becomes({ status: "paused", worker: { status: "stopped" } });
+  });
+  await pair.up.run(WRITE);
+  await pair.expectEqual();
 });
 
 test("deleting a source leaves no slot, publication or progress, also in the middle of a snapshot", async () => {

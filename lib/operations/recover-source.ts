@@ -21,7 +21,7 @@ import { Servers } from "./support/servers";
 
 const address = definitionSchema.shape.upstream_url;
 
-const requestSchema = z.strictObject({
+export const requestSchema = z.strictObject({
   upstream_url: address.optional(),
   primary_url: address.nullable().optional(),
   dry_run: z.boolean().default(false),
@@ -73,7 +73,7 @@ async function assess(source: SourceRow, before: Definition, request: Request): 
 /** A worker that ran on could store positions that were not judged, or report a failure over the recovery. */
 async function whileStopped<Result>(store: Store, source: SourceRow, work: () => Promise<Result>): Promise<Result> {
   const isWanted = isWorkerWanted(source);
-  if (isWanted) await store.write((db) => changeSource(db, source.id, { intent: "pause" }));
+  if (isWanted) await store.write((db) => changeSource(db, source.id, { intent: "recover" }));
   try {
     if (await awaitWorkerStop(store, source.id)) return await work();
     throw new Refusal(409, { code: "busy", message: "The source's worker has not stopped.", hint: "Try again." });
