@@ -37,7 +37,7 @@ export class RandomWork {
   private count = 0;
 
   constructor(
-    private readonly client: pg.Client,
+    private readonly client: pg.Client | pg.Pool,
     private readonly random: () => number,
   ) {}
 

@@ -13,6 +13,8 @@ export interface ProductOptions {
   env?: Record<string, string | undefined>;
   args?: string[];
   command?: "serve" | "demo";
+  /** Another build's command, as an executable file. */
+  cli?: string;
 }
 
 export interface Answer {
@@ -27,6 +29,7 @@ const START_SECONDS_MAX = 180;
 export class Product {
   readonly url: string;
   readonly token: string;
+  readonly cli: string;
   private child?: ChildProcess;
   private closed: Promise<unknown> = Promise.resolve();
   private output = "";
@@ -37,6 +40,7 @@ export class Product {
     private readonly options: ProductOptions,
   ) {
     this.url = `http://127.0.0.1:${port}`;
+    this.cli = options.cli ?? CLI;
     this.token = options.env?.TIDEMARK_TOKEN ?? randomUUID();
   }
 
@@ -49,7 +53,8 @@ export class Product {
     const { command = "serve", args = [], env } = this.options;
     const inherited = Object.entries(process.env).filter(([name]) => !/^TIDEMARK_(?!POSTGRES_BIN)/.test(name));
     const place = command === "serve" ? ["--data-dir", this.dataDir] : [];
-    const child = spawn(process.execPath, [CLI, command, "--port", String(this.port), ...place, ...args], {
+    const [program, ...script] = this.options.cli ? [this.cli] : [process.execPath, CLI];
+    const child = spawn(program, [...script, command, "--port", String(this.port), ...place, ...args], {
       env: { ...Object.fromEntries(inherited), NODE_ENV: "production", TIDEMARK_TOKEN: this.token, ...env },
       stdio: ["ignore", "pipe", "pipe"],
     });

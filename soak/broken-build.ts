@@ -1,0 +1,36 @@
+/** A copy of the built product with one safeguard taken out of its worker, to show that the run can fail. */
+import { chmod, cp, readdir, readFile, symlink, writeFile } from "node:fs/promises";
+import path from "node:path";
+
+const ROOT = path.dirname(import.meta.dirname);
+
+export const BREAKAGES = {
+  /** Any worker may commit, from any position. */
+  fence: [" AND epoch = worker AND position = previous", ""],
+  /** The slot is told of all that was received, durable or not. */
+  acknowledgement: [
+    "if (replyRequested) this.sendStatus(position, 0n, false)",
+    "this.sendStatus(position, position, false)",
+  ],
+} as const;
+
+export type Breakage = keyof typeof BREAKAGES;
+
+/** Gives the copy's command. */
+export async function buildBroken(directory: string, breakage: Breakage): Promise<string> {
+  await cp(path.join(ROOT, "dist"), path.join(directory, "dist"), { recursive: true });
+  for (const shared of [".next", "drizzle", "next.config.ts", "node_modules", "package.json"])
+    await symlink(path.join(ROOT, shared), path.join(directory, shared));
+  const [sound, broken] = BREAKAGES[breakage];
+  const dist = path.join(directory, "dist");
+  let isBroken = false;
+  for (const name of (await readdir(dist, { recursive: true })).filter((each) => each.endsWith(".js"))) {
+    const code = await readFile(path.join(dist, name), "utf8");
+    isBroken ||= code.includes(sound);
+    await writeFile(path.join(dist, name), code.replaceAll(sound, broken));
+  }
+  if (!isBroken) throw new Error(`The ${breakage} cannot be broken: the build no longer has "${sound}"`);
+  const cli = path.join(dist, "cli.js");
+  await chmod(cli, 0o755);
+  return cli;
+}

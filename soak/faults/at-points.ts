@@ -1,0 +1,65 @@
+import { APPLY_FENCE, CUTOVER_POINTS, OPENING_POINTS, RUNNING_POINTS, type Point } from "../points";
+import type { Link } from "../proxy";
+import type { Trial } from "../trial";
+import { OFTEN, RARELY, SOMETIMES, type Fault } from "./fault";
+
+/** What follows once a connection has stopped at a point. A cut after a COMMIT is the loss of its reply. */
+const BLOWS = {
+  kill: (trial: Trial): Promise<void> => trial.killWorker(),
+  cut: (): Promise<void> => Promise.resolve(),
+  silence: (trial: Trial, link: Link): Promise<void> => trial.awaiting("the silence is noticed", link.abandoned),
+};
+
+function strike(blow: keyof typeof BLOWS, point: Point, weight: number): Fault {
+  return {
+    name: `${blow}@${point.name}`,
+    weight,
+    async inject(trial) {
+      const hit = async (): Promise<void> => {
+        const link = await trial.awaiting(`the worker reaches ${point.name}`, trial[point.side].proxy.trap(point));
+        await BLOWS[blow](trial, link);
+        link.cut();
+      };
+      await Promise.all([hit(), point.provoke?.(trial)]);
+    },
+  };
+}
+
+function killOrCut(point: Point): Fault[] {
+  // A point that the stream passes by itself is quick to reach.
+  const [kills, cuts] = point.provoke ? [SOMETIMES / 2, SOMETIMES / 2] : [OFTEN, 3 * OFTEN];
+  return [strike("kill", point, kills), strike("cut", point, cuts)];
+}
+
+/**
+ * A COMMIT that the network delivers after its worker was replaced, on a session that the successor could not find to end
+ * it. Nothing but the fence stands in its way.
+ */
+const lateCommit: Fault = {
+  name: "late_commit",
+  weight: SOMETIMES,
+  async inject(trial) {
+    const { destination } = trial;
+    const link = await trial.awaiting("the worker is about to commit", destination.proxy.trap(APPLY_FENCE));
+    await link.inject("SET application_name = 'straggler'");
+    const position = "SELECT position FROM tidemark.sources";
+    const before = await trial.until("the destination answers", () => destination.value(position));
+    await trial.killWorker();
+    await trial.until("the successor commits", async () => (await destination.value(position)) !== before);
+    await link.deliverWithheld();
+    link.cut();
+  },
+};
+
+const SILENCED = ["apply.before_commit", "apply.after_commit", "snapshot.copying", "snapshot.slot_made"];
+
+export const POINT_FAULTS: Fault[] = [
+  ...RUNNING_POINTS.flatMap(killOrCut),
+  ...RUNNING_POINTS.filter(({ name }) => SILENCED.includes(name)).map((point) => strike("silence", point, RARELY)),
+  lateCommit,
+];
+
+export const OPENING_FAULTS: Fault[] = OPENING_POINTS.flatMap(killOrCut);
+
+/** For each point in turn, its kill and its cut. */
+export const CUTOVER_FAULTS: Fault[][] = CUTOVER_POINTS.map(killOrCut);

@@ -1,0 +1,33 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { OFTEN, RARELY, SIDES, SOMETIMES, type Fault } from "./fault";
+
+const OUTAGE_MS = 1000;
+
+export const NETWORK_FAULTS: Fault[] = SIDES.flatMap((side): Fault[] => [
+  {
+    name: `cut_${side}`,
+    weight: 3 * OFTEN,
+    inject: (trial) => Promise.resolve(trial[side].proxy.cutAll()),
+  },
+  {
+    name: `unreachable_${side}`,
+    weight: SOMETIMES,
+    async inject(trial) {
+      const { proxy } = trial[side];
+      proxy.isRefusing = true;
+      proxy.cutAll();
+      await sleep(OUTAGE_MS);
+      proxy.isRefusing = false;
+    },
+  },
+  {
+    // The proxy's kernel goes on answering, so TCP keepalives notice nothing, and the server keeps its sessions.
+    name: `half_open_${side}`,
+    weight: RARELY,
+    async inject(trial) {
+      const links = trial[side].proxy.silenceAll();
+      await trial.settle();
+      for (const link of links) link.cut();
+    },
+  },
+]);

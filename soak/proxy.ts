@@ -1,0 +1,221 @@
+/**
+ * Stands between Tidemark and a server, and reads what Tidemark sends. That is how a fault finds an exact point of the
+ * worker's work with no hook in the product. It shares no code with the product's own reading of the protocol.
+ */
+import { once } from "node:events";
+import { connect, createServer, type AddressInfo, type Socket } from "node:net";
+
+export interface Tripwire {
+  /** A statement, or one of the two names below. */
+  at: RegExp;
+  /** What the same transaction must have run before. */
+  within?: RegExp;
+  /** `before`: the server never gets it. `after`: the server has done it, and its answer is withheld. */
+  when: "before" | "after";
+}
+
+export const END_OF_COPY = /^end of copy$/;
+export const ACKNOWLEDGEMENT = /^acknowledgement$/;
+
+const WORKER = /application_name\0tidemark [0-9a-f]{8}-/;
+const ENDS_TRANSACTION = /^(COMMIT|ROLLBACK)$/;
+
+interface Trap extends Tripwire {
+  spring(link: Link): void;
+}
+
+/** Gives the whole messages that each chunk completes. A client's first has no type byte. */
+function splitter(startsUntyped: boolean): (chunk: Buffer) => Buffer[] {
+  let rest = Buffer.alloc(0);
+  let typeBytes = startsUntyped ? 0 : 1;
+  return (chunk) => {
+    const messages: Buffer[] = [];
+    for (rest = Buffer.concat([rest, chunk]); rest.length >= typeBytes + 4; typeBytes = 1) {
+      const length = typeBytes + rest.readUInt32BE(typeBytes);
+      if (rest.length < length) break;
+      messages.push(rest.subarray(0, length));
+      rest = rest.subarray(length);
+    }
+    return messages;
+  };
+}
+
+function typeOf(message: Buffer): string {
+  return message.toString("latin1", 0, 1);
+}
+
+/** A simple query and a Sync are each answered by one ReadyForQuery. */
+function awaitsAnswer(message: Buffer): boolean {
+  return ["Q", "S"].includes(typeOf(message));
+}
+
+/** One connection. */
+export class Link {
+  /** Resolves once Tidemark has let go of it. */
+  readonly abandoned: Promise<void>;
+  isWorkers: boolean | null = null;
+  /** `finishing`: a trap waits for the server's answer. `silent`: nothing passes, not even a close. */
+  private state: "open" | "finishing" | "silent" = "open";
+  private readonly prepared = new Map<string, string>();
+  private readonly withheld: Buffer[] = [];
+  private transaction: string[] = [];
+  /** The login is the first. */
+  private answersDue = 1;
+  private onAnswered: (() => void) | null = null;
+
+  constructor(
+    private readonly client: Socket,
+    private readonly server: Socket,
+    private readonly takeTrap: (statement: string, earlier: string[]) => Trap | null,
+  ) {
+    const [fromClient, fromServer] = [splitter(true), splitter(false)];
+    client.on("data", (chunk: Buffer) => {
+      server.cork();
+      for (const message of fromClient(chunk)) this.request(message);
+      server.uncork();
+    });
+    server.on("data", (chunk: Buffer) => {
+      if (this.state === "open") client.write(chunk);
+      this.answersDue -= fromServer(chunk).filter((message) => typeOf(message) === "Z").length;
+      if (this.answersDue === 0) this.onAnswered?.();
+    });
+    for (const [socket, other] of [
+      [client, server],
+      [server, client],
+    ] as const)
+      socket
+        .on("error", () => undefined)
+        .on("close", () => {
+          if (this.state !== "silent") other.end();
+        });
+    server.on("close", () => this.onAnswered?.());
+    this.abandoned = new Promise((resolve) => client.once("close", resolve));
+  }
+
+  silence(): void {
+    this.state = "silent";
+  }
+
+  cut(): void {
+    this.client.destroy();
+    this.server.destroy();
+  }
+
+  /** Runs a statement in the server's session, unknown to Tidemark. */
+  inject(sql: string): Promise<void> {
+    const query = Buffer.from(`Q....${sql}\0`);
+    query.writeUInt32BE(query.length - 1, 1);
+    return this.deliver([query]);
+  }
+
+  /** Lets the server have what was kept from it, however late. */
+  deliverWithheld(): Promise<void> {
+    return this.deliver(this.withheld.splice(0));
+  }
+
+  private deliver(messages: Buffer[]): Promise<void> {
+    for (const message of messages) this.forward(message);
+    return new Promise((resolve) => {
+      this.onAnswered = resolve;
+      if (this.server.destroyed || this.answersDue === 0) resolve();
+    });
+  }
+
+  private forward(message: Buffer): void {
+    if (awaitsAnswer(message)) this.answersDue++;
+    this.server.write(message);
+  }
+
+  private request(message: Buffer): void {
+    this.isWorkers ??= WORKER.test(message.toString());
+    const statement = this.isWorkers && this.state === "open" ? this.statementOf(message) : null;
+    const trap = statement === null ? null : this.takeTrap(statement, this.transaction);
+    if (statement !== null) this.transaction = ENDS_TRANSACTION.test(statement) ? [] : [statement, ...this.transaction];
+    // Outside a transaction nothing ends the list.
+    this.transaction.splice(200);
+
+    if (trap?.when === "before") {
+      this.silence();
+      trap.spring(this);
+    } else if (trap) {
+      this.state = "finishing";
+      this.onAnswered = () => {
+        this.silence();
+        trap.spring(this);
+      };
+    }
+    if (this.state === "silent") this.withheld.push(message);
+    else this.forward(message);
+  }
+
+  /** What a message makes the server do. */
+  private statementOf(message: Buffer): string | null {
+    const type = typeOf(message);
+    if (type === "c") return "end of copy";
+    if (type === "d")
+      return message.length === 39 && message.toString("latin1", 5, 6) === "r" ? "acknowledgement" : null;
+    const [first = "", second = ""] = message.toString("utf8", 5, 20_000).split("\0", 2);
+    if (type === "P") this.prepared.set(first, second);
+    if (type === "B") return this.prepared.get(second) ?? null;
+    return type === "Q" ? first : null;
+  }
+}
+
+export class Proxy {
+  /** Turns new connections away. */
+  isRefusing = false;
+  private readonly links = new Set<Link>();
+  private readonly listener = createServer({ noDelay: true });
+  private armed: Trap | null = null;
+
+  static async before(serverPort: number): Promise<Proxy> {
+    const proxy = new Proxy();
+    proxy.listener.on("connection", (client) => {
+      proxy.accept(client, serverPort);
+    });
+    await once(proxy.listener.listen(0, "127.0.0.1"), "listening");
+    return proxy;
+  }
+
+  get port(): number {
+    return (this.listener.address() as AddressInfo).port;
+  }
+
+  /** Silences the first of a worker's connections that reaches the tripwire, and gives it. */
+  trap(tripwire: Tripwire): Promise<Link> {
+    return new Promise((spring) => (this.armed = { ...tripwire, spring }));
+  }
+
+  silenceAll(): Link[] {
+    for (const link of this.links) link.silence();
+    return [...this.links];
+  }
+
+  cutAll(): void {
+    for (const link of this.links) link.cut();
+  }
+
+  async close(): Promise<void> {
+    this.cutAll();
+    await once(this.listener.close(), "close");
+  }
+
+  private accept(client: Socket, port: number): void {
+    if (this.isRefusing) {
+      client.destroy();
+      return;
+    }
+    const server = connect({ host: "127.0.0.1", port, noDelay: true });
+    const link = new Link(client, server, (statement, earlier) => {
+      const trap = this.armed;
+      if (!trap?.at.test(statement) || (trap.within && !earlier.some((sql) => trap.within?.test(sql)))) return null;
+      this.armed = null;
+      return trap;
+    });
+    this.links.add(link);
+    const forget = (): void => {
+      if (client.destroyed && server.destroyed) this.links.delete(link);
+    };
+    for (const socket of [client, server]) socket.on("close", forget);
+  }
+}

@@ -1,0 +1,76 @@
+/** What happens upstream: transfers in a bank whose books show any lost, repeated or torn one, and random DML and DDL. */
+import { setTimeout as sleep } from "node:timers/promises";
+import { RandomWork, START } from "../test/random-schema";
+import { seededRandom } from "../test/support/seeded";
+import type { Database } from "./database";
+
+export const ACCOUNTS = 600;
+export const BANK_TABLES = ["bank.accounts", "bank.entries", "bank.tally"];
+
+const TRANSFER_GAP_MS = 120;
+const RANDOM_GAP_MS = 700;
+const DDL_SHARE = 0.15;
+
+/** `accounts` is large enough to be copied in ranges. `entries` has no key, so that a repeat would stay in it. */
+export const SCHEMA = `${START}
+  CREATE SCHEMA bank;
+  CREATE TABLE bank.accounts (id int PRIMARY KEY, balance int NOT NULL DEFAULT 0, filler char(120) DEFAULT '');
+  CREATE TABLE bank.entries (number int, account int REFERENCES bank.accounts, amount int);
+  ALTER TABLE bank.entries REPLICA IDENTITY FULL;
+  CREATE TABLE bank.tally (id int PRIMARY KEY, transfers int, total int);
+  CREATE TABLE bank.notes (id serial PRIMARY KEY, seen int DEFAULT 0, body text);
+  ALTER TABLE bank.notes ALTER body SET STORAGE EXTERNAL;
+  CREATE VIEW bank.overdrawn AS SELECT id FROM bank.accounts WHERE balance < 0;
+  INSERT INTO bank.accounts (id) SELECT generate_series(1, ${ACCOUNTS});
+  INSERT INTO bank.tally VALUES (1, 0, 0);
+  INSERT INTO bank.notes (body) SELECT repeat(md5(n::text), 100) FROM generate_series(1, 5) n;`;
+
+export class Traffic {
+  private readonly work: RandomWork;
+  private readonly running: { stop: AbortController; done: Promise<void> }[] = [];
+  private readonly random: () => number;
+
+  constructor(
+    private readonly upstream: Database,
+    seed: number,
+  ) {
+    this.random = seededRandom(seed);
+    this.work = new RandomWork(upstream.pool, seededRandom(seed + 1));
+  }
+
+  get ddl(): string[] {
+    return this.work.log.filter((sql) => /ALTER|CREATE|DROP|TRUNCATE|VACUUM/.test(sql));
+  }
+
+  start(only?: "transfers"): void {
+    this.repeat(TRANSFER_GAP_MS, () => this.transfer());
+    if (!only) this.repeat(RANDOM_GAP_MS, () => this.work.step(DDL_SHARE));
+  }
+
+  async stop(): Promise<void> {
+    const loops = this.running.splice(0);
+    for (const { stop } of loops) stop.abort();
+    await Promise.all(loops.map(({ done }) => done));
+  }
+
+  /** A step fails while its server is down or read-only. The trial notices traffic that never gets through. */
+  private repeat(gapMs: number, step: () => Promise<unknown>): void {
+    const stop = new AbortController();
+    const loop = async (): Promise<void> => {
+      while (!stop.signal.aborted) await Promise.allSettled([step(), sleep(gapMs)]);
+    };
+    this.running.push({ stop, done: loop() });
+  }
+
+  private transfer(): Promise<unknown> {
+    const below = (bound: number): number => Math.floor(this.random() * bound);
+    const [account, amount] = [1 + below(ACCOUNTS), 1 + below(99)];
+    return this.upstream.pool.query(`BEGIN;
+      UPDATE bank.tally SET transfers = transfers + 1, total = total + ${amount};
+      UPDATE bank.accounts SET balance = balance + ${amount} WHERE id = ${account};
+      SAVEPOINT regretted; DELETE FROM bank.tally; ROLLBACK TO regretted;
+      INSERT INTO bank.entries SELECT transfers, ${account}, ${amount} FROM bank.tally;
+      UPDATE bank.notes SET seen = seen + 1 WHERE id = ${below(30)};
+      ${below(10) === 0 ? "ROLLBACK" : "COMMIT"}`);
+  }
+}
