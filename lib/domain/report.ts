@@ -49,6 +49,10 @@ export const exportReportSchema = trafficCountersSchema.extend({
   lag_seconds: z.number(),
   snapshot_records_known: z.number().describe("The planner's estimate during a copy, exact after it."),
   snapshot_records_staged: z.number(),
+  snapshot_records_per_second: z
+    .number()
+    .optional()
+    .describe("Over the last ten seconds. Present only while rows are being copied."),
   snapshot_committed: z.boolean(),
   parked_bytes: z.number(),
   drift: z.number().describe("Changes since the last copy or refresh that found no row, or a row in their way."),
@@ -112,5 +116,6 @@ export const sourceEventSchema = z.object({
   code: z.string(),
   message: z.string(),
   table: z.string().optional(),
+  actor: z.string().optional().describe("The token that asked for it. Absent from what Tidemark did by itself."),
 });
 export type SourceEvent = z.infer<typeof sourceEventSchema>;

@@ -64,6 +64,14 @@ export function tallyTables(exports: Iterable<Tallied>): TableTally {
   };
 }
 
+export function snapshotOf({
+  snapshot_records_known,
+  snapshot_records_staged,
+  snapshot_committed,
+}: TableTally): Pick<TableTally, Extract<keyof TableTally, `snapshot_${string}`>> {
+  return { snapshot_records_known, snapshot_records_staged, snapshot_committed };
+}
+
 function countOf(tables: Tallied[]): TableCount {
   const rank = ({ status }: Tallied): number => Number(status !== "failed");
   tables.sort((a, b) => rank(a) - rank(b) || Number(a.table > b.table) - Number(a.table < b.table));

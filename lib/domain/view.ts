@@ -222,6 +222,10 @@ export const sourceSampleSchema = exportSampleSchema
     generation: z.number(),
     offset_known: lsnTextSchema,
     retained_wal_bytes: z.number().nullable(),
+    table_lag_seconds: z
+      .number()
+      .optional()
+      .describe("Of the table furthest behind, among those not level with the source."),
     replay_lag_bytes: z.number().nullable(),
     replay_lag_seconds: z.number().nullable(),
   })
@@ -239,6 +243,14 @@ export const historyPointSchema = z.object({
 });
 export type HistoryPoint = z.infer<typeof historyPointSchema>;
 
+export const historyMarkSchema = z.object({
+  at: timeSchema,
+  kind: z.enum(["restart", "refresh", "schema_change"]),
+  table: z.string().nullable(),
+  message: z.string(),
+});
+export type HistoryMark = z.infer<typeof historyMarkSchema>;
+
 /**
  * `getHistory(store, name, { seconds?, until?, tables? })`: the `seconds` (300 by default, seven days at most) before
  * `until` (now by default), for at most 50 tables. `seconds` may be a string, as in a query.
@@ -249,6 +261,11 @@ export const historyViewSchema = z
     until: timeSchema,
     step_seconds: z.number(),
     points: z.array(historyPointSchema).describe("Oldest first; at most 600 samples."),
+    marks: z
+      .array(historyMarkSchema)
+      .describe(
+        "Oldest first; the newest 200 at most. Those of the tables asked for come before other tables' marks within that bound.",
+      ),
   })
   .meta({ id: "History" });
 export type HistoryView = z.infer<typeof historyViewSchema>;

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { HorizonHistoryView } from "../domain/standby-view";
-import type { HistoryPoint, HistoryView } from "../domain/view";
+import type { HistoryMark, HistoryPoint, HistoryView } from "../domain/view";
+import { readEventsWithCodes } from "../store/dashboard";
 import { withPosition } from "../store/exports";
 import {
   HISTORY_SECONDS_MAX,
@@ -26,13 +27,43 @@ const LATE_SECONDS = 2;
 
 const tableName = z.string().regex(/^[^\0]+$/, "Expected a table's name");
 
-const requestSchema = z.strictObject({
+export const requestSchema = z.strictObject({
   seconds: z.coerce.number().int().min(1).max(HISTORY_SECONDS_MAX).default(300),
   until: z.iso.datetime({ offset: true }).optional(),
   tables: z.preprocess((given) => [given].flat(), z.array(tableName).max(TABLES_MAX)).default([]),
 });
 
-type Span = Omit<HistoryView, "points">;
+type Span = Omit<HistoryView, "points" | "marks">;
+
+const MARKS_MAX = 200;
+
+/** By an event's code. */
+const MARK_KINDS: Record<string, HistoryMark["kind"]> = {
+  worker_restarted: "restart",
+  reconnected: "restart",
+  table_refreshed: "refresh",
+  schema_changed: "schema_change",
+  schema_followed: "schema_change",
+  table_dropped: "schema_change",
+};
+
+async function readMarks(
+  db: Database,
+  sourceId: string,
+  span: Span,
+  tables: readonly string[],
+): Promise<HistoryMark[]> {
+  const [from, until] = [new Date(span.from), new Date(Date.parse(span.until) + 999)];
+  const marks = (await readEventsWithCodes(db, sourceId, Object.keys(MARK_KINDS), { from, until })).flatMap(
+    ({ at, event: { code, table = null, message } }) => {
+      const kind = MARK_KINDS[code];
+      return kind ? { at: at.toISOString(), kind, table, message } : [];
+    },
+  );
+  const isAsked = ({ table }: HistoryMark): number => Number(table === null || tables.includes(table));
+  const kept = new Set(marks.toSorted((a, b) => isAsked(a) - isAsked(b)).slice(-MARKS_MAX));
+  return marks.filter((mark) => kept.has(mark));
+}
 
 /** The source's samples, with a null between two that are too far apart. */
 async function readSamples(
@@ -76,7 +107,7 @@ export async function getHistory(store: Store, name: string, query?: unknown): P
       const point = bySecond.get(second);
       if (point?.source) point.exports[table] = withPosition(figures, point.source);
     }
-    return { ...span, points };
+    return { ...span, points, marks: await readMarks(db, source.id, span, request.tables) };
   });
 }
 

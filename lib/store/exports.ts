@@ -44,7 +44,7 @@ export async function writeExports(
         ${sql.param(changed.map(({ id }) => id))}::text[],
         ${sql.param(changed.map(isSettled))}::boolean[],
         ${sql.param(changed.map((state) => JSON.stringify(state)))}::json[])
-      ON CONFLICT (source_id, id) DO UPDATE SET settled = excluded.settled, state = excluded.state`);
+      ON CONFLICT (source_id, id) DO UPDATE SET settled = excluded.settled, state = excluded.state, revision = excluded.revision`);
 }
 
 function isSettled({ position, snapshot_committed, refreshing }: StoredExport): boolean {

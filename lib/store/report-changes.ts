@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { parseLsn, type LsnText } from "../domain/lsn";
 import type { ExportReport, ProgressReport, TrafficCounters } from "../domain/report";
+import { tallyTables, type TableTally } from "../domain/tally";
 import type { StoredExport, StoredProgress } from "./schema";
 
 export interface Regression {
@@ -26,6 +27,7 @@ export interface CounterBases {
 export interface ReportChanges extends StoredState {
   progress: StoredProgress;
   holders: ProgressReport["holders"];
+  tally: TableTally;
   changed: StoredExport[];
   removed: StoredExport[];
   /** Names that an export has given up, by being removed or renamed. */
@@ -33,7 +35,13 @@ export interface ReportChanges extends StoredState {
   regressions: Regression[];
 }
 
-export function changesOfReport(stored: StoredState, bases: CounterBases, report: ProgressReport): ReportChanges {
+/** `elapsedSeconds` have passed since `stored` was reported. */
+export function changesOfReport(
+  stored: StoredState,
+  bases: CounterBases,
+  report: ProgressReport,
+  elapsedSeconds: number,
+): ReportChanges {
   const { exports: reported, sync_completed: _sync, holders, ...own } = report;
   const before = stored.progress?.generation === report.generation ? stored.progress : null;
   const regressions: Regression[] = [];
@@ -55,6 +63,7 @@ export function changesOfReport(stored: StoredState, bases: CounterBases, report
       const from = (last.position ?? before).offset_committed;
       if (regressed(entry.table, from, entry.offset_committed)) next.offset_regressions++;
     }
+    if (before && last) keepLagRising(last, next, elapsedSeconds);
     exports.set(entry.id, next);
     if (!last || !isSameExport(last, next)) changed.push(next);
   }
@@ -63,12 +72,24 @@ export function changesOfReport(stored: StoredState, bases: CounterBases, report
   return {
     progress: { ...own, ...addCounters(own, bases.source) },
     holders,
+    tally: tallyTables(exports.values()),
     exports,
     changed,
     removed: previous.filter(({ id }) => !exports.has(id)),
     vacatedTables: previous.filter(({ id, table }) => exports.get(id)?.table !== table).map(({ table }) => table),
     regressions,
   };
+}
+
+/** A new worker dates a lag from its own start, but a table that has not moved is as far behind as it was, and more. */
+function keepLagRising(
+  { position: was }: StoredExport,
+  { position: now, status }: StoredExport,
+  elapsedSeconds: number,
+): void {
+  if (!was || !now || status === "streaming" || status === "dropped") return;
+  if (was.offset_committed !== now.offset_committed || was.lag_seconds === 0 || now.lag_bytes === 0) return;
+  now.lag_seconds = Math.max(now.lag_seconds, Math.round((was.lag_seconds + elapsedSeconds) * 1000) / 1000);
 }
 
 function toStored(
@@ -90,6 +111,7 @@ function toStored(
     append_only: entry.append_only,
     snapshot_records_known: entry.snapshot_records_known,
     snapshot_records_staged: entry.snapshot_records_staged,
+    snapshot_records_per_second: entry.snapshot_records_per_second,
     snapshot_committed: entry.snapshot_committed,
     parked_bytes: entry.parked_bytes,
     drift: entry.drift,

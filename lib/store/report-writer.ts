@@ -20,6 +20,12 @@ import type { Database } from "./store";
 /** When the source's offset goes back, thousands may with it. All are counted, but they must not flush the events. */
 const REGRESSION_EVENTS_MAX = 50;
 
+const WORKER_RESTARTED: SourceEvent = {
+  level: "info",
+  code: "worker_restarted",
+  message: "A new worker has taken over.",
+};
+
 export interface SavedReport {
   regressions: Regression[];
   samplesWritten: number;
@@ -39,6 +45,7 @@ export class ReportWriter {
     const [stored] = await db
       .select({
         progress: sources.progress,
+        progressAgeSeconds: sql<number>`coalesce(extract(epoch FROM now() - ${sources.progressAt}), 0)::float8`,
         exportsStamp: sources.exportsStamp,
         offsetRegressions: sources.offsetRegressions,
         workerRun: sources.workerRun,
@@ -52,7 +59,10 @@ export class ReportWriter {
     if (!stored) return saved;
     // A worker that was frozen and replaced may wake up and report what was true long ago.
     if (this.run !== null && this.run < stored.workerRun && isWorkerAlive(stored)) return saved;
-    if (this.run !== stored.workerRun) this.run = stored.workerRun + 1;
+    if (this.run !== stored.workerRun) {
+      this.run = stored.workerRun + 1;
+      if (stored.workerRun > 0) await insertEvents(db, this.sourceId, [WORKER_RESTARTED]);
+    }
 
     const changes: SourceChanges = {
       status: report.status,
@@ -70,7 +80,12 @@ export class ReportWriter {
     if (report.progress) {
       const exports = await this.storedExports(db, stored.exportsStamp);
       this.bases ??= { source: stored.progress, exports };
-      const next = changesOfReport({ progress: stored.progress, exports }, this.bases, report.progress);
+      const next = changesOfReport(
+        { progress: stored.progress, exports },
+        this.bases,
+        report.progress,
+        stored.progressAgeSeconds,
+      );
       const stamp = next.changed.length + next.removed.length > 0 ? randomUUID() : stored.exportsStamp;
       this.copy = { stamp, exports: next.exports };
 
@@ -79,6 +94,8 @@ export class ReportWriter {
       saved.samplesWritten = await writeSamples(db, this.sourceId, stored.second, next);
       saved.regressions = next.regressions;
       changes.progress = next.progress;
+      changes.progressAt = sql`now()`;
+      changes.tableTally = next.tally;
       changes.exportsStamp = stamp;
       changes.syncCompleted = report.progress.sync_completed;
       changes.offsetRegressions = stored.offsetRegressions + next.regressions.length;

@@ -5,6 +5,7 @@
  */
 import { and, eq, sql } from "drizzle-orm";
 import type { HolderSample } from "../domain/standby-view";
+import { snapshotOf } from "../domain/tally";
 import type { ExportSample, SourceSample } from "../domain/view";
 import type { ReportChanges } from "./report-changes";
 import { samples, sources, type Relative, type StoredExport } from "./schema";
@@ -61,23 +62,12 @@ export async function writeSamples(
   return byTable.size;
 }
 
-export function sumSnapshots(
-  exports: Iterable<Omit<StoredExport, "position">>,
-): Pick<ExportSample, "snapshot_records_known" | "snapshot_records_staged" | "snapshot_committed"> {
-  const sum = { snapshot_records_known: 0, snapshot_records_staged: 0, snapshot_committed: true };
-  for (const entry of exports) {
-    sum.snapshot_records_known += entry.snapshot_records_known;
-    sum.snapshot_records_staged += entry.snapshot_records_staged;
-    sum.snapshot_committed &&= entry.snapshot_committed || entry.status === "dropped";
-  }
-  return sum;
-}
-
-function sampleOfSource({ progress: { upstream, ...figures }, exports, holders }: ReportChanges): SourceFigures {
+function sampleOfSource({ progress: { upstream, ...figures }, tally, holders }: ReportChanges): SourceFigures {
   return {
     ...figures,
     holders,
-    ...sumSnapshots(exports.values()),
+    ...snapshotOf(tally),
+    table_lag_seconds: tally.lag_seconds,
     retained_wal_bytes: upstream.retained_wal_bytes,
     replay_lag_bytes: upstream.replica?.replay_lag_bytes ?? null,
     replay_lag_seconds: upstream.replica?.replay_lag_seconds ?? null,

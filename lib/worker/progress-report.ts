@@ -1,6 +1,7 @@
 import { bytesBehind, formatLsn, type Lsn } from "../domain/lsn";
 import { committedOffset } from "../domain/offsets";
 import type { Problem } from "../domain/problem";
+import { RateWindow } from "../domain/rate-window";
 import type { ExportReport, ExportStatus, ProgressReport } from "../domain/report";
 import type { Export } from "./export";
 import type { Session } from "./session";
@@ -37,6 +38,16 @@ function warningsOf(table: Export): Problem[] {
   return warnings;
 }
 
+/** By a copy's progress, so that each attempt has a rate of its own. */
+const copyRates = new WeakMap<object, RateWindow>();
+
+function copyRateOf({ copyProgress, phase }: Export): number | undefined {
+  if (!copyProgress || phase !== "copy") return undefined;
+  const rate = copyRates.get(copyProgress) ?? new RateWindow();
+  copyRates.set(copyProgress, rate);
+  return rate.perSecond(copyProgress.staged, performance.now());
+}
+
 function exportReport(session: Session, table: Export, gauges: Gauges): ExportReport {
   const { record, copyProgress } = table;
   const status = statusOf(table);
@@ -55,6 +66,7 @@ function exportReport(session: Session, table: Export, gauges: Gauges): ExportRe
         ? record.snapshotRecords
         : table.estimatedRows,
     snapshot_records_staged: copyProgress?.staged ?? record.snapshotRecords,
+    snapshot_records_per_second: copyRateOf(table),
     snapshot_committed: record.baseline !== null,
     parked_bytes: table.parkedBytes,
     drift: record.drift,

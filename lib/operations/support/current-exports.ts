@@ -8,7 +8,8 @@ import type { Database } from "../../store/store";
 export const NO_POSITION = { offset_committed: "0/0", lag_bytes: 0, lag_seconds: 0 };
 export const NO_TRAFFIC = { messages_received: 0, bytes_received: 0, updates_staged: 0, updates_committed: 0 };
 
-function outstanding({ announcement, syncCompleted }: SourceRow): Omit<Announcement, "sync"> {
+/** The requests to add and remove that the stored exports do not reflect yet. */
+export function outstanding({ announcement, syncCompleted }: SourceRow): Omit<Announcement, "sync"> {
   return syncCompleted < announcement.sync ? announcement : { added: [], removed: [] };
 }
 

@@ -1,8 +1,9 @@
+import type { SourceHead } from "../../domain/dashboard-view";
 import type { JobKind } from "../../domain/job";
+import { snapshotOf, tallyTables } from "../../domain/tally";
 import type { JobView, SourceView, WorkerStatus } from "../../domain/view";
 import { withPosition } from "../../store/exports";
 import { readRecentRefreshes, type JobRow } from "../../store/jobs";
-import { sumSnapshots } from "../../store/samples";
 import { isWorkerAlive, type SourceRow, type SourceState } from "../../store/sources";
 import type { Database } from "../../store/store";
 import { NO_POSITION, NO_TRAFFIC, readCurrentExports, tablesBeingRefreshed } from "./current-exports";
@@ -14,13 +15,30 @@ export async function readSourceView(db: Database, source: SourceRow): Promise<S
   const exports = await readCurrentExports(db, source);
   const jobs = await readRecentRefreshes(db, source.id);
   const refreshing = tablesBeingRefreshed(jobs);
+  const head = headOf(source);
+  const snapshots = snapshotOf(tallyTables(exports));
+  return {
+    ...head,
+    ...snapshots,
+    snapshot_committed: source.progress !== null && snapshots.snapshot_committed,
+    definition: source.definition,
+    exports: exports
+      .sort((a, b) => Number(a.table > b.table) - Number(a.table < b.table))
+      .map((entry) => ({
+        ...withPosition(entry, head),
+        refreshing: entry.refreshing || refreshing.has(entry.table),
+      })),
+    jobs: jobs.map((job) => jobView(job, source.name)),
+  };
+}
+
+export function headOf(source: SourceRow): SourceHead {
   const { upstream, ...figures } = source.progress ?? {
     ...NO_POSITION,
     ...NO_TRAFFIC,
     offset_known: "0/0",
     upstream: null,
   };
-  const snapshots = sumSnapshots(exports);
   const workerStatus = workerStatusOf(source);
 
   return {
@@ -32,9 +50,6 @@ export async function readSourceView(db: Database, source: SourceRow): Promise<S
     generation: source.generation,
     ...figures,
     offset_regressions: source.offsetRegressions,
-    ...snapshots,
-    snapshot_committed: source.progress !== null && snapshots.snapshot_committed,
-    definition: source.definition,
     upstream: {
       slot: source.slot,
       version: null,
@@ -53,13 +68,6 @@ export async function readSourceView(db: Database, source: SourceRow): Promise<S
       rss_bytes: workerStatus === "ready" ? source.workerRssBytes : null,
       reported_at: source.reportedAt?.toISOString() ?? null,
     },
-    exports: exports
-      .sort((a, b) => Number(a.table > b.table) - Number(a.table < b.table))
-      .map((entry) => ({
-        ...withPosition(entry, figures),
-        refreshing: entry.refreshing || refreshing.has(entry.table),
-      })),
-    jobs: jobs.map((job) => jobView(job, source.name)),
   };
 }
 

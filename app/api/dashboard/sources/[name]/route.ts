@@ -1,0 +1,6 @@
+import { apiRoute } from "@/app/_server/api-route";
+import { getSourceChanges } from "@/lib/operations/dashboard/get-source-changes";
+
+export const GET = apiRoute(({ store, params, query }) =>
+  getSourceChanges(store, params.name, query.get("cursor") ?? ""),
+);

@@ -1,0 +1,36 @@
+import type { TrendsView } from "../../domain/dashboard-view";
+import { readLastSamples } from "../../store/dashboard";
+import { readStoreSecond } from "../../store/samples";
+import type { Store } from "../../store/store";
+
+const STEP_SECONDS = 5;
+const STEP_COUNT = 60;
+
+/** Every source's last five minutes, for sparklines. */
+export function getTrends(store: Store): Promise<TrendsView> {
+  return store.read(async (db) => {
+    // Steps end at round seconds, so that the lines move on without changing shape.
+    const last = Math.floor(((await readStoreSecond(db)) - 1) / STEP_SECONDS) * STEP_SECONDS;
+    const seconds = Array.from({ length: STEP_COUNT }, (_, at) => last - (STEP_COUNT - 1 - at) * STEP_SECONDS);
+    return Object.fromEntries(
+      (await readLastSamples(db, seconds, STEP_SECONDS)).map(({ name, samples }) => [
+        name,
+        {
+          lag_seconds: samples.map(
+            (sample) =>
+              sample &&
+              Math.max(sample.figures.lag_seconds, sample.figures.table_lag_seconds ?? 0) +
+                (sample.figures.replay_lag_seconds ?? 0),
+          ),
+          changes_per_second: samples.map((sample, at) => {
+            const before = samples[at - 1];
+            if (!sample || !before) return null;
+            return (
+              (sample.figures.updates_committed - before.figures.updates_committed) / (sample.second - before.second)
+            );
+          }),
+        },
+      ]),
+    );
+  });
+}
