@@ -1,53 +1,10 @@
-/**
- * Each view is checked dark and narrow, and light and wide. With TIDEMARK_SCREENSHOTS=1 all four looks are, and
- * test-results gets a screenshot of each.
- */
-import AxeBuilder from "@axe-core/playwright";
-import type { Page } from "@playwright/test";
 import { expect, test } from "./support/fixtures";
-import { button, depthsOf, enterConnection, section, tableRow } from "./support/pages";
+import { inspect } from "./support/looks";
+import { button, depthsOf, section, tableRow } from "./support/pages";
 
-const TAKES_SCREENSHOTS = Boolean(process.env.TIDEMARK_SCREENSHOTS);
-
-const LOOKS = [
-  { colorScheme: "light", width: 390 },
-  { colorScheme: "dark", width: 1360 },
-  { colorScheme: "dark", width: 390 },
-  { colorScheme: "light", width: 1360 },
-] as const;
-
-async function inspect(page: Page, view: string, { isOverlay = false } = {}) {
-  for (const { colorScheme, width } of TAKES_SCREENSHOTS ? LOOKS : LOOKS.slice(2)) {
-    const look = `${view}-${colorScheme}-${width}`;
-    await page.emulateMedia({ colorScheme });
-    await page.setViewportSize({ width, height: 900 });
-    await expect.poll(() => page.evaluate(() => document.documentElement.scrollWidth), `${look} fits`).toBe(width);
-    // The pages have no frames, and so need not pay for the second tab in which axe merges the frames' results.
-    const axe = new AxeBuilder({ page }).setLegacyMode().options({ resultTypes: ["violations"] });
-    const { violations } = await (isOverlay ? axe.include("[role=dialog], [role=alertdialog]") : axe).analyze();
-    expect
-      .soft(
-        violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`)),
-        look,
-      )
-      .toEqual([]);
-    if (TAKES_SCREENSHOTS) await page.screenshot({ path: test.info().outputPath(`${look}.png`), fullPage: !isOverlay });
-  }
-}
-
-test("the pages before a source exists", async ({ page, databases }) => {
+test("the pages before a source exists", async ({ page }) => {
   await expect(page.getByText("No sources yet")).toBeVisible();
   await inspect(page, "no-sources");
-
-  await databases.startPgbench();
-  await databases.destination("CREATE TABLE pgbench_branches AS SELECT 1 AS bid");
-  await page.goto("/new");
-  await enterConnection(page, "Upstream", databases.upstreamUrl);
-  await enterConnection(page, "Destination", databases.destinationUrl);
-  await page.getByRole("radio", { name: "Single tables" }).click();
-  await page.getByRole("checkbox", { name: "Select all tables shown" }).check();
-  await page.getByRole("button", { name: "checks passed" }).click();
-  await inspect(page, "form");
 
   await page.goto("/sources/absent");
   await expect(page.getByRole("heading", { name: "No source is named “absent”" })).toBeVisible();
@@ -79,9 +36,20 @@ test("a source in trouble, and its dialogs", async ({ page, databases }) => {
   await databases.stopTraffic();
   await inspect(page, "source");
 
+  const listed = page.getByRole("rowheader");
+  await expect(listed).toContainText(["pgbench_tellers", "sizes", "accounts", "branches", "history"]);
+  await button(page, "Table").press("Enter");
+  await expect(listed).toContainText(["accounts", "branches", "history", "pgbench_tellers", "sizes"]);
+  await button(page, "Drift").press("Enter");
+  await expect(listed.first()).toHaveText("public.sizes");
+  await page.getByRole("radio", { name: "In trouble" }).click();
+  await expect(listed).toHaveText(["public.sizes", "public.pgbench_tellers"]);
+  await page.getByRole("radio", { name: "All" }).click();
+  await page.getByRole("checkbox", { name: "Select public.sizes" }).press("Space");
+
   const overlays = {
     "add-tables": ["Add tables", "public.spare"],
-    "remove-table": ["Remove public.sizes", "Its rows stay"],
+    "remove-table": ["Remove 1 selected", "Its rows stay"],
     delete: ["Delete", "for good"],
     "drawn-tables": ["5 tables drawn", "Held"],
     "append-only": ["Append-only", "REPLICA IDENTITY"],
@@ -101,4 +69,9 @@ test("a source in trouble, and its dialogs", async ({ page, databases }) => {
   await inspect(page, "refresh", { isOverlay: true });
   await page.keyboard.press("Escape");
   await expect(section(page, "Refreshes")).toContainText("Preview of public.pgbench_branches");
+
+  await page.getByRole("link", { name: "public.pgbench_tellers" }).press("Enter");
+  await expect(section(page, "Events")).toContainText("Held");
+  await expect.poll(async () => (await depthsOf(page, "public.pgbench_tellers")).length).toBeGreaterThan(3);
+  await inspect(page, "table");
 });

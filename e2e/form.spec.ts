@@ -1,7 +1,8 @@
 import { startPostgres } from "../test/support/postgres";
 import { OWNER } from "./support/databases";
 import { expect, test } from "./support/fixtures";
-import { button, enterConnection, section, tableRow } from "./support/pages";
+import { inspect } from "./support/looks";
+import { button, enterConnection, openStep, section, tableRow } from "./support/pages";
 
 test("the form names what is wrong, and the SQL that it offers mends it", async ({
   page,
@@ -20,26 +21,45 @@ test("the form names what is wrong, and the SQL that it offers mends it", async 
   const upstream = await enterConnection(page, "Upstream", upstreamServer.url("absent", OWNER));
   await expect(upstream.getByRole("alert")).toContainText("absent");
   await enterConnection(page, "Upstream", ` ${databases.upstreamUrl} `);
-  await enterConnection(page, "Destination", databases.destinationUrl);
+  await expect(button(page, "Continue")).toBeDisabled();
+  const destination = page.getByRole("group", { name: "Destination connection" });
+  const { hostname, port } = new URL(databases.destinationUrl);
+  await destination.getByRole("radio", { name: "Separate fields" }).click();
+  for (const [label, value] of Object.entries({ Host: hostname, Port: port, Database: databases.name, Role: OWNER }))
+    await destination.getByLabel(label, { exact: true }).fill(value);
+  await button(destination, "TLS and certificates").click();
+  await destination.getByRole("radio", { name: "require" }).click();
+  await button(destination, "Connect").click();
+  await expect(destination.getByRole("alert")).toContainText(/TLS|SSL/);
+  await inspect(page, "connect");
+  await destination.getByRole("radio", { name: "Default" }).click();
+  await button(destination, "Connect").click();
+  await button(page, "Continue").click();
 
   await page.getByRole("radio", { name: "Single tables" }).click();
   await page.getByRole("searchbox", { name: "Search tables" }).fill("sales");
   await expect(page.getByRole("checkbox", { name: "public.plain" })).toBeHidden();
   await page.getByRole("checkbox", { name: table }).check();
+  await inspect(page, "choose-tables");
+  await button(page, "Continue").click();
 
   const name = page.getByRole("textbox", { name: "Name" });
   await name.fill("My Shop");
   await expect(name).toHaveAccessibleDescription(/^Use 1 to 63 lower-case/);
   await name.fill(databases.name);
+  await button(page, "Continue").click();
 
   const preflight = section(page, "Preflight");
   await expect(preflight).toContainText(/Fix \d errors?/);
   await expect(button(page, "Create source")).toBeDisabled();
-  for (const copy of await preflight.getByRole("button", { name: /^Cop/ }).all()) {
-    await copy.click();
-    await expect(copy).toHaveText("Copied");
-    await upstreamServer.psql(databases.name, await page.evaluate(() => navigator.clipboard.readText()));
-  }
+  await expect(section(page, "What is left behind")).toContainText("Not chosen: public.plain.");
+  await page.getByRole("button", { name: "The DDL" }).click();
+  await expect(page.getByRole("group", { name: "DDL" })).toContainText(`CREATE TABLE ${table}`);
+  await button(page, "One script with every fix, for your DBA").click();
+  await inspect(page, "review");
+  await button(preflight, "Copy").last().click();
+  await expect(button(preflight, "Copied")).toBeVisible();
+  await upstreamServer.psql("postgres", await page.evaluate(() => navigator.clipboard.readText()));
   await button(page, "Check again").click();
   await button(page, "Create source").click();
 
@@ -47,6 +67,10 @@ test("the form names what is wrong, and the SQL that it offers mends it", async 
   await expect(tableRow(page, "public.plain")).toBeHidden();
   await expect(section(page, "Offsets").getByRole("listitem").filter({ hasText: table })).toBeVisible();
   expect(await databases.differencesOnceCaughtUp([table])).toEqual([]);
+
+  await page.getByRole("link", { name: table }).click();
+  await button(page, "Verify this table").click();
+  await expect(section(page, "Verify")).toContainText(/Equal\s*Rows: 1\./);
 });
 
 test("for a standby the form asks for its primary, and replicates a schema from it", async ({
@@ -65,16 +89,23 @@ test("for a standby the form asks for its primary, and replicates a schema from 
     await expect(upstream.getByRole("status")).toContainText("Standby");
     await enterConnection(page, "Primary of the standby", databases.upstreamUrl);
     await enterConnection(page, "Destination", databases.destinationUrl);
+    await button(page, "Continue").click();
     await page.getByRole("radio", { name: "Schemas" }).click();
     await page.getByRole("checkbox", { name: "sales" }).check();
+    await button(page, "Continue").click();
+    await page.getByRole("radio", { name: /^Ephemeral/ }).click();
+    await openStep(page, "Review");
     await button(page, "Create source").click();
 
     await expect(tableRow(page, "sales.orders")).toContainText("Streaming");
     await expect(tableRow(page, "public.plain")).toBeHidden();
     await expect(section(page, "Overview")).toContainText("Standby");
+    await expect(section(page, "Details")).toContainText("Horizon guardEphemeral");
   } finally {
     await standby.destroy();
   }
+  await expect(section(page, "Overview")).toContainText("Not current: the source has stalled");
+  await inspect(page, "stalled");
 
   await test.step("with its upstream gone, it is deleted only by force, and what is left is named", async () => {
     await button(page, "Delete").click();

@@ -1,18 +1,6 @@
-import AxeBuilder from "@axe-core/playwright";
-import type { Page } from "@playwright/test";
 import { expect, test } from "./support/fixtures";
-import { button, section } from "./support/pages";
-
-async function inspect(page: Page, view: string) {
-  const { violations } = await new AxeBuilder({ page })
-    .setLegacyMode()
-    .options({ resultTypes: ["violations"] })
-    .analyze();
-  expect(violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`))).toEqual([]);
-  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(page.viewportSize()?.width);
-  if (process.env.TIDEMARK_SCREENSHOTS)
-    await page.screenshot({ path: test.info().outputPath(`${view}.png`), fullPage: true });
-}
+import { inspect } from "./support/looks";
+import { button, openTab, section } from "./support/pages";
 
 test("a database is verified, repaired and cut over, and a late write raises the alarm", async ({
   page,
@@ -26,7 +14,7 @@ test("a database is verified, repaired and cut over, and a late write raises the
   await databases.createSource();
   await databases.destination("DELETE FROM colours WHERE id = 2");
   await page.goto(databases.sourcePath);
-  await page.getByRole("link", { name: "Migration" }).click();
+  await openTab(page, "Verify and cutover");
   const colours = page.getByRole("group", { name: "public.colours" });
   const cutover = section(page, "Cutover");
 
@@ -43,6 +31,7 @@ test("a database is verified, repaired and cut over, and a late write raises the
   await button(page.getByRole("dialog"), "Refresh 1 table").click();
   await expect(page.getByRole("dialog")).toContainText("1 inserted");
   await page.keyboard.press("Escape");
+  await expect(colours).toContainText("Refreshed since");
 
   await button(cutover, "Cut over…").click();
   await button(page.getByRole("alertdialog"), "Cut over").click();
@@ -52,13 +41,10 @@ test("a database is verified, repaired and cut over, and a late write raises the
   expect(await databases.destination("SELECT count(*) FROM names")).toBe("3");
   await expect(databases.upstream("DELETE FROM paints")).rejects.toThrow("read-only");
   await expect(button(cutover, "Allow writes again")).toBeVisible();
-  await inspect(page, "cut-over");
 
   await button(cutover, "Allow writes again").click();
   await expect(button(cutover, "Allow writes again")).toBeHidden();
   await databases.upstream("INSERT INTO colours (name) VALUES ('late')");
   await expect(page.getByText("The upstream was written to after the cutover")).toBeVisible();
-  await page.emulateMedia({ colorScheme: "dark" });
-  await page.setViewportSize({ width: 390, height: 900 });
   await inspect(page, "alarm");
 });

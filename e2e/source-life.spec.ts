@@ -6,6 +6,7 @@ import {
   depthsOf,
   enterConnection,
   expectOffsetToRise,
+  openStep,
   pointsOf,
   section,
   tableRow,
@@ -41,7 +42,10 @@ test("a source made in the form copies a database under traffic, pauses, resumes
       new RegExp(`/${databases.name} as ${OWNER}PostgreSQL 18.*PrimaryNo TLS`),
     );
     await enterConnection(page, "Destination", databases.destinationUrl);
+    await button(page, "Continue").click();
     await expect(section(page, "Choose tables")).toContainText("5 tables");
+    await openStep(page, "Review");
+    await expect(section(page, "What is copied")).toContainText("1 already in the destination");
     await expect(section(page, "Preflight")).toContainText("pgbench_history");
     await button(page, "Create source").click();
     await expect(page).toHaveURL(databases.sourcePath);
@@ -50,7 +54,7 @@ test("a source made in the form copies a database under traffic, pauses, resumes
   await test.step("copy", async () => {
     const overall = page.getByRole("progressbar", { name: `Snapshot of ${databases.name}` });
     await expect(overall).toHaveAttribute("aria-valuenow", /^[1-9]\d$/);
-    await expect(tableRow(page, "public.notes")).toContainText(/Snapshotting.*of about 1K rows/);
+    await expect(tableRow(page, "public.notes")).toContainText(/Snapshotting.*of about 1K rows.* rows\/s/);
     await openGate();
     await expect(section(page, "Overview")).toContainText("Complete");
     await expect(tableRow(page, "public.pgbench_accounts")).toContainText(/Streaming.*100,000 rows/);
@@ -79,6 +83,7 @@ test("a source made in the form copies a database under traffic, pauses, resumes
     await button(page, "Resume").click();
     await expect(status).toHaveText("Running");
     await expect(chartLine(page, "Source"), "the pause is a gap in the line").toHaveAttribute("d", /^M.+M/);
+    await expect(section(page, "Offsets").locator('line[name="Restart"]')).toBeAttached();
     expect(await databases.differencesOnceCaughtUp()).toEqual([]);
     await expect(section(page, "Overview")).toContainText("0 regressions");
   });

@@ -3,6 +3,7 @@ import { startTraffic } from "../test/support/pgbench";
 import { startPostgres } from "../test/support/postgres";
 import { OWNER } from "./support/databases";
 import { expect, test } from "./support/fixtures";
+import { inspect } from "./support/looks";
 import { button, expectOffsetToRise, section } from "./support/pages";
 
 test("a standby is watched, promoted and recovered", async ({ page, product, databases, upstreamServer }) => {
@@ -28,6 +29,7 @@ test("a standby is watched, promoted and recovered", async ({ page, product, dat
     await expect(section(page, "On the standby")).toContainText("Goes when the source is deleted.");
     await expect(page.getByText(/^The two horizons of .* are merged\.$/)).toBeVisible();
     await expect(section(page, "Over time").locator(`path[name="tidemark_${name} on the standby"]`)).toBeAttached();
+    await inspect(page, "horizons");
 
     await page.getByRole("link", { name: "Overview" }).click();
     await standby.promote();

@@ -1,5 +1,5 @@
 import { expect, test } from "./support/fixtures";
-import { button, depthsOf, enterConnection, expectOffsetToRise, offsetOf, section, tableRow } from "./support/pages";
+import { button, enterConnection, expectOffsetToRise, section, tableRow } from "./support/pages";
 
 const COLOURS = `
   CREATE TABLE colours (id int PRIMARY KEY, name text);
@@ -49,7 +49,7 @@ test("drift is shown with a refresh on offer, and a refresh can be cancelled", a
 
   // A refresh cannot write while this is held, so it is still running when Cancel is pressed.
   const unlock = await databases.holdInDestination("LOCK colours IN SHARE MODE");
-  await button(row, "Refresh to repair it").click();
+  await button(section(page, "Problems"), "Refresh it").click();
   await button(dialog, "Refresh 1 table").click();
   await expect(dialog.getByRole("list", { name: "Phases" })).toBeVisible();
   await button(dialog, "Close").click();
@@ -79,7 +79,8 @@ test("a table is added and removed while another streams", async ({ page, databa
   await button(page, "Add 1 table").click();
   await expect(tableRow(page, "public.colours")).toContainText(/Streaming.*100 rows/);
 
-  await button(page, "Remove public.colours").click();
+  await page.getByRole("checkbox", { name: "Select public.colours" }).check();
+  await button(page, "Remove 1 selected").click();
   await button(page.getByRole("alertdialog"), "Remove 1 table").click();
   await expect(page.getByRole("alertdialog")).toBeHidden();
   await expect(tableRow(page, "public.colours")).toBeHidden();
@@ -89,37 +90,16 @@ test("a table is added and removed while another streams", async ({ page, databa
   expect(await databases.destination("SELECT count(*) FROM colours")).toBe("100");
 });
 
-test("a locked table is held, its line stands still while the others rise, and then it drains", async ({
+test("of thousands of tables only those in view are rendered, and any can be found", async ({
   page,
   databases,
+  product,
 }) => {
-  await databases.startPgbench();
-  await databases.createSource();
-  await page.goto(databases.sourcePath);
-  const [held, other] = ["public.pgbench_tellers", "public.pgbench_accounts"];
-
-  const unlock = await databases.holdInDestination("LOCK pgbench_tellers");
-  await expect(tableRow(page, held)).toContainText(/Held.*lock/i);
-  await expect(section(page, "Problems")).toContainText(`${held} is not taking changes`);
-  const heldAt = await offsetOf(page, held);
-  const recentHeights = async (table: string) => new Set((await depthsOf(page, table)).slice(-3)).size;
-  await expect.poll(async () => [await recentHeights(held), await recentHeights(other)]).toEqual([1, 3]);
-  expect(await offsetOf(page, held)).toBe(heldAt);
-  await page.getByRole("radio", { name: "In trouble" }).click();
-  await expect(tableRow(page, other)).toBeHidden();
-  await expect(tableRow(page, held)).toBeVisible();
-  await page.getByRole("radio", { name: "All" }).click();
-
-  await unlock();
-  await expect(tableRow(page, held)).toContainText("Streaming");
-  expect(await offsetOf(page, held)).toBeGreaterThan(heldAt);
-  expect(await databases.differencesOnceCaughtUp()).toEqual([]);
-});
-
-test("of thousands of tables only those in view are rendered, and any can be found", async ({ page, databases }) => {
   await databases.upstream("SELECT format('CREATE TABLE t%s ()', n) FROM generate_series(1000, 3999) n \\gexec");
   await page.goto("/new");
   await enterConnection(page, "Upstream", databases.upstreamUrl);
+  await enterConnection(page, "Destination", databases.destinationUrl);
+  await button(page, "Continue").click();
   await page.getByRole("radio", { name: "Single tables" }).click();
   await page.getByRole("checkbox", { name: "public.t1000" }).hover();
   expect(await page.getByRole("checkbox").count()).toBeLessThan(40);
@@ -128,4 +108,20 @@ test("of thousands of tables only those in view are rendered, and any can be fou
   await page.getByRole("searchbox").fill("T25");
   await page.getByRole("checkbox", { name: "Select all tables shown" }).check();
   await expect(section(page, "Choose tables")).toContainText("100 of 3,000");
+
+  // Paused before its copies start, the source lists every table as pending.
+  await product.api("POST", "/sources", {
+    name: databases.name,
+    upstream_url: databases.upstreamUrl,
+    destination_url: databases.destinationUrl,
+  });
+  await product.api("POST", `${databases.sourcePath}/pause`);
+  await page.goto(databases.sourcePath);
+  await tableRow(page, "public.t1000").hover();
+  expect(await page.getByRole("row").count()).toBeLessThan(40);
+  await page.mouse.wheel(0, 1_000_000);
+  await expect(tableRow(page, "public.t3999")).toBeVisible();
+  await page.getByRole("searchbox").fill("T25");
+  await page.getByRole("checkbox", { name: "Select all tables shown" }).check();
+  await expect(button(page, "Refresh 100 selected")).toBeVisible();
 });

@@ -9,15 +9,17 @@ import { SourceList } from "./_sources/source-list";
 export const metadata: Metadata = { title: "Sources" };
 
 export default async function SourcesPage(): Promise<ReactNode> {
-  await requireSession("/");
+  const { role } = await requireSession("/");
   return (
     <>
       <div className="flex items-center justify-between gap-4">
         <h1 className="text-xl font-semibold tracking-tight">Sources</h1>
-        <Link href="/new" className={buttonClass("primary")}>
-          <Plus aria-hidden className="size-4" />
-          New source
-        </Link>
+        {role === "admin" && (
+          <Link href="/new" className={buttonClass("primary")}>
+            <Plus aria-hidden className="size-4" />
+            New source
+          </Link>
+        )}
       </div>
       <SourceList />
     </>

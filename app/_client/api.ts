@@ -10,9 +10,15 @@ const UNREACHABLE: Problem = {
   hint: "Check that it is running, and that this computer can reach it.",
 };
 
-/** Reads from the API as the signed-in user. With a body it posts, which keeps connection strings out of addresses. */
+/** Where the routes are that only the pages use. */
+export const DASHBOARD = "/api/dashboard";
+
+/**
+ * Reads as the signed-in user, from the API unless `path` is under `DASHBOARD`. With a body it posts, which keeps
+ * connection strings out of addresses.
+ */
 export async function read<Answer>(path: string, signal: AbortSignal, body?: unknown): Promise<Answer> {
-  const response = await fetch(`/api/v1${path}`, {
+  const response = await fetch(path.startsWith(DASHBOARD) ? path : `/api/v1${path}`, {
     headers: { [PAGE_REQUEST_HEADER]: "1" },
     signal,
     ...(body !== undefined && { method: "POST", body: JSON.stringify(body) }),

@@ -7,10 +7,17 @@ import {
   useQueryClient,
   type UseQueryResult,
 } from "@tanstack/react-query";
-import { poll, read, unwrap } from "./api";
+import type { SourceChangesView } from "@/lib/domain/dashboard-view";
+import { DASHBOARD, poll, read, unwrap } from "./api";
+import { applyChanges, type LiveSource } from "./live-source";
 import type { ActionResult } from "./protocol";
 
 const LIVE = "live";
+
+/** Often enough that a worker's report is on the page within a second, the request and the drawing included. */
+export const STATUS_POLL_MS = 500;
+/** Long enough for the next of a source's pages to start from what this one knew. */
+const SOURCE_KEPT_MS = 3000;
 
 /** What Tidemark's store holds at `path`, kept current. While a new path loads, the last one's answer stays. */
 export function useLive<Answer>(path: string, intervalMs = 1000): UseQueryResult<Answer> {
@@ -20,6 +27,20 @@ export function useLive<Answer>(path: string, intervalMs = 1000): UseQueryResult
     refetchInterval: intervalMs,
     placeholderData: keepPreviousData,
     gcTime: 0,
+  });
+}
+
+export function useLiveSource(name: string): UseQueryResult<LiveSource> {
+  return useQuery({
+    queryKey: [LIVE, "source", name],
+    queryFn: async ({ client, queryKey, signal }) => {
+      const known = client.getQueryData<LiveSource>(queryKey);
+      const path = `${DASHBOARD}${sourcePath(name)}?cursor=${known?.cursor ?? ""}`;
+      return applyChanges(known, await poll<SourceChangesView>(path, signal));
+    },
+    refetchInterval: STATUS_POLL_MS,
+    structuralSharing: false,
+    gcTime: SOURCE_KEPT_MS,
   });
 }
 
@@ -47,4 +68,8 @@ export function useAction<Value, Input = void>(
 /** A source's page, and its place in the API. */
 export function sourcePath(name: string): string {
   return `/sources/${encodeURIComponent(name)}`;
+}
+
+export function tablePath(name: string, table: string): string {
+  return `${sourcePath(name)}/table?name=${encodeURIComponent(table)}`;
 }

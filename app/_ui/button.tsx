@@ -21,7 +21,7 @@ export function buttonClass(variant: Variant, small = false): string {
   );
 }
 
-interface ButtonProps extends ComponentProps<"button"> {
+export interface ButtonProps extends ComponentProps<"button"> {
   variant?: Variant;
   small?: boolean;
   icon?: LucideIcon;

@@ -10,15 +10,17 @@ const INPUT_CLASS =
 
 interface TextFieldProps extends ComponentProps<"input"> {
   label: string;
+  /** Where a heading just above says the same. */
+  isLabelHidden?: boolean;
   help?: ReactNode;
   error?: string | undefined;
 }
 
-export function TextField({ label, help, error, className, ...input }: TextFieldProps): ReactNode {
+export function TextField({ label, isLabelHidden, help, error, className, ...input }: TextFieldProps): ReactNode {
   const id = useId();
   return (
     <div className="space-y-1.5">
-      <label htmlFor={id} className="block font-medium">
+      <label htmlFor={id} className={isLabelHidden ? "sr-only" : "block font-medium"}>
         {label}
       </label>
       <input
@@ -34,6 +36,25 @@ export function TextField({ label, help, error, className, ...input }: TextField
       <p id={`${id}-help`} className={clsx("text-[13px] empty:hidden", error ? "text-bad" : "text-muted")}>
         {error ?? help}
       </p>
+    </div>
+  );
+}
+
+export function TextArea({ label, ...input }: ComponentProps<"textarea"> & { label: string }): ReactNode {
+  const id = useId();
+  return (
+    <div className="space-y-1.5">
+      <label htmlFor={id} className="block font-medium">
+        {label}
+      </label>
+      <textarea
+        id={id}
+        rows={3}
+        autoComplete="off"
+        spellCheck={false}
+        className={clsx(INPUT_CLASS, "block px-3 py-2 font-mono text-xs")}
+        {...input}
+      />
     </div>
   );
 }
@@ -100,13 +121,13 @@ export function Segmented<Value extends string>({
       aria-label={label}
       value={value}
       onValueChange={onChange}
-      className="inline-flex h-8 shrink-0 rounded-lg bg-sunken p-0.5"
+      className="inline-flex max-w-full shrink-0 flex-wrap rounded-lg bg-sunken p-0.5"
     >
       {Object.entries<string>(options).map(([option, text]) => (
         <RadioGroup.Item
           key={option}
           value={option}
-          className="rounded-md px-2.5 text-[13px] font-medium whitespace-nowrap text-muted hover:text-ink data-[state=checked]:bg-surface data-[state=checked]:text-ink data-[state=checked]:shadow-sm data-[state=checked]:ring data-[state=checked]:ring-edge/50"
+          className="h-7 rounded-md px-2.5 text-[13px] font-medium whitespace-nowrap text-muted hover:text-ink data-[state=checked]:bg-surface data-[state=checked]:text-ink data-[state=checked]:shadow-sm data-[state=checked]:ring data-[state=checked]:ring-edge/50"
         >
           {text}
         </RadioGroup.Item>
@@ -143,7 +164,7 @@ export function Choices<Value extends string>({
           <RadioGroup.Item
             key={option}
             value={option}
-            className="group flex items-start gap-2.5 rounded-lg border p-3 text-left hover:border-edge data-[state=checked]:border-accent data-[state=checked]:bg-accent/5"
+            className="group flex items-start gap-2.5 rounded-lg border p-3 text-left enabled:hover:not-data-[state=checked]:border-edge data-[state=checked]:border-accent data-[state=checked]:bg-accent/5"
           >
             <span className="mt-0.5 size-4 shrink-0 rounded-full border border-muted group-data-[state=checked]:border-5 group-data-[state=checked]:border-accent" />
             <span>

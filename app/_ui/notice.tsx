@@ -21,16 +21,21 @@ export function LevelIcon({ level }: { level: Level }): ReactNode {
 interface NoticeProps {
   level: Level;
   title: ReactNode;
+  /** Beside the text, or below it on a narrow screen. */
+  actions?: ReactNode;
   children?: ReactNode;
 }
 
-export function Notice({ level, title, children }: NoticeProps): ReactNode {
+export function Notice({ level, title, actions, children }: NoticeProps): ReactNode {
   return (
     <div className={clsx("flex gap-2.5 rounded-lg border px-3 py-2.5", LEVELS[level].box)}>
       <LevelIcon level={level} />
-      <div className="min-w-0 flex-1 space-y-1 wrap-anywhere">
-        <p className="font-medium">{title}</p>
-        {children && <div className="space-y-2 text-[13px] whitespace-pre-line text-muted">{children}</div>}
+      <div className="flex min-w-0 flex-1 gap-x-4 gap-y-2 max-md:flex-col md:items-center">
+        <div className="min-w-0 flex-1 space-y-1 wrap-anywhere">
+          <p className="font-medium">{title}</p>
+          {children && <div className="space-y-2 text-[13px] whitespace-pre-line text-muted">{children}</div>}
+        </div>
+        {actions && <div className="flex flex-wrap gap-2 empty:hidden">{actions}</div>}
       </div>
     </div>
   );

@@ -4,6 +4,8 @@ import { type ReactNode, useId } from "react";
 export const CARD_CLASS = "min-w-0 rounded-xl border bg-surface";
 
 interface SectionProps {
+  /** For links to it. */
+  id?: string;
   title: ReactNode;
   description?: ReactNode;
   actions?: ReactNode;
@@ -12,10 +14,10 @@ interface SectionProps {
   children: ReactNode;
 }
 
-export function Section({ title, description, actions, flush, children }: SectionProps): ReactNode {
+export function Section({ id, title, description, actions, flush, children }: SectionProps): ReactNode {
   const titleId = useId();
   return (
-    <section aria-labelledby={titleId} className={CARD_CLASS}>
+    <section id={id} aria-labelledby={titleId} className={CARD_CLASS}>
       <div className="flex flex-wrap items-center justify-between gap-x-4 gap-y-2 px-4 pt-4 pb-3">
         <div className="min-w-0">
           <h2 id={titleId} className="text-[15px] font-semibold">

@@ -49,3 +49,12 @@ export async function enterConnection(page: Page, label: string, url: string) {
   await field.press("Enter");
   return page.getByRole("group", { name: `${label} connection` });
 }
+
+export async function openTab(page: Page, name: string) {
+  await page.getByRole("navigation", { name: "Pages of this source" }).getByRole("link", { name }).click();
+}
+
+/** Goes to a step of the creation form. */
+export async function openStep(page: Page, name: string) {
+  await button(page.getByRole("list", { name: "Steps" }), name).click();
+}

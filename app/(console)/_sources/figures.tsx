@@ -2,8 +2,9 @@ import { ArrowRight } from "lucide-react";
 import type { ReactNode } from "react";
 import { countOf, formatBytes, formatCompact, formatCount, formatSeconds } from "@/app/_ui/format";
 import { Meter } from "@/app/_ui/meter";
-import type { Endpoint, SourceView } from "@/lib/domain/view";
-import { copiedFraction, isLive, NO_OFFSET } from "./health";
+import type { SourceSummary } from "@/lib/domain/dashboard-view";
+import type { Endpoint } from "@/lib/domain/view";
+import { copiedFraction, isLive, lagSecondsOf, NO_OFFSET } from "./health";
 
 const RETAINED_WAL_ALARM_FRACTION = 0.8;
 
@@ -30,8 +31,7 @@ export function Figure({ label, value, meter, children }: FigureProps): ReactNod
   );
 }
 
-/** On a standby, both legs: one that receives nothing is not up to date, however little the second leg lags. */
-export function LagFigure({ source }: { source: SourceView }): ReactNode {
+export function LagFigure({ source }: { source: SourceSummary }): ReactNode {
   if (!isLive(source)) {
     return (
       <Figure label="Lag" value="–">
@@ -40,35 +40,41 @@ export function LagFigure({ source }: { source: SourceView }): ReactNode {
     );
   }
   const { replica } = source.upstream;
-  if (replica && (replica.receiver_status === "stopped" || replica.replay_paused))
+  const lagSeconds = lagSecondsOf(source);
+  if (lagSeconds === null)
     return (
-      <Figure label="Lag" value={<span className="text-warn">{replica.replay_paused ? "Growing" : "Unknown"}</span>}>
-        {replica.replay_paused ? "Replay is paused" : "The standby is cut off"}
+      <Figure label="Lag" value={<span className="text-warn">{replica?.replay_paused ? "Growing" : "Unknown"}</span>}>
+        {replica?.replay_paused ? "Replay is paused" : "The standby is cut off"}
       </Figure>
     );
-  const tablesBehind = source.exports.filter(({ status }) => status !== "streaming" && status !== "dropped").length;
-  return (
-    <Figure label="Lag" value={formatSeconds(source.lag_seconds + (replica?.replay_lag_seconds ?? 0))}>
-      {tablesBehind > 0
-        ? `${countOf(tablesBehind, "table")} further behind`
-        : `${formatBytes(source.lag_bytes + (replica?.replay_lag_bytes ?? 0))} behind`}
+  const tableLagSeconds = source.tables.lag_seconds + (replica?.replay_lag_seconds ?? 0);
+  return tableLagSeconds >= lagSeconds + 1 ? (
+    <Figure label="Lag" value={<span className="text-warn">{formatSeconds(tableLagSeconds)}</span>}>
+      At worst; the stream is at {formatSeconds(lagSeconds)}
+    </Figure>
+  ) : (
+    <Figure label="Lag" value={formatSeconds(lagSeconds)}>
+      {formatBytes(source.lag_bytes + (replica?.replay_lag_bytes ?? 0))} behind
     </Figure>
   );
 }
 
-export function SnapshotFigure({ source }: { source: SourceView }): ReactNode {
-  const { snapshot_records_staged: staged, snapshot_records_known: known } = source;
-  if (source.snapshot_committed) {
-    return (
-      <Figure label="Snapshot" value="Complete">
-        {countOf(staged, "row")} in {countOf(source.exports.length, "table")}
-      </Figure>
-    );
-  }
+export function OffsetText({ offset, className }: { offset: string; className: string }): ReactNode {
+  return <span className={`font-mono ${className}`}>{offset === NO_OFFSET ? "–" : offset}</span>;
+}
+
+export function SnapshotFigure({ source }: { source: SourceSummary }): ReactNode {
+  const { snapshot_records_staged: staged, snapshot_records_known: known, snapshot_committed, total } = source.tables;
   if (source.offset_known === NO_OFFSET)
     return (
       <Figure label="Snapshot" value="–">
         Not started
+      </Figure>
+    );
+  if (snapshot_committed)
+    return (
+      <Figure label="Snapshot" value="Complete">
+        {countOf(staged, "row")} in {countOf(total, "table")}
       </Figure>
     );
   const fraction = copiedFraction(staged, known);
@@ -83,7 +89,7 @@ export function SnapshotFigure({ source }: { source: SourceView }): ReactNode {
   );
 }
 
-export function RetainedWalFigure({ source }: { source: SourceView }): ReactNode {
+export function RetainedWalFigure({ source }: { source: SourceSummary }): ReactNode {
   const { retained_wal_bytes: bytes, retained_wal_bytes_max: bytesMax } = source.upstream;
   if (bytes === null)
     return (
@@ -107,12 +113,11 @@ export function RetainedWalFigure({ source }: { source: SourceView }): ReactNode
       }
     >
       {bytesMax === null ? "The upstream sets no limit" : `Limit ${formatBytes(bytesMax)}`}
-      {!isLive(source) && "; as last reported"}
     </Figure>
   );
 }
 
-export function Route({ source }: { source: SourceView }): ReactNode {
+export function Route({ source }: { source: SourceSummary }): ReactNode {
   const { upstream, destination } = source.definition;
   return (
     <p className="flex flex-wrap items-center gap-x-1.5 text-[13px] wrap-anywhere text-muted">

@@ -1,69 +1,146 @@
 /** What the pages conclude from a source's figures. */
+import type { Tone } from "@/app/_ui/badge";
+import { countOf, formatCount, formatSeconds, nameSome } from "@/app/_ui/format";
+import type { SourceHead, SourceSummary, TableRow } from "@/lib/domain/dashboard-view";
 import type { Problem } from "@/lib/domain/problem";
-import type { ExportView, SourceView } from "@/lib/domain/view";
-import { countOf } from "@/app/_ui/format";
+import { isStopped, type TableCount } from "@/lib/domain/tally";
 
 /** The offset of a source whose worker has not reported yet. */
 export const NO_OFFSET = "0/0";
 
+/** With more lag than this, a copy is not called current. */
+const CURRENT_SECONDS_MAX = 10;
+
 export interface Finding {
   level: "error" | "warning";
   problem: Problem;
+  /** The one table that it is about, or "many". */
+  about?: { table: string } | "many";
+  /** What to press. */
+  remedy?: "refresh" | "recover" | "connections";
 }
 
 /** Whether the figures are of now, and not those that a worker left behind. */
-export function isLive(source: SourceView): boolean {
+export function isLive(source: SourceHead): boolean {
   return source.status === "running" && source.worker.status === "ready" && source.offset_known !== NO_OFFSET;
 }
 
-function isStopped({ status }: ExportView): boolean {
-  return status === "held" || status === "failed";
+/** On a standby, both legs. Null where a standby receives or replays nothing, however little the second leg lags. */
+export function lagSecondsOf({ lag_seconds, upstream: { replica } }: SourceHead): number | null {
+  if (replica && (replica.receiver_status === "stopped" || replica.replay_paused)) return null;
+  return lag_seconds + (replica?.replay_lag_seconds ?? 0);
 }
 
-export function isInTrouble(table: ExportView): boolean {
+/** Being append-only is how a table is made, and no trouble that has befallen it. */
+export function isInTrouble(table: TableRow): boolean {
   return (
     isStopped(table) ||
     table.status === "dropped" ||
-    table.error !== null ||
     table.drift > 0 ||
     table.offset_regressions > 0 ||
-    table.warnings.length > 0
+    table.verified?.verdict === "differs" ||
+    table.warnings.some(({ code }) => code !== "append_only")
   );
 }
 
-/** A source's problems and a summary of its tables' problems, the worst first. */
-export function findingsOf(source: SourceView): Finding[] {
+export interface Verdict {
+  tone: Tone;
+  text: string;
+}
+
+/** Answers "is my copy current?" in one sentence. */
+export function verdictOf(source: SourceSummary): Verdict {
+  const { total, busy, stopped, drifted, snapshot_committed } = source.tables;
+  const ofAll = (count: number): string =>
+    `${formatCount(count)} of ${countOf(total, "table")} ${count === 1 ? "is" : "are"}`;
+  if (source.status === "cut_over") return { tone: "idle", text: "Cut over: replication has ended." };
+  if (source.status === "paused") return { tone: "idle", text: "Not current: the source is paused." };
+  if (source.status === "failed")
+    return { tone: "bad", text: "Not current: the source has failed, and waits for you." };
+  if (source.status === "stalled")
+    return { tone: "warn", text: "Not current: the source has stalled, and keeps trying." };
+  if (!isLive(source)) return { tone: "busy", text: "Starting: the worker is connecting." };
+  const lagSeconds = lagSecondsOf(source);
+  if (lagSeconds === null) return { tone: "warn", text: "Not current: the standby is not following its primary." };
+  if (stopped.count > 0) return { tone: "warn", text: `${ofAll(stopped.count)} not current.` };
+  if (drifted.count > 0 || source.differing.length > 0)
+    return { tone: "warn", text: "Changes arrive, but some rows differ from the upstream." };
+  if (total === 0) return { tone: "idle", text: "The source replicates no table." };
+  if (!snapshot_committed) return { tone: "busy", text: `Copying: ${ofAll(total - busy)} done.` };
+  if (lagSeconds > CURRENT_SECONDS_MAX)
+    return { tone: "busy", text: `Catching up: ${formatSeconds(lagSeconds)} behind.` };
+  if (busy > 0) return { tone: "busy", text: `${ofAll(busy)} being refreshed or catching up.` };
+  return { tone: "good", text: "The copy is current." };
+}
+
+/** A source's problems and those of its tables, the worst first. */
+export function findingsOf(source: SourceSummary): Finding[] {
+  const { error, tables, offset_regressions } = source;
   const findings: Finding[] = [];
-  if (source.error) findings.push({ level: source.status === "failed" ? "error" : "warning", problem: source.error });
-  if (source.offset_regressions > 0) {
-    const message = `A committed offset went back ${countOf(source.offset_regressions, "time")}.`;
+  if (error) {
+    const hasFailed = source.status === "failed";
+    const remedy = error.code.endsWith("_refused") ? "connections" : hasFailed ? "recover" : undefined;
+    findings.push({ level: hasFailed ? "error" : "warning", problem: error, remedy });
+  }
+  if (offset_regressions > 0) {
+    const message = `A committed offset went back ${countOf(offset_regressions, "time")}.`;
     const hint = "That is a bug in Tidemark. Please report it, with the log's lines that say “erroneously regressed”.";
     findings.push({ level: "error", problem: { code: "offset_regressed", message, hint } });
   }
-  const stopped = source.exports.filter(isStopped);
-  if (stopped.length > 0) {
-    const message = `${subjectOf(stopped)} not taking changes.`;
-    const cause = stopped.length === 1 ? stopped[0]?.error?.message : undefined;
-    const hint = cause ? `The cause: ${cause}` : "The list of tables gives causes and remedies.";
-    const level = stopped.some(({ status }) => status === "failed") ? "error" : "warning";
-    findings.push({ level, problem: { code: "tables_stopped", message, hint } });
-  }
-  const drifted = source.exports.filter(({ drift }) => drift > 0);
-  if (drifted.length > 0) {
-    const message = `${subjectOf(drifted)} out of step with the upstream.`;
-    const hint = "Changes found no row, or a row in their way. A refresh repairs that.";
-    findings.push({ level: "warning", problem: { code: "drift", message, hint } });
-  }
+  if (source.status !== "cut_over")
+    findings.push(...stoppedFindings(tables.stopped), ...differenceFindings(tables.drifted, source.differing));
   findings.push(...source.warnings.map((problem): Finding => ({ level: "warning", problem })));
   return findings.sort((a, b) => Number(b.level === "error") - Number(a.level === "error"));
 }
 
-function subjectOf(tables: ExportView[]): string {
-  const [first] = tables;
-  return first && tables.length === 1 ? `${first.table} is` : `${countOf(tables.length, "table")} are`;
+function stoppedFindings({ count, some }: TableCount): Finding[] {
+  const level = (status: string | undefined): Finding["level"] => (status === "failed" ? "error" : "warning");
+  const code = "tables_stopped";
+  if (count > some.length) {
+    const [first] = some;
+    const hint = `${first?.table ?? ""}, for one: ${first?.error?.message ?? "It is held."}`;
+    const message = `${countOf(count, "table")} are not taking changes.`;
+    return [{ level: level(first?.status), about: "many", problem: { code, message, hint } }];
+  }
+  return some.map(({ table, status, error }) => ({
+    level: level(status),
+    about: { table },
+    // Behind a lock, or without a privilege, a refresh would only be stopped too; then the remedy does not name one.
+    remedy: /\brefresh\b/i.test(error?.hint ?? "") ? "refresh" : undefined,
+    problem: { code, message: `${table} is not taking changes. ${error?.message ?? ""}`, hint: error?.hint ?? "" },
+  }));
+}
+
+function differenceFindings(drifted: TableCount, differing: readonly string[]): Finding[] {
+  const driftedNames = drifted.some.map(({ table }) => table);
+  const unexplained = differing.filter((table) => !driftedNames.includes(table));
+  const finding = (names: readonly string[], count: number, problem: Problem): Finding[] => {
+    const [table] = names;
+    if (table === undefined) return [];
+    return [
+      { level: "warning", problem, ...(count === 1 ? { about: { table }, remedy: "refresh" } : { about: "many" }) },
+    ];
+  };
+  return [
+    ...finding(driftedNames, drifted.count, {
+      code: "drift",
+      message: `${drifted.count === 1 ? `${nameSome(driftedNames)} is` : `${countOf(drifted.count, "table")} are`} out of step with the upstream.`,
+      hint: "Changes found no row, or a row in their way. A refresh repairs that.",
+    }),
+    ...finding(unexplained, unexplained.length, {
+      code: "verify_differs",
+      message: `Verify found different rows in ${nameSome(unexplained)}.`,
+      hint: "A refresh writes the difference.",
+    }),
+  ];
 }
 
 /** The total is an estimate until the copy ends, so a copy under way never reads as complete. */
 export function copiedFraction(staged: number, known: number): number {
   return known > 0 ? Math.min(0.99, staged / known) : 0;
+}
+
+/** Null where nothing moves, or the copy has passed its estimate. */
+export function secondsLeft(staged: number, known: number, perSecond: number): number | null {
+  return perSecond > 0 && known > staged ? Math.ceil((known - staged) / perSecond) : null;
 }

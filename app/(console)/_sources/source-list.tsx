@@ -4,19 +4,28 @@ import clsx from "clsx";
 import { Waves } from "lucide-react";
 import Link from "next/link";
 import type { ReactNode } from "react";
-import { sourcePath, useLive } from "@/app/_client/queries";
+import { DASHBOARD } from "@/app/_client/api";
+import { sourcePath, STATUS_POLL_MS, useLive } from "@/app/_client/queries";
+import { AdminOnly } from "@/app/_client/viewer";
 import { StatusBadge } from "@/app/_ui/badge";
 import { buttonClass } from "@/app/_ui/button";
-import { LevelIcon, Notice } from "@/app/_ui/notice";
+import { formatCompact } from "@/app/_ui/format";
+import { Notice } from "@/app/_ui/notice";
 import { CARD_CLASS } from "@/app/_ui/section";
+import { Sparkline } from "@/app/_ui/sparkline";
 import { Loaded, StaleBanner } from "@/app/_ui/states";
-import type { DeletionView, SourceView } from "@/lib/domain/view";
+import type { SourceSummary, Trend, TrendsView } from "@/lib/domain/dashboard-view";
+import type { DeletionView } from "@/lib/domain/view";
 import { useLastDeletion } from "./deletion";
 import { LagFigure, RetainedWalFigure, Route, SnapshotFigure } from "./figures";
-import { findingsOf } from "./health";
+import { findingsOf, verdictOf } from "./health";
+import { VerdictLine } from "./verdict-line";
+
+const TRENDS_POLL_MS = 2500;
 
 export function SourceList(): ReactNode {
-  const query = useLive<SourceView[]>("/sources");
+  const query = useLive<SourceSummary[]>(`${DASHBOARD}/sources`, STATUS_POLL_MS);
+  const trends = new Map(Object.entries(useLive<TrendsView>(`${DASHBOARD}/trends`, TRENDS_POLL_MS).data ?? {}));
   const deletion = useLastDeletion();
   return (
     <>
@@ -29,7 +38,7 @@ export function SourceList(): ReactNode {
           ) : (
             <ul className="space-y-3">
               {sources.map((source) => (
-                <SourceCard key={source.id} source={source} />
+                <SourceCard key={source.id} source={source} trend={trends.get(source.name)} />
               ))}
             </ul>
           )
@@ -39,15 +48,15 @@ export function SourceList(): ReactNode {
   );
 }
 
-function SourceCard({ source }: { source: SourceView }): ReactNode {
+function SourceCard({ source, trend }: { source: SourceSummary; trend: Trend | undefined }): ReactNode {
   const [worst, ...others] = findingsOf(source);
   return (
     <li className={clsx(CARD_CLASS, "relative hover:border-edge")}>
-      <div className="grid items-center gap-4 p-4 lg:grid-cols-[2fr_3fr]">
+      <div className="grid items-center gap-4 p-4 lg:grid-cols-[1fr_3fr]">
         <div className="min-w-0 space-y-1">
           <div className="flex flex-wrap items-center gap-x-2.5">
             <h2 className="text-base font-semibold wrap-anywhere">
-              <Link href={sourcePath(source.name)} className="after:absolute after:inset-0">
+              <Link href={sourcePath(source.name)} className="after:absolute after:inset-0 after:z-10">
                 {source.name}
               </Link>
             </h2>
@@ -55,22 +64,51 @@ function SourceCard({ source }: { source: SourceView }): ReactNode {
           </div>
           <Route source={source} />
         </div>
-        <dl className="grid grid-cols-2 gap-4 sm:grid-cols-3">
+        <dl className="grid grid-cols-2 gap-x-6 gap-y-4 sm:grid-cols-3 xl:grid-cols-5">
           <LagFigure source={source} />
+          <Trends name={source.name} trend={trend} />
           <SnapshotFigure source={source} />
           <RetainedWalFigure source={source} />
         </dl>
       </div>
-      {worst && (
-        <p className="flex gap-2 border-t px-4 py-2.5 text-[13px] leading-5">
-          <LevelIcon level={worst.level} />
+      <p className="flex flex-wrap gap-x-2 border-t px-4 py-2.5 text-[13px] leading-5">
+        <VerdictLine verdict={verdictOf(source)} />
+        {worst && (
           <span className="wrap-anywhere">
             {worst.problem.message}
             {others.length > 0 && <span className="text-muted"> And {others.length} more.</span>}
           </span>
-        </p>
-      )}
+        )}
+      </p>
     </li>
+  );
+}
+
+const NO_TREND: Trend = { lag_seconds: [], changes_per_second: [] };
+
+function Trends({ name, trend = NO_TREND }: { name: string; trend: Trend | undefined }): ReactNode {
+  const rate = trend.changes_per_second.at(-1) ?? null;
+  return (
+    <>
+      <div className="min-w-0">
+        <dt className="text-xs font-medium text-muted">Lag, last 5 min</dt>
+        <dd className="mt-2.5">
+          <Sparkline label={`Lag of ${name} over the last five minutes`} values={trend.lag_seconds} topMin={5} />
+        </dd>
+      </div>
+      <div className="min-w-0 max-sm:hidden">
+        <dt className="text-xs font-medium text-muted tabular-nums">
+          Changes{rate !== null && `, ${formatCompact(rate)}/s`}
+        </dt>
+        <dd className="mt-2.5">
+          <Sparkline
+            label={`Changes of ${name} over the last five minutes`}
+            values={trend.changes_per_second}
+            topMin={10}
+          />
+        </dd>
+      </div>
+    </>
   );
 }
 
@@ -83,9 +121,11 @@ function NoSources(): ReactNode {
         A source copies tables from one PostgreSQL database to another, and then keeps them current. You need a
         connection string for each side.
       </p>
-      <Link href="/new" className={buttonClass("secondary")}>
-        Create the first source
-      </Link>
+      <AdminOnly>
+        <Link href="/new" className={buttonClass("secondary")}>
+          Create the first source
+        </Link>
+      </AdminOnly>
     </div>
   );
 }

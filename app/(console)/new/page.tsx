@@ -1,20 +1,20 @@
 import type { Metadata } from "next";
 import type { ReactNode } from "react";
-import { z } from "zod";
 import { requireSession } from "@/app/_server/session";
+import { DeadEnd } from "@/app/_ui/dead-end";
+import { demoDatabases } from "@/lib/operations/demo";
 import { SourceForm } from "./source-form";
 
 export const metadata: Metadata = { title: "New source" };
 
-const demoSchema = z.object({ upstream_url: z.string(), standby_url: z.string(), destination_url: z.string() });
-
 export default async function NewSourcePage(): Promise<ReactNode> {
-  await requireSession("/new");
-  const demo = process.env.TIDEMARK_DEMO;
+  const { role } = await requireSession("/new");
+  if (role !== "admin")
+    return <DeadEnd title="Your token is read-only">Sign in with an admin token to create a source.</DeadEnd>;
   return (
     <div className="mx-auto max-w-3xl space-y-4">
       <h1 className="text-xl font-semibold tracking-tight">New source</h1>
-      <SourceForm demo={demo ? demoSchema.parse(JSON.parse(demo)) : null} />
+      <SourceForm demo={demoDatabases()} />
     </div>
   );
 }

@@ -1,29 +1,38 @@
 "use client";
 
-import { ChevronRight, RefreshCw } from "lucide-react";
+import { Download, RefreshCw } from "lucide-react";
 import { useRouter } from "next/navigation";
-import { Collapsible } from "radix-ui";
-import { type ReactNode, useEffect, useState } from "react";
+import type { ReactNode } from "react";
+import { DASHBOARD } from "@/app/_client/api";
 import { sourcePath, useAction, useLookup } from "@/app/_client/queries";
 import { createSourceAction } from "@/app/_server/source-actions";
-import { Button } from "@/app/_ui/button";
+import { Button, buttonClass } from "@/app/_ui/button";
 import { Copyable } from "@/app/_ui/copyable";
+import { Disclosure } from "@/app/_ui/disclosure";
 import { countOf } from "@/app/_ui/format";
 import { LevelIcon, Notice, RequestError } from "@/app/_ui/notice";
-import { Loading } from "@/app/_ui/states";
+import { Section } from "@/app/_ui/section";
+import { Loaded } from "@/app/_ui/states";
+import type { PlanView } from "@/lib/domain/dashboard-view";
 import type { DefinitionInput } from "@/lib/domain/definition";
 import type { PreflightCheck, PreflightView } from "@/lib/domain/view";
+import { type Endpoints, fixScript } from "./fix-script";
+import { PlanSections } from "./plan-sections";
 
-/** A preflight connects to both servers, so it waits for a pause in the typing and ticking. */
-const SETTLE_MS = 400;
+interface ReviewStepProps {
+  definition: DefinitionInput;
+  servers: Endpoints;
+  back: ReactNode;
+}
 
-/** Give it a `key` that changes with the definition: all of its state is about one definition. */
-export function ReviewStep({ definition }: { definition: DefinitionInput }): ReactNode {
+export function ReviewStep({ definition, servers, back }: ReviewStepProps): ReactNode {
   const router = useRouter();
-  const preflight = useLookup<PreflightView>(useHasSettled() ? "/preflight" : null, definition);
+  const preflight = useLookup<PreflightView>("/preflight", definition);
+  const plan = useLookup<PlanView>(`${DASHBOARD}/plan`, definition);
   const creation = useAction(createSourceAction);
-  const checks = preflight.isError ? undefined : preflight.data?.checks;
-  const errorCount = checks?.filter(({ level }) => level === "error").length;
+  const errorCount = preflight.isError
+    ? undefined
+    : preflight.data?.checks.filter(({ level }) => level === "error").length;
 
   function create(): void {
     creation.mutate(definition, {
@@ -34,21 +43,29 @@ export function ReviewStep({ definition }: { definition: DefinitionInput }): Rea
   }
 
   return (
-    <div className="space-y-3">
-      {preflight.isPending && <Loading>Checking both servers…</Loading>}
-      {checks && <Checks checks={checks} />}
-      <RequestError error={preflight.error ?? creation.error} />
-      <div className="flex flex-wrap items-center justify-end gap-2 border-t pt-4">
-        <p role="status" className="mr-auto text-[13px] text-muted">
+    <>
+      <Section title="Preflight">
+        <Loaded query={preflight} loading="Checking both servers…">
+          {({ checks }) => <Checks checks={checks} servers={servers} />}
+        </Loaded>
+      </Section>
+      <Loaded query={plan} loading="Reading what would be copied…">
+        {(plan) => <PlanSections plan={plan} hasOwnPublication={Boolean(definition.publication)} />}
+      </Loaded>
+      <RequestError error={(preflight.data && preflight.error) ?? creation.error} />
+      <div className="sticky bottom-0 flex flex-wrap items-center gap-2 border-t bg-page py-3">
+        {back}
+        <p role="status" className="mr-1 ml-auto text-[13px] text-muted max-sm:order-first max-sm:w-full">
           {errorCount === 0 && "Ready. The copy starts at once."}
           {!!errorCount && `Fix ${countOf(errorCount, "error")}, then check again.`}
         </p>
         <Button
           icon={RefreshCw}
-          busy={preflight.isFetching || preflight.isPending}
+          busy={preflight.isFetching}
           onClick={() => {
             creation.reset();
             void preflight.refetch();
+            void plan.refetch();
           }}
         >
           Check again
@@ -62,25 +79,15 @@ export function ReviewStep({ definition }: { definition: DefinitionInput }): Rea
           Create source
         </Button>
       </div>
-    </div>
+    </>
   );
 }
 
-function useHasSettled(): boolean {
-  const [hasSettled, setHasSettled] = useState(false);
-  useEffect(() => {
-    const timer = setTimeout(setHasSettled, SETTLE_MS, true);
-    return () => {
-      clearTimeout(timer);
-    };
-  }, []);
-  return hasSettled;
-}
-
-function Checks({ checks }: { checks: PreflightCheck[] }): ReactNode {
+function Checks({ checks, servers }: { checks: PreflightCheck[]; servers: Endpoints }): ReactNode {
   const passed = checks.filter(({ level }) => level === "ok");
+  const script = fixScript(checks, servers);
   return (
-    <>
+    <div className="space-y-2.5">
       {checks
         .filter(({ level }) => level !== "ok")
         .map(({ level, message, fix, fix_on }, index) => (
@@ -88,31 +95,38 @@ function Checks({ checks }: { checks: PreflightCheck[] }): ReactNode {
             {fix && fix_on ? (
               <>
                 <p>Run on the {fix_on}:</p>
-                <Copyable text={fix} />
+                <Copyable label={`Fix ${String(index + 1)}`} text={fix} />
               </>
             ) : (
               fix
             )}
           </Notice>
         ))}
-      {passed.length > 0 && (
-        <Collapsible.Root>
-          <Collapsible.Trigger className="group flex items-center gap-1 rounded py-1 font-medium text-good">
-            <ChevronRight aria-hidden className="size-4 group-data-[state=open]:rotate-90" />
-            {countOf(passed.length, "check")} passed
-          </Collapsible.Trigger>
-          <Collapsible.Content asChild>
-            <ul className="space-y-1.5 pt-1.5 text-[13px] leading-5 wrap-anywhere">
-              {passed.map(({ message }, index) => (
-                <li key={index} className="flex gap-2">
-                  <LevelIcon level="ok" />
-                  {message}
-                </li>
-              ))}
-            </ul>
-          </Collapsible.Content>
-        </Collapsible.Root>
+      {script && (
+        <Disclosure title="One script with every fix, for your DBA">
+          <Copyable label="Script with every fix" text={script} />
+          <a
+            download="tidemark-fixes.sql"
+            href={`data:application/sql;charset=utf-8,${encodeURIComponent(script)}`}
+            className={buttonClass("secondary", true)}
+          >
+            <Download aria-hidden className="size-4" />
+            Download the script
+          </a>
+        </Disclosure>
       )}
-    </>
+      {passed.length > 0 && (
+        <Disclosure title={<span className="text-good">{countOf(passed.length, "check")} passed</span>}>
+          <ul className="space-y-1.5 text-[13px] leading-5 wrap-anywhere">
+            {passed.map(({ message }, index) => (
+              <li key={index} className="flex gap-2">
+                <LevelIcon level="ok" />
+                {message}
+              </li>
+            ))}
+          </ul>
+        </Disclosure>
+      )}
+    </div>
   );
 }

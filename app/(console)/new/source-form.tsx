@@ -1,27 +1,31 @@
 "use client";
 
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useRef, useState } from "react";
+import { Button } from "@/app/_ui/button";
 import { TextField } from "@/app/_ui/inputs";
 import { Section } from "@/app/_ui/section";
-import { type DefinitionInput, sourceNameSchema } from "@/lib/domain/definition";
-import { ConnectionField, useConnectionInput } from "./connection-field";
-import { DEFAULT_OPTIONS, OptionsStep } from "./options-step";
+import type { DefinitionInput } from "@/lib/domain/definition";
+import type { DemoDatabases } from "@/lib/domain/demo";
+import { SOURCE_NAME_ADVICE, SOURCE_NAME_PATTERN } from "@/lib/domain/source-name";
+import { BehaviourFields, DEFAULT_BEHAVIOUR } from "../_sources/behaviour-fields";
+import { ConnectionField } from "../_sources/connection-field";
+import { useConnection } from "../_sources/connection-input";
 import { ReviewStep } from "./review-step";
+import { Stepper } from "./stepper";
 import { ALL_TABLES, selectionOf, type TablePick, TablesStep } from "./tables-step";
 
-interface Demo {
-  upstream_url: string;
-  standby_url: string;
-  destination_url: string;
-}
+const STEPS = ["Connect", "Choose tables", "Options", "Review"] as const;
 
-export function SourceForm({ demo }: { demo: Demo | null }): ReactNode {
-  const upstream = useConnectionInput();
-  const primary = useConnectionInput();
-  const destination = useConnectionInput();
+export function SourceForm({ demo }: { demo: DemoDatabases | null }): ReactNode {
+  const upstream = useConnection();
+  const primary = useConnection();
+  const destination = useConnection();
+  const [step, setStep] = useState(0);
   const [typedName, setTypedName] = useState<string>();
-  const [options, setOptions] = useState(DEFAULT_OPTIONS);
+  const [publication, setPublication] = useState("");
+  const [behaviour, setBehaviour] = useState(DEFAULT_BEHAVIOUR);
   const [picked, setPicked] = useState<{ database?: string; pick: TablePick }>({ pick: ALL_TABLES });
+  const top = useRef<HTMLDivElement>(null);
 
   // Ticks that were made in another database would be sent without being on show.
   const database =
@@ -29,103 +33,153 @@ export function SourceForm({ demo }: { demo: Demo | null }): ReactNode {
   const pick = picked.database === database ? picked.pick : { ...ALL_TABLES, mode: picked.pick.mode };
   const tables = selectionOf(pick);
   const name = typedName ?? suggestName(destination.server?.database ?? "");
-  const nameError = sourceNameSchema.safeParse(name.trim()).error?.issues[0]?.message;
+  const nameError = SOURCE_NAME_PATTERN.test(name.trim()) ? undefined : SOURCE_NAME_ADVICE;
   const isStandby = upstream.server?.is_physical_replica === true;
+  const hasPrimary = isStandby && !primary.isBlank;
+
+  /** By step, what it still needs. */
+  const needs = [
+    !upstream.server || !destination.server
+      ? "Connect to both databases."
+      : hasPrimary && !primary.server && "Connect to the primary, or leave it out.",
+    tables === null && "Choose what to replicate.",
+    nameError && "Give the source a valid name.",
+  ];
+  const firstUnfinished = needs.findIndex(Boolean);
+
+  function goTo(next: number): void {
+    setStep(next);
+    top.current?.focus();
+  }
+
+  const back = step > 0 && (
+    <Button
+      onClick={() => {
+        goTo(step - 1);
+      }}
+    >
+      Back
+    </Button>
+  );
 
   function review(): ReactNode {
-    if (!upstream.server || !destination.server) return <Waiting>Connect to both databases first.</Waiting>;
-    if (isStandby && primary.text.trim() && !primary.server)
-      return <Waiting>Connect to the primary, or leave it out.</Waiting>;
-    if (tables === null) return <Waiting>Choose what to replicate first.</Waiting>;
-    if (nameError) return <Waiting>Give the source a valid name first.</Waiting>;
+    if (!upstream.value || !destination.value || !upstream.server || !destination.server || !tables) return back;
     const definition: DefinitionInput = {
-      ...options,
+      ...behaviour,
       name: name.trim(),
-      upstream_url: upstream.url,
-      destination_url: destination.url,
-      primary_url: isStandby && primary.url ? primary.url : null,
+      upstream_url: upstream.value,
+      destination_url: destination.value,
+      primary_url: hasPrimary ? primary.value : null,
+      horizon_guard: hasPrimary ? behaviour.horizon_guard : null,
+      publication: publication.trim() || null,
       tables,
     };
-    return <ReviewStep key={JSON.stringify(definition)} definition={definition} />;
+    const servers = {
+      upstream: upstream.server,
+      destination: destination.server,
+      primary: hasPrimary ? primary.server : undefined,
+    };
+    return <ReviewStep definition={definition} servers={servers} back={back} />;
   }
 
   return (
-    <>
-      <Step number={1} title="Connect">
-        <ConnectionField
-          label="Upstream"
-          help="The database to copy from. Its role needs REPLICATION, but need not be a superuser."
-          input={upstream}
-          offers={demo && { "Use the demo’s upstream": demo.upstream_url, "Use the demo’s standby": demo.standby_url }}
-        />
-        {isStandby && (
-          <ConnectionField
-            label="Primary of the standby"
-            help="A standby is read-only, so Tidemark makes its publications on the primary. Without this, name your own publication below."
-            input={primary}
-            offers={demo && { "Use the demo’s primary": demo.upstream_url }}
-          />
-        )}
-        <ConnectionField
-          label="Destination"
-          help="The database to copy to. Tidemark creates the tables that are missing."
-          input={destination}
-          offers={demo && { "Use the demo’s spare database": demo.destination_url }}
-        />
-      </Step>
-      <Step number={2} title="Choose tables">
-        {upstream.server ? (
+    <div ref={top} tabIndex={-1} className="scroll-mt-40 space-y-4 outline-none">
+      <Stepper
+        titles={STEPS}
+        current={step}
+        reachable={firstUnfinished < 0 ? STEPS.length - 1 : firstUnfinished}
+        onChange={goTo}
+      />
+      {step === 0 && (
+        <Section title="Connect">
+          <div className="divide-y *:py-5 *:first:pt-1 *:last:pb-0">
+            <ConnectionField
+              label="Upstream"
+              help="The database to copy from. Its role needs REPLICATION, but need not be a superuser."
+              connection={upstream}
+              offers={demo && { "Use the demo’s upstream": demo.upstream, "Use the demo’s standby": demo.standby }}
+            />
+            {isStandby && (
+              <ConnectionField
+                label="Primary of the standby"
+                help="A standby is read-only, so Tidemark makes its publications on the primary. Without this, name your own publication under Options."
+                connection={primary}
+                offers={demo && { "Use the demo’s primary": demo.upstream }}
+              />
+            )}
+            <ConnectionField
+              label="Destination"
+              help="The database to copy to. Tidemark creates the tables that are missing."
+              connection={destination}
+              offers={demo && { "Use the demo’s spare database": demo.spareDestination }}
+            />
+          </div>
+        </Section>
+      )}
+      {step === 1 && upstream.value && (
+        <Section title="Choose tables">
           <TablesStep
-            upstreamUrl={upstream.url}
+            upstream={upstream.value}
             pick={pick}
             onChange={(pick) => {
               setPicked({ database, pick });
             }}
           />
-        ) : (
-          <Waiting>Connect to the upstream to see its tables.</Waiting>
-        )}
-      </Step>
-      <Step number={3} title="Name and options">
-        <TextField
-          label="Name"
-          help="Lower-case letters, digits, - and _."
-          error={typedName === undefined ? undefined : nameError}
-          value={name}
-          onChange={({ target }) => {
-            setTypedName(target.value);
-          }}
-        />
-        <OptionsStep options={options} onChange={setOptions} />
-      </Step>
-      <Step number={4} title="Preflight">
-        {review()}
-      </Step>
-    </>
+        </Section>
+      )}
+      {step === 2 && (
+        <Section title="Options" description="All but the name and the publication can be changed later.">
+          <div className="space-y-5">
+            <TextField
+              label="Name"
+              help="Lower-case letters, digits, - and _."
+              error={nameError}
+              value={name}
+              onChange={({ target }) => {
+                setTypedName(target.value);
+              }}
+            />
+            <BehaviourFields
+              value={behaviour}
+              hasPrimary={hasPrimary}
+              onChange={(changes) => {
+                setBehaviour({ ...behaviour, ...changes });
+              }}
+            />
+            <TextField
+              label="Your own publication (optional)"
+              help="Used as it is, with its row filters and column lists. Without one, Tidemark makes its own."
+              value={publication}
+              onChange={({ target }) => {
+                setPublication(target.value);
+              }}
+            />
+          </div>
+        </Section>
+      )}
+      {step === STEPS.length - 1 ? (
+        review()
+      ) : (
+        <div className="flex flex-wrap items-center gap-3">
+          {back}
+          <p role="status" className="ml-auto text-[13px] text-muted">
+            {needs[step]}
+          </p>
+          <Button
+            variant="primary"
+            disabled={Boolean(needs[step])}
+            onClick={() => {
+              goTo(step + 1);
+            }}
+          >
+            Continue
+          </Button>
+        </div>
+      )}
+    </div>
   );
 }
 
 function suggestName(database: string): string {
   return database.toLowerCase().replaceAll(/[^a-z0-9_]+/g, "-");
-}
-
-function Step({ number, title, children }: { number: number; title: string; children: ReactNode }): ReactNode {
-  return (
-    <Section
-      title={
-        <span className="flex items-center gap-2.5">
-          <span aria-hidden className="grid size-6 place-items-center rounded-full bg-accent/10 text-xs text-accent">
-            {number}
-          </span>
-          {title}
-        </span>
-      }
-    >
-      <div className="space-y-5">{children}</div>
-    </Section>
-  );
-}
-
-function Waiting({ children }: { children: ReactNode }): ReactNode {
-  return <p className="text-muted">{children}</p>;
 }

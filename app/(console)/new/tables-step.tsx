@@ -7,6 +7,7 @@ import { Checklist, type ChecklistItem } from "@/app/_ui/checklist";
 import { countOf, formatBytes } from "@/app/_ui/format";
 import { Choices, type Explained } from "@/app/_ui/inputs";
 import { Loaded } from "@/app/_ui/states";
+import type { ConnectionInput } from "@/lib/domain/connection-fields";
 import type { TableSelection } from "@/lib/domain/definition";
 import type { ListedTable, TableListView } from "@/lib/domain/view";
 import { tableItem } from "../_sources/table-choices";
@@ -36,13 +37,13 @@ const MODES: Record<Mode, Explained> = {
 };
 
 interface TablesStepProps {
-  upstreamUrl: string;
+  upstream: ConnectionInput;
   pick: TablePick;
   onChange: (pick: TablePick) => void;
 }
 
-export function TablesStep({ upstreamUrl, pick, onChange }: TablesStepProps): ReactNode {
-  const query = useLookup<TableListView>("/connections/tables", { url: upstreamUrl });
+export function TablesStep({ upstream, pick, onChange }: TablesStepProps): ReactNode {
+  const query = useLookup<TableListView>("/connections/tables", { url: upstream });
   const { mode } = pick;
   return (
     <div className="space-y-3">

@@ -1,5 +1,6 @@
 import { findBinaries } from "../../cluster/binaries";
 import { makeScratchDirectory, removeDirectory } from "../../cluster/scratch-directory";
+import { DEMO_SOURCES } from "../../domain/demo";
 import { STANDBY_MAJOR_MIN } from "../../domain/limits";
 import { createSource } from "../../operations/create-source";
 import { withCleanups } from "../cleanups";
@@ -8,7 +9,7 @@ import { serve, type ServeOptions } from "../serve";
 import { startDemoServers } from "./servers";
 import { keepShopping } from "./shop";
 
-/** Serves Tidemark with one source running between throw-away databases, and removes all of it at the end. */
+/** Serves Tidemark with two sources running between throw-away databases, and removes all of it at the end. */
 export async function runDemo({ web, log, stop }: Pick<ServeOptions, "web" | "log" | "stop">): Promise<void> {
   await withCleanups(stop.signal, async (defer) => {
     await checkAddress(web);
@@ -18,28 +19,32 @@ export async function runDemo({ web, log, stop }: Pick<ServeOptions, "web" | "lo
     log.info(`Starting an upstream, a standby and a destination with PostgreSQL ${binaries.major} in ${directory}`);
     const databases = await startDemoServers(binaries, directory, defer);
 
-    const shopping = keepShopping(databases.upstream, stop.signal, log);
-    defer(() => {
+    const shopping = Promise.all(
+      [databases.upstream, databases.standby].map((url) => keepShopping(url, stop.signal, log)),
+    );
+    defer(async () => {
       stop.abort();
-      return shopping;
+      await shopping;
     });
 
-    const offered = {
-      upstream_url: databases.upstream,
-      standby_url: databases.standby,
-      destination_url: databases.spareDestination,
-    };
     await serve({
       web,
       log,
       stop,
       dataDirectory: directory,
-      webEnvironment: { TIDEMARK_DEMO: JSON.stringify(offered) },
+      webEnvironment: { TIDEMARK_DEMO: JSON.stringify(databases) },
       prepare: async (store) => {
         await createSource(store, {
-          name: "shop",
+          name: DEMO_SOURCES.primary,
           upstream_url: databases.upstream,
           destination_url: databases.destination,
+        });
+        await createSource(store, {
+          name: DEMO_SOURCES.standby,
+          upstream_url: databases.standby,
+          primary_url: databases.upstream,
+          destination_url: databases.standbyDestination,
+          tables: ["public.carts", "public.products"],
         });
       },
     });

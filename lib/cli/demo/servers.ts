@@ -5,18 +5,11 @@ import type { Binaries } from "../../cluster/binaries";
 import { Cluster } from "../../cluster/cluster";
 import { freePort } from "../../cluster/free-port";
 import { giveToServerUser } from "../../cluster/programs";
+import type { DemoDatabases } from "../../domain/demo";
 import { Connection } from "../../postgres/connection";
 import { quoteIdentifier, quoteLiteral } from "../../postgres/quote";
 import type { Defer } from "../cleanups";
 import { SHOP_SCHEMA } from "./shop";
-
-/** Connection strings of the shop's owner, a plain role with REPLICATION. */
-export interface DemoDatabases {
-  upstream: string;
-  standby: string;
-  destination: string;
-  spareDestination: string;
-}
 
 const SUPERUSER = "postgres";
 const OWNER = "shop";
@@ -29,10 +22,15 @@ const SETTINGS = {
   hot_standby_feedback: "on",
   shared_buffers: "64MB",
   fsync: "off",
+  // Images of whole pages would dwarf the shop's own writes on the charts.
+  full_page_writes: "off",
 };
 const SETUP = { applicationName: "tidemark demo" };
 
-/** Starts an upstream with the shop in it, a standby of it and an empty destination, all under `directory`. */
+/**
+ * Starts an upstream with the shop in it, a standby of it and an empty destination, all under `directory`. Gives the
+ * connection strings of the shop's owner, a plain role with REPLICATION.
+ */
 export async function startDemoServers(binaries: Binaries, directory: string, defer: Defer): Promise<DemoDatabases> {
   const passwords = { [SUPERUSER]: randomBytes(16).toString("hex"), [OWNER]: randomBytes(16).toString("hex") };
   const urlOf = ({ port }: Cluster, database: string, user: keyof typeof passwords = OWNER): string =>
@@ -62,6 +60,11 @@ export async function startDemoServers(binaries: Binaries, directory: string, de
 
   const upstream = await startPrimary("upstream", ["shop"]);
   await Connection.using(urlOf(upstream, "shop"), SETUP, (connection) => connection.execute(SHOP_SCHEMA));
+  await Connection.using(urlOf(upstream, "shop", SUPERUSER), SETUP, async (connection) => {
+    await connection.execute(`GRANT EXECUTE ON FUNCTION pg_promote, pg_log_standby_snapshot TO ${OWNER}`);
+    // Now, so that autovacuum does not fill the first minute's chart with its own WAL.
+    await connection.execute("VACUUM (FREEZE, ANALYZE)");
+  });
 
   const passwordFile = path.join(directory, "standby.pgpass");
   await writeFile(passwordFile, `*:*:*:${OWNER}:${passwords[OWNER]}\n`, { mode: 0o600 });
@@ -70,11 +73,12 @@ export async function startDemoServers(binaries: Binaries, directory: string, de
     empty.initializeAsStandby({ port: upstream.port, user: OWNER, passwordFile }),
   );
 
-  const destination = await startPrimary("destination", ["shop_copy", "shop_spare"]);
+  const destination = await startPrimary("destination", ["shop_copy", "shop_reports", "shop_spare"]);
   return {
     upstream: urlOf(upstream, "shop"),
     standby: urlOf(standby, "shop"),
     destination: urlOf(destination, "shop_copy"),
+    standbyDestination: urlOf(destination, "shop_reports"),
     spareDestination: urlOf(destination, "shop_spare"),
   };
 }

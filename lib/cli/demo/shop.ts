@@ -61,8 +61,7 @@ export const SHOP_SCHEMA = `
   CREATE INDEX ON orders (id) WHERE status <> 'shipped';
   ALTER TABLE orders ADD FOREIGN KEY (customer_id) REFERENCES customers;
   ALTER TABLE order_items ADD FOREIGN KEY (order_id) REFERENCES orders, ADD FOREIGN KEY (product_id) REFERENCES products;
-  ALTER TABLE carts ADD FOREIGN KEY (customer_id) REFERENCES customers;
-  ANALYZE customers, products, orders, order_items`;
+  ALTER TABLE carts ADD FOREIGN KEY (customer_id) REFERENCES customers`;
 
 /** One visit: somebody looks at a product, and may sign up, fill a cart or buy. The warehouse moves an order on. */
 const VISIT = `
@@ -93,7 +92,7 @@ const VISIT = `
       WHERE id = (SELECT min(id) FROM orders WHERE status <> 'shipped');
   END $$`;
 
-/** Writes until `signal` aborts. It outlasts whatever a curious user does to the tables meanwhile. */
+/** Writes until `signal` aborts; to a standby, from its promotion on. It outlasts whatever a curious user does to the tables meanwhile. */
 export async function keepShopping(url: string, signal: AbortSignal, log: Logger): Promise<void> {
   const options = { applicationName: "demo shop", settings: { search_path: "public" }, signal };
   const pause = (ms: number): Promise<void> => sleep(ms, undefined, { signal }).catch(() => undefined);
@@ -101,6 +100,7 @@ export async function keepShopping(url: string, signal: AbortSignal, log: Logger
   for (;;) {
     try {
       await Connection.using(url, options, async (connection) => {
+        while (await connection.execute("SELECT WHERE pg_is_in_recovery()")) await pause(RECONNECT_MS);
         while (!signal.aborted) {
           await connection.execute(VISIT);
           await pause(msBetweenVisits(Date.now()));

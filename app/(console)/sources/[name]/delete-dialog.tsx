@@ -1,14 +1,14 @@
 "use client";
 
 import { type ReactNode, useState } from "react";
+import type { LiveSource } from "@/app/_client/live-source";
 import { Button } from "@/app/_ui/button";
 import { Modal } from "@/app/_ui/dialog";
 import { Checkbox } from "@/app/_ui/inputs";
 import { RequestError } from "@/app/_ui/notice";
-import type { SourceView } from "@/lib/domain/view";
 import { useDeleteSource } from "../../_sources/deletion";
 
-export function DeleteDialog({ source, onClose }: { source: SourceView; onClose: () => void }): ReactNode {
+export function DeleteDialog({ source, onClose }: { source: LiveSource; onClose: () => void }): ReactNode {
   const deletion = useDeleteSource(source.name);
   const [force, setForce] = useState(false);
   return (

@@ -1,10 +1,11 @@
 import type { ReactNode } from "react";
+import type { LiveSource } from "@/app/_client/live-source";
+import { Facts } from "@/app/_ui/facts";
 import { countOf, formatBytes, formatCount, formatMoment, labelOf } from "@/app/_ui/format";
 import { Section } from "@/app/_ui/section";
 import type { TableSelection } from "@/lib/domain/definition";
-import type { SourceView } from "@/lib/domain/view";
 
-export function DetailsSection({ source }: { source: SourceView }): ReactNode {
+export function DetailsSection({ source }: { source: LiveSource }): ReactNode {
   const { definition, worker } = source;
   const parkedBytes = source.exports.reduce((sum, table) => sum + table.parked_bytes, 0);
   const details = {
@@ -13,9 +14,6 @@ export function DetailsSection({ source }: { source: SourceView }): ReactNode {
     ...(source.upstream.is_physical_replica && { "Horizon guard": labelOf(definition.horizon_guard ?? "off") }),
     Generation: formatCount(source.generation),
     Tables: describeSelection(definition.tables),
-    "Existing rows": labelOf(definition.existing_rows),
-    "On table trouble": labelOf(definition.on_table_trouble),
-    "Schema changes": labelOf(definition.schema_changes),
     "Changes committed": formatCount(source.updates_committed),
     Received: `${formatBytes(source.bytes_received)} in ${countOf(source.messages_received, "message")}`,
     Parked: `${formatBytes(parkedBytes)} of ${formatBytes(definition.parked_bytes_max)}`,
@@ -24,14 +22,7 @@ export function DetailsSection({ source }: { source: SourceView }): ReactNode {
   };
   return (
     <Section title="Details">
-      <dl className="space-y-2 text-[13px]">
-        {Object.entries(details).map(([term, value]) => (
-          <div key={term} className="flex justify-between gap-4">
-            <dt className="shrink-0 text-muted">{term}</dt>
-            <dd className="text-right wrap-anywhere tabular-nums">{value}</dd>
-          </div>
-        ))}
-      </dl>
+      <Facts facts={details} />
     </Section>
   );
 }

@@ -1,26 +1,23 @@
-import clsx from "clsx";
 import type { ReactNode } from "react";
+import type { LiveSource } from "@/app/_client/live-source";
 import { StatusBadge } from "@/app/_ui/badge";
 import { countOf, formatBytes, formatMoment } from "@/app/_ui/format";
 import { CARD_CLASS } from "@/app/_ui/section";
-import type { SourceView, UpstreamView, WorkerView } from "@/lib/domain/view";
-import { Figure, LagFigure, RetainedWalFigure, SnapshotFigure } from "../../_sources/figures";
-import { NO_OFFSET } from "../../_sources/health";
+import type { UpstreamView, WorkerView } from "@/lib/domain/view";
+import { Figure, LagFigure, OffsetText, RetainedWalFigure, SnapshotFigure } from "../../_sources/figures";
+import { verdictOf } from "../../_sources/health";
+import { VerdictLine } from "../../_sources/verdict-line";
 
-export function OverviewSection({ source }: { source: SourceView }): ReactNode {
+export function OverviewSection({ source }: { source: LiveSource }): ReactNode {
   const { worker, upstream } = source;
   return (
-    <section aria-label="Overview" className={clsx(CARD_CLASS, "p-4")}>
-      <dl className="grid grid-cols-2 gap-4 sm:gap-x-7 sm:grid-cols-3 xl:grid-cols-6">
+    <section aria-label="Overview" className={CARD_CLASS}>
+      <p className="border-b px-4 py-3">
+        <VerdictLine large verdict={verdictOf(source)} />
+      </p>
+      <dl className="grid grid-cols-2 gap-4 p-4 sm:gap-x-7 sm:grid-cols-3 xl:grid-cols-6">
         <LagFigure source={source} />
-        <Figure
-          label="Committed offset"
-          value={
-            <span className="font-mono text-base">
-              {source.offset_committed === NO_OFFSET ? "–" : source.offset_committed}
-            </span>
-          }
-        >
+        <Figure label="Committed offset" value={<OffsetText offset={source.offset_committed} className="text-base" />}>
           {countOf(source.offset_regressions, "regression")}
         </Figure>
         <SnapshotFigure source={source} />

@@ -1,21 +1,10 @@
-import type { Metadata } from "next";
-import { notFound } from "next/navigation";
 import type { ReactNode } from "react";
-import { requireSession } from "@/app/_server/session";
-import { sourceNameSchema } from "@/lib/domain/definition";
 import { SourceDashboard } from "./source-dashboard";
+import { enterSourcePage, type SourcePageProps, titled } from "./source-page";
 
-interface Props {
-  params: Promise<{ name: string }>;
-}
+export const generateMetadata = titled();
 
-export async function generateMetadata({ params }: Props): Promise<Metadata> {
-  return { title: (await params).name };
-}
-
-export default async function SourcePage({ params }: Props): Promise<ReactNode> {
-  const { name } = await params;
-  await requireSession(`/sources/${name}`);
-  if (!sourceNameSchema.safeParse(name).success) notFound();
+export default async function SourcePage(props: SourcePageProps): Promise<ReactNode> {
+  const name = await enterSourcePage(props);
   return <SourceDashboard key={name} name={name} />;
 }

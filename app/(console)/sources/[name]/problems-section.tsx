@@ -1,22 +1,75 @@
+import { LifeBuoy, RefreshCw } from "lucide-react";
+import Link from "next/link";
 import type { ReactNode } from "react";
-import { Notice, ProblemNotice } from "@/app/_ui/notice";
-import type { SourceView } from "@/lib/domain/view";
-import { findingsOf } from "../../_sources/health";
+import type { LiveSource } from "@/app/_client/live-source";
+import { sourcePath, tablePath } from "@/app/_client/queries";
+import { AdminOnly } from "@/app/_client/viewer";
+import { buttonClass } from "@/app/_ui/button";
+import { Notice } from "@/app/_ui/notice";
+import { type Finding, findingsOf } from "../../_sources/health";
+import { SchemaApprovals } from "./_tables/schema-approvals";
+import { AskButton } from "./source-dialogs";
 
-export function ProblemsSection({ source }: { source: SourceView }): ReactNode {
+/** What is wrong, why, and the button that mends it. A table's own page shows only what befalls the whole source. */
+export function ProblemsSection({ source, withTables }: { source: LiveSource; withTables: boolean }): ReactNode {
+  const { name, definition, tables } = source;
   return (
     <section aria-label="Problems" className="space-y-2 empty:hidden">
       {source.status === "paused" && (
         <Notice level="info" title="Paused: no changes reach the destination.">
           The upstream keeps its WAL for this source until you resume or delete it, so watch the upstream’s disk.
           {source.upstream.is_physical_replica &&
-            source.definition.horizon_guard === "ephemeral" &&
+            definition.horizon_guard === "ephemeral" &&
             " Its horizon guard is gone meanwhile, so a vacuum of the primary’s catalogs can cost it a new copy."}
         </Notice>
       )}
-      {findingsOf(source).map(({ level, problem }, index) => (
-        <ProblemNotice key={index} level={level} problem={problem} />
-      ))}
+      {findingsOf(source)
+        .filter(({ about }) => withTables || !about)
+        .map((finding, index) => (
+          <Notice
+            key={index}
+            level={finding.level}
+            title={finding.problem.message}
+            actions={<Remedies name={name} {...finding} />}
+          >
+            {finding.problem.hint}
+          </Notice>
+        ))}
+      {definition.schema_changes === "hold" && tables.stopped.count > 0 && <SchemaApprovals name={name} />}
     </section>
+  );
+}
+
+function Remedies({ name, about, remedy }: Finding & { name: string }): ReactNode {
+  const table = typeof about === "object" ? about.table : undefined;
+  return (
+    <>
+      {about && (
+        <Link
+          href={table ? tablePath(name, table) : `${sourcePath(name)}#tables`}
+          prefetch={false}
+          className={buttonClass("secondary", true)}
+        >
+          {table ? "Open the table" : "Show the tables"}
+        </Link>
+      )}
+      {remedy === "refresh" && table && (
+        <AskButton small variant="primary" icon={RefreshCw} question={{ kind: "refresh", tables: [table] }}>
+          Refresh it
+        </AskButton>
+      )}
+      {remedy === "recover" && (
+        <AskButton small variant="primary" icon={LifeBuoy} question={{ kind: "recover" }}>
+          Recover…
+        </AskButton>
+      )}
+      {remedy === "connections" && (
+        <AdminOnly>
+          <Link href={`${sourcePath(name)}/settings`} prefetch={false} className={buttonClass("primary", true)}>
+            Change the connection
+          </Link>
+        </AdminOnly>
+      )}
+    </>
   );
 }

@@ -1,6 +1,7 @@
 "use client";
 
 import { type ReactNode, useState } from "react";
+import type { LiveSource } from "@/app/_client/live-source";
 import { sourcePath, useAction, useLookup } from "@/app/_client/queries";
 import { recoverSourceAction } from "@/app/_server/source-actions";
 import { Button } from "@/app/_ui/button";
@@ -9,7 +10,6 @@ import { TextField } from "@/app/_ui/inputs";
 import { Notice, RequestError } from "@/app/_ui/notice";
 import { Loading } from "@/app/_ui/states";
 import type { RecoveryMethod, RecoveryView } from "@/lib/domain/standby-view";
-import type { SourceView } from "@/lib/domain/view";
 import { addressOf } from "../../_sources/figures";
 
 const METHODS = {
@@ -23,7 +23,7 @@ const METHODS = {
   },
 } as const;
 
-export function RecoverDialog({ source, onClose }: { source: SourceView; onClose: () => void }): ReactNode {
+export function RecoverDialog({ source, onClose }: { source: LiveSource; onClose: () => void }): ReactNode {
   const { name, definition } = source;
   const [typed, setTyped] = useState({ upstream_url: "", primary_url: "" });
   // A half-typed address would send its password to the wrong host, so only those that were submitted are tried.

@@ -5,7 +5,7 @@ import { ChartsSection } from "./_charts/charts-section";
 import { JobsSection } from "./_jobs/jobs-section";
 import { TablesSection } from "./_tables/tables-section";
 import { DetailsSection } from "./details-section";
-import { EventsSection } from "./events-section";
+import { EventsSection } from "./events/events-section";
 import { OverviewSection } from "./overview-section";
 import { SourceFrame } from "./source-frame";
 

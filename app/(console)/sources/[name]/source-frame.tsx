@@ -1,24 +1,27 @@
 "use client";
 
 import type { ReactNode } from "react";
+import type { LiveSource } from "@/app/_client/live-source";
 import { isNotFound } from "@/app/_client/api";
-import { sourcePath, useLive } from "@/app/_client/queries";
+import { useLiveSource } from "@/app/_client/queries";
 import { DeadEnd } from "@/app/_ui/dead-end";
 import { Loaded, StaleBanner, useLastingError } from "@/app/_ui/states";
-import type { SourceView } from "@/lib/domain/view";
 import { ProblemsSection } from "./problems-section";
+import { SourceDialogs } from "./source-dialogs";
 import { SourceHeader } from "./source-header";
 import { SourceTabs } from "./source-tabs";
 
 /** What every page of a source has above its own content. */
 export function SourceFrame({
   name,
+  isOfOneTable,
   children,
 }: {
   name: string;
-  children: (source: SourceView) => ReactNode;
+  isOfOneTable?: boolean;
+  children: (source: LiveSource) => ReactNode;
 }): ReactNode {
-  const query = useLive<SourceView>(sourcePath(name));
+  const query = useLiveSource(name);
   if (isNotFound(useLastingError(query))) {
     return <DeadEnd title={`No source is named “${name}”`}>It may have been deleted.</DeadEnd>;
   }
@@ -27,12 +30,12 @@ export function SourceFrame({
       <StaleBanner query={query} />
       <Loaded query={query} loading={`Loading ${name}…`}>
         {(source) => (
-          <>
+          <SourceDialogs source={source}>
             <SourceHeader source={source} />
             <SourceTabs name={name} />
-            <ProblemsSection source={source} />
+            <ProblemsSection source={source} withTables={!isOfOneTable} />
             {children(source)}
-          </>
+          </SourceDialogs>
         )}
       </Loaded>
     </>

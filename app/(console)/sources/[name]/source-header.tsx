@@ -1,20 +1,19 @@
 "use client";
 
 import { LifeBuoy, Pause, Play, Trash2 } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
+import type { LiveSource } from "@/app/_client/live-source";
 import { useAction } from "@/app/_client/queries";
+import { useIsAdmin } from "@/app/_client/viewer";
 import { pauseSourceAction, resumeSourceAction } from "@/app/_server/source-actions";
 import { StatusBadge } from "@/app/_ui/badge";
 import { Button } from "@/app/_ui/button";
 import { RequestError } from "@/app/_ui/notice";
-import type { SourceView } from "@/lib/domain/view";
 import { Route } from "../../_sources/figures";
-import { DeleteDialog } from "./delete-dialog";
-import { RecoverDialog } from "./recover-dialog";
+import { AskButton } from "./source-dialogs";
 
-export function SourceHeader({ source }: { source: SourceView }): ReactNode {
-  const [isDeleting, setIsDeleting] = useState(false);
-  const [isRecovering, setIsRecovering] = useState(false);
+export function SourceHeader({ source }: { source: LiveSource }): ReactNode {
+  const isAdmin = useIsAdmin();
   const hasFailed = source.status === "failed";
   // A primary that has died only stalls a source, and its successor has another address.
   const offersRecovery = hasFailed || source.status === "stalled" || source.status === "paused";
@@ -34,17 +33,11 @@ export function SourceHeader({ source }: { source: SourceView }): ReactNode {
         </div>
         <div className="flex flex-wrap gap-2">
           {offersRecovery && (
-            <Button
-              variant={hasFailed ? "primary" : "secondary"}
-              icon={LifeBuoy}
-              onClick={() => {
-                setIsRecovering(true);
-              }}
-            >
+            <AskButton icon={LifeBuoy} question={{ kind: "recover" }}>
               Recover
-            </Button>
+            </AskButton>
           )}
-          {source.status !== "cut_over" && (
+          {isAdmin && source.status !== "cut_over" && (
             <Button
               variant={offersResume && !hasFailed ? "primary" : "secondary"}
               icon={offersResume ? Play : Pause}
@@ -56,33 +49,12 @@ export function SourceHeader({ source }: { source: SourceView }): ReactNode {
               {offersResume ? "Resume" : "Pause"}
             </Button>
           )}
-          <Button
-            icon={Trash2}
-            onClick={() => {
-              setIsDeleting(true);
-            }}
-          >
+          <AskButton icon={Trash2} question={{ kind: "delete" }}>
             Delete
-          </Button>
+          </AskButton>
         </div>
       </div>
       <RequestError error={switching.error} />
-      {isRecovering && (
-        <RecoverDialog
-          source={source}
-          onClose={() => {
-            setIsRecovering(false);
-          }}
-        />
-      )}
-      {isDeleting && (
-        <DeleteDialog
-          source={source}
-          onClose={() => {
-            setIsDeleting(false);
-          }}
-        />
-      )}
     </>
   );
 }

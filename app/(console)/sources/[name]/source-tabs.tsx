@@ -5,12 +5,19 @@ import { usePathname } from "next/navigation";
 import type { ReactNode } from "react";
 import { sourcePath } from "@/app/_client/queries";
 
-const TABS = { Overview: "", Sequences: "/sequences", Migration: "/migration", Horizons: "/horizons" };
+const TABS = {
+  Overview: "",
+  Events: "/events",
+  Sequences: "/sequences",
+  Horizons: "/horizons",
+  "Verify and cutover": "/migration",
+  Settings: "/settings",
+};
 
 export function SourceTabs({ name }: { name: string }): ReactNode {
   const pathname = usePathname();
   return (
-    <nav aria-label="Pages of this source" className="flex gap-1 border-b">
+    <nav aria-label="Pages of this source" className="flex flex-wrap gap-x-1 border-b">
       {Object.entries(TABS).map(([title, suffix]) => (
         <Link
           key={title}

@@ -4,6 +4,7 @@ import type { UseQueryResult } from "@tanstack/react-query";
 import clsx from "clsx";
 import { ChevronDown } from "lucide-react";
 import { memo, type ReactNode, useState } from "react";
+import type { LiveSource } from "@/app/_client/live-source";
 import { sourcePath, useLive } from "@/app/_client/queries";
 import { Button } from "@/app/_ui/button";
 import { Checklist } from "@/app/_ui/checklist";
@@ -12,18 +13,18 @@ import { Segmented } from "@/app/_ui/inputs";
 import { PopoverPanel } from "@/app/_ui/popover";
 import { Section } from "@/app/_ui/section";
 import { Empty, Loaded } from "@/app/_ui/states";
-import type { HistoryView, SourceView } from "@/lib/domain/view";
+import type { HistoryView } from "@/lib/domain/view";
+import { gatherMarks } from "./marks";
 import {
   DRAWN_TABLES_MAX,
-  plotBytes,
-  plotChanges,
-  plotCopy,
   plotLagBytes,
   plotLagSeconds,
   plotLegBytes,
   plotLegSeconds,
   plotPositions,
   type Plotter,
+  TABLE_THROUGHPUT_PLOTS,
+  THROUGHPUT_PLOTS,
 } from "./plots";
 import { RANGES, timelineOf, type Range } from "./ranges";
 import { ReplicaSection } from "./replica-section";
@@ -31,27 +32,27 @@ import { breakAtGenerations, pickDrawnTables } from "./series";
 import { Legend, TimeChart } from "./time-chart";
 
 const OFFSET_PLOTS = { position: plotPositions, lag: plotLagBytes };
-const THROUGHPUT_PLOTS = { changes: plotChanges, bytes: plotBytes, copy: plotCopy };
 const LEG_PLOTS = { seconds: plotLegSeconds, bytes: plotLegBytes };
 
-export function ChartsSection({ source }: { source: SourceView }): ReactNode {
+/** The charts of the source, or of one `table`. */
+export function ChartsSection({ source, table }: { source: LiveSource; table?: string }): ReactNode {
   const [range, setRange] = useState<Range>("300");
   const [offsetsAs, setOffsetsAs] = useState<keyof typeof OFFSET_PLOTS>("position");
   const [throughputOf, setThroughputOf] = useState<keyof typeof THROUGHPUT_PLOTS>("changes");
   const [legsIn, setLegsIn] = useState<keyof typeof LEG_PLOTS>("seconds");
-  const { tables, choose } = useDrawnTables(source);
+  const { tables, choose } = useDrawnTables(source, table);
   const search = new URLSearchParams([["seconds", range], ...tables.map((table) => ["tables", table])]);
   const query = useLive<HistoryView>(
     `${sourcePath(source.name)}/history?${search.toString()}`,
     Number(range) <= 300 ? 1000 : 5000,
   );
-  const shared = { query, tables, createdAt: source.created_at };
+  const shared = { query, tables, createdAt: source.created_at, onlyTable: table };
 
   return (
     <div className="grid gap-4 lg:grid-cols-[2fr_1fr]">
       <Section
         title="Offsets"
-        description="What each table has committed, against what is known upstream. A table that keeps up lies on the source’s line."
+        description={`What ${table ? "the" : "each"} table has committed, against what is known upstream. A table that keeps up lies on the source’s line.`}
         actions={
           <>
             <Segmented
@@ -61,34 +62,36 @@ export function ChartsSection({ source }: { source: SourceView }): ReactNode {
               onChange={setOffsetsAs}
             />
             <Segmented label="Range" value={range} options={RANGES} onChange={setRange} />
-            <PopoverPanel
-              label="Tables to draw"
-              trigger={
-                <Button small>
-                  {countOf(tables.length, "table")} drawn
-                  <ChevronDown aria-hidden className="size-4" />
-                </Button>
-              }
-            >
-              <Checklist
-                noun="tables"
-                items={source.exports.map(({ table, status }) => ({ name: table, detail: labelOf(status) }))}
-                selected={new Set(tables)}
-                selectedMax={DRAWN_TABLES_MAX}
-                onChange={(selected) => {
-                  choose([...selected]);
-                }}
-              />
-              <Button
-                small
-                variant="quiet"
-                onClick={() => {
-                  choose(null);
-                }}
+            {table === undefined && (
+              <PopoverPanel
+                label="Tables to draw"
+                trigger={
+                  <Button small>
+                    {countOf(tables.length, "table")} drawn
+                    <ChevronDown aria-hidden className="size-4" />
+                  </Button>
+                }
               >
-                Choose for me: tables that are behind come first
-              </Button>
-            </PopoverPanel>
+                <Checklist
+                  noun="tables"
+                  items={source.exports.map(({ table, status }) => ({ name: table, detail: labelOf(status) }))}
+                  selected={new Set(tables)}
+                  selectedMax={DRAWN_TABLES_MAX}
+                  onChange={(selected) => {
+                    choose([...selected]);
+                  }}
+                />
+                <Button
+                  small
+                  variant="quiet"
+                  onClick={() => {
+                    choose(null);
+                  }}
+                >
+                  Choose for me: tables that are behind come first
+                </Button>
+              </PopoverPanel>
+            )}
           </>
         }
       >
@@ -106,13 +109,17 @@ export function ChartsSection({ source }: { source: SourceView }): ReactNode {
             />
           }
         >
-          <Chart {...shared} title="Throughput over time" plot={THROUGHPUT_PLOTS[throughputOf]} />
+          <Chart
+            {...shared}
+            title="Throughput over time"
+            plot={(table ? TABLE_THROUGHPUT_PLOTS : THROUGHPUT_PLOTS)[throughputOf]}
+          />
         </Section>
         <Section title="Lag">
           <Chart {...shared} title="Lag over time" plot={plotLagSeconds} />
         </Section>
       </div>
-      {source.upstream.is_physical_replica && (
+      {source.upstream.is_physical_replica && table === undefined && (
         <div className="min-w-0 lg:col-span-2">
           <ReplicaSection
             source={source}
@@ -133,10 +140,13 @@ export function ChartsSection({ source }: { source: SourceView }): ReactNode {
   );
 }
 
-function useDrawnTables({ exports }: SourceView): { tables: string[]; choose: (tables: string[] | null) => void } {
+function useDrawnTables(
+  { exports }: LiveSource,
+  only: string | undefined,
+): { tables: string[]; choose: (tables: string[] | null) => void } {
   const [{ tables, isByUser }, setDrawn] = useState<{ tables: string[]; isByUser: boolean }>({
-    tables: [],
-    isByUser: false,
+    tables: only === undefined ? [] : [only],
+    isByUser: only !== undefined,
   });
   const wanted = isByUser
     ? tables.filter((name) => exports.some(({ table }) => table === name))
@@ -155,6 +165,8 @@ interface ChartProps {
   plot: Plotter;
   tables: string[];
   createdAt: string;
+  /** Leaves out the marks of other tables. */
+  onlyTable: string | undefined;
   isMain?: boolean;
   hasLegend?: boolean;
 }
@@ -176,6 +188,7 @@ const Drawing = memo(function Drawing({
   plot,
   tables,
   createdAt,
+  onlyTable,
   isMain,
   hasLegend = isMain,
 }: ChartProps & { history: HistoryView }): ReactNode {
@@ -183,6 +196,8 @@ const Drawing = memo(function Drawing({
   if (points.filter(({ source }) => source).length < 2) return <Empty>No reports in this range yet.</Empty>;
   const timeline = timelineOf(history, points, createdAt);
   const { series, scale } = plot(points, tables);
+  const events = isMain ? history.marks.filter(({ table }) => table === null || table === (onlyTable ?? table)) : [];
+  const marks = gatherMarks(events, timeline.untilMs - timeline.fromMs);
   return (
     <div>
       <TimeChart
@@ -190,9 +205,10 @@ const Drawing = memo(function Drawing({
         timeline={timeline}
         series={series}
         scale={scale}
+        marks={marks}
         className={isMain ? "h-56 lg:h-68" : "h-32 lg:h-35"}
       />
-      {hasLegend && <Legend series={series} />}
+      {hasLegend && <Legend series={series} marks={marks} />}
     </div>
   );
 });

@@ -24,34 +24,59 @@ function exportSeries(
   points: HistoryPoint[],
   tables: readonly string[],
   valueOf: (sample: ExportSample) => number | null,
+  noteOf?: (sample: ExportSample) => string | null,
 ): Series[] {
-  const valuesOf = (sampleOf: (point: HistoryPoint) => ExportSample | null | undefined): Series["values"] =>
-    points.map(sampleOf).map((sample) => (sample ? valueOf(sample) : null));
+  const lineOf = (
+    sampleOf: (point: HistoryPoint) => ExportSample | null | undefined,
+  ): Pick<Series, "values" | "notes"> => {
+    const samples = points.map(sampleOf);
+    return {
+      values: samples.map((sample) => (sample ? valueOf(sample) : null)),
+      notes: noteOf && samples.map((sample) => (sample ? noteOf(sample) : null)),
+    };
+  };
   return [
     ...tables.map((table, index) => ({
       label: table,
       color: `var(--series-${String(index)})`,
-      values: valuesOf(({ exports }) => exports[table]),
+      ...lineOf(({ exports }) => exports[table]),
     })),
-    { label: "Source", color: ACCENT, values: valuesOf(({ source }) => source) },
+    { label: "Source", color: ACCENT, ...lineOf(({ source }) => source) },
   ];
+}
+
+/** A table that has no copy yet has no offset to be behind from. */
+function ifPlaced(valueOf: (sample: ExportSample) => number): (sample: ExportSample) => number | null {
+  return (sample) => (positionOf(sample.offset_committed) === null ? null : valueOf(sample));
+}
+
+function describeBehind({ lag_bytes, offset_committed }: ExportSample): string | null {
+  return lag_bytes > 0 && positionOf(offset_committed) !== null ? `${formatBytes(lag_bytes)} behind` : null;
 }
 
 export const plotPositions: Plotter = (points, tables) => ({
   series: [
     { ...REFERENCE, label: "Known upstream", values: points.map(({ source }) => positionOf(source?.offset_known)) },
-    ...exportSeries(points, tables, (sample) => positionOf(sample.offset_committed)),
+    ...exportSeries(points, tables, (sample) => positionOf(sample.offset_committed), describeBehind),
   ],
   scale: { kind: "position", format: (position) => formatLsn(BigInt(Math.round(position))) },
 });
 
 export const plotLagBytes: Plotter = (points, tables) => ({
-  series: exportSeries(points, tables, (sample) => sample.lag_bytes),
+  series: exportSeries(
+    points,
+    tables,
+    ifPlaced((sample) => sample.lag_bytes),
+  ),
   scale: LAG_BYTES,
 });
 
 export const plotLagSeconds: Plotter = (points, tables) => ({
-  series: exportSeries(points, tables, (sample) => sample.lag_seconds),
+  series: exportSeries(
+    points,
+    tables,
+    ifPlaced((sample) => sample.lag_seconds),
+  ),
   scale: LAG_SECONDS,
 });
 
@@ -75,7 +100,7 @@ export const plotLegBytes: Plotter = (points) => ({ series: legSeries(points, "b
 
 const PER_SECOND: Scale = { kind: "decimal", format: (rate) => `${formatCompact(rate)}/s`, topMin: 10 };
 
-export const plotChanges: Plotter = (points) => ({
+const plotChanges: Plotter = (points) => ({
   series: [
     { ...REFERENCE, label: "Changes received", values: ratesOf(points, (sample) => sample.updates_staged) },
     { color: ACCENT, label: "Changes committed", values: ratesOf(points, (sample) => sample.updates_committed) },
@@ -83,14 +108,33 @@ export const plotChanges: Plotter = (points) => ({
   scale: PER_SECOND,
 });
 
-export const plotBytes: Plotter = (points) => ({
+const plotBytes: Plotter = (points) => ({
   series: [{ color: ACCENT, label: "Bytes received", values: ratesOf(points, (sample) => sample.bytes_received) }],
   scale: { kind: "bytes", format: (rate) => `${formatBytes(rate)}/s`, topMin: 1024 },
 });
 
-export const plotCopy: Plotter = (points) => ({
+const plotCopy: Plotter = (points) => ({
   series: [
     { color: ACCENT, label: "Rows copied", values: ratesOf(points, (sample) => sample.snapshot_records_staged) },
   ],
   scale: PER_SECOND,
 });
+
+/** Makes a plotter of the source's counters draw those of the first table instead. */
+function ofTable(plot: Plotter): Plotter {
+  return (points, tables) =>
+    plot(
+      points.map((point) => {
+        const sample = point.exports[tables[0] ?? ""];
+        return { ...point, source: point.source && sample ? { ...point.source, ...sample } : null };
+      }),
+      tables,
+    );
+}
+
+export const THROUGHPUT_PLOTS = { changes: plotChanges, bytes: plotBytes, copy: plotCopy };
+export const TABLE_THROUGHPUT_PLOTS = {
+  changes: ofTable(plotChanges),
+  bytes: ofTable(plotBytes),
+  copy: ofTable(plotCopy),
+};

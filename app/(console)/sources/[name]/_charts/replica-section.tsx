@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
+import type { LiveSource } from "@/app/_client/live-source";
 import { formatBytes, formatSeconds, labelOf } from "@/app/_ui/format";
 import { Section } from "@/app/_ui/section";
-import type { SourceView } from "@/lib/domain/view";
 import { addressOf, Figure } from "../../../_sources/figures";
 import { isLive } from "../../../_sources/health";
 
@@ -32,7 +32,7 @@ export function ReplicaSection({
   actions,
   children,
 }: {
-  source: SourceView;
+  source: LiveSource;
   actions: ReactNode;
   children: ReactNode;
 }): ReactNode {

@@ -1,8 +1,9 @@
 "use client";
 
 import type { ReactNode } from "react";
-import { CartesianGrid, DefaultZIndexes, Line, LineChart, Tooltip, XAxis, YAxis } from "recharts";
-import { formatMoment } from "@/app/_ui/format";
+import { CartesianGrid, DefaultZIndexes, Line, LineChart, ReferenceLine, Tooltip, XAxis, YAxis } from "recharts";
+import { formatBytes, formatMoment } from "@/app/_ui/format";
+import { type Mark, MARK_LOOKS, MARK_WIDTH_FRACTION } from "./marks";
 import { binaryTicks, timeTicks, type Values } from "./series";
 
 export interface Series {
@@ -12,6 +13,8 @@ export interface Series {
   isReference?: boolean;
   /** One for each moment. */
   values: Values;
+  /** What the readout adds to each value. */
+  notes?: (string | null)[];
 }
 
 export interface Timeline {
@@ -33,6 +36,7 @@ interface TimeChartProps {
   timeline: Timeline;
   series: Series[];
   scale: Scale;
+  marks?: Mark[];
   /** Sets the height. */
   className: string;
 }
@@ -40,7 +44,7 @@ interface TimeChartProps {
 const AXIS = { tickLine: false, axisLine: false, tick: { fill: "var(--color-muted)", fontSize: 11 } };
 const TIME_TICKS_MAX = 6;
 
-export function TimeChart({ title, timeline, series, scale, className }: TimeChartProps): ReactNode {
+export function TimeChart({ title, timeline, series, scale, marks = [], className }: TimeChartProps): ReactNode {
   const { fromMs, untilMs, momentsMs } = timeline;
   const drawn = series.flatMap(({ values }) => values.filter((value) => value !== null));
   const greatest = Math.max(scale.topMin ?? 0, ...drawn);
@@ -55,7 +59,7 @@ export function TimeChart({ title, timeline, series, scale, className }: TimeCha
         height="100%"
         aria-label={title}
         data={momentsMs.map((atMs, index) => ({ atMs, index }))}
-        margin={{ top: 8, right: 4, bottom: 0, left: 0 }}
+        margin={{ top: marks.length > 0 || scale.kind === "position" ? 16 : 8, right: 6, bottom: 0, left: 0 }}
       >
         <CartesianGrid vertical={false} stroke="var(--color-line)" />
         <XAxis
@@ -81,9 +85,35 @@ export function TimeChart({ title, timeline, series, scale, className }: TimeCha
           cursor={{ stroke: "var(--color-edge)" }}
           wrapperStyle={{ zIndex: 10 }}
           content={({ label }) => (
-            <Readout atMs={Number(label)} index={momentsMs.lastIndexOf(Number(label))} series={series} scale={scale} />
+            <Readout
+              marks={marks.filter(
+                ({ atMs }) =>
+                  Math.abs(atMs - Number(label)) <= Math.max(1000, (untilMs - fromMs) * MARK_WIDTH_FRACTION),
+              )}
+              atMs={Number(label)}
+              index={momentsMs.lastIndexOf(Number(label))}
+              series={series}
+              scale={scale}
+            />
           )}
         />
+        {scale.kind === "position" && <StepCaption ticks={ticks} />}
+        {marks.map(({ atMs, kind }) => (
+          <ReferenceLine
+            key={`${kind} ${String(atMs)}`}
+            name={MARK_LOOKS[kind].label}
+            x={Math.min(untilMs, Math.max(fromMs, atMs))}
+            stroke="var(--color-edge)"
+            strokeDasharray="3 3"
+            label={{
+              value: MARK_LOOKS[kind].symbol,
+              position: "top",
+              offset: 2,
+              fill: "var(--color-muted)",
+              fontSize: 11,
+            }}
+          />
+        ))}
         {series.map(({ label, color, isReference, values }, place) => (
           <Line
             key={label}
@@ -104,12 +134,21 @@ export function TimeChart({ title, timeline, series, scale, className }: TimeCha
   );
 }
 
+/** Offsets are hexadecimal, so the distance between two lines of the grid is also given as a size. */
+function StepCaption({ ticks }: { ticks: number[] }): ReactNode {
+  const [first = 0, second = 0] = ticks;
+  const value = `${formatBytes(second - first)} between lines`;
+  return <ReferenceLine y={ticks.at(-1)} stroke="none" label={{ value, position: "insideTopLeft", ...AXIS.tick }} />;
+}
+
 function Readout({
+  marks,
   atMs,
   index,
   series,
   scale,
 }: {
+  marks: Mark[];
   atMs: number;
   index: number;
   series: Series[];
@@ -117,7 +156,10 @@ function Readout({
 }): ReactNode {
   if (index < 0) return null;
   return (
-    <div role="status" className="max-w-72 space-y-1 rounded-lg border bg-surface px-3 py-2 text-xs shadow-lg">
+    <div
+      role="status"
+      className="max-w-[min(22rem,70vw)] space-y-1 rounded-lg border bg-surface px-3 py-2 text-xs shadow-lg"
+    >
       <p className="text-muted">{formatMoment(atMs)}</p>
       {series.map((line) => {
         const value = line.values[index] ?? null;
@@ -126,22 +168,34 @@ function Readout({
             <Swatch series={line} />
             <span className="truncate">{line.label}</span>
             <span className="ml-auto pl-2 font-medium whitespace-nowrap tabular-nums">
+              <span className="mr-2 font-normal text-muted empty:hidden">{line.notes?.[index]}</span>
               {value === null ? "–" : scale.format(value)}
             </span>
           </p>
         );
       })}
+      {marks.map(({ atMs, kind, text, count }) => (
+        <p key={`${kind} ${String(atMs)}`} className="line-clamp-3 border-t pt-1 wrap-anywhere">
+          {MARK_LOOKS[kind].symbol} {text}
+          {count > 1 && <span className="text-muted"> And {count - 1} more.</span>}
+        </p>
+      ))}
     </div>
   );
 }
 
-export function Legend({ series }: { series: Series[] }): ReactNode {
+export function Legend({ series, marks = [] }: { series: Series[]; marks?: Mark[] }): ReactNode {
   return (
     <ul className="mt-2 flex flex-wrap gap-x-4 gap-y-1 text-xs text-muted">
       {series.map((line) => (
         <li key={line.label} className="flex items-center gap-1.5 wrap-anywhere">
           <Swatch series={line} />
           {line.label}
+        </li>
+      ))}
+      {[...new Set(marks.map(({ kind }) => MARK_LOOKS[kind]))].map(({ label, symbol }) => (
+        <li key={label}>
+          <span aria-hidden>{symbol}</span> {label}
         </li>
       ))}
     </ul>

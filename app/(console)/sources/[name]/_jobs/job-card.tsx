@@ -3,22 +3,20 @@
 import clsx from "clsx";
 import { Check } from "lucide-react";
 import type { ReactNode } from "react";
-import { useAction } from "@/app/_client/queries";
-import { cancelJobAction } from "@/app/_server/source-actions";
+import type { LiveSource } from "@/app/_client/live-source";
 import { Badge, StatusBadge } from "@/app/_ui/badge";
-import { Button } from "@/app/_ui/button";
 import { formatCompact, formatMoment, formatSeconds, labelOf, nameSome } from "@/app/_ui/format";
 import { Meter } from "@/app/_ui/meter";
-import { ProblemNotice, RequestError } from "@/app/_ui/notice";
+import { ProblemNotice } from "@/app/_ui/notice";
 import type { RefreshPhase } from "@/lib/domain/job";
-import type { JobView, SourceView } from "@/lib/domain/view";
+import type { JobView } from "@/lib/domain/view";
 import { copiedFraction } from "../../../_sources/health";
+import { CancelButton } from "./cancel-button";
 import { RefreshReport } from "./refresh-report";
 
 const PHASES: RefreshPhase[] = ["queued", "snapshot", "copy", "catch_up", "merge"];
 
-export function JobCard({ job, source }: { job: JobView<"refresh">; source: SourceView }): ReactNode {
-  const cancelling = useAction(() => cancelJobAction(job.id));
+export function JobCard({ job, source }: { job: JobView<"refresh">; source: LiveSource }): ReactNode {
   const isRunning = job.status === "running";
   const wasCancelled = job.error?.code === "cancelled";
   return (
@@ -38,17 +36,7 @@ export function JobCard({ job, source }: { job: JobView<"refresh">; source: Sour
           {formatMoment(job.created_at)}
           {job.ended_at && `, took ${formatSeconds((Date.parse(job.ended_at) - Date.parse(job.created_at)) / 1000)}`}
         </span>
-        {isRunning && (
-          <Button
-            small
-            busy={cancelling.isPending || job.cancel_requested}
-            onClick={() => {
-              cancelling.mutate();
-            }}
-          >
-            {job.cancel_requested ? "Cancelling…" : "Cancel"}
-          </Button>
-        )}
+        {isRunning && <CancelButton job={job} />}
       </div>
       {isRunning && (
         <>
@@ -57,7 +45,6 @@ export function JobCard({ job, source }: { job: JobView<"refresh">; source: Sour
           {source.status !== "running" && (
             <p className="text-[13px] text-muted">It goes on once the source is running.</p>
           )}
-          <RequestError error={cancelling.error} />
         </>
       )}
       {job.result && <RefreshReport result={job.result} />}
@@ -88,7 +75,7 @@ function Phases({ current }: { current: RefreshPhase }): ReactNode {
   );
 }
 
-function CopyProgress({ job, source }: { job: JobView<"refresh">; source: SourceView }): ReactNode {
+function CopyProgress({ job, source }: { job: JobView<"refresh">; source: LiveSource }): ReactNode {
   const named = new Set(job.request.tables);
   const tables = source.exports.filter(({ table }) => named.has(table));
   const staged = tables.reduce((sum, table) => sum + table.snapshot_records_staged, 0);

@@ -1,6 +1,7 @@
 "use client";
 
 import { type ReactNode, useState } from "react";
+import type { LiveSource } from "@/app/_client/live-source";
 import { sourcePath, useAction, useLookup } from "@/app/_client/queries";
 import { refreshTablesAction } from "@/app/_server/source-actions";
 import { Button } from "@/app/_ui/button";
@@ -9,11 +10,11 @@ import { Modal } from "@/app/_ui/dialog";
 import { countOf, nameSome } from "@/app/_ui/format";
 import { RequestError } from "@/app/_ui/notice";
 import { Loaded } from "@/app/_ui/states";
-import type { ConnectedTablesView, SourceView } from "@/lib/domain/view";
+import type { ConnectedTablesView } from "@/lib/domain/view";
 import { JobCard } from "./job-card";
 
 interface RefreshDialogProps {
-  source: SourceView;
+  source: LiveSource;
   tables: string[];
   onClose: () => void;
 }

@@ -1,6 +1,7 @@
 "use client";
 
 import { type ReactNode, useState } from "react";
+import type { LiveSource } from "@/app/_client/live-source";
 import { sourcePath, useAction, useLookup } from "@/app/_client/queries";
 import { addTablesAction } from "@/app/_server/source-actions";
 import { Button } from "@/app/_ui/button";
@@ -10,10 +11,10 @@ import { countOf } from "@/app/_ui/format";
 import { Choices } from "@/app/_ui/inputs";
 import { RequestError } from "@/app/_ui/notice";
 import { Empty, Loaded } from "@/app/_ui/states";
-import type { SourceView, TableListView } from "@/lib/domain/view";
+import type { TableListView } from "@/lib/domain/view";
 import { EXISTING_ROWS_LABEL, EXISTING_ROWS_OPTIONS, tableItem } from "../../../_sources/table-choices";
 
-export function AddTablesDialog({ source, onClose }: { source: SourceView; onClose: () => void }): ReactNode {
+export function AddTablesDialog({ source, onClose }: { source: LiveSource; onClose: () => void }): ReactNode {
   const query = useLookup<TableListView>(`${sourcePath(source.name)}/tables`);
   const [selected, setSelected] = useState<ReadonlySet<string>>(new Set());
   const [existingRows, setExistingRows] = useState(source.definition.existing_rows);

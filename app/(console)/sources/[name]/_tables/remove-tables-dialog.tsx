@@ -9,14 +9,13 @@ import { countOf, nameSome } from "@/app/_ui/format";
 import { RequestError } from "@/app/_ui/notice";
 
 interface RemoveTablesDialogProps {
-  sourceName: string;
+  source: { name: string };
   tables: string[];
-  onRemoved: () => void;
   onClose: () => void;
 }
 
-export function RemoveTablesDialog({ sourceName, tables, onRemoved, onClose }: RemoveTablesDialogProps): ReactNode {
-  const removal = useAction(() => removeTablesAction(sourceName, tables));
+export function RemoveTablesDialog({ source, tables, onClose }: RemoveTablesDialogProps): ReactNode {
+  const removal = useAction(() => removeTablesAction(source.name, tables));
   return (
     <Modal
       alert
@@ -28,7 +27,7 @@ export function RemoveTablesDialog({ sourceName, tables, onRemoved, onClose }: R
           variant="danger"
           busy={removal.isPending}
           onClick={() => {
-            removal.mutate(undefined, { onSuccess: onRemoved });
+            removal.mutate(undefined, { onSuccess: onClose });
           }}
         >
           Remove {countOf(tables.length, "table")}

@@ -3,6 +3,7 @@
 import { Check } from "lucide-react";
 import type { ReactNode } from "react";
 import { sourcePath, useAction, useLive } from "@/app/_client/queries";
+import { AdminOnly } from "@/app/_client/viewer";
 import { approveSchemaChangeAction } from "@/app/_server/source-actions";
 import { Button } from "@/app/_ui/button";
 import { Copyable } from "@/app/_ui/copyable";
@@ -20,7 +21,7 @@ const METHODS = {
 export function SchemaApprovals({ name }: { name: string }): ReactNode {
   const query = useLive<SchemaChangesView>(`${sourcePath(name)}/schema-changes`, POLL_MS);
   return (
-    <div className="space-y-2 px-4 pb-3 empty:hidden">
+    <div className="space-y-2 empty:hidden">
       <RequestError error={query.error} />
       {query.data?.schema_changes.map((change) => (
         <Approval key={change.id} name={name} change={change} />
@@ -35,25 +36,23 @@ function Approval({ name, change: { id, tables } }: { name: string; change: Sche
   const ddl = tables.flatMap((table) => table.ddl).map((statement) => `${statement};`);
   return (
     <Notice level="warning" title={`A schema change of ${names} waits for approval.`}>
-      {ddl.length > 0 && (
-        <div className="max-h-72 overflow-y-auto">
-          <Copyable text={[...new Set(ddl)].join("\n")} />
-        </div>
-      )}
+      {ddl.length > 0 && <Copyable label={`The change of ${names}`} text={[...new Set(ddl)].join("\n")} />}
       <div className="flex flex-wrap items-center justify-between gap-2">
         <p>{METHODS[tables[0]?.method ?? "refresh"]}</p>
-        <Button
-          small
-          variant="primary"
-          icon={Check}
-          aria-label={`Approve the change of ${names}`}
-          busy={approval.isPending}
-          onClick={() => {
-            approval.mutate();
-          }}
-        >
-          Approve
-        </Button>
+        <AdminOnly>
+          <Button
+            small
+            variant="primary"
+            icon={Check}
+            aria-label={`Approve the change of ${names}`}
+            busy={approval.isPending}
+            onClick={() => {
+              approval.mutate();
+            }}
+          >
+            Approve
+          </Button>
+        </AdminOnly>
       </div>
       <RequestError error={approval.error} />
     </Notice>

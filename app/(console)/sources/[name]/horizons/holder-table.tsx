@@ -1,14 +1,14 @@
+import type { ColumnDef } from "@tanstack/react-table";
 import type { ReactNode } from "react";
 import { Badge } from "@/app/_ui/badge";
+import { DataTable } from "@/app/_ui/data-table";
 import { countOf, formatBytes, formatMoment, labelOf } from "@/app/_ui/format";
 import { Meter } from "@/app/_ui/meter";
 import { Section } from "@/app/_ui/section";
 import type { HolderView, HorizonServer } from "@/lib/domain/standby-view";
 
 const WAL_ALARM_FRACTION = 0.8;
-const COLUMNS = { Holder: "w-[46%]", "Table rows (xmin)": "", "Catalog rows (catalog_xmin)": "", "Retained WAL": "" };
-const CELL = "px-4 py-2.5 align-top";
-const DETAIL = "text-xs text-muted";
+const DETAIL = "text-xs font-normal text-muted";
 const NOTHING = <span className="text-muted">–</span>;
 
 const DESCRIPTIONS: Record<HorizonServer, string> = {
@@ -17,41 +17,35 @@ const DESCRIPTIONS: Record<HorizonServer, string> = {
 };
 const PURPOSES = { stream: "stream", copy: "copy", guard: "horizon guard" };
 
+const COLUMNS: ColumnDef<HolderView>[] = [
+  { header: "Holder", accessorKey: "name", cell: ({ row }) => <Who holder={row.original} /> },
+  {
+    header: "Table rows (xmin)",
+    accessorFn: ({ xmin_age }) => xmin_age ?? -1,
+    cell: ({ row: { original } }) => <Horizon xid={original.xmin} age={original.xmin_age} />,
+  },
+  {
+    header: "Catalog rows (catalog_xmin)",
+    accessorFn: ({ catalog_xmin_age }) => catalog_xmin_age ?? -1,
+    cell: ({ row: { original } }) => <Horizon xid={original.catalog_xmin} age={original.catalog_xmin_age} />,
+  },
+  {
+    header: "Retained WAL",
+    accessorFn: ({ retained_wal_bytes }) => retained_wal_bytes ?? -1,
+    cell: ({ row }) => <RetainedWal holder={row.original} />,
+  },
+];
+
 export function HolderTable({ server, holders }: { server: HorizonServer; holders: HolderView[] }): ReactNode {
   if (holders.length === 0) return null;
   return (
     <Section flush title={`On the ${server}`} description={DESCRIPTIONS[server]}>
-      <div tabIndex={0} role="group" aria-label={`Holders on the ${server}`} className="overflow-x-auto">
-        <table className="w-full min-w-180 table-fixed text-left tabular-nums">
-          <thead className={DETAIL}>
-            <tr>
-              {Object.entries(COLUMNS).map(([title, width]) => (
-                <th key={title} scope="col" className={`px-4 pb-2 font-medium ${width}`}>
-                  {title}
-                </th>
-              ))}
-            </tr>
-          </thead>
-          <tbody>
-            {holders.map((holder) => (
-              <tr key={`${holder.kind} ${holder.name}`} className="border-t">
-                <th scope="row" className={`${CELL} font-normal`}>
-                  <Who holder={holder} />
-                </th>
-                <td className={CELL}>
-                  <Horizon xid={holder.xmin} age={holder.xmin_age} />
-                </td>
-                <td className={CELL}>
-                  <Horizon xid={holder.catalog_xmin} age={holder.catalog_xmin_age} />
-                </td>
-                <td className={CELL}>
-                  <RetainedWal holder={holder} />
-                </td>
-              </tr>
-            ))}
-          </tbody>
-        </table>
-      </div>
+      <DataTable
+        label={`Holders on the ${server}`}
+        rows={holders}
+        columns={COLUMNS}
+        keyOf={({ kind, name }) => `${kind} ${name}`}
+      />
     </Section>
   );
 }

@@ -1,13 +1,13 @@
 "use client";
 
 import { type ReactNode, useState } from "react";
+import type { LiveSource } from "@/app/_client/live-source";
 import { sourcePath, useLive } from "@/app/_client/queries";
 import { formatBytes, formatCompact } from "@/app/_ui/format";
 import { Segmented } from "@/app/_ui/inputs";
 import { Section } from "@/app/_ui/section";
 import { Empty, Loaded } from "@/app/_ui/states";
 import type { HolderSample, HorizonHistoryView } from "@/lib/domain/standby-view";
-import type { SourceView } from "@/lib/domain/view";
 import { DRAWN_TABLES_MAX } from "../_charts/plots";
 import { RANGES, timelineOf, type Range } from "../_charts/ranges";
 import { Legend, TimeChart, type Scale, type Series } from "../_charts/time-chart";
@@ -39,7 +39,7 @@ function seriesOf({ points }: HorizonHistoryView, measure: Measure): Series[] {
     }));
 }
 
-export function HorizonChart({ source }: { source: SourceView }): ReactNode {
+export function HorizonChart({ source }: { source: LiveSource }): ReactNode {
   const [range, setRange] = useState<Range>("300");
   const [measure, setMeasure] = useState<Measure>("catalog_xmin_age");
   const query = useLive<HorizonHistoryView>(`${sourcePath(source.name)}/horizons/history?seconds=${range}`, 3000);

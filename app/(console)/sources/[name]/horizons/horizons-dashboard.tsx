@@ -1,11 +1,11 @@
 "use client";
 
 import type { ReactNode } from "react";
+import type { LiveSource } from "@/app/_client/live-source";
 import { sourcePath, useLive } from "@/app/_client/queries";
 import { Notice, ProblemNotice } from "@/app/_ui/notice";
 import { Loaded, StaleBanner } from "@/app/_ui/states";
 import type { HorizonServer, HorizonsView } from "@/lib/domain/standby-view";
-import type { SourceView } from "@/lib/domain/view";
 import { SourceFrame } from "../source-frame";
 import { HolderTable } from "./holder-table";
 import { HorizonChart } from "./horizon-chart";
@@ -18,7 +18,7 @@ export function HorizonsDashboard({ name }: { name: string }): ReactNode {
   return <SourceFrame name={name}>{(source) => <Horizons source={source} />}</SourceFrame>;
 }
 
-function Horizons({ source }: { source: SourceView }): ReactNode {
+function Horizons({ source }: { source: LiveSource }): ReactNode {
   const query = useLive<HorizonsView>(`${sourcePath(source.name)}/horizons`, POLL_MS);
   return (
     <>

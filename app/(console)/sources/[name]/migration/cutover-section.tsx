@@ -2,14 +2,19 @@
 
 import { ArrowRightLeft } from "lucide-react";
 import { type ReactNode, useState } from "react";
+import type { LiveSource } from "@/app/_client/live-source";
+import { useAction } from "@/app/_client/queries";
+import { AdminOnly, useIsAdmin } from "@/app/_client/viewer";
+import { allowUpstreamWritesAction, cutOverSourceAction } from "@/app/_server/source-actions";
 import { Button } from "@/app/_ui/button";
 import { Modal } from "@/app/_ui/dialog";
 import { Choices, type Explained } from "@/app/_ui/inputs";
 import { Notice, RequestError } from "@/app/_ui/notice";
 import { Section } from "@/app/_ui/section";
-import type { MigrationView, SourceView } from "@/lib/domain/view";
+import type { CutoverRequest } from "@/lib/domain/cutover";
+import type { MigrationView } from "@/lib/domain/view";
+import { CancelButton } from "../_jobs/cancel-button";
 import { CutoverReport } from "./cutover-report";
-import { CancelButton, useRequest } from "./requests";
 
 type Way = "stop_writers" | "stopped" | "upstream_lost";
 
@@ -25,14 +30,14 @@ const WAYS: Record<Way, Explained> = {
   },
 };
 
-export function CutoverSection({ source, migration }: { source: SourceView; migration: MigrationView }): ReactNode {
+export function CutoverSection({ source, migration }: { source: LiveSource; migration: MigrationView }): ReactNode {
   const { cutover: job } = migration;
   const [way, setWay] = useState<Way>("stop_writers");
   const [isConfirming, setIsConfirming] = useState(false);
-  const rehearsing = useRequest(source.name, "cutover");
   const request = { stop_writers: way === "stop_writers", upstream_lost: way === "upstream_lost" };
+  const rehearsing = useAction(() => cutOverSourceAction(source.name, { ...request, rehearse: true }));
   const isRunning = job?.status === "running";
-  const mayStart = !isRunning && source.status !== "cut_over";
+  const mayStart = useIsAdmin() && !isRunning && source.status !== "cut_over";
   return (
     <Section
       title="Cutover"
@@ -43,7 +48,7 @@ export function CutoverSection({ source, migration }: { source: SourceView; migr
             <Button
               busy={rehearsing.isPending}
               onClick={() => {
-                rehearsing.mutate({ ...request, rehearse: true });
+                rehearsing.mutate();
               }}
             >
               Rehearse
@@ -66,7 +71,7 @@ export function CutoverSection({ source, migration }: { source: SourceView; migr
       <div className="space-y-4">
         {mayStart && <Choices label="The upstream’s writers" value={way} options={WAYS} onChange={setWay} />}
         <RequestError error={rehearsing.error} />
-        {job && <CutoverReport job={job} />}
+        {job ? <CutoverReport job={job} /> : !mayStart && <p className="text-muted">None has been rehearsed or run.</p>}
         {migration.writers_stopped && !isRunning && <ReadOnlyNotice source={source} />}
       </div>
       {isConfirming && (
@@ -91,10 +96,10 @@ function CutoverDialog({
 }: {
   name: string;
   effect: string;
-  request: object;
+  request: Partial<CutoverRequest>;
   onClose: () => void;
 }): ReactNode {
-  const starting = useRequest(name, "cutover");
+  const starting = useAction(() => cutOverSourceAction(name, request));
   return (
     <Modal
       alert
@@ -106,7 +111,7 @@ function CutoverDialog({
           variant="danger"
           busy={starting.isPending}
           onClick={() => {
-            starting.mutate(request, { onSuccess: onClose });
+            starting.mutate(undefined, { onSuccess: onClose });
           }}
         >
           Cut over
@@ -118,24 +123,26 @@ function CutoverDialog({
   );
 }
 
-function ReadOnlyNotice({ source }: { source: SourceView }): ReactNode {
-  const allowing = useRequest(source.name, "cutover/allow-writes");
+function ReadOnlyNotice({ source }: { source: LiveSource }): ReactNode {
+  const allowing = useAction(() => allowUpstreamWritesAction(source.name));
   return (
     <Notice level="info" title="Tidemark has made the upstream read-only.">
       <p>
         Allowing writes again ends its sessions once more, so that they lose the setting.
         {source.status === "cut_over" && " Those writes will not reach the destination."}
       </p>
-      <Button
-        small
-        className="text-ink"
-        busy={allowing.isPending}
-        onClick={() => {
-          allowing.mutate({});
-        }}
-      >
-        Allow writes again
-      </Button>
+      <AdminOnly>
+        <Button
+          small
+          className="text-ink"
+          busy={allowing.isPending}
+          onClick={() => {
+            allowing.mutate();
+          }}
+        >
+          Allow writes again
+        </Button>
+      </AdminOnly>
       <RequestError error={allowing.error} />
     </Notice>
   );

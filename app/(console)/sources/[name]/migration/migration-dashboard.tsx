@@ -1,9 +1,10 @@
 "use client";
 
 import type { ReactNode } from "react";
+import type { LiveSource } from "@/app/_client/live-source";
 import { sourcePath, useLive } from "@/app/_client/queries";
 import { Loaded } from "@/app/_ui/states";
-import type { MigrationView, SourceView } from "@/lib/domain/view";
+import type { MigrationView } from "@/lib/domain/view";
 import { SourceFrame } from "../source-frame";
 import { CutoverSection } from "./cutover-section";
 import { VerifySection } from "./verify-section";
@@ -12,7 +13,7 @@ export function MigrationDashboard({ name }: { name: string }): ReactNode {
   return <SourceFrame name={name}>{(source) => <Migration source={source} />}</SourceFrame>;
 }
 
-function Migration({ source }: { source: SourceView }): ReactNode {
+function Migration({ source }: { source: LiveSource }): ReactNode {
   const query = useLive<MigrationView>(`${sourcePath(source.name)}/migration`);
   return (
     <Loaded query={query} loading="Loading…">

@@ -1,66 +1,59 @@
+import type { ColumnDef } from "@tanstack/react-table";
 import type { ReactNode } from "react";
 import { Badge } from "@/app/_ui/badge";
+import { DataTable } from "@/app/_ui/data-table";
 import { formatMoment } from "@/app/_ui/format";
 import type { SequenceView } from "@/lib/domain/sequence-view";
-
-const COLUMNS = ["Sequence", "Last value", "Step", "Ends at", "In the destination", "Last moved"];
-const CELL = "px-4 py-2 whitespace-nowrap";
 
 function formatWhole(digits: string): string {
   return BigInt(digits).toLocaleString("en-US");
 }
 
+const COLUMNS: ColumnDef<SequenceView>[] = [
+  { header: "Sequence", accessorKey: "sequence" },
+  {
+    header: "Last value",
+    accessorFn: (row) => Number(row.last_value),
+    cell: ({ row }) => <LastValue {...row.original} />,
+  },
+  { header: "Step", cell: ({ row }) => formatWhole(row.original.increment) },
+  {
+    header: "Ends at",
+    cell: ({ row: { original } }) => (
+      <span className="text-muted">
+        {formatWhole(original.increment.startsWith("-") ? original.min_value : original.max_value)}
+        {original.cycle && ", then cycles"}
+      </span>
+    ),
+  },
+  {
+    header: "In the destination",
+    cell: ({ row: { original } }) => (
+      <Badge tone={original.locked ? "busy" : "good"}>{original.locked ? "Locked" : "Gives values"}</Badge>
+    ),
+  },
+  {
+    header: "Last moved",
+    accessorKey: "changed_at",
+    cell: ({ row: { original } }) => (
+      <time dateTime={original.changed_at} className="text-muted">
+        {formatMoment(original.changed_at)}
+      </time>
+    ),
+  },
+];
+
 export function SequenceTable({ sequences }: { sequences: SequenceView[] }): ReactNode {
-  return (
-    <div tabIndex={0} role="group" aria-label="Followed sequences" className="overflow-x-auto">
-      <table className="w-full text-left text-[13px] tabular-nums">
-        <thead className="border-t bg-sunken/50 text-xs text-muted">
-          <tr>
-            {COLUMNS.map((title) => (
-              <th key={title} scope="col" className={`${CELL} font-medium`}>
-                {title}
-              </th>
-            ))}
-          </tr>
-        </thead>
-        <tbody>
-          {sequences.map((row) => (
-            <SequenceRow key={row.sequence} row={row} />
-          ))}
-        </tbody>
-      </table>
-    </div>
-  );
+  return <DataTable label="Followed sequences" rows={sequences} columns={COLUMNS} keyOf={({ sequence }) => sequence} />;
 }
 
-function SequenceRow({ row }: { row: SequenceView }): ReactNode {
-  const { last_value, upstream_last_value, increment, locked } = row;
+function LastValue({ is_called, last_value, upstream_last_value }: SequenceView): ReactNode {
   return (
-    <tr className="border-t">
-      <th scope="row" className="min-w-48 px-4 py-2 text-sm font-medium wrap-anywhere">
-        {row.sequence}
-      </th>
-      <td className={CELL}>
-        {row.is_called ? (
-          formatWhole(last_value)
-        ) : (
-          <span className="text-muted">Starts at {formatWhole(last_value)}</span>
-        )}
-        {last_value !== upstream_last_value && (
-          <p className="text-xs text-muted">Ahead of the upstream’s {formatWhole(upstream_last_value)}</p>
-        )}
-      </td>
-      <td className={CELL}>{formatWhole(increment)}</td>
-      <td className={`${CELL} text-muted`}>
-        {formatWhole(increment.startsWith("-") ? row.min_value : row.max_value)}
-        {row.cycle && ", then cycles"}
-      </td>
-      <td className={CELL}>
-        <Badge tone={locked ? "busy" : "good"}>{locked ? "Locked" : "Gives values"}</Badge>
-      </td>
-      <td className={`${CELL} text-muted`}>
-        <time dateTime={row.changed_at}>{formatMoment(row.changed_at)}</time>
-      </td>
-    </tr>
+    <>
+      {is_called ? formatWhole(last_value) : <span className="text-muted">Starts at {formatWhole(last_value)}</span>}
+      {last_value !== upstream_last_value && (
+        <p className="text-xs text-muted">Ahead of the upstream’s {formatWhole(upstream_last_value)}</p>
+      )}
+    </>
   );
 }

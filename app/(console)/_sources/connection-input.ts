@@ -1,0 +1,44 @@
+import type { UseQueryResult } from "@tanstack/react-query";
+import { useState } from "react";
+import { useLookup } from "@/app/_client/queries";
+import type { ConnectionInput } from "@/lib/domain/connection-fields";
+import type { ConnectionView } from "@/lib/domain/view";
+
+const EMPTY = {
+  form: "string" as "string" | "fields",
+  url: "",
+  address: { host: "", port: "", database: "", user: "", password: "" },
+  tls: { sslmode: "", sslrootcert: "", sslcert: "", sslkey: "", sslpassword: "" },
+};
+
+/** What is typed stays when the user looks at the other form and comes back. */
+export type Draft = typeof EMPTY;
+
+export interface ConnectionState {
+  draft: Draft;
+  isBlank: boolean;
+  /** The draft once the user is done with it. A half-typed one would send its password to the wrong host. */
+  value: ConnectionInput | null;
+  query: UseQueryResult<ConnectionView>;
+  /** What answered at `value`. */
+  server: ConnectionView | undefined;
+  change: (changes: Partial<Draft>, isDone: boolean) => void;
+}
+
+export function useConnection(): ConnectionState {
+  const [{ draft, isDone }, setState] = useState({ draft: EMPTY, isDone: false });
+  const isBlank = (draft.form === "string" ? draft.url : draft.address.host).trim() === "";
+  const place = draft.form === "string" ? { url: draft.url } : draft.address;
+  const value = isDone && !isBlank ? { ...place, ...draft.tls } : null;
+  const query = useLookup<ConnectionView>(value && "/connections/inspect", { url: value });
+  return {
+    draft,
+    isBlank,
+    value,
+    query,
+    server: query.data,
+    change: (changes, isDone) => {
+      setState((state) => ({ draft: { ...state.draft, ...changes }, isDone }));
+    },
+  };
+}

@@ -1,0 +1,198 @@
+"use client";
+
+import type { Row, Table } from "@tanstack/react-table";
+import clsx from "clsx";
+import { RefreshCw, TriangleAlert } from "lucide-react";
+import type { ReactNode } from "react";
+import { Badge, badgeClass } from "@/app/_ui/badge";
+import { countOf, formatCount, formatMoment } from "@/app/_ui/format";
+import { Checkbox } from "@/app/_ui/inputs";
+import { PopoverPanel } from "@/app/_ui/popover";
+import { ariaSortOf, SortButton } from "@/app/_ui/sort-button";
+import type { SourceHead, TableRow } from "@/lib/domain/dashboard-view";
+import { OffsetText } from "../../../_sources/figures";
+import { verdictLook } from "../migration/verification";
+import { AskButton } from "../source-dialogs";
+import {
+  CopyProgress,
+  describeLag,
+  TableLink,
+  TableProblems,
+  TableStatus,
+  TableWarnings,
+  warningsOf,
+} from "./table-parts";
+
+/** Columns on a wide screen. On a narrow one a row wraps, and each cell carries its own label. */
+const WIDE_COLUMNS = "xl:grid-cols-[minmax(0,1fr)_9.5rem_11.5rem_6.5rem_7.5rem_3.5rem_7.5rem_6rem]";
+
+export function HeaderRow({ grid }: { grid: Table<TableRow> }): ReactNode {
+  const shown = grid.getRowModel().rows;
+  const selectedCount = shown.filter((row) => row.getIsSelected()).length;
+  return (
+    <div
+      role="row"
+      aria-rowindex={1}
+      className={clsx(
+        WIDE_COLUMNS,
+        "flex flex-wrap items-center gap-x-3 overflow-hidden border-t bg-sunken/50 px-4 py-1.5 text-xs font-medium text-muted [scrollbar-gutter:stable] xl:grid",
+      )}
+    >
+      {grid.getAllLeafColumns().map((column, index) => (
+        <div
+          key={column.id}
+          role="columnheader"
+          aria-sort={ariaSortOf(column)}
+          className={clsx("flex items-center gap-3", !column.getCanSort() && "max-xl:sr-only")}
+        >
+          {index === 0 && grid.options.enableRowSelection && (
+            <Checkbox
+              aria-label="Select all tables shown"
+              checked={selectedCount > 0 && (selectedCount === shown.length || "indeterminate")}
+              onCheckedChange={(checked) => {
+                grid.toggleAllPageRowsSelected(checked === true);
+              }}
+            />
+          )}
+          <SortButton column={column} />
+        </div>
+      ))}
+      <div role="columnheader" className="sr-only">
+        Actions
+      </div>
+    </div>
+  );
+}
+
+interface BodyRowProps {
+  source: SourceHead;
+  gridRow: Row<TableRow>;
+  rowNumber: number;
+}
+
+export function BodyRow({ source, gridRow, rowNumber }: BodyRowProps): ReactNode {
+  const row = gridRow.original;
+  const { table } = row;
+  const lag = describeLag(source, row);
+  return (
+    <div
+      role="row"
+      aria-rowindex={rowNumber}
+      className={clsx(
+        WIDE_COLUMNS,
+        "grid grid-cols-3 items-center gap-x-3 gap-y-2 px-4 py-3 text-[13px] tabular-nums sm:max-xl:grid-cols-6 xl:min-h-12 xl:py-2",
+        gridRow.getIsSelected() && "bg-accent/5",
+      )}
+    >
+      <div role="rowheader" className="flex items-center gap-3 max-xl:col-span-full">
+        {gridRow.getCanSelect() && (
+          <Checkbox
+            aria-label={`Select ${table}`}
+            checked={gridRow.getIsSelected()}
+            onCheckedChange={(checked) => {
+              gridRow.toggleSelected(checked === true);
+            }}
+          />
+        )}
+        <div className="flex min-w-0 flex-wrap items-center gap-x-2 gap-y-1">
+          <TableLink name={source.name} table={table} />
+          <WarningBadges row={row} />
+        </div>
+      </div>
+      <div role="cell">
+        <TableStatus source={source} row={row} />
+      </div>
+      <Cell label="Progress">
+        <CopyProgress source={source} row={row} />
+      </Cell>
+      <Cell label="Offset">
+        <OffsetText offset={(row.position ?? source).offset_committed} className="text-xs" />
+      </Cell>
+      <Cell label="Lag">
+        {lag?.seconds ?? "–"} <span className="ml-1 text-xs whitespace-nowrap text-muted">{lag?.bytes}</span>
+      </Cell>
+      <Cell label="Drift">
+        <span className={row.drift > 0 ? "font-medium text-warn" : "text-muted"}>{formatCount(row.drift)}</span>
+      </Cell>
+      <Cell label="Last verified">
+        <Verified row={row} />
+      </Cell>
+      <div role="cell" className="max-xl:col-span-full max-xl:empty:hidden xl:text-right">
+        {source.status !== "cut_over" && (
+          <AskButton
+            small
+            icon={RefreshCw}
+            aria-label={`Refresh ${table}`}
+            disabled={row.status === "dropped"}
+            question={{ kind: "refresh", tables: [table] }}
+          >
+            Refresh
+          </AskButton>
+        )}
+      </div>
+      {(row.error !== null || row.drift > 0) && (
+        <div role="cell" className="col-span-full space-y-2 pb-1 xl:pl-7">
+          <TableProblems row={row} />
+        </div>
+      )}
+    </div>
+  );
+}
+
+function Cell({ label, children }: { label: string; children: ReactNode }): ReactNode {
+  return (
+    <div role="cell" className="min-w-0">
+      <div aria-hidden className="text-xs text-muted xl:hidden">
+        {label}
+      </div>
+      {children}
+    </div>
+  );
+}
+
+function Verified({ row }: { row: TableRow }): ReactNode {
+  if (!row.verified) return <span className="text-muted">Never</span>;
+  const { label, tone } = verdictLook(row);
+  return (
+    <div className="text-xs">
+      <div
+        className={clsx("font-medium", {
+          "text-good": tone === "good",
+          "text-warn": tone === "warn",
+          "text-bad": tone === "bad",
+        })}
+      >
+        {label}
+      </div>
+      <time dateTime={row.verified.at} className="text-muted">
+        {formatMoment(row.verified.at)}
+      </time>
+    </div>
+  );
+}
+
+/** Behind a badge, since hundreds of tables may have the same warning. */
+function WarningBadges({ row }: { row: TableRow }): ReactNode {
+  const { table, append_only, offset_regressions } = row;
+  const { length: count } = warningsOf(row);
+  const label = append_only ? "Append-only" : countOf(count, "warning");
+  return (
+    <>
+      {offset_regressions > 0 && <Badge tone="bad">Offset went back {formatCount(offset_regressions)}×</Badge>}
+      {count === 0 && append_only && <Badge tone="warn">{label}</Badge>}
+      {count > 0 && (
+        <PopoverPanel
+          label={`Warnings of ${table}`}
+          trigger={
+            <button type="button" className={clsx(badgeClass("warn"), "hover:underline")}>
+              <TriangleAlert aria-hidden className="size-3" />
+              {label}
+            </button>
+          }
+        >
+          <TableWarnings row={row} />
+        </PopoverPanel>
+      )}
+    </>
+  );
+}

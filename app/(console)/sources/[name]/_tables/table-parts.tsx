@@ -1,0 +1,103 @@
+/** What a table's row in the grid and its own page both show. */
+import Link from "next/link";
+import type { ReactNode } from "react";
+import { tablePath } from "@/app/_client/queries";
+import { StatusBadge } from "@/app/_ui/badge";
+import { Copyable } from "@/app/_ui/copyable";
+import { countOf, formatBytes, formatCompact, formatSeconds, labelOf } from "@/app/_ui/format";
+import { Meter } from "@/app/_ui/meter";
+import { type Level, Notice, ProblemNotice } from "@/app/_ui/notice";
+import type { SourceHead, TableRow } from "@/lib/domain/dashboard-view";
+import type { Problem } from "@/lib/domain/problem";
+import { copiedFraction, isLive, secondsLeft } from "../../../_sources/health";
+
+interface Props {
+  source: SourceHead;
+  row: TableRow;
+}
+
+/** A table that is catching up has an error only while its schema change is being followed. */
+const ERROR_LEVELS: Partial<Record<TableRow["status"], Level>> = { failed: "error", catching_up: "info" };
+
+export function TableLink({ name, table }: { name: string; table: string }): ReactNode {
+  return (
+    <Link
+      href={tablePath(name, table)}
+      prefetch={false}
+      className="rounded py-0.5 text-sm font-medium wrap-anywhere hover:text-accent hover:underline"
+    >
+      {table}
+    </Link>
+  );
+}
+
+/** Grey where it is what a worker last said, and not how things are. */
+export function TableStatus({ source, row: { status, error, refreshing, phase } }: Props): ReactNode {
+  const step = phase === null ? "" : labelOf(phase);
+  return (
+    <span className="flex flex-wrap items-center gap-x-2">
+      {!isLive(source) && status === "streaming" ? (
+        <StatusBadge status="stopped" />
+      ) : (
+        <StatusBadge status={status} tone={isLive(source) || error ? undefined : "idle"} />
+      )}
+      <span className="text-xs text-muted">
+        {refreshing ? ["Refresh", step.toLowerCase()].filter(Boolean).join(": ") : step}
+      </span>
+    </span>
+  );
+}
+
+/** Null where a lag would mean nothing. */
+export function describeLag(source: SourceHead, row: TableRow): { seconds: string; bytes: string } | null {
+  if (!isLive(source) || !row.snapshot_committed || row.status === "dropped") return null;
+  const { lag_seconds, lag_bytes } = row.position ?? source;
+  return { seconds: formatSeconds(lag_seconds), bytes: formatBytes(lag_bytes) };
+}
+
+export function CopyProgress({ source, row }: Props): ReactNode {
+  const { snapshot_records_staged: staged, snapshot_records_known: known, phase } = row;
+  if (row.snapshot_committed && phase !== "copy") return countOf(staged, "row");
+  const perSecond = isLive(source) ? row.snapshot_records_per_second : undefined;
+  const left = secondsLeft(staged, known, perSecond ?? 0);
+  const isRead = phase === "index" || phase === "catch_up" || phase === "merge";
+  return (
+    <div className="space-y-1 text-xs">
+      <div>
+        {formatCompact(staged)} {known > 0 && !isRead && `of about ${formatCompact(known)}`} rows
+      </div>
+      <Meter label={`Snapshot of ${row.table}`} fraction={copiedFraction(staged, known)} />
+      {perSecond !== undefined && (
+        <div className="text-muted">
+          {formatCompact(perSecond)} rows/s{left !== null && `, about ${formatSeconds(left)} left`}
+        </div>
+      )}
+    </div>
+  );
+}
+
+export function TableProblems({ row: { error, status, drift } }: Pick<Props, "row">): ReactNode {
+  return (
+    <>
+      {error && <ProblemNotice level={ERROR_LEVELS[status] ?? "warning"} problem={error} />}
+      {drift > 0 && (
+        <Notice level="warning" title={`Drift: ${countOf(drift, "change")} found no row, or a row in the way.`}>
+          Something else may have written to this table in the destination. Refresh repairs it.
+        </Notice>
+      )}
+    </>
+  );
+}
+
+/** Drift has a notice of its own. */
+export function warningsOf({ warnings }: TableRow): Problem[] {
+  return warnings.filter(({ code }) => code !== "drift");
+}
+
+export function TableWarnings({ row }: Pick<Props, "row">): ReactNode {
+  return warningsOf(row).map(({ message, hint }, index) => (
+    <Notice key={index} level="warning" title={message}>
+      {hint.startsWith("ALTER ") ? <Copyable text={hint} /> : hint}
+    </Notice>
+  ));
+}

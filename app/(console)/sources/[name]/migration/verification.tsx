@@ -1,0 +1,80 @@
+import type { ReactNode } from "react";
+import { Badge, type Tone } from "@/app/_ui/badge";
+import { formatCount, formatMoment, labelOf } from "@/app/_ui/format";
+import type { TableRow, Verdict } from "@/lib/domain/dashboard-view";
+import type { DifferingKey } from "@/lib/domain/verify";
+import type { VerificationView } from "@/lib/domain/view";
+
+/** The most urgent first. */
+const VERDICTS: Record<Verdict | "never", { label: string; tone: Tone }> = {
+  differs: { label: "Differs", tone: "bad" },
+  not_compared: { label: "Not compared", tone: "warn" },
+  differs_append_only: { label: "Differs, append-only", tone: "warn" },
+  refreshed_since: { label: "Refreshed since", tone: "idle" },
+  never: { label: "Never verified", tone: "idle" },
+  equal: { label: "Equal", tone: "good" },
+};
+
+export function verdictRank({ verified }: TableRow): number {
+  return Object.keys(VERDICTS).indexOf(verified?.verdict ?? "never");
+}
+
+export function verdictLook({ verified }: TableRow): { label: string; tone: Tone } {
+  return VERDICTS[verified?.verdict ?? "never"];
+}
+
+function describeKey({ key }: DifferingKey): string {
+  return Object.entries(key)
+    .map(([column, value]) => `${column} = ${value ?? "NULL"}`)
+    .join(", ");
+}
+
+function describeRows({ equal, upstream_rows, destination_rows }: VerificationView): string {
+  if (upstream_rows === null || destination_rows === null) return "";
+  return equal
+    ? `Rows: ${formatCount(upstream_rows)}. `
+    : `Rows: ${formatCount(upstream_rows)} upstream, ${formatCount(destination_rows)} in the destination. `;
+}
+
+interface VerificationProps {
+  row: TableRow;
+  last: VerificationView | undefined;
+  title?: ReactNode;
+  action?: ReactNode;
+}
+
+/** A table's last comparison. */
+export function Verification({ row, last, title, action }: VerificationProps): ReactNode {
+  const { label, tone } = verdictLook(row);
+  return (
+    <div className="space-y-1.5">
+      <div className="flex flex-wrap items-center gap-x-3 gap-y-1">
+        {title}
+        <Badge tone={tone}>{label}</Badge>
+        {action}
+        {last && (
+          <span className="text-[13px] text-muted tabular-nums sm:ml-auto">
+            {describeRows(last)}Last verified {formatMoment(last.verified_at)}
+          </span>
+        )}
+      </div>
+      {last?.error && (
+        <p className="text-[13px] wrap-anywhere text-muted">
+          {last.error.message} {last.error.hint}
+        </p>
+      )}
+      {last && last.differing_keys.length > 0 && row.verified?.verdict !== "refreshed_since" && (
+        <ul
+          aria-label="Some differing keys"
+          className="space-y-0.5 border-l-2 pl-3 text-[13px] wrap-anywhere text-muted"
+        >
+          {last.differing_keys.map((differing, index) => (
+            <li key={index}>
+              {labelOf(differing.difference)}: <code className="text-xs text-ink">{describeKey(differing)}</code>
+            </li>
+          ))}
+        </ul>
+      )}
+    </div>
+  );
+}

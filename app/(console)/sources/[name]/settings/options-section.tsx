@@ -1,0 +1,107 @@
+"use client";
+
+import { type ReactNode, useState } from "react";
+import type { LiveSource } from "@/app/_client/live-source";
+import { useAction } from "@/app/_client/queries";
+import { updateSourceAction } from "@/app/_server/source-actions";
+import { Button } from "@/app/_ui/button";
+import { TextField } from "@/app/_ui/inputs";
+import { RequestError } from "@/app/_ui/notice";
+import { Section } from "@/app/_ui/section";
+import { MIB } from "@/lib/domain/limits";
+import { type Behaviour, BehaviourFields } from "../../../_sources/behaviour-fields";
+
+const LIMITS = {
+  copy_connections: { label: "Copy connections", help: "How many COPY pipes run at a time.", unit: 1, max: 64 },
+  parallel_copy_bytes_min: {
+    label: "Split tables from (MiB)",
+    help: "A new table of this size is copied in parts.",
+    unit: MIB,
+    max: undefined,
+  },
+  parked_bytes_max: {
+    label: "Parked changes, at most (MiB)",
+    help: "What held tables may keep in the destination.",
+    unit: MIB,
+    max: undefined,
+  },
+};
+
+type Limit = keyof typeof LIMITS;
+
+/** Sends only what was touched, so that it undoes no change that somebody else has made meanwhile. */
+export function OptionsSection({ source, mayChange }: { source: LiveSource; mayChange: boolean }): ReactNode {
+  const { definition } = source;
+  const [chosen, setChosen] = useState<Partial<Behaviour>>({});
+  const [typed, setTyped] = useState<Partial<Record<Limit, string>>>({});
+  const numbers = Object.entries(typed).map(([limit, text]): [string, number] => [
+    limit,
+    Math.round(Number(text) * LIMITS[limit as Limit].unit),
+  ]);
+  const changes = [...Object.entries(chosen), ...numbers].filter(
+    ([field, value]) => definition[field as keyof typeof definition] !== value,
+  );
+  const saving = useAction(() => updateSourceAction(source.name, Object.fromEntries(changes)));
+
+  function discard(): void {
+    setChosen({});
+    setTyped({});
+  }
+
+  return (
+    <Section title="Options">
+      <form
+        className="space-y-5"
+        onSubmit={(event) => {
+          event.preventDefault();
+          saving.mutate(undefined, { onSuccess: discard });
+        }}
+      >
+        <fieldset disabled={!mayChange} className="min-w-0 space-y-5">
+          <BehaviourFields
+            value={{ ...definition, ...chosen }}
+            hasPrimary={definition.primary !== null}
+            onChange={(more) => {
+              setChosen({ ...chosen, ...more });
+            }}
+          />
+          <div className="grid gap-4 sm:grid-cols-3">
+            {(Object.keys(LIMITS) as Limit[]).map((limit) => {
+              const { label, help, unit, max } = LIMITS[limit];
+              return (
+                <TextField
+                  key={limit}
+                  required
+                  type="number"
+                  step={unit === 1 ? 1 : "any"}
+                  min={unit === 1 ? 1 : 0}
+                  max={max}
+                  label={label}
+                  help={help}
+                  value={typed[limit] ?? definition[limit] / unit}
+                  onChange={({ target }) => {
+                    setTyped({ ...typed, [limit]: target.value });
+                  }}
+                />
+              );
+            })}
+          </div>
+        </fieldset>
+        <RequestError error={saving.error} />
+        {mayChange && (
+          <div className="sticky bottom-0 -mb-4 flex items-center justify-end gap-2 border-t bg-surface py-3">
+            <p role="status" className="mr-auto text-[13px] text-muted">
+              {changes.length > 0 ? "Not saved yet." : saving.isSuccess && "Saved."}
+            </p>
+            <Button disabled={changes.length === 0} onClick={discard}>
+              Discard
+            </Button>
+            <Button variant="primary" type="submit" disabled={changes.length === 0} busy={saving.isPending}>
+              Save options
+            </Button>
+          </div>
+        )}
+      </form>
+    </Section>
+  );
+}

@@ -1,0 +1,31 @@
+/** A source as its pages know it: sent whole once, and from then on as changes. */
+import type { SourceChangesView, SourceSummary, TableRow } from "@/lib/domain/dashboard-view";
+import { tallyTables } from "@/lib/domain/tally";
+import type { SourceView } from "@/lib/domain/view";
+
+export interface LiveSource extends SourceSummary, Pick<SourceView, "jobs"> {
+  definition: SourceView["definition"];
+  /** By table. The array and its rows keep their identity for as long as they do not change. */
+  exports: TableRow[];
+  cursor: string;
+}
+
+export function applyChanges(known: LiveSource | undefined, changes: SourceChangesView): LiveSource {
+  const details = changes.details ?? known;
+  if (!details) throw new Error("the first answer about a source lacks its details");
+  const isSame = known && !changes.is_complete && changes.tables.length === 0;
+  const { exports, tables, differing } = isSame ? known : withTallies(rowsAfter(known?.exports ?? [], changes));
+  const { definition, jobs } = details;
+  return { ...changes.head, definition, jobs, exports, tables, differing, cursor: changes.cursor };
+}
+
+function rowsAfter(known: readonly TableRow[], { is_complete, tables }: SourceChangesView): TableRow[] {
+  const changed = new Map(tables.map((row) => [row.id, row]));
+  const rows = is_complete ? tables : known.map((row) => changed.get(row.id) ?? row);
+  return rows.toSorted((a, b) => Number(a.table > b.table) - Number(a.table < b.table));
+}
+
+function withTallies(exports: TableRow[]): Pick<LiveSource, "exports" | "tables" | "differing"> {
+  const differing = exports.filter(({ verified }) => verified?.verdict === "differs").map(({ table }) => table);
+  return { exports, tables: tallyTables(exports), differing };
+}
