@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { tableListSchema } from "../../domain/definition";
+import { TABLES_PER_SOURCE_MAX } from "../../domain/limits";
 import { Refusal } from "../../domain/problem";
 
 const ISSUES_SHOWN = 5;
@@ -23,7 +24,9 @@ export function parseBody<Schema extends z.ZodType>(schema: Schema, body: unknow
 
 function explain(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === "invalid_type" && issue.input === undefined) return "Required";
-  if (issue.code === "invalid_union" && issue.path?.at(-1) === "tables")
-    return 'Expected "all", {"schemas": [...]} or a list of tables';
+  const isAboutTables = issue.path?.at(-1) === "tables";
+  if (isAboutTables && Array.isArray(issue.input) && issue.input.length > TABLES_PER_SOURCE_MAX)
+    return `A source takes at most ${TABLES_PER_SOURCE_MAX} tables`;
+  if (isAboutTables && issue.code === "invalid_union") return 'Expected "all", {"schemas": [...]} or a list of tables';
   return undefined;
 }
