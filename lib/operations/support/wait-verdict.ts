@@ -19,7 +19,7 @@ export function stillAwaited({ position, progress, exports, refreshing }: WaitSt
   for (const stored of exports) {
     const { table, status, error, ...entry } = withPosition(stored, progress);
     if (status === "dropped" || behind.has(table)) continue;
-    if (entry.refreshing) behind.set(table, "refreshing");
+    if (entry.refreshing) behind.set(table, error ? `refreshing: ${error.message}` : "refreshing");
     else if (status === "failed" || (status === "held" && error?.code === "schema_changed"))
       throw new Refusal(409, {
         code: `table_${status}`,
