@@ -38,6 +38,7 @@ export const upstreamViewSchema = z.object({
   version: z.string().nullable(),
   is_physical_replica: z.boolean(),
   timeline: z.number().nullable(),
+  started_at: timeSchema.optional().describe("When the server was started."),
   retained_wal_bytes: z.number().nullable(),
   retained_wal_bytes_max: z.number().nullable().describe("Null when nothing bounds the WAL that the slot keeps."),
   replica: replicaReportSchema.nullable(),
