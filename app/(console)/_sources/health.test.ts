@@ -48,5 +48,9 @@ test("a few stopped tables are named, each with a button only where its remedy i
 });
 
 test("no time left is given for a copy that stands still or has passed its estimate", () => {
-  expect([secondsLeft(100, 1000, 200), secondsLeft(100, 1000, 0), secondsLeft(1000, 1000, 200)]).toEqual([5, null, null]);
+  expect([secondsLeft(100, 1000, 200), secondsLeft(100, 1000, 0), secondsLeft(1000, 1000, 200)]).toEqual([
+    5,
+    null,
+    null,
+  ]);
 });
