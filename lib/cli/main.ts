@@ -1,9 +1,11 @@
 import { Command } from "commander";
 import manifest from "../../package.json";
 import { isPostgresVariable } from "../cluster/programs";
+import { addClientVerbs } from "./client/verbs";
 import { runToExit } from "./lifetime";
 import { addServerCommands } from "./server-commands";
 
+const givenEnvironment = { ...process.env };
 // Both the driver in this process and our children read the environment from here.
 for (const name of Object.keys(process.env).filter(isPostgresVariable)) Reflect.deleteProperty(process.env, name);
 
@@ -12,6 +14,7 @@ const program = new Command("tidemark")
   .version(manifest.version)
   .showHelpAfterError();
 
-addServerCommands(program);
+addServerCommands(program.commandsGroup("Running Tidemark:"));
+addClientVerbs(program, givenEnvironment);
 
 await runToExit(() => program.parseAsync());

@@ -10,7 +10,7 @@ import type { Store } from "../store/store";
 import { removeGuard } from "../upstream/cleanup";
 import { getSource } from "./get-source";
 import { refuseOnError } from "./preflight/check";
-import { isSameServer, verifyAddresses } from "./preflight/moved-addresses";
+import { isSameServer, verifyAddresses, type Addresses } from "./preflight/moved-addresses";
 import { checkNewTables, reachForAdding } from "./preflight/new-tables";
 import { checkStandbyDefinition, resolveHorizonGuard } from "./preflight/standby";
 import { awaitCapture, awaitSync } from "./support/await-worker";
@@ -29,7 +29,7 @@ type Field = keyof Definition;
 const URL_FIELDS = ["upstream_url", "destination_url", "primary_url"] as const;
 const FIXED_FIELDS: readonly Field[] = ["name", "publication"];
 
-const patchSchema = definitionSchema.partial();
+export const patchSchema = definitionSchema.partial();
 
 interface Reselection {
   tables: Definition["tables"];
@@ -39,9 +39,22 @@ interface Reselection {
   destinationKey: string;
 }
 
+/** What a patch would do, once the servers have been asked. */
+export interface Revision {
+  before: Definition;
+  definition: Definition;
+  changed: Field[];
+  addresses: Addresses;
+  reselection: Reselection | null;
+}
+
 export async function updateSource(store: Store, name: string, body: unknown): Promise<SourceView> {
   const patch = parsePatch(body);
-  const awaitWorker = await withSource(store, name, (source) => applyPatch(store, source, patch));
+  const awaitWorker = await withSource(store, name, async (source) => {
+    refuseIfCutOver(source);
+    const revision = await examinePatch(store, source, patch);
+    return revision && recordRevision(store, source, revision);
+  });
   await awaitWorker?.();
   return getSource(store, name);
 }
@@ -53,17 +66,20 @@ function parsePatch(body: unknown): Partial<Definition> {
   return Object.fromEntries(Object.entries(parsed).filter(([field]) => given[field] !== undefined));
 }
 
-/** Gives what is left to wait for once the source is unlocked. */
-async function applyPatch(
+/** Changes nothing. Null if the patch would not either; `reselects` takes `tables` as new even if it is the stored one. */
+export async function examinePatch(
   store: Store,
   source: SourceRow,
   patch: Partial<Definition>,
-): Promise<(() => Promise<void>) | null> {
-  refuseIfCutOver(source);
+  reselects = false,
+): Promise<Revision | null> {
   const before = readableDefinition(store, source, patch);
   const definition = { ...before, ...patch };
-  const changed = (Object.keys(patch) as Field[]).filter((field) => !isDeepStrictEqual(before[field], patch[field]));
+  const changed = (Object.keys(patch) as Field[]).filter(
+    (field) => (reselects && field === "tables") || !isDeepStrictEqual(before[field], patch[field]),
+  );
   if (changed.length === 0) return null;
+  refuseIfCutOver(source);
   const fixed = changed.find((field) => FIXED_FIELDS.includes(field));
   if (fixed)
     throw new Refusal(422, {
@@ -73,7 +89,7 @@ async function applyPatch(
     });
 
   const changedUrls = URL_FIELDS.filter((field) => changed.includes(field));
-  const { addresses, reselection } = await Servers.using(definition, async (servers) => {
+  return Servers.using(definition, async (servers) => {
     const addresses = await verifyAddresses(servers, source, definition, changedUrls);
     if (changed.includes("horizon_guard")) {
       const upstream = await servers.open("upstream");
@@ -81,11 +97,22 @@ async function applyPatch(
       definition.horizon_guard = await resolveHorizonGuard(upstream, definition);
     }
     return {
+      before,
+      definition,
+      changed,
       addresses,
       reselection: changed.includes("tables") ? await reselect(store, servers, source, definition) : null,
     };
   });
+}
 
+/** Gives what is left to wait for once the source is unlocked. */
+export async function recordRevision(
+  store: Store,
+  source: SourceRow,
+  { before, definition, changed, addresses, reselection }: Revision,
+): Promise<(() => Promise<void>) | null> {
+  const changedUrls = URL_FIELDS.filter((field) => changed.includes(field));
   const { destinationKey } = reselection ?? addresses;
   const changes = {
     definition: withoutUrls({ ...definition, tables: reselection?.tables ?? definition.tables }, addresses.endpoints),

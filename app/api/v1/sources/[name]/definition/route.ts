@@ -1,0 +1,4 @@
+import { apiRoute } from "@/app/_server/api-route";
+import { getDefinition } from "@/lib/operations/get-definition";
+
+export const GET = apiRoute(({ store, params }) => getDefinition(store, params.name));

@@ -1,0 +1,100 @@
+/** The flags that stand for the fields of a definition. */
+import { Option, type Command } from "commander";
+import { usageFailure } from "./failure";
+import type { Terminal } from "./terminal";
+import { parseCount, parseSeconds } from "./verb";
+
+export type Side = "upstream" | "destination" | "primary";
+export type Options = Record<string, unknown>;
+
+const SIDES: Side[] = ["upstream", "destination", "primary"];
+
+export const CONNECTION_HELP = `
+A connection string on the command line shows in the process list and the shell's history. In its place, give
+env:NAME to read the variable NAME, or - to read a line of standard input (upstream, destination, then primary).`;
+
+export function existingRowsOption(): Option {
+  return new Option("--existing-rows <mode>", "what to do with rows that a destination table holds").choices([
+    "refuse",
+    "merge",
+    "keep",
+  ]);
+}
+
+export function connectionOption(side: Side): Option {
+  const what = side === "primary" ? "a standby upstream's primary" : `the ${side}`;
+  return new Option(`--${side} <connection>`, `the connection string of ${what}`);
+}
+
+/** Each is named after its field. */
+function settingOptions(): Option[] {
+  return [
+    existingRowsOption(),
+    new Option("--on-table-trouble <mode>", "hold that table alone, or stop the source").choices(["isolate", "halt"]),
+    new Option("--schema-changes <mode>", "make them, or hold the table for approval").choices(["follow", "hold"]),
+    new Option("--sequences <mode>", "how sequences are carried").choices(["follow", "locked", "off"]),
+    new Option("--horizon-guard <mode>", "keep a standby's slot valid").choices(["ephemeral", "persistent", "off"]),
+    new Option("--verify-every-seconds <duration>", "verify on a schedule, such as 1d, or never").argParser((text) =>
+      text === "never" ? text : parseSeconds(text),
+    ),
+    new Option("--copy-connections <count>", "COPY pipes at once").argParser(parseCount),
+    new Option("--parked-bytes-max <bytes>", "the bound on changes that wait").argParser(parseCount),
+    new Option("--parallel-copy-bytes-min <bytes>", "copy larger tables in parallel ranges").argParser(parseCount),
+  ];
+}
+
+export function addDefinitionOptions(command: Command): Command {
+  const options = [
+    ...SIDES.map(connectionOption),
+    new Option("--tables <tables...>", "these tables, in SQL spelling").conflicts(["schemas", "allTables"]),
+    new Option("--schemas <schemas...>", "the tables of these schemas, also future ones").conflicts("allTables"),
+    new Option("--all-tables", "every table, also future ones"),
+    ...settingOptions(),
+  ];
+  for (const option of options) command.addOption(option);
+  return command.addHelpText("after", CONNECTION_HELP);
+}
+
+/** The fields that the flags give. The others are undefined, which JSON leaves out. */
+export async function definitionFrom(options: Options, terminal: Terminal): Promise<Options> {
+  const settings = settingOptions().map((option): [string, unknown] => {
+    const value = options[option.attributeName()];
+    return [option.name().replaceAll("-", "_"), value === "never" ? null : value];
+  });
+  const { allTables, schemas, tables, publication } = options;
+  return {
+    ...(await connectionsFrom(options, terminal)),
+    ...Object.fromEntries(settings),
+    tables: allTables ? "all" : schemas ? { schemas } : tables,
+    publication,
+  };
+}
+
+export async function connectionsFrom(options: Options, terminal: Terminal): Promise<Options> {
+  const connections: Options = {};
+  for (const side of SIDES) {
+    const given = options[side];
+    if (typeof given === "string") connections[`${side}_url`] = await readConnection(side, given, terminal);
+  }
+  return connections;
+}
+
+async function readConnection(side: Side, given: string, terminal: Terminal): Promise<string | null> {
+  if (side === "primary" && given === "none") return null;
+  const variable = /^env:(\w+)$/.exec(given)?.[1];
+  const read = variable
+    ? process.env[variable]
+    : given === "-"
+      ? await terminal.readSecret(`The ${side}'s connection string`)
+      : given;
+  if (read?.trim()) return read;
+  const cause = variable
+    ? `the variable ${variable} is not set`
+    : given === "-"
+      ? "standard input has no line for it"
+      : "it is empty";
+  throw usageFailure(
+    `--${side} has no connection string: ${cause}.`,
+    "Give one such as postgres://ROLE:PASSWORD@HOST/DATABASE.",
+  );
+}

@@ -1,0 +1,101 @@
+/** Jobs as a terminal shows them. No I/O. */
+import type { CutoverResult, CutoverStep } from "../../domain/cutover";
+import { countOf, formatCount, formatSeconds } from "../../domain/format";
+import type { RefreshResult } from "../../domain/job";
+import type { Job } from "../../domain/job-view";
+import type { TableVerification, VerifyResult } from "../../domain/verify";
+import { EXIT, type ExitCode } from "./failure";
+import { columns, problemLines, toned, type Line, type Span, type Tone } from "./text";
+
+const STEP_TONES: Record<CutoverStep["status"], Tone> = {
+  pending: "dim",
+  running: "cyan",
+  done: "green",
+  skipped: "dim",
+  blocked: "red",
+};
+
+export function exitCodeOfJob(job: Job): ExitCode {
+  if (job.status === "failed") return EXIT.refused;
+  if (job.kind === "verify" && job.result?.equal === false) return EXIT.negative;
+  return job.kind === "cutover" && job.result?.ready === false ? EXIT.negative : EXIT.ok;
+}
+
+export function jobLines(job: Job): Line[] {
+  const state = job.status === "running" ? `is running (${job.phase ?? "queued"})` : `has ${job.status}`;
+  // That a verification which found differences has succeeded would only mislead.
+  const heading = job.status === "succeeded" ? [] : [`The ${job.kind} job ${job.id} of ${job.source} ${state}.`];
+  return [...heading, ...resultLines(job)];
+}
+
+function resultLines(job: Job): Line[] {
+  if (!job.result) return [];
+  switch (job.kind) {
+    case "refresh":
+      return refreshLines(job.result);
+    case "verify":
+      return verifyLines(job.result);
+    case "cutover":
+      return cutoverLines(job.result);
+  }
+}
+
+function refreshLines({ preview, tables }: RefreshResult): Line[] {
+  return [
+    ...columns(
+      ["TABLE", "INSERTED", "UPDATED", "DELETED"],
+      tables.map(({ table, inserted, updated, deleted }) => [table, ...[inserted, updated, deleted].map(formatCount)]),
+    ),
+    preview ? "This was a preview: nothing was written." : `Refreshed ${countOf(tables.length, "table")}.`,
+  ];
+}
+
+function verifyLines({ equal, tables }: VerifyResult): Line[] {
+  const rowsOf = (count: number | null): string => (count === null ? "" : formatCount(count));
+  const others = tables.filter((table) => table.equal !== true);
+  const all = countOf(tables.length, "table");
+  return [
+    ...columns(
+      ["TABLE", "RESULT", "UPSTREAM ROWS", "DESTINATION ROWS"],
+      tables.map((row) => [row.table, verdictOf(row), rowsOf(row.upstream_rows), rowsOf(row.destination_rows)]),
+    ),
+    ...others.flatMap(({ table, error, differing_keys }): Line[] => [
+      ...(error ? problemLines(toned("red", `${table}:`), error) : []),
+      ...differing_keys.map(({ key, difference }) => `${table}: ${difference} ${JSON.stringify(key)}`),
+    ]),
+    [
+      equal
+        ? toned("green", `Equal: ${all}.`)
+        : toned("red", `Not equal: ${formatCount(others.length)} of ${all}. A refresh repairs a table that differs.`),
+    ],
+  ];
+}
+
+function verdictOf({ equal, append_only }: TableVerification): Span {
+  if (equal === null) return toned("yellow", "not compared");
+  return equal ? toned("green", "equal") : toned("red", append_only ? "differs (append-only)" : "differs");
+}
+
+function cutoverLines(result: CutoverResult): Line[] {
+  return [
+    ...columns(
+      ["STEP", "STATUS", "DETAIL"],
+      result.steps.map(({ step, status, detail }) => [step, toned(STEP_TONES[status], status), detail ?? ""]),
+    ),
+    ...result.writers.map(
+      ({ role, application, pid }) =>
+        `Writer: ${role}, ${application || "no application name"}, ${pid === null ? "a prepared transaction" : `pid ${pid}`}`,
+    ),
+    ...result.not_carried.flatMap(({ code, message, sql }) =>
+      problemLines(toned("yellow", "Not carried:"), { code, message, hint: sql ?? "" }),
+    ),
+    ...outcomeLines(result),
+  ];
+}
+
+function outcomeLines({ ready, safe_to_switch, pause_seconds }: CutoverResult): Line[] {
+  if (ready !== null) return [[ready ? toned("green", "Ready to cut over.") : toned("red", "Not ready to cut over.")]];
+  if (!safe_to_switch) return [];
+  const pause = pause_seconds === null ? "" : ` Writes were paused for ${formatSeconds(pause_seconds)}.`;
+  return [[toned("green", "Safe to switch to the destination."), pause]];
+}

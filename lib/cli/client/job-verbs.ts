@@ -1,0 +1,143 @@
+import { Option, type Command } from "commander";
+import type { Job } from "../../domain/job-view";
+import type { MigrationView, SourceView } from "../../domain/view";
+import { segment, sourceRoute, type Api } from "./api";
+import type { ExitCode } from "./failure";
+import { followJob, reportJob } from "./follow";
+import { jobLines } from "./job-lines";
+import type { WaitOptions } from "./source-verbs";
+import { columns, shortTime } from "./text";
+import { action, addVerb, timeoutOption, type Client } from "./verb";
+
+interface CutoverOptions extends WaitOptions {
+  rehearse?: boolean;
+  stopWriters?: boolean;
+  upstreamLost?: boolean;
+  yes?: boolean;
+}
+
+export function addJobVerbs(program: Command): void {
+  addVerb(program, "refresh <source> <tables...>", "copy tables again, and write only what differs", [
+    "tidemark refresh shop orders order_lines --wait",
+    "tidemark refresh shop orders --preview",
+  ])
+    .addOption(new Option("--preview", "count the rows that differ, and write nothing").implies({ wait: true }))
+    .option("--wait", "wait for the job's result")
+    .addOption(timeoutOption().implies({ wait: true }))
+    .action(
+      action((client, name: string, tables: string[], options: WaitOptions & { preview?: boolean }) =>
+        runJob(client, sourceRoute(name, "/refresh"), { tables, preview: options.preview }, options),
+      ),
+    );
+
+  const verify = addVerb(
+    program,
+    "verify <source> [tables...]",
+    "compare both sides; exits with 7 unless they are equal",
+    ["tidemark verify shop", "tidemark verify shop orders --json | jq .result"],
+  );
+  waitsByDefault(verify).action(
+    action((client, name: string, tables: string[], options: WaitOptions) =>
+      runJob(client, sourceRoute(name, "/verify"), tables.length > 0 ? { tables } : {}, options),
+    ),
+  );
+
+  const cutover = addVerb(program, "cutover <source>", "end a move, and make the destination ready for writes", [
+    "tidemark cutover shop --rehearse",
+    "tidemark cutover shop --stop-writers --yes && ./switch-application",
+  ])
+    .option("--rehearse", "change nothing; exits with 7 unless it is ready")
+    .addOption(
+      new Option("--stop-writers", "make the upstream read-only, and end its sessions").conflicts("upstreamLost"),
+    )
+    .option("--upstream-lost", "go on with what the destination has")
+    .option("-y, --yes", "do not ask");
+  waitsByDefault(cutover).action(action(cutOver));
+
+  addVerb(program, "allow-writes <source>", "let the upstream take writes again after --stop-writers", [
+    "tidemark allow-writes shop",
+  ]).action(
+    action(async ({ api, terminal }, name: string) => {
+      const answer = await api.send("POST", sourceRoute(name, "/cutover/allow-writes"));
+      terminal.result(answer, [`Tidemark does not keep the upstream of ${name} from taking writes.`]);
+    }),
+  );
+
+  addVerb(program, "jobs <source>", "list the recent refreshes, and the last verification and cutover", [
+    "tidemark jobs shop",
+  ]).action(action(listJobs));
+
+  addVerb(program, "job <id>", "show a job", ["tidemark job ID --wait"])
+    .option("--wait", "wait for its result")
+    .addOption(timeoutOption().implies({ wait: true }))
+    .action(
+      action(async (client, id: string, options: WaitOptions) =>
+        finish(client, await client.api.get(`/jobs/${segment(id)}`), options),
+      ),
+    );
+
+  addVerb(program, "cancel <id>", "cancel a job", ["tidemark cancel ID"]).action(
+    action(async ({ api, terminal }, id: string) => {
+      const job = await api.send<Job>("POST", `/jobs/${segment(id)}/cancel`);
+      terminal.result(job, [`Asked to cancel the ${job.kind} job ${job.id} of ${job.source}.`]);
+    }),
+  );
+}
+
+function waitsByDefault(command: Command): Command {
+  return command
+    .option("--wait", "wait for the job's result", true)
+    .option("--no-wait", "only start the job")
+    .addOption(timeoutOption());
+}
+
+async function runJob(client: Client, route: string, body: object, options: WaitOptions): Promise<ExitCode> {
+  const job = await client.api.send<Job>("POST", route, body);
+  // A log then has the id, should this command be cut short.
+  if (options.wait && !client.terminal.isLive && !client.terminal.json) client.terminal.note(jobLines(job));
+  return finish(client, job, options);
+}
+
+async function finish(client: Client, job: Job, { wait, timeout }: WaitOptions): Promise<ExitCode> {
+  return wait ? followJob(client, job, timeout) : reportJob(client, job);
+}
+
+async function cutOver(client: Client, name: string, options: CutoverOptions): Promise<ExitCode> {
+  const { rehearse, stopWriters, upstreamLost } = options;
+  if (!rehearse) {
+    await client.api.get(sourceRoute(name));
+    const consequences = [
+      `This ends the replication of ${name} for good.`,
+      stopWriters && "The upstream is made read-only, and its sessions are ended.",
+      upstreamLost && "Commits that have not reached the destination are lost.",
+    ];
+    await client.terminal.confirm(consequences.filter(Boolean).join(" "), options.yes);
+  }
+  const body = { rehearse, stop_writers: stopWriters, upstream_lost: upstreamLost };
+  return runJob(client, sourceRoute(name, "/cutover"), body, options);
+}
+
+async function listJobs({ api, terminal }: Client, name: string): Promise<void> {
+  const jobs = await readJobs(api, name);
+  const rows = jobs.map(({ id, kind, status, phase, error, created_at }) => [
+    id,
+    kind,
+    status,
+    shortTime(created_at),
+    phase ?? error?.code ?? "",
+  ]);
+  terminal.result(
+    jobs,
+    jobs.length > 0 ? columns(["JOB", "KIND", "STATUS", "STARTED", "DETAIL"], rows) : ["There are no jobs."],
+  );
+}
+
+async function readJobs(api: Api, name: string): Promise<Job[]> {
+  const [{ jobs }, { verify, cutover }] = await Promise.all([
+    api.get<SourceView>(sourceRoute(name)),
+    api.get<MigrationView>(sourceRoute(name, "/migration")),
+  ]);
+  return [...jobs, verify, cutover]
+    .filter((job) => job !== null)
+    .sort((a, b) => b.created_at.localeCompare(a.created_at));
+}

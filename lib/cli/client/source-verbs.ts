@@ -1,0 +1,224 @@
+import { Option, type Command } from "commander";
+import { countOf } from "../../domain/format";
+import type { RecoveryView } from "../../domain/standby-view";
+import type { DeletionView, EventListView, PreflightView, SourceView } from "../../domain/view";
+import { sourceRoute } from "./api";
+import {
+  addDefinitionOptions,
+  CONNECTION_HELP,
+  connectionOption,
+  connectionsFrom,
+  definitionFrom,
+  type Options,
+} from "./definition-options";
+import { EXIT, usageFailure, type ExitCode } from "./failure";
+import { awaitCatchUp, watch } from "./follow";
+import { checkLines, isCopying, isHealthy, listLines, statusLines } from "./source-lines";
+import { columns, indented, shortTime, toned, type Line } from "./text";
+import { action, addVerb, parseCount, timeoutOption, type Client } from "./verb";
+
+export interface WaitOptions {
+  wait?: boolean;
+  timeout?: number;
+}
+
+export function addSourceVerbs(program: Command): void {
+  const create = addVerb(program, "create <name>", "create a source, of all tables unless told otherwise", [
+    "tidemark create shop --upstream env:SHOP_URL --destination env:COPY_URL --wait",
+    "tidemark create shop --upstream - --destination - --tables orders sales.lines --dry-run",
+  ]);
+  addDefinitionOptions(create)
+    .option("--publication <publication>", "use this publication as it is")
+    .option("--dry-run", "only run the checks")
+    .option("--wait", "wait until the copy has caught up")
+    .addOption(timeoutOption().implies({ wait: true }))
+    .addHelpText(
+      "after",
+      "Without --upstream and --destination, TIDEMARK_UPSTREAM_URL and TIDEMARK_DESTINATION_URL are read.",
+    )
+    .action(action(createSource));
+
+  addVerb(program, "list", "list the sources", ["tidemark list", "tidemark list --json | jq -r '.[].name'"]).action(
+    action((client) => showStatus(client, undefined, { once: true })),
+  );
+
+  addVerb(program, "status [source]", "show a source and its tables; on a terminal, live while they are copied", [
+    "tidemark status shop",
+    "tidemark status shop --json | jq .lag_seconds",
+    "tidemark status --check || echo trouble",
+  ])
+    .addOption(new Option("-w, --watch", "stay live until Ctrl-C").conflicts(["once", "json", "check"]))
+    .option("--once", "print once, also during a copy")
+    .addOption(new Option("--check", "exit with 7 unless it runs with no table held or failed").implies({ once: true }))
+    .action(action(showStatus));
+
+  const update = addVerb(program, "update <source>", "change a source's settings, tables or connection strings", [
+    "tidemark update shop --upstream env:SHOP_URL    # a new password, with no new copy",
+    "tidemark update shop --schema-changes hold --verify-every-seconds 1d",
+  ]);
+  addDefinitionOptions(update).action(action(updateSource));
+
+  addVerb(program, "pause <source>", "stop replicating; the upstream keeps WAL meanwhile", [
+    "tidemark pause shop",
+  ]).action(action((client, name: string) => setRunning(client, name, "pause")));
+  addVerb(program, "resume <source>", "go on after a pause or a failure", ["tidemark resume shop"]).action(
+    action((client, name: string) => setRunning(client, name, "resume")),
+  );
+
+  addVerb(program, "wait <source> [tables...]", "wait until all that the upstream has now is in the destination", [
+    "tidemark wait shop --timeout 5m && ./run-report",
+    "tidemark wait shop orders",
+  ])
+    .addOption(timeoutOption())
+    .option("--primary", "wait for the position of a standby's primary")
+    .action(action(waitForSource));
+
+  addVerb(program, "events <source>", "show what was done to a source, oldest first", [
+    "tidemark events shop --limit 200",
+  ])
+    .option("--limit <count>", "how many of the newest", parseCount, 30)
+    .action(action(showEvents));
+
+  addVerb(program, "recover <source>", "go on after a failover or a lost slot", [
+    "tidemark recover shop --dry-run",
+    "tidemark recover shop --upstream env:NEW_PRIMARY_URL --primary none",
+  ])
+    .addOption(connectionOption("upstream"))
+    .addOption(connectionOption("primary"))
+    .option("--dry-run", "only say whether it would continue or copy again")
+    .option("-y, --yes", "do not ask before copying every table again")
+    .addHelpText("after", CONNECTION_HELP)
+    .action(action(recoverSource));
+
+  addVerb(program, "delete <source>", "delete a source, its slots and its publications; the copied tables stay", [
+    "tidemark delete shop",
+    "tidemark delete shop --yes --force",
+  ])
+    .option("-y, --yes", "do not ask")
+    .option("--force", "forget the source even if a server is out of reach")
+    .action(action(deleteSource));
+}
+
+async function createSource(client: Client, name: string, options: Options & WaitOptions): Promise<ExitCode> {
+  const { api, terminal } = client;
+  const fromEnvironment = { upstream: "env:TIDEMARK_UPSTREAM_URL", destination: "env:TIDEMARK_DESTINATION_URL" };
+  const definition = { name, ...(await definitionFrom({ ...fromEnvironment, ...options }, terminal)) };
+  const preflight = await api.send<PreflightView>("POST", "/preflight", definition);
+  const fails = preflight.checks.some(({ level }) => level === "error");
+  if (options.dryRun) {
+    terminal.result(preflight, [
+      ...checkLines(preflight.checks),
+      fails ? "The source cannot be created." : "The source can be created.",
+    ]);
+    return fails ? EXIT.negative : EXIT.ok;
+  }
+  // Creating refuses with the first error alone.
+  const firstError = preflight.checks.find(({ level }) => level === "error");
+  terminal.note(checkLines(preflight.checks.filter((check) => check !== firstError && check.level !== "ok")));
+  const source = await api.send<SourceView>("POST", "/sources", definition);
+  terminal.print([`Created ${name}, with ${countOf(source.exports.length, "table")}.`]);
+  await reportCopy(client, source, undefined, options);
+  return EXIT.ok;
+}
+
+/** Ends a verb that has started a copy. */
+export async function reportCopy(
+  client: Client,
+  source: SourceView,
+  tables: string[] | undefined,
+  { wait, timeout }: WaitOptions,
+): Promise<void> {
+  if (!wait) {
+    client.terminal.result(source, [`Follow the copy with: tidemark status ${source.name}`]);
+    return;
+  }
+  const { offset } = await awaitCatchUp(client, source.name, { tables }, timeout);
+  client.terminal.result(await client.api.get(sourceRoute(source.name)), [`Caught up to ${offset}.`]);
+}
+
+async function showStatus(
+  client: Client,
+  name: string | undefined,
+  options: { watch?: boolean; once?: boolean; check?: boolean },
+): Promise<ExitCode> {
+  const { api, terminal } = client;
+  if (options.watch && !terminal.isLive)
+    throw usageFailure("--watch needs a terminal.", "In a script, use status --json or wait.");
+  const draw = (state: SourceView | SourceView[], rows?: number): Line[] =>
+    Array.isArray(state) ? listLines(state) : statusLines(state, rows);
+  const state = await watch(client, {
+    read: () => api.get<SourceView | SourceView[]>(name === undefined ? "/sources" : sourceRoute(name)),
+    draw,
+    isOver: (state) => !options.watch && (options.once === true || !terminal.isLive || ![state].flat().some(isCopying)),
+  });
+  terminal.result(state, draw(state));
+  return options.check && ![state].flat().every(isHealthy) ? EXIT.negative : EXIT.ok;
+}
+
+async function updateSource({ api, terminal }: Client, name: string, options: Options): Promise<void> {
+  const patch = await definitionFrom(options, terminal);
+  if (Object.values(patch).every((value) => value === undefined))
+    throw usageFailure("No change was given.", "See tidemark update --help.");
+  terminal.result(await api.send("PATCH", sourceRoute(name), patch), [`Updated ${name}.`]);
+}
+
+async function setRunning({ api, terminal }: Client, name: string, verb: "pause" | "resume"): Promise<void> {
+  terminal.result(await api.send("POST", sourceRoute(name, `/${verb}`)), [
+    verb === "pause" ? `Paused ${name}. The upstream keeps its WAL until it is resumed.` : `Resumed ${name}.`,
+  ]);
+}
+
+async function waitForSource(
+  client: Client,
+  name: string,
+  tables: string[],
+  options: WaitOptions & { primary?: boolean },
+): Promise<void> {
+  const request = { ...(tables.length > 0 && { tables }), ...(options.primary && { relative_to: "primary" as const }) };
+  const answer = await awaitCatchUp(client, name, request, options.timeout);
+  client.terminal.result(answer, [`Caught up to ${answer.offset} of the ${answer.relative_to}.`]);
+}
+
+async function showEvents({ api, terminal }: Client, name: string, { limit }: { limit: number }): Promise<void> {
+  const answer = await api.get<EventListView>(sourceRoute(name, `/events?limit=${limit}`));
+  const tones = { info: "dim", warning: "yellow", error: "red" } as const;
+  const rows = answer.events
+    .toReversed()
+    .map(({ at, level, table, message }) => [shortTime(at), toned(tones[level], level), table ?? "", message]);
+  terminal.result(answer, columns(["TIME", "LEVEL", "TABLE", "EVENT"], rows));
+}
+
+async function recoverSource(
+  { api, terminal }: Client,
+  name: string,
+  options: Options & { yes?: boolean },
+): Promise<void> {
+  const connections = await connectionsFrom(options, terminal);
+  const recover = (how: object): Promise<RecoveryView> =>
+    api.send("POST", sourceRoute(name, "/recover"), { ...connections, ...how });
+  const plan = await recover({ dry_run: true });
+  const outcome = plan.method === "continue" ? "continue with no copy" : "copy every table again";
+  if (options.dryRun) {
+    terminal.result(plan, [`${name} would ${outcome}.`, ...indented(plan.reason)]);
+    return;
+  }
+  if (plan.method === "resnapshot") await terminal.confirm(`${plan.reason} So ${name} must ${outcome}.`, options.yes);
+  const done = await recover({ expected_method: plan.method });
+  terminal.result(done, [`${name} will ${outcome}.`, ...indented(done.reason), ...leftLines(done.left)]);
+}
+
+async function deleteSource(
+  { api, terminal }: Client,
+  name: string,
+  { yes, force = false }: { yes?: boolean; force?: boolean },
+): Promise<void> {
+  // A name that does not exist is told before the question.
+  await api.get(sourceRoute(name));
+  await terminal.confirm(`This ends the replication of ${name} for good. The copied tables stay.`, yes);
+  const answer = await api.send<DeletionView>("DELETE", sourceRoute(name, force ? "?force=true" : ""));
+  terminal.result(answer, [`Deleted ${name}.`, ...leftLines(answer.left)]);
+}
+
+function leftLines(left: string[]): Line[] {
+  return left.map((remains) => [toned("yellow", "Left, to remove by hand: "), remains]);
+}

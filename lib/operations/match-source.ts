@@ -1,0 +1,74 @@
+/** Only the server can tell whether a source matches a definition: it alone has the passwords and the tables' true names. */
+import { isDeepStrictEqual } from "node:util";
+import { z } from "zod";
+import { definitionSchema, type Definition, type TableSelection } from "../domain/definition";
+import type { SourceChanges } from "../domain/source-changes";
+import type { SourceRow } from "../store/sources";
+import type { Store } from "../store/store";
+import { readStandingSelection } from "./get-definition";
+import { withSource } from "./support/find-source";
+import { parseBody } from "./support/parse-body";
+import { examinePatch, recordRevision, type Revision } from "./update-source";
+
+export const matchRequestSchema = definitionSchema
+  .partial({ name: true, upstream_url: true, destination_url: true })
+  .extend({ primary_url: definitionSchema.shape.primary_url.unwrap().optional() });
+
+export const matchQuerySchema = z.strictObject({ dry_run: z.stringbool().default(false) });
+
+/** A field that is left out goes back to its default, except that a connection string stays. */
+export async function matchSource(store: Store, name: string, body: unknown, query?: unknown): Promise<SourceChanges> {
+  const wanted = parseBody(matchRequestSchema, body);
+  const { dry_run } = parseBody(matchQuerySchema, query);
+  const { revision, awaitWorker } = await withSource(store, name, async (source) => {
+    const revision = await examineDifference(store, source, wanted);
+    return { revision, awaitWorker: revision && !dry_run ? await recordRevision(store, source, revision) : null };
+  });
+  await awaitWorker?.();
+  return {
+    fields: revision?.changed ?? [],
+    tables_added: revision?.reselection?.added ?? [],
+    tables_removed: revision?.reselection?.removed ?? [],
+  };
+}
+
+/** Leaves out what only looks different: another spelling or order of tables, or a default that comes out the same. */
+async function examineDifference(
+  store: Store,
+  source: SourceRow,
+  wanted: z.output<typeof matchRequestSchema>,
+): Promise<Revision | null> {
+  const stored = source.definition;
+  const standing = await readStandingSelection(store, source);
+  const { tables, horizon_guard, ...others } = wanted;
+  const patch: Partial<Definition> = {
+    ...others,
+    // Without a primary the default is known, and no server need be asked.
+    horizon_guard: horizon_guard ?? (stored.primary || wanted.primary_url ? null : "off"),
+    ...(!isSameSelection(tables, standing) && { tables }),
+  };
+  const revision = await examinePatch(store, source, patch, true);
+  if (!revision) return null;
+
+  const { reselection: chosen, definition } = revision;
+  const keepsTables =
+    chosen?.added.length === 0 &&
+    chosen.removed.length === 0 &&
+    [standing, stored.tables].some((selection) => isSameSelection(chosen.tables, selection));
+  const changed = revision.changed.filter((field) =>
+    field === "tables" ? !keepsTables : field !== "horizon_guard" || definition.horizon_guard !== stored.horizon_guard,
+  );
+  if (changed.length === 0) return null;
+  if (!keepsTables) return { ...revision, changed };
+  return { ...revision, changed, reselection: null, definition: { ...definition, tables: stored.tables } };
+}
+
+function isSameSelection(a: TableSelection, b: TableSelection): boolean {
+  const sorted = (selection: TableSelection): unknown =>
+    selection === "all"
+      ? selection
+      : Array.isArray(selection)
+        ? selection.toSorted()
+        : { schemas: selection.schemas.toSorted() };
+  return isDeepStrictEqual(sorted(a), sorted(b));
+}
