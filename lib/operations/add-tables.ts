@@ -19,7 +19,10 @@ import { Servers } from "./support/servers";
 import { canonicalNames } from "./support/upstream-tables";
 import { listOf } from "./support/wording";
 
-const requestSchema = z.strictObject({ tables: namedTablesSchema, existing_rows: existingRowsSchema.optional() });
+export const requestSchema = z.strictObject({
+  tables: namedTablesSchema,
+  existing_rows: existingRowsSchema.optional(),
+});
 
 type Request = z.output<typeof requestSchema>;
 

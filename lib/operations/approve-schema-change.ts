@@ -13,7 +13,7 @@ import { parseBody } from "./support/parse-body";
 import { Servers } from "./support/servers";
 import { listOf } from "./support/wording";
 
-const requestSchema = z.strictObject({ id: z.string().trim().min(1).max(KIB) });
+export const requestSchema = z.strictObject({ id: z.string().trim().min(1).max(KIB) });
 
 /** Answers once a running worker has taken the tables off hold, so that a `wait` may follow. */
 export async function approveSchemaChange(store: Store, name: string, body: unknown): Promise<SourceView> {

@@ -11,7 +11,7 @@ import { namedTablesSchema, parseBody } from "./support/parse-body";
 import { Servers } from "./support/servers";
 import { canonicalNames, UpstreamTables } from "./support/upstream-tables";
 
-const requestSchema = z.strictObject({ tables: namedTablesSchema });
+export const requestSchema = z.strictObject({ tables: namedTablesSchema });
 
 export async function connectedTables(store: Store, name: string, body: unknown): Promise<ConnectedTablesView> {
   const request = parseBody(requestSchema, body);

@@ -9,7 +9,7 @@ import { cutoverRunning, refuseIfCutOver, refuseIfFailed, withSource } from "./s
 import { parseBody } from "./support/parse-body";
 import { jobView } from "./support/source-view";
 
-const requestSchema = z
+export const requestSchema = z
   .strictObject({
     rehearse: z.boolean().default(false),
     stop_writers: z.boolean().default(false),

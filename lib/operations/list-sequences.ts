@@ -9,7 +9,7 @@ import { Servers } from "./support/servers";
 
 const LIMIT_MAX = 100_000;
 
-const querySchema = z.strictObject({
+export const querySchema = z.strictObject({
   search: z.string().max(KIB).default(""),
   limit: z.coerce.number().int().min(1).max(LIMIT_MAX).default(LIMIT_MAX),
 });

@@ -17,7 +17,7 @@ import { jobView } from "./support/source-view";
 import { canonicalNames, UpstreamTables } from "./support/upstream-tables";
 import { listOf } from "./support/wording";
 
-const requestSchema = z.strictObject({ tables: namedTablesSchema, preview: z.boolean().default(false) });
+export const requestSchema = z.strictObject({ tables: namedTablesSchema, preview: z.boolean().default(false) });
 
 /** On a paused source the job waits until it is resumed. */
 export async function refreshTables(store: Store, name: string, body: unknown): Promise<JobView<"refresh">> {

@@ -15,7 +15,7 @@ import { Servers } from "./support/servers";
 import { canonicalNames, refuseRepeated, UpstreamTables } from "./support/upstream-tables";
 import { listOf } from "./support/wording";
 
-const requestSchema = z.strictObject({ tables: namedTablesSchema });
+export const requestSchema = z.strictObject({ tables: namedTablesSchema });
 
 /** Their rows stay in the destination. */
 export async function removeTables(store: Store, name: string, body: unknown): Promise<SourceView> {

@@ -27,7 +27,7 @@ import { stillAwaited } from "./support/wait-verdict";
 
 const RETRY_MS = 250;
 
-const requestSchema = z.strictObject({
+export const requestSchema = z.strictObject({
   timeout_seconds: z.number().positive().max(WAIT_SECONDS_MAX).default(10),
   tables: tableListSchema.optional(),
   relative_to: z.enum(["upstream", "primary"]).default("upstream"),

@@ -111,8 +111,14 @@ function copyProgress({ snapshot_records_known: known, snapshot_records_staged: 
 }
 
 function progressOf(entry: ExportView): string {
-  if (entry.phase === "copy") return copyProgress(entry);
-  return entry.phase?.replace("_", " ") ?? "";
+  if (entry.phase !== "copy") return entry.phase?.replace("_", " ") ?? "";
+  const { snapshot_records_per_second: rate, snapshot_records_known: known, snapshot_records_staged: staged } = entry;
+  const parts = [
+    copyProgress(entry),
+    rate && `${formatCount(rate)}/s`,
+    rate && known > staged && `~${formatSeconds(Math.ceil((known - staged) / rate))} left`,
+  ];
+  return parts.filter(Boolean).join(", ");
 }
 
 function notesOf({ refreshing, append_only, drift, parked_bytes }: ExportView): string {

@@ -184,8 +184,14 @@ async function showEvents({ api, terminal }: Client, name: string, { limit }: { 
   const tones = { info: "dim", warning: "yellow", error: "red" } as const;
   const rows = answer.events
     .toReversed()
-    .map(({ at, level, table, message }) => [shortTime(at), toned(tones[level], level), table ?? "", message]);
-  terminal.result(answer, columns(["TIME", "LEVEL", "TABLE", "EVENT"], rows));
+    .map(({ at, level, actor, table, message }) => [
+      shortTime(at),
+      toned(tones[level], level),
+      actor ?? "",
+      table ?? "",
+      message,
+    ]);
+  terminal.result(answer, columns(["TIME", "LEVEL", "BY", "TABLE", "EVENT"], rows));
 }
 
 async function recoverSource(

@@ -82,7 +82,7 @@ export function parseYaml(file: string, bytes: Uint8Array): YamlFile {
     faultsFailure(file, [{ line: text.slice(0, offset).split("\n").length, cause, remedy }]);
 
   if (text.includes("\0")) throw fail(text.indexOf("\0"), "This is not text in UTF-8.", "Save the file as UTF-8.");
-  const oddIndent = /^[ -]*[^\S\n\t ]+[^\s#]/m.exec(text);
+  const oddIndent = /^[ -]*[^\S\n\t ][^\S\n]*[^\s#]/m.exec(text);
   if (oddIndent)
     throw fail(
       oddIndent.index,

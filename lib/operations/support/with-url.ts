@@ -3,7 +3,7 @@ import { definitionSchema } from "../../domain/definition";
 import { parseBody } from "./parse-body";
 import { Servers, type Server } from "./servers";
 
-const requestSchema = z.strictObject({ url: definitionSchema.shape.upstream_url });
+export const requestSchema = z.strictObject({ url: definitionSchema.shape.upstream_url });
 
 /** For a request about one connection string, which belongs to no source yet. */
 export async function withUrl<Result>(body: unknown, work: (server: Server) => Promise<Result>): Promise<Result> {

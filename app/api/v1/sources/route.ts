@@ -4,3 +4,5 @@ import { listSources } from "@/lib/operations/list-sources";
 
 export const GET = apiRoute<object>(({ store }) => listSources(store));
 export const POST = apiRoute<object>(({ store, body }) => createSource(store, body), 201);
+
+export * from "@/app/_server/other-methods";

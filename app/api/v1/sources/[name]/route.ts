@@ -12,3 +12,5 @@ export const PUT = apiRoute(({ store, params, body, query }) =>
 export const DELETE = apiRoute(({ store, params, query }) =>
   deleteSource(store, params.name, Object.fromEntries(query)),
 );
+
+export * from "@/app/_server/other-methods";

@@ -2,3 +2,5 @@ import { apiRoute } from "@/app/_server/api-route";
 import { cancelJob } from "@/lib/operations/cancel-job";
 
 export const POST = apiRoute<{ id: string }>(({ store, params }) => cancelJob(store, params.id));
+
+export * from "@/app/_server/other-methods";

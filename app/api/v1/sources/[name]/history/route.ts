@@ -5,3 +5,5 @@ import { getHistory } from "@/lib/operations/get-history";
 export const GET = apiRoute(({ store, params, query }) =>
   getHistory(store, params.name, { ...Object.fromEntries(query), tables: query.getAll("tables") }),
 );
+
+export * from "@/app/_server/other-methods";

@@ -2,3 +2,5 @@ import { apiRoute } from "@/app/_server/api-route";
 import { pauseSource } from "@/lib/operations/pause-source";
 
 export const POST = apiRoute(({ store, params }) => pauseSource(store, params.name));
+
+export * from "@/app/_server/other-methods";

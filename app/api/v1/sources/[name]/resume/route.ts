@@ -2,3 +2,5 @@ import { apiRoute } from "@/app/_server/api-route";
 import { resumeSource } from "@/lib/operations/resume-source";
 
 export const POST = apiRoute(({ store, params }) => resumeSource(store, params.name));
+
+export * from "@/app/_server/other-methods";

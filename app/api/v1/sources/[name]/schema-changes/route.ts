@@ -2,3 +2,5 @@ import { apiRoute } from "@/app/_server/api-route";
 import { listSchemaChanges } from "@/lib/operations/list-schema-changes";
 
 export const GET = apiRoute(({ store, params }) => listSchemaChanges(store, params.name));
+
+export * from "@/app/_server/other-methods";

@@ -4,3 +4,5 @@ import { getHorizonHistory } from "@/lib/operations/get-history";
 export const GET = apiRoute(({ store, params, query }) =>
   getHorizonHistory(store, params.name, Object.fromEntries(query)),
 );
+
+export * from "@/app/_server/other-methods";
