@@ -4,6 +4,7 @@ rule_files:
 
 tests:
   - name: a healthy source and a paused one fire nothing
+    interval: 1m
     input_series:
       - { series: 'up{job="tidemark"}', values: 1x20 }
       - { series: 'tidemark_source_status{source="shop",status="running"}', values: 1x20 }
@@ -26,6 +27,7 @@ tests:
         exp_samples: []
 
   - name: every rule fires, and once though two servers are scraped
+    interval: 1m
     input_series:
       - { series: 'up{job="tidemark"}', values: 0x20 }
       - { series: 'tidemark_source_status{source="a",status="failed",instance="1"}', values: 1x20 }
