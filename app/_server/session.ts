@@ -56,7 +56,7 @@ export function authorize(viewer: Viewer | null, role: Role): Viewer {
     throw new Refusal(401, {
       code: "unauthorized",
       message: "The token is missing, wrong or revoked.",
-      hint: "Sign in, or send the header `Authorization: Bearer TOKEN`. Use a token from Settings, TIDEMARK_TOKEN, or the one in the link that Tidemark printed.",
+      hint: "Sign in, or send the header `Authorization: Bearer TOKEN`. Use a named token, TIDEMARK_TOKEN, or the one in the link that Tidemark printed.",
     });
   if (role === "admin" && viewer.role !== "admin")
     throw new Refusal(403, {

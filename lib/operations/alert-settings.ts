@@ -1,6 +1,7 @@
 import { alertLimitsRequestSchema, type AlertLimits, type AlertListView } from "../domain/alerts";
 import { lockAlerts, readAlertLimits, readAlerts, writeAlertLimits } from "../store/alerts";
 import type { Store } from "../store/store";
+import { audit } from "./support/audit";
 import { parseBody } from "./support/parse-body";
 
 export async function listAlerts(store: Store): Promise<AlertListView> {
@@ -22,10 +23,12 @@ export function getAlertLimits(store: Store): Promise<AlertLimits> {
 
 export async function updateAlertLimits(store: Store, body: unknown): Promise<AlertLimits> {
   const changes = parseBody(alertLimitsRequestSchema, body);
-  return store.write(async (db) => {
+  const updated = await store.write(async (db) => {
     await lockAlerts(db);
     const limits = { ...(await readAlertLimits(db)), ...changes };
     await writeAlertLimits(db, limits);
     return limits;
   });
+  audit(`set the alerts' limits ${JSON.stringify(changes)}`);
+  return updated;
 }

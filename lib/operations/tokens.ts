@@ -11,6 +11,7 @@ import { Refusal } from "../domain/problem";
 import { countTokens, deleteToken, insertToken, readTokens } from "../store/access";
 import { currentActor } from "../store/actor";
 import type { Store } from "../store/store";
+import { audit } from "./support/audit";
 import { hashOf, newNamedToken } from "./support/credentials";
 import { parseBody } from "./support/parse-body";
 
@@ -30,21 +31,23 @@ export async function createToken(store: Store, body: unknown): Promise<NewToken
       hint: "Name the token after the person or program that will use it.",
     });
   const token = newNamedToken();
-  return store.write(async (db) => {
+  const created = await store.write(async (db) => {
     if ((await countTokens(db)) >= TOKENS_MAX)
       throw new Refusal(409, {
         code: "too_many_tokens",
         message: `There are already ${TOKENS_MAX} tokens.`,
         hint: "Revoke those that are no longer used.",
       });
-    const created = await insertToken(db, { hash: hashOf(token), name, role, createdBy: currentActor() });
-    if (created) return { ...created, token };
+    return insertToken(db, { hash: hashOf(token), name, role, createdBy: currentActor() });
+  });
+  if (!created)
     throw new Refusal(409, {
       code: "token_exists",
       message: `There is already a token named ${JSON.stringify(name)}.`,
       hint: "Choose another name, or revoke that token first.",
     });
-  });
+  audit(`made the ${role} token ${JSON.stringify(name)}`);
+  return { ...created, token };
 }
 
 /** Its browser sessions end with it. */
@@ -56,7 +59,10 @@ export async function revokeToken(store: Store, asked: string): Promise<Revocati
       message: "The built-in admin token cannot be revoked while Tidemark runs.",
       hint: "Change TIDEMARK_TOKEN, or delete the file `token` in the data directory, and restart.",
     });
-  if (name !== undefined && (await store.write((db) => deleteToken(db, name)))) return { revoked: name };
+  if (name !== undefined && (await store.write((db) => deleteToken(db, name)))) {
+    audit(`revoked the token ${JSON.stringify(name)}`);
+    return { revoked: name };
+  }
   // The name is not repeated: it may be a token, given by mistake.
   throw new Refusal(404, {
     code: "unknown_token",

@@ -24,6 +24,7 @@ import {
 import { groupAlerts } from "./alerts/decide";
 import { firingMessage, testMessage } from "./alerts/messages";
 import { postMessage } from "./alerts/post";
+import { audit } from "./support/audit";
 import { parseBody } from "./support/parse-body";
 
 export async function listWebhooks(store: Store): Promise<WebhookListView> {
@@ -36,7 +37,7 @@ export async function createWebhook(store: Store, body: unknown): Promise<Webhoo
   const { host, hostname } = new URL(request.url);
   const name = request.name ?? hostname;
   const id = randomUUID();
-  return store.write(async (db) => {
+  const created = await store.write(async (db) => {
     await lockAlerts(db);
     if ((await readWebhooks(db)).length >= WEBHOOKS_MAX)
       throw new Refusal(409, {
@@ -56,16 +57,20 @@ export async function createWebhook(store: Store, body: unknown): Promise<Webhoo
     await queueMessages(db, id, [...firing.values()].map(firingMessage));
     return readWebhookView(db, webhook);
   });
+  audit(`added the webhook ${JSON.stringify(name)}`);
+  return created;
 }
 
 /** Its undelivered messages go with it. */
-export function deleteWebhook(store: Store, name: string): Promise<WebhookDeletionView> {
-  return store.write(async (db) => {
+export async function deleteWebhook(store: Store, name: string): Promise<WebhookDeletionView> {
+  const deleted = await store.write(async (db) => {
     await lockAlerts(db);
     const webhook = await findWebhook(db, name);
     await forgetWebhook(db, webhook.id);
-    return { deleted: webhook.name };
+    return webhook.name;
   });
+  audit(`deleted the webhook ${JSON.stringify(deleted)}`);
+  return { deleted };
 }
 
 /** Sends one message at once, past the queue. */
