@@ -4,3 +4,5 @@ import { METRICS_CONTENT_TYPE, renderMetrics } from "@/lib/operations/metrics";
 const headers = { "Content-Type": METRICS_CONTENT_TYPE, "Cache-Control": "no-store" };
 
 export const GET = apiRoute<object>(async ({ store }) => new Response(await renderMetrics(store), { headers }));
+
+export * from "@/app/_server/other-methods";

@@ -6,3 +6,5 @@ export async function GET(): Promise<Response> {
   const health = await checkHealth(runtimeStore());
   return json(health, health.status === "ok" ? 200 : 503);
 }
+
+export * from "@/app/_server/other-methods";

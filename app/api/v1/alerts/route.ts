@@ -2,3 +2,5 @@ import { apiRoute } from "@/app/_server/api-route";
 import { listAlerts } from "@/lib/operations/alert-settings";
 
 export const GET = apiRoute<object>(({ store }) => listAlerts(store));
+
+export * from "@/app/_server/other-methods";

@@ -3,3 +3,5 @@ import { createWebhook, listWebhooks } from "@/lib/operations/webhooks";
 
 export const GET = apiRoute<object>(({ store }) => listWebhooks(store), 200, "admin");
 export const POST = apiRoute<object>(({ store, body }) => createWebhook(store, body), 201);
+
+export * from "@/app/_server/other-methods";

@@ -3,3 +3,5 @@ import { getAlertLimits, updateAlertLimits } from "@/lib/operations/alert-settin
 
 export const GET = apiRoute<object>(({ store }) => getAlertLimits(store));
 export const PATCH = apiRoute<object>(({ store, body }) => updateAlertLimits(store, body));
+
+export * from "@/app/_server/other-methods";

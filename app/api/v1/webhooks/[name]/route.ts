@@ -2,3 +2,5 @@ import { apiRoute } from "@/app/_server/api-route";
 import { deleteWebhook } from "@/lib/operations/webhooks";
 
 export const DELETE = apiRoute(({ store, params }) => deleteWebhook(store, params.name));
+
+export * from "@/app/_server/other-methods";

@@ -7,3 +7,5 @@ export const POST = apiRoute(
   200,
   "read_only",
 );
+
+export * from "@/app/_server/other-methods";

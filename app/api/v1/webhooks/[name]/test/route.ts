@@ -2,3 +2,5 @@ import { apiRoute } from "@/app/_server/api-route";
 import { testWebhook } from "@/lib/operations/webhooks";
 
 export const POST = apiRoute(({ store, params }) => testWebhook(store, params.name));
+
+export * from "@/app/_server/other-methods";
