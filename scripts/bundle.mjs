@@ -1,4 +1,4 @@
-import { readdir, rm } from "node:fs/promises";
+import { chmod, readdir, rm } from "node:fs/promises";
 import path from "node:path";
 import { build } from "esbuild";
 
@@ -37,4 +37,5 @@ export async function bundle(directory, programs = ["cli", "web", "worker"]) {
       }),
     ),
   );
+  if (programs.includes("cli")) await chmod(path.join(directory, "cli.js"), 0o755);
 }
