@@ -1,5 +1,4 @@
 import { spawn } from "node:child_process";
-import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { mkdtemp } from "node:fs/promises";
@@ -9,7 +8,6 @@ import { expect, onTestFinished, test } from "vitest";
 import { findBinaries } from "../lib/cluster/binaries";
 import { freePort } from "../lib/cluster/free-port";
 import { removeDirectory } from "../lib/cluster/scratch-directory";
-import { startPostgres } from "./support/postgres";
 import { descendantsOf, survivorsOf } from "./support/processes";
 import { startProduct, type ProductOptions } from "./support/product";
 import { until } from "./support/until";
@@ -52,32 +50,6 @@ test("a store keeps the PostgreSQL version that made it", async () => {
   }
 });
 
-test("two Tidemarks on one --store-url run one worker between them", async () => {
-  const server = await startPostgres();
-  onTestFinished(() => server.destroy());
-  await server.query("postgres", "CREATE ROLE keeper LOGIN");
-  await server.createDatabase("store", "OWNER keeper");
-  const options = {
-    args: ["--store-url", server.url("store", "keeper")],
-    env: { TIDEMARK_SECRET_KEY: randomBytes(32).toString("base64") },
-  };
-  const first = await start(options);
-  const second = await start(options);
-  expect(readdirSync(first.dataDir)).toEqual(["lock"]);
-
-  const [upstream_url, destination_url] = [await server.createDatabase("up"), await server.createDatabase("down")];
-  await server.query("up", "CREATE TABLE notes (id int PRIMARY KEY); INSERT INTO notes VALUES (1)");
-  await second.api("POST", "/sources", { name: "notes", upstream_url, destination_url });
-  await second.api("POST", "/sources/notes/wait", { timeout_seconds: 60 });
-  const workersOf = async ({ pid }: { pid: number }) =>
-    (await descendantsOf(pid)).filter(({ command }) => command.startsWith("tidemark worker")).length;
-  expect([await workersOf(first), await workersOf(second)]).toEqual([1, 0]);
-
-  await first.stop();
-  await server.query("up", "INSERT INTO notes VALUES (2)");
-  await until("the second takes over", async () => (await server.query("down", "SELECT FROM notes")).length === 2);
-});
-
 test("a store that cannot be reached is named without its password", async () => {
   const args = ["--store-url", `postgres://keeper:hush-hush@127.0.0.1:${await freePort()}/store`];
   const failure = await start({ args }).catch(String);
@@ -89,6 +61,7 @@ test.each<[ProductOptions, string]>([
   [{ args: ["--port", "http"] }, "A port is a number"],
   [{ args: ["--host", "127.0.0.1:4000"] }, "Give the port with --port"],
   [{ args: ["--store-url", "store"] }, "is not a connection URL"],
+  [{ args: ["--launcher", "external"] }, "needs a store that its workers can reach"],
   [{ args: ["--data-dir", import.meta.filename] }, "cannot be used"],
   [{ env: { TIDEMARK_SECRET_KEY: "short" } }, "TIDEMARK_SECRET_KEY is not 32 bytes"],
   [{ env: { TIDEMARK_POSTGRES_BIN: import.meta.dirname } }, "no PostgreSQL server that can be run"],

@@ -4,6 +4,7 @@ import { messageOf, ProblemError } from "../domain/problem";
 import { runAlerts } from "../operations/alerts/run-alerts";
 import { migrateStore } from "../store/migrate";
 import { openStore, type Store } from "../store/store";
+import { checkOtherServersKeys } from "../store/supervision";
 import type { Launcher } from "../supervisor/launcher";
 import { processLauncher } from "../supervisor/process-launcher";
 import { Supervisor } from "../supervisor/supervisor";
@@ -55,7 +56,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     }
     const store = openStore({ url: storeUrl, secretKey, connectionsMax: STORE_CONNECTIONS_MAX });
     defer(() => Promise.race([store.close(), sleep(STORE_CLOSE_TIMEOUT_MS)]));
-    await Promise.race([migrate(store), untilAborted(stop.signal)]);
+    await Promise.race([prepareStore(store), untilAborted(stop.signal)]);
     if (stop.signal.aborted) return;
 
     const { TIDEMARK_TOKEN: _token, TIDEMARK_DEMO: _demo, ...inherited } = process.env;
@@ -76,9 +77,10 @@ export async function serve(options: ServeOptions): Promise<void> {
   if (stop.signal.reason instanceof ProblemError) throw stop.signal.reason;
 }
 
-async function migrate(store: Store): Promise<void> {
+async function prepareStore(store: Store): Promise<void> {
   try {
     await migrateStore(store, MIGRATIONS_FOLDER);
+    await checkOtherServersKeys(store);
   } catch (error) {
     if (error instanceof ProblemError) throw error;
     // Drizzle's own message is the whole statement; the server's is its cause.

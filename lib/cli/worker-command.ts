@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { messageOf, ProblemError } from "../domain/problem";
 import { sqlStateOf } from "../postgres/sqlstate";
+import { checkStoreVersion } from "../store/migrate";
 import { readSourceByName } from "../store/sources";
 import { openStore, type Store } from "../store/store";
 import { WORKER_STORE_CONNECTIONS_MAX } from "../store/worker-link";
@@ -13,6 +14,7 @@ import { untilAborted } from "./lifetime";
 import { listen, type Address } from "./listen";
 import { createLog, logStrayOutput } from "./log";
 import { checkStoreUrl } from "./options";
+import { MIGRATIONS_FOLDER } from "./package-root";
 import { loadSecretKey } from "./secrets";
 
 export interface WorkerCommandOptions {
@@ -67,6 +69,7 @@ async function findSource(store: Store, name: string, log: Logger): Promise<stri
   const deadline = performance.now() + STORE_WAIT_MS;
   for (let isFirst = true; ; isFirst = false) {
     try {
+      await checkStoreVersion(store, MIGRATIONS_FOLDER);
       const source = await store.read((db) => readSourceByName(db, name));
       if (source) return source.id;
       throw new ProblemError({

@@ -23,11 +23,11 @@ function ownCache(): string {
   return path.join(process.env.XDG_CACHE_HOME || path.join(homedir(), ".cache"), "tidemark");
 }
 
-/** The bin directories of finished installations, the newest version of each cache first. */
+/** The bin directories of finished PostgreSQL installations, the newest version of each cache first. */
 export async function cachedBinDirectories(): Promise<string[]> {
   const prefixes: string[] = [];
   for (const cache of new Set([ownCache(), SYSTEM_CACHE])) {
-    const names = await readdir(cache).catch(() => []);
+    const names = (await readdir(cache).catch(() => [])).filter((name) => name.startsWith("postgresql-"));
     prefixes.push(...names.toSorted((a, b) => b.localeCompare(a)).map((name) => path.join(cache, name)));
   }
   return prefixes.filter(isComplete).map((prefix) => path.join(prefix, "bin"));
@@ -42,41 +42,51 @@ export async function installFromCondaForge(
   major: number,
   announce?: (message: string) => void,
 ): Promise<string | null> {
-  if (!(await run("micromamba", ["--version"]).catch(() => null))) return null;
-  const cache = ownCache();
-  const prefix = path.join(cache, `postgresql-${major}`);
-  announce?.(`Installing PostgreSQL ${major} from conda-forge into ${prefix}`);
   try {
-    await mkdir(cache, { recursive: true });
-    await chmod(cache, 0o755);
-    const release = await lockfile.lock(cache, {
-      lockfilePath: path.join(cache, "install.lock"),
-      stale: 30_000,
-      retries: { retries: INSTALL_TIMEOUT_MS / LOCK_POLL_MS, factor: 1, minTimeout: LOCK_POLL_MS },
-    });
-    try {
-      if (!isComplete(prefix)) await createEnvironment(prefix, major);
-    } finally {
-      await release();
-    }
+    return await ensureCondaPackage("postgresql", String(major), announce);
   } catch (error) {
     throw new ProblemError(
       {
         code: "postgres_install_failed",
-        message: `PostgreSQL ${major} could not be installed into ${prefix}: ${messageOf(error)}`,
+        message: `PostgreSQL ${major} could not be installed into ${ownCache()}: ${messageOf(error)}`,
         hint: `Try again, or install it yourself ("apt install postgresql-${major}" or "brew install postgresql@${major}").`,
       },
       { cause: error },
     );
   }
+}
+
+/** Gives the bin directory of a package's own environment in the cache, or null if it is missing and micromamba too. */
+export async function ensureCondaPackage(
+  name: string,
+  version: string,
+  announce?: (message: string) => void,
+): Promise<string | null> {
+  const cache = ownCache();
+  const prefix = path.join(cache, `${name}-${version}`);
+  if (isComplete(prefix)) return path.join(prefix, "bin");
+  if (!(await run("micromamba", ["--version"]).catch(() => null))) return null;
+  announce?.(`Installing ${name} ${version} from conda-forge into ${prefix}`);
+  await mkdir(cache, { recursive: true });
+  await chmod(cache, 0o755);
+  const release = await lockfile.lock(cache, {
+    lockfilePath: path.join(cache, "install.lock"),
+    stale: 30_000,
+    retries: { retries: INSTALL_TIMEOUT_MS / LOCK_POLL_MS, factor: 1, minTimeout: LOCK_POLL_MS },
+  });
+  try {
+    if (!isComplete(prefix)) await createEnvironment(prefix, `${name}=${version}`);
+  } finally {
+    await release();
+  }
   return path.join(prefix, "bin");
 }
 
-async function createEnvironment(prefix: string, major: number): Promise<void> {
+async function createEnvironment(prefix: string, specification: string): Promise<void> {
   await rm(prefix, { recursive: true, force: true });
   const create = ["create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"];
   // A stricter umask would make programs that the server's user cannot run.
-  await run("sh", ["-c", 'umask 022 && exec micromamba "$@"', "sh", ...create, `postgresql=${major}`], {
+  await run("sh", ["-c", 'umask 022 && exec micromamba "$@"', "sh", ...create, specification], {
     timeout: INSTALL_TIMEOUT_MS,
     maxBuffer: 16 * MIB,
   });

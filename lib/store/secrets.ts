@@ -1,4 +1,4 @@
-import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
+import { createCipheriv, createDecipheriv, createHash, randomBytes } from "node:crypto";
 import { DefiniteError } from "../domain/problem";
 
 const CIPHER = "aes-256-gcm";
@@ -18,6 +18,11 @@ export class SecretBox {
         message: `The secret key must be ${KEY_BYTES} bytes in base64.`,
         hint: "Make one with: openssl rand -base64 32",
       });
+  }
+
+  /** Tells keys apart, and gives none away. */
+  get fingerprint(): string {
+    return createHash("sha256").update("fingerprint").update(this.#key).digest("hex").slice(0, 16);
   }
 
   seal(text: string, owner: string): string {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { eq, sql } from "drizzle-orm";
 import { hasExpired, type Lease, type LeaseHolder } from "../domain/lease";
-import type { Problem } from "../domain/problem";
+import { ProblemError, type Problem } from "../domain/problem";
 import { resumeAbandonedRecovery } from "./abandoned-recoveries";
 import { insertEvents } from "./events";
 import { leaseHolder } from "./leases";
@@ -18,6 +18,10 @@ export interface WantedWorker {
   wanted: boolean;
   /** Rises when a running worker must be replaced. */
   launchRevision: number;
+  /** A worker holds it, and is reporting. */
+  isLeased: boolean;
+  workerStatus: SourceRow["workerStatus"];
+  error: Problem | null;
 }
 
 export interface WorkerState {
@@ -39,12 +43,18 @@ const LOCK_RETRY_MS = 250;
 /** The server ends the session of a supervisor that is frozen or whose machine is gone, which frees the lock. */
 const LOCK_IDLE_TIMEOUT = "15s";
 const LOCK_PING_MS = 3000;
+const SESSION_NAME = "tidemark supervisor ";
 
 export async function listWantedWorkers(store: Store): Promise<WantedWorker[]> {
-  const { id: sourceId, name, launchRevision, intent, status } = sources;
-  const rows = await store.read((db) => db.select({ sourceId, name, launchRevision, intent, status }).from(sources));
+  const { id: sourceId, name, launchRevision, intent, status, workerStatus, error } = sources;
+  const columns = { sourceId, name, launchRevision, intent, status, workerStatus, error, holder: leaseHolder };
+  const rows = await store.read((db) => db.select(columns).from(sources));
   for (const row of rows) if (row.intent === "recover") await resumeAbandonedRecovery(store, row.name);
-  return rows.map(({ intent, status, ...row }) => ({ ...row, wanted: isWorkerWanted({ intent, status }) }));
+  return rows.map(({ intent, status, holder, ...row }) => ({
+    ...row,
+    wanted: isWorkerWanted({ intent, status }),
+    isLeased: holder !== null && !hasExpired(holder),
+  }));
 }
 
 /** What a launcher has seen of a source's worker. The word of a worker that holds the lease counts for more. */
@@ -115,6 +125,22 @@ export function watchSources(store: Store, onChange: () => void): () => void {
   });
 }
 
+/** Each server makes a key of its own unless it is given one, and could then open none of the others' sources. */
+export async function checkOtherServersKeys(store: Store): Promise<void> {
+  const others = await store.read((db) =>
+    db.execute(sql`
+      SELECT FROM pg_stat_activity
+      WHERE datname = current_database() AND starts_with(application_name, ${SESSION_NAME})
+        AND application_name <> ${SESSION_NAME + store.secrets.fingerprint}`),
+  );
+  if (others.rowCount)
+    throw new ProblemError({
+      code: "secret_key_wrong",
+      message: "Another Tidemark uses this store with another secret key.",
+      hint: "Set TIDEMARK_SECRET_KEY to that one's key, which is in its environment or in the file secret-key of its data directory.",
+    });
+}
+
 /** Waits until no other supervisor holds the lock. Rejects if `signal` aborts first, or the store cannot be reached. */
 export async function holdSupervisorLock(store: Store, signal: AbortSignal): Promise<SupervisorLock> {
   const session = await store.openSession();
@@ -127,7 +153,10 @@ export async function holdSupervisorLock(store: Store, signal: AbortSignal): Pro
   });
   try {
     signal.throwIfAborted();
-    await session.query("SELECT set_config('idle_session_timeout', $1, false)", [LOCK_IDLE_TIMEOUT]);
+    await session.query(
+      "SELECT set_config('idle_session_timeout', $1, false), set_config('application_name', $2, false)",
+      [LOCK_IDLE_TIMEOUT, SESSION_NAME + store.secrets.fingerprint],
+    );
     while (!(await tryLock(session, "supervisor"))) await sleep(LOCK_RETRY_MS, undefined, { signal });
   } catch (error) {
     await session.end();
