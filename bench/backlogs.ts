@@ -5,8 +5,9 @@ import type { Stage } from "./stage";
 export interface Backlog {
   title: string;
   setUp(database: string): Promise<unknown>;
-
   writes: string;
+  /** It updates or deletes in a table that has no key. */
+  changesKeyless?: true;
 }
 
 /** Commits inside the server, which makes a backlog far sooner than a client could. */
@@ -66,6 +67,7 @@ export function backlogs(stage: Stage): Record<"pgbench" | "updates" | "inserts"
       writes: transactions(updates, `a := ${pick(100)}; UPDATE counter SET n = n + 1, at = now() WHERE id = a;`),
     },
     keyless: {
+      changesKeyless: true,
       title: `${Math.ceil(keyless / 10)} updates and deletes on a keyless table of ${keyless} rows`,
       setUp: sql(`CREATE TABLE bag AS SELECT g AS n, md5(g::text) AS v FROM generate_series(1, ${keyless}) g;
                   ALTER TABLE bag REPLICA IDENTITY FULL`),

@@ -1,6 +1,7 @@
 import type { Backlog } from "./backlogs";
 import { Figures } from "./figures";
 import { startDelayProxy } from "./delay-proxy";
+import { allPeers } from "./other-peers";
 import { TidemarkPeer, inTurn, newPeers, type Peer } from "./peers";
 import { secondsOf, untilRow, withClient, type Stage } from "./stage";
 
@@ -19,7 +20,7 @@ export async function measureCatchUp(
   stage: Stage,
   runs: number,
   backlog: Backlog,
-  peersOf: (stage: Stage, database: string) => Promise<Peer[]> = newPeers,
+  peersOf: (stage: Stage, database: string) => Promise<Peer[]> = backlog.changesKeyless ? newPeers : allPeers,
 ): Promise<Figures> {
   const { upstream, destination } = stage;
   const figures = new Figures(`Backlog of ${backlog.title}, from resume to caught up`);

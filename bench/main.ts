@@ -33,20 +33,22 @@ const WORKLOADS: Record<string, Workload> = {
 };
 
 const command = new Command("npm run bench --")
-  .description("Measures Tidemark beside a native subscription, on PostgreSQL 18 servers of its own with fsync on.")
+  .description("Measures Tidemark beside a native subscription, on PostgreSQL servers of its own with fsync on.")
   .addOption(new Option("--only <workloads...>", "run only these").choices(Object.keys(WORKLOADS)))
   .option("--runs <count>", "runs of each workload", "3")
   .option("--size <factor>", "scales rows, tables and backlogs", "1")
+  .option("--major <version>", "of both servers; pgcopydb and pglogical join where they are installed for it", "18")
   .parse();
-const { only, runs, size } = z
+const { only, runs, size, major } = z
   .object({
     only: z.array(z.string()).optional(),
     runs: z.coerce.number().int().positive(),
     size: z.coerce.number().positive(),
+    major: z.coerce.number().int(),
   })
   .parse(command.opts());
 
-await Stage.using(size, async (stage) => {
+await Stage.using({ size, major }, async (stage) => {
   const version = await stage.upstream.psql("postgres", "SHOW server_version");
   const machine = `${os.availableParallelism()} cores of ${os.cpus()[0]?.model ?? "unknown make"}, ${Math.round(os.totalmem() / 2 ** 30)} GiB`;
   console.log(

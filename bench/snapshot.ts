@@ -2,7 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { initializePgbench } from "../test/support/pgbench";
 import { runProgram } from "../test/support/run-program";
 import { Figures } from "./figures";
-import { dumpSchema, inTurn, newPeers, type Peer } from "./peers";
+import { allPeers, findPgcopydb, timePgcopydb } from "./other-peers";
+import { dumpSchema, inTurn, type Peer } from "./peers";
 import { secondsOf, type Stage } from "./stage";
 
 const IDLE_SECONDS = 20;
@@ -14,7 +15,7 @@ async function timeCopies(
   figures: Figures,
   afterwards?: (peer: Peer) => Promise<void>,
 ): Promise<void> {
-  for (const peer of inTurn(await newPeers(stage, database), run)) {
+  for (const peer of inTurn(await allPeers(stage, database), run)) {
     await peer.prepare();
     await stage.settle();
     figures.add(peer.name, await secondsOf(() => peer.create()), "s");
@@ -47,8 +48,10 @@ export async function measureSnapshot(stage: Stage, runs: number): Promise<Figur
   const figures = new Figures(`Snapshot of pgbench at scale ${scale}, from create to streaming`);
   const database = await stage.newDatabase(stage.upstream);
   await initializePgbench(stage.upstream, database, { scale });
+  const pgcopydb = await findPgcopydb(stage.upstream.major);
   for (let run = 0; run < runs; run++) {
     await timeCopies(stage, database, run, figures);
+    if (pgcopydb) figures.add("pgcopydb, the copy alone", await timePgcopydb(stage, pgcopydb, database), "s");
     figures.add("limit: psql piped to psql", await timePipe(stage, database), "s");
   }
   await stage.dropDatabase(stage.upstream, database);

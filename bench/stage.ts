@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { tableDifferences } from "../test/support/compare";
@@ -14,6 +16,21 @@ const SETTINGS = {
 const POLL_MS = 10;
 const WAIT_MS_MAX = 3_600_000;
 
+/** Restarts the servers with pglogical loaded, if they have it. */
+async function loadPglogical(servers: readonly TestPostgres[]): Promise<boolean> {
+  for (const server of servers) {
+    const [found] = await server.query<{ directory: string }>(
+      "postgres",
+      "SELECT setting AS directory FROM pg_config WHERE name = 'PKGLIBDIR'",
+    );
+    if (!found || !existsSync(path.join(found.directory, "pglogical.so"))) return false;
+    await server.query("postgres", "ALTER SYSTEM SET shared_preload_libraries = pglogical");
+    await server.query("postgres", "ALTER SYSTEM SET max_worker_processes = 32");
+    await server.restart();
+  }
+  return true;
+}
+
 /** The servers and the Tidemark that every measurement shares. */
 export class Stage {
   private databases = 0;
@@ -22,11 +39,15 @@ export class Stage {
     readonly upstream: TestPostgres,
     readonly destination: TestPostgres,
     readonly product: Product,
+    readonly hasPglogical: boolean,
     /** Scales every workload; 1 is the full size. */
     private readonly size: number,
   ) {}
 
-  static async using(size: number, work: (stage: Stage) => Promise<void>): Promise<void> {
+  static async using(
+    { size, major }: { size: number; major: number },
+    work: (stage: Stage) => Promise<void>,
+  ): Promise<void> {
     const started: { destroy(): Promise<void> }[] = [];
     const keep = <Thing extends (typeof started)[number]>(thing: Thing): Thing => (started.unshift(thing), thing);
     const stop = async (): Promise<void> => {
@@ -34,9 +55,12 @@ export class Stage {
     };
     for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => void stop().then(() => process.exit(1)));
     try {
-      const upstream = keep(await startPostgres({ fsync: true, settings: SETTINGS }));
-      const destination = keep(await startPostgres({ fsync: true, settings: { ...SETTINGS, wal_level: "replica" } }));
-      await work(new Stage(upstream, destination, keep(await startProduct()), size));
+      const upstream = keep(await startPostgres({ major, fsync: true, settings: SETTINGS }));
+      const destination = keep(
+        await startPostgres({ major, fsync: true, settings: { ...SETTINGS, wal_level: "replica" } }),
+      );
+      const hasPglogical = await loadPglogical([upstream, destination]);
+      await work(new Stage(upstream, destination, keep(await startProduct()), hasPglogical, size));
     } finally {
       await stop();
     }
@@ -53,7 +77,8 @@ export class Stage {
   }
 
   async dropDatabase(server: TestPostgres, name: string): Promise<void> {
-    await server.query("postgres", `DROP DATABASE ${name} WITH (FORCE)`);
+    // DROP DATABASE waits for every process to take a signal, which pglogical 2.4.2's supervisor never does.
+    if (!this.hasPglogical) await server.query("postgres", `DROP DATABASE ${name} WITH (FORCE)`);
   }
 
   /** So that no measurement pays for the writes of the one before. */

@@ -182,11 +182,14 @@ describe.each([16, 18])("a standby on PostgreSQL %i", (major) => {
       expect(found).toContainEqual(expect.objectContaining({ ...held, ...holder }));
 
     const own = await rig.pair(`${ITEMS} CREATE PUBLICATION own FOR TABLE items`, { upstream: primary });
+    // Or a record of running transactions, which the primary writes now and then unasked, could end the wait unseen.
+    await own.up.session("BEGIN; SELECT pg_current_xact_id()");
     await replayed(standby, primary);
     await own.create({ upstream_url: standby.url(own.name, OWNER), publication: "own" });
     await until("it says what it waits for", async () => {
       return (await own.view()).warnings.some(({ message }) => message.includes("no primary_url"));
     });
+    await own.up.endSessions();
     await until("it streams once the primary is woken", async () => {
       await replayed(standby, primary);
       return (await own.table("items")).status === "streaming";
