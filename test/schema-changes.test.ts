@@ -97,6 +97,32 @@ test("what cannot be proved is refreshed, that table alone", async () => {
   expect((await refreshed(pair)).filter(sure)).toEqual(names.map((name) => `public.${name}`).filter(sure));
 });
 
+test("enum labels that traded names unseen never leave a row with the wrong one", async () => {
+  const columns = { plain: "mood", nested: "mood[]", keyed: "mood UNIQUE NOT NULL", unused: "mood", back: "tone" };
+  const pair = await started(`CREATE TYPE mood AS ENUM ('ok'); CREATE TYPE tone AS ENUM ('a', 'b');
+    ${Object.entries(columns)
+      .map(([name, type]) => `CREATE TABLE ${name} (id int PRIMARY KEY, v ${type});`)
+      .join("")}
+    ALTER TABLE keyed REPLICA IDENTITY USING INDEX keyed_v_key;
+    CREATE TABLE gains (id int PRIMARY KEY); CREATE TABLE gains_safely (id int PRIMARY KEY)`);
+  // As one who is used to native replication would, so that the stream has no reason to stop at it.
+  await pair.down.run(`ALTER TYPE mood ADD VALUE 'x"'`);
+  const swap = (type: string) =>
+    ["'a' TO 't'", "'b' TO 'a'", "'t' TO 'b'"].map((names) => `ALTER TYPE ${type} RENAME VALUE ${names};`).join("");
+  await unseen(
+    pair,
+    `ALTER TYPE mood ADD VALUE 'x"'; INSERT INTO plain VALUES (1, 'x"'); INSERT INTO keyed VALUES (1, 'x"');
+    INSERT INTO nested VALUES (1, ARRAY['x"'::mood]); INSERT INTO unused VALUES (1, 'ok');
+    ALTER TYPE mood RENAME VALUE 'x"' TO 'y'; ALTER TYPE mood ADD VALUE 'x"';
+    INSERT INTO keyed VALUES (2, 'x"'); DELETE FROM keyed WHERE id = 2;
+    ${swap("tone")} INSERT INTO back VALUES (1, 'a'); ${swap("tone")}
+    BEGIN; CREATE TYPE size AS ENUM ('a', 'b'); ALTER TABLE gains ADD v size; INSERT INTO gains VALUES (1, 'a'); ${swap("size")} COMMIT;
+    CREATE TYPE kind AS ENUM ('a', 'b'); ALTER TABLE gains_safely ADD v kind; INSERT INTO gains_safely VALUES (1, 'a');`,
+  );
+  await expectSameDatabase(pair);
+  expect(await refreshed(pair)).toEqual(["back", "gains", "keyed", "nested", "plain"].map((name) => `public.${name}`));
+});
+
 test("partitions come and go, and a dropped one keeps its rows outside its parent", async () => {
   const pair = await started(`${PARTITIONED} CREATE TABLE loose (LIKE p INCLUDING ALL); INSERT INTO loose VALUES (35)`);
   await pair.up.run(`BEGIN;

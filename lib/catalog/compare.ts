@@ -90,10 +90,12 @@ function typeChanges(old: TypeShape, types: readonly TypeShape[]): string[] {
   // Whatever stopped using it is a change of its own.
   if (!type) return [];
   if (!isDeepStrictEqual(old.attributes, type.attributes)) return [`The attributes of type ${type.name} changed.`];
-  const labels = new Map(type.labels.map(({ oid, label }) => [oid, label]));
-  return old.labels
-    .filter(({ oid, label }) => labels.get(oid) !== label)
-    .map(({ oid, label }) => `Label '${label}' of type ${type.name} was renamed to '${labels.get(oid) ?? ""}'.`);
+  const labels = new Map(type.labels.map((label) => [label.oid, label]));
+  return old.labels.flatMap(({ oid, label, catalogXmin }) => {
+    const [now, subject] = [labels.get(oid), `Label '${label}' of type ${type.name}`];
+    if (now?.label !== label) return `${subject} was renamed to '${now?.label ?? ""}'.`;
+    return now.catalogXmin === catalogXmin ? [] : `${subject} may have had another name for a while.`;
+  });
 }
 
 /** Under `publish_via_partition_root`, nothing that is done to a leaf as a whole is in the stream. */

@@ -10,8 +10,8 @@ import type { Connection } from "../postgres/connection";
 import { quoteIdentifier } from "../postgres/quote";
 import { rowAffectingChanges } from "./compare";
 import type { TableDefinition } from "./definition-types";
+import { doubtfulLabels } from "./enum-labels";
 import { holds } from "./fit";
-import { findObjects } from "./prerequisite-plan";
 import type { ColumnShape, TableShape } from "./types";
 
 export interface Described {
@@ -29,24 +29,6 @@ export async function readFills(connection: Connection, oid: number): Promise<Fi
     [oid],
   );
   return new Map(rows.map(({ name, value }) => [name, value]));
-}
-
-/**
- * A label that is new to the table may have had another name when a row was written. The destination refuses such a row,
- * unless it has that name too. Names an enum where it might.
- */
-export async function findStrayLabel(
-  destination: Connection,
-  from: Described,
-  to: Described,
-): Promise<string | undefined> {
-  const grown = to.definition.prerequisites.filter(
-    ({ oid, labels }) => labels && labels.length !== from.shape.types.find((type) => type.oid === oid)?.labels.length,
-  );
-  const found = await findObjects(destination, grown);
-  return grown.find((type) =>
-    found.get(type)?.labels?.some(({ label }) => !type.labels?.some((own) => own.label === label)),
-  )?.description;
 }
 
 export function columnAt<Column extends { attnum: number }>(
@@ -93,6 +75,11 @@ function columnObstacle(from: Described, to: Described): string | null {
 export function obstacleToInPlace(from: Described, to: Described): string | null {
   const obstacle = hasSameColumns(from.shape, to.shape) ? null : columnObstacle(from, to);
   if (obstacle) return obstacle;
+  // Under a wrong key one row takes another's place, and leaves no trace to look for.
+  const doubt = doubtfulLabels(from.shape, to.shape).find(({ columns }) =>
+    columns.some(({ name }) => to.shape.keyColumns.includes(name)),
+  );
+  if (doubt) return `the labels added to type ${doubt.type.name}, which is in its key, may have had each other's names`;
   // What remains once everything that can be followed in place is taken as done.
   const { schema, name, attachment } = to.shape;
   const newName = (old: string): string => {

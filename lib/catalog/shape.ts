@@ -42,14 +42,15 @@ const LEAVES = `(
 
 // Indexes count by name and content, not by OID, which REINDEX CONCURRENTLY changes.
 const DEFINITION = `ROW(c.relnatts, c.relpartbound, c.relreplident, c.reloptions,
-  ARRAY(SELECT ROW(attnum, attname, atttypid, atttypmod, attnotnull, attidentity, attgenerated, attcollation)
+  ARRAY(SELECT ROW(attnum, attname, atttypid, atttypmod, attnotnull, attidentity, attgenerated, attcollation,
+                   attstorage, attcompression, attstattarget, attoptions)
         FROM pg_attribute a WHERE ${userColumnsSql("a", "c.oid")} ORDER BY attnum),
   ARRAY(SELECT ROW(objid, refobjsubid) FROM pg_depend WHERE (refclassid, refobjid, classid) = (c.tableoid, c.oid, c.tableoid)
         AND refobjsubid > 0 AND EXISTS (SELECT FROM pg_sequence WHERE seqrelid = objid) ORDER BY objid),
   ARRAY(SELECT ROW(adnum, adbin) FROM pg_attrdef WHERE adrelid = c.oid ORDER BY adnum),
   ARRAY(SELECT ROW(conname, contype, condeferrable, condeferred, convalidated, connoinherit, conkey, conexclop, conbin)
         FROM pg_constraint WHERE conrelid = c.oid AND contype IN ('c', 'p', 'u', 'x', 'n') ORDER BY conname),
-  ARRAY(SELECT ROW((SELECT ROW(relname, relam, reloptions, relispartition) FROM pg_class WHERE oid = indexrelid), indisunique, indisreplident,
+  ARRAY(SELECT ROW((SELECT ROW(relname, relam, reloptions, relispartition) FROM pg_class WHERE oid = indexrelid), indisunique, indisreplident, indisclustered,
                    indnkeyatts, indkey, indclass, indcollation, indoption, indexprs, indpred)::text COLLATE "C"
         FROM pg_index WHERE indrelid = c.oid AND indisvalid ORDER BY 1))`;
 
@@ -100,12 +101,16 @@ export async function readShapes(connection: Connection, oids: readonly number[]
   return new Map(
     rows.map((row) => {
       const types = typesFrom(typeOidsOf(row));
+      const holdersOf = (oid: number): number[] =>
+        row.columns.flatMap(({ attnum, typeOid }) =>
+          typesFrom([typeOid]).some((type) => type.oid === oid) ? attnum : [],
+        );
       const shape: TableShape = {
         ...identified(row),
         leaves: row.leaves?.map(identified) ?? null,
         types: types
           .filter((type) => type.hasMembers)
-          .map(({ oid, name, labels, attributes }) => ({ oid, name, labels, attributes })),
+          .map(({ oid, name, labels, attributes }) => ({ oid, name, labels, attributes, heldBy: holdersOf(oid) })),
         definitionDigest: createHash("sha256")
           .update(JSON.stringify([row.definitionDigest, types]))
           .digest("base64url"),

@@ -2,7 +2,7 @@ import type { Connection } from "../postgres/connection";
 import { FIRST_USER_OID, jsonListSql, userColumnsSql } from "./sql";
 import type { TypeShape } from "./types";
 
-export interface UsedType extends TypeShape {
+export interface UsedType extends Omit<TypeShape, "heldBy"> {
   /** The types that its values are made of. */
   parts: number[];
   /** An enum or a composite. */
@@ -19,13 +19,22 @@ const PARTS_SQL = `ARRAY(
     UNION SELECT rngtypid FROM pg_range WHERE t.oid = rngmultitypid) parts (part)
   WHERE part >= ${String(FIRST_USER_OID)} ORDER BY 1)`;
 
+// The array type's dependency on the enum is written by CREATE TYPE, and never again.
+const LABELS_SQL = jsonListSql(
+  `json_build_object('oid', e.oid::int8, 'label', e.enumlabel, 'catalogXmin', e.xmin::text, 'isOriginal', EXISTS (
+     SELECT FROM pg_depend d WHERE (d.classid, d.objid, d.deptype) = (t.tableoid, t.typarray, 'i')
+       AND d.xmin = e.xmin AND d.cmin = e.cmin))`,
+  "e.enumsortorder",
+  "pg_enum e WHERE e.enumtypid = t.oid",
+);
+
 const TYPES_SQL = `
   WITH RECURSIVE used (oid) AS (
     SELECT unnest($1::oid[])
     UNION SELECT unnest((SELECT ${PARTS_SQL} FROM pg_type t WHERE t.oid = used.oid)) FROM used)
   SELECT t.oid, format('%I.%I', n.nspname, t.typname) AS name, ${PARTS_SQL} AS parts,
     t.typtype IN ('e', 'c') AS "hasMembers",
-    ${jsonListSql("json_build_object('oid', oid::int8, 'label', enumlabel)", "enumsortorder", "pg_enum WHERE enumtypid = t.oid")} AS labels,
+    ${LABELS_SQL} AS labels,
     ${jsonListSql(
       "json_build_object('attnum', attnum, 'name', attname, 'typeOid', atttypid::int8, 'typeModifier', atttypmod)",
       "attnum",

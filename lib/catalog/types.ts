@@ -32,11 +32,22 @@ export interface ColumnShape {
   generationDigest: string | null;
 }
 
+export interface LabelShape {
+  oid: number;
+  label: string;
+  /** The transaction that last wrote the label's catalog row, as a rename does. */
+  catalogXmin: string;
+  /** That row stems from the command that created the type, so the label never had another name. */
+  isOriginal: boolean;
+}
+
 /** An enum or a composite type that a table's values hold, at any depth. */
 export interface TypeShape {
   oid: number;
   name: string;
-  labels: { oid: number; label: string }[];
+  /** The attnums of the columns that hold it. */
+  heldBy: number[];
+  labels: LabelShape[];
   attributes: Pick<ColumnShape, "attnum" | "name" | "typeOid" | "typeModifier">[];
 }
 

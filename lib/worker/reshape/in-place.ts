@@ -5,7 +5,8 @@
  * parked changes are then converted to the new shape and replayed up to the position. There the rows are exactly those
  * that the upstream had when its new rules were read, so the rules can be added. The new baseline commits with it all.
  */
-import { columnsOnlyIn, findStrayLabel } from "../../catalog/in-place";
+import { doubtfulLabels, findDoubtfulRows, findStrayLabel } from "../../catalog/enum-labels";
+import { columnsOnlyIn } from "../../catalog/in-place";
 import { createPrerequisites } from "../../catalog/prerequisites";
 import { reshapeAfterMerge, reshapeBeforeMerge } from "../../catalog/reshape";
 import { readTargets } from "../../catalog/target";
@@ -14,10 +15,12 @@ import { namesOf, standAside } from "../../destination/passing-names";
 import { releaseNamesStatement } from "../../destination/progress";
 import { BEGIN_WRITING } from "../../destination/writer";
 import type { Lsn } from "../../domain/lsn";
+import { TableError } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
 import { runPipeline } from "../../postgres/pipeline";
 import { quoteIdentifier } from "../../postgres/quote";
 import { countReplayed, replayParked, type Replayed } from "../catch-up/replay";
+import { schemaChanged } from "../errors";
 import type { Export } from "../export";
 import { checkTargetFits } from "../fitting";
 import { forEachTable } from "../holding";
@@ -45,7 +48,7 @@ export async function findDestinationObstacle(
       !from.shape.columns.some((column) => column.name === name);
     const early = columnsOnlyIn(to.shape, from.shape).find(({ name }) => isForeign(name));
     if (early) return `the destination already has a column ${quoteIdentifier(early.name)}, with values of its own`;
-    const stray = await findStrayLabel(loader, from, to);
+    const stray = await findStrayLabel(loader, from.shape, to.definition);
     if (stray) return `its parked rows may hold a former label of ${stray}`;
   }
   return null;
@@ -75,7 +78,13 @@ async function write(loader: Connection, examined: readonly Examined[], position
       baseline: to,
       convert: changeConverter(from.shape, to.shape, fills),
     };
-    return replayParked(loader, table, into, { from: table.record.offset ?? position, to: position });
+    const done = await replayParked(loader, table, into, { from: table.record.offset ?? position, to: position });
+    const type = await findDoubtfulRows(loader, into.target, doubtfulLabels(from.shape, to.shape));
+    if (type)
+      throw new TableError(
+        schemaChanged([`Rows hold new labels of type ${type}, which may have had each other's names.`]),
+      );
+    return done;
   });
   // Indexes and constraints cannot be added to a table whose deferred checks are outstanding.
   await loader.execute("SET CONSTRAINTS ALL IMMEDIATE");
