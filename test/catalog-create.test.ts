@@ -3,6 +3,7 @@ import { createTable, finishTable } from "../lib/catalog/create-table";
 import { readDefinition, readDefinitions as readMany } from "../lib/catalog/definition";
 import { misfits } from "../lib/catalog/fit";
 import { createPrerequisites } from "../lib/catalog/prerequisites";
+import { releaseStandIns } from "../lib/catalog/stand-in";
 import { readTargets } from "../lib/catalog/target";
 import { TableError } from "../lib/domain/problem";
 import { runPipeline } from "../lib/postgres/pipeline";
@@ -39,7 +40,7 @@ const RICH = `
     m kinds.mood DEFAULT 'low', n kinds.nothing, p kinds.positive, c kinds.code CHECK (kinds.is_code(c)), parts kinds.part[],
     spans spare.spans, home z_address, word text COLLATE kinds.posix, body text, during tsrange, flag boolean DEFAULT (1 > 2 OR true),
     twice bigint GENERATED ALWAYS AS (id * kinds.rank(m)) STORED,
-    CONSTRAINT "the key" PRIMARY KEY (id) INCLUDE (down) WITH (fillfactor = 70), UNIQUE (down, m) DEFERRABLE INITIALLY DEFERRED,
+    CONSTRAINT "the key" PRIMARY KEY (id) INCLUDE (down) WITH (fillfactor = 70), UNIQUE (down, m) WITH (fillfactor = 71) DEFERRABLE INITIALLY DEFERRED,
     EXCLUDE USING gist (down WITH =, during WITH &&) WHERE (flag), CHECK (m::int > 0), CHECK (down OPERATOR(kinds.<->) 1 < 99)
   ) WITH (fillfactor = 80, toast.autovacuum_enabled = off);
   SET search_path = "Odd ""one""", ext, public;
@@ -54,10 +55,20 @@ const RICH = `
   CREATE TABLE own_row (id int, v int);
   CREATE FUNCTION total(own_row) RETURNS int IMMUTABLE RETURN $1.id + $1.v;
   CREATE FUNCTION next_id() RETURNS int RETURN (SELECT max(id) + 1 FROM own_row);
-  ALTER TABLE own_row ALTER id SET DEFAULT next_id(); CREATE INDEX ON own_row (total(own_row));
+  ALTER TABLE own_row ALTER id SET DEFAULT next_id(); CREATE INDEX by_total ON own_row (total(own_row));
+  ALTER INDEX by_total ALTER 1 SET STATISTICS 9;
+  CREATE FUNCTION only_generates(int) RETURNS int IMMUTABLE RETURN $1; CREATE TEXT SEARCH CONFIGURATION only_generates (COPY = simple);
+  CREATE TABLE derived (n int, m int GENERATED ALWAYS AS (only_generates(n)) STORED,
+    words tsvector GENERATED ALWAYS AS (to_tsvector('only_generates', n::text)) STORED);
   CREATE TABLE no_columns (); ALTER TABLE no_columns REPLICA IDENTITY FULL;
 
-  CREATE TABLE event (id serial, region text, v int CHECK (v > 0), PRIMARY KEY (id, region)) PARTITION BY LIST (region);
+  CREATE TABLE place (id serial PRIMARY KEY, name text NOT NULL CHECK (name <> ''), twice int GENERATED ALWAYS AS (id * 2) STORED);
+  CREATE TABLE dated (since date DEFAULT '2000-01-01', name text);
+  CREATE TABLE city (name text, people int NOT NULL CHECK (people > 0), own int GENERATED ALWAYS AS IDENTITY) INHERITS (place, dated);
+  CREATE TABLE capital (UNIQUE (id)) INHERITS (city) WITH (fillfactor = 60); ALTER TABLE capital ALTER since SET DEFAULT now();
+  INSERT INTO capital (name, people, own) VALUES ('Rome', 1, 1);
+
+  CREATE TABLE event (id serial, region text, v int CHECK (v > 0), PRIMARY KEY (id, region) WITH (fillfactor = 90)) PARTITION BY LIST (region);
   CREATE INDEX event_v ON event (v);
   CREATE TABLE south PARTITION OF event FOR VALUES IN ('south') PARTITION BY HASH (id);
   CREATE TABLE south_0 PARTITION OF south FOR VALUES WITH (MODULUS 2, REMAINDER 0);
@@ -79,14 +90,16 @@ const ONLY_18 = `
   CREATE TABLE booking_1 PARTITION OF booking FOR VALUES IN (1); INSERT INTO booking (room) VALUES (1);`;
 
 async function copyAll(upstream: OwnedDatabase, destination: OwnedDatabase) {
-  for (const definition of await readDefinitions(upstream))
-    await copyTable(upstream.connection, destination.connection, definition);
+  const definitions = await readDefinitions(upstream);
+  for (const definition of definitions) await copyTable(upstream.connection, destination.connection, definition);
+  await releaseStandIns(destination.connection, definitions);
 }
 
 async function copyAllAtOnce(upstream: OwnedDatabase, destination: OwnedDatabase) {
   const definitions = await readDefinitions(upstream);
   const pairs = await Promise.all(definitions.map(() => Promise.all([upstream.connect(), destination.connect()])));
   await Promise.all(pairs.map(([from, to], index) => copyTable(from, to, definitions[index]!)));
+  await releaseStandIns(destination.connection, definitions);
 }
 
 describe.each([
@@ -118,7 +131,8 @@ describe.each([
 test("tables read together are defined as each is alone, and one that is gone spoils no other", async () => {
   const upstream = await database(18, RICH);
   const together = await readDefinitions(upstream);
-  for (const definition of together) expect(await readDefinition(upstream.connection, definition.oid)).toEqual(definition);
+  for (const definition of together)
+    expect(await readDefinition(upstream.connection, definition.oid)).toEqual(definition);
   const [gone, kept] = (await readMany(upstream.connection, [{ oid: 1 }, together[0]!])).values();
   expect([gone, kept]).toMatchObject([{ problem: { code: "table_dropped" } }, together[0]]);
 });

@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import type { TableDefinition } from "../lib/catalog/definition";
 import { createPrerequisites } from "../lib/catalog/prerequisites";
 import { reshapeAfterMerge, reshapeBeforeMerge } from "../lib/catalog/reshape";
+import { releaseStandIns } from "../lib/catalog/stand-in";
 import { TableError } from "../lib/domain/problem";
 import { quoteName } from "../lib/postgres/quote";
 import {
@@ -27,6 +28,10 @@ const PLAIN = `
 
 // Each list is applied step by step to one database, with a refresh after every step.
 const PLAIN_CHANGES = [
+  `ALTER TABLE t ALTER a SET STATISTICS 5, ALTER a SET STORAGE MAIN, ALTER a SET (n_distinct = 2), ALTER b SET COMPRESSION pglz, CLUSTER ON by_b;
+   ALTER INDEX by_b SET (fillfactor = 40); ALTER INDEX by_b ALTER 1 SET STATISTICS 7; ALTER INDEX t_pkey SET (fillfactor = 41)`,
+  `ALTER TABLE t ALTER a SET STATISTICS -1, ALTER a SET STORAGE EXTENDED, ALTER a RESET (n_distinct), ALTER b SET COMPRESSION DEFAULT,
+     SET WITHOUT CLUSTER; ALTER INDEX by_b RESET (fillfactor); ALTER INDEX by_b ALTER 1 SET STATISTICS -1`,
   "ALTER TABLE t ADD token uuid NOT NULL DEFAULT gen_random_uuid() UNIQUE, ADD more bigserial, ADD twice int GENERATED ALWAYS AS (id * 2) STORED",
   "ALTER TABLE t DROP token, DROP more, DROP twice",
   "ALTER TABLE t DROP last; ALTER TABLE t ADD last int NOT NULL DEFAULT 4",
@@ -84,12 +89,19 @@ const INHERITED = `
   CREATE TABLE a_child (own int) INHERITS (t); CREATE TABLE z_child () INHERITS (t); CREATE TABLE grandchild () INHERITS (z_child);
   INSERT INTO t VALUES (1, 'a', 'b', 1); INSERT INTO a_child VALUES (2, 'a', 'b', 2); INSERT INTO grandchild VALUES (30, 'a', 'b', 3);`;
 
+const CHILD_CHANGES = [
+  "ALTER TABLE a_child ADD extra int NOT NULL DEFAULT 1 CHECK (extra > 0); ALTER TABLE a_child RENAME own TO mine",
+  "ALTER TABLE a_child DROP mine, ALTER extra TYPE bigint, ALTER extra DROP NOT NULL",
+  "ALTER TABLE a_child NO INHERIT t",
+];
+
 type Pair = [from: TableDefinition, to: TableDefinition];
 
 async function copied(script: string, majors = [18, 18]) {
   const [upstream, destination] = [await database(majors[0]!, script), await database(majors[1]!)];
   let definitions = await readDefinitions(upstream);
   for (const definition of definitions) await copyTable(upstream.connection, destination.connection, definition);
+  await releaseStandIns(destination.connection, definitions);
 
   async function refreshTogether(pairs: Pair[]) {
     const { connection } = destination;
@@ -108,6 +120,7 @@ async function copied(script: string, majors = [18, 18]) {
       return [from!, to];
     });
     for (const group of together ? [pairs] : pairs.map((pair) => [pair])) await refreshTogether(group);
+    await releaseStandIns(destination.connection, current);
     definitions = current;
     return current;
   }
@@ -116,16 +129,6 @@ async function copied(script: string, majors = [18, 18]) {
 
 function rowsOf(db: OwnedDatabase, tables: TableDefinition[]) {
   return db.run(tables.map((table) => `SELECT to_jsonb(x) FROM ${quoteName(table)} x ORDER BY 1;`).join(""));
-}
-
-// Inherited columns are the child's own in the destination, which a dump shows. Its catalog does not otherwise differ.
-function outlineOf(db: OwnedDatabase) {
-  return db.run(`
-    SELECT table_name, column_name, data_type, is_nullable, column_default FROM information_schema.columns
-      WHERE table_schema = 'public' ORDER BY 1, 2;
-    SELECT conrelid::regclass::text, conname, pg_get_constraintdef(oid) FROM pg_constraint
-      WHERE connamespace = 'public'::regnamespace AND contype <> 'n' ORDER BY 1, 2;
-    SELECT inhrelid::regclass::text, inhparent::regclass::text FROM pg_inherits ORDER BY 1, 2`);
 }
 
 describe.each([
@@ -137,20 +140,21 @@ describe.each([
     ["a plain table", PLAIN, PLAIN_CHANGES, true],
     ["partitions, refreshed together", PARTITIONED, PARTITION_CHANGES, true],
     ["partitions, refreshed one by one", PARTITIONED, PARTITION_CHANGES, false],
-    ["inheriting tables", INHERITED, [...SHARED_CHANGES, "ALTER TABLE a_child NO INHERIT t"], false],
+    ["inheriting tables", INHERITED, [...SHARED_CHANGES, ...CHILD_CHANGES], false],
   ])("the destination follows each change to %s", async (_, script, changes, together) => {
     const { upstream, destination, refresh } = await copied(script, majors);
-    // NOT NULL constraints keep the names that they were made with.
+    // A NOT NULL constraint that a table shares with its relatives keeps the name that it was made with.
     const dump = async (db: OwnedDatabase) =>
-      (await dumpSchema(db, destination)).map((sql) => sql.replace(/CONSTRAINT \S+ NOT NULL/g, "NOT NULL"));
-    const schemaOf = script === INHERITED ? outlineOf : dump;
+      (await dumpSchema(db, destination)).map((sql) =>
+        script === PLAIN ? sql : sql.replace(/CONSTRAINT \S+ NOT NULL/g, "NOT NULL"),
+      );
 
     for (const change of changes) {
       await upstream.run(change);
       const tables = await refresh(together).catch((cause: unknown) => {
         throw new Error(change, { cause });
       });
-      expect(await schemaOf(destination), change).toEqual(await schemaOf(upstream));
+      expect(await dump(destination), change).toEqual(await dump(upstream));
       expect(await rowsOf(destination, tables), change).toBe(await rowsOf(upstream, tables));
     }
   });

@@ -4,6 +4,8 @@ import { DdlRunner } from "./ddl-runner";
 import type { TableDefinition } from "./definition-types";
 import { linkTable } from "./hierarchy";
 import { createMissing } from "./prerequisites";
+import { createChildSql, standInOf } from "./stand-in";
+import { findBody } from "./table-body";
 import { createTableSql, finishTableSql } from "./table-ddl";
 
 function runnerFor(destination: Connection, definition: TableDefinition, verb: string, hint: string): DdlRunner {
@@ -18,7 +20,8 @@ export async function createTable(destination: Connection, definition: TableDefi
   const virtual = definition.columns.find(({ generated }) => generated === "virtual");
   if (virtual && destination.major < 18)
     throw ddl.problem(`column ${quoteIdentifier(virtual.name)} is a virtual generated one, which takes PostgreSQL 18`);
-  await ddl.run(createTableSql(definition, destination.major));
+  const createSql = definition.inheritanceParents.length > 0 ? createChildSql : createTableSql;
+  await ddl.run(createSql(definition, destination.major));
 }
 
 /**
@@ -30,6 +33,7 @@ export async function finishTable(destination: Connection, definition: TableDefi
   const ddl = runnerFor(destination, definition, "finish", hint);
   const late = definition.prerequisites.filter((prerequisite) => prerequisite.late);
   await createMissing(destination, definition, late);
-  await ddl.run(finishTableSql(definition, destination.major));
+  const child = definition.inheritanceParents.length > 0 ? await findBody(destination, definition) : undefined;
+  await ddl.run(finishTableSql(definition, destination.major, child && standInOf(child)));
   await linkTable(ddl, definition);
 }

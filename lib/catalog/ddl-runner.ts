@@ -15,6 +15,18 @@ export function isRefusal(error: unknown): error is pg.DatabaseError {
   return error instanceof pg.DatabaseError && REFUSED.test(error.code ?? "");
 }
 
+/** In a transaction: tells whether the statements were accepted, and otherwise undoes them. */
+export async function attempt(destination: Connection, sql: string): Promise<boolean> {
+  try {
+    await destination.execute(`SAVEPOINT attempt; ${sql}; RELEASE attempt`);
+    return true;
+  } catch (error) {
+    if (!isRefusal(error)) throw error;
+    await destination.execute("ROLLBACK TO attempt; RELEASE attempt");
+    return false;
+  }
+}
+
 export interface Task {
   code: "cannot_create" | "cannot_reshape";
   /** Completes "The destination could not ...". */
@@ -51,16 +63,8 @@ export class DdlRunner {
     });
   }
 
-  /** In a transaction: tells whether the statements were accepted, and otherwise undoes them. */
-  async attempt(statements: readonly string[]): Promise<boolean> {
-    try {
-      await this.destination.execute(this.script(["SAVEPOINT attempt", ...statements, "RELEASE attempt"]));
-      return true;
-    } catch (error) {
-      if (!isRefusal(error)) throw error;
-      await this.destination.execute("ROLLBACK TO attempt; RELEASE attempt");
-      return false;
-    }
+  attempt(statements: readonly string[]): Promise<boolean> {
+    return attempt(this.destination, this.script(statements));
   }
 
   problem(reason: string, cause?: unknown): TableError {

@@ -15,7 +15,10 @@ export interface ColumnDefinition {
   expressionOid: number | null;
   /** The default needs something that can only be made once the table exists. */
   lateDefault: boolean;
+  /** The table has it only through inheritance. That never holds for a partition. */
+  inherited: boolean;
   notNull: boolean;
+  inheritedNotNull: boolean;
   /** From PostgreSQL 18 on, NOT NULL is a constraint with a name. */
   notNullConstraint: { name: string; noInherit: boolean } | null;
   identity: { always: boolean; sequence: QualifiedName; options: string[] } | null;
@@ -34,6 +37,7 @@ export interface TableRule {
 }
 
 export interface CheckDefinition extends TableRule {
+  inherited: boolean;
   validated: boolean;
   /** NOT ENFORCED, or a NOT NULL that is not valid: only PostgreSQL 18 has these, and they promise nothing of the rows. */
   needs18: boolean;
@@ -41,8 +45,10 @@ export interface CheckDefinition extends TableRule {
 
 export interface IndexDefinition extends TableRule {
   kind: "index" | "unique index" | "primary key" | "unique constraint" | "exclusion constraint";
-  /** Storage parameters that `clause` lacks. */
+  /** Storage parameters. The `clause` of a primary key or a unique constraint lacks them. */
   options: string[];
+  /** Clauses of ALTER INDEX for the statistics of its expressions. */
+  statistics: string[];
   clustered: boolean;
   /** The partitioned table's index that it is a part of. */
   parentIndex: string | null;
@@ -102,6 +108,8 @@ export interface Prerequisite extends QualifiedName {
   optional: boolean;
   /** It needs the table, and so is made after it. */
   late: boolean;
+  /** Of a function or a text search configuration: differs once that has been redefined. */
+  digest?: string;
   labels?: { oid: number; label: string }[];
   attributes?: Attribute[];
   domain?: { notNull: boolean; default: string | null };

@@ -8,6 +8,7 @@ import { sqlStateOf } from "../postgres/sqlstate";
 import { lockHierarchies } from "./advisory-lock";
 import type { DdlRunner } from "./ddl-runner";
 import type { TableBody, TableDefinition } from "./definition-types";
+import { STAND_IN_PREFIX } from "./stand-in";
 
 /** Its bounds overlap a sibling's, the default partition still has rows of its range, or its parent has other columns. */
 const RELATIVES_LAG: readonly (string | undefined)[] = ["42P17", "23514", "42804"];
@@ -36,7 +37,11 @@ export async function attachPartition(ddl: DdlRunner, table: TableBody): Promise
 }
 
 /** The statements that link a table to those of its inheritance parents and children that exist and are not yet linked. */
-export async function missingInheritanceSql(ddl: DdlRunner, table: TableBody): Promise<string[]> {
+export async function missingInheritanceSql(
+  ddl: DdlRunner,
+  table: TableBody,
+  { leavesStandIns = false } = {},
+): Promise<string[]> {
   const links: [child: QualifiedName, parent: QualifiedName][] = [
     ...table.inheritanceParents.map((parent): [QualifiedName, QualifiedName] => [table, parent]),
     ...table.inheritanceChildren.map((child): [QualifiedName, QualifiedName] => [child, table]),
@@ -50,12 +55,17 @@ export async function missingInheritanceSql(ddl: DdlRunner, table: TableBody): P
      JOIN pg_namespace pn ON pn.nspname = parent_schema JOIN pg_class parent ON (parent.relname, parent.relnamespace) = (link.parent, pn.oid)
      WHERE child.relkind = 'r' AND parent.relkind = 'r'
        AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = child.oid AND inhparent = parent.oid)
+       AND NOT ($5 AND place > $6 AND EXISTS (
+         SELECT FROM pg_inherits JOIN pg_class s ON s.oid = inhparent WHERE inhrelid = child.oid AND starts_with(s.relname, $7)))
      ORDER BY place`,
     [
       links.map(([child]) => child.schema),
       links.map(([child]) => child.name),
       links.map(([, parent]) => parent.schema),
       links.map(([, parent]) => parent.name),
+      leavesStandIns,
+      table.inheritanceParents.length,
+      STAND_IN_PREFIX,
     ],
   );
   return missing.map(({ sql }) => sql);
@@ -63,5 +73,6 @@ export async function missingInheritanceSql(ddl: DdlRunner, table: TableBody): P
 
 export async function linkTable(ddl: DdlRunner, table: TableBody): Promise<void> {
   await attachPartition(ddl, table);
-  await ddl.run(await missingInheritanceSql(ddl, table));
+  // Such a child may be streaming, and a link would lock it until this table commits. Its release links it.
+  await ddl.run(await missingInheritanceSql(ddl, table, { leavesStandIns: true }));
 }

@@ -1,5 +1,6 @@
 import type { Connection } from "../postgres/connection";
 import type { Prerequisite } from "./definition-types";
+import { FUNCTION_DIGEST_SQL, SEARCH_CONFIGURATION_DIGEST_SQL } from "./redefinitions";
 import {
   arrayParameterSql,
   collationSql,
@@ -87,6 +88,7 @@ const RELATION = `(
 // An expression that uses a cast depends on the cast's function alone, so the cast is made with the function.
 const FUNCTION = `(
   SELECT jsonb_build_object('kind', 'function', 'name', proname, 'signature', oidvectortypes(proargtypes),
+    'digest', ${FUNCTION_DIGEST_SQL},
     'create', CASE WHEN prokind <> 'a' THEN pg_get_functiondef(o.oid) || ARRAY(
       SELECT format('CREATE CAST (%s AS %s) WITH FUNCTION %s %s', castsource::regtype, casttarget::regtype, o.oid::regprocedure,
                     CASE castcontext WHEN 'i' THEN 'AS IMPLICIT' WHEN 'a' THEN 'AS ASSIGNMENT' END)
@@ -120,7 +122,7 @@ const SEARCH_DICTIONARY = `(
   FROM pg_ts_dict d JOIN pg_ts_template t ON t.oid = dicttemplate WHERE d.oid = o.oid)`;
 
 const SEARCH_CONFIGURATION = `(
-  SELECT jsonb_build_object('kind', 'text search configuration', 'name', cfgname,
+  SELECT jsonb_build_object('kind', 'text search configuration', 'name', cfgname, 'digest', ${SEARCH_CONFIGURATION_DIGEST_SQL},
     'create', format('CREATE TEXT SEARCH CONFIGURATION %s (PARSER = %s.%I)', id.identity, prsnamespace::regnamespace, prsname) || ARRAY(
       SELECT format('ALTER TEXT SEARCH CONFIGURATION %s ADD MAPPING FOR %I WITH %s', id.identity, alias,
                     string_agg(mapdict::regdictionary::text, ', ' ORDER BY mapseqno))

@@ -8,6 +8,7 @@ import { rowAffectingChanges } from "./compare";
 import type { ColumnDefinition, TableDefinition } from "./definition-types";
 import type { Described } from "./in-place";
 import { earlierOf } from "./prerequisite-plan";
+import { redefineSql } from "./redefinitions";
 import { loosenDomainsSql } from "./reshape-domains";
 import { dropConstraintSql, dropIndexSql } from "./reshape-rules";
 import { optionsSql } from "./reshape-tighten";
@@ -49,6 +50,7 @@ function prerequisiteSteps(from: TableDefinition, to: TableDefinition): Step[] {
       ...(object.kind === "type" ? renameSql("TYPE", old, object) : []),
       ...(object.labels ? updateEnumSql(object, old, labels) : []),
       ...(object.attributes ? updateCompositeSql(object, old, old.attributes ?? []) : []),
+      ...(old.digest === object.digest ? [] : redefineSql(old, object)),
     ];
     return when(
       ddl.length > 0 || !isDeepStrictEqual(old.domain, object.domain),

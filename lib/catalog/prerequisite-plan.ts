@@ -2,6 +2,7 @@ import type { Connection } from "../postgres/connection";
 import { quoteName } from "../postgres/quote";
 import type { Attribute, ObjectKind, Prerequisite, TableDefinition } from "./definition-types";
 import { ATTRIBUTES_SQL, LABELS_SQL, OPERATOR_SIGNATURE_SQL } from "./objects";
+import { redefineSql } from "./redefinitions";
 import { arrayParameterSql } from "./sql";
 import { renameSql, sameName } from "./table-ddl";
 import { updateCompositeSql, updateEnumSql } from "./type-ddl";
@@ -99,10 +100,8 @@ function updateSql(object: Prerequisite, earlier: Prerequisite | undefined, foun
     return updateEnumSql(object, earlier, present);
   }
   if (object.attributes && found.attributes) return updateCompositeSql(object, earlier, found.attributes);
-  if (object.kind === "function" && earlier && earlier.create[0] !== object.create[0])
-    return object.create.filter((sql) => !sql.startsWith("CREATE CAST"));
   if (object.kind === "extension" && found.schema !== object.schema && !object.optional) return object.create;
-  return [];
+  return earlier ? redefineSql(earlier, object) : [];
 }
 
 /** What must be made or changed, in order, so that the destination has `objects`. */

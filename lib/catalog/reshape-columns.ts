@@ -4,6 +4,7 @@ import { quoteIdentifier, quoteLiteral, quoteName } from "../postgres/quote";
 import type { ColumnDefinition, TableBody } from "./definition-types";
 import type { Fills } from "./in-place";
 import { dropRulesOnSql } from "./reshape-rules";
+import { holderOf, standInOf } from "./stand-in";
 import { named, type TableChange } from "./table-change";
 import { alterColumnSql, bareColumnSql, defaultOf, renameAllSql, renameSql, sameName, typeSql } from "./table-ddl";
 import { possibleRenames } from "./type-ddl";
@@ -28,10 +29,17 @@ function isArrangedAlready({ from, to }: TableChange, real: TableBody): boolean 
   return isDeepStrictEqual(present.toSorted(), after.toSorted()) && !isDeepStrictEqual(present, before);
 }
 
+/** A column that is the child's own outlives the stand-in's. */
+function dropColumnSql(real: TableBody, { name, inherited }: ColumnDefinition): string[] {
+  const standIn = standInOf(real);
+  const tables = standIn ? [standIn, ...(inherited ? [] : [real])] : [real];
+  return tables.map((table) => `ALTER TABLE ${quoteName(table)} DROP COLUMN ${quoteIdentifier(name)}`);
+}
+
 export function dropAndRenameColumnsSql(change: TableChange, real: TableBody): string[] {
   if (isArrangedAlready(change, real)) return [];
   const { from, to } = change;
-  const alter = `ALTER TABLE ${quoteName(real)}`;
+  const alter = `ALTER TABLE ${quoteName(holderOf(real))}`;
   const moves = to.columns.flatMap((column) => {
     const earlier = change.earlierColumn(column);
     return earlier ? { from: earlier.name, to: column.name } : [];
@@ -52,7 +60,7 @@ export function dropAndRenameColumnsSql(change: TableChange, real: TableBody): s
   // Generated columns go first, since they hold on to the columns that they read.
   const inOrder = dropped.toSorted((a, b) => Number(a.generated === "no") - Number(b.generated === "no"));
   return [
-    ...inOrder.map(({ name }) => `${alter} DROP COLUMN ${quoteIdentifier(name)}`),
+    ...inOrder.flatMap((column) => dropColumnSql(real, column)),
     ...renameAllSql(renames, (old, name) => `${alter} RENAME ${quoteIdentifier(old)} TO ${quoteIdentifier(name)}`),
   ];
 }
@@ -67,11 +75,15 @@ export function loosenColumnsSql(change: TableChange, real: TableBody, major: nu
       statements.push(alterColumnSql(real, column, "DROP DEFAULT", "ONLY"));
     if (change.differs(column, "identity")) statements.push(...loosenIdentitySql(real, column, present));
     if (present.notNull && !column.notNull && change.differs(column, "notNull"))
-      statements.push(alterColumnSql(real, column, "DROP NOT NULL"));
+      statements.push(...dropNotNullSql(real, column));
     if (!real.partitionOf && change.hasNewExpression(column))
       statements.push(...regenerateSql(change, real, column, major));
     return statements;
   });
+}
+
+function dropNotNullSql(real: TableBody, column: ColumnDefinition): string[] {
+  return [...new Set([holderOf(real), real])].map((table) => alterColumnSql(table, column, "DROP NOT NULL"));
 }
 
 function loosenIdentitySql(table: TableBody, column: ColumnDefinition, present: ColumnDefinition): string[] {
@@ -89,20 +101,21 @@ function regenerateSql(change: TableChange, real: TableBody, column: ColumnDefin
   const present = named(real.columns, column.name);
   if (!present || (present.generated === "no" && column.generated === "no")) return [];
   if (present.generated === "stored" && column.generated === "no")
-    return [alterColumnSql(real, column, "DROP EXPRESSION")];
+    return [alterColumnSql(holderOf(real), column, "DROP EXPRESSION")];
   // Its sources can only be retyped while it is away.
   const anyColumnRemade = change.to.columns.some((other) => other !== column && change.differs(other, "type"));
   if (present.generated === column.generated && !anyColumnRemade) {
     if (present.expression === column.expression) return [];
-    if (major >= 17) return [alterColumnSql(real, column, `SET EXPRESSION AS (${String(column.expression)})`)];
+    if (major >= 17)
+      return [alterColumnSql(holderOf(real), column, `SET EXPRESSION AS (${String(column.expression)})`)];
   }
-  return [`ALTER TABLE ${quoteName(real)} DROP COLUMN ${quoteIdentifier(column.name)}`];
+  return dropColumnSql(real, present);
 }
 
 /** The merge overwrites every value, so a cast serves only to keep its work and its report small. */
 function retypeSql(change: TableChange, real: TableBody, column: ColumnDefinition): Alternatives {
   const name = quoteIdentifier(column.name);
-  const alter = (clause: string): string => alterColumnSql(real, column, clause);
+  const alter = (clause: string): string => alterColumnSql(holderOf(real), column, clause);
   const retype = alter(`TYPE ${typeSql(column)}`);
   if (column.generated !== "no") return [[retype]];
   // Each partition's default would have to be cast too.
@@ -112,19 +125,19 @@ function retypeSql(change: TableChange, real: TableBody, column: ColumnDefinitio
     [...dropDefault, retype],
     [...dropDefault, `${retype} USING ${name}::${column.type}`],
     [...dropDefault, `${retype} USING ${name}::text::${column.type}`],
-    [...dropDefault, ...dropRulesOnSql(change, real, column), alter("DROP NOT NULL"), `${retype} USING NULL`],
+    [...dropDefault, ...dropRulesOnSql(change, real, column), ...dropNotNullSql(real, column), `${retype} USING NULL`],
   ];
 }
 
 function addColumnSql(real: TableBody, column: ColumnDefinition, fills: Fills | undefined): Alternatives {
-  const add = `ALTER TABLE ${quoteName(real)} ADD COLUMN ${bareColumnSql(column)}`;
+  const add = `ALTER TABLE ${quoteName(holderOf(real))} ADD COLUMN ${bareColumnSql(column)}`;
   if (fills) {
     const value = fills.get(column.name);
     // A constant default rewrites nothing. NULL is spelled out, since the type may have a default of its own.
     return [
       [
         `${add} DEFAULT ${value === undefined ? "NULL" : quoteLiteral(value)}`,
-        alterColumnSql(real, column, "DROP DEFAULT"),
+        alterColumnSql(holderOf(real), column, "DROP DEFAULT"),
       ],
     ];
   }

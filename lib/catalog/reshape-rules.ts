@@ -1,6 +1,7 @@
 /** The steps for checks and indexes before a merge. Those that the earlier definition lacks are the user's, and stay. */
-import { quoteIdentifier, quoteName } from "../postgres/quote";
+import { quoteIdentifier, quoteName, type QualifiedName } from "../postgres/quote";
 import type { ColumnDefinition, IndexDefinition, TableBody, TableRule } from "./definition-types";
+import { holderOf } from "./stand-in";
 import { named, type TableChange } from "./table-change";
 import { isConstraint, renameAllSql } from "./table-ddl";
 import { possibleRenames } from "./type-ddl";
@@ -11,7 +12,7 @@ export function presentIndex(real: TableBody, index: IndexDefinition): IndexDefi
   return named(real.indexes, index.name);
 }
 
-export function dropConstraintSql(table: TableBody, { name }: TableRule): string {
+export function dropConstraintSql(table: QualifiedName, { name }: TableRule): string {
   return `ALTER TABLE ${quoteName(table)} DROP CONSTRAINT IF EXISTS ${quoteIdentifier(name)}`;
 }
 
@@ -42,13 +43,12 @@ export function dropAndRenameRulesSql(change: TableChange, real: TableBody): str
   const checks = sortOut(change, [from.checks, to.checks, real.checks], ({ name }) => named(real.checks, name));
   const indexes = sortOut(change, [from.indexes, to.indexes, real.indexes], (index) => presentIndex(real, index));
   return [
-    ...checks.dropped.map((check) => dropConstraintSql(real, check)),
+    ...checks.dropped.map((check) => dropConstraintSql(holderOf(real, check.inherited), check)),
     ...indexes.dropped.filter(({ parentIndex }) => parentIndex === null).map((index) => dropIndexSql(real, index)),
-    ...renameAllSql(
-      checks.renames,
-      (old, name) =>
-        `ALTER TABLE ${quoteName(real)} RENAME CONSTRAINT ${quoteIdentifier(old)} TO ${quoteIdentifier(name)}`,
-    ),
+    ...renameAllSql(checks.renames, (old, name, rename) => {
+      const holder = holderOf(real, named(real.checks, rename.from)?.inherited === true);
+      return `ALTER TABLE ${quoteName(holder)} RENAME CONSTRAINT ${quoteIdentifier(old)} TO ${quoteIdentifier(name)}`;
+    }),
     ...renameAllSql(
       indexes.renames,
       (old, name) => `ALTER INDEX ${quoteName({ ...real, name: old })} RENAME TO ${quoteIdentifier(name)}`,
@@ -62,7 +62,7 @@ export function dropRulesOnSql({ to }: TableChange, real: TableBody, column: Col
   const checks = to.checks.filter(usesColumn).flatMap(({ name }) => named(real.checks, name) ?? []);
   const indexes = to.indexes.filter(usesColumn).flatMap((index) => presentIndex(real, index) ?? []);
   return [
-    ...checks.map((check) => dropConstraintSql(real, check)),
+    ...checks.map((check) => dropConstraintSql(holderOf(real, check.inherited), check)),
     ...indexes.map((index) => dropIndexSql(real, index)),
   ];
 }

@@ -2,11 +2,12 @@
  * The steps after a merge. A partitioned table gets a rule only once each of its partitions has it, so that rows which are
  * still to be merged are never checked, and each partition's index keeps its own name.
  */
-import { isDeepStrictEqual } from "node:util";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifier, quoteName } from "../postgres/quote";
 import type { ColumnDefinition, TableBody } from "./definition-types";
 import { presentIndex } from "./reshape-rules";
+import { optionChangesSql } from "./reshape-tuning";
+import { holderOf, notNullClause } from "./stand-in";
 import { INDEX_CLAUSE_SQL, INDEX_KIND_SQL, INDEXES_FROM_SQL } from "./table-body";
 import { named, type TableChange } from "./table-change";
 import {
@@ -20,7 +21,6 @@ import {
   setDefaultSql,
   supportedChecks,
   supportedOptions,
-  tuningSql,
 } from "./table-ddl";
 
 const HAS = {
@@ -65,7 +65,7 @@ async function columnSql(
 
   const lacksNotNull = column.notNull && !present.notNull && (isRemade || change.differs(column, "notNull"));
   const getsNotNull = lacksNotNull && (await isReady("notNull", column.name));
-  if (getsNotNull) statements.push(alterColumnSql(real, column, "SET NOT NULL"));
+  if (getsNotNull) statements.push(setNotNullSql(real, column, major));
 
   const identity = change.differs(column, "identity") ? identityOf(change.to, column, major) : null;
   if (identity && present.identity) {
@@ -74,9 +74,14 @@ async function columnSql(
   } else if (identity && (present.notNull || getsNotNull))
     statements.push(alterColumnSql(real, column, `ADD ${identitySql(identity)}`));
 
-  if (isRemade || change.differs(column, "tuning")) statements.push(...tuningSql(real, column));
   if (change.differs(column, "ownedSequences")) statements.push(...ownSequencesSql(real, column));
   return statements;
+}
+
+function setNotNullSql(real: TableBody, column: ColumnDefinition, major: number): string {
+  const holder = holderOf(real, column.inheritedNotNull);
+  if (holder === real || major < 18) return alterColumnSql(real, column, "SET NOT NULL");
+  return `ALTER TABLE ${quoteName(holder)} ADD ${notNullClause(real, column)} ${quoteIdentifier(column.name)}`;
 }
 
 async function rulesSql(
@@ -93,8 +98,9 @@ async function rulesSql(
       ? check.validated && !present.validated && !change.earlierRule(from.checks, check)?.validated
       : change.isDue(from.checks, check);
     if (!isDue || !(await isReady("check", check.name, check.validated))) continue;
-    if (present) statements.push(`ALTER TABLE ${quoteName(real)} VALIDATE CONSTRAINT ${quoteIdentifier(check.name)}`);
-    else statements.push(...addChecksSql(real, [check]));
+    const holder = holderOf(real, (present ?? check).inherited);
+    if (present) statements.push(`ALTER TABLE ${quoteName(holder)} VALIDATE CONSTRAINT ${quoteIdentifier(check.name)}`);
+    else statements.push(...addChecksSql(holder, [check]));
   }
 
   const identityIndexMayBeNew =
@@ -112,10 +118,5 @@ async function rulesSql(
 }
 
 export function optionsSql({ from, to }: TableChange, major: number): string[] {
-  if (isDeepStrictEqual(from.options, to.options)) return [];
-  const alter = `ALTER TABLE ${quoteName(to)}`;
-  return [
-    ...supportedOptions(from, major).map((option) => `${alter} RESET (${option.slice(0, option.indexOf("="))})`),
-    ...supportedOptions(to, major).map((option) => `${alter} SET (${option})`),
-  ];
+  return optionChangesSql(`ALTER TABLE ${quoteName(to)}`, supportedOptions(from, major), supportedOptions(to, major));
 }

@@ -5,7 +5,7 @@
  *
  * The two definitions say what to touch, so what the user added or left out is left alone. The destination's catalog says
  * what is still to do, so a step that a sibling partition took through their parent is not taken twice. Tables that inherit
- * are instead unlinked, changed one by one, and linked again once they agree.
+ * are instead unlinked, changed one by one under a stand-in, and linked again once they agree.
  */
 import { isDeepStrictEqual } from "node:util";
 import type { Connection } from "../postgres/connection";
@@ -19,6 +19,8 @@ import { dropAndRenameColumnsSql, loosenColumnsSql, retypeAndAddColumnsSql } fro
 import { loosenDomainsSql, tightenDomainsSql } from "./reshape-domains";
 import { dropAndRenameRulesSql } from "./reshape-rules";
 import { tightenSql } from "./reshape-tighten";
+import { retuneSql } from "./reshape-tuning";
+import { dismissSql, giveStandInSql, standInOf } from "./stand-in";
 import { findBody } from "./table-body";
 import { ancestorChanges, TableChange } from "./table-change";
 import { renameSql, sameName } from "./table-ddl";
@@ -52,7 +54,8 @@ export async function reshapeBeforeMerge(
     // The user's own table need not be a partition.
     const real = change === own ? await readReal(ddl, to) : await findBody(destination, change.to);
     if (!real) continue;
-    await ddl.run([...detachSql(change, real), ...disinheritSql(change, real)]);
+    await ddl.run(detachSql(change, real));
+    await disinherit(ddl, change, real);
     topDown.push(change);
   }
   for (const change of topDown) await loosen(ddl, change, fills);
@@ -71,7 +74,10 @@ export async function reshapeAfterMerge(
 
   for (const change of [new TableChange(from, to), ...ancestorChanges(from, to)]) {
     const real = await readReal(ddl, change.to);
-    await ddl.run(await tightenSql(destination, change, real));
+    const tightening = await tightenSql(destination, change, real);
+    await ddl.run(tightening);
+    const tightened = tightening.length > 0 ? await readReal(ddl, change.to) : real;
+    for (const statements of retuneSql(change, tightened, destination.major)) await ddl.attempt(statements);
     if (!real.partitionOf && !isDeepStrictEqual(change.from.partitionOf, change.to.partitionOf))
       await attachPartition(ddl, change.to);
     // Another table may still use it.
@@ -120,19 +126,21 @@ function detachSql({ from, to }: TableChange, real: TableBody): string[] {
   return [`ALTER TABLE ${quoteName(parent)} DETACH PARTITION ${quoteName(real)}`];
 }
 
-function disinheritSql({ from, to }: TableChange, real: TableBody): string[] {
+async function disinherit(ddl: DdlRunner, { from, to }: TableChange, real: TableBody): Promise<void> {
   const agrees = isDeepStrictEqual([from.columns, from.checks], [to.columns, to.checks]);
-  const toUnlink = (side: "inheritanceParents" | "inheritanceChildren"): QualifiedName[] =>
-    real[side].filter((relative) => {
+  for (const side of ["inheritanceParents", "inheritanceChildren"] as const)
+    for (const relative of real[side]) {
       const isIn = (table: TableBody): boolean => table[side].some((other) => sameName(other, relative));
-      return isIn(to) ? !agrees : isIn(from);
-    });
-  const unlink = (child: QualifiedName, parent: QualifiedName): string =>
-    `ALTER TABLE ${quoteName(child)} NO INHERIT ${quoteName(parent)}`;
-  return [
-    ...toUnlink("inheritanceParents").map((parent) => unlink(real, parent)),
-    ...toUnlink("inheritanceChildren").map((child) => unlink(child, real)),
-  ];
+      if (isIn(to) ? agrees : !isIn(from)) continue;
+      const [child, parent] = side === "inheritanceParents" ? [real, relative] : [relative, real];
+      await ddl.run([
+        ...(isIn(to) ? giveStandInSql(await readReal(ddl, child), ddl.destination.major) : []),
+        `ALTER TABLE ${quoteName(child)} NO INHERIT ${quoteName(parent)}`,
+      ]);
+    }
+  // Nobody else would look for a stand-in above a table that inherits nothing.
+  const standIn = to.inheritanceParents.length === 0 && standInOf(real);
+  if (standIn) await ddl.run(dismissSql(standIn, real));
 }
 
 async function loosen(ddl: DdlRunner, change: TableChange, fills: Fills | undefined): Promise<void> {

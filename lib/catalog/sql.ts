@@ -14,6 +14,12 @@ export function jsonListSql(element: string, orderBy: string, from: string): str
   return `(SELECT coalesce(json_agg(${element} ORDER BY ${orderBy}), '[]') FROM ${from})`;
 }
 
+/** A relation's `QualifiedName` as JSON. `more` adds fields, from the `pg_class` row named `r`. */
+export function relationNameSql(oid: string, more = ""): string {
+  return `(SELECT jsonb_build_object('schema', (SELECT nspname FROM pg_namespace WHERE oid = r.relnamespace), 'name', r.relname ${more})
+    FROM pg_class r WHERE r.oid = ${oid})`;
+}
+
 /** An array parameter whose length the planner cannot see. Otherwise it plans a prepared query anew each time. */
 export function arrayParameterSql(place: number, type: string): string {
   return `(SELECT $${String(place)}::${type}[])`;

@@ -8,6 +8,7 @@ import {
   jsonListSql,
   REFERRED_ADDRESS_SQL,
   REFERRED_IS_USERS_SQL,
+  relationNameSql,
   SEQUENCE_OPTIONS_SQL,
   userColumnsSql,
 } from "./sql";
@@ -42,19 +43,14 @@ function dependenciesOf(...objects: [catalog: string, oid: string, subid?: strin
   return `(${rows.join(" UNION ALL ")}) d`;
 }
 
-function needsSql(dependencies: string, condition = "true"): string {
+function needsSql(dependencies: string, condition = "d.deptype = 'n'"): string {
   return `ARRAY(SELECT ${REFERRED_ADDRESS_SQL} FROM ${dependencies}
-    WHERE d.deptype = 'n' AND ${REFERRED_IS_USERS_SQL} AND NOT ${ON_THIS_TABLE} AND ${condition} ORDER BY 1)`;
+    WHERE ${REFERRED_IS_USERS_SQL} AND NOT ${ON_THIS_TABLE} AND ${condition} ORDER BY 1)`;
 }
 
 function usedColumnsSql(dependencies: string): string {
   return `ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid
     AND attnum = ANY (ARRAY(SELECT refobjsubid FROM ${dependencies} WHERE ${ON_THIS_TABLE})) ORDER BY attnum)`;
-}
-
-function nameSql(oid: string, more = ""): string {
-  return `(SELECT jsonb_build_object('schema', (SELECT nspname FROM pg_namespace WHERE oid = r.relnamespace), 'name', r.relname ${more})
-    FROM pg_class r WHERE r.oid = ${oid})`;
 }
 
 function optionsSql(options: string, prefix = ""): string {
@@ -67,27 +63,33 @@ function sequencesOfColumn(deptype: "i" | "a"): string {
     WHERE ${ON_THIS_TABLE} AND d.refobjsubid = a.attnum AND d.classid = 'pg_class'::regclass AND d.deptype = '${deptype}'`;
 }
 
-// PostgreSQL 14 records what a generation expression needs on the column, later versions on the expression.
+// PostgreSQL 14 records what a generation expression needs on the column, as automatic dependencies, and later versions
+// on the expression.
 const COLUMN_DEPENDENCIES = dependenciesOf(["pg_class", "c.oid", "a.attnum"]);
 const EXPRESSION_DEPENDENCIES = dependenciesOf(["pg_class", "c.oid", "a.attnum"], ["pg_attrdef", "e.oid"]);
+
+// Before 18 the server does not record this, and pg_dump too goes by the parents.
+const INHERITED_NOT_NULL = `a.attnotnull AND NOT c.relispartition AND coalesce(NOT k.conislocal AND k.convalidated, EXISTS (
+  SELECT FROM pg_inherits JOIN pg_attribute p ON p.attrelid = inhparent WHERE inhrelid = c.oid AND p.attname = a.attname AND p.attnotnull))`;
 
 const COLUMNS = jsonListSql(
   `json_build_object('part', json_build_object(
      'attnum', a.attnum, 'name', a.attname, 'type', format_type(a.atttypid, a.atttypmod),
      'collation', ${collationSql("a.attcollation", "a.atttypid")}, 'generated', ${generatedKindSql("a")},
      'expression', pg_get_expr(e.adbin, c.oid), 'expressionOid', e.oid::int8, 'lateDefault', false,
+     'inherited', NOT a.attislocal AND NOT c.relispartition, 'inheritedNotNull', ${INHERITED_NOT_NULL},
      'notNull', a.attnotnull AND k.convalidated IS NOT FALSE,
      'notNullConstraint', CASE WHEN k.convalidated THEN json_build_object('name', k.conname, 'noInherit', k.connoinherit) END,
-     'identity', (SELECT json_build_object('always', a.attidentity = 'a', 'sequence', ${nameSql("s.seqrelid")},
+     'identity', (SELECT json_build_object('always', a.attidentity = 'a', 'sequence', ${relationNameSql("s.seqrelid")},
                     'options', ${SEQUENCE_OPTIONS_SQL}) FROM ${sequencesOfColumn("i")} LIMIT 1),
-     'ownedSequences', ${jsonListSql(nameSql("s.seqrelid"), "s.seqrelid", sequencesOfColumn("a"))},
+     'ownedSequences', ${jsonListSql(relationNameSql("s.seqrelid"), "s.seqrelid", sequencesOfColumn("a"))},
      'tuning', array_remove(ARRAY[
        'SET STORAGE ' || CASE nullif(a.attstorage, (SELECT typstorage FROM pg_type WHERE oid = a.atttypid))
          WHEN 'p' THEN 'PLAIN' WHEN 'e' THEN 'EXTERNAL' WHEN 'm' THEN 'MAIN' WHEN 'x' THEN 'EXTENDED' END,
        'SET COMPRESSION ' || CASE a.attcompression WHEN 'p' THEN 'pglz' WHEN 'l' THEN 'lz4' END,
        'SET STATISTICS ' || nullif(a.attstattarget, -1),
        'SET (' || nullif(array_to_string(${optionsSql("a.attoptions")}, ', '), '') || ')'], NULL)),
-   'needs', ${needsSql(COLUMN_DEPENDENCIES)} || ARRAY(SELECT 'pg_class ' || s.seqrelid FROM ${sequencesOfColumn("a")} ORDER BY 1),
+   'needs', ${needsSql(COLUMN_DEPENDENCIES, "d.deptype IN ('n', 'a')")} || ARRAY(SELECT 'pg_class ' || s.seqrelid FROM ${sequencesOfColumn("a")} ORDER BY 1),
    'expressionNeeds', ${needsSql(dependenciesOf(["pg_attrdef", "e.oid"]))},
    'expressionColumns', ${usedColumnsSql(EXPRESSION_DEPENDENCIES)})`,
   "a.attnum",
@@ -100,6 +102,7 @@ const COLUMNS = jsonListSql(
 const CHECKS = jsonListSql(
   `json_build_object('needs', ${needsSql(dependenciesOf(["pg_constraint", "k.oid"]))}, 'part', json_build_object(
      'oid', k.oid::int8, 'name', k.conname, 'clause', pg_get_constraintdef(k.oid), 'validated', k.convalidated,
+     'inherited', NOT k.conislocal AND NOT c.relispartition,
      'needs18', k.contype = 'n' OR to_jsonb(k) @> '{"conenforced": false}',
      'columns', ${usedColumnsSql(dependenciesOf(["pg_constraint", "k.oid"]))}))`,
   "k.conname",
@@ -123,9 +126,11 @@ const INDEX_DEPENDENCIES = dependenciesOf(["pg_class", "x.oid"], ["pg_constraint
 const INDEXES = jsonListSql(
   `json_build_object('needs', ${needsSql(INDEX_DEPENDENCIES)}, 'part', json_build_object(
      'oid', x.oid::int8, 'name', x.relname, 'kind', ${INDEX_KIND_SQL}, 'clause', ${INDEX_CLAUSE_SQL},
-     'options', ${optionsSql("CASE WHEN k.contype IN ('p', 'u') THEN x.reloptions END")},
+     'options', ${optionsSql("x.reloptions")},
+     'statistics', ARRAY(SELECT format('ALTER %s SET STATISTICS %s', attnum, attstattarget) FROM pg_attribute
+                         WHERE i.indexprs IS NOT NULL AND attrelid = x.oid AND attstattarget >= 0 ORDER BY attnum),
      'clustered', i.indisclustered, 'adoptable', NOT i.indisexclusion,
-     'parentIndex', ${nameSql("(SELECT inhparent FROM pg_inherits WHERE inhrelid = x.oid)")} ->> 'name',
+     'parentIndex', ${relationNameSql("(SELECT inhparent FROM pg_inherits WHERE inhrelid = x.oid)")} ->> 'name',
      'columns', ${usedColumnsSql(INDEX_DEPENDENCIES)}))`,
   "NOT i.indisprimary, x.relname",
   `${INDEXES_FROM_SQL} WHERE i.indrelid = c.oid AND i.indisvalid`,
@@ -138,19 +143,19 @@ const REPLICA_IDENTITY = `CASE c.relreplident WHEN 'd' THEN 'DEFAULT' WHEN 'f' T
 // The table's own dependencies are its schema and those of its partition key, besides parents and a type that are not kept.
 const TABLE_NEEDS = needsSql(
   dependenciesOf(["pg_class", "c.oid"]),
-  "d.refclassid <> 'pg_class'::regclass AND d.refobjid NOT IN (c.reloftype, c.relam)",
+  "d.deptype = 'n' AND d.refclassid <> 'pg_class'::regclass AND d.refobjid NOT IN (c.reloftype, c.relam)",
 );
 
 const TABLE_SQL = `
-  SELECT ${nameSql("c.oid")} || jsonb_build_object('oid', c.oid::int8,
+  SELECT ${relationNameSql("c.oid")} || jsonb_build_object('oid', c.oid::int8,
       'options', ${optionsSql("c.reloptions")} || ${optionsSql("(SELECT reloptions FROM pg_class WHERE oid = c.reltoastrelid)", "toast.")},
       'replicaIdentity', ${REPLICA_IDENTITY}, 'partitionKey', CASE c.relkind WHEN 'p' THEN pg_get_partkeydef(c.oid) END,
-      'partitionOf', ${nameSql(
+      'partitionOf', ${relationNameSql(
         "(SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid AND c.relispartition)",
         ", 'oid', r.oid::int8, 'bound', pg_get_expr(c.relpartbound, c.oid)",
       )},
-      'inheritanceParents', ${jsonListSql(nameSql("inhparent"), "inhseqno", "pg_inherits WHERE inhrelid = c.oid AND NOT c.relispartition")},
-      'inheritanceChildren', ${jsonListSql(nameSql("inhrelid"), "inhrelid", "pg_inherits WHERE inhparent = c.oid AND c.relkind = 'r'")}
+      'inheritanceParents', ${jsonListSql(relationNameSql("inhparent"), "inhseqno", "pg_inherits WHERE inhrelid = c.oid AND NOT c.relispartition")},
+      'inheritanceChildren', ${jsonListSql(relationNameSql("inhrelid"), "inhrelid", "pg_inherits WHERE inhparent = c.oid AND c.relkind = 'r'")}
     ) AS part,
     ${TABLE_NEEDS} AS needs, ${COLUMNS} AS columns, ${CHECKS} AS checks, ${INDEXES} AS indexes
   FROM pg_class c WHERE c.relkind IN ('r', 'p') AND c.oid =`;

@@ -3,6 +3,7 @@ import type { CheckDefinition, ColumnDefinition, IndexDefinition, TableBody } fr
 
 // In each of these, `major` is the destination's version.
 
+const NAME_BYTES_MAX = 63;
 const OPTIONS_SINCE_18 = /^(toast\.)?vacuum_max_eager_freeze_failure_rate=/;
 
 export function sameName(a: QualifiedName, b: QualifiedName): boolean {
@@ -20,15 +21,20 @@ export function renameSql(what: string, from: QualifiedName, to: QualifiedName, 
   ];
 }
 
+export interface Rename {
+  from: string;
+  to: string;
+}
+
 /** Renames in two passes, so that names may trade places. */
 export function renameAllSql(
-  renames: readonly { from: string; to: string }[],
-  statement: (from: string, to: string) => string,
+  renames: readonly Rename[],
+  statement: (from: string, to: string, rename: Rename) => string,
 ): string[] {
   const passing = (index: number): string => `_tidemark_renaming_${String(index)}`;
   return [
-    ...renames.map(({ from }, index) => statement(from, passing(index))),
-    ...renames.map(({ to }, index) => statement(passing(index), to)),
+    ...renames.map((rename, index) => statement(rename.from, passing(index), rename)),
+    ...renames.map((rename, index) => statement(passing(index), rename.to, rename)),
   ];
 }
 
@@ -62,6 +68,12 @@ export function identitySql({ always, sequence, options }: NonNullable<ColumnDef
   return `GENERATED ${always ? "ALWAYS" : "BY DEFAULT"} AS IDENTITY (SEQUENCE NAME ${quoteName(sequence)} ${options.join(" ")})`;
 }
 
+/** The upstream's name for it, or else the one that pg_dump takes for no name. Null where the server would shorten that. */
+export function notNullName(table: QualifiedName, column: ColumnDefinition): string | null {
+  const name = column.notNullConstraint?.name ?? `${table.name}_${column.name}_not_null`;
+  return Buffer.byteLength(name) > NAME_BYTES_MAX ? null : name;
+}
+
 function columnSql(table: TableBody, column: ColumnDefinition, major: number): string {
   const parts = [bareColumnSql(column)];
   const expression = defaultOf(column);
@@ -86,12 +98,16 @@ export function tuningSql(table: QualifiedName, column: ColumnDefinition): strin
   return column.tuning.map((clause) => alterColumnSql(table, column, clause, "ONLY"));
 }
 
-export function createTableSql(table: TableBody, major: number): string[] {
+export function storageSql(table: TableBody, major: number): string {
   const options = supportedOptions(table, major);
+  return options.length > 0 ? `WITH (${options.join(", ")})` : "";
+}
+
+export function createTableSql(table: TableBody, major: number): string[] {
   const create = [
     `CREATE TABLE ${quoteName(table)} (${table.columns.map((column) => columnSql(table, column, major)).join(", ")})`,
     table.partitionKey && `PARTITION BY ${table.partitionKey}`,
-    options.length > 0 && `WITH (${options.join(", ")})`,
+    storageSql(table, major),
   ];
   return [create.filter(Boolean).join(" "), ...table.columns.flatMap((column) => tuningSql(table, column))];
 }
@@ -106,15 +122,21 @@ export function isConstraint(index: IndexDefinition): boolean {
   return index.kind !== "index" && index.kind !== "unique index";
 }
 
+/** The index of a partitioned table cannot be given its parameters afterwards. */
+function constraintClause({ kind, clause, options }: IndexDefinition): string {
+  if (options.length === 0 || kind === "exclusion constraint") return clause;
+  return clause.replace(/( DEFERRABLE)?( INITIALLY DEFERRED)?$/, (timing) => ` WITH (${options.join(", ")})${timing}`);
+}
+
 export function addIndexSql(table: QualifiedName, index: IndexDefinition): string[] {
   const name = quoteIdentifier(index.name);
   const alter = `ALTER TABLE ${quoteName(table)}`;
   if (index.parentIndex !== null && !index.adoptable) return [];
   return [
     isConstraint(index)
-      ? `${alter} ADD CONSTRAINT ${name} ${index.clause}`
+      ? `${alter} ADD CONSTRAINT ${name} ${constraintClause(index)}`
       : `CREATE ${index.kind.toUpperCase()} ${name} ON ${quoteName(table)} ${index.clause}`,
-    ...index.options.map((option) => `ALTER INDEX ${quoteName({ ...table, name: index.name })} SET (${option})`),
+    ...index.statistics.map((clause) => `ALTER INDEX ${quoteName({ ...table, name: index.name })} ${clause}`),
     ...(index.clustered ? [`${alter} CLUSTER ON ${name}`] : []),
   ];
 }
@@ -134,10 +156,16 @@ export function replicaIdentitySql(table: TableBody): string {
 }
 
 /** All that is left to do to the table itself once it has its rows. */
-export function finishTableSql(table: TableBody, major: number): string[] {
+export function finishTableSql(table: TableBody, major: number, standIn?: QualifiedName): string[] {
+  const checks = supportedChecks(table, major);
+  const inherited = standIn ? checks.filter((check) => check.inherited) : [];
   return [
     ...table.columns.filter((column) => column.lateDefault).flatMap((column) => setDefaultSql(table, column)),
-    ...addChecksSql(table, supportedChecks(table, major)),
+    ...addChecksSql(
+      table,
+      checks.filter((check) => !inherited.includes(check)),
+    ),
+    ...addChecksSql(standIn ?? table, inherited),
     ...table.indexes.flatMap((index) => addIndexSql(table, index)),
     ...(table.replicaIdentity === "DEFAULT" ? [] : [replicaIdentitySql(table)]),
     ...table.columns.flatMap((column) => ownSequencesSql(table, column)),

@@ -5,12 +5,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { quoteIdentifier, quoteLiteral, quoteName } from "../postgres/quote";
 import type { Attribute, Prerequisite } from "./definition-types";
-import { renameAllSql } from "./table-ddl";
-
-interface Rename {
-  from: string;
-  to: string;
-}
+import { renameAllSql, type Rename } from "./table-ddl";
 
 /** Those renames whose old name is there, and whose new name is free or about to be. */
 export function possibleRenames(wanted: readonly Rename[], present: readonly string[]): Rename[] {

@@ -1,3 +1,4 @@
+import { releaseStandIns } from "../catalog/stand-in";
 import type { Definition } from "../domain/definition";
 import { workerApplicationName } from "../domain/names";
 import { messageOf } from "../domain/problem";
@@ -22,6 +23,10 @@ export async function removeFromDestination(source: {
       await dropScratchTables(
         connection,
         exports.map(({ id }) => id),
+      );
+      await releaseStandIns(
+        connection,
+        exports.map(({ table, baseline }) => baseline?.definition ?? table),
       );
       await connection.execute("DELETE FROM tidemark.sources WHERE id = $1", [source.sourceId]);
     });

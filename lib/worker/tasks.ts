@@ -1,3 +1,4 @@
+import { releaseStandIns } from "../catalog/stand-in";
 import { discardParked } from "../destination/parking";
 import { dropScratchTables } from "../destination/scratch-tables";
 import type { Lsn } from "../domain/lsn";
@@ -86,9 +87,13 @@ export async function removeExports(session: Session, tables: readonly Export[])
   if (tables.length === 0) return;
   await withoutTasks(tables, async () => {
     await cleanUp(session, tables);
-    await session.servers.writers.use(session.signal, (writer) =>
-      session.ledger.update(writer, () => ({ removed: tables })),
-    );
+    await session.servers.writers.use(session.signal, async (writer) => {
+      await releaseStandIns(
+        writer,
+        tables.map(({ record }) => record.baseline?.definition ?? record.table),
+      );
+      await session.ledger.update(writer, () => ({ removed: tables }));
+    });
   });
 }
 

@@ -21,6 +21,7 @@ import { Stopped, judgeTableError } from "../errors";
 import type { Export } from "../export";
 import { TargetCache, baselineOf } from "../fitting";
 import { announceTrouble, culpritOf, holding } from "../holding";
+import { settleInheritance } from "../reshape/settle-inheritance";
 import { placeSequencesOf } from "../sequences/sync";
 import type { Session } from "../session";
 import { discardParkedOf, startTask } from "../tasks";
@@ -43,6 +44,7 @@ class Drain {
   async run(signal: AbortSignal): Promise<void> {
     const { session, tables } = this;
     await placeSequencesOf(session, tables, signal);
+    await settleInheritance(session, this.writer, tables);
     // A held table proves beside the stream that it can be written again, before it may make the stream wait.
     let mustProve = tables.some(({ record }) => record.status === "held");
     for (let before = Infinity; mustProve || this.parkedBytes > LAST_STEP_BYTES; mustProve = false) {

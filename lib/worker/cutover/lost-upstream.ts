@@ -1,4 +1,5 @@
 /** What a cutover can still do about the rows when there is no upstream, and so no session. */
+import { releaseStandIns } from "../../catalog/stand-in";
 import type { ExportRecord } from "../../destination/export-record";
 import { readParkedBytes } from "../../destination/parking";
 import { readExports, takeOver } from "../../destination/progress";
@@ -63,6 +64,10 @@ export async function drainParked(worker: WorkerContext, writer: Connection): Pr
   await dropScratchTables(
     writer,
     ledger.exports.map((table) => table.id),
+  );
+  await releaseStandIns(
+    writer,
+    ledger.exports.map(({ record }) => record.baseline?.definition ?? record.table),
   );
 
   let changes = 0;

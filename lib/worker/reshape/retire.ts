@@ -1,6 +1,7 @@
 /** Ends the export of a table that was dropped upstream. Its copy takes its last changes, and keeps its rows. */
 import { ancestorsOf } from "../../catalog/hierarchy";
 import { readShapes } from "../../catalog/shape";
+import { releaseStandIns } from "../../catalog/stand-in";
 import { readTargets } from "../../catalog/target";
 import { retireCopy } from "../../destination/set-aside";
 import { BEGIN_WRITING } from "../../destination/writer";
@@ -54,6 +55,7 @@ export async function retire(session: Session, table: Export): Promise<void> {
     await ledger.exclusively(() =>
       ledger.commit(writer, { changes: [[table, { status: "dropped", error: null, proposal: null, offset }]] }),
     );
+    if (definition.inheritanceParents.length > 0) await releaseStandIns(writer, []);
     return { replayed, isDetached };
   });
   countReplayed(session, table, replayed ?? undefined);

@@ -1,0 +1,139 @@
+/**
+ * A column or a check counts as inherited only if its table has never had it without a parent, and no statement of a plain
+ * owner makes it so afterwards. But a child is copied before or after its parents, and changes its shape apart from them.
+ * For those times it has a stand-in: an empty, hidden parent with all its columns and its inherited rules, and no other
+ * child. Once the real parents are linked the stand-in goes, and whatever they lack becomes the child's own by itself.
+ */
+import { randomUUID } from "node:crypto";
+import { HIDDEN_TABLE_PREFIX } from "../domain/names";
+import type { Connection } from "../postgres/connection";
+import { quoteIdentifier, quoteName, type QualifiedName } from "../postgres/quote";
+import { lockHierarchies } from "./advisory-lock";
+import { attempt } from "./ddl-runner";
+import type { ColumnDefinition, TableBody } from "./definition-types";
+import { jsonListSql, relationNameSql } from "./sql";
+import {
+  addChecksSql,
+  alterColumnSql,
+  bareColumnSql,
+  identitySql,
+  notNullName,
+  sameName,
+  setDefaultSql,
+  storageSql,
+  tuningSql,
+  typeSql,
+} from "./table-ddl";
+
+export const STAND_IN_PREFIX = `${HIDDEN_TABLE_PREFIX}parent_`;
+
+export function standInOf(real: TableBody): QualifiedName | undefined {
+  return real.inheritanceParents.find(({ name }) => name.startsWith(STAND_IN_PREFIX));
+}
+
+/** The table to alter for a part of `real`. What a child inherits changes through its stand-in. */
+export function holderOf(real: TableBody, isInherited = true): QualifiedName {
+  return (isInherited ? standInOf(real) : undefined) ?? real;
+}
+
+/** From 18 on. Left to the server, the constraint would be named after the stand-in. */
+export function notNullClause(table: QualifiedName, column: ColumnDefinition): string {
+  const name = notNullName(table, column);
+  return name === null ? "NOT NULL" : `CONSTRAINT ${quoteIdentifier(name)} NOT NULL`;
+}
+
+function createStandIn(child: TableBody, major: number): { standIn: QualifiedName; sql: string } {
+  const standIn = { schema: child.schema, name: STAND_IN_PREFIX + randomUUID() };
+  const columns = child.columns.map(
+    (column) =>
+      `${bareColumnSql(column)} ${major >= 18 && column.inheritedNotNull ? notNullClause(child, column) : ""}`,
+  );
+  return { standIn, sql: `CREATE TABLE ${quoteName(standIn)} (${columns.join(", ")})` };
+}
+
+function ownPartsSql(child: TableBody, column: ColumnDefinition, major: number): string[] {
+  const { name, notNull, inheritedNotNull, notNullConstraint, lateDefault, identity } = column;
+  const noInherit = notNullConstraint?.noInherit ? " NO INHERIT" : "";
+  const setNotNull =
+    major >= 18
+      ? `ALTER TABLE ${quoteName(child)} ADD ${notNullClause(child, column)} ${quoteIdentifier(name)}${noInherit}`
+      : alterColumnSql(child, column, "SET NOT NULL");
+  return [
+    ...(lateDefault ? [] : setDefaultSql(child, column)),
+    ...(notNull && !(major >= 18 && inheritedNotNull) ? [setNotNull] : []),
+    ...(identity ? [alterColumnSql(child, column, `ADD ${identitySql(identity)}`)] : []),
+    ...tuningSql(child, column),
+  ];
+}
+
+/** What `createTableSql` is to a table that inherits nothing. */
+export function createChildSql(child: TableBody, major: number): string[] {
+  const { standIn, sql } = createStandIn(child, major);
+  const own = child.columns.filter(({ inherited }) => !inherited);
+  const columns = own.map((column) => `${quoteIdentifier(column.name)} ${typeSql(column)}`).join(", ");
+  return [
+    sql,
+    `CREATE TABLE ${quoteName(child)} (${columns}) INHERITS (${quoteName(standIn)}) ${storageSql(child, major)}`,
+    ...child.columns.flatMap((column) => ownPartsSql(child, column, major)),
+  ];
+}
+
+/** For a child of the destination that is about to leave its parents for a while. */
+export function giveStandInSql(real: TableBody, major: number): string[] {
+  if (standInOf(real)) return [];
+  const { standIn, sql } = createStandIn(real, major);
+  const checks = real.checks.filter(({ inherited }) => inherited);
+  return [sql, ...addChecksSql(standIn, checks), `ALTER TABLE ${quoteName(real)} INHERIT ${quoteName(standIn)}`];
+}
+
+interface StandIn {
+  name: QualifiedName;
+  /** Null once that has been dropped. */
+  child: QualifiedName | null;
+  /** The child's other parents, in their order. */
+  linked: QualifiedName[];
+}
+
+const STAND_INS_SQL = `
+  SELECT ${relationNameSql("s.oid")} AS name, ${relationNameSql("h.inhrelid")} AS child,
+    ${jsonListSql(relationNameSql("inhparent"), "inhseqno", "pg_inherits WHERE inhrelid = h.inhrelid AND inhparent <> s.oid")} AS linked
+  FROM pg_class s LEFT JOIN pg_inherits h ON h.inhparent = s.oid
+  WHERE s.relkind = 'r' AND starts_with(s.relname, $1) AND pg_has_role(s.relowner, 'USAGE')`;
+
+export type Child = QualifiedName & Partial<Pick<TableBody, "inheritanceParents">>;
+
+export function dismissSql(standIn: QualifiedName, child: QualifiedName | null): string[] {
+  const unlink = child ? [`ALTER TABLE ${quoteName(child)} NO INHERIT ${quoteName(standIn)}`] : [];
+  return [...unlink, `DROP TABLE ${quoteName(standIn)}`];
+}
+
+/** The order of parents shows in a dump, so those that are linked out of turn are linked again. */
+function linkStatements(child: QualifiedName, linked: QualifiedName[], parents: readonly QualifiedName[]): string[] {
+  const misplaced = parents.findIndex((parent, place) => !linked[place] || !sameName(linked[place], parent));
+  return parents.slice(misplaced < 0 ? parents.length : misplaced).map((parent) => {
+    const verbs = linked.some((other) => sameName(other, parent)) ? ["NO INHERIT", "INHERIT"] : ["INHERIT"];
+    return verbs.map((verb) => `ALTER TABLE ${quoteName(child)} ${verb} ${quoteName(parent)}`).join(";");
+  });
+}
+
+async function release(destination: Connection, standIn: StandIn, parents: readonly QualifiedName[]): Promise<void> {
+  const { name, child, linked } = standIn;
+  await lockHierarchies(destination);
+  // A relative may have done it meanwhile.
+  if (!(await destination.execute("SELECT WHERE to_regclass($1) IS NOT NULL", [quoteName(name)]))) return;
+  // A parent may be missing, since it was not chosen.
+  for (const link of child ? linkStatements(child, linked, parents) : []) await attempt(destination, link);
+  await destination.execute(dismissSql(name, child).join(";"));
+}
+
+/**
+ * Links these tables to their parents and takes their stand-ins away, and drops those that have lost their child. Call it
+ * outside a transaction: each child is locked for a moment only, since it may be streaming.
+ */
+export async function releaseStandIns(destination: Connection, children: readonly Child[]): Promise<void> {
+  const byName = new Map(children.map((child) => [quoteName(child), child.inheritanceParents ?? []]));
+  for (const standIn of await destination.rows<StandIn>(STAND_INS_SQL, [STAND_IN_PREFIX])) {
+    const parents = standIn.child ? byName.get(quoteName(standIn.child)) : [];
+    if (parents) await destination.transaction(() => release(destination, standIn, parents));
+  }
+}
