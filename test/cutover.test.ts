@@ -17,8 +17,13 @@ import { OWNER, startOwnedPostgres, useRig, type Pair } from "./support/rig";
 import { until } from "./support/until";
 
 const rig = useRig({ upstream: { major: 14 } });
-/** A table that was linked to its parent after it was made lists these as its own. */
-const INHERITED_COLUMNS = /(?<=CREATE TABLE public.reminders \(\n) +id integer( NOT NULL)?,\n +text text,\n/;
+/** What a copied table or function lacks until the cutover, and partitions that only the cutover creates. */
+const ODDITIES = `
+  CREATE TYPE shelf AS (id int, room text); CREATE TABLE shelves OF shelf (PRIMARY KEY (id));
+  CREATE FUNCTION tidy(text) RETURNS text LANGUAGE sql IMMUTABLE AS 'SELECT longer($1, $1)';
+  ALTER TABLE shelves ADD CHECK (tidy(room) <> '');
+  CREATE TABLE loans_abroad PARTITION OF loans FOR VALUES IN (7) PARTITION BY HASH (id);
+  ALTER INDEX loans_abroad_pkey RENAME TO abroad_key; ALTER INDEX loans_abroad_member_idx RENAME TO abroad_members;`;
 
 beforeAll(async () => {
   for (const server of [rig.upstream, rig.destination]) await server.query("postgres", `CREATE ROLE ${READER} LOGIN`);
@@ -60,7 +65,7 @@ async function expectWorkingLibrary(pair: Pair, url = pair.down.url) {
 }
 
 test("a whole database moves from 14 to 18 under traffic, between plain owners of different names", async () => {
-  const pair = await rig.pair(LIBRARY);
+  const pair = await rig.pair(LIBRARY + ODDITIES);
   await rig.destination.query(
     "postgres",
     `CREATE ROLE heir LOGIN; ALTER DATABASE ${pair.down.database} OWNER TO heir; ALTER ROLE ${OWNER} RENAME TO away`,
@@ -98,7 +103,7 @@ test("a whole database moves from 14 to 18 under traffic, between plain owners o
   const upstreamSchema = await schemaOf(rig.upstream, pair.up.database, rig.destination);
   await rig.destination.psql("restored", upstreamSchema.replaceAll(new RegExp(`\\b${OWNER}\\b`, "g"), "heir"));
   const moved = await schemaOf(rig.destination, pair.down.database, rig.destination);
-  expect(moved.replace(INHERITED_COLUMNS, "")).toBe(await schemaOf(rig.destination, "restored", rig.destination));
+  expect(moved).toBe(await schemaOf(rig.destination, "restored", rig.destination));
 
   expect(await pair.view()).toMatchObject({ status: "cut_over", warnings: [] });
   for (const refusedNow of [
@@ -245,7 +250,18 @@ test("without its upstream a failed source cuts over from what the destination h
   onTestFinished(() => upstream.destroy());
   await upstream.query("postgres", `CREATE ROLE ${READER}`);
   const pair = await (await rig.pair(LIBRARY, { upstream })).create({ sequences: "off" });
-  expect(await cutOver(pair, { rehearse: true })).toMatchObject({ result: { ready: true } });
+  await pair.wait();
+  await pair.up.run("CREATE VIEW latecomer AS SELECT 1 AS one");
+  await until(
+    "the schema is saved unasked",
+    async () =>
+      (
+        await rig.engine.storeServer.query(
+          "postgres",
+          "SELECT FROM tidemark_store.cutovers WHERE upstream_schema::text ~ 'latecomer'",
+        )
+      ).length > 0,
+  );
   const lock = await pair.down.session("BEGIN; LOCK notices");
   await pair.up.run("INSERT INTO notices VALUES (3, 'parked'); CALL lend(1, 1)");
   await pair.wait(["loans", "members"]);
@@ -309,7 +325,7 @@ test("from a standby into 16, with a password and forced row security, the write
   const [moved, original] = await Promise.all(
     [pair.down, pair.up].map((side) => schemaOf(side.server, side.database, destination)),
   );
-  expect(moved!.replace(INHERITED_COLUMNS, "")).toBe(original!.replace(/^GRANT .*pg_log_standby_snapshot.*\n/m, ""));
+  expect(moved).toBe(original!.replace(/^GRANT .*pg_log_standby_snapshot.*\n/m, ""));
 
   await allowUpstreamWrites(pair.store, pair.name);
   await pair.becomes({ warnings: [{ code: "upstream_written" }] });

@@ -1,6 +1,7 @@
 import { CANCELLED, type OpenJob } from "../domain/job";
 import { ProblemError } from "../domain/problem";
-import { Cutover } from "./cutover/cutover";
+import { runCutoverJob } from "./cutover/cutover";
+import { SchemaKeeper } from "./cutover/schema-keeper";
 import { Stopped, judgeSourceError } from "./errors";
 import type { JobHost } from "./job-host";
 import { runVerifyJob } from "./verify/verify-job";
@@ -17,7 +18,13 @@ export class MigrationJobs {
   /** The assignment lists a job for a moment after it has ended. */
   private readonly ended = new Set<string>();
 
-  constructor(private readonly host: JobHost) {}
+  private readonly schemaKeeper: SchemaKeeper;
+  /** Stops what is done between jobs. */
+  private idling: AbortController | null = null;
+
+  constructor(private readonly host: JobHost) {
+    this.schemaKeeper = new SchemaKeeper(host);
+  }
 
   /** The cutover that is running or about to. */
   get cutover(): OpenJob<"cutover"> | undefined {
@@ -29,6 +36,7 @@ export class MigrationJobs {
     const { jobs } = this.host.worker.assignment;
     for (const id of this.ended) if (!jobs.some((job) => job.id === id)) this.ended.delete(id);
     this.changed.ring();
+    if (this.open().length > 0) this.idling?.abort(new Stopped());
     if (!this.running) return;
     const { job, controller } = this.running;
     if (jobs.find(({ id }) => id === job.id)?.cancelRequested !== false) controller.abort(new ProblemError(CANCELLED));
@@ -55,6 +63,9 @@ export class MigrationJobs {
     const { host } = this;
     const seconds = host.worker.assignment.definition.verify_every_seconds;
     if (seconds && host.replication.current()) await host.ask((link) => link.startVerifyIfDue(seconds));
+    this.idling = childController(host.signal);
+    if (this.open().length === 0) await this.schemaKeeper.keep(this.idling.signal);
+    this.idling.abort(new Stopped());
     await this.changed.wait(TICK_MS, host.signal);
   }
 
@@ -64,7 +75,7 @@ export class MigrationJobs {
     this.running = { job, controller };
     this.follow();
     try {
-      if (job.kind === "cutover") await Cutover.run(host, job, controller.signal);
+      if (job.kind === "cutover") await runCutoverJob(host, job, controller.signal);
       else await runVerifyJob(host, job, controller.signal);
     } catch (error) {
       // A verification that gave way to a cutover stays open.

@@ -20,7 +20,7 @@ export interface Rejection extends NotCarried {
 function rejectionOf({ object, kind, sql }: Action, error: unknown): Rejection | null {
   if (!isRefusal(error)) throw error;
   if (DUPLICATES.includes(error.code ?? "")) return null;
-  const verb = { install: "create", own: "set the owner of", validate: "validate" }[kind];
+  const verb = { install: "create", own: "set the owner of", fill: "fill", validate: "validate" }[kind];
   return {
     code: kind === "validate" ? "not_validated" : "rejected",
     message: `The destination could not ${verb} ${object.label}: ${messageOf(error)}.`,
@@ -78,7 +78,7 @@ export async function fillViews(
   // The functions that a view calls may use names without a schema.
   const actions = filled.map((object): Action => ({
     object,
-    kind: "install",
+    kind: "fill",
     sql: `SET LOCAL search_path TO DEFAULT; REFRESH MATERIALIZED VIEW ${String(object.relation)};`,
   }));
   return { filled, rejections: actions.length > 0 ? await install(destination, actions) : [] };

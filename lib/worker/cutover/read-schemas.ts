@@ -1,6 +1,8 @@
 import { listTables } from "../../catalog/tables";
 import { findBinaries } from "../../cluster/binaries";
 import { dumpSchema } from "../../cluster/schema-dump";
+import { readExports } from "../../destination/progress";
+import type { Assignment } from "../../domain/assignment";
 import type { NotCarried, SchemaObject, UpstreamObject, UpstreamSchema } from "../../domain/cutover";
 import { HIDDEN_TABLE_PREFIX, PROGRESS_SCHEMA } from "../../domain/names";
 import { chooseTables } from "../../domain/selection";
@@ -190,14 +192,18 @@ export async function readUpstreamSchema(
 
 export async function readDestinationSchema(
   destination: Connection,
-  url: string,
+  { id, definition }: Assignment,
   signal: AbortSignal,
 ): Promise<DestinationSchema> {
+  const needed = (await readExports(destination, id)).flatMap(
+    ({ baseline }) => baseline?.definition.prerequisites ?? [],
+  );
   const roles = await destination.rows<{ name: string; held: boolean }>(
     "SELECT quote_ident(rolname) AS name, pg_has_role(oid, 'USAGE') AS held FROM pg_roles",
   );
   return {
-    objects: await dump(destination, url, destination, signal),
+    objects: await dump(destination, definition.destination_url, destination, signal),
+    copiedFunctions: new Set(needed.filter(({ kind }) => kind === "function").map(({ oid }) => oid)),
     major: destination.major,
     role: await readRole(destination),
     roles: new Map(roles.map(({ name, held }) => [name, held])),

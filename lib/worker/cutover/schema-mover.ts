@@ -53,9 +53,8 @@ export class SchemaMover {
   async plan(destination: Connection, signal: AbortSignal): Promise<SchemaPlan> {
     if (this.planned) return this.planned;
     const upstream = await this.upstreamSchema();
-    const url = this.host.worker.assignment.definition.destination_url;
     const { installed } = await this.host.ask((link) => link.readCutoverState());
-    const present = await readDestinationSchema(destination, url, signal);
+    const present = await readDestinationSchema(destination, this.host.worker.assignment, signal);
     this.planned = planSchema(upstream, present, installed);
     this.list.notCarried([...upstream.notCarried, ...this.planned.notCarried]);
     return this.planned;

@@ -13,7 +13,7 @@ export type Moment = "early" | "paused" | "after";
 
 export interface Action {
   object: UpstreamObject;
-  kind: "install" | "own" | "validate";
+  kind: "install" | "own" | "fill" | "validate";
   sql: string;
 }
 
@@ -25,6 +25,8 @@ export interface SchemaPlan extends Record<Moment, Action[]> {
 
 export interface DestinationSchema {
   objects: readonly SchemaObject[];
+  /** The upstream OIDs of the functions that came with the tables. */
+  copiedFunctions: ReadonlySet<number>;
   major: number;
   /** In SQL spelling, like those below. */
   role: string;
@@ -39,9 +41,14 @@ const ROUTINES = ["FUNCTION", "PROCEDURE"];
 const REPLACEABLE = [...ROUTINES, "AGGREGATE", "VIEW"];
 const MOMENTS: Moment[] = ["early", "paused", "after"];
 const ALTERED_TABLE = /^ALTER TABLE (?:"[^"]*"|[^"\n])+/;
+const TYPE_OF_TABLE = /^CREATE TABLE (?:"[^"]*"|[^" ])+ OF ((?:"[^"]*"|[^"\s;])+)/;
+const INHERITS = /^INHERITS \(/m;
+const ATTACHMENTS = ["TABLE ATTACH", "INDEX ATTACH"];
 const NOT_VALID = / NOT (VALID|ENFORCED);$/;
-/** Tidemark adds this to its copy of a function that a table needs. */
-const SEARCH_PATH_CLAUSE = /^ {4}SET search_path TO .*\n/m;
+const INDEXES = ["INDEX", "CONSTRAINT"];
+/** From this version on, maintenance runs functions with a search path of its own. */
+const SAFE_SEARCH_PATH_MAJOR = 17;
+const SEARCH_PATH_CLAUSE = /^ {4}SET search_path TO .*$/m;
 
 export function digestOf({ sql }: SchemaObject): string {
   return createHash("sha256").update(sql).digest("base64url");
@@ -64,7 +71,13 @@ class Planner {
   private readonly present = new Map<string, SchemaObject[]>();
   private readonly leftOut = new Set<number>();
   private readonly moments = new Map<number, Moment>();
-  private readonly forcing: Action[] = [];
+  /** Would get in the way of the other statements of the pause. */
+  private readonly last: Action[] = [];
+  /** By id. The tables that the destination has, and the SQL names of those that it will get. */
+  private readonly presentTables = new Set<number>();
+  private readonly newTables = new Map<number, string>();
+  /** Made in the dump's order, before the new partition has its indexes, these would build others under other names. */
+  private readonly attachments: Action[] = [];
   private readonly byMissingRole = new Map<string, string[]>();
   private readonly foreignOwners: string[] = [];
 
@@ -79,7 +92,8 @@ class Planner {
 
   run(): SchemaPlan {
     for (const object of this.upstream.objects) this.consider(object);
-    this.plan.paused.push(...this.forcing);
+    this.plan.early.push(...this.attachments);
+    this.plan.paused.push(...this.last);
     for (const [role, statements] of this.byMissingRole)
       this.note(
         "missing_role",
@@ -111,11 +125,15 @@ class Planner {
     const needed = [momentOf(object), ...object.needs.flatMap((id) => this.moments.get(id) ?? [])];
     const moment = MOMENTS.findLast((one) => needed.includes(one)) ?? "early";
     if (!present) this.moments.set(object.id, moment);
+    if (object.type === "TABLE" && present) this.presentTables.add(object.id);
+    else if (object.type === "TABLE") this.newTables.set(object.id, String(object.relation));
 
     if (object.foreignKey) this.planForeignKey(object, object.foreignKey, present);
     else if (GRANTS.includes(object.type)) this.planGrants(object, namesakes, moment);
     else if (present) this.planPresent(object, present, moment);
     else if (object.type === "POLICY") this.installForRoles(object, object.sql, moment);
+    else if (ATTACHMENTS.includes(object.type) && object.needs.some((id) => this.presentTables.has(id)))
+      this.attachments.push({ object, kind: "install", sql: object.sql });
     else this.plan[moment].push({ object, kind: "install", sql: object.sql });
     this.planOwner(object, present, moment);
   }
@@ -140,22 +158,45 @@ class Planner {
   private planPresent(object: UpstreamObject, present: SchemaObject, moment: Moment): void {
     const { type, label, sql } = object;
     const isOutdated = (this.installed[label] ?? digestOf(object)) !== digestOf(object);
-    if (type === "TABLE" && object.forcesRowSecurity)
-      this.forcing.push({
-        object,
-        kind: "install",
-        sql: `ALTER TABLE ONLY ${String(object.relation)} FORCE ROW LEVEL SECURITY;`,
-      });
-
+    if (type === "TABLE") this.planPresentTable(object, present);
     if (isOutdated && (REPLACEABLE.includes(type) || type === "COMMENT"))
       this.plan[moment].push({ object, kind: "install", sql: orReplace(object) });
     else if (isOutdated)
       this.note("differs", `${label} has changed upstream since it was installed. Drop it and create it again.`, sql);
-    else if (
-      ROUTINES.includes(type) &&
-      sql.replace(SEARCH_PATH_CLAUSE, "") !== present.sql.replace(SEARCH_PATH_CLAUSE, "")
-    )
+    else if (ROUTINES.includes(type) && sql !== present.sql) this.planOtherRoutine(object, present);
+  }
+
+  /** What a copied table lacks of its own entry in the dump. */
+  private planPresentTable(object: UpstreamObject, present: SchemaObject): void {
+    const { sql, needs, relation, forcesRowSecurity } = object;
+    const rowType = TYPE_OF_TABLE.test(present.sql) ? undefined : TYPE_OF_TABLE.exec(sql)?.[1];
+    const newParents = INHERITS.test(sql) ? needs.flatMap((id) => this.newTables.get(id) ?? []) : [];
+    const clauses = [
+      ...(rowType ? [`OF ${rowType}`] : []),
+      ...newParents.map((parent) => `INHERIT ${parent}`),
+      ...(forcesRowSecurity ? ["FORCE ROW LEVEL SECURITY"] : []),
+    ];
+    for (const clause of clauses)
+      this.last.push({ object, kind: "install", sql: `ALTER TABLE ONLY ${String(relation)} ${clause};` });
+  }
+
+  /** A copy that came with a table may be out of date, and may have been given a search path, which replication needs. */
+  private planOtherRoutine(object: UpstreamObject, present: SchemaObject): void {
+    const { id, oid, label, sql } = object;
+    if (!this.destination.copiedFunctions.has(oid)) {
       this.note("differs", `The destination has another ${label}, which is kept.`, orReplace(object));
+      return;
+    }
+    this.last.push({ object, kind: "install", sql: orReplace(object) });
+    const losesPath = SEARCH_PATH_CLAUSE.test(present.sql) && !SEARCH_PATH_CLAUSE.test(sql);
+    const isIndexed = (): boolean =>
+      this.upstream.objects.some(({ type, needs }) => INDEXES.includes(type) && needs.includes(id));
+    if (losesPath && this.destination.major >= SAFE_SEARCH_PATH_MAJOR && isIndexed())
+      this.note(
+        "search_path",
+        `An index uses ${label}, whose text has names without a schema. From PostgreSQL 17 on, ANALYZE and REINDEX of that table fail unless the function sets a search path.`,
+        orReplace(present),
+      );
   }
 
   private planGrants(object: UpstreamObject, namesakes: readonly SchemaObject[], moment: Moment): void {

@@ -1,0 +1,74 @@
+/** The steps that change the two databases but can still be given up. */
+import { syncSequencesNow } from "../sequences/sync";
+import type { Session } from "../session";
+import type { CutoverRun } from "./cutover-run";
+import { advanceOtherSequences, appendOnlyTables, catchUp, catchUpWithCatalog, refreshNow } from "./last-rows";
+import { readWriters, stopWriters, writesGoOn } from "./writers";
+
+/** Few, since the upstream's writers are waiting. */
+const PAUSED_ATTEMPTS_MAX = 3;
+
+export async function reachSeal(run: CutoverRun): Promise<void> {
+  const { host, list, signal } = run;
+  await run.once("prepare_schema", async () => {
+    const count = await run.destinations.use(signal, (destination) => run.schema.prepare(destination, signal));
+    return `Statements run: ${count}.`;
+  });
+  if (!run.request.upstream_lost)
+    await list.persevere(PAUSED_ATTEMPTS_MAX, signal, () =>
+      host.withSession(signal, (session, attempt) => pauseAndDrain(run, session, attempt)),
+    );
+  signal.throwIfAborted();
+  await host.replication.end();
+  await list.save({ stage: "sealed" });
+}
+
+async function pauseAndDrain(run: CutoverRun, session: Session, signal: AbortSignal): Promise<void> {
+  const { host, list } = run;
+  const { counters } = session.worker;
+  const { stop_writers } = run.request;
+  const refuseWriters = async (hasNewChanges: boolean): Promise<void> => {
+    const writers = await readWriters(session, signal);
+    if (writers.length > 0 || hasNewChanges) throw writesGoOn(writers, stop_writers);
+  };
+  if (!stop_writers) list.skip(["stop_writers"], "Not asked for.");
+  else
+    await list.step("stop_writers", async () => {
+      // Whatever can be waited for now does not lengthen the pause.
+      await catchUp(session, signal);
+      await followSchema(run, session, signal);
+      list.result.pause_started_at ??= new Date().toISOString();
+      await list.save();
+      await stopWriters(host, session, signal);
+      return "The upstream is read-only, and its sessions were ended.";
+    });
+
+  await list.begin("drain");
+  await refuseWriters(false);
+  await catchUpWithCatalog(host, session, signal);
+  const changesDrained = counters.updates_staged;
+  const appendOnly = appendOnlyTables(session);
+  await Promise.all([refreshNow(session, appendOnly, signal), followSchema(run, session, signal)]);
+  list.mark("drain", "done", `Every table holds the last commit. Append-only tables refreshed: ${appendOnly.length}.`);
+
+  await list.begin("sequences");
+  await syncSequencesNow(session);
+  await run.destinations.use(signal, async (destination) => {
+    const { carried } = await run.schema.plan(destination, signal);
+    list.notCarried(await advanceOtherSequences(session, destination, carried, signal));
+  });
+  // Writers first: one that commits after this look is then seen by the stream.
+  await refuseWriters(false);
+  await catchUp(session, signal);
+  await refuseWriters(counters.updates_staged !== changesDrained);
+}
+
+/** The upstream may have run DDL since its schema was read. */
+async function followSchema(run: CutoverRun, session: Session, signal: AbortSignal): Promise<void> {
+  const isCurrent = await run.schema.isCurrent(session);
+  await run.destinations.use(signal, async (destination) => {
+    if (!isCurrent) await run.schema.read(session, destination, signal);
+    if (!isCurrent) await run.schema.check(destination, signal);
+    await run.schema.prepare(destination, signal);
+  });
+}

@@ -1,0 +1,96 @@
+/**
+ * Keeps a dump of the upstream's schema in the store, for a cutover that has lost its upstream.
+ *
+ * pg_dump locks every table for as long as it runs. So it runs only once the tables are copied and DDL has come to rest,
+ * and it gives way to anybody who waits for it. An upstream that writes no WAL is not even looked at.
+ */
+import { messageOf } from "../../domain/problem";
+import type { Connection } from "../../postgres/connection";
+import { findBlockingBackends } from "../../upstream/slots";
+import { Stopped } from "../errors";
+import type { JobHost } from "../job-host";
+import type { Session } from "../session";
+import { liveExports } from "../verify/settle";
+import { childController, pause } from "../waiting";
+import { readFingerprint, readUpstreamSchema } from "./read-schemas";
+
+const LOOK_REST_MS_MIN = 3000;
+const DUMP_REST_MS_MIN = 10_000;
+const REST_TO_WORK_RATIO = 50;
+/** A schema that never comes to rest, as where a table is truncated every second, is dumped all the same. */
+const RESTLESS_MS_MAX = 300_000;
+const YIELD_POLL_MS = 100;
+
+/** pg_dump has the worker's application name. */
+async function blocksSomebody(upstream: Connection): Promise<boolean> {
+  const { pids } = await upstream.row<{ pids: number[] }>(
+    "SELECT ARRAY(SELECT pid FROM pg_stat_activity WHERE application_name = current_setting('application_name')) AS pids",
+  );
+  return (await findBlockingBackends(upstream, pids)).length > 0;
+}
+
+async function yieldToWaiters({ servers }: Session, dumping: AbortController): Promise<void> {
+  do await pause(YIELD_POLL_MS, dumping.signal);
+  while (!(await servers.catalog(blocksSomebody)));
+  dumping.abort(new Error("It gave way to an upstream session that needed to lock a table."));
+}
+
+export class SchemaKeeper {
+  private dueAtMs = 0;
+  /** The fingerprint of the store's dump; undefined until that has been asked for. */
+  private stored: string | null | undefined;
+  private lastLook = { fingerprint: "", state: "" };
+  private outdatedSinceMs: number | null = null;
+  private lastFailure = "";
+
+  constructor(private readonly host: JobHost) {}
+
+  /** Does whatever is due, and never fails: without a dump the source works as well. */
+  async keep(signal: AbortSignal): Promise<void> {
+    const session = this.host.replication.current();
+    const startedAtMs = performance.now();
+    if (!session || startedAtMs < this.dueAtMs) return;
+    let restMs = DUMP_REST_MS_MIN;
+    try {
+      if (await this.needsDump(session)) await this.dump(session, signal);
+      else restMs = LOOK_REST_MS_MIN;
+    } catch (error) {
+      if (signal.aborted || session.signal.aborted) return;
+      const message = `The upstream's schema could not be saved, and is tried again: ${messageOf(error)}`;
+      if (message !== this.lastFailure) this.host.worker.log.info(message);
+      this.lastFailure = message;
+    }
+    this.dueAtMs = performance.now() + Math.max(restMs, (performance.now() - startedAtMs) * REST_TO_WORK_RATIO);
+  }
+
+  private async needsDump(session: Session): Promise<boolean> {
+    const tables = liveExports(session);
+    if (tables.some(({ record, task }) => record.status === "pending" || task?.kind === "reshape")) return false;
+    const state = `${session.knownPosition} ${tables.length}`;
+    if (state === this.lastLook.state && this.outdatedSinceMs === null) return false;
+
+    const [earlier, fingerprint] = [this.lastLook.fingerprint, await readFingerprint(session)];
+    if (this.stored === undefined)
+      this.stored = (await this.host.ask((link) => link.readUpstreamSchema()))?.fingerprint ?? null;
+    this.lastLook = { fingerprint, state };
+    this.outdatedSinceMs = fingerprint === this.stored ? null : (this.outdatedSinceMs ?? performance.now());
+    if (this.outdatedSinceMs === null) return false;
+    return fingerprint === earlier || performance.now() - this.outdatedSinceMs > RESTLESS_MS_MAX;
+  }
+
+  private async dump(session: Session, signal: AbortSignal): Promise<void> {
+    const dumping = childController(AbortSignal.any([signal, session.signal]));
+    yieldToWaiters(session, dumping).catch((error: unknown) => {
+      dumping.abort(error);
+    });
+    try {
+      const upstreamSchema = await session.servers.writers.use(dumping.signal, (destination) =>
+        readUpstreamSchema(session, destination, dumping.signal),
+      );
+      await this.host.save({ upstreamSchema });
+      [this.stored, this.outdatedSinceMs] = [upstreamSchema.fingerprint, null];
+    } finally {
+      dumping.abort(new Stopped());
+    }
+  }
+}
