@@ -16,7 +16,10 @@ const LOG_LINES_SHOWN = 60;
 const command = new Command("npm run soak --")
   .description("Runs Tidemark under random work and faults, on PostgreSQL servers of its own, and checks its promises.")
   .option("--seed <number>", "chooses the faults, their order and the work", "1")
-  .option("--faults <count>", "faults while sources stream; each opening and cutover gets a few more", "150")
+  .option(
+    "--faults <count>",
+    "faults while sources stream, besides those at openings and cutovers (default: one of each kind)",
+  )
   .option("--only <pattern>", "only faults whose names match this regular expression", "")
   .addOption(
     new Option("--break <safeguard>", "take it out of the worker, to see the run fail").choices(Object.keys(BREAKAGES)),
@@ -25,7 +28,7 @@ const command = new Command("npm run soak --")
 const parsed = z
   .object({
     seed: z.coerce.number().int().nonnegative(),
-    faults: z.coerce.number().int().positive(),
+    faults: z.coerce.number().int().positive().optional(),
     only: z.string().transform((pattern) => new RegExp(pattern)),
     break: z.custom<Breakage>().optional(),
   })
@@ -86,7 +89,7 @@ await withCleanups(stop.signal, async (defer) => {
   );
   const isAllowed = (fault: Fault): boolean => options.only.test(fault.name) && (fault !== FULL_DISK || !!stage.disk);
 
-  for (const plan of planRun(options.seed, options.faults, isAllowed)) {
+  for (const plan of planRun(options.seed, isAllowed, options.faults)) {
     console.log(`${plan.name}${plan.inOneCluster ? ", with both databases in one cluster" : ""}`);
     const [trial, numberedFrom] = [new Trial(stage, plan, readings, stop.signal), injected.length + 1];
     try {

@@ -26,6 +26,7 @@ function provokedBy(provoke: Point["provoke"], places: Place[]): Point[] {
 }
 
 const TEMPORARY_SLOT = /^CREATE_REPLICATION_SLOT .* TEMPORARY LOGICAL/;
+const COPIES_RANGE = /^COPY .*_tidemark_load_/;
 const WRITES_TALLY = /(UPDATE|INSERT INTO|MERGE INTO) (ONLY )?"?bank"?\."?tally/;
 
 /** The fence, at the end of a transaction that has applied a transfer. */
@@ -56,7 +57,7 @@ export const RUNNING_POINTS: Point[] = [
   ...provokedBy(
     (trial) => trial.addAgain("bank.accounts"),
     [
-      { name: "snapshot.range_copied", side: "destination", at: /^COPY .*_tidemark_load_/, when: "before" },
+      { name: "snapshot.between_ranges", side: "destination", at: COPIES_RANGE, within: COPIES_RANGE, when: "before" },
       ...aroundCommit("snapshot.hide", "destination", /accounts"? RENAME TO "?_tidemark_load_/),
       ...aroundCommit("snapshot.reveal", "destination", /_tidemark_load_\S+ RENAME TO "?accounts/),
     ],

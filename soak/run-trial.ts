@@ -14,6 +14,7 @@ export interface Journal {
 }
 
 const JITTER_MS = 100;
+const DDL_PER_FAULT = 0.5;
 
 const DESTINATION_LEFTOVERS = `
   SELECT relname::text AS name FROM pg_class WHERE relkind = 'r' AND relname ~ '^(_tidemark_load_|staging_|difference_)'
@@ -68,6 +69,7 @@ async function injectUnderLoad(trial: Trial, plan: TrialPlan, journal: Journal):
   );
   try {
     for (const fault of plan.running) {
+      trial.traffic.ddlAllowed += DDL_PER_FAULT;
       await sleep(random() * JITTER_MS);
       await journal.record(fault, async () => {
         await fault.inject(trial);

@@ -38,10 +38,11 @@ function draw(kinds: Fault[], count: number, random: () => number): Fault[] {
 }
 
 /** `count` faults of the running source, and a few more at each source's opening and cutover. */
-export function planRun(seed: number, count: number, isAllowed: (fault: Fault) => boolean): TrialPlan[] {
+export function planRun(seed: number, isAllowed: (fault: Fault) => boolean, count?: number): TrialPlan[] {
   const random = seededRandom(seed);
-  const faults = draw(RUNNING_FAULTS.filter(isAllowed), count, random);
-  return Array.from({ length: Math.ceil(count / FAULTS_PER_TRIAL) }, (_, place) => {
+  const kinds = RUNNING_FAULTS.filter(isAllowed);
+  const faults = draw(kinds, count ?? kinds.length, random);
+  return Array.from({ length: Math.max(1, Math.ceil(faults.length / FAULTS_PER_TRIAL)) }, (_, place) => {
     // These go round with the trials, so that eight trials meet all of them.
     const turn = seed + place;
     const stride = Math.ceil(CUTOVER_FAULTS.length / CUTOVER_FAULTS_PER_TRIAL);

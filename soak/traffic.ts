@@ -9,7 +9,7 @@ export const BANK_TABLES = ["bank.accounts", "bank.entries", "bank.tally"];
 
 const TRANSFER_GAP_MS = 120;
 const RANDOM_GAP_MS = 700;
-const DDL_SHARE = 0.15;
+const DDL_SHARE = 0.4;
 
 /** `accounts` is large enough to be copied in ranges. `entries` has no key, so that a repeat would stay in it. */
 export const SCHEMA = `${START}
@@ -26,6 +26,8 @@ export const SCHEMA = `${START}
   INSERT INTO bank.notes (body) SELECT repeat(md5(n::text), 100) FROM generate_series(1, 5) n;`;
 
 export class Traffic {
+  /** Rises with the faults and not with the clock, so that a slow machine does not also get a larger schema. */
+  ddlAllowed = 0;
   private readonly work: RandomWork;
   private readonly running: { stop: AbortController; done: Promise<void> }[] = [];
   private readonly random: () => number;
@@ -44,7 +46,7 @@ export class Traffic {
 
   start(only?: "transfers"): void {
     this.repeat(TRANSFER_GAP_MS, () => this.transfer());
-    if (!only) this.repeat(RANDOM_GAP_MS, () => this.work.step(DDL_SHARE));
+    if (!only) this.repeat(RANDOM_GAP_MS, () => this.work.step(this.ddl.length < this.ddlAllowed ? DDL_SHARE : 0));
   }
 
   async stop(): Promise<void> {
