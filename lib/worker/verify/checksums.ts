@@ -7,7 +7,7 @@
  */
 import { KEY_COLUMNS_MAX, KEY_VALUE_CHARS_MAX, KEYS_PER_TABLE_MAX, type DifferingKey } from "../../domain/verify";
 import type { Connection } from "../../postgres/connection";
-import { columnSql, digestSql, type ByteOrdered } from "./row-image";
+import { columnSql, digestSql, type Form } from "./row-image";
 
 const ROWS_PER_BUCKET = 64;
 const BUCKETS_MAX = 65_536;
@@ -27,7 +27,7 @@ export interface Comparison {
   columns: readonly string[];
   /** All the columns, for a table with no key. */
   keyColumns: readonly string[];
-  byteOrdered: ReadonlyMap<string, ByteOrdered>;
+  forms: ReadonlyMap<string, Form>;
 }
 
 export interface Totals {
@@ -48,8 +48,8 @@ interface Mismatch {
   destinationRows: number;
 }
 
-function hashSql(columns: readonly string[], { byteOrdered }: Comparison): string {
-  return `('x' || encode(substr(${digestSql(columns, byteOrdered)}, 1, 8), 'hex'))::bit(64)::int8`;
+function hashSql(columns: readonly string[], { forms }: Comparison): string {
+  return `('x' || encode(substr(${digestSql(columns, forms)}, 1, 8), 'hex'))::bit(64)::int8`;
 }
 
 function rowsSql({ relation, rowFilter }: ComparedSide, condition = "true"): string {

@@ -9,7 +9,7 @@ import { enterSnapshot, lockUnchangedTable } from "../../upstream/snapshot";
 import { readRowFilter } from "../../upstream/publications";
 import type { SharedSnapshot } from "../snapshot/shared-snapshot";
 import { compareTotals, findDifferingKeys, type Comparison } from "./checksums";
-import { findByteOrderedColumns } from "./row-image";
+import { findByteOrderedColumns, findLongColumns } from "./row-image";
 import type { StandingTable, Standstill } from "./stand-still";
 
 function changedMeanwhile(): TransientError {
@@ -67,7 +67,10 @@ async function describeComparison(
     destination: { connection: copy, relation, rowFilter: null },
     columns: compared,
     keyColumns: hasKey ? shape.keyColumns : compared,
-    byteOrdered: sameEncoding ? new Map() : await findByteOrderedColumns(reader, oid),
+    forms: new Map([
+      ...(await findLongColumns(reader, oid)),
+      ...(sameEncoding ? [] : await findByteOrderedColumns(reader, oid)),
+    ]),
   };
 }
 

@@ -2,6 +2,7 @@
  * SQL for the text by which a row is compared. With pinned settings a value prints the same in every version, under
  * every collation and in each wider type that a destination column may have. Columns are named, so their order is free.
  */
+import { MIB } from "../../domain/limits";
 import type { Connection } from "../../postgres/connection";
 import { quoteIdentifier } from "../../postgres/quote";
 
@@ -9,7 +10,31 @@ import { quoteIdentifier } from "../../postgres/quote";
 const VALUES_PER_CALL = 99;
 
 /** Types that print their members in the order of their stored bytes, which depends on the database's encoding. */
-export type ByteOrdered = "document" | "tsvector";
+type ByteOrdered = "document" | "tsvector";
+
+/** How a column is printed, where that is not as it stands. */
+export type Form = ByteOrdered | "long_bytes" | "long_text";
+
+/** Quoting doubles a value, and no text may pass 1 GB. So from this size on its hash stands in for it. */
+const LONG_VALUE_BYTES = 4 * MIB;
+/** At most, from any encoding to UTF-8. */
+const CONVERSION_GROWTH = 4;
+
+export async function findLongColumns(upstream: Connection, oid: number): Promise<Map<string, Form>> {
+  const rows = await upstream.rows<{ name: string; form: Form }>(
+    `SELECT attname AS name, CASE atttypid WHEN 'bytea'::regtype THEN 'long_bytes' ELSE 'long_text' END AS form
+     FROM pg_attribute WHERE attrelid = $1 AND atttypid = ANY ('{bytea,text,varchar}'::regtype[]) AND atttypmod = -1`,
+    [oid],
+  );
+  return new Map(rows.map(({ name, form }) => [name, form]));
+}
+
+/** Whether a text is long must not depend on the encoding, and most are seen to be short without converting them. */
+function longTextSql(text: string): string {
+  const utf8 = `convert_to(${text}, 'UTF8')`;
+  return `CASE WHEN octet_length(${text}) < ${LONG_VALUE_BYTES / CONVERSION_GROWTH} THEN ${text}
+    WHEN length(${utf8}) < ${LONG_VALUE_BYTES} THEN ${text} ELSE encode(sha256(${utf8}), 'hex') END`;
+}
 
 export async function findByteOrderedColumns(upstream: Connection, oid: number): Promise<Map<string, ByteOrdered>> {
   const rows = await upstream.rows<{ name: string; kind: ByteOrdered }>(
@@ -41,16 +66,19 @@ export function columnSql(name: string): string {
   return `compared.${quoteIdentifier(name)}`;
 }
 
-function valueSql(name: string, order: ByteOrdered | undefined): string {
+function valueSql(name: string, form: Form | undefined): string {
   const column = columnSql(name);
-  if (order === "document") return sortedMembersSql(column);
-  if (order === undefined) return column;
+  if (form === "long_text") return longTextSql(`${column}::text`);
+  if (form === "long_bytes")
+    return `CASE WHEN length(${column}::bytea) < ${LONG_VALUE_BYTES} THEN ${column}::bytea ELSE sha256(${column}::bytea) END`;
+  if (form === "document") return sortedMembersSql(column);
+  if (form === undefined) return column;
   return `length(${column}) || ARRAY(SELECT word::text FROM unnest(${column}) word ORDER BY convert_to(lexeme, 'UTF8'))::text`;
 }
 
 /** A SHA-256 of the columns of a table that has the alias `compared`. */
-export function digestSql(columns: readonly string[], byteOrdered: ReadonlyMap<string, ByteOrdered>): string {
-  const values = columns.map((name) => valueSql(name, byteOrdered.get(name)));
+export function digestSql(columns: readonly string[], forms: ReadonlyMap<string, Form>): string {
+  const values = columns.map((name) => valueSql(name, forms.get(name)));
   const calls: string[] = [];
   for (let first = 0; first < values.length; first += VALUES_PER_CALL) {
     const some = values.slice(first, first + VALUES_PER_CALL);
