@@ -1,6 +1,7 @@
 /** Compares tables that have been copied with their baselines. */
 import { isDeepStrictEqual } from "node:util";
 import { rowAffectingChanges } from "../../catalog/compare";
+import { findRedefined } from "../../catalog/redefinitions";
 import { readShapes } from "../../catalog/shape";
 import type { TableShape } from "../../catalog/types";
 import type { Baseline, ExportRecord } from "../../destination/export-record";
@@ -73,6 +74,12 @@ export async function inspectTables(session: Session, tables: readonly Export[])
     session,
     subjects.map(({ table }) => table),
   );
+  const redefined = await session.servers.catalog((upstream) =>
+    findRedefined(
+      upstream,
+      subjects.map(({ baseline }) => baseline.definition),
+    ),
+  );
 
   const findings = subjects.flatMap(({ table, baseline }): Finding | [] => {
     const shape = shapes.get(table.record.relationOid);
@@ -81,7 +88,10 @@ export async function inspectTables(session: Session, tables: readonly Export[])
       const isOutdated = table.record.proposal && table.record.proposal.key !== changeKey(baseline.shape, shape);
       return isOutdated ? { table, baseline, problem: changeNoticed([]), shape } : [];
     }
-    const problem = shapeProblem(baseline, shape) ?? membershipProblem(baseline, published);
+    const problem =
+      shapeProblem(baseline, shape) ??
+      membershipProblem(baseline, published) ??
+      (redefined.has(baseline.definition) ? changeNoticed([]) : null);
     return problem || !isDeepStrictEqual(shape, baseline.shape) ? { table, baseline, problem, shape } : [];
   });
   if (findings.length > 0) await recordFindings(session, findings);
