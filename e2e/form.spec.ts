@@ -50,7 +50,7 @@ test("the form names what is wrong, and the SQL that it offers mends it", async 
   await button(page, "Continue").click();
 
   const preflight = section(page, "Preflight");
-  await expect(preflight).toContainText(/Fix \d errors?/);
+  await expect(page.getByText(/^Fix \d errors?/)).toBeVisible();
   await expect(button(page, "Create source")).toBeDisabled();
   await expect(section(page, "What is left behind")).toContainText("Not chosen: public.plain.");
   await page.getByRole("button", { name: "The DDL" }).click();

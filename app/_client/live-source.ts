@@ -1,5 +1,5 @@
 /** A source as its pages know it: sent whole once, and from then on as changes. */
-import type { SourceChangesView, SourceSummary, TableRow } from "@/lib/domain/dashboard-view";
+import type { SourceChangesView, SourceHead, SourceSummary, TableRow } from "@/lib/domain/dashboard-view";
 import { tallyTables } from "@/lib/domain/tally";
 import type { SourceView } from "@/lib/domain/view";
 
@@ -13,10 +13,17 @@ export interface LiveSource extends SourceSummary, Pick<SourceView, "jobs"> {
 export function applyChanges(known: LiveSource | undefined, changes: SourceChangesView): LiveSource {
   const details = changes.details ?? known;
   if (!details) throw new Error("the first answer about a source lacks its details");
+  // Half of the polls come between two reports, and need no drawing.
+  if (known?.cursor === changes.cursor && hasHead(known, changes.head)) return known;
   const isSame = known && !changes.is_complete && changes.tables.length === 0;
   const { exports, tables, differing } = isSame ? known : withTallies(rowsAfter(known?.exports ?? [], changes));
   const { definition, jobs } = details;
   return { ...changes.head, definition, jobs, exports, tables, differing, cursor: changes.cursor };
+}
+
+function hasHead(known: SourceHead, head: SourceHead): boolean {
+  const fields = Object.keys(head) as (keyof SourceHead)[];
+  return fields.every((field) => JSON.stringify(known[field]) === JSON.stringify(head[field]));
 }
 
 function rowsAfter(known: readonly TableRow[], { is_complete, tables }: SourceChangesView): TableRow[] {

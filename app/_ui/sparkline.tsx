@@ -11,7 +11,11 @@ interface SparklineProps {
   topMin: number;
 }
 
+/** A line that began only a moment ago is stretched, but to no fewer steps than this. */
+const STEPS_MIN = 12;
+
 export const Sparkline = memo(function Sparkline({ label, values, topMin }: SparklineProps): ReactNode {
+  const first = Math.max(0, Math.min(values.findIndex((value) => value !== null), values.length - STEPS_MIN));
   return (
     <div role="img" aria-label={label} className="h-8 border-b">
       <AreaChart
@@ -19,7 +23,7 @@ export const Sparkline = memo(function Sparkline({ label, values, topMin }: Spar
         width="100%"
         height="100%"
         accessibilityLayer={false}
-        data={values.map((value) => ({ value }))}
+        data={values.slice(first).map((value) => ({ value }))}
         margin={{ top: 2, right: 0, bottom: 1, left: 0 }}
       >
         <YAxis hide domain={[0, Math.max(topMin, ...values.map((value) => value ?? 0))]} />

@@ -50,7 +50,7 @@ export function LagFigure({ source }: { source: SourceSummary }): ReactNode {
   const tableLagSeconds = source.tables.lag_seconds + (replica?.replay_lag_seconds ?? 0);
   return tableLagSeconds >= lagSeconds + 1 ? (
     <Figure label="Lag" value={<span className="text-warn">{formatSeconds(tableLagSeconds)}</span>}>
-      At worst; the stream is at {formatSeconds(lagSeconds)}
+      Of the slowest table
     </Figure>
   ) : (
     <Figure label="Lag" value={formatSeconds(lagSeconds)}>

@@ -52,7 +52,7 @@ function SourceCard({ source, trend }: { source: SourceSummary; trend: Trend | u
   const [worst, ...others] = findingsOf(source);
   return (
     <li className={clsx(CARD_CLASS, "relative hover:border-edge")}>
-      <div className="grid items-center gap-4 p-4 lg:grid-cols-[1fr_3fr]">
+      <div className="grid items-center gap-4 p-4 lg:grid-cols-[2fr_5fr]">
         <div className="min-w-0 space-y-1">
           <div className="flex flex-wrap items-center gap-x-2.5">
             <h2 className="text-base font-semibold wrap-anywhere">
@@ -91,7 +91,7 @@ function Trends({ name, trend = NO_TREND }: { name: string; trend: Trend | undef
   return (
     <>
       <div className="min-w-0">
-        <dt className="text-xs font-medium text-muted">Lag, last 5 min</dt>
+        <dt className="text-xs font-medium text-muted">Recent lag</dt>
         <dd className="mt-2.5">
           <Sparkline label={`Lag of ${name} over the last five minutes`} values={trend.lag_seconds} topMin={5} />
         </dd>

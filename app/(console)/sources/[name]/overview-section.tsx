@@ -7,14 +7,16 @@ import type { UpstreamView, WorkerView } from "@/lib/domain/view";
 import { Figure, LagFigure, OffsetText, RetainedWalFigure, SnapshotFigure } from "../../_sources/figures";
 import { verdictOf } from "../../_sources/health";
 import { VerdictLine } from "../../_sources/verdict-line";
+import { ProblemsSection } from "./problems-section";
 
 export function OverviewSection({ source }: { source: LiveSource }): ReactNode {
   const { worker, upstream } = source;
   return (
     <section aria-label="Overview" className={CARD_CLASS}>
-      <p className="border-b px-4 py-3">
+      <div className="flex flex-col gap-3 border-b px-4 py-3">
         <VerdictLine large verdict={verdictOf(source)} />
-      </p>
+        <ProblemsSection source={source} />
+      </div>
       <dl className="grid grid-cols-2 gap-4 p-4 sm:gap-x-7 sm:grid-cols-3 xl:grid-cols-6">
         <LagFigure source={source} />
         <Figure label="Committed offset" value={<OffsetText offset={source.offset_committed} className="text-base" />}>

@@ -11,7 +11,7 @@ import { SourceFrame } from "./source-frame";
 
 export function SourceDashboard({ name }: { name: string }): ReactNode {
   return (
-    <SourceFrame name={name}>
+    <SourceFrame name={name} showsProblems={false}>
       {(source) => (
         <>
           <OverviewSection source={source} />

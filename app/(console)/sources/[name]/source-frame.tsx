@@ -14,11 +14,12 @@ import { SourceTabs } from "./source-tabs";
 /** What every page of a source has above its own content. */
 export function SourceFrame({
   name,
-  isOfOneTable,
+  showsProblems = true,
   children,
 }: {
   name: string;
-  isOfOneTable?: boolean;
+  /** False for a page that has a place of its own for them. */
+  showsProblems?: boolean;
   children: (source: LiveSource) => ReactNode;
 }): ReactNode {
   const query = useLiveSource(name);
@@ -33,7 +34,7 @@ export function SourceFrame({
           <SourceDialogs source={source}>
             <SourceHeader source={source} />
             <SourceTabs name={name} />
-            <ProblemsSection source={source} withTables={!isOfOneTable} />
+            {showsProblems && <ProblemsSection source={source} />}
             {children(source)}
           </SourceDialogs>
         )}

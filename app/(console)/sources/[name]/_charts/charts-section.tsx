@@ -112,7 +112,7 @@ export function ChartsSection({ source, table }: { source: LiveSource; table?: s
           <Chart
             {...shared}
             title="Throughput over time"
-            plot={(table ? TABLE_THROUGHPUT_PLOTS : THROUGHPUT_PLOTS)[throughputOf]}
+            plot={(table ? TABLE_THROUGHPUT_PLOTS : THROUGHPUT_PLOTS)[throughputOf]} hasLegend
           />
         </Section>
         <Section title="Lag">
@@ -173,7 +173,7 @@ interface ChartProps {
 
 function Chart({ query, ...props }: ChartProps & { query: UseQueryResult<HistoryView> }): ReactNode {
   return (
-    <div className={clsx("grid grid-cols-1 items-center", props.isMain ? "min-h-64 lg:min-h-76" : "min-h-32")}>
+    <div className={clsx("grid grid-cols-1 items-center", props.isMain ? "min-h-64 lg:min-h-82" : "min-h-32")}>
       <Loaded query={query} loading="Loading history…">
         {(history) => <Drawing {...props} history={history} />}
       </Loaded>
@@ -206,7 +206,7 @@ const Drawing = memo(function Drawing({
         series={series}
         scale={scale}
         marks={marks}
-        className={isMain ? "h-56 lg:h-68" : "h-32 lg:h-35"}
+        className={isMain ? "h-56 lg:h-74" : "h-32 lg:h-35"}
       />
       {hasLegend && <Legend series={series} marks={marks} />}
     </div>

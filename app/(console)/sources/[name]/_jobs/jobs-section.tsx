@@ -10,7 +10,7 @@ export function JobsSection({ source, table }: { source: LiveSource; table?: str
     <Section flush title="Refreshes">
       {jobs.length === 0 ? (
         <p className="px-4 pb-4 text-muted">
-          None of late. Refresh a table to repair it while everything keeps running.
+          None recently. Refresh a table to repair it while everything keeps running.
         </p>
       ) : (
         <ul>

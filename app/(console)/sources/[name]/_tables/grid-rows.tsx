@@ -7,6 +7,7 @@ import type { ReactNode } from "react";
 import { Badge, badgeClass } from "@/app/_ui/badge";
 import { countOf, formatCount, formatMoment } from "@/app/_ui/format";
 import { Checkbox } from "@/app/_ui/inputs";
+import { LevelIcon } from "@/app/_ui/notice";
 import { PopoverPanel } from "@/app/_ui/popover";
 import { ariaSortOf, SortButton } from "@/app/_ui/sort-button";
 import type { SourceHead, TableRow } from "@/lib/domain/dashboard-view";
@@ -17,14 +18,14 @@ import {
   CopyProgress,
   describeLag,
   TableLink,
-  TableProblems,
   TableStatus,
   TableWarnings,
+  troublesOf,
   warningsOf,
 } from "./table-parts";
 
 /** Columns on a wide screen. On a narrow one a row wraps, and each cell carries its own label. */
-const WIDE_COLUMNS = "xl:grid-cols-[minmax(0,1fr)_9.5rem_11.5rem_6.5rem_7.5rem_3.5rem_7.5rem_6rem]";
+const WIDE_COLUMNS = "xl:grid-cols-[minmax(0,1fr)_9rem_11rem_6.25rem_6.75rem_3.25rem_7rem_5.75rem]";
 
 export function HeaderRow({ grid }: { grid: Table<TableRow> }): ReactNode {
   const shown = grid.getRowModel().rows;
@@ -73,6 +74,7 @@ interface BodyRowProps {
 export function BodyRow({ source, gridRow, rowNumber }: BodyRowProps): ReactNode {
   const row = gridRow.original;
   const { table } = row;
+  const troubles = troublesOf(row);
   const lag = describeLag(source, row);
   return (
     <div
@@ -80,11 +82,11 @@ export function BodyRow({ source, gridRow, rowNumber }: BodyRowProps): ReactNode
       aria-rowindex={rowNumber}
       className={clsx(
         WIDE_COLUMNS,
-        "grid grid-cols-3 items-center gap-x-3 gap-y-2 px-4 py-3 text-[13px] tabular-nums sm:max-xl:grid-cols-6 xl:min-h-12 xl:py-2",
+        "grid grid-cols-3 gap-x-3 gap-y-2 px-4 py-3 text-[13px] tabular-nums sm:max-xl:grid-cols-6 xl:min-h-12 xl:items-center xl:py-2",
         gridRow.getIsSelected() && "bg-accent/5",
       )}
     >
-      <div role="rowheader" className="flex items-center gap-3 max-xl:col-span-full">
+      <div role="rowheader" className="flex items-center gap-3 max-sm:col-span-2 sm:max-xl:col-span-5">
         {gridRow.getCanSelect() && (
           <Checkbox
             aria-label={`Select ${table}`}
@@ -99,7 +101,7 @@ export function BodyRow({ source, gridRow, rowNumber }: BodyRowProps): ReactNode
           <WarningBadges row={row} />
         </div>
       </div>
-      <div role="cell">
+      <div role="cell" className="self-center">
         <TableStatus source={source} row={row} />
       </div>
       <Cell label="Progress">
@@ -109,7 +111,7 @@ export function BodyRow({ source, gridRow, rowNumber }: BodyRowProps): ReactNode
         <OffsetText offset={(row.position ?? source).offset_committed} className="text-xs" />
       </Cell>
       <Cell label="Lag">
-        {lag?.seconds ?? "–"} <span className="ml-1 text-xs whitespace-nowrap text-muted">{lag?.bytes}</span>
+        {lag?.seconds ?? "–"} <span className="text-xs whitespace-nowrap text-muted">{lag?.bytes}</span>
       </Cell>
       <Cell label="Drift">
         <span className={row.drift > 0 ? "font-medium text-warn" : "text-muted"}>{formatCount(row.drift)}</span>
@@ -117,7 +119,7 @@ export function BodyRow({ source, gridRow, rowNumber }: BodyRowProps): ReactNode
       <Cell label="Last verified">
         <Verified row={row} />
       </Cell>
-      <div role="cell" className="max-xl:col-span-full max-xl:empty:hidden xl:text-right">
+      <div role="cell" className="flex items-start justify-end max-xl:-col-end-1 max-xl:row-start-1">
         {source.status !== "cut_over" && (
           <AskButton
             small
@@ -130,9 +132,16 @@ export function BodyRow({ source, gridRow, rowNumber }: BodyRowProps): ReactNode
           </AskButton>
         )}
       </div>
-      {(row.error !== null || row.drift > 0) && (
-        <div role="cell" className="col-span-full space-y-2 pb-1 xl:pl-7">
-          <TableProblems row={row} />
+      {troubles.length > 0 && (
+        <div role="cell" className="col-span-full space-y-1 pb-0.5 xl:pl-7">
+          {troubles.map(({ level, problem: { code, message, hint } }) => (
+            <p key={code} className="flex gap-2 leading-5 wrap-anywhere">
+              <LevelIcon level={level} />
+              <span>
+                {message} <span className="whitespace-pre-line text-muted">{hint}</span>
+              </span>
+            </p>
+          ))}
         </div>
       )}
     </div>

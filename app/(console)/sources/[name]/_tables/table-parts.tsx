@@ -6,7 +6,7 @@ import { StatusBadge } from "@/app/_ui/badge";
 import { Copyable } from "@/app/_ui/copyable";
 import { countOf, formatBytes, formatCompact, formatSeconds, labelOf } from "@/app/_ui/format";
 import { Meter } from "@/app/_ui/meter";
-import { type Level, Notice, ProblemNotice } from "@/app/_ui/notice";
+import { type Level, Notice } from "@/app/_ui/notice";
 import type { SourceHead, TableRow } from "@/lib/domain/dashboard-view";
 import type { Problem } from "@/lib/domain/problem";
 import { copiedFraction, isLive, secondsLeft } from "../../../_sources/health";
@@ -76,17 +76,14 @@ export function CopyProgress({ source, row }: Props): ReactNode {
   );
 }
 
-export function TableProblems({ row: { error, status, drift } }: Pick<Props, "row">): ReactNode {
-  return (
-    <>
-      {error && <ProblemNotice level={ERROR_LEVELS[status] ?? "warning"} problem={error} />}
-      {drift > 0 && (
-        <Notice level="warning" title={`Drift: ${countOf(drift, "change")} found no row, or a row in the way.`}>
-          Something else may have written to this table in the destination. Refresh repairs it.
-        </Notice>
-      )}
-    </>
-  );
+/** The table's error, and its drift. */
+export function troublesOf({ error, status, drift }: TableRow): { level: Level; problem: Problem }[] {
+  const message = `Drift: ${countOf(drift, "change")} found no row, or a row in the way.`;
+  const hint = "Something else may have written to this table in the destination. Refresh repairs it.";
+  return [
+    ...(error ? [{ level: ERROR_LEVELS[status] ?? "warning", problem: error }] : []),
+    ...(drift > 0 ? [{ level: "warning" as const, problem: { code: "drift", message, hint } }] : []),
+  ];
 }
 
 /** Drift has a notice of its own. */

@@ -10,7 +10,7 @@ import { AdminOnly } from "@/app/_client/viewer";
 import { verifySourceAction } from "@/app/_server/source-actions";
 import { Button } from "@/app/_ui/button";
 import { countOf, formatBytes, formatCompact, formatCount } from "@/app/_ui/format";
-import { Notice, RequestError } from "@/app/_ui/notice";
+import { ProblemNotice, RequestError } from "@/app/_ui/notice";
 import { CARD_CLASS, Section } from "@/app/_ui/section";
 import { Empty, Loaded } from "@/app/_ui/states";
 import type { TableRow } from "@/lib/domain/dashboard-view";
@@ -18,9 +18,10 @@ import type { MigrationView } from "@/lib/domain/view";
 import { Figure, OffsetText } from "../../../_sources/figures";
 import { ChartsSection } from "../_charts/charts-section";
 import { JobsSection } from "../_jobs/jobs-section";
-import { CopyProgress, describeLag, TableProblems, TableStatus, TableWarnings } from "../_tables/table-parts";
+import { CopyProgress, describeLag, TableStatus, TableWarnings, troublesOf } from "../_tables/table-parts";
 import { EventsSection } from "../events/events-section";
 import { Verification } from "../migration/verification";
+import { ProblemsSection } from "../problems-section";
 import { AskButton } from "../source-dialogs";
 import { SourceFrame } from "../source-frame";
 
@@ -34,7 +35,7 @@ interface Props {
 
 export function TableDashboard({ name, table }: { name: string; table: string }): ReactNode {
   return (
-    <SourceFrame name={name} isOfOneTable>
+    <SourceFrame name={name} showsProblems={false}>
       {(source) => {
         // A dropped table may share its name with the one that took its place.
         const named = source.exports.filter((row) => row.table === table);
@@ -87,8 +88,9 @@ function Table({ source, row }: Props): ReactNode {
           </div>
         )}
       </div>
+      <ProblemsSection source={source} withTables={false} />
       <div className="space-y-2 empty:hidden">
-        <TableProblems row={row} />
+        {troublesOf(row).map(({ level, problem }) => <ProblemNotice key={problem.code} level={level} problem={problem} />)}
         <TableWarnings row={row} />
       </div>
       <Figures source={source} row={row} />
@@ -159,11 +161,7 @@ function VerificationSection({ source, row }: Props): ReactNode {
     >
       <div className="space-y-2">
         <RequestError error={verifying.error} />
-        {job?.id === verifying.data?.id && job?.error && (
-          <Notice level="error" title={job.error.message}>
-            {job.error.hint}
-          </Notice>
-        )}
+        {job?.id === verifying.data?.id && job?.error && <ProblemNotice level="error" problem={job.error} />}
         <Loaded query={query} loading="Loading the last comparison…">
           {({ verifications }) => (
             <Verification row={row} last={verifications.find(({ table }) => table === row.table)} />
