@@ -19,8 +19,11 @@ test("each of the demo's buttons makes trouble that the page explains and mends"
       await expect(page.getByRole("rowheader").first(), "trouble comes first").toHaveText(held);
       const recentHeights = async (table: string) => new Set((await depthsOf(page, table)).slice(-3)).size;
       await expect.poll(async () => [await recentHeights(held), await recentHeights(other)]).toEqual([1, 3]);
+      const heldAt = await offsetOf(page, held);
+      await button(page, "Unlock the table").click();
+      await expect(tableRow(page, held)).toContainText("Streaming");
+      expect(await offsetOf(page, held)).toBeGreaterThan(heldAt);
     });
-    const heldAt = await offsetOf(page, held);
 
     await test.step("a schema change is followed and marked", async () => {
       await button(page, "Change a schema").click();
@@ -36,12 +39,7 @@ test("each of the demo's buttons makes trouble that the page explains and mends"
       await expect(dialog).toContainText("1 deleted");
       await button(dialog, "Close").click();
       await expect(section(page, "Offsets").locator('line[name="Refresh"]')).toBeAttached();
-    });
-
-    await test.step("the lock ends, and the table drains", async () => {
       await expect(overview).toContainText("The copy is current.");
-      await expect(tableRow(page, held)).toContainText("Streaming");
-      expect(await offsetOf(page, held)).toBeGreaterThan(heldAt);
     });
 
     await test.step("the promoted standby's source is recovered", async () => {

@@ -1,6 +1,6 @@
 "use client";
 
-import { Columns3, Hammer, Lock, type LucideIcon, ServerCog } from "lucide-react";
+import { Columns3, Hammer, Lock, LockOpen, type LucideIcon, ServerCog } from "lucide-react";
 import { usePathname, useRouter } from "next/navigation";
 import { type ReactNode, useState } from "react";
 import { sourcePath, useAction } from "@/app/_client/queries";
@@ -13,6 +13,7 @@ import type { DemoStunt } from "@/lib/domain/demo";
 const STUNTS: { stunt: DemoStunt; label: string; icon: LucideIcon }[] = [
   { stunt: "damage", label: "Damage a table", icon: Hammer },
   { stunt: "lock", label: "Lock a table", icon: Lock },
+  { stunt: "unlock", label: "Unlock the table", icon: LockOpen },
   { stunt: "alter", label: "Change a schema", icon: Columns3 },
   { stunt: "promote", label: "Promote the standby", icon: ServerCog },
 ];
@@ -23,11 +24,14 @@ export function DemoBar(): ReactNode {
   const pathname = usePathname();
   const action = useAction(demoStuntAction);
   const [isConfirming, setIsConfirming] = useState(false);
+  const [isLocked, setIsLocked] = useState(false);
+  const offered = STUNTS.filter(({ stunt }) => stunt !== (isLocked ? "lock" : "unlock"));
 
   function perform(stunt: DemoStunt): void {
     setIsConfirming(false);
     action.mutate(stunt, {
       onSuccess: ({ source }) => {
+        if (stunt === "lock" || stunt === "unlock") setIsLocked(stunt === "lock");
         if (pathname !== sourcePath(source)) router.push(sourcePath(source));
       },
     });
@@ -40,9 +44,10 @@ export function DemoBar(): ReactNode {
           <p className="mr-auto text-[13px] text-muted max-sm:w-full">
             <span className="font-semibold text-ink">Demo.</span> The databases are throw-away, so break something.
           </p>
-          {STUNTS.map(({ stunt, label, icon }) => (
+          {offered.map(({ stunt, label, icon }, place) => (
             <Button
-              key={stunt}
+              // By place, so that the button keeps the focus when Lock turns into Unlock.
+              key={place}
               small
               icon={icon}
               busy={action.isPending && action.variables === stunt}

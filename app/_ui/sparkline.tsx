@@ -15,7 +15,13 @@ interface SparklineProps {
 const STEPS_MIN = 12;
 
 export const Sparkline = memo(function Sparkline({ label, values, topMin }: SparklineProps): ReactNode {
-  const first = Math.max(0, Math.min(values.findIndex((value) => value !== null), values.length - STEPS_MIN));
+  const first = Math.max(
+    0,
+    Math.min(
+      values.findIndex((value) => value !== null),
+      values.length - STEPS_MIN,
+    ),
+  );
   return (
     <div role="img" aria-label={label} className="h-8 border-b">
       <AreaChart

@@ -10,7 +10,7 @@ export const demoDatabasesSchema = z.object({
 });
 export type DemoDatabases = z.infer<typeof demoDatabasesSchema>;
 
-export const demoStuntSchema = z.enum(["damage", "lock", "alter", "promote"]);
+export const demoStuntSchema = z.enum(["damage", "lock", "unlock", "alter", "promote"]);
 export type DemoStunt = z.infer<typeof demoStuntSchema>;
 
 export const DEMO_SOURCES = { primary: "shop", standby: "reports" };

@@ -12,7 +12,8 @@ import { Connection } from "../postgres/connection";
 import { quoteIdentifier } from "../postgres/quote";
 import { parseBody } from "./support/parse-body";
 
-const LOCK_SECONDS = 20;
+const LOCK_SECONDS_MAX = 120;
+const LOCKER = "tidemark demo lock";
 const SESSION = { applicationName: "tidemark demo", settings: { search_path: "public" } };
 
 /** Null outside the demo. */
@@ -36,17 +37,29 @@ const STUNTS: Record<DemoStunt, (databases: DemoDatabases) => Promise<StuntOutco
   },
 
   async lock({ destination }) {
-    const connection = await Connection.open(destination, SESSION);
+    const connection = await Connection.open(destination, { ...SESSION, applicationName: LOCKER });
     try {
       await connection.execute("BEGIN; LOCK orders");
     } catch (error) {
       await connection.close();
       throw error;
     }
-    setTimeout(() => void connection.close(), LOCK_SECONDS * 1000).unref();
+    setTimeout(() => void connection.close(), LOCK_SECONDS_MAX * 1000).unref();
     return {
       source: DEMO_SOURCES.primary,
-      message: `Locked public.orders in the destination for ${LOCK_SECONDS} seconds. Its line stands still while the others go on, and then it catches up by itself.`,
+      message: `Locked public.orders in the destination, for ${LOCK_SECONDS_MAX / 60} minutes at most. Its line stands still while the others go on. Unlock it to see it catch up.`,
+    };
+  },
+
+  async unlock({ destination }) {
+    await Connection.using(destination, SESSION, (connection) =>
+      connection.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = $1", [
+        LOCKER,
+      ]),
+    );
+    return {
+      source: DEMO_SOURCES.primary,
+      message: "Unlocked public.orders. It catches up by itself from the changes that were parked for it.",
     };
   },
 

@@ -113,6 +113,7 @@ export function RetainedWalFigure({ source }: { source: SourceSummary }): ReactN
       }
     >
       {bytesMax === null ? "The upstream sets no limit" : `Limit ${formatBytes(bytesMax)}`}
+      {!isLive(source) && "; as last measured"}
     </Figure>
   );
 }

@@ -57,10 +57,10 @@ function Sizes({ plan }: { plan: PlanView }): ReactNode {
             ? `${formatCount(existingCount)} already in the destination`
             : "All new to the destination"}
         </Figure>
-        <Figure label="Rows" value={`~${formatCompact(plan.estimated_rows)}`}>
-          The planner’s estimate
+        <Figure label="Rows" value={plan.estimated_rows > 0 ? `~${formatCompact(plan.estimated_rows)}` : "–"}>
+          {plan.estimated_rows > 0 ? "The planner’s estimate" : "Empty, or never analyzed"}
         </Figure>
-        <Figure label="Size" value={`~${formatBytes(plan.estimated_bytes)}`}>
+        <Figure label="Size" value={plan.estimated_bytes > 0 ? `~${formatBytes(plan.estimated_bytes)}` : "–"}>
           Without indexes
         </Figure>
       </dl>

@@ -11,7 +11,13 @@ import { SchemaApprovals } from "./_tables/schema-approvals";
 import { AskButton } from "./source-dialogs";
 
 /** What is wrong, why, and the button that mends it. A table's own page shows only what befalls the whole source. */
-export function ProblemsSection({ source, withTables = true }: { source: LiveSource; withTables?: boolean }): ReactNode {
+export function ProblemsSection({
+  source,
+  withTables = true,
+}: {
+  source: LiveSource;
+  withTables?: boolean;
+}): ReactNode {
   const { name, definition, tables } = source;
   return (
     <section aria-label="Problems" className="space-y-2 empty:hidden">

@@ -112,7 +112,8 @@ export function ChartsSection({ source, table }: { source: LiveSource; table?: s
           <Chart
             {...shared}
             title="Throughput over time"
-            plot={(table ? TABLE_THROUGHPUT_PLOTS : THROUGHPUT_PLOTS)[throughputOf]} hasLegend
+            plot={(table ? TABLE_THROUGHPUT_PLOTS : THROUGHPUT_PLOTS)[throughputOf]}
+            hasLegend
           />
         </Section>
         <Section title="Lag">
@@ -208,7 +209,7 @@ const Drawing = memo(function Drawing({
         marks={marks}
         className={isMain ? "h-56 lg:h-74" : "h-32 lg:h-35"}
       />
-      {hasLegend && <Legend series={series} marks={marks} />}
+      {hasLegend && <Legend series={series} scale={scale} marks={marks} />}
     </div>
   );
 });

@@ -44,13 +44,24 @@ interface TimeChartProps {
 const AXIS = { tickLine: false, axisLine: false, tick: { fill: "var(--color-muted)", fontSize: 11 } };
 const TIME_TICKS_MAX = 6;
 
-export function TimeChart({ title, timeline, series, scale, marks = [], className }: TimeChartProps): ReactNode {
-  const { fromMs, untilMs, momentsMs } = timeline;
+function ticksOf(series: Series[], scale: Scale): number[] {
   const drawn = series.flatMap(({ values }) => values.filter((value) => value !== null));
   const greatest = Math.max(scale.topMin ?? 0, ...drawn);
   const least = scale.kind === "position" ? Math.min(greatest, ...drawn) : 0;
-  const ticks =
-    scale.kind === "position" || scale.kind === "bytes" ? binaryTicks(least, greatest) : ticksFromZero(greatest, scale);
+  return scale.kind === "position" || scale.kind === "bytes"
+    ? binaryTicks(least, greatest)
+    : ticksFromZero(greatest, scale);
+}
+
+/** Offsets are hexadecimal, so the distance between two lines of the grid is also given as a size. */
+function describeStep(series: Series[], scale: Scale): string {
+  const [first = 0, second = 0] = ticksOf(series, scale);
+  return `${formatBytes(second - first)} between grid lines`;
+}
+
+export function TimeChart({ title, timeline, series, scale, marks = [], className }: TimeChartProps): ReactNode {
+  const { fromMs, untilMs, momentsMs } = timeline;
+  const ticks = ticksOf(series, scale);
   return (
     <div className={className}>
       <LineChart
@@ -75,7 +86,7 @@ export function TimeChart({ title, timeline, series, scale, marks = [], classNam
         />
         <YAxis
           {...AXIS}
-          width={Math.max(54, 7.2 * scale.format(greatest).length + 12)}
+          width={Math.max(54, 7.2 * scale.format(Math.max(...ticks)).length + 12)}
           ticks={ticks}
           domain={[Math.min(...ticks), Math.max(...ticks)]}
           tickFormatter={(value: number) => scale.format(value).replace(" ", "\u00a0")}
@@ -97,7 +108,6 @@ export function TimeChart({ title, timeline, series, scale, marks = [], classNam
             />
           )}
         />
-        {scale.kind === "position" && <StepCaption ticks={ticks} />}
         {marks.map(({ atMs, kind }) => (
           <ReferenceLine
             key={`${kind} ${String(atMs)}`}
@@ -132,13 +142,6 @@ export function TimeChart({ title, timeline, series, scale, marks = [], classNam
       </LineChart>
     </div>
   );
-}
-
-/** Offsets are hexadecimal, so the distance between two lines of the grid is also given as a size. */
-function StepCaption({ ticks }: { ticks: number[] }): ReactNode {
-  const [first = 0, second = 0] = ticks;
-  const value = `${formatBytes(second - first)} between lines`;
-  return <ReferenceLine y={ticks.at(-1)} stroke="none" label={{ value, position: "insideTopLeft", ...AXIS.tick }} />;
 }
 
 function Readout({
@@ -184,7 +187,7 @@ function Readout({
   );
 }
 
-export function Legend({ series, marks = [] }: { series: Series[]; marks?: Mark[] }): ReactNode {
+export function Legend({ series, scale, marks = [] }: { series: Series[]; scale?: Scale; marks?: Mark[] }): ReactNode {
   return (
     <ul className="mt-2 flex flex-wrap gap-x-4 gap-y-1 text-xs text-muted">
       {series.map((line) => (
@@ -198,6 +201,7 @@ export function Legend({ series, marks = [] }: { series: Series[]; marks?: Mark[
           <span aria-hidden>{symbol}</span> {label}
         </li>
       ))}
+      {scale?.kind === "position" && <li className="ml-auto">{describeStep(series, scale)}</li>}
     </ul>
   );
 }

@@ -90,7 +90,9 @@ function Table({ source, row }: Props): ReactNode {
       </div>
       <ProblemsSection source={source} withTables={false} />
       <div className="space-y-2 empty:hidden">
-        {troublesOf(row).map(({ level, problem }) => <ProblemNotice key={problem.code} level={level} problem={problem} />)}
+        {troublesOf(row).map(({ level, problem }) => (
+          <ProblemNotice key={problem.code} level={level} problem={problem} />
+        ))}
         <TableWarnings row={row} />
       </div>
       <Figures source={source} row={row} />
