@@ -1,0 +1,129 @@
+import { readFile } from "node:fs/promises";
+import { setTimeout as sleep } from "node:timers/promises";
+import pg from "pg";
+import type { SourceView } from "../lib/domain/view";
+import { startPostgres, type TestPostgres } from "../test/support/postgres";
+import { descendantsOf } from "../test/support/processes";
+import { startProduct, type Product } from "../test/support/product";
+import { Figures } from "./figures";
+import type { Stage } from "./stage";
+import { readUsage } from "./usage";
+
+const SOURCES = 20;
+const TABLES = 5;
+const WINDOW_SECONDS = 30;
+const WRITE_INTERVAL_MS = 500;
+
+interface Totals {
+  seconds: number;
+  workerCpuSeconds: number;
+  storeCpuSeconds: number;
+  transactions: number;
+  walBytes: number;
+}
+
+function sum(values: number[]): number {
+  return values.reduce((total, value) => total + value, 0);
+}
+
+/** A backend may have ended since it was listed. */
+async function cpuSecondsOf(pids: number[]): Promise<number> {
+  return sum(await Promise.all(pids.map(async (pid) => (await readUsage(pid).catch(() => null))?.cpuSeconds ?? 0)));
+}
+
+/** `Pss` counts a page that processes share, such as Node's own code, once among them. */
+async function megabytesOf(pid: number, field: "Rss" | "Pss"): Promise<number> {
+  const rollup = await readFile(`/proc/${pid}/smaps_rollup`, "utf8");
+  return (Number(new RegExp(`^${field}:\\s+(\\d+)`, "m").exec(rollup)?.[1]) * 1024) / 1e6;
+}
+
+async function readTotals(store: TestPostgres, workers: number[]): Promise<Totals> {
+  const postmaster = parseInt(await store.psql("postgres", "SELECT pg_read_file('postmaster.pid')"));
+  const [counts] = await store.query<Pick<Totals, "transactions" | "walBytes">>(
+    "postgres",
+    `SELECT xact_commit::float8 AS transactions, (pg_current_wal_insert_lsn() - '0/0')::float8 AS "walBytes"
+     FROM pg_stat_database WHERE datname = 'store'`,
+  );
+  if (!counts) throw new Error("The store's database has no statistics");
+  return {
+    ...counts,
+    seconds: performance.now() / 1000,
+    workerCpuSeconds: await cpuSecondsOf(workers),
+    storeCpuSeconds: await cpuSecondsOf((await descendantsOf(postmaster)).map(({ pid }) => pid)),
+  };
+}
+
+async function writeUntil(url: string, stop: AbortSignal): Promise<void> {
+  const client = new pg.Client({ connectionString: url });
+  await client.connect();
+  try {
+    for (let writes = 0; !stop.aborted; writes++)
+      await Promise.all([client.query(`INSERT INTO t${writes % TABLES} DEFAULT VALUES`), sleep(WRITE_INTERVAL_MS)]);
+  } finally {
+    await client.end();
+  }
+}
+
+async function measureWindow(figures: Figures, store: TestPostgres, workers: number[], seconds: number): Promise<void> {
+  const before = await readTotals(store, workers);
+  await sleep(seconds * 1000);
+  const after = await readTotals(store, workers);
+  const rate = (field: keyof Totals): number => (after[field] - before[field]) / (after.seconds - before.seconds);
+  for (const pid of workers) figures.add("a worker's resident memory", await megabytesOf(pid, "Rss"), "MB");
+  for (const pid of workers) figures.add("a worker's share of memory", await megabytesOf(pid, "Pss"), "MB");
+  figures.add("a worker's CPU", (100 * rate("workerCpuSeconds")) / workers.length, "% of a core");
+  figures.add("the store's CPU", 100 * rate("storeCpuSeconds"), "% of a core");
+  figures.add("the store's transactions", rate("transactions"), "a second");
+  figures.add("the store's WAL", rate("walBytes") / 1000, "kB a second");
+  const connections = await store.query("postgres", "SELECT FROM pg_stat_activity WHERE datname = 'store'");
+  figures.add("the store's connections", connections.length, "");
+}
+
+async function measureOn(stage: Stage, runs: number, store: TestPostgres, product: Product): Promise<Figures> {
+  const count = stage.scaled(SOURCES);
+  const figures = new Figures(
+    `${count} sources of ${TABLES} tables, each with ${1000 / WRITE_INTERVAL_MS} writes a second`,
+  );
+  const tables = Array.from({ length: TABLES }, (_, each) => `CREATE TABLE t${each} (id serial PRIMARY KEY)`).join(";");
+  const pairs: { name: string; copy: string }[] = [];
+  while (pairs.length < count) {
+    const [name, copy] = [await stage.newDatabase(stage.upstream), await stage.newDatabase(stage.destination)];
+    await stage.upstream.query(name, tables);
+    const urls = { upstream_url: stage.upstream.url(name), destination_url: stage.destination.url(copy) };
+    await product.api("POST", "/sources", { name, ...urls });
+    pairs.push({ name, copy });
+  }
+  const waitForAll = (): Promise<unknown> =>
+    Promise.all(pairs.map(({ name }) => product.api("POST", `/sources/${name}/wait`, { timeout_seconds: 280 })));
+  await waitForAll();
+  const views = await Promise.all(
+    pairs.map(({ name }) => product.api("GET", `/sources/${name}`) as Promise<SourceView>),
+  );
+  const workers = views.flatMap(({ worker }) => worker.pid ?? []);
+
+  const stop = new AbortController();
+  const writing = Promise.all(pairs.map(({ name }) => writeUntil(stage.upstream.url(name), stop.signal)));
+  try {
+    for (let run = 0; run < runs; run++) await measureWindow(figures, store, workers, stage.scaled(WINDOW_SECONDS));
+  } finally {
+    stop.abort();
+    await writing;
+  }
+  await waitForAll();
+  for (const { name, copy } of pairs) {
+    await stage.requireEqual(name, copy);
+    await product.api("DELETE", `/sources/${name}`);
+  }
+  return figures;
+}
+
+/** What many small sources cost, on a store of their own whose load can be read apart. */
+export async function measureSources(stage: Stage, runs: number): Promise<Figures> {
+  const store = await startPostgres({ fsync: true, settings: { wal_level: "replica" } });
+  try {
+    const product = await startProduct({ args: ["--store-url", await store.createDatabase("store")] });
+    return await measureOn(stage, runs, store, product).finally(() => product.destroy());
+  } finally {
+    await store.destroy();
+  }
+}
