@@ -25,6 +25,12 @@ function provokedBy(provoke: Point["provoke"], places: Place[]): Point[] {
   return places.map((place) => ({ ...place, provoke }));
 }
 
+/** Ends the session, and has the next start more than a segment of WAL behind. */
+function fallBehind({ upstream }: Trial): Promise<void> {
+  const nextSegment = "SELECT pg_logical_emit_message(false, 'soak', ''), pg_switch_wal()";
+  return upstream.proxy.outage(() => upstream.administer(nextSegment, nextSegment));
+}
+
 const TEMPORARY_SLOT = /^CREATE_REPLICATION_SLOT .* TEMPORARY LOGICAL/;
 const COPIES_RANGE = /^COPY .*_tidemark_load_/;
 const WRITES_TALLY = /(UPDATE|INSERT INTO|MERGE INTO) (ONLY )?"?bank"?\."?tally/;
@@ -44,6 +50,10 @@ export const RUNNING_POINTS: Point[] = [
   ...aroundCommit("apply", "destination", WRITES_TALLY),
   { name: "apply.before_acknowledgement", side: "upstream", at: ACKNOWLEDGEMENT, when: "before" },
 
+  ...provokedBy(fallBehind, [
+    { name: "attach.epoch_taken", side: "destination", at: /^INSERT INTO tidemark\.sources/, when: "after" },
+    { name: "backlog.read_in_bulk", side: "upstream", at: /pg_logical_slot_get_binary_changes/, when: "after" },
+  ]),
   ...provokedBy(
     (trial) => trial.addAgain("bank.tally"),
     [

@@ -162,8 +162,7 @@ export class Link {
 }
 
 export class Proxy {
-  /** Turns new connections away. */
-  isRefusing = false;
+  private isRefusing = false;
   private readonly links = new Set<Link>();
   private readonly listener = createServer({ noDelay: true });
   private armed: Trap | null = null;
@@ -193,6 +192,14 @@ export class Proxy {
 
   cutAll(): void {
     for (const link of this.links) link.cut();
+  }
+
+  /** Cuts every connection, and turns new ones away for the length of `work`. */
+  async outage(work: () => Promise<unknown>): Promise<void> {
+    this.isRefusing = true;
+    this.cutAll();
+    await work();
+    this.isRefusing = false;
   }
 
   async close(): Promise<void> {

@@ -49,7 +49,7 @@ export function planRun(seed: number, isAllowed: (fault: Fault) => boolean, coun
     return {
       name: `trial_${place + 1}`,
       seed: Math.floor(random() * 2 ** 20),
-      inOneCluster: place % 3 === 1,
+      inOneCluster: turn % 3 === 0,
       opening: OPENING_FAULTS.filter((fault, at) => at === turn % OPENING_FAULTS.length && isAllowed(fault)),
       running: faults.slice(place * FAULTS_PER_TRIAL, (place + 1) * FAULTS_PER_TRIAL),
       cutover: CUTOVER_FAULTS.filter((_, at) => at % stride === turn % stride)

@@ -2,7 +2,7 @@
 import { parseLsn } from "../../lib/domain/lsn";
 import type { RecoveryView } from "../../lib/domain/standby-view";
 import { Violation } from "../checks";
-import { OWNER, type Database } from "../database";
+import { OWNER } from "../database";
 import type { Trial } from "../trial";
 import { RARELY, type Fault } from "./fault";
 
@@ -28,13 +28,6 @@ function mendedByRecovery(name: string, code: string, damage: (trial: Trial) => 
   };
 }
 
-async function outOfReach({ proxy }: Database, work: () => Promise<unknown>): Promise<void> {
-  proxy.isRefusing = true;
-  proxy.cutAll();
-  await work();
-  proxy.isRefusing = false;
-}
-
 async function restoreDestination(trial: Trial): Promise<void> {
   const { destination } = trial;
   const { name } = destination;
@@ -53,7 +46,7 @@ async function restoreDestination(trial: Trial): Promise<void> {
     "the source gets past the copy",
     ({ offset_committed }) => parseLsn(offset_committed) > parseLsn(copied?.position ?? ""),
   );
-  await outOfReach(destination, () =>
+  await destination.proxy.outage(() =>
     destination.administer(
       `DROP DATABASE ${name} (FORCE)`,
       `ALTER DATABASE older RENAME TO ${name}`,
@@ -65,7 +58,7 @@ async function restoreDestination(trial: Trial): Promise<void> {
 async function makeSlotAgain(trial: Trial): Promise<void> {
   const { upstream } = trial;
   const { slot } = (await trial.viewWhen("the source answers", () => true)).upstream;
-  await outOfReach(upstream, async () => {
+  await upstream.proxy.outage(async () => {
     await trial.until("the slot is dropped", () => upstream.rows("SELECT pg_drop_replication_slot($1)", [slot]));
     await upstream.rows("SELECT pg_create_logical_replication_slot($1, 'pgoutput')", [slot]);
   });

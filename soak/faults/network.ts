@@ -12,13 +12,7 @@ export const NETWORK_FAULTS: Fault[] = SIDES.flatMap((side): Fault[] => [
   {
     name: `unreachable_${side}`,
     weight: SOMETIMES,
-    async inject(trial) {
-      const { proxy } = trial[side];
-      proxy.isRefusing = true;
-      proxy.cutAll();
-      await sleep(OUTAGE_MS);
-      proxy.isRefusing = false;
-    },
+    inject: (trial) => trial[side].proxy.outage(() => sleep(OUTAGE_MS)),
   },
   {
     // The proxy's kernel goes on answering, so TCP keepalives notice nothing, and the server keeps its sessions.
