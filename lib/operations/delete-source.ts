@@ -9,6 +9,7 @@ import { insertEvents } from "../store/events";
 import { changeSource, forgetSource, isWorkerWanted, relaunch, type SourceRow } from "../store/sources";
 import type { Store } from "../store/store";
 import { removeFromUpstream } from "../upstream/cleanup";
+import { audit } from "./support/audit";
 import { awaitWorkerStop } from "./support/await-worker";
 import { definitionOf, refuseIfCuttingOver, withSource } from "./support/find-source";
 import { parseBody } from "./support/parse-body";
@@ -37,6 +38,7 @@ export async function deleteSource(store: Store, name: string, body?: unknown): 
       throw refusal;
     }
     await store.write((db) => forgetSource(db, source.id));
+    audit(`deleted the source ${name}`);
     return { deleted: name, left };
   });
 }
