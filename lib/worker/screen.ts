@@ -17,6 +17,7 @@ import type { Connection } from "../postgres/connection";
 import { advanceSlot } from "../upstream/bulk-reader";
 import { isSameCommit, upstreamRewound, type Continuity } from "../upstream/continuity";
 import type { StreamListener } from "../upstream/logical-stream";
+import { awaitSlotRelease } from "../upstream/slots";
 import { UNCONVERTED, isUnsendable, peekTablesUpTo, takeOverConversion } from "../upstream/unsendable";
 import { Stopped, connectionError } from "./errors";
 import type { Export } from "./export";
@@ -145,9 +146,11 @@ export class Screen {
 
   private advanceSlot(): Promise<void> {
     const { servers, worker, ledger } = this.session;
-    return servers.readers.use(this.session.signal, (reader) =>
-      advanceSlot(reader, worker.assignment.slot, ledger.position),
-    );
+    return servers.readers.use(this.session.signal, async (reader) => {
+      // A peek that has failed answers before it lets go of the slot.
+      await awaitSlotRelease(reader, worker.assignment.slot);
+      await advanceSlot(reader, worker.assignment.slot, ledger.position);
+    });
   }
 
   private async peekTables(begin: Begin): Promise<Set<number> | null> {
