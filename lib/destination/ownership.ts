@@ -1,6 +1,7 @@
 import type { Connection } from "../postgres/connection";
 import { quoteName, type QualifiedName } from "../postgres/quote";
 import { SQLSTATE, sqlStateOf } from "../postgres/sqlstate";
+import { withTrueName } from "./ascii";
 import { hasProgressSchema } from "./schema";
 
 export interface OwnedTable extends QualifiedName {
@@ -13,12 +14,13 @@ export interface OwnedTable extends QualifiedName {
 
 export async function listOwnedTables(connection: Connection): Promise<OwnedTable[]> {
   if (!(await hasProgressSchema(connection))) return [];
-  return connection.rows<OwnedTable>(
+  const rows = await connection.rows<OwnedTable>(
     `SELECT s.id AS "sourceId", s.name AS "sourceName", e.id AS "exportId", e.schema_name AS schema,
        e.table_name AS name, e.loaded
      FROM tidemark.exports e JOIN tidemark.sources s ON s.id = e.source_id
      WHERE e.loaded OR e.state ->> 'status' <> 'failed'`,
   );
+  return rows.map(withTrueName);
 }
 
 /** Tries it, since managed services allow the setting in ways that no privilege function shows. Call outside a transaction. */
