@@ -11,6 +11,7 @@ import type { Begin } from "../pgoutput/messages";
 import type { Connection } from "../postgres/connection";
 import type { Statement } from "../postgres/pipeline";
 import { SQLSTATE, sqlStateOf } from "../postgres/sqlstate";
+import { fromAscii, storedName, toAscii, withTrueName } from "./ascii";
 import type { Baseline, ExportRecord } from "./export-record";
 import { SEALED_EPOCH } from "./seal";
 
@@ -84,20 +85,25 @@ export async function readExports(connection: Connection, sourceId: string): Pro
     id: string;
     schema: string;
     name: string;
-    state: StoredState;
-    baseline: Baseline | null;
+    loaded: boolean;
+    state: string;
+    baseline: string | null;
   }>(
-    "SELECT id, schema_name AS schema, table_name AS name, state, baseline FROM tidemark.exports WHERE source_id = $1",
+    `SELECT id, schema_name AS schema, table_name AS name, loaded, state::text, baseline::text
+     FROM tidemark.exports WHERE source_id = $1`,
     [sourceId],
   );
-  return rows.map(({ id, schema, name, state, baseline }) => ({
-    ...state,
-    id,
-    table: { schema, name },
-    baseline,
-    offset: state.offset === null ? null : parseLsn(state.offset),
-    addedAt: parseLsn(state.addedAt),
-  }));
+  return rows.map(withTrueName).map(({ id, schema, name, ...json }) => {
+    const state = JSON.parse(fromAscii(json.state)) as StoredState;
+    return {
+      ...state,
+      id,
+      table: { schema, name },
+      baseline: JSON.parse(fromAscii(json.baseline ?? "null")) as Baseline | null,
+      offset: state.offset === null ? null : parseLsn(state.offset),
+      addedAt: parseLsn(state.addedAt),
+    };
+  });
 }
 
 export function fenceStatement(fence: Fence, previous: Lsn, reached: Lsn, newestCommit: Begin | null): Statement {
@@ -140,11 +146,11 @@ export function saveExportStatement({ sourceId }: Fence, record: ExportRecord, p
     values: [
       id,
       sourceId,
-      table.schema,
-      table.name,
+      storedName(table.schema, baseline !== null),
+      storedName(table.name, baseline !== null),
       String(baseline !== null),
-      JSON.stringify(state),
-      baseline === null || baseline === previous?.baseline ? null : JSON.stringify(baseline),
+      toAscii(JSON.stringify(state)),
+      baseline === null || baseline === previous?.baseline ? null : toAscii(JSON.stringify(baseline)),
     ],
   };
 }
