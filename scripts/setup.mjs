@@ -45,7 +45,10 @@ const PARTS = [
 export async function ensureDependencies() {
   await ensure(dependenciesAreInstalled, async () => {
     console.error("Installing dependencies");
-    await run("npm", ["ci", "--include=dev", "--include=optional", "--no-audit", "--no-fund"]);
+    // Our own `prepare` would wait for the lock that is held here. Under `npm pack` or `npm install --global`, npm's
+    // settings reach us through the environment.
+    const own = ["--ignore-scripts", "--global=false", "--dry-run=false"];
+    await run("npm", ["ci", "--include=dev", "--include=optional", "--no-audit", "--no-fund", ...own]);
   });
 }
 
