@@ -123,6 +123,19 @@ test("enum labels that traded names unseen never leave a row with the wrong one"
   expect(await refreshed(pair)).toEqual(["back", "gains", "keyed", "nested", "plain"].map((name) => `public.${name}`));
 });
 
+test("a function or a search configuration that is redefined follows, though its tables did not change", async () => {
+  const pair = await started(`CREATE FUNCTION most() RETURNS int IMMUTABLE RETURN 9;
+    CREATE FUNCTION fits(n int) RETURNS boolean IMMUTABLE LANGUAGE sql AS 'SELECT n <= most()';
+    CREATE TABLE t (id int PRIMARY KEY CHECK (fits(id))); CREATE TEXT SEARCH CONFIGURATION prose (COPY = english);
+    CREATE TABLE u (id int PRIMARY KEY, v text); CREATE INDEX ON u USING gin (to_tsvector('prose', v))`);
+  await pair.up.run(`CREATE OR REPLACE FUNCTION most() RETURNS int IMMUTABLE RETURN 99; INSERT INTO t VALUES (50);
+    ALTER TEXT SEARCH CONFIGURATION prose ALTER MAPPING FOR asciiword WITH simple; ALTER TEXT SEARCH CONFIGURATION prose DROP MAPPING FOR uint`);
+  await pair.tableBecomes("t", { status: "streaming", updates_committed: 1 });
+  await pair.expectEqual();
+  expect(await pair.down.value("SELECT to_tsvector('prose', 'cats 12')::text")).toBe("'cats':1");
+  expect(await refreshed(pair)).toEqual([]);
+});
+
 test("partitions come and go, and a dropped one keeps its rows outside its parent", async () => {
   const pair = await started(`${PARTITIONED} CREATE TABLE loose (LIKE p INCLUDING ALL); INSERT INTO loose VALUES (35)`);
   await pair.up.run(`BEGIN;
