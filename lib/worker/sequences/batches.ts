@@ -1,7 +1,14 @@
 import { databaseErrorOf } from "../../postgres/sqlstate";
 import { judgeTableError } from "../errors";
 
-const BATCH_SIZE = 100;
+/** Each sequence of a batch is locked, and a server has room for only some thousands of locks. */
+const BATCH_SIZE = 500;
+
+export function batchesOf<Item>(items: readonly Item[]): Item[][] {
+  return Array.from({ length: Math.ceil(items.length / BATCH_SIZE) }, (_, place) =>
+    items.slice(place * BATCH_SIZE, (place + 1) * BATCH_SIZE),
+  );
+}
 
 /**
  * Works on items a batch at a time, and halves a batch that the server refuses until the culprits stand alone.
@@ -22,8 +29,7 @@ export async function inBatches<Item>(
       else for (const half of [batch.slice(0, batch.length >> 1), batch.slice(batch.length >> 1)]) await attempt(half);
     }
   };
-  const trusted = items.filter((item) => !isSuspect(item));
-  for (let from = 0; from < trusted.length; from += BATCH_SIZE) await attempt(trusted.slice(from, from + BATCH_SIZE));
+  for (const batch of batchesOf(items.filter((item) => !isSuspect(item)))) await attempt(batch);
   for (const item of items.filter(isSuspect)) await attempt([item]);
   return failures;
 }

@@ -5,7 +5,9 @@ import { Bell } from "../waiting";
 import { SequenceRounds, type Troubles } from "./round";
 
 const REST_MS_MIN = 500;
-const REST_MS_MAX = 10_000;
+/** Also keeps the connections, whose servers take long to learn thousands of sequences again. */
+const REST_MS_MAX = 2000;
+const REST_TO_WORK_RATIO = 0.5;
 const LOCK_SETTINGS = { lock_timeout: "25ms" };
 /** For how long those who wait for a round wait for a sequence that another session has locked. */
 const PATIENCE_MS = 1000;
@@ -47,15 +49,19 @@ class SequenceFollower {
     for (;;) {
       const startedAtMs = performance.now();
       const served = this.waiters.splice(0);
-      await upstreams.use(signal, (upstream) => writers.use(signal, (writer) => this.rounds.run(upstream, writer)));
+      await upstreams.use(signal, (upstream) =>
+        writers.use(signal, (writer) => this.rounds.run(upstream, writer, served.length > 0)),
+      );
       const isSettled = this.review();
       for (const waiter of served) {
         waiter.sinceMs ??= performance.now();
         if (isSettled || performance.now() - waiter.sinceMs > PATIENCE_MS) waiter.resolve(this.rounds.troubles);
         else this.waiters.push(waiter);
       }
-      // At most half the time goes to polling.
-      const restMs = Math.min(REST_MS_MAX, Math.max(REST_MS_MIN, performance.now() - startedAtMs));
+      const restMs = Math.min(
+        REST_MS_MAX,
+        Math.max(REST_MS_MIN, (performance.now() - startedAtMs) * REST_TO_WORK_RATIO),
+      );
       await this.bell.wait(this.waiters.length > 0 ? RETRY_MS : restMs, signal);
     }
   }

@@ -21,13 +21,17 @@ import { messageOf } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
 import { runPipeline, type Statement } from "../../postgres/pipeline";
 import { quoteName } from "../../postgres/quote";
-import { readSequencePositions, readServerRun } from "../../upstream/sequences";
+import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
+import { readSequencePositions, readServerRun, type Look } from "../../upstream/sequences";
 import type { Session } from "../session";
-import { inBatches } from "./batches";
+import { batchesOf, inBatches } from "./batches";
 import { ownersAmong, pairSequences, wasMovedBack, type Pairing } from "./plan";
 
 /** Catches what the cheap test for a change misses, such as a new grant or a sequence dropped in the destination. */
-const PAIRING_AGE_MS_MAX = 10_000;
+const PAIRING_REST_MS_MIN = 10_000;
+const PAIRING_REST_TO_WORK_RATIO = 50;
+/** Of sequences that have given no value, a round reads only so many batches whole. The others take turns. */
+const THOROUGH_BATCHES_MAX = 4;
 
 /** Why a sequence could not be followed, by upstream OID. */
 export type Troubles = Map<number, { name: string; cause: string; error?: unknown }>;
@@ -35,22 +39,35 @@ export type Troubles = Map<number, { name: string; cause: string; error?: unknow
 export class SequenceRounds {
   troubles: Troubles = new Map();
   isReleased = false;
+  private count = 0;
   private records = new Map<number, SequenceRecord>();
   private pairings: Pairing[] = [];
-  private paired: { basis: unknown[]; atMs: number } | null = null;
+  private paired: { basis: unknown[]; dueAtMs: number } | null = null;
+  /** Their names, options and locks agree, so only their positions need comparing. */
+  private readonly inStep = new WeakSet<Pairing>();
   /** Destination sequences whose upstream one was dropped. A successor of the same name starts afresh. */
   private readonly orphans = new Set<number>();
 
   constructor(private readonly session: Session) {}
 
-  async run(upstream: Connection, writer: Connection): Promise<void> {
+  /** A round that `isAwaited` reads every position whole. */
+  async run(upstream: Connection, writer: Connection, isAwaited: boolean): Promise<void> {
     const troubles: Troubles = new Map();
     await this.pair(upstream, writer, troubles);
     // Sequences that trade names first give up their old ones.
     if (await this.clearNames(writer, troubles)) await this.pair(upstream, writer, troubles);
-    const readings = await this.read(upstream, troubles);
-    await this.write(writer, readings, troubles);
-    if ([...troubles.values()].some(({ error }) => error)) this.paired = null;
+    const run = this.pairings.length > 0 ? await this.readRun(upstream) : null;
+    const batches = batchesOf(this.pairings);
+    const turns = isAwaited ? 1 : Math.ceil(batches.length / THOROUGH_BATCHES_MAX);
+    this.count++;
+    // An advance need not wait until all the other sequences have been read.
+    for (const [place, batch] of batches.entries()) {
+      const isThorough = (place + this.count) % turns === 0;
+      await this.write(writer, await this.read(upstream, batch, { run, isThorough }, troubles), troubles);
+    }
+    // A lock says nothing against the pairing. Any other error may.
+    if ([...troubles.values()].some(({ error }) => error && sqlStateOf(error) !== SQLSTATE.lockNotAvailable))
+      this.paired = null;
     this.troubles = troubles;
   }
 
@@ -67,8 +84,9 @@ export class SequenceRounds {
     const basis = [mode, JSON.stringify(selection), await readSequencesVersion(upstream), ...definitions];
     const { paired } = this;
     const isSame = paired?.basis.length === basis.length && basis.every((part, at) => part === paired.basis[at]);
-    if (isSame && performance.now() - paired.atMs < PAIRING_AGE_MS_MAX) return;
+    if (isSame && performance.now() < paired.dueAtMs) return;
 
+    const startedAtMs = performance.now();
     const { sourceId } = ledger.fence;
     this.isReleased = await areSequencesReleased(writer, sourceId);
     if (this.isReleased && mode !== "locked") {
@@ -82,7 +100,8 @@ export class SequenceRounds {
       destinationTables: await readTableOids(writer, definitions),
     };
     this.pairings = mode === "off" ? [] : pairSequences({ ...catalogs, records: this.records, selection, definitions });
-    this.paired = { basis, atMs: performance.now() };
+    const restMs = Math.max(PAIRING_REST_MS_MIN, (performance.now() - startedAtMs) * PAIRING_REST_TO_WORK_RATIO);
+    this.paired = { basis, dueAtMs: performance.now() + restMs };
     await this.forgetUnpaired(writer, catalogs, troubles);
   }
 
@@ -135,13 +154,26 @@ export class SequenceRounds {
     return blocked.length > 0;
   }
 
-  private async read(upstream: Connection, troubles: Troubles): Promise<Map<Pairing, SequenceReading>> {
-    const readings = new Map<Pairing, SequenceReading>();
-    if (this.pairings.length === 0) return readings;
+  private async readRun(upstream: Connection): Promise<SequenceReading["run"]> {
     const streamed = this.session.ledger.position;
     const server = await readServerRun(upstream);
-    const run = server.position >= streamed ? server.run : null;
-    const readable = this.pairings.filter(({ sequence: { oid, sqlName, access, hasPosition } }) => {
+    return server.position >= streamed ? server.run : null;
+  }
+
+  /** Leaves out those that are known to be in step. */
+  private async read(
+    upstream: Connection,
+    pairings: readonly Pairing[],
+    { run, isThorough }: { run: SequenceReading["run"]; isThorough: boolean },
+    troubles: Troubles,
+  ): Promise<Map<Pairing, SequenceReading>> {
+    const readings = new Map<Pairing, SequenceReading>();
+    const unsettled = new Set(pairings.filter((one) => !this.inStep.has(one)).map(({ sequence }) => sequence.oid));
+    const lookFor = ({ oid }: Sequence): Look => {
+      if (this.records.get(oid)?.reading.isCalled !== false) return "both";
+      return isThorough || unsettled.has(oid) ? "whole" : "glance";
+    };
+    const readable = pairings.filter(({ sequence: { oid, sqlName, access, hasPosition } }) => {
       if (access === "none") troubles.set(oid, { name: sqlName, cause: "upstream: the role lacks SELECT on it" });
       return access !== "none" && hasPosition && !troubles.has(oid);
     });
@@ -149,12 +181,15 @@ export class SequenceRounds {
       const positions = await readSequencePositions(
         upstream,
         batch.map(({ sequence }) => sequence),
+        lookFor,
       );
       for (const pairing of batch) {
         const { oid, options, file, access } = pairing.sequence;
         const unused = access === "usage" && !this.records.has(oid) ? { value: options.start, isCalled: false } : null;
         const position = positions.get(oid) ?? unused;
-        if (position) readings.set(pairing, { ...pairing.knownAs, options, file, run, ...position });
+        const known = this.inStep.has(pairing) ? this.records.get(oid)?.reading : undefined;
+        const isKnown = known?.run === run && known.value === position?.value && known.isCalled === position.isCalled;
+        if (position && !isKnown) readings.set(pairing, { ...pairing.knownAs, options, file, run, ...position });
       }
     });
     note(troubles, "upstream", failures);
@@ -171,6 +206,7 @@ export class SequenceRounds {
         !renames &&
         isDeepStrictEqual(record.reading, reading) &&
         hasOptions(target, sequence, locks);
+      if (isInStep) this.inStep.add(pairing);
       return isInStep ? [] : { ...pairing, reading };
     });
     const failures = await this.inBatches(due, async (batch) => {
