@@ -7,6 +7,7 @@ import { measureCutover } from "./cutover";
 import type { Figures } from "./figures";
 import { measureMemory } from "./memory";
 import { measureManyTables, measureSnapshot } from "./snapshot";
+import { measureSources } from "./sources";
 import { Stage } from "./stage";
 import { measureLatency, measureRefresh } from "./under-traffic";
 
@@ -30,6 +31,7 @@ const WORKLOADS: Record<string, Workload> = {
   refresh: measureRefresh,
   cutover: measureCutover,
   tables: measureManyTables,
+  sources: measureSources,
 };
 
 const command = new Command("npm run bench --")
