@@ -7,8 +7,10 @@ import { quoteIdentifier, quoteLiteral } from "../postgres/quote";
 const SETTING = "default_transaction_read_only";
 const ENDING_POLL_MS = 10;
 const ENDING_POLLS_MAX = 1000;
-/** A session that was starting as the setting changed may have the old value, and shows only once it has started. */
-const LATECOMER_MS = 30;
+
+/** A session holds this lock from before it reads its settings until it shows in pg_stat_activity. */
+const STARTING = `SELECT pid FROM pg_locks WHERE locktype = 'object' AND classid = 'pg_database'::regclass
+  AND objid = (SELECT oid FROM pg_database WHERE datname = current_database()) AND mode = 'RowExclusiveLock'`;
 
 /** Of another role's session a plain role sees the name and little else, so replication is told by its own view. */
 const OTHERS = `pg_stat_activity a JOIN pg_roles r ON r.oid = a.usesysid
@@ -20,14 +22,19 @@ const MAY_END = `((SELECT rolsuper FROM pg_roles WHERE rolname = current_user)
 
 const AS_WRITER = "a.pid, a.usename AS role, a.application_name AS application";
 
-/** Those whose open transaction has written to a table of this database, or is doing so. */
-export function listWriters(primary: Connection): Promise<Writer[]> {
+/**
+ * Those whose open transaction has written to a table of this database, or is doing so. A read-only session takes the
+ * same lock for a write that is about to be refused, so in a read-only database only one with a transaction id counts.
+ */
+export async function listWriters(primary: Connection): Promise<Writer[]> {
   return primary.rows<Writer>(
     `SELECT ${AS_WRITER} FROM ${OTHERS} AND a.pid IN (
        SELECT l.pid FROM pg_locks l JOIN pg_class c ON c.oid = l.relation
        WHERE l.mode IN ('RowExclusiveLock', 'AccessExclusiveLock') AND c.relkind IN ('r', 'p', 'S') AND c.relpersistence <> 't'
          AND c.relnamespace <> 'pg_catalog'::regnamespace)
+       AND (NOT $1::bool OR a.pid IN (SELECT pid FROM pg_locks WHERE locktype = 'transactionid'))
      UNION ALL SELECT NULL, owner, gid FROM pg_prepared_xacts WHERE database = current_database()`,
+    [(await readReadOnlySetting(primary)) ?? "off"],
   );
 }
 
@@ -57,21 +64,26 @@ export async function readReadOnlySetting(primary: Connection): Promise<string |
   return row?.value ?? null;
 }
 
+/** Waits until `listing` has none of these sessions. */
+async function outlast(primary: Connection, sessions: { pid: number }[], listing: string): Promise<void> {
+  const pids = sessions.map(({ pid }) => pid);
+  for (
+    let polls = 0;
+    await primary.execute(`SELECT FROM (${listing}) s WHERE pid = ANY ($1::int[])`, [pids]);
+    polls++
+  ) {
+    if (polls >= ENDING_POLLS_MAX) throw new Error("The upstream's sessions did not end");
+    await sleep(ENDING_POLL_MS);
+  }
+}
+
 async function endSessions(primary: Connection, startedBefore: string): Promise<void> {
   const signalled = await primary.rows<{ pid: number }>(
     `SELECT pid, pg_terminate_backend(pid) FROM (
        SELECT a.pid FROM ${OTHERS} AND ${MAY_END} AND coalesce(a.backend_start <= $1, true) OFFSET 0) ended`,
     [startedBefore],
   );
-  const pids = signalled.map(({ pid }) => pid);
-  for (
-    let polls = 0;
-    await primary.execute("SELECT FROM pg_stat_activity WHERE pid = ANY ($1::int[])", [pids]);
-    polls++
-  ) {
-    if (polls >= ENDING_POLLS_MAX) throw new Error("The upstream's sessions did not end");
-    await sleep(ENDING_POLL_MS);
-  }
+  await outlast(primary, signalled, "SELECT pid FROM pg_stat_activity");
 }
 
 /** Null removes the database's own value. A session keeps the value that it started with, so all of them are ended. */
@@ -83,7 +95,7 @@ export async function setReadOnly(primary: Connection, value: string | null): Pr
     "BEGIN READ WRITE",
   );
   const { now } = await primary.row<{ now: string }>("SELECT clock_timestamp()::text AS now");
-  await endSessions(primary, now);
-  await sleep(LATECOMER_MS);
+  // One that is starting may have the old value, and cannot be found yet.
+  await outlast(primary, await primary.rows(STARTING), STARTING);
   await endSessions(primary, now);
 }
