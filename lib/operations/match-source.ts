@@ -1,13 +1,13 @@
 /** Only the server can tell whether a source matches a definition: it alone has the passwords and the tables' true names. */
-import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { definitionSchema, type Definition, type TableSelection } from "../domain/definition";
+import { definitionSchema, type Definition } from "../domain/definition";
 import type { SourceChanges } from "../domain/source-changes";
 import type { SourceRow } from "../store/sources";
 import type { Store } from "../store/store";
 import { readStandingSelection } from "./get-definition";
 import { withSource } from "./support/find-source";
 import { parseBody } from "./support/parse-body";
+import { isSameSelection } from "./support/same-selection";
 import { examinePatch, recordRevision, type Revision } from "./update-source";
 
 export const matchRequestSchema = definitionSchema
@@ -41,10 +41,12 @@ async function examineDifference(
   const stored = source.definition;
   const standing = await readStandingSelection(store, source);
   const { tables, horizon_guard, ...others } = wanted;
+  // The default guard was decided from the servers. It is decided anew only where the stored one cannot be it.
+  const hasPrimary = wanted.primary_url === undefined ? stored.primary !== null : wanted.primary_url !== null;
+  const keepsGuard = stored.horizon_guard !== "persistent" && hasPrimary === (stored.primary !== null);
   const patch: Partial<Definition> = {
     ...others,
-    // Without a primary the default is known, and no server need be asked.
-    horizon_guard: horizon_guard ?? (stored.primary || wanted.primary_url ? null : "off"),
+    horizon_guard: horizon_guard ?? (keepsGuard ? stored.horizon_guard : null),
     ...(!isSameSelection(tables, standing) && { tables }),
   };
   const revision = await examinePatch(store, source, patch, true);
@@ -61,14 +63,4 @@ async function examineDifference(
   if (changed.length === 0) return null;
   if (!keepsTables) return { ...revision, changed };
   return { ...revision, changed, reselection: null, definition: { ...definition, tables: stored.tables } };
-}
-
-function isSameSelection(a: TableSelection, b: TableSelection): boolean {
-  const sorted = (selection: TableSelection): unknown =>
-    selection === "all"
-      ? selection
-      : Array.isArray(selection)
-        ? selection.toSorted()
-        : { schemas: selection.schemas.toSorted() };
-  return isDeepStrictEqual(sorted(a), sorted(b));
 }

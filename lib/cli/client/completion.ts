@@ -33,7 +33,7 @@ _tidemark() {
     _files
   else
     compset -P '--[a-z-]##='
-    compadd -M 'B:|="' -- "\${(@)answer[2,-1]}"
+    compadd -U -i "$IPREFIX" -- "\${(@)answer[2,-1]}"
   fi
 }
 if [[ $funcstack[1] == _tidemark ]]; then

@@ -93,6 +93,8 @@ describe("reading the sources file", () => {
     ["tables that were commented out", FILE.replaceAll("      -", "#"), /line 6: tables is not a choice/],
     ["a tab", FILE.replace("    sequences", "\tsequences"), /line 9: .*tab/],
     ["a no-break space", FILE.replace("    sequences", "\u00a0   sequences"), /line 9: .*no-break/],
+    ["a no-break space after a name", FILE.replace(": off", ":\u00a0off"), /line 9: .*no-break/],
+    ["a Markdown fence", "```yaml\n" + FILE + "```\n", /line 1: .*Markdown/],
     ["SQL's quotes alone", FILE.replaceAll(/'(?=")|(?<=")'/g, ""), /line 8: [^]*single quotes/],
     ["a repeated field", `${FILE}    name: other\n`, /line 11: .*twice/],
     ["a repeated source", FILE + FILE.split("sources:\n")[1], /line 11: .*on line 3 too/],

@@ -35,10 +35,11 @@ export function action<Arguments extends unknown[]>(
   return async function (this: Command, ...rest) {
     // Takes the place of the arguments, which may hold a password, in the process list.
     process.title = `tidemark ${this.name()}`;
-    // A reader such as `head` may leave early.
-    process.stdout.on("error", (error: NodeJS.ErrnoException) =>
-      process.exit(error.code === "EPIPE" ? EXIT.ok : EXIT.refused),
-    );
+    // A reader such as `head` may leave early, which must neither end the work nor change its exit code.
+    for (const stream of [process.stdout, process.stderr])
+      stream.on("error", (error: NodeJS.ErrnoException) => {
+        if (error.code !== "EPIPE") throw error;
+      });
     const { url, json = false } = this.opts<{ url: string; json?: boolean }>();
     const terminal = new Terminal(json);
     try {

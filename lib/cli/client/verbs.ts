@@ -18,6 +18,7 @@ Environment:
 export function addClientVerbs(program: Command, environment: Environment): void {
   reportUsageErrors(program);
   program.showHelpAfterError("Add --help for the usage and examples.");
+  program.configureHelp({ subcommandTerm: (command) => command.name() });
   addSourceVerbs(program.commandsGroup("Sources:"));
   addTableVerbs(program.commandsGroup("Tables:"));
   addJobVerbs(program.commandsGroup("Jobs:"));

@@ -48,6 +48,17 @@ const SYNTAX: Partial<Record<ErrorCode, [cause: string, remedy: string]>> = {
   BAD_DQ_ESCAPE: ["A backslash in double quotes starts no escape.", "Use single quotes."],
 };
 
+/** What saving or pasting leaves in a file, and the parser would misread or call something else. */
+const STRAY_TEXT: [pattern: RegExp, cause: string, remedy: string][] = [
+  [/\0/, "This is not text in UTF-8.", "Save the file as UTF-8."],
+  [
+    /^[ -]*(\w+: *)?[^\S\n\t ][^\S\n]*[^\s#]/m,
+    "The line has a no-break or other special space.",
+    "Type plain spaces there.",
+  ],
+  [/^```/m, "This is the fence of a Markdown code block.", "Remove the lines of backticks."],
+];
+
 /** `-` is standard input. */
 export async function readBounded(file: string): Promise<Uint8Array> {
   const chunks: Buffer[] = [];
@@ -81,14 +92,10 @@ export function parseYaml(file: string, bytes: Uint8Array): YamlFile {
   const fail = (offset: number, cause: string, remedy: string): Failure =>
     faultsFailure(file, [{ line: text.slice(0, offset).split("\n").length, cause, remedy }]);
 
-  if (text.includes("\0")) throw fail(text.indexOf("\0"), "This is not text in UTF-8.", "Save the file as UTF-8.");
-  const oddIndent = /^[ -]*[^\S\n\t ][^\S\n]*[^\s#]/m.exec(text);
-  if (oddIndent)
-    throw fail(
-      oddIndent.index,
-      "The line is indented with a no-break or other special space.",
-      "Indent with plain spaces.",
-    );
+  for (const [pattern, cause, remedy] of STRAY_TEXT) {
+    const offset = text.search(pattern);
+    if (offset >= 0) throw fail(offset, cause, remedy);
+  }
 
   const documents = parseAllDocuments(text, {
     schema: "failsafe",
