@@ -80,6 +80,8 @@ function convert(
     override({ jsonSchema }) {
       // Later versions add fields to answers, and a generated client must not refuse those.
       if (io === "output" && jsonSchema.additionalProperties === false) delete jsonSchema.additionalProperties;
+      // Without JavaScript's u flag, which many tools lack, such a pattern refuses every value.
+      if (jsonSchema.pattern?.includes("\\p{")) delete jsonSchema.pattern;
       // A generated client would send them, and so reset what a PATCH meant to leave alone.
       if (dropsDefaults) delete jsonSchema.default;
     },
