@@ -286,10 +286,11 @@ describe("apply and export", () => {
 });
 
 const answered = new Set<string>();
+let description: any;
 
 /** Calls a route, and holds its request and answer to the served description. The answer may have no other field. */
 async function expectDescribed(method: string, route: string, body?: object, name = "shop"): Promise<any> {
-  const description = await product.api("GET", "/openapi.json");
+  description ??= await product.api("GET", "/openapi.json");
   const operation = description.paths[route][method.toLowerCase()];
   const schemaOf = ({ content }: any) =>
     z.fromJSONSchema(

@@ -1,6 +1,5 @@
 import { z } from "zod";
 import { definitionSchema } from "./definition";
-import { timeSchema } from "./value-schemas";
 
 /** A followed sequence, as the destination has it. Numbers are text, since they have 64 bits. */
 const sequenceViewSchema = z.object({
@@ -15,7 +14,7 @@ const sequenceViewSchema = z.object({
   max_value: z.string(),
   cycle: z.boolean(),
   locked: z.boolean(),
-  changed_at: timeSchema,
+  changed_at: z.iso.datetime({ offset: true }),
 });
 export type SequenceView = z.infer<typeof sequenceViewSchema>;
 
