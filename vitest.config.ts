@@ -4,7 +4,7 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   resolve: { alias: { "@": import.meta.dirname } },
   test: {
-    include: ["{app,bench,lib,scripts,test}/**/*.test.{ts,tsx}"],
+    include: ["{app,bench,lib,scripts,soak,test}/**/*.test.{ts,tsx}"],
     // Only a backstop: each wait in a test has a deadline of its own, which says what did not happen.
     testTimeout: 180_000,
     hookTimeout: 180_000,
