@@ -6,6 +6,7 @@ import { DATA_VERSION } from "../lib/cli/data-version";
 import { makeScratchDirectory, removeDirectory } from "../lib/cluster/scratch-directory";
 import { MIGRATIONS, migrateProgressSchema } from "../lib/destination/schema";
 import { deleteSource } from "../lib/operations/delete-source";
+import { listEvents } from "../lib/operations/list-events";
 import { preflight } from "../lib/operations/preflight";
 import { resumeSource } from "../lib/operations/resume-source";
 import { Connection } from "../lib/postgres/connection";
@@ -19,6 +20,7 @@ import {
   STORE_MIGRATIONS_FOLDER,
   SYSTEM_IDENTIFIER,
   keptSamples,
+  sampleName,
   startSampleUpstream,
   writeWalPast,
 } from "./stored/samples";
@@ -61,7 +63,7 @@ async function restoreStore(sql: string, { up, down }: Pair): Promise<{ slot: st
   return source;
 }
 
-test.each(keptSamples())("the sample %s is migrated, and streams on with no new copy", async (name) => {
+test.each(keptSamples())("the sample %s is migrated, and streams on", async (name) => {
   const read = (file: string) => readFile(path.join(SAMPLES_FOLDER, name, file), "utf8");
   const { server, systemIdentifier } = await startSampleUpstream();
   const pair = new Pair(engine, SOURCE, new Side(server, SOURCE), await newDatabase(name));
@@ -81,20 +83,30 @@ test.each(keptSamples())("the sample %s is migrated, and streams on with no new 
     await pair.up.query("SELECT pg_replication_slot_advance($1, $2)", [slot, position]);
     await migrateStore(engine.store, STORE_MIGRATIONS_FOLDER);
   });
-  const earlierEvents = (await pair.eventCodes()).length;
+  const events = async () => (await listEvents(engine.store, SOURCE, { limit: 200 })).events;
+  const earlierEvents = (await events()).length;
 
   await pair.up.run(`INSERT INTO orders (note) VALUES ('later'); DELETE FROM orders WHERE id = 2;
     INSERT INTO visits VALUES ('/later'); UPDATE stock SET count = 3 WHERE id = 3`);
   await pair.expectEqual(["public.orders", "public.visits"]);
-  expect(await pair.table("stock")).toMatchObject({ status: "held", error: { code: "constraint_violated" } });
+  expect(await pair.table("stock")).toMatchObject({ status: "held" });
   await pair.down.run("ALTER TABLE stock DROP CONSTRAINT in_the_way");
+  await pair.tableBecomes("stock", { status: "streaming" });
   await pair.expectEqual();
 
   expect(await pair.down.value("SELECT last_value::int FROM orders_id_seq")).toBeGreaterThanOrEqual(3);
   expect(await pair.down.value("SELECT version FROM tidemark.format")).toBe(MIGRATIONS.length);
   expect(await pair.view()).toMatchObject({ status: "running", generation: 1 });
-  const events = (await pair.eventCodes()).slice(0, -earlierEvents);
-  expect(events.filter((code) => ["table_refreshed", "drift"].includes(code))).toEqual([]);
+  // Version 3 kept too little to prove that an enum, or a table that cannot take its changes, is as it was.
+  const mayBeCopied = name.endsWith("destination-3") ? ["public.orders", "public.stock"] : [];
+  const repairs = (await events())
+    .slice(0, -earlierEvents)
+    .filter(({ code, table }) => code === "drift" || (code === "table_refreshed" && !mayBeCopied.includes(table!)));
+  expect(repairs).toEqual([]);
+});
+
+test("the present versions have a sample, which npx tsx test/stored/write-sample.ts writes", () => {
+  expect(keptSamples()).toContain(sampleName(STORE_MIGRATIONS.length, MIGRATIONS.length));
 });
 
 test("the store's migrations are in the order of their times, by which they are applied", () => {

@@ -1,6 +1,7 @@
 import { DefiniteError } from "../domain/problem";
 import type { Connection } from "../postgres/connection";
 import { SQLSTATE } from "../postgres/sqlstate";
+import { completeBaselines } from "./complete-baselines";
 import { SEQUENCE_SCHEMA_SQL } from "./sequence-schema";
 
 /** Each entry takes the `tidemark` schema from one version to the next. Released entries never change. */
@@ -66,6 +67,7 @@ export const MIGRATIONS = [
      id text,
      PRIMARY KEY (source_id, id)
    )`,
+  completeBaselines,
 ];
 
 /** Null where there is no such schema. Whoever reads or writes it asks this first, so a newer one is left untouched. */
@@ -104,7 +106,8 @@ export async function migrateProgressSchema(connection: Connection, migrations =
       await connection.execute("ALTER TABLE tidemark.format REPLICA IDENTITY FULL");
     }
     const missing = migrations.slice(version ?? 0);
-    for (const migration of missing) await connection.execute(migration);
+    for (const migration of missing)
+      await (typeof migration === "string" ? connection.execute(migration) : migration(connection));
     if (missing.length > 0) await connection.execute("UPDATE tidemark.format SET version = $1", [migrations.length]);
   });
 }

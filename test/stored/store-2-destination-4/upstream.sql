@@ -1,0 +1,18 @@
+CREATE TYPE state AS ENUM ('open', 'paid');
+CREATE TABLE orders (id serial PRIMARY KEY, state state NOT NULL DEFAULT 'open', note text);
+CREATE TABLE stock (id int PRIMARY KEY, count int);
+CREATE TABLE visits (page text);
+INSERT INTO orders (note) VALUES ('first'), ('größer');
+INSERT INTO stock VALUES (1, 1), (2, 2);
+CREATE PUBLICATION tidemark_sample_inserts WITH (publish = 'insert, truncate', publish_generated_columns = stored);
+CREATE PUBLICATION tidemark_sample_updates WITH (publish = 'update, delete', publish_generated_columns = stored);
+ALTER PUBLICATION tidemark_sample_inserts ADD TABLE ONLY visits;
+ALTER PUBLICATION tidemark_sample_inserts ADD TABLE ONLY stock;
+ALTER PUBLICATION tidemark_sample_inserts ADD TABLE ONLY orders;
+ALTER PUBLICATION tidemark_sample_updates ADD TABLE ONLY stock;
+ALTER PUBLICATION tidemark_sample_updates ADD TABLE ONLY orders;
+UPDATE orders SET state = 'paid' WHERE id = 1;
+INSERT INTO visits VALUES ('/');
+UPDATE stock SET count = -1 WHERE id = 1;
+DELETE FROM stock WHERE id = 2;
+INSERT INTO stock VALUES (3, NULL);
