@@ -73,6 +73,24 @@ test.each([
   await expectRefreshed(pair, ["ill"]);
 });
 
+test("a name or a default that the destination's encoding lacks stops its table alone", async () => {
+  const pair = await rig.pair(tables());
+  await recreateDestination(pair, "LATIN1");
+  await (await pair.create()).wait();
+  await pair.up.run(`CREATE TABLE "€" (id serial PRIMARY KEY); CREATE TABLE priced (unit text DEFAULT '€');
+    ALTER TABLE ill ADD "€" int; ${write("'more'")}`);
+  const named = { message: expect.stringContaining("0xe2 0x82 0xac") };
+  for (const table of ['"€"', "priced"]) await pair.tableBecomes(table, { status: "failed", error: named });
+  await pair.tableBecomes("ill", { status: "held" });
+  await pair.killWorker();
+  await pair.up.run(write("'more'", 2));
+  await pair.expectEqual(OTHERS);
+
+  await pair.up.run(`DROP TABLE "€", priced; ALTER TABLE ill RENAME "€" TO euro`);
+  await pair.tableBecomes("ill", { status: "streaming" });
+  await pair.expectEqual();
+});
+
 const NO_CHARACTER = "convert_from('\\xa9a1', 'EUC_JP')";
 
 test("a transaction that the upstream cannot send is stepped past, and its tables are refreshed", async () => {
@@ -132,6 +150,18 @@ test("a change past the stream's limit reaches its table by a refresh, and no ot
   expect(await pair.eventCodes()).toContain("change_too_large");
 });
 
+test("long values verify as equal across encodings, and as different by their last byte", async () => {
+  // The second text is long in UTF-8 alone.
+  const pair = await rig.pair(`${tables()} CREATE TABLE blobs AS SELECT ${bytes(5e6)} AS v;
+    INSERT INTO ill VALUES (1, repeat('x', 5000000)), (2, repeat(chr(233), 3000000))`);
+  await recreateDestination(pair, "LATIN1");
+  await (await pair.create()).wait();
+  expect(await verify(pair)).toMatchObject({ "public.ill": true, "public.blobs": true });
+  await pair.down.run(`UPDATE ill SET v = left(v, -1) || 'y' WHERE id = 2;
+    UPDATE blobs SET v = set_byte(v, length(v) - 1, 0)`);
+  expect(await verify(pair)).toMatchObject({ "public.ill": false, "public.blobs": false });
+});
+
 // Each takes gigabytes of memory.
 test.runIf(process.env.TIDEMARK_TEST_HUGE).each([
   { type: "bytea", value: bytes(600e6), refreshed: ["beside", "ill"] },
@@ -149,7 +179,7 @@ test.runIf(process.env.TIDEMARK_TEST_HUGE).each([
     expect(await verify(pair)).toEqual({
       "public.apart": true,
       "public.beside": true,
-      "public.ill": "value_too_large",
+      "public.ill": true,
     });
   },
   900_000,
