@@ -1,5 +1,6 @@
 /** What must hold at every moment, whatever the faults. A server that cannot be read just then proves nothing. */
 import { setTimeout as sleep } from "node:timers/promises";
+import { SEALED_EPOCH } from "../lib/destination/seal";
 import { parseLsn } from "../lib/domain/lsn";
 import { messageOf } from "../lib/domain/problem";
 import type { SourceView } from "../lib/domain/view";
@@ -95,7 +96,10 @@ export class Checks {
     if (inStep.length > 1) this.readings.transactions++;
   }
 
-  /** The slot is read first, so it cannot be ahead merely by being read later. */
+  /**
+   * The slot is read first, so it cannot be ahead merely by being read later. Once a cutover has sealed the source,
+   * nothing more is owed to the destination, and the slot moves on to watch for late writes.
+   */
   private async checkSlot(): Promise<void> {
     const { history, watched } = this;
     const confirmed = await watched.upstream
@@ -104,7 +108,7 @@ export class Checks {
       )
       .catch(() => null);
     const stored = await watched.destination
-      .value<string>("SELECT position FROM tidemark.sources WHERE generation > 0")
+      .value<string>("SELECT position FROM tidemark.sources WHERE generation > 0 AND epoch <> $1", [SEALED_EPOCH])
       .catch(() => null);
     if (!confirmed || !stored || !history || history !== this.history) return;
     this.advance("The destination's stored position", stored);

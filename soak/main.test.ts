@@ -37,7 +37,9 @@ test("a short run passes", SLOW, async () => {
 
 test("without the fence a late commit fails the run, which prints its seed and schedule", SLOW, async () => {
   const { hasPassed, output } = await soak("--seed", "3", "--faults", "3", "--only", "late_commit", "--break", "fence");
-  expect(output).toMatch(/FAILED with seed 3, at fault \d: (A reader saw|.* went back|The slot was|A change to)/);
+  expect(output).toMatch(
+    /FAILED with seed 3, at fault \d: (A reader saw|.* went back|The slot was|A change to|A replaced)/,
+  );
   expect(output).toMatch(/^> +\d {2}late_commit$/m);
   expect(hasPassed).toBe(false);
 });

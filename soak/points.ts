@@ -101,7 +101,7 @@ export const CUTOVER_POINTS: Point[] = [
   ...aroundCommit("cutover.stop_writers", "upstream", /SET default_transaction_read_only/),
   { name: "cutover.before_seal", side: "destination", at: SEAL, when: "before" },
   { name: "cutover.after_seal", side: "destination", at: SEAL, when: "after" },
-  { name: "cutover.sequences_released", side: "destination", at: /^COMMIT$/, within: /release_seq/, when: "after" },
+  { name: "cutover.sequences_released", side: "destination", at: /^SELECT tidemark.release_seq/, when: "after" },
   { name: "cutover.key_added", side: "destination", at: /^SET LOCAL [^]*FOREIGN KEY/, when: "after" },
   { name: "cutover.before_validation", side: "destination", at: /VALIDATE CONSTRAINT/, when: "before" },
 ];

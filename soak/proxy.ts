@@ -53,7 +53,10 @@ function awaitsAnswer(message: Buffer): boolean {
 export class Link {
   /** Resolves once Tidemark has let go of it. */
   readonly abandoned: Promise<void>;
-  isWorkers: boolean | null = null;
+  /** The SQLSTATE of the server's last error. */
+  errorCode: string | null = null;
+  private isWorkers: boolean | null = null;
+  private lastParse: Buffer = Buffer.alloc(0);
   /** `finishing`: a trap waits for the server's answer. `silent`: nothing passes, not even a close. */
   private state: "open" | "finishing" | "silent" = "open";
   private readonly prepared = new Map<string, string>();
@@ -76,7 +79,10 @@ export class Link {
     });
     server.on("data", (chunk: Buffer) => {
       if (this.state === "open") client.write(chunk);
-      this.answersDue -= fromServer(chunk).filter((message) => typeOf(message) === "Z").length;
+      for (const message of fromServer(chunk)) {
+        if (typeOf(message) === "Z") this.answersDue--;
+        if (typeOf(message) === "E") this.errorCode = /\0C(\w{5})\0/.exec(message.toString())?.[1] ?? null;
+      }
       if (this.answersDue === 0) this.onAnswered?.();
     });
     for (const [socket, other] of [
@@ -105,11 +111,14 @@ export class Link {
   inject(sql: string): Promise<void> {
     const query = Buffer.from(`Q....${sql}\0`);
     query.writeUInt32BE(query.length - 1, 1);
+    // A simple query makes the server forget the unnamed statement.
+    this.withheld.unshift(this.lastParse);
     return this.deliver([query]);
   }
 
   /** Lets the server have what was kept from it, however late. */
   deliverWithheld(): Promise<void> {
+    this.errorCode = null;
     return this.deliver(this.withheld.splice(0));
   }
 
@@ -156,6 +165,7 @@ export class Link {
       return message.length === 39 && message.toString("latin1", 5, 6) === "r" ? "acknowledgement" : null;
     const [first = "", second = ""] = message.toString("utf8", 5, 20_000).split("\0", 2);
     if (type === "P") this.prepared.set(first, second);
+    if (type === "P" && first === "") this.lastParse = message;
     if (type === "B") return this.prepared.get(second) ?? null;
     return type === "Q" ? first : null;
   }

@@ -1,3 +1,5 @@
+import { SQLSTATE } from "../../lib/postgres/sqlstate";
+import { Violation } from "../checks";
 import { APPLY_FENCE, CUTOVER_POINTS, OPENING_POINTS, RUNNING_POINTS, type Point } from "../points";
 import type { Link } from "../proxy";
 import type { Trial } from "../trial";
@@ -48,6 +50,12 @@ const lateCommit: Fault = {
     await trial.until("the successor commits", async () => (await destination.value(position)) !== before);
     await link.deliverWithheld();
     link.cut();
+    // The fence may have to wait too long for the successor's own transaction.
+    if (link.errorCode === SQLSTATE.fenced || link.errorCode === SQLSTATE.lockNotAvailable) return;
+    if (link.errorCode !== null) throw new Error(`The late commit never met the fence: ${link.errorCode}`);
+    // The running checks get the time to show the harm.
+    await trial.settle();
+    throw new Violation("A replaced worker's commit got through");
   },
 };
 
