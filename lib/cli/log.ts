@@ -1,4 +1,4 @@
-import { format } from "node:util";
+import { format, stripVTControlCharacters } from "node:util";
 import pino, { type Logger } from "pino";
 import pretty from "pino-pretty";
 import { messageOf, ProblemError } from "../domain/problem";
@@ -38,7 +38,8 @@ export function logStrayOutput(log: Logger): void {
   const levels = { debug: "debug", log: "info", info: "info", warn: "warn", error: "error" } as const;
   for (const method of Object.keys(levels) as (keyof typeof levels)[])
     console[method] = (...parts: unknown[]): void => {
-      const message = format(...parts.map((part) => (part instanceof Error ? messageOf(part) : part))).trim();
+      const text = format(...parts.map((part) => (part instanceof Error ? messageOf(part) : part)));
+      const message = stripVTControlCharacters(text).trim();
       if (message)
         log[levels[method]]({ process: process.title, error: parts.find((part) => part instanceof Error) }, message);
     };
