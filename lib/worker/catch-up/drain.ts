@@ -20,7 +20,8 @@ import { inspectTables } from "../catalog/inspect";
 import { Stopped, judgeTableError } from "../errors";
 import type { Export } from "../export";
 import { TargetCache, baselineOf } from "../fitting";
-import { announceTrouble, culpritOf, holding } from "../holding";
+import { holdTables } from "../hold-tables";
+import { culpritOf } from "../holding";
 import { settleInheritance } from "../reshape/settle-inheritance";
 import { placeSequencesOf } from "../sequences/sync";
 import type { Session } from "../session";
@@ -142,12 +143,7 @@ async function recordFailure(session: Session, tables: readonly Export[], error:
     return;
   }
   culprit.drainRetry.later(RETRY);
-  const problem = await explainRefusal(session, culprit, error);
-  if (culprit.record.error?.message === problem.message) return;
-  await session.servers.writers.use(session.signal, (writer) =>
-    session.ledger.update(writer, () => ({ changes: [[culprit, holding(culprit, problem)]] })),
-  );
-  announceTrouble(session, culprit, problem);
+  await holdTables(session, [culprit], await explainRefusal(session, culprit, error));
 }
 
 export function startDrain(session: Session, tables: readonly Export[]): void {

@@ -1,9 +1,9 @@
 import type { RefreshResult } from "../../domain/job";
-import type { Problem } from "../../domain/problem";
 import type { RowDifference } from "../../domain/report";
 import { judgeTableError } from "../errors";
 import type { Export } from "../export";
-import { announceTrouble, culpritOf, holding } from "../holding";
+import { holdTables } from "../hold-tables";
+import { culpritOf } from "../holding";
 import type { Session } from "../session";
 import { FAILED_RETRY, PASSING_RETRY, REST_TO_WORK_RATIO } from "../snapshot/load-round";
 import { cleanUp, startTask } from "../tasks";
@@ -59,15 +59,6 @@ export async function runRefresh(
   }
 }
 
-/** The object in the way, and no longer the change itself, is why the table is held. */
-async function showBlocked(session: Session, table: Export, error: Problem): Promise<void> {
-  if (!table.record.needsRefresh || table.record.error?.message === error.message) return;
-  await session.servers.writers.use(session.signal, (writer) =>
-    session.ledger.update(writer, () => ({ changes: [[table, { error }]] })),
-  );
-  announceTrouble(session, table, error);
-}
-
 async function recordFailure(
   session: Session,
   tables: readonly Export[],
@@ -81,14 +72,13 @@ async function recordFailure(
     if (isPassing) table.copyRetry.later(PASSING_RETRY);
     else table.copyRetry.later(FAILED_RETRY, workedMs * REST_TO_WORK_RATIO);
     table.obstacle = { ...problem, message: `The refresh did not finish: ${problem.message}` };
-    if (problem.code === "cannot_reshape") await showBlocked(session, table, problem);
+    // The object in the way, and no longer the change itself, is why the table is held.
+    if (problem.code === "cannot_reshape" && table.record.needsRefresh)
+      await holdTables(session, [table], problem, () => ({ error: problem }));
     if (isPassing || !table.wantsMerge) continue;
     table.wantsMerge = false;
     table.obstacle = null;
-    await session.servers.writers.use(session.signal, (writer) =>
-      session.ledger.update(writer, () => ({ changes: [[table, holding(table, problem)]] })),
-    );
-    announceTrouble(session, table, problem);
+    await holdTables(session, [table], problem);
   }
 }
 

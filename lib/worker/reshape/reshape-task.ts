@@ -7,6 +7,7 @@ import { sqlStateOf } from "../../postgres/sqlstate";
 import { inspectTables } from "../catalog/inspect";
 import { judgeTableError, schemaChanged } from "../errors";
 import type { Export } from "../export";
+import { holdTables } from "../hold-tables";
 import { announceTrouble, culpritOf } from "../holding";
 import type { Session } from "../session";
 import { REST_TO_WORK_RATIO } from "../snapshot/load-round";
@@ -21,11 +22,15 @@ export const RESHAPE_RETRY = { firstMs: 100, longestMs: 5000 };
 /** SQLSTATEs of a value or a row that the table refuses. */
 const REFUSES_ROWS = /^2[23]/;
 
+export function isWaiting({ isReshaping, goneAt }: Export): boolean {
+  return isReshaping && goneAt === null;
+}
+
 /** Changes the records of those tables that are still waiting for their schema change. */
 function record(session: Session, changes: readonly (readonly [Export, Partial<ExportRecord>])[]): Promise<void> {
   return session.servers.writers.use(session.signal, (writer) =>
     session.ledger.update(writer, () => ({
-      changes: changes.filter(([table]) => table.isReshaping && table.goneAt === null),
+      changes: changes.filter(([table]) => isWaiting(table)),
     })),
   );
 }
@@ -144,14 +149,9 @@ async function recordFailure(
     table.obstacle = passes ? problem : null;
   }
   if (passes) return;
-  const blocked = { ...problem, code: "cannot_reshape" };
-  const news = tables.filter((table) => table.record.error?.message !== blocked.message);
-  if (news.length === 0) return;
-  await record(
-    session,
-    news.map((table) => [table, { status: "held", error: blocked, proposal: null }]),
+  await holdTables(session, tables, { ...problem, code: "cannot_reshape" }, (table, error) =>
+    isWaiting(table) ? { status: "held", error, proposal: null } : {},
   );
-  for (const table of news) announceTrouble(session, table, blocked);
 }
 
 export function startReshape(session: Session, tables: readonly Export[]): void {

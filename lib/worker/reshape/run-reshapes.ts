@@ -5,7 +5,7 @@ import type { Session } from "../session";
 import { withoutTasks } from "../tasks";
 import { pause } from "../waiting";
 import { groupRelatives } from "./relatives";
-import { RESHAPE_RETRY, startReshape } from "./reshape-task";
+import { RESHAPE_RETRY, isWaiting, startReshape } from "./reshape-task";
 import { retire } from "./retire";
 
 const TICK_MS = 50;
@@ -16,7 +16,6 @@ async function reshapeTables(session: Session): Promise<never> {
   for (;;) {
     await pause(session.restMs(TICK_MS), session.signal);
     const { exports } = session.ledger;
-    const isWaiting = ({ isReshaping, goneAt }: Export): boolean => isReshaping && goneAt === null;
     const waiting = exports.filter(isWaiting);
     const running = new Set(waiting.flatMap(({ task }) => (task?.kind === "reshape" ? task : [])));
     const isDue = (table: Export): boolean => table.isDueForReshape(session.definition);
