@@ -92,6 +92,7 @@ const INHERITED = `
 const CHILD_CHANGES = [
   "ALTER TABLE a_child ADD extra int NOT NULL DEFAULT 1 CHECK (extra > 0); ALTER TABLE a_child RENAME own TO mine",
   "ALTER TABLE a_child DROP mine, ALTER extra TYPE bigint, ALTER extra DROP NOT NULL",
+  "ALTER TABLE z_child RENAME TO y_child; ALTER TABLE t ADD newest int",
   "ALTER TABLE a_child NO INHERIT t",
 ];
 

@@ -4,6 +4,7 @@ import { listEvents } from "../lib/operations/list-events";
 import { listSchemaChanges } from "../lib/operations/list-schema-changes";
 import { pauseSource } from "../lib/operations/pause-source";
 import { resumeSource } from "../lib/operations/resume-source";
+import { updateSource } from "../lib/operations/update-source";
 import { expectSameDatabase } from "./schema-comparison";
 import { useRig, type Pair } from "./support/rig";
 import { until } from "./support/until";
@@ -134,6 +135,19 @@ test("a function or a search configuration that is redefined follows, though its
   await pair.expectEqual();
   expect(await pair.down.value("SELECT to_tsvector('prose', 'cats 12')::text")).toBe("'cats':1");
   expect(await refreshed(pair)).toEqual([]);
+});
+
+test("a child that is created while its parent changes waits for the parent, and inherits all its columns", async () => {
+  const pair = await started("CREATE TABLE parent (id int PRIMARY KEY, old int)", { schema_changes: "hold" });
+  await pair.up.run("ALTER TABLE parent RENAME old TO new");
+  await pair.tableBecomes("parent", { status: "held" });
+  await pair.up.run("CREATE TABLE child (PRIMARY KEY (id)) INHERITS (parent); INSERT INTO child VALUES (1, 1)");
+  await pair.tableBecomes("child", { status: "streaming" });
+  await updateSource(pair.store, pair.name, { schema_changes: "follow" });
+  await pair.tableBecomes("parent", { status: "streaming" });
+  await expectSameDatabase(pair);
+  const own = "SELECT attname FROM pg_attribute WHERE attrelid = 'child'::regclass AND attnum > 0 AND attislocal";
+  expect(await pair.down.query(own)).toEqual([]);
 });
 
 test("partitions come and go, and a dropped one keeps its rows outside its parent", async () => {

@@ -55,8 +55,8 @@ export async function missingInheritanceSql(
      JOIN pg_namespace pn ON pn.nspname = parent_schema JOIN pg_class parent ON (parent.relname, parent.relnamespace) = (link.parent, pn.oid)
      WHERE child.relkind = 'r' AND parent.relkind = 'r'
        AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = child.oid AND inhparent = parent.oid)
-       AND NOT ($5 AND place > $6 AND EXISTS (
-         SELECT FROM pg_inherits JOIN pg_class s ON s.oid = inhparent WHERE inhrelid = child.oid AND starts_with(s.relname, $7)))
+       AND NOT ($5 AND EXISTS (
+         SELECT FROM pg_inherits JOIN pg_class s ON s.oid = inhparent WHERE inhrelid = child.oid AND starts_with(s.relname, $6)))
      ORDER BY place`,
     [
       links.map(([child]) => child.schema),
@@ -64,7 +64,6 @@ export async function missingInheritanceSql(
       links.map(([, parent]) => parent.schema),
       links.map(([, parent]) => parent.name),
       leavesStandIns,
-      table.inheritanceParents.length,
       STAND_IN_PREFIX,
     ],
   );
@@ -73,6 +72,6 @@ export async function missingInheritanceSql(
 
 export async function linkTable(ddl: DdlRunner, table: TableBody): Promise<void> {
   await attachPartition(ddl, table);
-  // Such a child may be streaming, and a link would lock it until this table commits. Its release links it.
+  // Such a child is linked at its release. Until then its parent may have an older shape, or it may be streaming.
   await ddl.run(await missingInheritanceSql(ddl, table, { leavesStandIns: true }));
 }

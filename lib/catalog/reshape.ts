@@ -133,8 +133,10 @@ async function disinherit(ddl: DdlRunner, { from, to }: TableChange, real: Table
       const isIn = (table: TableBody): boolean => table[side].some((other) => sameName(other, relative));
       if (isIn(to) ? agrees : !isIn(from)) continue;
       const [child, parent] = side === "inheritanceParents" ? [real, relative] : [relative, real];
+      // It may stay a relative under another name.
+      const mayStay = isIn(to) || to[side].some((other) => !from[side].some((old) => sameName(old, other)));
       await ddl.run([
-        ...(isIn(to) ? giveStandInSql(await readReal(ddl, child), ddl.destination.major) : []),
+        ...(mayStay ? giveStandInSql(await readReal(ddl, child), ddl.destination.major) : []),
         `ALTER TABLE ${quoteName(child)} NO INHERIT ${quoteName(parent)}`,
       ]);
     }

@@ -107,33 +107,51 @@ export function dismissSql(standIn: QualifiedName, child: QualifiedName | null):
   return [...unlink, `DROP TABLE ${quoteName(standIn)}`];
 }
 
-/** The order of parents shows in a dump, so those that are linked out of turn are linked again. */
-function linkStatements(child: QualifiedName, linked: QualifiedName[], parents: readonly QualifiedName[]): string[] {
+/** Gives the parents that refused the child. */
+async function link(
+  destination: Connection,
+  child: QualifiedName,
+  linked: readonly QualifiedName[],
+  parents: readonly QualifiedName[],
+): Promise<QualifiedName[]> {
+  // The order of parents shows in a dump, so those that are linked out of turn are linked again.
   const misplaced = parents.findIndex((parent, place) => !linked[place] || !sameName(linked[place], parent));
-  return parents.slice(misplaced < 0 ? parents.length : misplaced).map((parent) => {
+  const refusing = [];
+  for (const parent of misplaced < 0 ? [] : parents.slice(misplaced)) {
     const verbs = linked.some((other) => sameName(other, parent)) ? ["NO INHERIT", "INHERIT"] : ["INHERIT"];
-    return verbs.map((verb) => `ALTER TABLE ${quoteName(child)} ${verb} ${quoteName(parent)}`).join(";");
-  });
+    const sql = verbs.map((verb) => `ALTER TABLE ${quoteName(child)} ${verb} ${quoteName(parent)}`).join(";");
+    if ((await exists(destination, parent)) && !(await attempt(destination, sql))) refusing.push(parent);
+  }
+  return refusing;
 }
 
-async function release(destination: Connection, standIn: StandIn, parents: readonly QualifiedName[]): Promise<void> {
-  const { name, child, linked } = standIn;
-  await lockHierarchies(destination);
-  // A relative may have done it meanwhile.
-  if (!(await destination.execute("SELECT WHERE to_regclass($1) IS NOT NULL", [quoteName(name)]))) return;
-  // A parent may be missing, since it was not chosen.
-  for (const link of child ? linkStatements(child, linked, parents) : []) await attempt(destination, link);
-  await destination.execute(dismissSql(name, child).join(";"));
+async function exists(destination: Connection, table: QualifiedName): Promise<boolean> {
+  const sql = "SELECT FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1 AND relname = $2";
+  return (await destination.execute(sql, [table.schema, table.name])) > 0;
+}
+
+export interface RefusedLink {
+  child: QualifiedName;
+  parent: QualifiedName;
 }
 
 /**
  * Links these tables to their parents and takes their stand-ins away, and drops those that have lost their child. Call it
  * outside a transaction: each child is locked for a moment only, since it may be streaming.
  */
-export async function releaseStandIns(destination: Connection, children: readonly Child[]): Promise<void> {
+export async function releaseStandIns(destination: Connection, children: readonly Child[]): Promise<RefusedLink[]> {
   const byName = new Map(children.map((child) => [quoteName(child), child.inheritanceParents ?? []]));
-  for (const standIn of await destination.rows<StandIn>(STAND_INS_SQL, [STAND_IN_PREFIX])) {
-    const parents = standIn.child ? byName.get(quoteName(standIn.child)) : [];
-    if (parents) await destination.transaction(() => release(destination, standIn, parents));
+  const refused: RefusedLink[] = [];
+  for (const { name, child, linked } of await destination.rows<StandIn>(STAND_INS_SQL, [STAND_IN_PREFIX])) {
+    const parents = child ? byName.get(quoteName(child)) : [];
+    if (!parents) continue;
+    await destination.transaction(async () => {
+      await lockHierarchies(destination);
+      // A relative may have done it meanwhile.
+      if (!(await exists(destination, name))) return;
+      if (child) for (const parent of await link(destination, child, linked, parents)) refused.push({ child, parent });
+      await destination.execute(dismissSql(name, child).join(";"));
+    });
   }
+  return refused;
 }

@@ -145,5 +145,3 @@ export interface Publication {
   /** The tables under whose names changes are sent: leaves, or with `viaRoot` the topmost published ancestors. */
   tables: PublishedTable[];
 }
-
-export type { ColumnDefinition, Prerequisite, TableDefinition } from "./definition-types";

@@ -1,4 +1,6 @@
+import type { TableBody } from "../../catalog/definition-types";
 import { releaseStandIns } from "../../catalog/stand-in";
+import { sameName } from "../../catalog/table-ddl";
 import type { Connection } from "../../postgres/connection";
 import { quoteName, type QualifiedName } from "../../postgres/quote";
 import type { Export } from "../export";
@@ -14,17 +16,22 @@ function isUnsettled({ record, isReshaping }: Export): boolean {
  * The last table of a family to get here therefore finds all the others settled.
  */
 export async function settleInheritance(
-  { ledger }: Session,
+  { ledger, worker }: Session,
   writer: Connection,
   tables: readonly Export[],
 ): Promise<void> {
-  const family = tables.flatMap(({ record: { baseline } }) => {
-    const { definition } = baseline ?? {};
-    if (!definition) return [];
-    return [...(definition.inheritanceParents.length > 0 ? [definition] : []), ...definition.inheritanceChildren];
-  });
-  if (family.length === 0) return;
+  const definitions = tables.flatMap(({ record }) => record.baseline?.definition ?? []);
   const living = ledger.exports.filter(({ record }) => record.status !== "dropped");
+  // A parent's own definition lacks the children that came after it.
+  const isOfFamily = (child: TableBody): boolean =>
+    child.inheritanceParents.some((parent) => definitions.some((one) => one === child || sameName(one, parent)));
+  const family = [
+    ...living.flatMap(({ record: { baseline } }) =>
+      baseline && isOfFamily(baseline.definition) ? baseline.definition : [],
+    ),
+    ...definitions.flatMap(({ inheritanceChildren }) => inheritanceChildren),
+  ];
+  if (family.length === 0) return;
   const exports = new Map(living.map((table) => [quoteName(table.record.table), table]));
   const isSettled = (name: QualifiedName): boolean => {
     const table = exports.get(quoteName(name));
@@ -34,8 +41,15 @@ export async function settleInheritance(
     ...name,
     inheritanceParents: exports.get(quoteName(name))?.record.baseline?.definition.inheritanceParents ?? [],
   }));
-  await releaseStandIns(
+  const refused = await releaseStandIns(
     writer,
     children.filter((child) => [child, ...child.inheritanceParents].every(isSettled)),
   );
+  for (const { child, parent } of refused)
+    worker.addEvent({
+      level: "warning",
+      code: "not_linked",
+      table: exports.get(quoteName(child))?.name,
+      message: `In the destination ${quoteName(child)} does not inherit from ${quoteName(parent)}, whose columns, checks or owner differ there.`,
+    });
 }
