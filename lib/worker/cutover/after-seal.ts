@@ -21,7 +21,7 @@ export async function finish(run: CutoverRun): Promise<void> {
 
   if (host.worker.assignment.cutoverStage !== "complete") {
     if (run.request.upstream_lost) await step("drain", (destination) => drainAlone(run, destination));
-    list.skip(CUTOVER_STEPS.slice(0, CUTOVER_STEPS.indexOf("sequences")), "An earlier job did run.");
+    list.skip(CUTOVER_STEPS.slice(0, CUTOVER_STEPS.indexOf("sequences")), "An earlier job did this.");
     await step("sequences", (destination) => freeSequences(run, destination));
     await step(
       "finish_schema",
