@@ -11,6 +11,13 @@ const requestSchema = z.strictObject({
   password: z.string().min(1),
 });
 
+/** A connection that was given as fields is stored as `name='value'`, and may have a `url` of its own among them. */
+function fieldsOf(stored: string): Record<string, string> {
+  const pairs = [...stored.matchAll(/([a-z]\w*)='((?:\\.|[^'\\])*)'(?: |$)/gsy)];
+  if (pairs.map(([pair]) => pair).join("") !== stored) return { url: stored };
+  return Object.fromEntries(pairs.map(([, name = "", value = ""]) => [name, value.replace(/\\(.)/gs, "$1")]));
+}
+
 /** Keeps the rest of the stored connection, certificates included. The new password is tried before it is stored. */
 export async function changePassword(store: Store, name: string, body: unknown): Promise<SourceView> {
   const { server, password } = parseBody(requestSchema, body);
@@ -29,6 +36,6 @@ export async function changePassword(store: Store, name: string, body: unknown):
   return updateSource(
     store,
     name,
-    Object.fromEntries(sides.map((side) => [`${side}_url`, { url: urls[`${side}_url`], password }])),
+    Object.fromEntries(sides.map((side) => [`${side}_url`, { ...fieldsOf(urls[`${side}_url`] ?? ""), password }])),
   );
 }

@@ -81,7 +81,7 @@ const STUNTS: Record<DemoStunt, (databases: DemoDatabases) => Promise<StuntOutco
       return {
         source: DEMO_SOURCES.standby,
         message: promoted
-          ? `Promoted the standby that ${DEMO_SOURCES.standby} reads from. The source stops and says why; press Recover to continue with no copy.`
+          ? `Promoted the standby. The source “${DEMO_SOURCES.standby}”, which reads from it, stops and says why; press Recover to continue with no copy.`
           : "The standby is a primary already. Start the demo again for a new one.",
       };
     }),

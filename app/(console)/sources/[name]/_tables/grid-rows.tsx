@@ -111,7 +111,8 @@ export function BodyRow({ source, gridRow, rowNumber }: BodyRowProps): ReactNode
         <OffsetText offset={(row.position ?? source).offset_committed} className="text-xs" />
       </Cell>
       <Cell label="Lag">
-        {lag?.seconds ?? "–"} <span className="text-xs whitespace-nowrap text-muted">{lag?.bytes}</span>
+        <span className="mr-1">{lag?.seconds ?? "–"}</span>{" "}
+        <span className="text-xs whitespace-nowrap text-muted">{lag?.bytes}</span>
       </Cell>
       <Cell label="Drift">
         <span className={row.drift > 0 ? "font-medium text-warn" : "text-muted"}>{formatCount(row.drift)}</span>
