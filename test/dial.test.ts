@@ -197,7 +197,9 @@ describe("as a request gives it", () => {
       const error = new Error(`getaddrinfo ENOTFOUND ${host}`);
       process.nextTick(answer, Object.assign(error, { code: "ENOTFOUND", syscall: "getaddrinfo" }));
     }) as any);
-    onTestFinished(() => lookup.mockRestore());
+    onTestFinished(() => {
+      lookup.mockRestore();
+    });
     const host = "x".repeat(64);
     await expect(inspect({ ...login(), host })).rejects.toMatchObject({
       problem: { code: "unknown_host", message: expect.stringContaining(host) },

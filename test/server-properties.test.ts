@@ -2,6 +2,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { listTables, parseTableNames } from "../lib/catalog/tables";
 import { formatLsn, parseLsn } from "../lib/domain/lsn";
+import type { ProblemError } from "../lib/domain/problem";
 import { Connection } from "../lib/postgres/connection";
 import { quoteIdentifier, quoteIdentifiers, quoteLiteral, quoteName } from "../lib/postgres/quote";
 import { startPostgres, type TestPostgres } from "./support/postgres";
@@ -20,7 +21,16 @@ afterAll(async () => {
 });
 
 const NAME_BYTES_MAX = 63;
-const awkward = fc.constantFrom(...`"'\\.,; \t\n%$?*()[]aZ_İß😀\uFEFF`, "$$", "$1", "--", "/*", "select", "U&", "E'");
+const awkward = fc.constantFrom(
+  ...Array.from(`"'\\.,; \t\n%$?*()[]aZ_İß😀\uFEFF`),
+  "$$",
+  "$1",
+  "--",
+  "/*",
+  "select",
+  "U&",
+  "E'",
+);
 const anyCharacter = fc.string({ unit: "binary", minLength: 1, maxLength: 1 }).filter((one) => one !== "\0");
 const text = fc.string({ unit: fc.oneof(awkward, anyCharacter), maxLength: 40, size: "max" });
 const fitsName = (name: string) => name !== "" && Buffer.byteLength(name) <= NAME_BYTES_MAX;
@@ -47,8 +57,8 @@ test("any name survives quoting, and is found again by the spelling that Tidemar
 });
 
 test("a table's name means what it means in CREATE TABLE, or is refused as there", async () => {
-  const bare = fc.string({ unit: fc.constantFrom(..."qZ_9$éÉ-"), maxLength: 70, size: "max" });
-  const short = fc.string({ unit: fc.constantFrom(..."qZ_9$É"), maxLength: 4 });
+  const bare = fc.string({ unit: fc.constantFrom(...Array.from("qZ_9$éÉ-")), maxLength: 70, size: "max" });
+  const short = fc.string({ unit: fc.constantFrom(...Array.from("qZ_9$É")), maxLength: 4 });
   const part = fc.oneof(
     bare,
     short,
@@ -69,7 +79,7 @@ test("a table's name means what it means in CREATE TABLE, or is refused as there
       await connection.rollback();
       const parsed = await parseTableNames(connection, [typed]).then(
         ([one]) => one!.sqlName,
-        (error) => error.problem.code,
+        (error: unknown) => (error as ProblemError).problem.code,
       );
       expect(parsed).toBe(created);
     }),
@@ -87,7 +97,11 @@ test("any text survives as a literal", async () => {
 });
 
 test("positions print as the server prints them, and text is a position exactly when it is one there", async () => {
-  const digits = fc.string({ unit: fc.constantFrom(..."0123456789abcdefABCDEF0Fg -"), maxLength: 9, size: "max" });
+  const digits = fc.string({
+    unit: fc.constantFrom(...Array.from("0123456789abcdefABCDEF0Fg -")),
+    maxLength: 9,
+    size: "max",
+  });
   const typed = fc.tuple(digits, fc.constantFrom("/", "/", "/", "", "//"), digits).map((parts) => parts.join(""));
   await fc.assert(
     fc.asyncProperty(fc.oneof(typed, fc.bigInt(0n, 2n ** 64n - 1n).map(formatLsn)), async (given) => {
