@@ -1,6 +1,8 @@
 // `npm test` runs every stage. `npm test -- STAGE [ARGUMENTS]` runs one, and hands the arguments to its tool.
+// `npm test -- quick` runs the fast checks, the unit tests and the main job once.
+import path from "node:path";
 import { ensureChromium } from "./chromium.mjs";
-import { run, runSteps, StepFailure } from "./run.mjs";
+import { ROOT, run, runSteps, StepFailure } from "./run.mjs";
 import { ensureBuild, ensureDependencies } from "./setup.mjs";
 
 /** @type {Record<string, (args: string[]) => Promise<void>>} */
@@ -8,6 +10,7 @@ const STAGES = {
   format: () => run("prettier", ["--check", "--log-level=warn", "."]),
   types: () => run("tsc", ["--project", "tsconfig.source.json"]),
   imports: () => run("node", ["scripts/check-imports.mjs"]),
+  knip: (args) => run("knip", ["--no-progress", ...args]),
   lint: (args) => run("eslint", ["--max-warnings=0", ...args]),
   vitest: async (args) => {
     await ensureBuild();
@@ -20,18 +23,24 @@ const STAGES = {
   },
 };
 
+const QUICK_STAGES = ["format", "types", "imports", "vitest"];
+/** Vitest takes these as parts of paths. */
+const QUICK_TESTS = ["lib/", "app/", "test/main-job.test.ts"].map((each) => path.join(ROOT, each));
+
 const [chosen, ...args] = process.argv.slice(2);
+const isQuick = chosen === "quick";
 
 await runSteps(async () => {
-  const stages = Object.entries(STAGES).filter(([name]) => chosen === undefined || name === chosen);
-  if (stages.length === 0) throw new StepFailure(`Choose one of these stages: ${Object.keys(STAGES).join(", ")}.`);
+  const names = isQuick ? QUICK_STAGES : chosen === undefined ? Object.keys(STAGES) : [chosen];
+  const stages = Object.entries(STAGES).filter(([name]) => names.includes(name));
+  if (stages.length === 0) throw new StepFailure(`Choose quick, or one of: ${Object.keys(STAGES).join(", ")}.`);
   await ensureDependencies();
 
   const failed = [];
   for (const [name, stage] of stages) {
     console.log(`\n== ${name}`);
     try {
-      await stage(args);
+      await stage(isQuick && name === "vitest" ? QUICK_TESTS : args);
     } catch (error) {
       console.error(error instanceof StepFailure ? error.message : error);
       failed.push(name);

@@ -1,25 +1,25 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import path from "node:path";
+import { findProgram } from "../../scripts/debian.mjs";
 import { until } from "./until";
 
 export const CLI = path.join(import.meta.dirname, "../../dist/cli.js");
 
 /** A program that runs beside a test, with PATH and the given environment alone. It ends with the test's process. */
 export function startCommand(program: string, args: string[], env: Record<string, string | undefined> = {}) {
-  const child = spawn(program, args, { env: { PATH: process.env.PATH, ...env }, stdio: ["ignore", "pipe", "pipe"] });
+  // The kernel ends it even if this process is killed. setpriv becomes the program, so the id is the program's own.
+  const child = spawn(findProgram("setpriv") ?? "setpriv", ["--pdeathsig=KILL", program, ...args], {
+    env: { PATH: process.env.PATH, ...env },
+    stdio: ["ignore", "pipe", "pipe"],
+  });
   let output = "";
   for (const stream of [child.stdout, child.stderr])
     stream.setEncoding("utf8").on("data", (text: string) => {
       output += text;
       if (process.env.TIDEMARK_TEST_LOG) process.stderr.write(text);
     });
-  const kill = () => child.kill("SIGKILL");
-  process.once("exit", kill);
-  const exited = once(child, "close").then(() => {
-    process.off("exit", kill);
-    return child.exitCode;
-  });
+  const exited = once(child, "close").then(() => child.exitCode);
 
   return {
     pid: child.pid!,
