@@ -10,7 +10,9 @@ import { createLog } from "./log";
 const environment = z.object({ TIDEMARK_STORE_URL: z.string(), TIDEMARK_SECRET_KEY: z.string() }).parse(process.env);
 
 await runAsChild("tidemark idle", async (signal) => {
-  setInterval(() => process.send?.("alive", () => undefined), PULSE_MS);
+  const pulse = (): unknown => process.send?.("alive", () => undefined);
+  pulse();
+  setInterval(pulse, PULSE_MS);
   const log = createLog("worker");
   const store = openStore({
     url: environment.TIDEMARK_STORE_URL,
