@@ -47,6 +47,18 @@ test("a transaction that outgrows the bound comes in parts, and only the last mo
   expect(batcher.take(1e6, 0n)).toMatchObject({ lastCommitLsn: 0n, reached: { position: 115n } });
 });
 
+test("a small change counts for the whole buffer that it keeps alive, and only once", () => {
+  const { batcher, feed } = resume(null, 100n);
+  const insert = message.insert(1, ["a"]);
+  const chunk = () => Buffer.concat([insert], BATCH_BYTES_MAX / 2);
+  const first = chunk();
+  feed(message.begin(110n));
+  for (let count = 0; count < 3; count++) batcher.message(first, 0, insert.length);
+  expect(batcher.isFull).toBe(false);
+  batcher.message(chunk(), 0, insert.length);
+  expect(batcher.isFull).toBe(true);
+});
+
 test("reading stops once a batch has as many tables as a transaction may lock", () => {
   const { batcher, feed } = resume(null, 100n);
   for (let oid = 1; oid <= BATCH_TABLES_MAX; oid++) {

@@ -15,8 +15,8 @@ import type { Continuity } from "../../upstream/continuity";
 export const BATCH_BYTES_MAX = 24 * MIB;
 /** A transaction holds a lock on each of its tables and indexes, and the server has room for only some thousands. */
 export const BATCH_TABLES_MAX = 400;
-/** What a change costs beside its own bytes: its place in a list, and the framing around it in the bytes that it came in. */
-const CHANGE_OVERHEAD_BYTES = 120;
+/** A change's place in its list. */
+const CHANGE_OVERHEAD_BYTES = 60;
 /** Where both databases share a cluster, each stored advance is itself the next one. */
 const IDLE_ADVANCE_MS_MIN = 500;
 
@@ -51,6 +51,7 @@ export class Batcher {
   private readonly decoder = new Decoder();
   private changes = new Map<number, ChangeList>();
   private bytes = 0;
+  private lastBuffer: Buffer | null = null;
   private describedOids = new Set<number>();
 
   private open: { begin: Begin; isNew: boolean | null } | null = null;
@@ -77,10 +78,10 @@ export class Batcher {
       case "insert":
       case "update":
       case "delete":
-        this.add(message, end - start);
+        this.add(message, bytes);
         break;
       case "truncations":
-        for (const truncation of message.truncations) this.add(truncation, 0);
+        for (const truncation of message.truncations) this.add(truncation, null);
         break;
       case "begin":
         this.open = { begin: message, isNew: null };
@@ -117,7 +118,7 @@ export class Batcher {
     const { changes } = this;
     this.changes = isWhole && this.open ? splitOff(changes, this.open.begin.commitLsn) : new Map<number, ChangeList>();
     const batch: Batch = {
-      changes: changes,
+      changes,
       lastCommitLsn: lastCommitOf(changes),
       describedOids: [...this.describedOids],
       reached: isWhole ? { position, lastCommit: committed.last } : null,
@@ -126,12 +127,13 @@ export class Batcher {
     this.committed = { bytes: 0, last: null };
     this.describedOids = new Set();
     this.oldestWaiting = null;
+    this.lastBuffer = null;
     this.taken = { position: isWhole ? position : taken.position, atMs: nowMs, wasPart: !isWhole };
     return batch;
   }
 
   /** A transaction is judged at its first change, since older servers also send empty ones and those prove nothing. */
-  private add(change: Change, bytes: number): void {
+  private add(change: Change, buffer: Buffer | null): void {
     const { open } = this;
     if (!open) return;
     // Bulk reads cannot start later than the slot, as the protocol does.
@@ -142,6 +144,8 @@ export class Batcher {
     let list = this.changes.get(oid);
     if (!list) this.changes.set(oid, (list = new ChangeList()));
     list.push(change);
-    this.bytes += bytes + CHANGE_OVERHEAD_BYTES;
+    this.bytes += CHANGE_OVERHEAD_BYTES;
+    // A change keeps alive the whole buffer that it came in, however little else of that is wanted.
+    if (buffer && buffer !== this.lastBuffer) this.bytes += (this.lastBuffer = buffer).length;
   }
 }
