@@ -1,5 +1,7 @@
-import { expect, test } from "vitest";
-import { useRig } from "./support/rig";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { fails, recover } from "./standby-servers";
+import type { TestPostgres } from "./support/postgres";
+import { startOwnedPostgres, useRig } from "./support/rig";
 
 const rig = useRig();
 
@@ -39,6 +41,25 @@ test("a publication that left an operation out for a while has its tables refres
   await (await pair.create({ publication: "p" })).wait();
   await pair.up.run(`BEGIN; ALTER PUBLICATION p SET (publish = 'insert'); DELETE FROM t;
     ALTER PUBLICATION p SET (publish = 'insert, update, delete, truncate'); COMMIT`);
+  await pair.expectEqual();
+});
+
+test("Tidemark's own publications are watched alike, and are put right, but a new table refreshes no other", async () => {
+  const pair = await rig.pair("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)");
+  await (await pair.create()).wait();
+  await pair.up.run("CREATE TABLE later (id int PRIMARY KEY)");
+  await pair.expectEqual();
+  await pair.wait();
+  expect(await pair.eventCodes()).not.toContain("table_refreshed");
+
+  const { slot } = (await pair.view()).upstream;
+  await pair.up.run(`BEGIN; ALTER PUBLICATION ${slot}_updates SET (publish = 'update'); DELETE FROM t;
+    ALTER PUBLICATION ${slot}_updates SET (publish = 'update, delete'); COMMIT`);
+  await pair.expectEqual();
+
+  await pair.up.run(`ALTER PUBLICATION ${slot}_inserts SET (publish = 'truncate')`);
+  await pair.wait();
+  await pair.up.run("INSERT INTO t VALUES (2)");
   await pair.expectEqual();
 });
 
@@ -82,4 +103,39 @@ test("a publication that leaves deletes out keeps those rows", async () => {
   );
   await pair.wait();
   expect(await pair.down.value("SELECT string_agg(t::text, ' ' ORDER BY id) FROM t")).toBe("(1,again) (2,b!)");
+});
+
+describe("on PostgreSQL 14", () => {
+  let upstream: TestPostgres;
+  beforeAll(async () => {
+    upstream = await startOwnedPostgres({ major: 14 });
+  });
+  afterAll(() => upstream.destroy());
+
+  test("a detached partition's rows stop coming as the root's, and an attached one's start", async () => {
+    const pair = await rig.pair(
+      `CREATE TABLE r (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE joining (id int PRIMARY KEY);
+       CREATE TABLE leaving PARTITION OF r FOR VALUES FROM (0) TO (10);
+       CREATE PUBLICATION p FOR TABLE r WITH (publish_via_partition_root)`,
+      { upstream },
+    );
+    await (await pair.create({ publication: "p" })).wait();
+    await pair.up.run(`INSERT INTO leaving VALUES (1); INSERT INTO joining VALUES (11);
+      BEGIN; ALTER TABLE r DETACH PARTITION leaving; ALTER TABLE r ATTACH PARTITION joining FOR VALUES FROM (10) TO (20); COMMIT`);
+    await pair.wait();
+    await pair.up.run("INSERT INTO leaving VALUES (2); INSERT INTO joining VALUES (12)");
+    await pair.wait();
+    expect(await pair.down.value("SELECT array_agg(id ORDER BY id) FROM r")).toEqual([11, 12]);
+  });
+
+  test("a publication that had another name during a write fails the source, and a recovery copies", async () => {
+    const pair = await rig.pair("CREATE TABLE t (id int PRIMARY KEY); CREATE PUBLICATION p FOR TABLE t", { upstream });
+    await (await pair.create({ publication: "p" })).wait();
+    await pair.up.run(
+      "BEGIN; ALTER PUBLICATION p RENAME TO q; INSERT INTO t VALUES (1); ALTER PUBLICATION q RENAME TO p; COMMIT",
+    );
+    await fails(pair, "publication_dropped");
+    await recover(pair, "resnapshot");
+    await pair.expectEqual();
+  });
 });

@@ -171,8 +171,9 @@ describe("a problem goes when its own SQL is run", () => {
 
   test.for([14, 18])("the settings of a server of version %i", async (major) => {
     const settings = { wal_level: "replica", max_replication_slots: "1", max_wal_senders: "1" };
-    const upstream = await start({ major, settings });
-    const { definition } = await createPair(upstream, ORDERS);
+    const idle = major >= 18 ? { idle_replication_slot_timeout: "1h" } : undefined;
+    const upstream = await start({ major, settings: { ...settings, ...idle, track_counts: "off" } });
+    const { definition, upstream: database } = await createPair(upstream, `${ORDERS} CREATE TABLE log (line text)`);
     await upstream.psql(
       "postgres",
       "ALTER SYSTEM SET synchronous_standby_names = 'FIRST 1 (*)'; SELECT pg_reload_conf()",
@@ -187,9 +188,15 @@ describe("a problem goes when its own SQL is run", () => {
       "error wal_senders",
       "error synchronous_standby",
       "warning wal_bound",
+      ...(idle ? ["warning idle_slot_timeout"] : []),
+      "warning replica_identity",
+      "warning track_counts",
     ]);
-    for (const { fix } of problems) await upstream.psql("postgres", fix!);
+    for (const { fix } of problems.slice(0, -2)) await upstream.psql("postgres", fix!);
+    await upstream.psql("postgres", problems.at(-1)!.fix!);
     await upstream.restart();
+    expect(summary(await problemsOf(definition))).toEqual(["warning replica_identity"]);
+    await upstream.psql(database, problems.at(-2)!.fix!);
     expect(await problemsOf(definition)).toEqual([]);
   });
 });

@@ -131,4 +131,7 @@ test("a standby's sequences are followed, and its restart from an older point mo
   await pair.up.run("SELECT setval('items_id_seq', 2000)");
   await expectEqualToPrimary(pair);
   expect(await lastValue(pair, "items_id_seq")).toBe(2000);
+
+  await pair.up.run("ALTER SEQUENCE items_id_seq SET UNLOGGED; SELECT setval('items_id_seq', 9000)");
+  await until("an unlogged one is read on the primary", async () => (await lastValue(pair, "items_id_seq")) === 9000);
 });

@@ -5,7 +5,7 @@ import { POSTGRES_EPOCH_MS } from "../pgoutput/messages";
 import type { Connection } from "../postgres/connection";
 import { startCopyBoth } from "../postgres/copy-both";
 import { quoteIdentifier, quoteReplicationLiteral } from "../postgres/quote";
-import { SQLSTATE } from "../postgres/sqlstate";
+import { SQLSTATE, databaseErrorOf } from "../postgres/sqlstate";
 
 const WAL_DATA = 0x77;
 const WAL_DATA_HEADER_BYTES = 25;
@@ -36,7 +36,7 @@ export interface StreamOptions {
 export function publicationDropped(detail: string): DefiniteError {
   return new DefiniteError({
     code: "publication_dropped",
-    message: `A publication of this source was dropped from the upstream: ${detail}.`,
+    message: `A publication of this source was dropped or renamed upstream: ${detail}.`,
     hint: "Changes since then were not sent. Recover the source to publish and refresh every table again.",
   });
 }
@@ -45,6 +45,13 @@ export function publicationDropped(detail: string): DefiniteError {
 export function refuseSkippedPublication(notice: pg.DatabaseError): void {
   if (notice.code === SQLSTATE.notInPrerequisiteState && notice.routine === "LoadPublications")
     throw publicationDropped(notice.message);
+}
+
+/** Before 18 it is an error. The name is looked up as of each change, so giving it back does not help. */
+function explainMissingPublication(error: unknown): unknown {
+  const cause = databaseErrorOf(error);
+  const isMissing = cause?.code === SQLSTATE.undefinedObject && cause.routine === "get_publication_oid";
+  return isMissing ? publicationDropped(cause.message) : error;
 }
 
 /** The replication protocol around pgoutput: it hands messages on, and tells the slot what is durable. */
@@ -73,7 +80,7 @@ export class LogicalStream {
       notice: refuseSkippedPublication,
       failure: (error) => {
         clearInterval(this.timer);
-        listener.failure(error);
+        listener.failure(explainMissingPublication(error));
       },
     });
     this.timer = setInterval(this.tick, STATUS_INTERVAL_MS);

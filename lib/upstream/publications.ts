@@ -13,6 +13,8 @@ import { quoteIdentifier, quoteName, type QualifiedName } from "../postgres/quot
 export interface Membership {
   /** Changes whenever changes may have gone unsent, as when the table was taken out and put back. */
   signature: string;
+  /** Without the publications' versions, as older baselines have it. */
+  unversionedSignature: string;
   sendsUpdatesAndDeletes: boolean;
   columns: string[] | null;
 }
@@ -23,6 +25,10 @@ export interface Published {
   members: Map<number, Membership>;
   /** The tables of each publication, by OID. */
   tables: Set<number>[];
+}
+
+export function isSameMembership(recorded: string, now: Membership | undefined): boolean {
+  return recorded === now?.signature || recorded === now?.unversionedSignature;
 }
 
 export function publicationNames(slot: string, { publication }: Pick<Definition, "publication">): string[] {
@@ -38,13 +44,15 @@ export async function readPublished(connection: Connection, names: readonly stri
     published.tables.push(new Set(publication?.tables.map(({ oid }) => oid)));
     if (!publication) continue;
     const operations = [publication.insert, publication.update, publication.delete, publication.truncate];
-    // Its owner may have left an operation out for a while.
-    const version = names.length === 1 ? publication.version : null;
+    const sign = (membership: string, version: string | null): string =>
+      JSON.stringify([membership, operations.map(Number).join(""), version]);
     for (const { oid, membership, columns } of publication.tables) {
       const earlier = published.members.get(oid);
       if (index > 0 && !earlier) continue;
       published.members.set(oid, {
-        signature: (earlier?.signature ?? "") + JSON.stringify([membership, operations.map(Number).join(""), version]),
+        // An operation may have been left out for a while. Adding or dropping a table leaves the version as it is.
+        signature: (earlier?.signature ?? "") + sign(membership, publication.version),
+        unversionedSignature: (earlier?.unversionedSignature ?? "") + sign(membership, null),
         sendsUpdatesAndDeletes: publication.update && publication.delete,
         columns,
       });
@@ -63,17 +71,33 @@ export async function readRowFilter(
   return found?.tables.find((table) => table.oid === oid)?.rowFilter ?? null;
 }
 
-/** They start empty, and before the slot: decoding cannot pass a change that is older than its publication. */
-export async function createOwnPublications(primary: Connection, slot: string): Promise<void> {
+function ownPublications(slot: string): [name: string, operations: string][] {
   const { insertsPublication, updatesPublication } = upstreamObjectNames(slot);
-  // From 18 on, an identity that covers an unpublished generated column makes the upstream's updates fail.
-  const generated = primary.major >= 18 ? ", publish_generated_columns = stored" : "";
-  for (const [name, operations] of [
+  return [
     [insertsPublication, "insert, truncate"],
     [updatesPublication, "update, delete"],
-  ] as const) {
+  ];
+}
+
+/** They start empty, and before the slot: decoding cannot pass a change that is older than its publication. */
+export async function createOwnPublications(primary: Connection, slot: string): Promise<void> {
+  // From 18 on, an identity that covers an unpublished generated column makes the upstream's updates fail.
+  const generated = primary.major >= 18 ? ", publish_generated_columns = stored" : "";
+  for (const [name, operations] of ownPublications(slot)) {
     if (await primary.execute("SELECT FROM pg_publication WHERE pubname = $1", [name])) continue;
     await primary.execute(`CREATE PUBLICATION ${quoteIdentifier(name)} WITH (publish = '${operations}'${generated})`);
+  }
+}
+
+/** Sets only what differs, since a new version has every table refreshed. */
+export async function restoreOwnOperations(primary: Connection, slot: string): Promise<void> {
+  for (const [name, operations] of ownPublications(slot)) {
+    const differs = await primary.execute(
+      `SELECT FROM pg_publication WHERE pubname = $1 AND $2 <> concat_ws(', ', CASE WHEN pubinsert THEN 'insert' END,
+         CASE WHEN pubupdate THEN 'update' END, CASE WHEN pubdelete THEN 'delete' END, CASE WHEN pubtruncate THEN 'truncate' END)`,
+      [name, operations],
+    );
+    if (differs) await primary.execute(`ALTER PUBLICATION ${quoteIdentifier(name)} SET (publish = '${operations}')`);
   }
 }
 

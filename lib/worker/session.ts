@@ -72,6 +72,8 @@ export class Session {
   wantedPosition = 0n;
   /** Asks the upstream how far it has sent. */
   pingStream: () => void = () => undefined;
+  /** From now on, batches come from a connection that starts no earlier than the slot stands now. */
+  retireFeed: () => void = () => undefined;
 
   readonly scheduling = new Bell();
   readonly catalogWatch = new Bell();

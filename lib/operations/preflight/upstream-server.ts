@@ -21,12 +21,15 @@ interface UpstreamSettings {
   slots: Pool;
   senders: Pool;
   walBound: string;
+  /** Null before 18. */
+  idleTimeout: string | null;
   synchronousNames: string;
   standbyNames: string[];
 }
 
 const SETTINGS_SQL = `
   SELECT current_setting('wal_level') AS "walLevel", current_setting('max_slot_wal_keep_size') AS "walBound",
+    current_setting('idle_replication_slot_timeout', true) AS "idleTimeout",
     json_build_object('used', (SELECT count(*) FROM pg_replication_slots),
                       'max', current_setting('max_replication_slots')::int) AS slots,
     json_build_object('used', (SELECT count(*) FROM pg_stat_replication),
@@ -53,6 +56,16 @@ export async function checkUpstreamSettings(upstream: Server): Promise<Preflight
           "disk. Choose a size that the disk can spare: a source that falls further behind loses its slot.",
         fix: changeSetting("upstream", "max_slot_wal_keep_size", "'20GB'", "reload"),
       },
+    ),
+    check(
+      "idle_slot_timeout",
+      "A slot does not expire while it is idle.",
+      settings.idleTimeout !== null &&
+        settings.idleTimeout !== "0" && {
+          level: "warning",
+          message: `idle_replication_slot_timeout is ${settings.idleTimeout}. A source that is paused or stopped for longer loses its slot, and every table must then be copied again.`,
+          fix: changeSetting("upstream", "idle_replication_slot_timeout", "0", "reload"),
+        },
     ),
     check(
       "synchronous_standby",

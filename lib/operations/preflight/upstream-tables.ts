@@ -6,7 +6,7 @@ import type { PreflightCheck } from "../../domain/view";
 import type { Server } from "../support/servers";
 import type { UpstreamTables } from "../support/upstream-tables";
 import { namesOf } from "../support/wording";
-import { check, writableSide } from "./check";
+import { changeSetting, check, writableSide } from "./check";
 import { checkRowSecurity } from "./row-security";
 
 const OF_TABLES = "FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = ANY ($1)";
@@ -62,6 +62,7 @@ export async function checkPublishable(publisher: Server, tables: readonly Table
     [tables.map(({ oid }) => oid)],
   );
   const keyless = tables.filter(({ identity }) => identity === "none");
+  const countsWrites = await connection.execute("SELECT WHERE current_setting('track_counts')::bool");
   return [
     check(
       "publication_privilege",
@@ -92,6 +93,16 @@ export async function checkPublishable(publisher: Server, tables: readonly Table
         message: `With no replica identity, ${namesOf(keyless)} will be append-only: inserts and truncates are replicated, updates and deletes are not.`,
         fix: { on: side, sql: keyless.flatMap(({ identityFix }) => identityFix ?? []) },
       },
+    ),
+    check(
+      "track_counts",
+      "No append-only table can be updated or deleted from unnoticed.",
+      keyless.length > 0 &&
+        !countsWrites && {
+          level: "warning",
+          message: `track_counts is off in the ${side}, so updates and deletes of the append-only ${namesOf(keyless)} will raise no warning and cause no refresh.`,
+          fix: changeSetting(side, "track_counts", "on", "reload"),
+        },
     ),
   ];
 }

@@ -11,6 +11,7 @@
 import type { RecordedProgress } from "../../destination/generation";
 import type { Assignment, UpstreamIdentity } from "../../domain/assignment";
 import { formatLsn, parseLsn, type Lsn } from "../../domain/lsn";
+import type { Problem } from "../../domain/problem";
 import type { RecoveryDecision } from "../../domain/standby-view";
 import { forkPoint, isSameBranch } from "../../domain/timeline";
 
@@ -20,7 +21,7 @@ import { slotProblem, type SlotState } from "../../upstream/slots";
 type Begin = NonNullable<RecordedProgress["lastCommit"]>;
 
 export interface Evidence {
-  source: Pick<Assignment, "slot" | "generation" | "lastReported" | "upstreamIdentity">;
+  source: Pick<Assignment, "slot" | "generation" | "lastReported" | "upstreamIdentity"> & { error?: Problem | null };
   destination: RecordedProgress | null;
   upstream: {
     identity: UpstreamIdentity;
@@ -86,8 +87,10 @@ export function decideRecovery(evidence: Evidence): Provisional {
     );
   const problem = slotProblem(source.slot, slot, stored.position);
   if (problem || !slot) return resnapshot(problem?.message ?? "");
-  if (upstream.publicationOids.some((oid, place) => oid !== stored.publicationOids[place]))
-    return resnapshot("A publication of the source was dropped, so changes may have gone unsent.");
+  // One that was renamed and renamed back has its OID, but the slot cannot send what was written in between.
+  const wasMissed = source.error?.code === "publication_dropped";
+  if (wasMissed || upstream.publicationOids.some((oid, place) => oid !== stored.publicationOids[place]))
+    return resnapshot("A publication of the source was dropped or renamed, so changes may have gone unsent.");
   if (fork !== null && furthest > fork && !upstream.isSameRun && (stored.copiedAt > fork || slot.restart > fork))
     return resnapshot(
       `The destination has reached ${formatLsn(furthest)}, past the fork of timeline ${identity.timeline} at ${formatLsn(fork)}, and nothing shows on which timeline that was read.`,

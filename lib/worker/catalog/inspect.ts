@@ -6,7 +6,7 @@ import { readShapes } from "../../catalog/shape";
 import type { TableShape } from "../../catalog/types";
 import type { Baseline, ExportRecord } from "../../destination/export-record";
 import type { Problem } from "../../domain/problem";
-import { readPublished, type Published } from "../../upstream/publications";
+import { isSameMembership, readPublished, type Published } from "../../upstream/publications";
 import { Stopped, schemaChanged } from "../errors";
 import type { Export } from "../export";
 import { baselineOf } from "../fitting";
@@ -34,7 +34,7 @@ function shapeProblem(baseline: Baseline, shape: TableShape | undefined): Proble
 }
 
 function membershipProblem(baseline: Baseline, published: Published): Problem | null {
-  if (published.members.get(baseline.shape.oid)?.signature === baseline.membership) return null;
+  if (isSameMembership(baseline.membership, published.members.get(baseline.shape.oid))) return null;
   return {
     code: "publication_changed",
     message: "The table was taken out of its publication, or is now published differently, so changes may be missing.",
@@ -57,6 +57,7 @@ interface Finding {
   baseline: Baseline;
   problem: Problem | null;
   shape: TableShape;
+  membership: string;
 }
 
 /** Takes the tables that changed out of the stream, and moves the others' baselines past harmless changes. */
@@ -84,23 +85,25 @@ export async function inspectTables(session: Session, tables: readonly Export[])
   const findings = subjects.flatMap(({ table, baseline }): Finding | [] => {
     const shape = shapes.get(table.record.relationOid);
     if (!shape) return [];
+    const membership = published.members.get(shape.oid)?.signature ?? baseline.membership;
     if (table.isReshaping) {
       const isOutdated = table.record.proposal && table.record.proposal.key !== changeKey(baseline.shape, shape);
-      return isOutdated ? { table, baseline, problem: changeNoticed([]), shape } : [];
+      return isOutdated ? { table, baseline, problem: changeNoticed([]), shape, membership } : [];
     }
     const problem =
       shapeProblem(baseline, shape) ??
       membershipProblem(baseline, published) ??
       (redefined.has(baseline.definition) ? changeNoticed([]) : null);
-    return problem || !isDeepStrictEqual(shape, baseline.shape) ? { table, baseline, problem, shape } : [];
+    const isSame = membership === baseline.membership && isDeepStrictEqual(shape, baseline.shape);
+    return problem || !isSame ? { table, baseline, problem, shape, membership } : [];
   });
   if (findings.length > 0) await recordFindings(session, findings);
 }
 
 async function recordFindings(session: Session, findings: Finding[]): Promise<void> {
   let standing = findings;
-  const changeOf = ({ table, baseline, problem, shape }: Finding): Partial<ExportRecord> =>
-    problem ? holding(table, problem) : { baseline: { ...baseline, shape } };
+  const changeOf = ({ table, baseline, problem, shape, membership }: Finding): Partial<ExportRecord> =>
+    problem ? holding(table, problem) : { baseline: { ...baseline, shape, membership } };
   await session.servers.writers.use(session.signal, (writer) =>
     session.ledger.update(writer, () => {
       // A refresh may have committed a newer baseline meanwhile.

@@ -83,7 +83,7 @@ class SequenceFollower {
       "sequences_behind",
       lasting.size > 0,
       `Sequences that cannot be followed now: ${describeTroubles(lasting)}.`,
-      "End the transaction that locks the sequence, or grant what is missing. It then follows by itself.",
+      "End the transaction that locks the sequence, grant what is missing, or make it logged. It then follows by itself.",
     );
     warn(
       "sequences_released",

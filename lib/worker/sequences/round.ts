@@ -57,7 +57,7 @@ export class SequenceRounds {
     // Sequences that trade names first give up their old ones.
     if (await this.clearNames(writer, troubles)) await this.pair(upstream, writer, troubles);
     const run = this.pairings.length > 0 ? await this.readRun(upstream) : null;
-    const batches = batchesOf(this.pairings);
+    const batches = batchesOf(this.pairings.filter(({ sequence }) => sequence.hasPosition));
     const turns = isAwaited ? 1 : Math.ceil(batches.length / THOROUGH_BATCHES_MAX);
     this.count++;
     // An advance need not wait until all the other sequences have been read.
@@ -65,6 +65,7 @@ export class SequenceRounds {
       const isThorough = (place + this.count) % turns === 0;
       await this.write(writer, await this.read(upstream, batch, { run, isThorough }, troubles), troubles);
     }
+    await this.write(writer, await this.readUnlogged(troubles), troubles);
     // A lock says nothing against the pairing. Any other error may.
     if ([...troubles.values()].some(({ error }) => error && sqlStateOf(error) !== SQLSTATE.lockNotAvailable))
       this.paired = null;
@@ -160,6 +161,27 @@ export class SequenceRounds {
     return server.position >= streamed ? server.run : null;
   }
 
+  /** A standby has no position for them, so those that the destination has are read on its primary. */
+  private async readUnlogged(troubles: Troubles): Promise<Map<Pairing, SequenceReading>> {
+    const { definition, servers, signal } = this.session;
+    const unlogged = this.pairings.filter(({ sequence, target }) => !sequence.hasPosition && target);
+    const readings = new Map<Pairing, SequenceReading>();
+    if (definition.primary_url === null) {
+      for (const { sequence } of unlogged)
+        troubles.set(sequence.oid, { name: sequence.sqlName, cause: "unlogged, and the source has no primary_url" });
+    } else if (unlogged.length > 0) {
+      // A primary that is down must not stop a source that reads from its standby.
+      return servers.primaries
+        .use(signal, (primary) => this.read(primary, unlogged, { run: null, isThorough: true }, troubles))
+        .catch((error: unknown) => {
+          signal.throwIfAborted();
+          note(troubles, "primary", new Map(unlogged.map((pairing) => [pairing, error])));
+          return readings;
+        });
+    }
+    return readings;
+  }
+
   /** Leaves out those that are known to be in step. */
   private async read(
     upstream: Connection,
@@ -173,9 +195,9 @@ export class SequenceRounds {
       if (this.records.get(oid)?.reading.isCalled !== false) return "both";
       return isThorough || unsettled.has(oid) ? "whole" : "glance";
     };
-    const readable = pairings.filter(({ sequence: { oid, sqlName, access, hasPosition } }) => {
+    const readable = pairings.filter(({ sequence: { oid, sqlName, access } }) => {
       if (access === "none") troubles.set(oid, { name: sqlName, cause: "upstream: the role lacks SELECT on it" });
-      return access !== "none" && hasPosition && !troubles.has(oid);
+      return access !== "none" && !troubles.has(oid);
     });
     const failures = await this.inBatches(readable, async (batch) => {
       const positions = await readSequencePositions(

@@ -2,7 +2,7 @@ import type { TableShape } from "../../catalog/types";
 import { readShapes } from "../../catalog/shape";
 import { TableError } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
-import { alterPublication, readPublished, type Membership } from "../../upstream/publications";
+import { alterPublication, readPublished, restoreOwnOperations, type Membership } from "../../upstream/publications";
 import { judgeTableError } from "../errors";
 import type { Export } from "../export";
 import type { Session } from "../session";
@@ -21,6 +21,7 @@ async function addToOwnPublications(
   oids: number[],
 ): Promise<Map<number, Error>> {
   const [inserts = "", updates = ""] = session.publications;
+  await restoreOwnOperations(primary, session.worker.assignment.slot);
   const [inInserts, inUpdates] = (await readPublished(primary, session.publications)).tables;
   const lacksInserts = ({ oid }: TableShape): boolean => !inInserts?.has(oid);
   const lacksUpdates = ({ oid, identity }: TableShape): boolean => identity !== "none" && !inUpdates?.has(oid);

@@ -21,6 +21,7 @@ import { whileSlotIsCreated, type SlotWait } from "../slot-wait";
 import { childController, unlessAborted } from "../waiting";
 import { CopyWatch } from "./copy-watch";
 import { publishTables, type Publishing } from "./publish";
+import { withFreshRouting } from "./stale-routing";
 
 /** An upstream table that is locked inside the snapshot. */
 export interface OpenTable {
@@ -91,11 +92,13 @@ export class SharedSnapshot {
     if (published().length === 0) return;
     await this.readRewriteCounts(published());
 
-    for (const table of published()) Object.assign(table, { phase: "snapshot", isCapturing: true });
-    const walsender = await session.servers.openWalsender(signal);
-    this.taken = await whileSlotIsCreated(wait, walsender, () =>
-      takeSnapshot(walsender, session.worker.assignment.slot),
-    );
+    await withFreshRouting(session, published(), signal, async () => {
+      for (const table of published()) Object.assign(table, { phase: "snapshot", isCapturing: true });
+      const walsender = await session.servers.openWalsender(signal);
+      this.taken = await whileSlotIsCreated(wait, walsender, () =>
+        takeSnapshot(walsender, session.worker.assignment.slot),
+      );
+    });
     this.watch.run(signal).catch(() => undefined);
   }
 

@@ -29,6 +29,7 @@ export function isFarBehind({ knownPosition, ledger }: Session): boolean {
 }
 
 export class Feed {
+  isRetired = false;
   private readonly arrived = new Bell();
   private readonly controller: AbortController;
   private lane: Lane | null = null;
@@ -60,6 +61,11 @@ export class Feed {
     const feed = new Feed(session, batcher, screen, anticipate);
     const ends = { session, continuity, batcher, screen, signal: feed.controller.signal, arrived: feed.onArrival };
     feed.lane = await (inBulk ? openBulkLane(ends) : openProtocolLane(ends));
+    session.retireFeed = () => {
+      // Until then it has acknowledged nothing, so the slot stands where this feed started.
+      feed.isRetired = continuity.isProven;
+      feed.arrived.ring();
+    };
     return feed;
   }
 
@@ -75,6 +81,7 @@ export class Feed {
 
   async next(): Promise<Batch> {
     for (this.isAwaited = true; ;) {
+      if (this.isRetired) throw new FeedEnded();
       const hasEnded = this.hasFailed || this.lane?.state === "caught_up";
       const batch = this.early ?? this.take(hasEnded ? LAST_POSITION : this.session.wantedPosition);
       if (batch) {

@@ -1,4 +1,5 @@
 import type { Connection } from "../../postgres/connection";
+import { advanceSlot } from "../../upstream/bulk-reader";
 import { awaitSlotRelease } from "../../upstream/slots";
 import { findHeldInTheWay } from "../halting";
 import type { Session } from "../session";
@@ -33,12 +34,16 @@ export async function runStream(session: Session, writer: Connection): Promise<n
       await applyFeed(session, applier, feed, bulkFromMs);
     } catch (error) {
       if (!(error instanceof FeedEnded)) throw error;
-      isSpent = true;
+      isSpent = !feed.isRetired;
     } finally {
       feed.close();
     }
     if (feed.hasFailed) bulkFromMs = performance.now() + BULK_RETRY_MS;
-    await session.servers.catalog((upstream) => awaitSlotRelease(upstream, session.worker.assignment.slot));
+    const { slot } = session.worker.assignment;
+    await session.servers.catalog((upstream) => awaitSlotRelease(upstream, slot));
+    // The next feed would not send the same for what this one has delivered, and that would pass for another history.
+    if (feed.isRetired)
+      await session.servers.readers.use(session.signal, (reader) => advanceSlot(reader, slot, session.ledger.position));
     if (isSpent) await feed.screen.clearTheWay(writer);
   }
 }

@@ -6,7 +6,7 @@ import type { TableVerification } from "../../domain/verify";
 import type { Connection } from "../../postgres/connection";
 import { quoteName, type QualifiedName } from "../../postgres/quote";
 import { enterSnapshot, lockUnchangedTable } from "../../upstream/snapshot";
-import { readRowFilter } from "../../upstream/publications";
+import { isSameMembership, readRowFilter } from "../../upstream/publications";
 import type { SharedSnapshot } from "../snapshot/shared-snapshot";
 import { compareTotals, findDifferingKeys, type Comparison } from "./checksums";
 import { findByteOrderedColumns, findLongColumns } from "./row-image";
@@ -46,8 +46,8 @@ async function describeComparison(
 ): Promise<Comparison> {
   const { oid } = baseline.shape;
   const shape = await lockUnchangedTable(reader, oid, (read) => shared.session.servers.catalog(read));
-  const { signature } = shared.membershipOf(table);
-  if (signature !== baseline.membership || rowAffectingChanges(baseline.shape, shape).length > 0)
+  const membership = shared.membershipOf(table);
+  if (!isSameMembership(baseline.membership, membership) || rowAffectingChanges(baseline.shape, shape).length > 0)
     throw changedMeanwhile();
   const rowFilter = await readRowFilter(reader, shared.session.definition.publication, oid);
   const relation = await lockDestinationTable(copy, destination);
