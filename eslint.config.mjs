@@ -29,6 +29,11 @@ export default defineConfig(
     rules: { "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }] },
   },
   {
+    // The Kubernetes client declares its models as classes, and takes and gives plain objects.
+    files: ["lib/supervisor/kubernetes/**", "test/**/kubernetes*.ts"],
+    rules: { "@typescript-eslint/no-unsafe-class-instance-assignment": "off" },
+  },
+  {
     // Tests read rows and JSON whose shape their assertions check.
     files: TESTS,
     rules: {

@@ -46,7 +46,13 @@ export class Trial {
     this.destination = new Database(stage.destination, `${name}_copy`);
     this.traffic = new Traffic(this.upstream, seed);
     this.checks = new Checks(this, readings);
-    stop.addEventListener("abort", () => this.fail(new Error("The run was interrupted")), { signal: this.signal });
+    stop.addEventListener(
+      "abort",
+      () => {
+        this.fail(new Error("The run was interrupted"));
+      },
+      { signal: this.signal },
+    );
   }
 
   /** Aborts with the first failure, or when the trial is over. */
@@ -90,12 +96,13 @@ export class Trial {
 
   /** Polls until `check` gives something truthy. One that throws is "not yet": faults make most things fail for a while. */
   async until<Value>(what: string, check: () => Promise<Value>, gapMs = POLL_MS): Promise<NonNullable<Value>> {
-    for (const deadline = performance.now() + PATIENCE_SECONDS * 1000; ; await sleep(gapMs)) {
+    for (const deadline = performance.now() + PATIENCE_SECONDS * 1000; ;) {
       this.signal.throwIfAborted();
       let cause = "";
       const value = await check().catch((error: unknown) => void (cause = ` (${messageOf(error)})`));
       if (value) return value;
       if (performance.now() > deadline) throw new Error(`Waited ${PATIENCE_SECONDS} s in vain: ${what}${cause}`);
+      await sleep(gapMs);
     }
   }
 

@@ -76,7 +76,9 @@ test("under --launcher external, a worker that was started by hand takes over", 
   await first.destroy();
   first = await startProduct({ ...options, args: [...options.args!, "--launcher", "external"] });
   const worker = startCommand(process.execPath, [CLI, "worker", "--source", pair.name, ...options.args!], options.env);
-  onTestFinished(async () => void (await worker.stop()));
+  onTestFinished(async () => {
+    await worker.stop();
+  });
   await until("it reports", async () => (await first.api("GET", `/sources/${pair.name}`)).worker.pid === worker.pid);
   await first.api("POST", `/sources/${pair.name}/wait`, { timeout_seconds: 60 });
   expect(await workersOf(first)).toEqual([]);

@@ -49,7 +49,7 @@ async function newSource(store: Store) {
 
 // Both halves mostly wait, so they run side by side.
 describe.concurrent("workers", () => {
-  describe.sequential("under another process manager", () => {
+  describe("under another process manager", { concurrent: false }, () => {
     const secretKey = newSecretKey();
     const started: Command[] = [];
     let storeServer: TestPostgres;

@@ -1,4 +1,4 @@
-import type { Socket } from "node:net";
+import { Socket } from "node:net";
 import type pg from "pg";
 import { DefiniteError } from "../domain/problem";
 import { dial, type DialOptions } from "./dial";
@@ -111,7 +111,9 @@ export class Connection {
   }
 
   get socket(): Socket {
-    return this.client.connection.stream as Socket;
+    const { stream } = this.client.connection;
+    if (!(stream instanceof Socket)) throw new TypeError("the driver's stream is no socket");
+    return stream;
   }
 
   private get announcedPid(): number {

@@ -7,7 +7,10 @@ export const NETWORK_FAULTS: Fault[] = SIDES.flatMap((side): Fault[] => [
   {
     name: `cut_${side}`,
     weight: 3 * OFTEN,
-    inject: (trial) => Promise.resolve(trial[side].proxy.cutAll()),
+    inject: (trial) => {
+      trial[side].proxy.cutAll();
+      return Promise.resolve();
+    },
   },
   {
     name: `unreachable_${side}`,

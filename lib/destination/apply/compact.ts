@@ -89,7 +89,7 @@ export function compactKeyed(
       if (foundKey !== null) live.delete(foundKey);
     }
     if (known && key === foundKey) known.row = row;
-    else live.set(key, { stored, row, movesKey: key !== foundKey } as LiveRow);
+    else live.set(key, { stored, row, movesKey: key !== foundKey });
   }
 
   const sortable: RowKey[] = [];
