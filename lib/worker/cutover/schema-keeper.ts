@@ -2,7 +2,8 @@
  * Keeps a dump of the upstream's schema in the store, for a cutover that has lost its upstream.
  *
  * pg_dump locks every table for as long as it runs. So it runs only once the tables are copied and DDL has come to rest,
- * and it gives way to anybody who waits for it. An upstream that writes no WAL is not even looked at.
+ * never where it would crowd the lock table, and it gives way to anybody who waits for it. An upstream that writes no WAL
+ * is not even looked at.
  */
 import { messageOf } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
@@ -20,6 +21,18 @@ const REST_TO_WORK_RATIO = 50;
 /** A schema that never comes to rest, as where a table is truncated every second, is dumped all the same. */
 const RESTLESS_MS_MAX = 300_000;
 const YIELD_POLL_MS = 100;
+const LOCK_TABLE_SHARE_MAX = 0.25;
+
+/** All sessions share the lock table, and fail once it is full. */
+async function wouldCrowdLockTable(upstream: Connection): Promise<boolean> {
+  const { tables, locks } = await upstream.row<{ tables: number; locks: number }>(
+    `SELECT count(*)::float8 AS tables,
+       current_setting('max_locks_per_transaction')::float8 * current_setting('max_connections')::float8 AS locks
+     FROM pg_class WHERE relkind IN ('r', 'p') AND relpersistence <> 't'
+       AND relnamespace NOT IN (SELECT oid FROM pg_namespace WHERE nspname IN ('pg_catalog', 'information_schema'))`,
+  );
+  return tables > locks * LOCK_TABLE_SHARE_MAX;
+}
 
 /** pg_dump has the worker's application name. */
 async function blocksSomebody(upstream: Connection): Promise<boolean> {
@@ -56,11 +69,14 @@ export class SchemaKeeper {
       else restMs = LOOK_REST_MS_MIN;
     } catch (error) {
       if (signal.aborted || session.signal.aborted) return;
-      const message = `The upstream's schema could not be saved, and is tried again: ${messageOf(error)}`;
-      if (message !== this.lastFailure) this.host.worker.log.info(message);
-      this.lastFailure = message;
+      this.logFailure(`The upstream's schema could not be saved, and is tried again: ${messageOf(error)}`);
     }
     this.dueAtMs = performance.now() + Math.max(restMs, (performance.now() - startedAtMs) * REST_TO_WORK_RATIO);
+  }
+
+  private logFailure(message: string): void {
+    if (message !== this.lastFailure) this.host.worker.log.info(message);
+    this.lastFailure = message;
   }
 
   private async needsDump(session: Session): Promise<boolean> {
@@ -68,6 +84,11 @@ export class SchemaKeeper {
     if (tables.some(({ record, task }) => record.status === "pending" || task?.kind === "reshape")) return false;
     const state = `${session.knownPosition} ${tables.length}`;
     if (state === this.lastLook.state && this.outdatedSinceMs === null) return false;
+    if (await session.servers.catalog(wouldCrowdLockTable)) {
+      this.logFailure("The upstream's schema is not saved: it has too many tables for its max_locks_per_transaction.");
+      [this.lastLook, this.outdatedSinceMs] = [{ fingerprint: "", state }, null];
+      return false;
+    }
 
     const [earlier, fingerprint] = [this.lastLook.fingerprint, await readFingerprint(session)];
     if (this.stored === undefined)
