@@ -92,11 +92,3 @@ export async function readBulk(
     notice: refuseSkippedPublication,
   });
 }
-
-/** Lets go of WAL while no walsender is there to take acknowledgements. */
-export async function advanceSlot(connection: Connection, slot: string, durable: Lsn): Promise<void> {
-  await connection.execute(
-    "SELECT pg_replication_slot_advance(slot_name, $2) FROM pg_replication_slots WHERE slot_name = $1 AND confirmed_flush_lsn < $2",
-    [slot, formatLsn(durable)],
-  );
-}

@@ -11,6 +11,7 @@ import { DefiniteError } from "../domain/problem";
 import type { Begin } from "../pgoutput/messages";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifiers } from "../postgres/quote";
+import { UNCONVERTED } from "./unsendable";
 
 export function upstreamRewound(evidence: string): DefiniteError {
   return new DefiniteError({
@@ -32,15 +33,18 @@ export async function peekLastCommit(
   position: Lsn,
 ): Promise<Begin | null> {
   // A Begin message is its letter, then the commit's LSN, time and xid, so these sort in commit order.
-  const [row] = await upstream.rows<{ begin: string }>(
-    `SELECT begin FROM (
+  const peek = (): Promise<{ begin: string }[]> =>
+    upstream.rows<{ begin: string }>(
+      `SELECT begin FROM (
        SELECT min(encode(data, 'hex') COLLATE "C") FILTER (WHERE kind = 'B') AS begin
-       FROM pg_logical_slot_peek_binary_changes($1, $2, NULL, 'proto_version', '1', 'publication_names', $3),
+       FROM pg_logical_slot_peek_binary_changes($1, $2, NULL, 'proto_version', '1', 'publication_names', convert_from($3, 'UTF8')),
          chr(get_byte(data, 0)) kind
        GROUP BY xid::text HAVING bool_or(kind IN ('I', 'U', 'D', 'T'))) transactions
      WHERE substr(begin, 3, 16) < $4 ORDER BY begin DESC LIMIT 1`,
-    [slot, formatLsn(position), quoteIdentifiers(publications), position.toString(16).padStart(16, "0")],
-  );
+      [slot, formatLsn(position), Buffer.from(quoteIdentifiers(publications)), position.toString(16).padStart(16, "0")],
+    );
+  // A value that UTF-8 lacks must not fail the peek.
+  const [row] = await upstream.transaction(peek, `BEGIN; SET LOCAL client_encoding = '${UNCONVERTED.client_encoding}'`);
   if (!row) return null;
   const bytes = Buffer.from(row.begin, "hex");
   return {

@@ -1,6 +1,7 @@
 import { formatLsn, parseLsn, type Lsn } from "../domain/lsn";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifiers } from "../postgres/quote";
+import { isUnsendable } from "./unsendable";
 
 const MESSAGES_PEEKED_MAX = 1000;
 
@@ -21,18 +22,16 @@ export async function hasChanges(
 ): Promise<boolean> {
   // 14 also sends the transactions of other tables, empty, and they count towards the bound.
   const bound = upstream.major < 15 ? null : MESSAGES_PEEKED_MAX;
-  const found = await upstream.execute(
-    `SELECT FROM pg_logical_slot_peek_binary_changes($1, $2, $3, 'proto_version', '1', 'publication_names', $4)
+  try {
+    const found = await upstream.execute(
+      `SELECT FROM pg_logical_slot_peek_binary_changes($1, $2, $3, 'proto_version', '1', 'publication_names', $4)
      WHERE chr(get_byte(data, 0)) IN ('I', 'U', 'D', 'T') LIMIT 1`,
-    [slot, formatLsn(to), bound, quoteIdentifiers(publications)],
-  );
-  return found > 0;
-}
-
-/** Does nothing where the slot is there already. */
-export async function advanceSlot(upstream: Connection, slot: string, to: Lsn): Promise<void> {
-  await upstream.execute(
-    "SELECT pg_replication_slot_advance(slot_name, $2) FROM pg_replication_slots WHERE slot_name = $1 AND confirmed_flush_lsn < $2",
-    [slot, formatLsn(to)],
-  );
+      [slot, formatLsn(to), bound, quoteIdentifiers(publications)],
+    );
+    return found > 0;
+  } catch (error) {
+    // It takes a change of rows to fail in this way.
+    if (isUnsendable(error)) return true;
+    throw error;
+  }
 }

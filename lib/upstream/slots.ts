@@ -1,4 +1,4 @@
-import { parseLsn, type Lsn } from "../domain/lsn";
+import { formatLsn, parseLsn, type Lsn } from "../domain/lsn";
 import type { Problem } from "../domain/problem";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifier } from "../postgres/quote";
@@ -175,5 +175,13 @@ export async function awaitSlotRelease(connection: Connection, slot: string): Pr
     `SELECT pg_terminate_backend(active_pid, $2) FROM pg_replication_slots JOIN pg_stat_activity ON pid = active_pid
      WHERE slot_name = $1 AND application_name = current_setting('application_name')`,
     [slot, RELEASE_WAIT_MS_MAX],
+  );
+}
+
+/** Lets go of WAL while no walsender takes acknowledgements. Does nothing where the slot is there already. */
+export async function advanceSlot(upstream: Connection, slot: string, to: Lsn): Promise<void> {
+  await upstream.execute(
+    "SELECT pg_replication_slot_advance(slot_name, $2) FROM pg_replication_slots WHERE slot_name = $1 AND confirmed_flush_lsn < $2",
+    [slot, formatLsn(to)],
   );
 }

@@ -10,8 +10,8 @@ import { SQLSTATE, isTooLarge, sqlStateOf } from "../postgres/sqlstate";
 /** A connection with these converts no text. */
 export const UNCONVERTED = { client_encoding: "SQL_ASCII" };
 
-/** Connection, conflict, slot in use, cancellation: another try may succeed. */
-const PASSING_STATES = /^(08|40|55|57)/;
+/** Connection, conflict, full disk, no memory, slot in use, cancellation, I/O: another try may succeed. */
+const PASSING_STATES = /^(08|40|53100|53200|55|57|58)/;
 
 export function isUnsendable(error: unknown): boolean {
   return sqlStateOf(error)?.startsWith("22") === true || isTooLarge(error);

@@ -11,9 +11,9 @@ import { workerApplicationName } from "../../domain/names";
 import { messageOf, type Problem } from "../../domain/problem";
 import { Connection } from "../../postgres/connection";
 import { Pool } from "../../postgres/pool";
-import { advanceSlot, hasChanges, readDecodablePosition } from "../../upstream/late-writes";
+import { hasChanges, readDecodablePosition } from "../../upstream/late-writes";
 import { publicationNames, readRewriteCounts } from "../../upstream/publications";
-import { awaitSlotRelease } from "../../upstream/slots";
+import { advanceSlot, awaitSlotRelease } from "../../upstream/slots";
 import type { JobHost } from "../job-host";
 import { pause } from "../waiting";
 

@@ -24,14 +24,13 @@ import { replayParked } from "../catch-up/replay";
 import { judgeTableError } from "../errors";
 import type { Export } from "../export";
 import { outlastLocks } from "../lock-waits";
+import { reachPosition } from "../reach-position";
 import type { Session } from "../session";
 import { Claims } from "../snapshot/claims";
 import { SharedSnapshot } from "../snapshot/shared-snapshot";
-import { pause, unlessAborted } from "../waiting";
+import { unlessAborted } from "../waiting";
 import { mergeTables, previewTables } from "./merge-tables";
 import { stageTable, type Staged } from "./stage";
-
-const STREAM_POLL_MS = 20;
 
 export interface RefreshOrder {
   tables: readonly Export[];
@@ -58,10 +57,7 @@ export class Refresh {
     await this.stage();
 
     this.enter("catch_up");
-    while (session.ledger.position < this.stagedAt) {
-      session.hurryTo(this.stagedAt);
-      await pause(STREAM_POLL_MS, signal);
-    }
+    await reachPosition(session, this.stagedAt, signal);
     return session.servers.loaders.use(signal, async (loader) => {
       await this.bringStagingTo(loader, session.ledger.position);
       const position = await this.leaveStream(loader);

@@ -1,6 +1,6 @@
 import { judgeTableError } from "../errors";
 import type { Export } from "../export";
-import { announceTrouble, holding } from "../holding";
+import { holdTables } from "../hold-tables";
 import type { Session } from "../session";
 import { startTask } from "../tasks";
 import { unlessAborted } from "../waiting";
@@ -24,11 +24,7 @@ async function recordFailure(session: Session, table: Export, error: unknown, wo
   }
   table.copyRetry.later(FAILED_RETRY, workedMs * REST_TO_WORK_RATIO);
   table.obstacle = null;
-  if (table.record.error?.message === problem.message) return;
-  await session.servers.writers.use(session.signal, (writer) =>
-    session.ledger.update(writer, () => ({ changes: [[table, holding(table, problem)]] })),
-  );
-  announceTrouble(session, table, problem);
+  await holdTables(session, [table], problem);
 }
 
 /** Copies tables from one snapshot, the largest first. Each is a task of its own, which ends or fails alone. */

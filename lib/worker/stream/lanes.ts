@@ -5,7 +5,6 @@ import type { Connection } from "../../postgres/connection";
 import {
   BULK_READ_BYTES_MAX,
   BULK_SETTINGS,
-  advanceSlot,
   copySlot,
   nextBulkEnd,
   readBulk,
@@ -13,6 +12,7 @@ import {
 } from "../../upstream/bulk-reader";
 import type { Continuity } from "../../upstream/continuity";
 import { LogicalStream, type StreamListener } from "../../upstream/logical-stream";
+import { advanceSlot } from "../../upstream/slots";
 import type { Screen } from "../screen";
 import type { Session } from "../session";
 import type { Batcher } from "./batcher";

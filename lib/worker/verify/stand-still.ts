@@ -19,12 +19,11 @@ import { Stopped } from "../errors";
 import type { Export } from "../export";
 import { TargetCache, baselineOf } from "../fitting";
 import type { Ledger } from "../ledger";
+import { reachPosition } from "../reach-position";
 import type { Session } from "../session";
 import type { SharedSnapshot } from "../snapshot/shared-snapshot";
 import { discardParkedOf, runAsTask } from "../tasks";
-import { pause, unlessAborted } from "../waiting";
-
-const STREAM_POLL_MS = 10;
+import { unlessAborted } from "../waiting";
 
 const TOOK_TOO_LONG: Problem = {
   code: "snapshot_delayed",
@@ -72,10 +71,7 @@ async function reachSnapshot(session: Session, order: StandstillOrder, controlle
   try {
     await unlessAborted(order.shared.take(), controller.signal);
     const { consistentPoint } = order.shared.snapshot;
-    while (session.ledger.position < consistentPoint) {
-      session.hurryTo(consistentPoint);
-      await pause(STREAM_POLL_MS, controller.signal);
-    }
+    await reachPosition(session, consistentPoint, controller.signal);
     return consistentPoint;
   } finally {
     clearTimeout(timer);
