@@ -1,6 +1,9 @@
 import { expect, test } from "vitest";
 import { CHANGE_BYTES_MAX } from "../lib/domain/limits";
 import { verifySource } from "../lib/operations/verify-source";
+import { Connection } from "../lib/postgres/connection";
+import { peekLastCommit } from "../lib/upstream/continuity";
+import { hasChanges, readDecodablePosition } from "../lib/upstream/late-writes";
 import { OWNER, useRig, type Pair } from "./support/rig";
 import { until } from "./support/until";
 
@@ -130,6 +133,30 @@ test("where not even its tables can be learnt, every table is refreshed", async 
     INSERT INTO beside DEFAULT VALUES; COMMIT`);
   await pair.expectEqual();
   await expectRefreshed(pair, ["apart", "beside", "ill"]);
+});
+
+test("a write that the upstream cannot send counts after a cutover and in a recovery", async () => {
+  const { up } = await rig.pair(`${tables()} CREATE PUBLICATION p FOR TABLE ill`, { database: encoded("EUC_JP") });
+  await Connection.using(up.url, { applicationName: "test" }, async (upstream) => {
+    await upstream.execute("SELECT pg_create_logical_replication_slot('peeked', 'pgoutput', true)");
+    await up.run(`SET synchronous_commit = on; INSERT INTO ill VALUES (1, ${NO_CHARACTER})`);
+    const position = await readDecodablePosition(upstream);
+    const xid = Number(await up.value("SELECT xmin::text FROM ill WHERE id = 1"));
+    expect(await peekLastCommit(upstream, "peeked", ["p"], position)).toMatchObject({ xid });
+    expect(await upstream.row("SHOW client_encoding")).toEqual({ client_encoding: "UTF8" });
+    // Last, since an error takes a temporary slot with it.
+    expect(await hasChanges(upstream, "peeked", ["p"], position)).toBe(true);
+  });
+});
+
+test("a regclass is copied and refreshed beside an index whose function has unqualified names", async () => {
+  const pair = await rig.pair(`CREATE TABLE t (id int PRIMARY KEY, title text, subject regclass);
+    CREATE FUNCTION inner_slug(text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT lower($1)';
+    CREATE FUNCTION slug(text) RETURNS text IMMUTABLE LANGUAGE sql SET search_path = public AS 'SELECT inner_slug($1)';
+    CREATE INDEX ON t (slug(title)); ALTER FUNCTION slug RESET search_path; INSERT INTO t VALUES (1, 'One', 't')`);
+  await (await pair.create()).expectEqual();
+  expect(await pair.refresh(["t"])).toMatchObject({ status: "succeeded" });
+  expect(await verify(pair)).toEqual({ "public.t": true });
 });
 
 async function expectSameValues(pair: Pair) {

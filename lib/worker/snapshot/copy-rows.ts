@@ -86,7 +86,11 @@ export class RowCopy {
     };
     const { searchPath } = source.baseline.definition;
     // Planning a SELECT parses the functions in the table's indexes, which may use names without a schema.
-    if (searchPath !== null) await reader.execute("SELECT set_config('search_path', $1, true)", [searchPath]);
+    if (searchPath !== null) {
+      await reader.execute("SELECT set_config('search_path', $1, true)", [searchPath]);
+      // A value such as a regclass then prints without its schema. The loader may be outside a transaction.
+      await loader.execute(`SET search_path = ${searchPath}`);
+    }
     shared.watch.pipes.set(loader.pid, { onProgress });
     try {
       const options = `FORMAT ${format}${target.freeze ? ", FREEZE" : ""}`;
@@ -99,6 +103,8 @@ export class RowCopy {
     } finally {
       shared.watch.pipes.delete(loader.pid);
     }
+    // A loader that has failed is not used again.
+    if (searchPath !== null) await loader.execute("SET search_path = pg_catalog");
   }
 
   private get rows(): number {
