@@ -3,8 +3,11 @@ import { approveSchemaChange } from "../lib/operations/approve-schema-change";
 import { listEvents } from "../lib/operations/list-events";
 import { listSchemaChanges } from "../lib/operations/list-schema-changes";
 import { pauseSource } from "../lib/operations/pause-source";
+import { removeTables } from "../lib/operations/remove-tables";
 import { resumeSource } from "../lib/operations/resume-source";
 import { updateSource } from "../lib/operations/update-source";
+import { Connection } from "../lib/postgres/connection";
+import { settleInheritance } from "../lib/worker/reshape/settle-inheritance";
 import { expectSameDatabase } from "./schema-comparison";
 import { useRig, type Pair } from "./support/rig";
 import { until } from "./support/until";
@@ -148,6 +151,70 @@ test("a child that is created while its parent changes waits for the parent, and
   await expectSameDatabase(pair);
   const own = "SELECT attname FROM pg_attribute WHERE attrelid = 'child'::regclass AND attnum > 0 AND attislocal";
   expect(await pair.down.query(own)).toEqual([]);
+});
+
+test("an approval covers one version of a function, and a generated column that uses it is warned of", async () => {
+  const version = (n: number) => `CREATE OR REPLACE FUNCTION f(n int) RETURNS int IMMUTABLE RETURN n * ${n};`;
+  const pair = await started(
+    `${version(1)} CREATE TABLE t (id int PRIMARY KEY, v int, g int GENERATED ALWAYS AS (f(v)) STORED); INSERT INTO t VALUES (1, 1)`,
+    { schema_changes: "hold" },
+  );
+  const shown = (n: number) =>
+    until(`version ${n} is shown`, async () => {
+      const [change] = (await listSchemaChanges(pair.store, pair.name)).schema_changes;
+      return change?.tables[0]?.ddl.join().includes(`n * ${n}`) === true && change;
+    });
+  await pair.up.run(version(2));
+  const second = await shown(2);
+  await pair.up.run(version(3));
+  await approveSchemaChange(pair.store, pair.name, { id: second.id });
+  const third = await shown(3);
+  expect(await pair.down.value("SELECT f(1)")).toBe(1);
+
+  await approveSchemaChange(pair.store, pair.name, { id: third.id });
+  const warning = await until("the warning", async () => (await eventsOf(pair, "generated_may_differ"))[0] ?? false);
+  expect(warning).toMatchObject({ table: "public.t", message: expect.stringContaining('"g"') });
+  for (const side of [pair.up, pair.down]) await side.run("UPDATE t SET v = v");
+  await pair.expectEqual();
+  expect(await pair.down.value("SELECT g FROM t")).toBe(3);
+});
+
+test("a reader of a child that is still to be linked delays that child alone", async () => {
+  const pair = await started(
+    "CREATE TABLE parent (id int PRIMARY KEY, old int); CREATE TABLE other (id int PRIMARY KEY)",
+    {
+      schema_changes: "hold",
+    },
+  );
+  await pair.up.run("ALTER TABLE parent RENAME old TO new");
+  await pair.tableBecomes("parent", { status: "held" });
+  await pair.up.run("CREATE TABLE child (PRIMARY KEY (id)) INHERITS (parent)");
+  await pair.tableBecomes("child", { status: "streaming" });
+  const reader = await pair.down.session("BEGIN; SELECT FROM child");
+
+  const exportOf = (name: string, inheritanceParents: object[] = []): any => {
+    const table = { schema: "public", name };
+    return { record: { table, baseline: { definition: { ...table, inheritanceParents, inheritanceChildren: [] } } } };
+  };
+  const [other, parent] = [exportOf("other"), exportOf("parent")];
+  const child = exportOf("child", [parent.record.table]);
+  const session: any = { ledger: { exports: [other, parent, child] } };
+  await Connection.using(
+    pair.down.url,
+    { applicationName: "test", settings: { lock_timeout: "10ms" } },
+    async (writer) => {
+      for (const owner of [child, parent])
+        await expect(settleInheritance(session, writer, [other, owner])).rejects.toMatchObject({ owner });
+    },
+  );
+
+  await removeTables(pair.store, pair.name, { tables: ["public.child"] });
+  await pair.up.run("INSERT INTO other VALUES (1)");
+  await pair.expectEqual(["public.other"]);
+  await reader.end();
+  const exported = "SELECT count(*)::int FROM tidemark.exports";
+  await until("the child is removed", async () => (await pair.down.value(exported)) === 2);
+  expect(await pair.down.value("SELECT count(*)::int FROM pg_class WHERE relname ~ '^_tidemark_load_parent'")).toBe(0);
 });
 
 test("partitions come and go, and a dropped one keeps its rows outside its parent", async () => {

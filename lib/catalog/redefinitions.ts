@@ -32,6 +32,15 @@ export async function findRedefined(
   return new Set(definitions.filter(({ prerequisites }) => prerequisites.some(differs)));
 }
 
+/** What has been redefined between two definitions of one table. */
+export function redefinedBetween(from: TableDefinition, to: TableDefinition): Prerequisite[] {
+  return to.prerequisites.filter(({ kind, oid, digest }) =>
+    from.prerequisites.some(
+      (old) => old.kind === kind && old.oid === oid && old.digest !== undefined && old.digest !== digest,
+    ),
+  );
+}
+
 /** Takes an object from an earlier definition to a later. It may be run again, since several tables share the object. */
 export function redefineSql(earlier: Prerequisite, object: Prerequisite): string[] {
   if (object.kind === "function")

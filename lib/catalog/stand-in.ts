@@ -8,6 +8,7 @@ import { randomUUID } from "node:crypto";
 import { HIDDEN_TABLE_PREFIX } from "../domain/names";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifier, quoteName, type QualifiedName } from "../postgres/quote";
+import { SQLSTATE, sqlStateOf } from "../postgres/sqlstate";
 import { lockHierarchies } from "./advisory-lock";
 import { attempt } from "./ddl-runner";
 import type { ColumnDefinition, TableBody } from "./definition-types";
@@ -137,21 +138,32 @@ export interface RefusedLink {
 
 /**
  * Links these tables to their parents and takes their stand-ins away, and drops those that have lost their child. Call it
- * outside a transaction: each child is locked for a moment only, since it may be streaming.
+ * outside a transaction: each child is locked for a moment only, since it may be streaming. A child whose lock, or whose
+ * parent's, cannot be had fails the call, unless there is an `onLocked` to take it.
  */
-export async function releaseStandIns(destination: Connection, children: readonly Child[]): Promise<RefusedLink[]> {
+export async function releaseStandIns(
+  destination: Connection,
+  children: readonly Child[],
+  onLocked?: (child: QualifiedName, error: unknown) => void,
+): Promise<RefusedLink[]> {
   const byName = new Map(children.map((child) => [quoteName(child), child.inheritanceParents ?? []]));
   const refused: RefusedLink[] = [];
   for (const { name, child, linked } of await destination.rows<StandIn>(STAND_INS_SQL, [STAND_IN_PREFIX])) {
     const parents = child ? byName.get(quoteName(child)) : [];
     if (!parents) continue;
-    await destination.transaction(async () => {
-      await lockHierarchies(destination);
-      // A relative may have done it meanwhile.
-      if (!(await exists(destination, name))) return;
-      if (child) for (const parent of await link(destination, child, linked, parents)) refused.push({ child, parent });
-      await destination.execute(dismissSql(name, child).join(";"));
-    });
+    await destination
+      .transaction(async () => {
+        await lockHierarchies(destination);
+        // A relative may have done it meanwhile.
+        if (!(await exists(destination, name))) return;
+        if (child)
+          for (const parent of await link(destination, child, linked, parents)) refused.push({ child, parent });
+        await destination.execute(dismissSql(name, child).join(";"));
+      })
+      .catch((error: unknown) => {
+        if (!child || !onLocked || sqlStateOf(error) !== SQLSTATE.lockNotAvailable) throw error;
+        onLocked(child, error);
+      });
   }
   return refused;
 }

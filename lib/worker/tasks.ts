@@ -1,9 +1,11 @@
 import { releaseStandIns } from "../catalog/stand-in";
+import { sameName } from "../catalog/table-ddl";
 import { discardParked } from "../destination/parking";
 import { dropScratchTables } from "../destination/scratch-tables";
 import type { Lsn } from "../domain/lsn";
 import { DefiniteError } from "../domain/problem";
 import type { Connection } from "../postgres/connection";
+import type { QualifiedName } from "../postgres/quote";
 import { Stopped } from "./errors";
 import type { Export, Task } from "./export";
 import type { Session } from "./session";
@@ -82,19 +84,22 @@ export async function cleanUp(session: Session, tables: readonly Export[]): Prom
   });
 }
 
-/** The destination keeps their rows. */
-export async function removeExports(session: Session, tables: readonly Export[]): Promise<void> {
-  if (tables.length === 0) return;
+/** The destination keeps their rows. Gives those that stay for now, since a lock there keeps them from their parents. */
+export async function removeExports(session: Session, tables: readonly Export[]): Promise<Export[]> {
+  if (tables.length === 0) return [];
+  const childOf = ({ record }: Export): QualifiedName => record.baseline?.definition ?? record.table;
+  const locked: Export[] = [];
   await withoutTasks(tables, async () => {
     await cleanUp(session, tables);
     await session.servers.writers.use(session.signal, async (writer) => {
-      await releaseStandIns(
-        writer,
-        tables.map(({ record }) => record.baseline?.definition ?? record.table),
-      );
-      await session.ledger.update(writer, () => ({ removed: tables }));
+      await releaseStandIns(writer, tables.map(childOf), (child) => {
+        locked.push(...tables.filter((table) => sameName(childOf(table), child)));
+      });
+      const removed = tables.filter((table) => !locked.includes(table));
+      if (removed.length > 0) await session.ledger.update(writer, () => ({ removed }));
     });
   });
+  return locked;
 }
 
 /** Runs `work` as the task of free tables, and gives its outcome once they are free again. */

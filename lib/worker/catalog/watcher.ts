@@ -56,6 +56,7 @@ function requestOf({ syncRequested, tableChoices, definition }: Assignment): unk
 export class CatalogWatcher {
   private last = { request: null as unknown, transactions: "", dueAtMs: 0 };
   private syncBegun: number | null = null;
+  private hasRemovalsLeft = false;
 
   constructor(private readonly session: Session) {}
 
@@ -71,7 +72,7 @@ export class CatalogWatcher {
       if (isRequested()) {
         await this.check();
       } else if (performance.now() >= this.last.dueAtMs) {
-        if ((await this.readTransactions()) !== this.last.transactions) await this.check();
+        if (this.hasRemovalsLeft || (await this.readTransactions()) !== this.last.transactions) await this.check();
         else session.catalogChecks++;
         await this.checkAppendOnly();
       }
@@ -127,13 +128,16 @@ export class CatalogWatcher {
     const canExport = (table: TableSummary): boolean =>
       session.ownsPublications ? !table.partitioned && !table.unlogged : published.members.has(table.oid);
     const known = ledger.exports.map((table) => ({ ...table.record, export: table }));
-    const { added, removed, gone } = reconcile(known, tables, canExport, assignment);
+    const { added: wanted, removed, gone } = reconcile(known, tables, canExport, assignment);
 
     const neverCopied = gone.filter(({ baseline }) => baseline === null);
-    await removeExports(
+    const left = await removeExports(
       session,
       [...removed, ...neverCopied].map((record) => record.export),
     );
+    this.hasRemovalsLeft = left.length > 0;
+    // A table that is wanted anew waits for its former export to go.
+    const added = wanted.filter(({ table }) => !left.some(({ record }) => record.relationOid === table.oid));
     await this.markGone(
       gone.filter((record) => record.baseline !== null && record.export.goneAt === null).map((record) => record.export),
     );

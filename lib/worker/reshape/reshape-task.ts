@@ -1,23 +1,24 @@
 /** One attempt to follow the schema change of related tables: ask for approval, change them in place, or order a refresh. */
 import { hasSameColumns } from "../../catalog/in-place";
+import { redefinedBetween } from "../../catalog/redefinitions";
 import { readApprovals } from "../../destination/approvals";
 import type { ExportRecord } from "../../destination/export-record";
 import { TransientError, type Problem } from "../../domain/problem";
+import { quoteIdentifiers } from "../../postgres/quote";
 import { sqlStateOf } from "../../postgres/sqlstate";
 import { inspectTables } from "../catalog/inspect";
 import { judgeTableError, schemaChanged } from "../errors";
 import type { Export } from "../export";
 import { holdTables } from "../hold-tables";
 import { announceTrouble, culpritOf } from "../holding";
+import { reachPosition } from "../reach-position";
 import type { Session } from "../session";
 import { REST_TO_WORK_RATIO } from "../snapshot/load-round";
 import { startTask } from "../tasks";
-import { pause } from "../waiting";
 import { changeKey, digestOf, examine, type Examined } from "./examine";
 import { changeInPlace, findDestinationObstacle } from "./in-place";
 import { relativesOf } from "./relatives";
 
-const STREAM_POLL_MS = 10;
 export const RESHAPE_RETRY = { firstMs: 100, longestMs: 5000 };
 /** SQLSTATEs of a value or a row that the table refuses. */
 const REFUSES_ROWS = /^2[23]/;
@@ -40,7 +41,14 @@ async function holdForApproval(session: Session, examined: readonly Examined[]):
   if (session.definition.schema_changes !== "hold" || examined.every(({ sentences }) => sentences.length === 0))
     return false;
   const keyOf = ({ from, to }: Examined): string => changeKey(from.shape, to.shape);
-  const id = digestOf(examined.map((one) => `${one.table.id} ${String(one.table.record.offset)} ${keyOf(one)}`).sort());
+  // A redefinition leaves no trace in the table's shape.
+  const digestsOf = ({ to }: Examined): string[] =>
+    to.definition.prerequisites.flatMap(({ digest }) => digest ?? []).sort();
+  const id = digestOf(
+    examined
+      .map((one) => [one.table.id, String(one.table.record.offset), keyOf(one), ...digestsOf(one)].join(" "))
+      .sort(),
+  );
   const approved = await session.servers.writers.use(session.signal, (writer) =>
     readApprovals(writer, session.ledger.fence.sourceId),
   );
@@ -63,6 +71,21 @@ async function holdForApproval(session: Session, examined: readonly Examined[]):
   return true;
 }
 
+/** Each side computes them as it writes a row, and the two sides did not get the new definition at the same row. */
+function warnOfGeneratedColumns({ worker }: Session, examined: readonly Examined[]): void {
+  for (const { table, from, to } of examined) {
+    const stored = to.definition.columns.filter(({ generated }) => generated === "stored").map(({ name }) => name);
+    const redefined = redefinedBetween(from.definition, to.definition).map(({ description }) => description);
+    if (stored.length === 0 || redefined.length === 0) continue;
+    worker.addEvent({
+      level: "warning",
+      code: "generated_may_differ",
+      table: table.name,
+      message: `Redefined upstream: ${redefined.join(", ")}. Stored generated columns that depend on this may now differ between the two sides, unseen by a verification: check ${quoteIdentifiers(stored)}. To compute one again, set a column that it reads to itself, on both sides.`,
+    });
+  }
+}
+
 async function orderRefresh(session: Session, examined: readonly Examined[], cause: string): Promise<void> {
   const messageOf = ({ table, sentences, obstacle }: Examined): string =>
     [
@@ -80,6 +103,7 @@ async function orderRefresh(session: Session, examined: readonly Examined[], cau
     const level = one.table.record.kept ? "warning" : "info";
     session.worker.addEvent({ level, code: "schema_changed", table: one.table.name, message: messageOf(one) });
   }
+  warnOfGeneratedColumns(session, examined);
 }
 
 /** Columns change through a parent in all its partitions at once, so none of those may be written meanwhile. */
@@ -98,7 +122,7 @@ async function mustWaitForRelatives(session: Session, examined: readonly Examine
 }
 
 async function follow(session: Session, tables: readonly Export[], signal: AbortSignal): Promise<void> {
-  const { ledger, servers, worker } = session;
+  const { servers, worker } = session;
   const { examined, position } = await examine(session, tables, signal);
   if (await mustWaitForRelatives(session, examined)) {
     throw new TransientError({
@@ -112,10 +136,7 @@ async function follow(session: Session, tables: readonly Export[], signal: Abort
   const obstacle = await servers.loaders.use(signal, (loader) => findDestinationObstacle(loader, examined));
   if (obstacle) return orderRefresh(session, examined, obstacle);
 
-  while (ledger.position < position) {
-    session.hurryTo(position);
-    await pause(STREAM_POLL_MS, signal);
-  }
+  await reachPosition(session, position, signal);
   try {
     await servers.loaders.use(signal, (loader) => changeInPlace(session, loader, { examined, position }, signal));
   } catch (error) {
@@ -130,6 +151,7 @@ async function follow(session: Session, tables: readonly Export[], signal: Abort
     const message = `${sentences.join(" ")} Followed in place, with no copy.`;
     if (sentences.length > 0) worker.addEvent({ level: "info", code: "schema_followed", table: table.name, message });
   }
+  warnOfGeneratedColumns(session, examined);
 }
 
 async function recordFailure(

@@ -1,6 +1,7 @@
 import type { TableBody } from "../../catalog/definition-types";
 import { releaseStandIns } from "../../catalog/stand-in";
 import { sameName } from "../../catalog/table-ddl";
+import { TableFailure } from "../../destination/apply/apply-changes";
 import type { Connection } from "../../postgres/connection";
 import { quoteName, type QualifiedName } from "../../postgres/quote";
 import type { Export } from "../export";
@@ -41,9 +42,19 @@ export async function settleInheritance(
     ...name,
     inheritanceParents: exports.get(quoteName(name))?.record.baseline?.definition.inheritanceParents ?? [],
   }));
+  // The child itself, or else the parent for whose sake it is linked.
+  const blame = (child: QualifiedName, error: unknown): never => {
+    const parents = children.find((one) => sameName(one, child))?.inheritanceParents ?? [];
+    const isParent = ({ record }: Export): boolean =>
+      parents.some((parent) => sameName(parent, record.table)) ||
+      (record.baseline?.definition.inheritanceChildren ?? []).some((one) => sameName(one, child));
+    const culprit = tables.find(({ record }) => sameName(record.table, child)) ?? tables.find(isParent);
+    throw culprit ? new TableFailure(culprit, error) : error;
+  };
   const refused = await releaseStandIns(
     writer,
     children.filter((child) => [child, ...child.inheritanceParents].every(isSettled)),
+    blame,
   );
   for (const { child, parent } of refused)
     worker.addEvent({
