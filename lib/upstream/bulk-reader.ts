@@ -14,8 +14,6 @@ import { quoteIdentifier, quoteLiteral } from "../postgres/quote";
 import { FRAME, runRawCommand } from "../postgres/raw-command";
 import { refuseSkippedPublication, type StreamListener } from "./logical-stream";
 
-export { advanceSlot } from "./slots";
-
 /** Below this much WAL, changing lanes costs more than it saves. */
 export const BULK_BYTES_MIN = 16 * MIB;
 /** A read is held in the upstream's memory and temporary files until it is complete. */

@@ -1,6 +1,5 @@
 import type { Connection } from "../../postgres/connection";
-import { advanceSlot } from "../../upstream/bulk-reader";
-import { awaitSlotRelease } from "../../upstream/slots";
+import { advanceSlot, awaitSlotRelease } from "../../upstream/slots";
 import { findHeldInTheWay } from "../halting";
 import type { Session } from "../session";
 import { pause } from "../waiting";
