@@ -132,6 +132,11 @@ function rowsOf(db: OwnedDatabase, tables: TableDefinition[]) {
   return db.run(tables.map((table) => `SELECT to_jsonb(x) FROM ${quoteName(table)} x ORDER BY 1;`).join(""));
 }
 
+/** A NOT NULL constraint that a table shares with its relatives keeps the name that it was made with. */
+async function dumpRelatives(db: OwnedDatabase, destination: OwnedDatabase) {
+  return (await dumpSchema(db, destination)).map((sql) => sql.replace(/CONSTRAINT \S+ NOT NULL/g, "NOT NULL"));
+}
+
 describe.each([
   [14, 14],
   [14, 18],
@@ -144,11 +149,7 @@ describe.each([
     ["inheriting tables", INHERITED, [...SHARED_CHANGES, ...CHILD_CHANGES], false],
   ])("the destination follows each change to %s", async (_, script, changes, together) => {
     const { upstream, destination, refresh } = await copied(script, majors);
-    // A NOT NULL constraint that a table shares with its relatives keeps the name that it was made with.
-    const dump = async (db: OwnedDatabase) =>
-      (await dumpSchema(db, destination)).map((sql) =>
-        script === PLAIN ? sql : sql.replace(/CONSTRAINT \S+ NOT NULL/g, "NOT NULL"),
-      );
+    const dump = (db: OwnedDatabase) => (script === PLAIN ? dumpSchema : dumpRelatives)(db, destination);
 
     for (const change of changes) {
       await upstream.run(change);
@@ -200,5 +201,5 @@ test("a table that is renamed and put below a new parent of its old name follows
     ALTER TABLE t RENAME TO t_old; ALTER INDEX t_pkey RENAME TO t_old_pkey;
     CREATE TABLE t (LIKE t_old INCLUDING ALL) PARTITION BY RANGE (id); ALTER TABLE t ATTACH PARTITION t_old DEFAULT`);
   await refresh();
-  expect(await outlineOf(destination)).toBe(await outlineOf(upstream));
+  expect(await dumpRelatives(destination, destination)).toEqual(await dumpRelatives(upstream, destination));
 });
