@@ -3,8 +3,9 @@ import type { ReactNode } from "react";
 import { countOf, formatBytes, formatCompact, formatCount, formatSeconds } from "@/app/_ui/format";
 import { Meter } from "@/app/_ui/meter";
 import type { SourceSummary } from "@/lib/domain/dashboard-view";
+import { lagSecondsOf, measuredLagSeconds } from "@/lib/domain/lag";
 import type { Endpoint } from "@/lib/domain/view";
-import { copiedFraction, isLive, lagSecondsOf, NO_OFFSET } from "./health";
+import { copiedFraction, isLive, NO_OFFSET } from "./health";
 
 const RETAINED_WAL_ALARM_FRACTION = 0.8;
 
@@ -47,7 +48,7 @@ export function LagFigure({ source }: { source: SourceSummary }): ReactNode {
         {replica?.replay_paused ? "Replay is paused" : "The standby is cut off"}
       </Figure>
     );
-  const tableLagSeconds = source.tables.lag_seconds + (replica?.replay_lag_seconds ?? 0);
+  const tableLagSeconds = measuredLagSeconds(source, source.tables.lag_seconds);
   return tableLagSeconds >= lagSeconds + 1 ? (
     <Figure label="Lag" value={<span className="text-warn">{formatSeconds(tableLagSeconds)}</span>}>
       Of the slowest table

@@ -2,6 +2,7 @@
 import type { Tone } from "@/app/_ui/badge";
 import { countOf, formatCount, formatSeconds, nameSome } from "@/app/_ui/format";
 import type { SourceHead, SourceSummary, TableRow } from "@/lib/domain/dashboard-view";
+import { lagSecondsOf } from "@/lib/domain/lag";
 import type { Problem } from "@/lib/domain/problem";
 import { isStopped, type TableCount } from "@/lib/domain/tally";
 
@@ -23,12 +24,6 @@ export interface Finding {
 /** Whether the figures are of now, and not those that a worker left behind. */
 export function isLive(source: SourceHead): boolean {
   return source.status === "running" && source.worker.status === "ready" && source.offset_known !== NO_OFFSET;
-}
-
-/** On a standby, both legs. Null where a standby receives or replays nothing, however little the second leg lags. */
-export function lagSecondsOf({ lag_seconds, upstream: { replica } }: SourceHead): number | null {
-  if (replica && (replica.receiver_status === "stopped" || replica.replay_paused)) return null;
-  return lag_seconds + (replica?.replay_lag_seconds ?? 0);
 }
 
 /** Being append-only is how a table is made, and no trouble that has befallen it. */

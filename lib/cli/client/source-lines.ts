@@ -1,5 +1,6 @@
 /** Sources as a terminal shows them. No I/O. */
 import { countOf, formatBytes, formatCount, formatSeconds } from "../../domain/format";
+import { lagSecondsOf } from "../../domain/lag";
 import type { ExportStatus, SourceStatus } from "../../domain/report";
 import { isBusy, isStopped } from "../../domain/tally";
 import type { Endpoint, ExportView, PreflightCheck, SourceView } from "../../domain/view";
@@ -31,8 +32,9 @@ export function isCopying({ status, exports }: SourceView): boolean {
   return status === "starting" || (status === "running" && exports.some(isBusy));
 }
 
-export function isHealthy({ status, exports }: SourceView): boolean {
-  return (status === "running" || status === "cut_over") && !exports.some(isStopped);
+export function isHealthy(source: SourceView): boolean {
+  const isFollowing = source.status === "running" && lagSecondsOf(source) !== null;
+  return (isFollowing || source.status === "cut_over") && !source.exports.some(isStopped);
 }
 
 export function listLines(sources: SourceView[]): Line[] {
@@ -54,8 +56,10 @@ export function listLines(sources: SourceView[]): Line[] {
 /** Tables in trouble come first and busy ones next, since those that do not fit in `rows` lines are left out. */
 export function statusLines(source: SourceView, rows = Infinity): Line[] {
   const { definition, upstream } = source;
+  const lag = lagOf(source);
+  const lagBytes = source.lag_bytes + (upstream.replica?.replay_lag_bytes ?? 0);
   const figures = [
-    lagOf(source) && `lag ${lagOf(source)} (${formatBytes(source.lag_bytes)})`,
+    lag && `lag ${lag}${lagSecondsOf(source) === null ? "" : ` (${formatBytes(lagBytes)})`}`,
     `offset ${source.offset_committed}`,
     upstream.retained_wal_bytes !== null && `WAL kept ${formatBytes(upstream.retained_wal_bytes)}`,
   ];
@@ -76,7 +80,7 @@ export function statusLines(source: SourceView, rows = Infinity): Line[] {
       entry.table,
       statusSpan(entry.status),
       progressOf(entry),
-      entry.snapshot_committed && entry.status !== "dropped" && lagOf(source) ? formatSeconds(entry.lag_seconds) : "",
+      hasLag(entry) ? lagOf(source, [entry]) : "",
       formatCount(entry.updates_committed),
       notesOf(entry),
     ]),
@@ -94,9 +98,16 @@ function statusSpan(status: SourceStatus | ExportStatus): Span {
   return toned(TONES[status], status);
 }
 
-/** Only a running worker's figure is current. */
-function lagOf({ status, lag_seconds }: SourceView): string {
-  return status === "running" ? formatSeconds(lag_seconds) : "";
+function hasLag({ snapshot_committed, status }: ExportView): boolean {
+  return snapshot_committed && status !== "dropped";
+}
+
+/** Of the slowest of `tables`. Only a running worker's figure is current. */
+function lagOf(source: SourceView, tables = source.exports): string {
+  if (source.status !== "running") return "";
+  const slowest = tables.filter(hasLag).reduce((most, { lag_seconds }) => Math.max(most, lag_seconds), 0);
+  const seconds = lagSecondsOf(source, slowest);
+  return seconds === null ? "unknown" : formatSeconds(seconds);
 }
 
 function urgencyOf(entry: ExportView): number {

@@ -49,7 +49,7 @@ export function addSourceVerbs(program: Command): void {
   ])
     .addOption(new Option("-w, --watch", "stay live until Ctrl-C").conflicts(["once", "json", "check"]))
     .option("--once", "print once, also during a copy")
-    .addOption(new Option("--check", "exit with 7 unless it runs with no table held or failed").implies({ once: true }))
+    .addOption(new Option("--check", "exit with 7 if it, a table or its standby has stopped").implies({ once: true }))
     .action(action(showStatus));
 
   const update = addVerb(program, "update <source>", "change a source's settings, tables or connection strings", [

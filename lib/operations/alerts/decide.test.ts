@@ -113,6 +113,19 @@ test("lag counts a standby's own and a table's, but not a first copy's, and clea
   expect(watch.at(2, late)).toEqual(["lag resolved"]);
 });
 
+test("a standby that stays cut off fires lag, and clears none", () => {
+  const standby = (receiver_status: string, replay_lag_seconds: number | null) => ({
+    progress: progress({}, { replica: { receiver_status, replay_lag_seconds } }),
+  });
+  const [cutOff, level] = [standby("stopped", null), standby("streaming", 0)];
+  const watch = new Watch();
+  expect([watch.at(0, cutOff), watch.at(10, level), watch.at(20, cutOff), watch.at(319, cutOff)].flat()).toEqual([]);
+  expect(watch.at(320, cutOff)).toEqual(["lag firing"]);
+  expect(watch.at(321, level)).toEqual(["lag resolved"]);
+  expect(watch.at(322, standby("streaming", 400))).toEqual(["lag firing"]);
+  expect(watch.at(323, cutOff)).toEqual([]);
+});
+
 test("retained WAL fires before the upstream's own bound, also on a paused source", () => {
   const kept = progress({}, { retained_wal_bytes: 0.9 * GIB, retained_wal_bytes_max: GIB });
   expect(new Watch().at(0, { status: "paused", progress: kept })).toEqual(["retained_wal firing"]);

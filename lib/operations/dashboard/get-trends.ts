@@ -1,4 +1,5 @@
 import type { TrendsView } from "../../domain/dashboard-view";
+import { measuredLagSeconds } from "../../domain/lag";
 import { readLastSamples } from "../../store/dashboard";
 import { readStoreSecond } from "../../store/samples";
 import type { Store } from "../../store/store";
@@ -16,12 +17,14 @@ export function getTrends(store: Store): Promise<TrendsView> {
       (await readLastSamples(db, seconds, STEP_SECONDS)).map(({ name, samples }) => [
         name,
         {
-          lag_seconds: samples.map(
-            (sample) =>
-              sample &&
-              Math.max(sample.figures.lag_seconds, sample.figures.table_lag_seconds ?? 0) +
-                (sample.figures.replay_lag_seconds ?? 0),
-          ),
+          lag_seconds: samples.map((sample) => {
+            if (!sample) return null;
+            const { lag_seconds, table_lag_seconds, replay_lag_seconds } = sample.figures;
+            return measuredLagSeconds(
+              { lag_seconds, upstream: { replica: { replay_lag_seconds } } },
+              table_lag_seconds,
+            );
+          }),
           changes_per_second: samples.map((sample, at) => {
             const before = samples[at - 1];
             if (!sample || !before) return null;
