@@ -34,7 +34,7 @@ const PARTS = [
   {
     name: "the web pages",
     stamp: ".next/.inputs",
-    inputs: [...SHARED_INPUTS, "app", "public", "proxy.ts", "next.config.ts", "postcss.config.mjs"],
+    inputs: [...SHARED_INPUTS, "app", "public", "next.config.ts", "postcss.config.mjs"],
     // The import rules keep these folders out of the pages' reach.
     ignored: /\.test\.tsx?$|^lib\/(cli|cluster|supervisor|worker)\//,
     build: () => run("next", ["build"], { NODE_ENV: "production" }),

@@ -1,5 +1,6 @@
 /** A source as its pages know it: sent whole once, and from then on as changes. */
 import type { SourceChangesView, SourceHead, SourceSummary, TableRow } from "@/lib/domain/dashboard-view";
+import { byTableName } from "@/lib/domain/table-order";
 import { tallyTables } from "@/lib/domain/tally";
 import type { SourceView } from "@/lib/domain/view";
 
@@ -29,7 +30,7 @@ function hasHead(known: SourceHead, head: SourceHead): boolean {
 function rowsAfter(known: readonly TableRow[], { is_complete, tables }: SourceChangesView): TableRow[] {
   const changed = new Map(tables.map((row) => [row.id, row]));
   const rows = is_complete ? tables : known.map((row) => changed.get(row.id) ?? row);
-  return rows.toSorted((a, b) => Number(a.table > b.table) - Number(a.table < b.table));
+  return rows.toSorted(byTableName);
 }
 
 function withTallies(exports: TableRow[]): Pick<LiveSource, "exports" | "tables" | "differing"> {

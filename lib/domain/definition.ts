@@ -1,12 +1,11 @@
 import { z } from "zod";
 import { connectionSchema } from "./connection-fields";
 import { GIB, KIB, MIB, TABLES_PER_SOURCE_MAX } from "./limits";
+import { SOURCE_NAME_ADVICE, SOURCE_NAME_PATTERN } from "./source-name";
 
 const VERIFY_EVERY_SECONDS_MAX = 366 * 24 * 3600;
 
-export const sourceNameSchema = z
-  .string()
-  .regex(/^[a-z0-9_-]{1,63}$/, "Use 1 to 63 lower-case letters, digits, - and _");
+export const sourceNameSchema = z.string().regex(SOURCE_NAME_PATTERN, SOURCE_NAME_ADVICE);
 
 /** Tables in SQL spelling. Stored names are canonical: as `format('%I.%I')` prints them. */
 export const tableListSchema = z.array(z.string().min(1).max(KIB)).max(TABLES_PER_SOURCE_MAX);

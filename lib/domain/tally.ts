@@ -1,4 +1,5 @@
 /** A source's tables in a few numbers, so that the list of sources need not read them all. */
+import { byTableName } from "./table-order";
 import type { ExportView } from "./view";
 
 type Tallied = Pick<
@@ -74,7 +75,7 @@ export function snapshotOf({
 
 function countOf(tables: Tallied[]): TableCount {
   const rank = ({ status }: Tallied): number => Number(status !== "failed");
-  tables.sort((a, b) => rank(a) - rank(b) || Number(a.table > b.table) - Number(a.table < b.table));
+  tables.sort((a, b) => rank(a) - rank(b) || byTableName(a, b));
   return {
     count: tables.length,
     some: tables.slice(0, NAMED_MAX).map(({ table, status, error }) => ({ table, status, error })),

@@ -1,3 +1,4 @@
+import { byTableName } from "../domain/table-order";
 import type { MigrationView } from "../domain/view";
 import { readNewestJob } from "../store/jobs";
 import { readCutoverState, readVerifications } from "../store/migration";
@@ -15,7 +16,7 @@ export function getMigration(store: Store, name: string): Promise<MigrationView>
     return {
       verifications: (await readVerifications(db, source.id))
         .filter(({ table }) => exports.has(table))
-        .sort((a, b) => Number(a.table > b.table) - Number(a.table < b.table)),
+        .sort(byTableName),
       verify: verify ? { ...jobView(verify, name), result: null } : null,
       cutover: cutover ? jobView(cutover, name) : null,
       writers_stopped: (await readCutoverState(db, source.id)).writersStopped !== null,

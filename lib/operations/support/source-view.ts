@@ -1,5 +1,6 @@
 import type { SourceHead } from "../../domain/dashboard-view";
 import type { JobKind } from "../../domain/job";
+import { byTableName } from "../../domain/table-order";
 import { snapshotOf, tallyTables } from "../../domain/tally";
 import type { JobView, SourceView, WorkerStatus } from "../../domain/view";
 import { withPosition } from "../../store/exports";
@@ -22,12 +23,10 @@ export async function readSourceView(db: Database, source: SourceRow): Promise<S
     ...snapshots,
     snapshot_committed: source.progress !== null && snapshots.snapshot_committed,
     definition: source.definition,
-    exports: exports
-      .sort((a, b) => Number(a.table > b.table) - Number(a.table < b.table))
-      .map((entry) => ({
-        ...withPosition(entry, head),
-        refreshing: entry.refreshing || refreshing.has(entry.table),
-      })),
+    exports: exports.sort(byTableName).map((entry) => ({
+      ...withPosition(entry, head),
+      refreshing: entry.refreshing || refreshing.has(entry.table),
+    })),
     jobs: jobs.map((job) => jobView(job, source.name)),
   };
 }

@@ -1,5 +1,6 @@
 import type { OpenJob } from "../../domain/job";
 import type { SourceEvent } from "../../domain/report";
+import { byTableName } from "../../domain/table-order";
 import type { VerifyResult } from "../../domain/verify";
 import type { JobHost } from "../job-host";
 import type { Session } from "../session";
@@ -45,7 +46,7 @@ export async function verifyTables(
     ...(await new Verification(session, { ...order, tables: asked.flatMap((name) => byName.get(name) ?? []) }).run()),
     ...asked.filter((name) => !byName.has(name)).map((name) => notCompared(name, NO_EXPORT)),
   ];
-  tables.sort((a, b) => Number(a.table > b.table) - Number(a.table < b.table));
+  tables.sort(byTableName);
   return { equal: tables.every(({ equal }) => equal), tables };
 }
 
