@@ -11,7 +11,7 @@ let store: Store;
 let urls: object;
 
 beforeAll(async () => {
-  server = await startPostgres({ settings: { max_connections: "21" } });
+  server = await startPostgres({ settings: { max_connections: "38" } });
   urls = { upstream_url: await server.createDatabase("up"), destination_url: await server.createDatabase("down") };
   store = openStore({ url: server.url(), secretKey: Buffer.alloc(32).toString("base64") });
   await migrateStore(store, path.join(import.meta.dirname, "../drizzle"));

@@ -2,8 +2,8 @@ import { sql } from "drizzle-orm";
 import { SOURCES_MAX, STORE_CONNECTIONS_PER_SOURCE } from "../domain/limits";
 import type { Database } from "./store";
 
-/** For the web server and the supervisor. */
-const CONNECTIONS_KEPT = 15;
+/** One server's: the web server's pool of 10 and its 16 locks, and the supervisor's pool of 4, listener and lock. */
+const CONNECTIONS_KEPT = 32;
 
 /** How many sources the store's server has connections for. Past that, running sources would lose theirs. */
 export async function readSourceCapacity(db: Database): Promise<number> {

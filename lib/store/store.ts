@@ -24,6 +24,12 @@ function ignoreError(): void {
   return;
 }
 
+/** Left to itself, `pg` takes these three modes for `verify-full`. */
+export function withLibpqSslModes(url: string): string {
+  const isAffected = /[?&]sslmode=(prefer|require|verify-ca)(&|$)/.test(url) && !/[?&]uselibpqcompat=/.test(url);
+  return isAffected ? `${url}&uselibpqcompat=true` : url;
+}
+
 export class Store {
   readonly secrets: SecretBox;
   private readonly config: pg.ClientConfig;
@@ -33,7 +39,7 @@ export class Store {
   constructor({ url, secretKey, connectionsMax = 10 }: StoreOptions) {
     this.secrets = new SecretBox(secretKey);
     this.config = {
-      connectionString: url,
+      connectionString: withLibpqSslModes(url),
       application_name: "tidemark store",
       connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
       query_timeout: QUERY_TIMEOUT_MS,
