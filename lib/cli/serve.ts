@@ -46,7 +46,6 @@ export async function serve(options: ServeOptions): Promise<void> {
     defer(await claimDataDirectory(dataDirectory, { holdsStore: !options.storeUrl, lost: stop }));
     const address = await checkAddress(options.web);
     const secretKey = await loadSecretKey(dataDirectory);
-    const token = await loadAdminToken(dataDirectory);
 
     let storeUrl = options.storeUrl;
     if (!storeUrl) {
@@ -58,6 +57,8 @@ export async function serve(options: ServeOptions): Promise<void> {
     defer(() => Promise.race([store.close(), sleep(STORE_CLOSE_TIMEOUT_MS)]));
     await Promise.race([prepareStore(store), untilAborted(stop.signal)]);
     if (stop.signal.aborted) return;
+    // A new token's link is shown only by the start that made it, so that start must not fail on the store.
+    const token = await loadAdminToken(dataDirectory);
 
     const { TIDEMARK_TOKEN: _token, TIDEMARK_DEMO: _demo, ...inherited } = process.env;
     const environment = { ...inherited, TIDEMARK_STORE_URL: storeUrl, TIDEMARK_SECRET_KEY: secretKey };

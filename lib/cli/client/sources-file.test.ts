@@ -68,6 +68,7 @@ describe("reading the sources file", () => {
 
   it.each([
     "postgres://app:${PASSWORD}@db1/shop",
+    "postgres://${ROLE:-app}:${PASSWORD}@db1/shop",
     "postgres://db1/shop?user=app&password=${PASSWORD}",
     "host=db1 password=${PASSWORD} dbname=shop",
     "host=db1 password='${PASSWORD}' dbname=shop",

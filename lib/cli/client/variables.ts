@@ -27,7 +27,8 @@ export function fillVariables(template: string, environment: Environment): Fille
     }
     // A secret that a CI system lacks arrives as an empty variable.
     const value = Object.hasOwn(environment, name) ? environment[name] : undefined;
-    if (value) return spelled(value, template.slice(0, at), template.slice(at + whole.length));
+    // The ":-" of an earlier reference is no part of the connection string.
+    if (value) return spelled(value, template.slice(0, at).replace(REFERENCE, "_"), template.slice(at + whole.length));
     if (fallback === undefined) filled.unset.push(name);
     return fallback ?? "";
   });
