@@ -4,18 +4,23 @@ import { addTables } from "../lib/operations/add-tables";
 import { cancelJob } from "../lib/operations/cancel-job";
 import { connectedTables } from "../lib/operations/connected-tables";
 import { createSource } from "../lib/operations/create-source";
+import { cutOverSource } from "../lib/operations/cut-over-source";
 import { deleteSource } from "../lib/operations/delete-source";
 import { getJob } from "../lib/operations/get-job";
 import { getSource } from "../lib/operations/get-source";
 import { listEvents } from "../lib/operations/list-events";
 import { listSources } from "../lib/operations/list-sources";
 import { listSourceTables, listTables } from "../lib/operations/list-tables";
+import { matchSource } from "../lib/operations/match-source";
 import { pauseSource } from "../lib/operations/pause-source";
+import { recoverSource } from "../lib/operations/recover-source";
 import { refreshTables } from "../lib/operations/refresh-tables";
 import { removeTables } from "../lib/operations/remove-tables";
 import { resumeSource } from "../lib/operations/resume-source";
 import { updateSource } from "../lib/operations/update-source";
 import { waitForSource } from "../lib/operations/wait-for-source";
+import { createWebhook } from "../lib/operations/webhooks";
+import { changeSource, forgetSource, readSourceState } from "../lib/store/sources";
 import { openStore, type Store } from "../lib/store/store";
 import { listWantedWorkers, recordWorkerState } from "../lib/store/supervision";
 import { openWorkerLink } from "../lib/store/worker-link";
@@ -169,6 +174,8 @@ test("a password is in no answer and not in the store, and a lost key can be rep
   });
   await expectRefusal(409, "secret_key_wrong", () => refreshTables(rekeyed, name, { tables: ["orders"] }));
   await updateSource(rekeyed, name, urls);
+  expect((await listWantedWorkers(store)).find(({ sourceId }) => sourceId === id)).toMatchObject({ wanted: false });
+  expect(await getSource(store, name)).toMatchObject({ status: "failed", error: { code: "secret_key_wrong" } });
   expect((await openWorkerLink(rekeyed, id).readAssignment())?.definition).toMatchObject({
     ...urls,
     primary_url: null,
@@ -222,6 +229,36 @@ describe("changing a source", () => {
     expect(definition).toMatchObject({ upstream: { role: "postgres" }, destination: { host: "localhost" } });
     expect(await supervised()).toMatchObject({ launchRevision: 2 });
   });
+});
+
+test("during and after a cutover, only the addresses can be changed", async () => {
+  const { name, created, definition } = await newSource({ tables: ["customers", "orders"] });
+  const rotate = (password: string) =>
+    updateSource(store, name, { upstream_url: `${definition.upstream_url}?password=${password}` });
+  const hold = () => updateSource(store, name, { schema_changes: "hold" });
+  await cutOverSource(store, name, {});
+  for (const request of [
+    hold,
+    () => addTables(store, name, { tables: ["parts"] }),
+    () => removeTables(store, name, { tables: ["public.orders"] }),
+    () => matchSource(store, name, { tables: ["customers"] }),
+    () => recoverSource(store, name, {}),
+  ])
+    await expectRefusal(409, "cutover_running", request);
+  await rotate("during");
+
+  await server.query("store", "UPDATE tidemark_store.sources SET cutover_stage = 'complete' WHERE id = $1", [
+    created.id,
+  ]);
+  await expectRefusal(409, "source_cut_over", hold);
+  expect(await rotate("after")).toMatchObject({ status: "cut_over" });
+  expect((await openWorkerLink(store, created.id).readAssignment())?.definition.upstream_url).toContain("after");
+  await store.write((db) => forgetSource(db, created.id));
+});
+
+test("a webhook's default name does not give its host away", async () => {
+  const create = async () => (await createWebhook(store, { url: "http://127.0.0.1:1/hook" })).name;
+  expect([await create(), await create()]).toEqual(["webhook-1", "webhook-2"]);
 });
 
 describe("choosing tables", () => {
@@ -488,6 +525,15 @@ describe("deleting a source", () => {
     expect(await deleting).toEqual({ deleted: name, left: [] });
     expect(await traces()).toEqual([]);
     await expectRefusal(404, "unknown_source", () => deleteSource(store, name, {}));
+  });
+
+  test("leaves it paused, with an event, if the request dies", async () => {
+    const { name, created, supervised } = await newSource();
+    await store.write((db) => changeSource(db, created.id, { intent: "delete" }));
+    await supervised();
+    expect(await store.read((db) => readSourceState(db, created.id))).toMatchObject({ intent: "pause" });
+    expect(JSON.stringify(await listEvents(store, name))).toContain("was interrupted");
+    await deleteSource(store, name, {});
   });
 
   test("changes nothing while a server is out of reach, unless it is forced", async () => {

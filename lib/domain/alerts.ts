@@ -49,7 +49,7 @@ export const alertListViewSchema = z.object({ alerts: z.array(alertViewSchema) }
 export type AlertListView = z.output<typeof alertListViewSchema>;
 
 export const webhookRequestSchema = z.strictObject({
-  name: labelSchema.optional().describe("The URL's host by default"),
+  name: labelSchema.optional().describe("`webhook-1` and so on by default. The metrics show it."),
   url: z
     .string()
     .trim()

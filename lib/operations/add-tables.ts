@@ -12,7 +12,7 @@ import { awaitCapture } from "./support/await-worker";
 import { choicesAfterAdding } from "./support/choices";
 import { claimTables } from "./support/claims";
 import { announceTables } from "./support/current-exports";
-import { definitionOf, refuseIfCutOver, withSource } from "./support/find-source";
+import { definitionOf, refuseIfCutOver, refuseIfCuttingOver, withSource } from "./support/find-source";
 import { namedTablesSchema, parseBody } from "./support/parse-body";
 import { readPresentTables } from "./support/present-tables";
 import { Servers } from "./support/servers";
@@ -45,6 +45,7 @@ export async function addTables(store: Store, name: string, body: unknown): Prom
       tables: Array.isArray(tables) ? [...new Set([...tables, ...names])] : tables,
     };
     return store.write(async (db) => {
+      await refuseIfCuttingOver(db, source.id);
       await claimTables(db, { sourceId: source.id, destinationKey: changes.destinationKey }, added);
       const sync = await announceTables(db, source.id, { added, removed: [] }, { ...changes, definition });
       await insertEvents(db, source.id, [{ level: "info", code: "tables_added", message: `Added ${listOf(names)}.` }]);

@@ -15,7 +15,7 @@ import { removeGuard, removePublications, removeSlot } from "../upstream/cleanup
 import { isSameServer } from "./preflight/moved-addresses";
 import { assessRecovery, type Assessment } from "./recovery/assess";
 import { awaitWorkerStop } from "./support/await-worker";
-import { definitionOf, findSource, refuseIfCutOver, withSource } from "./support/find-source";
+import { definitionOf, findSource, refuseIfCutOver, refuseIfCuttingOver, withSource } from "./support/find-source";
 import { parseBody } from "./support/parse-body";
 import { Servers } from "./support/servers";
 
@@ -34,6 +34,8 @@ export async function recoverSource(store: Store, name: string, body?: unknown):
   const request = parseBody(requestSchema, body);
   return withSource(store, name, async (source) => {
     refuseIfCutOver(source);
+    // Before the worker is stopped. No cutover can start later: that request needs the source's lock too.
+    if (!request.dry_run) await store.read((db) => refuseIfCuttingOver(db, source.id));
     const before = definitionOf(store, source);
     const first = await assess(source, before, request);
     const isUnchanged = isDeepStrictEqual([first.definition, first.identity], [before, source.upstreamIdentity]);

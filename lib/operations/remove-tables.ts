@@ -8,7 +8,7 @@ import { getSource } from "./get-source";
 import { awaitSync } from "./support/await-worker";
 import { choicesAfterRemoving } from "./support/choices";
 import { announceTables, readCurrentExports } from "./support/current-exports";
-import { definitionOf, refuseIfCutOver, withSource } from "./support/find-source";
+import { definitionOf, refuseIfCutOver, refuseIfCuttingOver, withSource } from "./support/find-source";
 import { exportsNamed, refuseIfInRefresh } from "./support/named-exports";
 import { namedTablesSchema, parseBody } from "./support/parse-body";
 import { Servers } from "./support/servers";
@@ -35,6 +35,7 @@ export async function removeTables(store: Store, name: string, body: unknown): P
       choiceRevision: revision,
     };
     return store.write(async (db) => {
+      await refuseIfCuttingOver(db, source.id);
       await refuseIfInRefresh(db, source.id, removed);
       const sync = await announceTables(db, source.id, { added: [], removed }, changes);
       const message = `Removed ${listOf(names)}. The rows stay in the destination.`;

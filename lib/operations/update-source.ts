@@ -17,7 +17,7 @@ import { awaitCapture, awaitSync } from "./support/await-worker";
 import { choicesAfterReplacing } from "./support/choices";
 import { claimTables } from "./support/claims";
 import { announceTables } from "./support/current-exports";
-import { definitionOf, refuseIfCutOver, withSource } from "./support/find-source";
+import { definitionOf, refuseIfCutOver, refuseIfCuttingOver, withSource } from "./support/find-source";
 import { refuseIfInRefresh } from "./support/named-exports";
 import { parseBody } from "./support/parse-body";
 import { readPresentTables } from "./support/present-tables";
@@ -51,7 +51,6 @@ export interface Revision {
 export async function updateSource(store: Store, name: string, body: unknown): Promise<SourceView> {
   const patch = parsePatch(body);
   const awaitWorker = await withSource(store, name, async (source) => {
-    refuseIfCutOver(source);
     const revision = await examinePatch(store, source, patch);
     return revision && recordRevision(store, source, revision);
   });
@@ -79,7 +78,7 @@ export async function examinePatch(
     (field) => (reselects && field === "tables") || !isDeepStrictEqual(before[field], patch[field]),
   );
   if (changed.length === 0) return null;
-  refuseIfCutOver(source);
+  if (!changesOnlyAddresses({ before, definition, changed })) refuseIfCutOver(source);
   const fixed = changed.find((field) => FIXED_FIELDS.includes(field));
   if (fixed)
     throw new Refusal(422, {
@@ -106,6 +105,12 @@ export async function examinePatch(
   });
 }
 
+/** A password may be rotated at any time. To gain or lose a primary is more than a new address. */
+function changesOnlyAddresses({ before, definition, changed }: Omit<Revision, "addresses" | "reselection">): boolean {
+  const keepsPrimary = (before.primary_url === null) === (definition.primary_url === null);
+  return keepsPrimary && changed.every((field) => URL_FIELDS.some((url) => url === field));
+}
+
 /** Gives what is left to wait for once the source is unlocked. */
 export async function recordRevision(
   store: Store,
@@ -122,6 +127,7 @@ export async function recordRevision(
   };
   const event = { level: "info", code: "source_updated", message: `Changed: ${changed.join(", ")}.` } as const;
   const awaitWorker = await store.write(async (db) => {
+    if (!changesOnlyAddresses({ before, definition, changed })) await refuseIfCuttingOver(db, source.id);
     if (!reselection) {
       await changeSource(db, source.id, changes);
       await insertEvents(db, source.id, [event]);

@@ -34,17 +34,18 @@ export async function listWebhooks(store: Store): Promise<WebhookListView> {
 /** It is sent the alerts that are firing, so that it never hears of an end without the beginning. */
 export async function createWebhook(store: Store, body: unknown): Promise<WebhookView> {
   const request = parseBody(webhookRequestSchema, body);
-  const { host, hostname } = new URL(request.url);
-  const name = request.name ?? hostname;
+  const { host } = new URL(request.url);
   const id = randomUUID();
   const created = await store.write(async (db) => {
     await lockAlerts(db);
-    if ((await readWebhooks(db)).length >= WEBHOOKS_MAX)
+    const others = await readWebhooks(db);
+    if (others.length >= WEBHOOKS_MAX)
       throw new Refusal(409, {
         code: "too_many_webhooks",
         message: `There are already ${WEBHOOKS_MAX} webhooks.`,
         hint: "Delete one that is no longer used.",
       });
+    const name = request.name ?? unusedName(others);
     const sealedUrl = store.secrets.seal(request.url, id);
     const webhook = await insertWebhook(db, { id, name, host, sealedUrl, createdBy: currentActor() });
     if (!webhook)
@@ -57,8 +58,16 @@ export async function createWebhook(store: Store, body: unknown): Promise<Webhoo
     await queueMessages(db, id, [...firing.values()].map(firingMessage));
     return readWebhookView(db, webhook);
   });
-  audit(`added the webhook ${JSON.stringify(name)}`);
+  audit(`added the webhook ${JSON.stringify(created.name)}`);
   return created;
+}
+
+/** Says nothing of the URL, since the metrics show names to read-only tokens. */
+function unusedName(others: readonly WebhookRow[]): string {
+  const taken = new Set(others.map(({ name }) => name));
+  let number = 1;
+  while (taken.has(`webhook-${number}`)) number++;
+  return `webhook-${number}`;
 }
 
 /** Its undelivered messages go with it. */

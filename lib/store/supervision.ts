@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { eq, sql } from "drizzle-orm";
 import { hasExpired, type Lease, type LeaseHolder } from "../domain/lease";
 import { ProblemError, type Problem } from "../domain/problem";
+import { settleAbandonedDeletion } from "./abandoned-deletions";
 import { resumeAbandonedRecovery } from "./abandoned-recoveries";
 import { insertEvents } from "./events";
 import { leaseHolder } from "./leases";
@@ -10,6 +11,7 @@ import { listenForChanges, notifyChange } from "./notifications";
 import { sources } from "./schema";
 import { isWorkerWanted, type SourceChanges, type SourceRow } from "./sources";
 import type { Database, Store } from "./store";
+import { failUnreadableSources } from "./unreadable-sources";
 
 export interface WantedWorker {
   sourceId: string;
@@ -50,11 +52,15 @@ export async function listWantedWorkers(store: Store): Promise<WantedWorker[]> {
   const columns = { sourceId, name, launchRevision, intent, status, workerStatus, error, holder: leaseHolder };
   const rows = await store.read((db) => db.select(columns).from(sources));
   for (const row of rows) if (row.intent === "recover") await resumeAbandonedRecovery(store, row.name);
-  return rows.map(({ intent, status, holder, ...row }) => ({
+  for (const row of rows) if (row.intent === "delete") await settleAbandonedDeletion(store, row.name);
+  const workers = rows.map(({ intent, status, holder, ...row }) => ({
     ...row,
     wanted: isWorkerWanted({ intent, status }),
     isLeased: holder !== null && !hasExpired(holder),
   }));
+  const toLaunch = workers.filter(({ wanted, isLeased }) => wanted && !isLeased).map((worker) => worker.sourceId);
+  const failed = await failUnreadableSources(store, toLaunch);
+  return workers.map((worker) => (failed.has(worker.sourceId) ? { ...worker, wanted: false } : worker));
 }
 
 /** What a launcher has seen of a source's worker. The word of a worker that holds the lease counts for more. */

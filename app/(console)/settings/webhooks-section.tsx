@@ -143,7 +143,7 @@ function AddWebhookDialog({ onClose }: { onClose: () => void }): ReactNode {
           help="It is stored encrypted. Only its host is shown again."
           required
         />
-        <TextField label="Name" name="name" help="Optional. Without one, it is named after its host." />
+        <TextField label="Name" name="name" help="Optional. Read-only tokens see it in the metrics." />
         <RequestError error={creation.error} />
       </form>
     </Modal>
