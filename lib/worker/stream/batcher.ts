@@ -12,7 +12,7 @@ import { Decoder } from "../../pgoutput/decoder";
 import type { Begin, Change } from "../../pgoutput/messages";
 import type { Continuity } from "../../upstream/continuity";
 
-export const BATCH_BYTES_MAX = 24 * MIB;
+export const BATCH_BYTES_MAX = 16 * MIB;
 /** A transaction holds a lock on each of its tables and indexes, and the server has room for only some thousands. */
 export const BATCH_TABLES_MAX = 400;
 /** A change's place in its list. */
