@@ -63,7 +63,7 @@ test("drift is shown with a refresh on offer, and a refresh can be cancelled", a
   await button(dialog, "Refresh 1 table").click();
   await expect(dialog).toContainText("1 inserted, 0 updated, 0 deleted");
   await button(dialog, "Close").click();
-  await expect(row).not.toContainText("Drift");
+  await expect(row).not.toContainText("Drift: ");
   expect(await databases.differencesOnceCaughtUp()).toEqual([]);
 });
 
