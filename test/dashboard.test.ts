@@ -9,7 +9,7 @@ import { planSource } from "../lib/operations/dashboard/plan-source";
 import { getHistory } from "../lib/operations/get-history";
 import { getSource } from "../lib/operations/get-source";
 import { listEvents } from "../lib/operations/list-events";
-import { saveMigrationProgress } from "../lib/store/migration";
+import { saveMigrationProgress } from "../lib/store/verify-cutover";
 import type { Store } from "../lib/store/store";
 import { openWorkerLink } from "../lib/store/worker-link";
 import { createPair, createStore, problem, reportAt } from "./control-fixtures";

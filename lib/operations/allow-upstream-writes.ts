@@ -1,5 +1,5 @@
 import type { MigrationView } from "../domain/view";
-import { readCutoverState, saveMigrationProgress } from "../store/migration";
+import { readCutoverState, saveMigrationProgress } from "../store/verify-cutover";
 import type { Store } from "../store/store";
 import { setReadOnly } from "../upstream/writers";
 import { getMigration } from "./get-migration";

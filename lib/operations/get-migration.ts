@@ -1,7 +1,7 @@
 import { byTableName } from "../domain/table-order";
 import type { MigrationView } from "../domain/view";
 import { readNewestJob } from "../store/jobs";
-import { readCutoverState, readVerifications } from "../store/migration";
+import { readCutoverState, readVerifications } from "../store/verify-cutover";
 import type { Store } from "../store/store";
 import { readCurrentExports } from "./support/current-exports";
 import { findSource } from "./support/find-source";

@@ -4,7 +4,7 @@ import { parseLsn } from "../domain/lsn";
 import { sourceStatusSchema } from "../domain/report";
 import type { ExportView, SourceView, VerificationView } from "../domain/view";
 import { readAlerts } from "../store/alerts";
-import { readVerifications } from "../store/migration";
+import { readVerifications } from "../store/verify-cutover";
 import { readSources } from "../store/sources";
 import type { Database, Store } from "../store/store";
 import { readWebhookViews } from "../store/webhooks";

@@ -9,7 +9,14 @@ import { Refusal } from "../domain/problem";
 import type { RecoveryView } from "../domain/standby-view";
 import { insertEvents } from "../store/events";
 import { readExports } from "../store/exports";
-import { changeSource, isWorkerWanted, relaunch, sealUrls, type SourceChanges, type SourceRow } from "../store/sources";
+import {
+  changeSource,
+  isWorkerWanted,
+  relaunch,
+  sealUrls,
+  type SourceRowUpdate,
+  type SourceRow,
+} from "../store/sources";
 import type { Database, Store } from "../store/store";
 import { removeGuard, removePublications, removeSlot } from "../upstream/cleanup";
 import { isSameServer } from "./preflight/moved-addresses";
@@ -101,7 +108,7 @@ async function record(store: Store, db: Database, source: SourceRow, assessment:
 }
 
 /** A table that was copied, and that the destination no longer knows of, holds our own rows: they are merged, not refused. */
-async function nextGeneration(db: Database, source: SourceRow, assessment: Assessment): Promise<SourceChanges> {
+async function nextGeneration(db: Database, source: SourceRow, assessment: Assessment): Promise<SourceRowUpdate> {
   const revision = source.choiceRevision + 1;
   const tableChoices = { ...source.tableChoices };
   const removed = new Set(source.syncCompleted < source.announcement.sync ? source.announcement.removed : []);

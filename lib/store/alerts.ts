@@ -3,7 +3,7 @@ import { and, eq, sql } from "drizzle-orm";
 import { DEFAULT_ALERT_LIMITS, type AlertLimits } from "../domain/alerts";
 import type { TableVerification } from "../domain/verify";
 import { alertLimits, alerts } from "./alert-schema";
-import { verifications } from "./migration-schema";
+import { verifications } from "./verify-cutover-schema";
 import type { Database } from "./store";
 
 export type AlertRow = typeof alerts.$inferSelect;

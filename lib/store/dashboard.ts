@@ -4,7 +4,7 @@
  */
 import { and, between, eq, gt, sql } from "drizzle-orm";
 import type { SourceEvent } from "../domain/report";
-import { verifications } from "./migration-schema";
+import { verifications } from "./verify-cutover-schema";
 import type { SourceFigures } from "./samples";
 import { events, samples, sourceExports, sources, type StoredExport } from "./schema";
 import type { Database } from "./store";

@@ -14,7 +14,7 @@ import { notifyChange } from "./notifications";
 import { changesOfReport, type CounterBases, type Regression, type StoredState } from "./report-changes";
 import { writeSamples } from "./samples";
 import { sources } from "./schema";
-import { isWorkerAlive, workerQuietSeconds, type SourceChanges } from "./sources";
+import { isWorkerAlive, workerQuietSeconds, type SourceRowUpdate } from "./sources";
 import type { Database } from "./store";
 
 /** When the source's offset goes back, thousands may with it. All are counted, but they must not flush the events. */
@@ -64,7 +64,7 @@ export class ReportWriter {
       if (stored.workerRun > 0) await insertEvents(db, this.sourceId, [WORKER_RESTARTED]);
     }
 
-    const changes: SourceChanges = {
+    const changes: SourceRowUpdate = {
       status: report.status,
       error: report.error,
       warnings: report.warnings,

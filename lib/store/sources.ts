@@ -7,7 +7,7 @@ import { sources } from "./schema";
 import type { Database, Store } from "./store";
 
 export type ConnectionUrls = Pick<Definition, "upstream_url" | "destination_url" | "primary_url">;
-export type SourceChanges = PgUpdateSetSource<typeof sources>;
+export type SourceRowUpdate = PgUpdateSetSource<typeof sources>;
 export type SourceRow = typeof sources.$inferSelect & { workerQuietSeconds: number };
 
 /** A worker reports each second. One that has not for this long is not taken to be running. */
@@ -85,13 +85,13 @@ export async function insertSource(db: Database, source: typeof sources.$inferIn
 }
 
 /** Writes what is wanted of a source, and tells its worker and the supervisor. */
-export async function changeSource(db: Database, id: string, changes: SourceChanges): Promise<void> {
+export async function changeSource(db: Database, id: string, changes: SourceRowUpdate): Promise<void> {
   await db.update(sources).set(changes).where(eq(sources.id, id));
   await notifyChange(db, id);
 }
 
 /** The changes that replace a source's worker, and give a failed source another try. */
-export function relaunch(): SourceChanges {
+export function relaunch(): SourceRowUpdate {
   return {
     launchRevision: sql`${sources.launchRevision} + 1`,
     status: "starting",

@@ -7,9 +7,9 @@ import { resumeAbandonedRecovery } from "./abandoned-recoveries";
 import { insertEvents } from "./events";
 import { leaseHolder } from "./leases";
 import { tryLock } from "./locks";
-import { listenForChanges, notifyChange } from "./notifications";
+import { notifyChange } from "./notifications";
 import { sources } from "./schema";
-import { isWorkerWanted, type SourceChanges, type SourceRow } from "./sources";
+import { isWorkerWanted, type SourceRowUpdate, type SourceRow } from "./sources";
 import type { Database, Store } from "./store";
 import { failUnreadableSources } from "./unreadable-sources";
 
@@ -94,7 +94,7 @@ async function writeWorkerState(db: Database, source: LockedWorker, state: Worke
   // A worker that is no longer wanted may see so, and end, before its supervisor does.
   const wanted = isWorkerWanted(source);
   const workerStatus = state.status === "crashed" && !wanted ? "stopped" : state.status;
-  const changes: SourceChanges = {
+  const changes: SourceRowUpdate = {
     workerStatus,
     workerSeenAt: sql`now()`,
     workerPid: workerStatus === "starting" ? (state.pid ?? null) : null,
@@ -122,13 +122,6 @@ function crashProblem(detail: string | undefined): Problem {
     message: `The worker ended unexpectedly${detail ? `: ${detail}` : "."}`,
     hint: "It is started again by itself. If this repeats, read Tidemark's log.",
   };
-}
-
-/** Also fires after each connection to the store. Gives the function that stops it. */
-export function watchSources(store: Store, onChange: () => void): () => void {
-  return listenForChanges(store, () => {
-    onChange();
-  });
 }
 
 /** Each server makes a key of its own unless it is given one, and could then open none of the others' sources. */

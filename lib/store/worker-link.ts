@@ -15,7 +15,7 @@ import {
   saveMigrationProgress,
   startVerifyIfDue,
   type MigrationProgress,
-} from "./migration";
+} from "./verify-cutover";
 import { listenForChanges } from "./notifications";
 import type { Regression } from "./report-changes";
 import { ReportWriter } from "./report-writer";

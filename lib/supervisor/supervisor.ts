@@ -13,14 +13,9 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { messageOf } from "../domain/problem";
+import { listenForChanges } from "../store/notifications";
 import type { Store } from "../store/store";
-import {
-  holdSupervisorLock,
-  listWantedWorkers,
-  recordWorkerState,
-  watchSources,
-  type WorkerState,
-} from "../store/supervision";
+import { holdSupervisorLock, listWantedWorkers, recordWorkerState, type WorkerState } from "../store/supervision";
 import type { Fleet, Launcher } from "./launcher";
 
 export interface SupervisorOptions {
@@ -57,7 +52,7 @@ export class Supervisor {
       wake: this.wake,
       record: (sourceId, state) => this.unrecorded.push({ sourceId, state }),
     });
-    this.unwatch = watchSources(options.store, this.wake);
+    this.unwatch = listenForChanges(options.store, this.wake);
     this.locking = this.keepLock();
     this.reconciling = this.keepReconciling();
   }

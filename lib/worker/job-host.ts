@@ -1,5 +1,5 @@
 import { messageOf, ProblemError, type Problem } from "../domain/problem";
-import type { MigrationProgress } from "../store/migration";
+import type { MigrationProgress } from "../store/verify-cutover";
 import type { WorkerLink } from "../store/worker-link";
 import { Stopped } from "./errors";
 import type { Session, WorkerContext } from "./session";

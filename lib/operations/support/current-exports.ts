@@ -2,7 +2,7 @@
 import { readExports } from "../../store/exports";
 import type { JobRow } from "../../store/jobs";
 import type { Announcement, StoredExport } from "../../store/schema";
-import { changeSource, readSourceById, requestSync, type SourceChanges, type SourceRow } from "../../store/sources";
+import { changeSource, readSourceById, requestSync, type SourceRowUpdate, type SourceRow } from "../../store/sources";
 import type { Database } from "../../store/store";
 
 export const NO_POSITION = { offset_committed: "0/0", lag_bytes: 0, lag_seconds: 0 };
@@ -27,7 +27,7 @@ export async function announceTables(
   db: Database,
   sourceId: string,
   { added, removed }: Omit<Announcement, "sync">,
-  changes: SourceChanges,
+  changes: SourceRowUpdate,
 ): Promise<number> {
   const sync = await requestSync(db, sourceId);
   const source = await readSourceById(db, sourceId);

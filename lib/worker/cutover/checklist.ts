@@ -8,7 +8,7 @@ import {
 } from "../../domain/cutover";
 import type { OpenJob } from "../../domain/job";
 import { ProblemError, type Problem } from "../../domain/problem";
-import type { MigrationProgress } from "../../store/migration";
+import type { MigrationProgress } from "../../store/verify-cutover";
 import { judgeTableError } from "../errors";
 import type { JobHost } from "../job-host";
 import { pause } from "../waiting";

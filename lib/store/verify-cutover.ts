@@ -7,7 +7,7 @@ import type { TableVerification } from "../domain/verify";
 import type { VerificationView } from "../domain/view";
 import { insertEvents } from "./events";
 import { insertJob, updateRunningJobs } from "./jobs";
-import { cutovers, verifications } from "./migration-schema";
+import { cutovers, verifications } from "./verify-cutover-schema";
 import { jobs, sourceExports, sources } from "./schema";
 import { changeSource } from "./sources";
 import type { Database } from "./store";
