@@ -1,21 +1,19 @@
 "use client";
 
-import { Plus } from "lucide-react";
-import { type ReactNode, useId, useState } from "react";
+import { type ReactNode, useState } from "react";
 import { useAction, useLive } from "@/app/_client/queries";
 import { Badge } from "@/app/_ui/badge";
-import { Button } from "@/app/_ui/button";
 import { Copyable } from "@/app/_ui/copyable";
 import { Modal } from "@/app/_ui/dialog";
 import { formatMoment } from "@/app/_ui/format";
 import { Choices, type Explained, TextField } from "@/app/_ui/inputs";
 import { RequestError } from "@/app/_ui/notice";
-import { Section } from "@/app/_ui/section";
 import { Loaded } from "@/app/_ui/states";
 import { BUILT_IN_ADMIN, type Role, type TokenListView, type TokenView, type Viewer } from "@/lib/domain/access";
 import { createTokenAction, revokeTokenAction } from "./actions";
 import { ConfirmedRemoval } from "./confirmed-removal";
 import { Entry } from "./entry";
+import { EntryForm, ListSection } from "./list-section";
 
 const ROLE_CHOICES: Record<Role, Explained> = {
   read_only: { title: "Read-only", effect: "Sees sources, events and metrics, and changes nothing." },
@@ -24,23 +22,12 @@ const ROLE_CHOICES: Record<Role, Explained> = {
 
 export function TokensSection({ ownName }: { ownName: string }): ReactNode {
   const query = useLive<TokenListView>("/tokens", 5000);
-  const [isCreating, setCreating] = useState(false);
   return (
-    <Section
-      flush
+    <ListSection
       title="Tokens"
       description="Give each person and program their own. Events then say who did what."
-      actions={
-        <Button
-          small
-          icon={Plus}
-          onClick={() => {
-            setCreating(true);
-          }}
-        >
-          New token
-        </Button>
-      }
+      addLabel="New token"
+      AddDialog={NewTokenDialog}
     >
       <Loaded query={query} loading="Loading the tokens…">
         {({ tokens }) => (
@@ -55,14 +42,7 @@ export function TokensSection({ ownName }: { ownName: string }): ReactNode {
           </ul>
         )}
       </Loaded>
-      {isCreating && (
-        <NewTokenDialog
-          onClose={() => {
-            setCreating(false);
-          }}
-        />
-      )}
-    </Section>
+    </ListSection>
   );
 }
 
@@ -97,7 +77,6 @@ function TokenEntry({ token, ownName }: { token: TokenView; ownName: string }): 
 }
 
 function NewTokenDialog({ onClose }: { onClose: () => void }): ReactNode {
-  const formId = useId();
   const [role, setRole] = useState<Role>("read_only");
   const creation = useAction(createTokenAction);
   if (creation.isSuccess)
@@ -113,28 +92,19 @@ function NewTokenDialog({ onClose }: { onClose: () => void }): ReactNode {
       </Modal>
     );
   return (
-    <Modal
+    <EntryForm
       title="New token"
       description="It opens the pages, the API, the command line and /metrics."
+      submitLabel="Create"
+      busy={creation.isPending}
+      onSubmit={(form) => {
+        creation.mutate({ name: form.get("name") as string, role });
+      }}
       onClose={onClose}
-      actions={
-        <Button type="submit" form={formId} variant="primary" busy={creation.isPending}>
-          Create
-        </Button>
-      }
     >
-      <form
-        id={formId}
-        className="space-y-4"
-        onSubmit={(event) => {
-          event.preventDefault();
-          creation.mutate({ name: new FormData(event.currentTarget).get("name") as string, role });
-        }}
-      >
-        <TextField label="Name" name="name" help="The person or program that will use it." required />
-        <Choices label="Role" value={role} options={ROLE_CHOICES} onChange={setRole} />
-        <RequestError error={creation.error} />
-      </form>
-    </Modal>
+      <TextField label="Name" name="name" help="The person or program that will use it." required />
+      <Choices label="Role" value={role} options={ROLE_CHOICES} onChange={setRole} />
+      <RequestError error={creation.error} />
+    </EntryForm>
   );
 }

@@ -1,40 +1,28 @@
 "use client";
 
-import { Plus, Send } from "lucide-react";
-import { type ReactNode, useId, useState } from "react";
+import { Send } from "lucide-react";
+import type { ReactNode } from "react";
 import { useAction, useLive } from "@/app/_client/queries";
 import { Badge } from "@/app/_ui/badge";
 import { Button } from "@/app/_ui/button";
-import { Modal } from "@/app/_ui/dialog";
 import { countOf, formatMoment } from "@/app/_ui/format";
 import { TextField } from "@/app/_ui/inputs";
 import { Notice, RequestError } from "@/app/_ui/notice";
-import { Section } from "@/app/_ui/section";
 import { Empty, Loaded } from "@/app/_ui/states";
 import type { WebhookListView, WebhookView } from "@/lib/domain/alerts";
 import { createWebhookAction, deleteWebhookAction, testWebhookAction } from "./actions";
 import { ConfirmedRemoval } from "./confirmed-removal";
 import { Entry } from "./entry";
+import { EntryForm, ListSection } from "./list-section";
 
 export function WebhooksSection(): ReactNode {
   const query = useLive<WebhookListView>("/webhooks", 2000);
-  const [isAdding, setAdding] = useState(false);
   return (
-    <Section
-      flush
+    <ListSection
       title="Webhooks"
       description="Each is sent every alert, in the form of Slack’s incoming webhooks."
-      actions={
-        <Button
-          small
-          icon={Plus}
-          onClick={() => {
-            setAdding(true);
-          }}
-        >
-          Add webhook
-        </Button>
-      }
+      addLabel="Add webhook"
+      AddDialog={AddWebhookDialog}
     >
       <Loaded query={query} loading="Loading the webhooks…">
         {({ webhooks }) =>
@@ -49,14 +37,7 @@ export function WebhooksSection(): ReactNode {
           )
         }
       </Loaded>
-      {isAdding && (
-        <AddWebhookDialog
-          onClose={() => {
-            setAdding(false);
-          }}
-        />
-      )}
-    </Section>
+    </ListSection>
   );
 }
 
@@ -112,40 +93,29 @@ function WebhookEntry({ webhook }: { webhook: WebhookView }): ReactNode {
 }
 
 function AddWebhookDialog({ onClose }: { onClose: () => void }): ReactNode {
-  const formId = useId();
   const creation = useAction(createWebhookAction);
   return (
-    <Modal
+    <EntryForm
       title="Add a webhook"
       description="Alerts hold the names of sources and tables, and the databases’ error messages."
+      submitLabel="Add"
+      busy={creation.isPending}
+      onSubmit={(form) => {
+        const name = (form.get("name") as string).trim() || undefined;
+        creation.mutate({ name, url: form.get("url") as string }, { onSuccess: onClose });
+      }}
       onClose={onClose}
-      actions={
-        <Button type="submit" form={formId} variant="primary" busy={creation.isPending}>
-          Add
-        </Button>
-      }
     >
-      <form
-        id={formId}
-        className="space-y-4"
-        onSubmit={(event) => {
-          event.preventDefault();
-          const form = new FormData(event.currentTarget);
-          const name = (form.get("name") as string).trim() || undefined;
-          creation.mutate({ name, url: form.get("url") as string }, { onSuccess: onClose });
-        }}
-      >
-        <TextField
-          label="URL"
-          name="url"
-          inputMode="url"
-          placeholder="https://hooks.slack.com/services/…"
-          help="It is stored encrypted. Only its host is shown again."
-          required
-        />
-        <TextField label="Name" name="name" help="Optional. Read-only tokens see it in the metrics." />
-        <RequestError error={creation.error} />
-      </form>
-    </Modal>
+      <TextField
+        label="URL"
+        name="url"
+        inputMode="url"
+        placeholder="https://hooks.slack.com/services/…"
+        help="It is stored encrypted. Only its host is shown again."
+        required
+      />
+      <TextField label="Name" name="name" help="Optional. Read-only tokens see it in the metrics." />
+      <RequestError error={creation.error} />
+    </EntryForm>
   );
 }
