@@ -9,6 +9,7 @@ import type { ColumnDefinition, TableDefinition } from "./definition-types";
 import type { Described } from "./in-place";
 import { earlierOf } from "./prerequisite-plan";
 import { redefineSql } from "./redefinitions";
+import { directRenameSql } from "./renames";
 import { loosenDomainsSql } from "./reshape-domains";
 import { dropConstraintSql, dropIndexSql } from "./reshape-rules";
 import { optionsSql } from "./reshape-tighten";
@@ -20,7 +21,6 @@ import {
   bareColumnSql,
   defaultOf,
   identitySql,
-  renameSql,
   replicaIdentitySql,
   typeSql,
 } from "./table-ddl";
@@ -47,7 +47,7 @@ function prerequisiteSteps(from: TableDefinition, to: TableDefinition): Step[] {
     if (!old) return when(object.kind === "domain check", `The ${object.description} was added.`, ...object.create);
     const labels = (old.labels ?? []).map(({ label }) => label);
     const ddl = [
-      ...(object.kind === "type" ? renameSql("TYPE", old, object) : []),
+      ...(object.kind === "type" ? directRenameSql("TYPE", old, object) : []),
       ...(object.labels ? updateEnumSql(object, old, labels) : []),
       ...(object.attributes ? updateCompositeSql(object, old, old.attributes ?? []) : []),
       ...(old.digest === object.digest ? [] : redefineSql(old, object)),
@@ -134,7 +134,7 @@ function ruleSteps(change: TableChange): { dropped: Step[]; added: Step[] } {
       ...to.indexes.flatMap((index, place): Step[] => {
         const old = keptIndexes[place];
         if (!old) return [[said(index, "added"), ...addIndexSql(to, index)]];
-        const rename = renameSql("INDEX", { ...to, name: old.name }, { ...to, name: index.name });
+        const rename = directRenameSql("INDEX", { ...to, name: old.name }, { ...to, name: index.name });
         return when(rename.length > 0, said(old, `renamed to ${quoteIdentifier(index.name)}`), ...rename);
       }),
     ],
@@ -150,7 +150,7 @@ export function outlineChange(earlier: Described, later: Described): Outline {
   const kept = to.columns.map((column) => change.earlierColumn(column));
   const steps: Step[] = [
     ...prerequisiteSteps(from, to),
-    [null, ...renameSql("TABLE", from, to)],
+    [null, ...directRenameSql("TABLE", from, to)],
     [null, ...(left ? [`ALTER TABLE ${quoteName(left)} DETACH PARTITION ${quoteName(to)}`] : [])],
     ...rules.dropped,
     ...from.columns.flatMap((old) =>

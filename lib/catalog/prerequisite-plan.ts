@@ -3,8 +3,9 @@ import { quoteName } from "../postgres/quote";
 import type { Attribute, ObjectKind, Prerequisite, TableDefinition } from "./definition-types";
 import { ATTRIBUTES_SQL, LABELS_SQL, OPERATOR_SIGNATURE_SQL } from "./objects";
 import { redefineSql } from "./redefinitions";
+import { renameSql } from "./renames";
 import { arrayParameterSql } from "./sql";
-import { renameSql, sameName } from "./table-ddl";
+import { sameName } from "./table-ddl";
 import { updateCompositeSql, updateEnumSql } from "./type-ddl";
 
 interface Found {

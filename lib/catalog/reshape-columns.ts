@@ -3,11 +3,11 @@ import { isDeepStrictEqual } from "node:util";
 import { quoteIdentifier, quoteLiteral, quoteName } from "../postgres/quote";
 import type { ColumnDefinition, TableBody } from "./definition-types";
 import type { Fills } from "./in-place";
+import { possibleRenames, renameAllSql, renameSql } from "./renames";
 import { dropRulesOnSql } from "./reshape-rules";
 import { holderOf, standInOf } from "./stand-in";
 import { named, type TableChange } from "./table-change";
-import { alterColumnSql, bareColumnSql, defaultOf, renameAllSql, renameSql, sameName, typeSql } from "./table-ddl";
-import { possibleRenames } from "./type-ddl";
+import { alterColumnSql, bareColumnSql, defaultOf, sameName, typeSql } from "./table-ddl";
 
 /** Lists of statements, of which the first that the server accepts is used. */
 export type Alternatives = string[][];

@@ -1,10 +1,10 @@
 /** The steps for checks and indexes before a merge. Those that the earlier definition lacks are the user's, and stay. */
 import { quoteIdentifier, quoteName, type QualifiedName } from "../postgres/quote";
 import type { ColumnDefinition, IndexDefinition, TableBody, TableRule } from "./definition-types";
+import { possibleRenames, renameAllSql } from "./renames";
 import { holderOf } from "./stand-in";
 import { named, type TableChange } from "./table-change";
-import { isConstraint, renameAllSql } from "./table-ddl";
-import { possibleRenames } from "./type-ddl";
+import { isConstraint } from "./table-ddl";
 
 /** A table has one primary key, so the destination's is the upstream's whatever its name. */
 export function presentIndex(real: TableBody, index: IndexDefinition): IndexDefinition | undefined {

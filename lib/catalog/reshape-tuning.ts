@@ -2,9 +2,10 @@
 import { isDeepStrictEqual } from "node:util";
 import { quoteIdentifier, quoteName } from "../postgres/quote";
 import type { IndexDefinition, TableBody } from "./definition-types";
+import { renameAllSql } from "./renames";
 import { presentIndex } from "./reshape-rules";
 import { named, type TableChange } from "./table-change";
-import { alterColumnSql, notNullName, renameAllSql, sameName, tuningSql } from "./table-ddl";
+import { alterColumnSql, notNullName, sameName, tuningSql } from "./table-ddl";
 
 /** Before 16 the server refuses DEFAULT, and most types that have a choice of storage start as EXTENDED. */
 function resetClause(clause: string, major: number): string {

@@ -15,6 +15,7 @@ import type { TableBody, TableDefinition } from "./definition-types";
 import { attachPartition, missingInheritanceSql } from "./hierarchy";
 import type { Fills } from "./in-place";
 import { createMissing } from "./prerequisites";
+import { renameSql } from "./renames";
 import { dropAndRenameColumnsSql, loosenColumnsSql, retypeAndAddColumnsSql } from "./reshape-columns";
 import { loosenDomainsSql, tightenDomainsSql } from "./reshape-domains";
 import { dropAndRenameRulesSql } from "./reshape-rules";
@@ -23,7 +24,7 @@ import { retuneSql } from "./reshape-tuning";
 import { dismissSql, giveStandInSql, standInOf } from "./stand-in";
 import { findBody } from "./table-body";
 import { ancestorChanges, TableChange } from "./table-change";
-import { renameSql, sameName } from "./table-ddl";
+import { sameName } from "./table-ddl";
 
 function runnerFor(destination: Connection, to: TableDefinition): DdlRunner {
   return new DdlRunner(destination, to, {

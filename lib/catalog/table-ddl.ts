@@ -10,34 +10,6 @@ export function sameName(a: QualifiedName, b: QualifiedName): boolean {
   return a.schema === b.schema && a.name === b.name;
 }
 
-/** `what` is TABLE, TYPE or the like, and `suffix` a function's arguments. */
-export function renameSql(what: string, from: QualifiedName, to: QualifiedName, suffix = ""): string[] {
-  const alter = (name: QualifiedName): string => `ALTER ${what} ${quoteName(name)}${suffix}`;
-  return [
-    ...(from.name === to.name ? [] : [`${alter(from)} RENAME TO ${quoteIdentifier(to.name)}`]),
-    ...(from.schema === to.schema
-      ? []
-      : [`${alter({ schema: from.schema, name: to.name })} SET SCHEMA ${quoteIdentifier(to.schema)}`]),
-  ];
-}
-
-export interface Rename {
-  from: string;
-  to: string;
-}
-
-/** Renames in two passes, so that names may trade places. */
-export function renameAllSql(
-  renames: readonly Rename[],
-  statement: (from: string, to: string, rename: Rename) => string,
-): string[] {
-  const passing = (index: number): string => `_tidemark_renaming_${String(index)}`;
-  return [
-    ...renames.map((rename, index) => statement(rename.from, passing(index), rename)),
-    ...renames.map((rename, index) => statement(passing(index), rename.to, rename)),
-  ];
-}
-
 export function alterColumnSql(table: QualifiedName, column: { name: string }, clause: string, only = ""): string {
   return ["ALTER TABLE", only, quoteName(table), "ALTER", quoteIdentifier(column.name), clause]
     .filter(Boolean)

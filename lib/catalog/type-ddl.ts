@@ -5,14 +5,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { quoteIdentifier, quoteLiteral, quoteName } from "../postgres/quote";
 import type { Attribute, Prerequisite } from "./definition-types";
-import { renameAllSql, type Rename } from "./table-ddl";
-
-/** Those renames whose old name is there, and whose new name is free or about to be. */
-export function possibleRenames(wanted: readonly Rename[], present: readonly string[]): Rename[] {
-  const renames = wanted.filter(({ from, to }) => from !== to && present.includes(from));
-  const free = renames.filter(({ to }) => !present.includes(to) || renames.some(({ from }) => from === to));
-  return free.length === renames.length ? free : possibleRenames(free, present);
-}
+import { possibleRenames, renameAllSql, type Rename } from "./renames";
 
 function afterRenames(present: readonly string[], renames: readonly Rename[]): string[] {
   return present.map((name) => renames.find(({ from }) => from === name)?.to ?? name);

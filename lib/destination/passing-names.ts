@@ -1,18 +1,7 @@
-import { randomBytes } from "node:crypto";
 import type { TableDefinition } from "../catalog/definition";
+import { passingName } from "../catalog/renames";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifier, quoteName, type QualifiedName } from "../postgres/quote";
-
-const PASSING_PREFIX = "_tidemark_renaming_";
-
-/** What an object is called while it trades names with another. */
-export function passingName(): string {
-  return PASSING_PREFIX + randomBytes(6).toString("hex");
-}
-
-export function isPassingName(name: string): boolean {
-  return name.startsWith(PASSING_PREFIX);
-}
 
 /** For each partition, the table that is above it with `depth` others between; null where there is none. */
 export async function readParentNames(

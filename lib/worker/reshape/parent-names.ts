@@ -5,8 +5,9 @@
 import { lockHierarchies } from "../../catalog/advisory-lock";
 import type { TableDefinition } from "../../catalog/definition";
 import { ancestorsOf } from "../../catalog/hierarchy";
-import { renameSql, sameName } from "../../catalog/table-ddl";
-import { isPassingName, passingName, readParentNames } from "../../destination/passing-names";
+import { isPassingName, passingName, renameSql } from "../../catalog/renames";
+import { sameName } from "../../catalog/table-ddl";
+import { readParentNames } from "../../destination/passing-names";
 import { setAside } from "../../destination/set-aside";
 import type { Connection } from "../../postgres/connection";
 import { quoteName, type QualifiedName } from "../../postgres/quote";

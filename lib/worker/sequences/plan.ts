@@ -1,9 +1,9 @@
 /** Decides which sequences are followed, which sequence of the destination stands for each, and when one may go back. */
 import type { TableBody, TableDefinition } from "../../catalog/definition-types";
 import { ancestorsOf } from "../../catalog/hierarchy";
+import { isPassingName } from "../../catalog/renames";
 import type { Sequence } from "../../catalog/sequences";
 import { sameName } from "../../catalog/table-ddl";
-import { isPassingName } from "../../destination/passing-names";
 import type { SequenceReading, SequenceRecord } from "../../destination/sequences";
 import type { TableSelection } from "../../domain/definition";
 import { quoteName, type QualifiedName } from "../../postgres/quote";

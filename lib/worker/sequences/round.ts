@@ -2,10 +2,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { LOCK_PREREQUISITES_SQL } from "../../catalog/advisory-lock";
 import type { TableDefinition } from "../../catalog/definition";
+import { passingName, renameSql } from "../../catalog/renames";
 import { listSequences, readSequencesVersion, type Sequence } from "../../catalog/sequences";
-import { renameSql } from "../../catalog/table-ddl";
 import { createSchemasStatements } from "../../destination/create-schemas";
-import { passingName } from "../../destination/passing-names";
 import {
   areSequencesReleased,
   beginSequencesStatements,
