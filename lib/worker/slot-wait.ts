@@ -1,7 +1,8 @@
 import { messageOf, type Problem } from "../domain/problem";
 import type { Connection } from "../postgres/connection";
+import { describeBlockers } from "../upstream/blockers";
 import { readPosition, readPositionForWait } from "../upstream/position";
-import { describeBlockers, wakePrimary } from "../upstream/slots";
+import { wakePrimary } from "../upstream/slots";
 import type { Servers } from "./servers";
 import { childController, pause } from "./waiting";
 import { Stopped } from "./errors";

@@ -14,7 +14,7 @@ import { childController } from "./waiting";
 export interface TaskWork {
   run(controller: AbortController): Promise<void>;
   /** Records what went wrong. Not called for a deliberate stop. */
-  failed(error: unknown): Promise<void> | void;
+  failed(error: unknown, workedMs: number): Promise<void> | void;
 }
 
 /** Gives free tables to a task, and frees them when it is over. An error that the task cannot record ends the session. */
@@ -26,12 +26,14 @@ export function startTask(
 ): Task {
   const controller = childController(session.signal);
   const run = async (): Promise<void> => {
+    const startedAtMs = performance.now();
     try {
       await work.run(controller);
     } catch (thrown) {
       const error: unknown = controller.signal.aborted ? controller.signal.reason : thrown;
       if (error instanceof DefiniteError) throw error;
-      if (!session.signal.aborted && !(error instanceof Stopped)) await work.failed(error);
+      if (!session.signal.aborted && !(error instanceof Stopped))
+        await work.failed(error, performance.now() - startedAtMs);
     }
   };
   const done = Promise.resolve()

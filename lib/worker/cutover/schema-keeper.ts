@@ -7,7 +7,7 @@
  */
 import { messageOf } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
-import { findBlockingBackends } from "../../upstream/slots";
+import { findBlockingBackends } from "../../upstream/blockers";
 import { Stopped } from "../errors";
 import type { JobHost } from "../job-host";
 import type { Session } from "../session";

@@ -84,11 +84,10 @@ async function recordFailure(
 
 /** A refresh that Tidemark decided on by itself. */
 export function startOwnRefresh(session: Session, tables: readonly Export[]): void {
-  const startedAtMs = performance.now();
   startTask(session, { kind: "refresh" }, tables, {
     run: async (controller) => {
       await runRefresh(session, { tables, preview: false, jobId: null, onPhase: () => undefined }, controller);
     },
-    failed: (error) => recordFailure(session, tables, error, performance.now() - startedAtMs),
+    failed: (error, workedMs) => recordFailure(session, tables, error, workedMs),
   });
 }

@@ -177,9 +177,8 @@ async function recordFailure(
 }
 
 export function startReshape(session: Session, tables: readonly Export[]): void {
-  const startedAtMs = performance.now();
   startTask(session, { kind: "reshape" }, tables, {
     run: ({ signal }) => follow(session, tables, signal),
-    failed: (error) => recordFailure(session, tables, error, performance.now() - startedAtMs),
+    failed: (error, workedMs) => recordFailure(session, tables, error, workedMs),
   });
 }

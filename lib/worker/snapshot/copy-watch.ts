@@ -1,6 +1,6 @@
 import { readCopyProgress } from "../../destination/staging";
 import { TransientError } from "../../domain/problem";
-import { findBlockingBackends } from "../../upstream/slots";
+import { findBlockingBackends } from "../../upstream/blockers";
 import type { Session } from "../session";
 import { pause } from "../waiting";
 

@@ -2,7 +2,7 @@
 import { backoffMs } from "../../domain/backoff";
 import { TableError, type Problem } from "../../domain/problem";
 import { TABLES_WITH_KEYS_MAX, type TableVerification, type VerifyPhase } from "../../domain/verify";
-import { listOpenTransactions } from "../../upstream/open-transactions";
+import { listOpenTransactions } from "../../upstream/blockers";
 import { Stopped, judgeTableError } from "../errors";
 import type { Export } from "../export";
 import type { Session } from "../session";
