@@ -88,7 +88,9 @@ async function refuseIfUnready(source: SourceRow, upstream: Server, evidence: Ev
   const isNameInUse = await upstream.connection.execute("SELECT FROM pg_replication_slots WHERE slot_name = $1", [
     source.slot,
   ]);
-  const isAnothers = slot?.reader != null && slot.reader !== workerApplicationName(source.id);
+  // The process that synchronizes a standby's copy of the slot holds it for a moment in each round.
+  const isStandbysCopy = upstream.isStandby && slot?.isSynced === true;
+  const isAnothers = !isStandbysCopy && slot?.reader != null && slot.reader !== workerApplicationName(source.id);
   if (isAnothers || (isNameInUse > 0 && !(slot && isSameCluster)))
     throw conflict(
       "slot_in_use",
@@ -96,7 +98,7 @@ async function refuseIfUnready(source: SourceRow, upstream: Server, evidence: Ev
       "If nothing else needs it, drop it with pg_drop_replication_slot() and recover again.",
     );
   if (!upstream.isStandby || !slot) return;
-  if (slot.isSynced)
+  if (isStandbysCopy)
     throw conflict(
       "standby_not_promoted",
       "This standby keeps a copy of the source's failover slot, which can be read only after a promotion.",
