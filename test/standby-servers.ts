@@ -90,7 +90,7 @@ export async function expectEqualToPrimary(pair: Pair) {
 }
 
 export function fails(pair: Pair, code: string) {
-  return pair.becomes({ status: "failed", error: { code } }, 20);
+  return pair.becomes({ status: "failed", error: { code } });
 }
 
 /** Sees that a dry run foretells the recovery and changes nothing. */

@@ -14,18 +14,17 @@ import {
   expectEqualToPrimary,
   fails,
   follow,
-  forThisTest,
   ITEMS,
   recover,
   replayed,
   standbySource,
   startPrimary,
-  startStandby,
   warningCodes,
   WRITE,
 } from "./standby-servers";
 import { startPostgres, type TestPostgres } from "./support/postgres";
-import { OWNER, Side, startOwnedPostgres, useRig, type Pair } from "./support/rig";
+import { survivorsOf } from "./support/processes";
+import { OWNER, Pair, Side, startOwnedPostgres, useRig } from "./support/rig";
 import { until } from "./support/until";
 
 const rig = useRig();
@@ -37,6 +36,19 @@ const GATE_ON_STAGING = `
   CREATE EVENT TRIGGER gate ON ddl_command_start WHEN TAG IN ('CREATE TABLE') EXECUTE FUNCTION gate();
   ALTER EVENT TRIGGER gate ENABLE ALWAYS`;
 
+/** It idles through the primary's own records of running transactions, 15 s apart, so it runs beside the other tests. */
+let unwoken: Pair;
+beforeAll(async () => {
+  const name = "unwoken";
+  const primary = await startOwnedPostgres();
+  for (const server of [primary, rig.destination]) await server.createDatabase(name, `OWNER ${OWNER}`);
+  unwoken = new Pair(rig.engine, name, new Side(primary, name), new Side(rig.destination, name));
+  await unwoken.up.run(ITEMS);
+  const standby = await startPostgres({ standbyOf: primary, settings: { hot_standby_feedback: "on" } });
+  await unwoken.create({ upstream_url: standby.url(name, OWNER), primary_url: unwoken.up.url });
+  return () => Promise.all([primary.destroy(), standby.destroy()]);
+});
+
 describe.each([16, 18])("a standby on PostgreSQL %i", (major) => {
   let primary: TestPostgres;
   let standby: TestPostgres;
@@ -47,7 +59,13 @@ describe.each([16, 18])("a standby on PostgreSQL %i", (major) => {
   afterAll(() => Promise.all([primary.destroy(), standby.destroy()]));
 
   const source = (options?: Parameters<typeof standbySource>[3]) => standbySource(rig, primary, standby, options);
-  const holders = async (pair: Pair) => (await getHorizons(pair.store, pair.name)).holders;
+  /** A server that is slow to answer is left out, and would seem to hold nothing. */
+  const horizons = (pair: Pair) =>
+    until("the servers answer", async () => {
+      const found = await getHorizons(pair.store, pair.name);
+      return found.warnings.every(({ code }) => !code.endsWith("_unreachable")) && found;
+    });
+  const holders = async (pair: Pair) => (await horizons(pair)).holders;
   const guardOf = async (pair: Pair) => (await holders(pair)).find(({ tidemark }) => tidemark?.purpose === "guard");
   const slotOf = async (pair: Pair) => (await holders(pair)).find(({ tidemark }) => tidemark?.purpose === "stream");
   const warns = (pair: Pair, code: string) => until(code, async () => (await warningCodes(pair)).includes(code));
@@ -58,6 +76,9 @@ describe.each([16, 18])("a standby on PostgreSQL %i", (major) => {
     await pair.up.query("VACUUM items");
     return Number(await pair.up.value("SELECT pg_stat_get_dead_tuples('items'::regclass)"));
   }
+
+  /** Any statement on the primary, such as a worker's poll, can keep one vacuum from removing them. */
+  const deadRowsGo = (pair: Pair) => until("dead rows are removed", async () => (await deadRowsKept(pair)) === 0);
 
   async function vacuumCatalogs(pair: Pair) {
     await pair.up.run("CREATE TYPE passing AS (a int); DROP TYPE passing;");
@@ -70,7 +91,10 @@ describe.each([16, 18])("a standby on PostgreSQL %i", (major) => {
     const allow = (allowed: boolean) =>
       rig.destination.query("postgres", `ALTER DATABASE ${pair.down.database} CONNECTION LIMIT ${allowed ? -1 : 0}`);
     await allow(false);
-    await pair.down.query("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = $1", [OWNER]);
+    await pair.down.query(
+      "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = $1 AND datname = current_database()",
+      [OWNER],
+    );
     await pair.becomes({ status: "stalled" });
     return () => allow(true);
   }
@@ -85,7 +109,9 @@ describe.each([16, 18])("a standby on PostgreSQL %i", (major) => {
     await standby.query("postgres", "SELECT pg_wal_replay_pause()");
     await warns(pair, "replay_paused");
     await pair.up.run(WRITE);
-    expect(await waitForSource(pair.store, pair.name, {})).toMatchObject({ relative_to: "standby" });
+    expect(await waitForSource(pair.store, pair.name, { timeout_seconds: 60 })).toMatchObject({
+      relative_to: "standby",
+    });
     await expect(
       waitForSource(pair.store, pair.name, { relative_to: "primary", timeout_seconds: 0.5 }),
     ).rejects.toMatchObject({ status: 408 });
@@ -114,7 +140,7 @@ describe.each([16, 18])("a standby on PostgreSQL %i", (major) => {
       await expectEqualToPrimary(pair);
     }
     await pair.becomes({ status: "running", generation: 1, warnings: [], worker: { restarts: 0 } });
-    expect(await guardOf(pair)).toMatchObject({ catalog_xmin: expect.any(Number) });
+    await until("the guard is back", async () => (await guardOf(pair))?.catalog_xmin);
     expect(await recoverSource(pair.store, pair.name)).toMatchObject({ method: "continue" });
   });
 
@@ -122,27 +148,40 @@ describe.each([16, 18])("a standby on PostgreSQL %i", (major) => {
     const pair = await source();
     await until("the copy's horizon is released", async () => (await guardOf(pair))?.xmin === null);
     const release = await stall(pair);
-    await until("dead rows are removed", async () => (await deadRowsKept(pair)) === 0);
+    await deadRowsGo(pair);
     await vacuumCatalogs(pair);
     expect(await slotOf(pair)).toMatchObject({ server: "standby", invalidated: false });
-    expect(await guardOf(pair)).toMatchObject({
+    const guard = await until("the guard has followed the slot", async () => {
+      const found = await guardOf(pair);
+      return found?.catalog_xmin === (await slotOf(pair))!.catalog_xmin && found;
+    });
+    expect(guard).toMatchObject({
       server: "primary",
       xmin: null,
-      catalog_xmin: (await slotOf(pair))!.catalog_xmin,
+      catalog_xmin: expect.any(Number),
       retained_wal_bytes: null,
       temporary: true,
       merged: false,
     });
     await release();
     await expectEqualToPrimary(pair);
-    const { points } = await getHorizonHistory(pair.store, pair.name);
-    expect(points.flatMap((point) => point.holders ?? [])).toContainEqual(
-      expect.objectContaining({ server: "standby", kind: "slot", catalog_xmin_age: expect.any(Number) }),
-    );
+    await until("the history has the standby's slot", async () => {
+      const { points } = await getHorizonHistory(pair.store, pair.name);
+      return points
+        .flatMap((point) => point.holders ?? [])
+        .some(
+          (holder) =>
+            holder.server === "standby" && holder.kind === "slot" && typeof holder.catalog_xmin_age === "number",
+        );
+    });
 
     await updateSource(pair.store, pair.name, { horizon_guard: "off" });
     await until("the guard has gone with its worker", async () => !(await guardOf(pair)));
-    await vacuumCatalogs(pair);
+    // The slot of a running source may have passed the rows that one vacuum removes.
+    await until("a vacuum removes what the slot needs", async () => {
+      await vacuumCatalogs(pair);
+      return (await slotOf(pair))!.invalidated;
+    });
     await fails(pair, "slot_invalidated");
     expect(await slotOf(pair)).toMatchObject({ invalidated: true, catalog_xmin: null });
     await pair.up.run(WRITE);
@@ -195,7 +234,7 @@ describe.each([16, 18])("a standby on PostgreSQL %i", (major) => {
       return (await own.table("items")).status === "streaming";
     });
     await own.expectEqual();
-    expect(await getHorizons(own.store, own.name)).toMatchObject({
+    expect(await horizons(own)).toMatchObject({
       holders: expect.arrayContaining([expect.objectContaining({ merged: true, xmin: expect.any(Number) })]),
       warnings: [{ code: "no_primary_url" }],
     });
@@ -220,12 +259,18 @@ describe.each([16, 18])("a standby on PostgreSQL %i", (major) => {
     await primary.query("postgres", "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots");
     await until("the guard has a slot", async () => (await guardOf(pair))?.catalog_xmin);
     await pauseSource(pair.store, pair.name);
+    await until(
+      "the slotless guard has gone",
+      async () => !(await holders(pair)).some((each) => each.tidemark && each.merged),
+    );
     await vacuumCatalogs(pair);
     expect(await guardOf(pair)).toMatchObject({ kind: "slot", temporary: false, retained_wal_bytes: null });
     await resumeSource(pair.store, pair.name);
     await expectEqualToPrimary(pair);
+    const worker = { pid: (await pair.view()).worker.pid!, parent: process.pid, command: "" };
     if (major === 16) await updateSource(pair.store, pair.name, { horizon_guard: "off" });
     else pair.isCreated = !(await deleteSource(pair.store, pair.name));
+    expect(await survivorsOf([worker]), "it would make the slot again").toEqual([]);
     expect(await primary.query("postgres", "SELECT FROM pg_replication_slots")).toEqual([]);
   });
 
@@ -255,7 +300,7 @@ describe.each([16, 18])("a standby on PostgreSQL %i", (major) => {
     await blocker.query("SELECT pg_advisory_lock(7)");
     const job = await refreshTables(pair.store, pair.name, { tables: ["items"] });
     await pair.tableBecomes("items", { phase: "copy" });
-    await deadRowsKept(pair);
+    await deadRowsGo(pair);
     await until("a recovery conflict", () => onStandby.value(conflicts));
     await blocker.query("SELECT pg_advisory_unlock(7)");
     expect(await pair.jobEnd(job.id)).toMatchObject({ status: "succeeded" });
@@ -282,8 +327,10 @@ describe.each([16, 18])("a standby on PostgreSQL %i", (major) => {
     await replayed(standby, primary);
     let isMade = false;
     const making = onStandby.query(`SELECT pg_create_logical_replication_slot('${slot}', 'pgoutput')`);
-    void making.finally(() => (isMade = true));
-    await until("it is made again", async () => (await replayed(standby, primary), isMade));
+    await Promise.all([
+      making.finally(() => (isMade = true)),
+      until("it is made again", async () => (await replayed(standby, primary), isMade)),
+    ]);
     await resumeSource(pair.store, pair.name);
     await fails(pair, "slot_ahead");
 
@@ -298,10 +345,6 @@ describe.each([16, 18])("a standby on PostgreSQL %i", (major) => {
 });
 
 test("a role that may not wake an idle primary still gets its snapshot", async () => {
-  const primary = forThisTest(await startOwnedPostgres());
-  const pair = await rig.pair(ITEMS, { upstream: primary });
-  const standby = await startStandby(primary, { settings: { hot_standby_feedback: "on" } });
-  await pair.create({ upstream_url: standby.url(pair.name, OWNER), primary_url: pair.up.url });
-  await pair.wait(undefined, 120);
-  await pair.expectEqual();
+  await unwoken.wait(undefined, 120);
+  await unwoken.expectEqual();
 });

@@ -13,7 +13,7 @@ import { refuseOnError } from "./preflight/check";
 import { isSameServer, verifyAddresses, type Addresses } from "./preflight/moved-addresses";
 import { checkNewTables, reachForAdding } from "./preflight/new-tables";
 import { checkStandbyDefinition, resolveHorizonGuard } from "./preflight/standby";
-import { awaitCapture, awaitSync } from "./support/await-worker";
+import { awaitCapture, awaitRelaunch, awaitSync } from "./support/await-worker";
 import { choicesAfterReplacing } from "./support/choices";
 import { claimTables } from "./support/claims";
 import { announceTables } from "./support/current-exports";
@@ -148,7 +148,10 @@ export async function recordRevision(
   return awaitWorker;
 }
 
-async function dropOldGuard(store: Store, { id, slot }: SourceRow, definition: Definition): Promise<void> {
+async function dropOldGuard(store: Store, source: SourceRow, definition: Definition): Promise<void> {
+  const { id, slot } = source;
+  // The old worker would make the slot again, and nothing would ever drop that one.
+  await awaitRelaunch(store, source);
   const [left] = await removeGuard({ sourceId: id, slot, definition });
   if (left === undefined) return;
   const message = `The old horizon guard holds back the primary's vacuum until it is dropped by hand: ${left}.`;

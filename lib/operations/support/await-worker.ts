@@ -1,6 +1,7 @@
 import { readExports } from "../../store/exports";
-import { isWorkerAlive, isWorkerWanted, readSourceState } from "../../store/sources";
+import { isWorkerAlive, isWorkerWanted, readSourceState, type SourceRow } from "../../store/sources";
 import type { Store } from "../../store/store";
+import { findSource } from "./find-source";
 import { pollUntil } from "./poll";
 
 const WORKER_WAIT_MS = 30_000;
@@ -10,6 +11,15 @@ export function awaitWorkerStop(store: Store, sourceId: string): Promise<boolean
   return pollUntil(AbortSignal.timeout(WORKER_WAIT_MS), async () => {
     const source = await store.read((db) => readSourceState(db, sourceId));
     return !source || !isWorkerAlive(source);
+  });
+}
+
+/** Waits, within a bound, until the worker that ran the source `before` a relaunch has ended. */
+export async function awaitRelaunch(store: Store, before: SourceRow): Promise<void> {
+  if (before.leaseToken === null) return;
+  await pollUntil(AbortSignal.timeout(WORKER_WAIT_MS), async () => {
+    const source = await store.read((db) => findSource(db, before.name));
+    return !isWorkerAlive(source) || source.leaseToken !== before.leaseToken;
   });
 }
 
