@@ -38,7 +38,7 @@ test("a short run passes", SLOW, async () => {
 test("without the fence a late commit fails the run, which prints its seed and schedule", SLOW, async () => {
   const { hasPassed, output } = await soak("--seed", "3", "--faults", "3", "--only", "late_commit", "--break", "fence");
   expect(output).toMatch(
-    /FAILED with seed 3, at fault \d: (A reader saw|.* went back|The slot was|A change to|A replaced)/,
+    /FAILED with seed 3, at fault \d: (A reader saw|.* went back|The slot was|A change to|A replaced|The source failed: .*(destination_rewound|slot_ahead))/,
   );
   expect(output).toMatch(/^> +\d {2}late_commit$/m);
   expect(hasPassed).toBe(false);

@@ -8,6 +8,7 @@ import { startProduct, type Product } from "./support/product";
 import { until } from "./support/until";
 
 const PASSWORD = "a-password-of-the-source";
+const STORE_WATCHER = /^\/bin\/sh -c read/;
 
 let server: TestPostgres;
 let product: Product;
@@ -52,7 +53,9 @@ test.each(["SIGTERM", "SIGINT"] as const)("%s leaves no process, and the next st
   await Promise.all([workerPid(), webPid(), storePid()]);
   const processes = await descendantsOf(product.pid);
   expect(await product.stop(signal)).toBe(0);
-  expect(await survivorsOf(processes)).toEqual([]);
+  // The shell that watches the store is told to end, and nobody waits for it.
+  expect(await survivorsOf(processes.filter(({ command }) => !STORE_WATCHER.test(command)))).toEqual([]);
+  await until("the store's watcher ends", async () => (await survivorsOf(processes)).length === 0);
 
   await product.start();
   await expectReplication();
@@ -70,7 +73,7 @@ test("after kill -9 of the parent everything ends by itself, and the next start 
 
 test("a store that outlived its parent is stopped by the next start", async () => {
   const leftover = await storePid();
-  process.kill(await child(/^\/bin\/sh -c read/), "SIGKILL");
+  process.kill(await child(STORE_WATCHER), "SIGKILL");
   await product.stop("SIGKILL");
   const stillRuns = async () => (await survivorsOf([{ pid: leftover, parent: 1, command: "" }])).length === 1;
   expect(await stillRuns()).toBe(true);

@@ -64,6 +64,9 @@ describe.each([16, 18])("on PostgreSQL %i", (major) => {
     ]);
     const pairs = [onHeir, onSibling, onPrimary];
     for (const pair of pairs) await pair.up.run(WRITE);
+    // Keeps the slots' start before the fork. A stream outlives a promotion for a moment and could move it past, and
+    // after a restart nothing would then prove that the slot is the same.
+    await onHeir.up.run("BEGIN; SELECT pg_logical_emit_message(true, 'test', ''); PREPARE TRANSACTION 'across'");
     await primary.stop();
 
     const moved = on(rig, onHeir, heir);
@@ -71,6 +74,7 @@ describe.each([16, 18])("on PostgreSQL %i", (major) => {
     await moved.up.run(WRITE);
     await fails(onHeir, "replica_promoted");
     if (major === 18) await heir.restart();
+    await moved.up.run("ROLLBACK PREPARED 'across'");
     await follow(sibling, heir);
     await fails(onSibling, "timeline_changed");
     const signal = path.join(primary.directory, "standby.signal");
@@ -223,7 +227,9 @@ test("a stream that lived through a promotion continues from its position on the
   // With that sender stopped the worker cannot see the promotion, while its stream goes on.
   await primary.stop();
   const watcher = await until("the sender that watches the timeline", async () => {
-    return (await standby.query("postgres", "SELECT pid FROM pg_stat_replication WHERE state = 'startup'"))[0]?.pid;
+    // The copy's sender looks the same until it has ended.
+    const senders = await standby.query("postgres", "SELECT pid, state FROM pg_stat_replication ORDER BY state");
+    return senders.map(({ state }) => state).join() === "startup,streaming" && senders[0].pid;
   });
   process.kill(watcher, "SIGSTOP");
   try {

@@ -36,6 +36,11 @@ const labelled = (component: string) => ({ namespace, labelSelector: `app.kubern
 const pods = async (component = "worker") => (await plane.core.listNamespacedPod(labelled(component))).items;
 const deployments = async () => (await plane.apps.listNamespacedDeployment(labelled("worker"))).items;
 const onePod = (component?: string) => until("a pod is made", async () => (await pods(component))[0]);
+const scalesTo = (replicas: number) =>
+  until(`one Deployment of ${replicas}`, async () => {
+    const found = await deployments();
+    return found.length === 1 && found[0]!.spec!.replicas === replicas;
+  });
 const view = () => product.api("GET", `/sources/${NAME}`);
 
 async function readSecret(name: string) {
@@ -165,18 +170,19 @@ test("a Deployment that somebody removes is made again, and what somebody adds t
   await until("it is back", async () => (await deployments())[0]!.metadata!.uid !== uid);
   const spec = { replicas: 3, template: { spec: { nodeSelector: { disk: "fast" } } } };
   await plane.apps.patchNamespacedDeployment({ namespace, name: name!, body: { spec } }, MERGE);
-  await until("it has one replica again", async () => (await deployments())[0]!.spec!.replicas === 1);
+  await scalesTo(1);
   expect((await deployments())[0]!.spec!.template.spec!.nodeSelector).toEqual({ disk: "fast" });
 });
 
 test("pause scales to zero, and resume back to one", async () => {
   await product.api("POST", `/sources/${NAME}/pause`);
+  await scalesTo(0);
   await until("no pod is left", async () => (await pods()).length === 0);
-  expect(await deployments()).toMatchObject([{ spec: { replicas: 0 } }]);
   expect(await worker.stop()).toBe(0);
   expect(await view()).toMatchObject({ status: "paused", worker: { status: "stopped" } });
 
   await product.api("POST", `/sources/${NAME}/resume`);
+  await scalesTo(1);
   worker = await runPod(await onePod());
   await expectReplication();
 });

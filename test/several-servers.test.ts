@@ -23,6 +23,7 @@ beforeAll(async () => {
     env: { TIDEMARK_SECRET_KEY: newSecretKey(), TIDEMARK_TOKEN: newSecretKey() },
   };
   first = await startProduct(options);
+  await until("the first is the supervisor", async () => (await workersOf(first)).length);
   second = await startProduct(options);
   pair = await createPair(server, "CREATE TABLE notes (id int PRIMARY KEY)");
 });

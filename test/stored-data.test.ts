@@ -27,6 +27,7 @@ import {
 import { startEngine, type Engine } from "./support/engine";
 import { Pair, Side } from "./support/rig";
 import { runProgram } from "./support/run-program";
+import { until } from "./support/until";
 
 let engine: Engine;
 
@@ -89,12 +90,12 @@ test.each(keptSamples())("the sample %s is migrated, and streams on", async (nam
   await pair.up.run(`INSERT INTO orders (note) VALUES ('later'); DELETE FROM orders WHERE id = 2;
     INSERT INTO visits VALUES ('/later'); UPDATE stock SET count = 3 WHERE id = 3`);
   await pair.expectEqual(["public.orders", "public.visits"]);
-  expect(await pair.table("stock")).toMatchObject({ status: "held" });
+  await pair.tableBecomes("stock", { status: "held" });
   await pair.down.run("ALTER TABLE stock DROP CONSTRAINT in_the_way");
   await pair.tableBecomes("stock", { status: "streaming" });
   await pair.expectEqual();
 
-  expect(await pair.down.value("SELECT last_value::int FROM orders_id_seq")).toBeGreaterThanOrEqual(3);
+  await until("the sequence follows", () => pair.down.value("SELECT last_value >= 3 FROM orders_id_seq"));
   expect(await pair.down.value("SELECT version FROM tidemark.format")).toBe(MIGRATIONS.length);
   expect(await pair.view()).toMatchObject({ status: "running", generation: 1 });
   // Version 3 kept too little to prove that an enum, or a table that cannot take its changes, is as it was.
