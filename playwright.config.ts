@@ -6,11 +6,12 @@ export default defineConfig({
   workers: 1,
   forbidOnly: Boolean(process.env.CI),
   reporter: "list",
-  timeout: 180_000,
-  expect: { timeout: 45_000 },
+  // Only backstops, wide enough for a machine that is running the other tests too.
+  timeout: 600_000,
+  expect: { timeout: 90_000 },
   use: {
     viewport: { width: 1360, height: 900 },
-    actionTimeout: 45_000,
+    actionTimeout: 90_000,
     screenshot: "only-on-failure",
     launchOptions: {
       executablePath: await ensureChromium(),

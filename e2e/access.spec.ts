@@ -1,5 +1,5 @@
 import { expect, test } from "./support/fixtures";
-import { button } from "./support/pages";
+import { button, visit } from "./support/pages";
 
 test.use({ signedIn: false });
 
@@ -8,7 +8,7 @@ test("signing in needs the token, returns to the page that was wanted, and can b
   product,
   context,
 }) => {
-  await page.goto("/new");
+  await visit(page, "/new");
   await page.getByLabel("Token", { exact: true }).fill("not the token");
   await button(page, "Sign in").click();
   await expect(page.getByText("That token is wrong")).toBeVisible();

@@ -1,6 +1,6 @@
 import { expect, test } from "./support/fixtures";
 import { inspect } from "./support/looks";
-import { button, depthsOf, section, tableRow } from "./support/pages";
+import { button, depthsOf, section, tableRow, visit } from "./support/pages";
 
 test("the pages before a source exists", async ({ page }) => {
   await expect(page.getByText("No sources yet")).toBeVisible();
@@ -10,13 +10,12 @@ test("the pages before a source exists", async ({ page }) => {
   await expect(page.getByRole("heading", { name: "No source is named “absent”" })).toBeVisible();
   await inspect(page, "no-such-source");
 
-  await button(page, "Sign out").click();
+  await visit(page, "/sign-in");
   await expect(page.getByRole("heading", { name: "Sign in" })).toBeVisible();
   await inspect(page, "sign-in");
 });
 
 test("a source in trouble, and its dialogs", async ({ page, databases }) => {
-  test.slow();
   await databases.upstream(
     "CREATE TABLE sizes (id int PRIMARY KEY); INSERT INTO sizes VALUES (1); CREATE TABLE spare ()",
   );
@@ -31,7 +30,7 @@ test("a source in trouble, and its dialogs", async ({ page, databases }) => {
   await inspect(page, "sources");
 
   await page.getByRole("link", { name: databases.name }).click();
-  await expect(tableRow(page, "public.sizes")).toContainText("Drift");
+  await expect(tableRow(page, "public.sizes")).toContainText("Drift: 1 change");
   await expect.poll(async () => (await depthsOf(page, "Source")).length).toBeGreaterThan(3);
   await databases.stopTraffic();
   await inspect(page, "source");
@@ -71,6 +70,8 @@ test("a source in trouble, and its dialogs", async ({ page, databases }) => {
   await expect(section(page, "Refreshes")).toContainText("Preview of public.pgbench_branches");
 
   await page.getByRole("link", { name: "public.pgbench_tellers" }).press("Enter");
+  // The source's page has the same event and the same line.
+  await expect(page.getByRole("heading", { level: 2, name: "public.pgbench_tellers" })).toBeVisible();
   await expect(section(page, "Events")).toContainText("Held");
   await expect.poll(async () => (await depthsOf(page, "public.pgbench_tellers")).length).toBeGreaterThan(3);
   await inspect(page, "table");

@@ -1,17 +1,16 @@
 import { startProduct } from "../test/support/product";
 import { expect, test } from "./support/fixtures";
-import { button, depthsOf, expectOffsetToRise, offsetOf, section, tableRow } from "./support/pages";
+import { button, chartMark, depthsOf, expectOffsetToRise, offsetOf, section, tableRow } from "./support/pages";
 
 test.use({ signedIn: false });
 
 test("each of the demo's buttons makes trouble that the page explains and mends", async ({ page }) => {
-  test.slow();
   const demo = await startProduct({ command: "demo" });
   const [overview, problems, dialog] = [section(page, "Overview"), section(page, "Problems"), page.getByRole("dialog")];
   const [held, other] = ["public.orders", "public.carts"];
   try {
     await page.goto(`${demo.url}/sign-in#token=${demo.token}`);
-    await expect(page.getByText("The copy is current.")).toHaveCount(2, { timeout: 120_000 });
+    await expect(page.getByText("The copy is current.")).toHaveCount(2, { timeout: 240_000 });
 
     await test.step("a locked table is held, and its line stands still while the others rise", async () => {
       await button(page, "Lock a table").click();
@@ -28,7 +27,7 @@ test("each of the demo's buttons makes trouble that the page explains and mends"
     await test.step("a schema change is followed and marked", async () => {
       await button(page, "Change a schema").click();
       await expect(section(page, "Events")).toContainText("points_1");
-      await expect(section(page, "Offsets").locator('line[name="Schema change"]')).toBeAttached();
+      await expect(chartMark(page, "Schema change")).toBeAttached();
     });
 
     await test.step("damage shows as drift, and the notice's button repairs it", async () => {
@@ -38,7 +37,7 @@ test("each of the demo's buttons makes trouble that the page explains and mends"
       await button(dialog, "Refresh 1 table").click();
       await expect(dialog).toContainText("1 deleted");
       await button(dialog, "Close").click();
-      await expect(section(page, "Offsets").locator('line[name="Refresh"]')).toBeAttached();
+      await expect(chartMark(page, "Refresh")).toBeAttached();
       await expect(overview).toContainText("The copy is current.");
     });
 

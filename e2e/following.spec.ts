@@ -1,6 +1,6 @@
 import { expect, test } from "./support/fixtures";
 import { inspect } from "./support/looks";
-import { button, section, tableRow } from "./support/pages";
+import { button, openTab, section, tableRow } from "./support/pages";
 
 test("a held schema change is approved on the page, and locked sequences show their positions", async ({
   page,
@@ -11,16 +11,16 @@ test("a held schema change is approved on the page, and locked sequences show th
     CREATE SEQUENCE countdown INCREMENT -1 MINVALUE -99 CYCLE`);
   await databases.createSource({ schema_changes: "hold", sequences: "locked" });
   await page.goto(databases.sourcePath);
-  await databases.upstream(
-    "ALTER TABLE orders ADD note text DEFAULT 'none'; CREATE INDEX ON orders (note); INSERT INTO orders DEFAULT VALUES",
-  );
+  await databases.upstream(`
+    BEGIN; ALTER TABLE orders ADD note text DEFAULT 'none'; CREATE INDEX ON orders (note); COMMIT;
+    INSERT INTO orders DEFAULT VALUES`);
   await expect(section(page, "Problems")).toContainText(`ALTER TABLE "public"."orders" ADD COLUMN "note" text`);
   await expect(section(page, "Problems")).toContainText(`CREATE INDEX "orders_note_idx"`);
   await button(page, "Approve the change of public.orders").click();
   await expect(section(page, "Events")).toContainText("Followed in place");
   expect(await databases.differencesOnceCaughtUp()).toEqual([]);
 
-  await page.getByRole("link", { name: "Sequences" }).click();
+  await openTab(page, "Sequences");
   await expect(tableRow(page, "public.orders_id_seq")).toContainText(/1,201.*Locked/);
   await inspect(page, "sequences");
   await databases.destination(await page.getByText("SELECT tidemark.release_sequences").innerText());

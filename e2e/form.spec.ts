@@ -2,7 +2,7 @@ import { startPostgres } from "../test/support/postgres";
 import { OWNER } from "./support/databases";
 import { expect, test } from "./support/fixtures";
 import { inspect } from "./support/looks";
-import { button, enterConnection, openStep, section, tableRow } from "./support/pages";
+import { button, enterConnection, openStep, section, tableRow, visit } from "./support/pages";
 
 test("the form names what is wrong, and the SQL that it offers mends it", async ({
   page,
@@ -16,11 +16,12 @@ test("the form names what is wrong, and the SQL that it offers mends it", async 
     `CREATE TABLE ${table} (id int PRIMARY KEY); INSERT INTO ${table} VALUES (1)`,
   );
   await page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
-  await page.goto("/new");
+  await visit(page, "/new");
 
   const upstream = await enterConnection(page, "Upstream", upstreamServer.url("absent", OWNER));
   await expect(upstream.getByRole("alert")).toContainText("absent");
   await enterConnection(page, "Upstream", ` ${databases.upstreamUrl} `);
+  await expect(upstream.getByRole("status")).toContainText("Primary");
   await expect(button(page, "Continue")).toBeDisabled();
   const destination = page.getByRole("group", { name: "Destination connection" });
   const { hostname, port } = new URL(databases.destinationUrl);
@@ -84,7 +85,7 @@ test("for a standby the form asks for its primary, and replicates a schema from 
   await upstreamServer.query(databases.name, `GRANT EXECUTE ON FUNCTION pg_log_standby_snapshot() TO ${OWNER}`);
   const standby = await startPostgres({ standbyOf: upstreamServer, settings: { hot_standby_feedback: "on" } });
   try {
-    await page.goto("/new");
+    await visit(page, "/new");
     const upstream = await enterConnection(page, "Upstream", standby.url(databases.name, OWNER));
     await expect(upstream.getByRole("status")).toContainText("Standby");
     await enterConnection(page, "Primary of the standby", databases.upstreamUrl);

@@ -6,7 +6,6 @@ test("a database is verified, repaired and cut over, and a late write raises the
   page,
   databases,
 }) => {
-  test.slow();
   await databases.upstream(`
     CREATE TABLE colours (id serial PRIMARY KEY, name text); INSERT INTO colours (name) VALUES ('red'), ('green'), ('blue');
     CREATE TABLE paints (id serial PRIMARY KEY, colour int REFERENCES colours);

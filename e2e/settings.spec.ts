@@ -3,12 +3,12 @@ import { readSurface } from "../test/support/surface";
 import { WebhookListener } from "../test/support/webhook-listener";
 import { expect, test } from "./support/fixtures";
 import { inspect } from "./support/looks";
-import { button, section } from "./support/pages";
+import { button, section, visit } from "./support/pages";
 
 const MARKUP = "<img src=x onerror=alert(1)>";
 
 test("a token is made, used in another browser and revoked", async ({ page, browser, product }) => {
-  await page.goto("/settings");
+  await visit(page, "/settings");
   await button(page, "New token").click();
   await page.getByLabel("Name").fill("Grafana");
   await inspect(page, "new-token", { isOverlay: true });
@@ -34,7 +34,6 @@ test("a webhook hears of a held table, whose name and error stay text on every p
   databases,
   product,
 }) => {
-  test.slow();
   const listener = await WebhookListener.start();
   const violations: string[] = [];
   page.on("console", (message) => {
@@ -44,9 +43,8 @@ test("a webhook hears of a held table, whose name and error stay text on every p
   await databases.upstream(`CREATE TABLE ${table} (id serial PRIMARY KEY)`);
   await databases.createSource();
   await databases.destination(`ALTER TABLE ${table} ADD CONSTRAINT "${MARKUP}!" CHECK (id < 0)`);
-  await databases.upstream(`INSERT INTO ${table} VALUES (1)`);
 
-  await page.goto("/settings");
+  await visit(page, "/settings");
   await button(page, "Add webhook").click();
   await page.getByLabel("URL").fill(`http://${listener.host}/services/hush`);
   await page.getByLabel("Name").fill("ops");
@@ -54,6 +52,8 @@ test("a webhook hears of a held table, whose name and error stay text on every p
   await button(page, "Send a test to ops").click();
   await expect(page.getByText("The test was delivered.")).toBeVisible();
 
+  // Only now: an alert that fired before there was a webhook would not be sent to it.
+  await databases.upstream(`INSERT INTO ${table} VALUES (1)`);
   await page.getByLabel("Table held, in seconds").fill("0");
   await page.getByLabel("Lag, in seconds").clear();
   await button(page, "Save limits").click();

@@ -3,6 +3,7 @@ import { expect, test } from "./support/fixtures";
 import {
   button,
   chartLine,
+  chartMark,
   depthsOf,
   enterConnection,
   expectOffsetToRise,
@@ -11,6 +12,9 @@ import {
   section,
   tableRow,
 } from "./support/pages";
+
+/** Reports that are this far apart are drawn with a gap between them. */
+const GAP_MS = 4000;
 
 const NOTES = "CREATE TABLE notes (id int PRIMARY KEY)";
 
@@ -24,6 +28,7 @@ const GATED_NOTES = `
 test("a source made in the form copies a database under traffic, pauses, resumes and is deleted", async ({
   page,
   databases,
+  product,
 }) => {
   await databases.startPgbench();
   await databases.upstream(`${NOTES}; INSERT INTO notes SELECT generate_series(1, 1000); ANALYZE notes`);
@@ -78,12 +83,17 @@ test("a source made in the form copies a database under traffic, pauses, resumes
     await databases.upstream("INSERT INTO notes VALUES (0)");
     // The line's end moves off the chart's right edge as time passes with no report.
     const lineEnd = async () => (await pointsOf(page, "Source")).at(-1)!.x;
-    await expect.poll(lineEnd).toBeLessThan((await lineEnd()) - 150);
+    await expect.poll(lineEnd).toBeLessThan(await lineEnd());
+    const unreportedMs = async () => {
+      const { until, points } = await product.api("GET", `${databases.sourcePath}/history`);
+      return Date.parse(until) - Date.parse(points.at(-1).at);
+    };
+    await expect.poll(unreportedMs).toBeGreaterThanOrEqual(GAP_MS);
     expect(await databases.destination("SELECT count(*) FROM notes")).toBe("1000");
     await button(page, "Resume").click();
     await expect(status).toHaveText("Running");
     await expect(chartLine(page, "Source"), "the pause is a gap in the line").toHaveAttribute("d", /^M.+M/);
-    await expect(section(page, "Offsets").locator('line[name="Restart"]')).toBeAttached();
+    await expect(chartMark(page, "Restart")).toBeAttached();
     expect(await databases.differencesOnceCaughtUp()).toEqual([]);
     await expect(section(page, "Overview")).toContainText("0 regressions");
   });

@@ -73,8 +73,6 @@ test("a changed password fails a source, and is mended with no new copy; a read-
 
   await test.step("read-only", async () => {
     const { token } = await product.api("POST", "/tokens", { name: "onlooker", role: "read_only" });
-    await button(page, "Sign out").click();
-    await page.waitForURL("/sign-in");
     await page.goto(`/sign-in?next=${databases.sourcePath}#token=${token}`);
     await expect(tableRow(page, "public.notes")).toContainText(/Streaming.*Equal/);
     const changing = page.getByRole("button", {

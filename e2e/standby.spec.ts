@@ -4,7 +4,7 @@ import { startPostgres } from "../test/support/postgres";
 import { OWNER } from "./support/databases";
 import { expect, test } from "./support/fixtures";
 import { inspect } from "./support/looks";
-import { button, expectOffsetToRise, section } from "./support/pages";
+import { button, expectOffsetToRise, openTab, section } from "./support/pages";
 
 test("a standby is watched, promoted and recovered", async ({ page, product, databases, upstreamServer }) => {
   const { name, sourcePath } = databases;
@@ -24,14 +24,14 @@ test("a standby is watched, promoted and recovered", async ({ page, product, dat
     await standby.query(name, "SELECT pg_wal_replay_resume()");
 
     await standby.psql(name, "ALTER SYSTEM SET hot_standby_feedback = on; SELECT pg_reload_conf()");
-    await page.getByRole("link", { name: "Horizons" }).click();
+    await openTab(page, "Horizons");
     await expect(section(page, "On the primary")).toContainText("Tidemark’s horizon guard");
     await expect(section(page, "On the standby")).toContainText("Goes when the source is deleted.");
     await expect(page.getByText(/^The two horizons of .* are merged\.$/)).toBeVisible();
     await expect(section(page, "Over time").locator(`path[name="tidemark_${name} on the standby"]`)).toBeAttached();
     await inspect(page, "horizons");
 
-    await page.getByRole("link", { name: "Overview" }).click();
+    await openTab(page, "Overview");
     await standby.promote();
     await databases.stopTraffic();
     await expect(section(page, "Problems")).toContainText("The upstream standby has been promoted.");

@@ -1,5 +1,5 @@
 import { expect, test } from "./support/fixtures";
-import { button, enterConnection, expectOffsetToRise, section, tableRow } from "./support/pages";
+import { button, enterConnection, expectOffsetToRise, section, tableRow, visit } from "./support/pages";
 
 const COLOURS = `
   CREATE TABLE colours (id int PRIMARY KEY, name text);
@@ -96,7 +96,7 @@ test("of thousands of tables only those in view are rendered, and any can be fou
   product,
 }) => {
   await databases.upstream("SELECT format('CREATE TABLE t%s ()', n) FROM generate_series(1000, 3999) n \\gexec");
-  await page.goto("/new");
+  await visit(page, "/new");
   await enterConnection(page, "Upstream", databases.upstreamUrl);
   await enterConnection(page, "Destination", databases.destinationUrl);
   await button(page, "Continue").click();

@@ -15,8 +15,20 @@ const LOOKS = [
   { colorScheme: "light", width: 1360, isChecked: true },
 ] as const;
 
+/** A page that takes itself for hidden stops polling. Axe would misjudge elements that are replaced as it runs. */
+async function holdStill(page: Page) {
+  await page.evaluate(() => {
+    Object.defineProperty(document, "visibilityState", { value: "hidden", configurable: true });
+  });
+  return () => page.evaluate(() => Reflect.deleteProperty(document, "visibilityState"));
+}
+
 /** The view fits the screen's width, and axe finds nothing in it. */
 export async function inspect(page: Page, view: string, { isOverlay = false } = {}) {
+  // After a link, the title may come later than the page.
+  await expect(page).toHaveTitle(/\S/);
+  await expect(page.getByRole("status").filter({ hasText: /^Loading/ })).toHaveCount(0);
+  const release = await holdStill(page);
   for (const { colorScheme, width, isChecked } of LOOKS.filter(({ isChecked }) => isChecked || TAKES_SCREENSHOTS)) {
     const look = `${view}-${colorScheme}-${width}`;
     await page.emulateMedia({ colorScheme });
@@ -35,4 +47,5 @@ export async function inspect(page: Page, view: string, { isOverlay = false } = 
     }
     if (TAKES_SCREENSHOTS) await page.screenshot({ path: test.info().outputPath(`${look}.png`), fullPage: !isOverlay });
   }
+  await release();
 }

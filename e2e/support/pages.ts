@@ -2,6 +2,13 @@ import type { Page } from "@playwright/test";
 import { parseLsn } from "../../lib/domain/lsn";
 import { expect } from "./fixtures";
 
+/** For a page whose controls are in the server's HTML: what is typed or pressed before it is hydrated is lost. */
+export async function visit(page: Page, address: string) {
+  await page.goto(address);
+  // Next.js adds this in an effect of the whole tree.
+  await page.locator("next-route-announcer").waitFor({ state: "attached" });
+}
+
 export function section(page: Page, name: string) {
   return page.getByRole("region", { name, exact: true });
 }
@@ -32,6 +39,11 @@ export function chartLine(page: Page, name: string) {
   return section(page, "Offsets").locator(`path[name="${name}"]`);
 }
 
+/** A mark of the offsets chart. Events that are close share one, so their number depends on the machine's speed. */
+export function chartMark(page: Page, name: string) {
+  return section(page, "Offsets").locator(`line[name="${name}"]`).first();
+}
+
 /** Oldest first. Read from an attribute in one step, since each drawing replaces the element. */
 export async function pointsOf(page: Page, name: string) {
   const outline = (await chartLine(page, name).getAttribute("d")) ?? "";
@@ -50,8 +62,11 @@ export async function enterConnection(page: Page, label: string, url: string) {
   return page.getByRole("group", { name: `${label} connection` });
 }
 
+/** Waits for the new page, since the old one has the same header and problems. */
 export async function openTab(page: Page, name: string) {
-  await page.getByRole("navigation", { name: "Pages of this source" }).getByRole("link", { name }).click();
+  const tab = page.getByRole("navigation", { name: "Pages of this source" }).getByRole("link", { name });
+  await tab.click();
+  await expect(tab).toHaveAttribute("aria-current", "page");
 }
 
 /** Goes to a step of the creation form. */
