@@ -193,7 +193,9 @@ describe("tokens and sessions", () => {
       second.call("POST", "/api/v1/sources/shop/verify", {}, ada),
       act(second, "refreshTablesAction", ["shop", { tables: ["notes"] }], await signIn(bo)),
     ]);
+    // Neither job may reach into a later test.
     await caughtUp();
+    await until("it is verified", async () => (await first.api("GET", "/sources/shop/migration")).verify.ended_at);
     const { events } = await first.api("GET", "/sources/shop/events");
     const actorOf = (code: string) => events.find((event: any) => event.code === code).actor;
     expect(["source_created", "verify_requested", "refresh_requested"].map(actorOf)).toEqual(["admin", "Ada L.", "bo"]);
@@ -451,10 +453,9 @@ describe("secrets and logs", () => {
     const earlier = first.log().length;
     await send(first, surface.actions[0]!.page, { method: "POST", headers, body: "not arguments" });
     await until("the web server logs", () => first.log().includes("tidemark web", earlier));
-    const records = (first.log() + second.log())
-      .trim()
-      .split("\n")
-      .map((line) => JSON.parse(line));
+    // What follows the last newline has not arrived whole.
+    const lines = [first, second].flatMap((product) => product.log().split("\n").slice(0, -1));
+    const records = lines.map((line) => JSON.parse(line));
     for (const record of records) expect(Object.keys(record)).toEqual(expect.arrayContaining(["level", "time", "msg"]));
     expect(records.map(({ name }) => name)).toEqual(expect.arrayContaining(["tidemark", "worker"]));
   });

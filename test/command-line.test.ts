@@ -108,6 +108,7 @@ describe("the verbs", () => {
       [2, ["create", "x", `--upstrem=${urlOf("shop")}`]],
       [2, ["delete", "shop"]],
       [2, ["pause", ""]],
+      [2, ["status", "--watch"]],
       [3, ["list", "--url", `http://127.0.0.1:${await freePort()}`]],
       [4, ["list"], { TIDEMARK_TOKEN: "" }],
       [4, ["pause", "shop"], { TIDEMARK_TOKEN: reader }],
@@ -144,8 +145,17 @@ describe("the verbs", () => {
     expect(waiting.output().split("\x1b[2K").at(-1)).toMatch(/\[\?25h.*Caught up to/s);
   });
 
-  it("pauses, and starts, lists and cancels a job that has to wait", async () => {
+  it("pauses, which status --watch shows as it happens, until Ctrl-C gives the cursor back", async () => {
+    const watching = await onTerminal("tidemark status shop --watch");
+    await watching.shows("running");
     expect((await cli.json("pause", "shop")).status).toBe("paused");
+    await watching.shows("paused");
+    watching.type("\x03");
+    expect((await watching.ended).code).toBe(130);
+    expect(watching.output().split("paused").at(-1)).toContain("\x1b[?25h");
+  });
+
+  it("starts, lists and cancels a job that has to wait for the source to resume", async () => {
     const { id } = await cli.json("refresh", "shop", "offers");
     const [check, waited, jobs] = await Promise.all([
       cli.run(["status", "shop", "--check"]),

@@ -103,7 +103,8 @@ test("the demo replicates a busy shop, and leaves nothing behind", async () => {
   await until("more orders arrive", async () => (await orders()).updates_committed > updates_committed);
 
   const processes = await descendantsOf(demo.pid);
-  const clusters = processes.flatMap(({ command }) => /postgres -D (.*) -p/.exec(command)?.[1] ?? []);
+  // A backend that has just been forked still shows its server's command line.
+  const clusters = [...new Set(processes.flatMap(({ command }) => /postgres -D (.*) -p/.exec(command)?.[1] ?? []))];
   expect(clusters.map((each) => path.basename(each)).sort()).toEqual(["data", "destination", "standby", "upstream"]);
   expect(await demo.stop("SIGINT")).toBe(0);
   expect(await survivorsOf(processes)).toEqual([]);

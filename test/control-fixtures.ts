@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import path from "node:path";
-import { expect } from "vitest";
+import { afterAll, beforeAll, expect } from "vitest";
 import { Refusal } from "../lib/domain/problem";
 import type { ExportReport, ProgressReport, WorkerReport } from "../lib/domain/report";
 import { migrateStore } from "../lib/store/migrate";
-import { openStore } from "../lib/store/store";
-import type { TestPostgres } from "./support/postgres";
+import { openStore, type Store } from "../lib/store/store";
+import { startPostgres, type PostgresOptions, type TestPostgres } from "./support/postgres";
 
 export const MIGRATIONS = path.join(import.meta.dirname, "../drizzle");
 
@@ -17,6 +17,21 @@ export async function createStore(server: TestPostgres, database = "store") {
   const store = openStore({ url: await server.createDatabase(database), secretKey: newSecretKey() });
   await migrateStore(store, MIGRATIONS);
   return store;
+}
+
+/** A server with a store in it, which `receive` is given before the file's first test. No worker runs. */
+export function useStore(receive: (made: { server: TestPostgres; store: Store }) => void, options?: PostgresOptions) {
+  let server: TestPostgres;
+  let store: Store;
+  beforeAll(async () => {
+    server = await startPostgres(options);
+    store = await createStore(server);
+    receive({ server, store });
+  });
+  afterAll(async () => {
+    await store.close();
+    await server.destroy();
+  });
 }
 
 let pairs = 0;

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { applyChanges, type LiveSource } from "../app/_client/live-source";
 import { fixScript } from "../app/(console)/new/fix-script";
 import { createSource } from "../lib/operations/create-source";
@@ -12,21 +12,12 @@ import { listEvents } from "../lib/operations/list-events";
 import { saveMigrationProgress } from "../lib/store/verify-cutover";
 import type { Store } from "../lib/store/store";
 import { openWorkerLink } from "../lib/store/worker-link";
-import { createPair, createStore, problem, reportAt } from "./control-fixtures";
-import { startPostgres, type TestPostgres } from "./support/postgres";
+import { createPair, problem, reportAt, useStore } from "./control-fixtures";
+import type { TestPostgres } from "./support/postgres";
 
 let server: TestPostgres;
 let store: Store;
-
-beforeAll(async () => {
-  server = await startPostgres();
-  store = await createStore(server);
-});
-
-afterAll(async () => {
-  await store.close();
-  await server.destroy();
-});
+useStore((made) => ({ server, store } = made));
 
 async function newSource() {
   const { id, name } = await createSource(store, (await createPair(server)).definition);
@@ -85,8 +76,9 @@ test("a held table's lag goes on rising across a restart, which the chart marks"
   expect(tables.lag_seconds).toBeGreaterThanOrEqual(150);
   expect((await getHistory(store, name)).marks).toMatchObject([{ kind: "restart", table: null }]);
 
-  await server.query("store", "UPDATE tidemark_store.samples SET second = second - 10000 WHERE source_id = $1", [id]);
-  await server.query("store", "UPDATE tidemark_store.samples SET second = second + 9990 WHERE source_id = $1", [id]);
+  // In two steps, so that no samples collide, and in one transaction, so that the thinning never sees them old.
+  const shift = (by: string) => `UPDATE tidemark_store.samples SET second = second ${by} WHERE source_id = '${id}';`;
+  await server.query("store", shift("- 10000") + shift("+ 9990"));
   const lags = (await getTrends(store))[name]!.lag_seconds;
   expect([lags[0], lags.findLast((lag) => lag !== null)]).toEqual([null, tables.lag_seconds]);
 

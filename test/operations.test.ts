@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { chooseTables } from "../lib/domain/selection";
 import { addTables } from "../lib/operations/add-tables";
 import { cancelJob } from "../lib/operations/cancel-job";
@@ -26,11 +26,11 @@ import { listWantedWorkers, recordWorkerState } from "../lib/store/supervision";
 import { openWorkerLink } from "../lib/store/worker-link";
 import {
   createPair,
-  createStore,
   newSecretKey,
   problem,
   refusalOf,
   reportAt,
+  useStore,
   type ExportFields,
 } from "./control-fixtures";
 import { startPostgres, type TestPostgres } from "./support/postgres";
@@ -49,16 +49,7 @@ const FAR_AHEAD = "FF/0";
 
 let server: TestPostgres;
 let store: Store;
-
-beforeAll(async () => {
-  server = await startPostgres();
-  store = await createStore(server);
-});
-
-afterAll(async () => {
-  await store.close();
-  await server.destroy();
-});
+useStore((made) => ({ server, store } = made));
 
 /** No worker runs: a test stores the reports that it needs. */
 async function newSource(fields: object = {}, destinationSql = "") {
@@ -538,7 +529,7 @@ describe("deleting a source", () => {
 
   test("changes nothing while a server is out of reach, unless it is forced", async () => {
     const { name, destination, traces } = await sourceWithSlot();
-    await server.query("postgres", `DROP DATABASE ${destination}`);
+    await server.query("postgres", `DROP DATABASE ${destination} WITH (FORCE)`);
     await expectRefusal(409, "cleanup_failed", () => deleteSource(store, name, {}));
     expect(await traces()).toHaveLength(2);
     expect((await deleteSource(store, name, { force: true })).left).toEqual([expect.stringContaining("destination")]);
@@ -557,18 +548,22 @@ describe("deleting a source", () => {
         primary_url: definition.upstream_url,
         destination_url: (await createPair(server)).definition.destination_url,
       });
-      const toPrimary = () => waitForSource(store, name, { relative_to: "primary" });
+      const wait = (relative_to: string) => waitForSource(store, name, { relative_to, timeout_seconds: 60 });
       const link = openWorkerLink(store, created.id);
+      // One at a time, as a worker's are: an answer to an earlier request must not overwrite a later one.
+      let reports = Promise.resolve();
       const stop = link.watch(() => {
-        void link
-          .readAssignment()
-          .then((now) => now && link.saveReport(reportAt(FAR_AHEAD, [], { sync_completed: now.syncRequested })));
+        reports = reports.then(async () => {
+          const { syncRequested } = (await link.readAssignment())!;
+          await link.saveReport(reportAt(FAR_AHEAD, [], { sync_completed: syncRequested }));
+        });
       });
-      expect([await waitForSource(store, name, {}), await toPrimary()]).toMatchObject([
+      expect([await wait("upstream"), await wait("primary")]).toMatchObject([
         { relative_to: "standby" },
         { relative_to: "primary" },
       ]);
       stop();
+      await reports;
       await recordWorkerState(store, created.id, { status: "stopped" });
 
       await primary.stop();

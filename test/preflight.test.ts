@@ -5,7 +5,7 @@ import { inspectConnection } from "../lib/operations/inspect-connection";
 import { preflight } from "../lib/operations/preflight";
 import { freePort } from "../lib/cluster/free-port";
 import type { Store } from "../lib/store/store";
-import { createPair, createStore, refusalOf } from "./control-fixtures";
+import { createPair, refusalOf, useStore } from "./control-fixtures";
 import { startPostgres, type PostgresOptions, type TestPostgres } from "./support/postgres";
 import { until } from "./support/until";
 
@@ -21,15 +21,8 @@ async function start(options?: PostgresOptions) {
   return started;
 }
 
-beforeAll(async () => {
-  server = await start({ settings: { max_slot_wal_keep_size: "1GB" } });
-  store = await createStore(server);
-});
-
-afterAll(async () => {
-  await store.close();
-  await Promise.all(servers.map((started) => started.destroy()));
-});
+useStore((made) => ({ server, store } = made), { settings: { max_slot_wal_keep_size: "1GB" } });
+afterAll(() => Promise.all(servers.map((started) => started.destroy())));
 
 async function problemsOf(definition: object) {
   return (await preflight(store, definition)).checks.filter(({ level }) => level !== "ok");

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { checkHealth } from "../lib/operations/check-health";
 import { createSource } from "../lib/operations/create-source";
 import { getHistory } from "../lib/operations/get-history";
@@ -12,22 +12,13 @@ import { requestSync } from "../lib/store/sources";
 import { openStore, type Store } from "../lib/store/store";
 import { holdSupervisorLock, listWantedWorkers, recordWorkerState } from "../lib/store/supervision";
 import { openWorkerLink } from "../lib/store/worker-link";
-import { createPair, createStore, MIGRATIONS, newSecretKey, problem, reportAt } from "./control-fixtures";
-import { startPostgres, type TestPostgres } from "./support/postgres";
+import { createPair, createStore, MIGRATIONS, newSecretKey, problem, reportAt, useStore } from "./control-fixtures";
+import type { TestPostgres } from "./support/postgres";
 import { until } from "./support/until";
 
 let server: TestPostgres;
 let store: Store;
-
-beforeAll(async () => {
-  server = await startPostgres();
-  store = await createStore(server);
-});
-
-afterAll(async () => {
-  await store.close();
-  await server.destroy();
-});
+useStore((made) => ({ server, store } = made));
 
 async function newSource() {
   const { id, name } = await createSource(store, (await createPair(server)).definition);
