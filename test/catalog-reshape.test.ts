@@ -128,8 +128,11 @@ async function copied(script: string, majors = [18, 18]) {
   return { upstream, destination, refresh };
 }
 
-function rowsOf(db: OwnedDatabase, tables: TableDefinition[]) {
-  return db.run(tables.map((table) => `SELECT to_jsonb(x) FROM ${quoteName(table)} x ORDER BY 1;`).join(""));
+async function rowsOf({ connection }: OwnedDatabase, tables: TableDefinition[]) {
+  const rows = [];
+  for (const table of tables)
+    rows.push(await connection.rows(`SELECT to_jsonb(x)::text AS row FROM ${quoteName(table)} x ORDER BY 1`));
+  return rows;
 }
 
 /** A NOT NULL constraint that a table shares with its relatives keeps the name that it was made with. */
@@ -156,8 +159,9 @@ describe.each([
       const tables = await refresh(together).catch((cause: unknown) => {
         throw new Error(change, { cause });
       });
-      expect(await dump(destination), change).toEqual(await dump(upstream));
-      expect(await rowsOf(destination, tables), change).toBe(await rowsOf(upstream, tables));
+      const [followed, original] = await Promise.all([dump(destination), dump(upstream)]);
+      expect(followed, change).toEqual(original);
+      expect(await rowsOf(destination, tables), change).toEqual(await rowsOf(upstream, tables));
     }
   });
 });

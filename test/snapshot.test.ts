@@ -9,15 +9,16 @@ const rig = useRig();
 const BIG = `CREATE TABLE big (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, v text NOT NULL CHECK (v <> ''));
   CREATE INDEX big_v ON big (v); INSERT INTO big (v) SELECT md5(g::text) FROM generate_series(1, 50000) g;`;
 
-/** Makes the destination's COPY of `slow` stop at its last row for as long as the returned session lives. */
+/** Stops the destination's COPY of `slow` while the returned session lives, past the first 1,000 rows that it counts. */
 async function gateSlowTable(pair: Pair) {
   await pair.down.run(`CREATE FUNCTION public.gate(int) RETURNS boolean LANGUAGE plpgsql SET lock_timeout = 0
-      AS $$ BEGIN IF $1 = 20000 THEN PERFORM pg_advisory_xact_lock_shared(7); END IF; RETURN true; END $$;
+      AS $$ BEGIN IF $1 = 1500 THEN PERFORM pg_advisory_xact_lock_shared(7); END IF; RETURN true; END $$;
     CREATE TABLE slow (id int PRIMARY KEY CHECK (public.gate(id)), v text)`);
   return pair.down.session("SELECT pg_advisory_lock(7)");
 }
+/** 20 MB, so that what lies behind the gate is more than the sockets hold. */
 const SLOW =
-  "CREATE TABLE slow (id int PRIMARY KEY, v text); INSERT INTO slow SELECT g, repeat('x', 2000) FROM generate_series(1, 40000) g; ANALYZE slow;";
+  "CREATE TABLE slow (id int PRIMARY KEY, v text); INSERT INTO slow SELECT g, repeat('x', 2000) FROM generate_series(1, 10000) g; ANALYZE slow;";
 
 test("a large table is copied in parallel ranges, and gets its own name, indexes and statistics at the end", async () => {
   const pair = await rig.pair(`${BIG} DELETE FROM big WHERE id % 3 = 0`);
@@ -66,13 +67,13 @@ test("during a copy progress shows, readers see no part of it, the slot moves on
   expect(await pair.table("slow")).toMatchObject({
     status: "snapshotting",
     phase: "copy",
-    snapshot_records_known: 40000,
+    snapshot_records_known: 10000,
     snapshot_committed: false,
   });
   expect(await pair.down.value("SELECT count(*)::int FROM slow")).toBe(0);
 
   await pair.up.run(
-    "UPDATE slow SET v = 'during' WHERE id <= 100; DELETE FROM slow WHERE id = 39999; INSERT INTO quick VALUES (1)",
+    "UPDATE slow SET v = 'during' WHERE id <= 100; DELETE FROM slow WHERE id = 9999; INSERT INTO quick VALUES (1)",
   );
   const position = await pair.up.value("SELECT pg_current_wal_flush_lsn()");
   await pair.expectEqual(["public.quick"]);
@@ -134,7 +135,7 @@ test("a copy that outgrows the bound on parked bytes fails, names the limit, and
   expect(failed.error?.message).toContain("parked_bytes_max");
   await pair.expectEqual(["public.quick"]);
   await gate.end();
-  expect(await pair.refresh(["slow"])).toMatchObject({ status: "succeeded", result: { inserted: 40000 } });
+  expect(await pair.refresh(["slow"])).toMatchObject({ status: "succeeded", result: { inserted: 10000 } });
   await pair.expectEqual();
 });
 
@@ -148,7 +149,7 @@ test("a refresh stops a copy under way, and sees it stopped, before it starts", 
   await pair.tableBecomes("slow", { phase: "merge" });
   expect(await pair.down.query(`SELECT FROM pg_stat_activity WHERE pid = ${copier}`)).toEqual([]);
   await gate.end();
-  expect(await pair.jobEnd(id)).toMatchObject({ status: "succeeded", result: { inserted: 40000 } });
+  expect(await pair.jobEnd(id)).toMatchObject({ status: "succeeded", result: { inserted: 10000 } });
   await pair.expectEqual();
 });
 
