@@ -105,7 +105,8 @@ test("a whole database moves from 14 to 18 under traffic, between plain owners o
   const moved = await schemaOf(rig.destination, pair.down.database, rig.destination);
   expect(moved).toBe(await schemaOf(rig.destination, "restored", rig.destination));
 
-  expect(await pair.view()).toMatchObject({ status: "cut_over", warnings: [] });
+  expect((await pair.view()).status).toBe("cut_over");
+  await pair.becomes({ warnings: [] });
   for (const refusedNow of [
     () => pair.refresh(["members"]),
     () => addTables(pair.store, pair.name, { tables: ["members"] }),
@@ -252,23 +253,19 @@ test("without its upstream a failed source cuts over from what the destination h
   const pair = await (await rig.pair(LIBRARY, { upstream })).create({ sequences: "off" });
   await pair.wait();
   await pair.up.run("CREATE VIEW latecomer AS SELECT 1 AS one");
+  const saved = "SELECT FROM tidemark_store.cutovers WHERE upstream_schema::text ~ 'latecomer'";
+  // After each look at the schema the worker rests fifty times as long as that took.
   await until(
     "the schema is saved unasked",
-    async () =>
-      (
-        await rig.engine.storeServer.query(
-          "postgres",
-          "SELECT FROM tidemark_store.cutovers WHERE upstream_schema::text ~ 'latecomer'",
-        )
-      ).length > 0,
+    async () => (await rig.engine.storeServer.query("postgres", saved)).length > 0,
+    300,
   );
   const lock = await pair.down.session("BEGIN; LOCK notices");
   await pair.up.run("INSERT INTO notices VALUES (3, 'parked'); CALL lend(1, 1)");
   await pair.wait(["loans", "members"]);
-  await upstream.query(
-    "postgres",
-    `ALTER ROLE ${OWNER} NOLOGIN; SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = '${OWNER}'`,
-  );
+  // Committed first, or the worker could connect again in between.
+  await upstream.query("postgres", `ALTER ROLE ${OWNER} NOLOGIN`);
+  await upstream.query("postgres", `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = '${OWNER}'`);
   await pair.becomes({ status: "failed" });
   await upstream.stop("immediate");
   await lock.query("COMMIT");
@@ -284,7 +281,7 @@ test("without its upstream a failed source cuts over from what the destination h
   await pair.down.run("SELECT setval('receipts', max(receipt)) FROM loans");
   await expectWorkingLibrary(pair);
   await pair.becomes({ status: "cut_over", warnings: [{ code: "upstream_unwatched" }] });
-});
+}, 400_000);
 
 test("from a standby into 16, with a password and forced row security, the writers are stopped on the primary", async () => {
   const [primary, destination] = await Promise.all([

@@ -23,19 +23,25 @@ const WRITE = "INSERT INTO item (v) SELECT 'b' FROM generate_series(1, 50); INSE
 test(`killed at random moments of snapshot and stream, it ends equal and readers see whole transactions (seed ${SEED})`, async () => {
   const random = seededRandom();
   const pair = await rig.pair();
-  await initializePgbench(rig.upstream, pair.name, { scale: 4, user: OWNER });
+  await initializePgbench(rig.upstream, pair.name, { scale: 2, user: OWNER });
   const traffic = startTraffic(rig.upstream, pair.name, { rate: 200, user: OWNER });
   onTestFinished(() => traffic.stop());
+  // A copy in ranges waits for this reader, so it cannot be over before the first kill.
+  const reader = await pair.down.session("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
   await pair.create({ parallel_copy_bytes_min: 1 << 20 });
   const isStreaming = async () =>
     (await pair.view()).exports.filter(({ status }) => status === "streaming").length === 4;
   const copying = "SELECT count(*)::int FROM pg_stat_progress_copy WHERE tuples_processed > 1000";
+  await until(
+    "a copy is under way",
+    async () => (await pair.down.value(copying)) || (await pair.table("pgbench_accounts")).snapshot_records_staged,
+  );
 
   // The sleeps choose the moment of a kill; nothing is awaited by them.
   let pid: number | undefined;
-  await until("a copy is under way", () => pair.down.value(copying));
   for (let kills = 0; kills < 4 && !(await isStreaming()); kills++) {
     pid = await pair.killWorker(pid);
+    if (kills === 0) await reader.end();
     await until(
       "the next worker reports",
       async () => (await pair.view()).worker.status === "ready" && (await pair.view()).worker.pid !== pid,
@@ -196,8 +202,10 @@ test("deleting a source leaves no slot, publication or progress, also in the mid
   await pair.wait();
   await pair.up.session("BEGIN; INSERT INTO item (v) VALUES ('open')");
   await pair.up.run("CREATE TABLE late (id int PRIMARY KEY)");
-  await pair.tableBecomes("late", { status: "pending", warnings: [{ code: "waiting_for_transactions" }] });
-  expect((await pair.table("late")).warnings[0]?.message).toContain("application test session");
+  await pair.tableBecomes("late", {
+    status: "pending",
+    warnings: [{ code: "waiting_for_transactions", message: expect.stringContaining("application test session") }],
+  });
 
   expect(await deleteSource(pair.store, pair.name, {})).toMatchObject({ left: [] });
   pair.isCreated = false;

@@ -54,7 +54,9 @@ test.each([
   // As they stand, these two bytes would pass for UTF-8.
   { from: "WIN1252", to: "UTF8", value: "chr(195) || chr(129)", named: "0x81" },
 ])("a byte that cannot go from $from to $to holds its table alone", async ({ from, to, value, named }) => {
-  const late = `CREATE TABLE late AS SELECT ${value} AS v; CREATE TABLE "größe" ("é" text PRIMARY KEY);`;
+  // With no key, the update that mends it would be counted late, and could have it refreshed too.
+  const late = `CREATE TABLE late AS SELECT 1 AS id, ${value} AS v; ALTER TABLE late ADD PRIMARY KEY (id);
+    CREATE TABLE "größe" ("é" text PRIMARY KEY);`;
   const pair = await rig.pair(`SET client_encoding = UTF8; ${tables()} ${late}`, { database: encoded(from) });
   await recreateDestination(pair, to);
   await (await pair.create()).wait(["public.ill", 'public."größe"', ...OTHERS]);

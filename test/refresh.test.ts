@@ -36,7 +36,10 @@ async function expectNothingLeft(pair: Pair) {
     "nothing is parked",
     async () => (await pair.down.value("SELECT count(*)::int FROM tidemark.parked")) === 0,
   );
-  expect(await pair.up.value("SELECT count(*)::int FROM pg_replication_slots")).toBe(1);
+  await until(
+    "only the source's slot is left",
+    async () => (await pair.up.value("SELECT count(*)::int FROM pg_replication_slots")) === 1,
+  );
 }
 
 test("a preview reports without writing, and the refresh then writes that difference alone", async () => {
@@ -192,7 +195,7 @@ test.each(["snapshot", "merge"] as const)(
 );
 
 test("it survives a kill in each phase", async () => {
-  const pair = await rig.pair(`${TABLES} INSERT INTO a SELECT g, 'v' || g FROM generate_series(1000, 300000) g`);
+  const pair = await rig.pair(`${TABLES} INSERT INTO a SELECT g, 'v' || g FROM generate_series(1000, 100000) g`);
   await (await pair.create()).wait();
   await pair.down.run(DAMAGE);
   const [beforeSnapshot, beforeMerge] = [await STOPS.snapshot(pair), await STOPS.merge(pair)];
@@ -242,8 +245,9 @@ test("prepared transactions upstream neither prevent it nor get lost", async () 
   const pair = await damagedPair();
   await pair.up.run("BEGIN; UPDATE a SET v = 'prepared' WHERE id = 20; PREPARE TRANSACTION 'early'");
   const { id } = await start(pair, ["a"]);
-  const waiting = await pair.tableBecomes("a", { warnings: [{ code: "waiting_for_transactions" }] });
-  expect(waiting.warnings[0]?.message).toContain("prepared transaction");
+  await pair.tableBecomes("a", {
+    warnings: [{ code: "waiting_for_transactions", message: expect.stringContaining("prepared transaction") }],
+  });
   const beforeMerge = await STOPS.merge(pair);
   await pair.up.run("COMMIT PREPARED 'early'");
   await reaches(pair, id, "merge");

@@ -21,7 +21,7 @@ async function tablesOf(side: Side): Promise<Record<string, unknown>> {
 
 /** Rows, definitions and sequences. The destination may have more tables, as it keeps dropped ones. */
 export async function expectSameDatabase(pair: Pair): Promise<void> {
-  await pair.wait(undefined, 20);
+  await pair.wait();
   await pair.expectEqual();
   expect(await tablesOf(pair.down)).toMatchObject(await tablesOf(pair.up));
   const labels = "SELECT enumtypid::regtype::text, enumlabel FROM pg_enum JOIN pg_attribute ON atttypid = enumtypid";

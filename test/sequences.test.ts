@@ -66,7 +66,12 @@ test("a position lost in a crash stays, and a setval made during a pause is foll
   await whilePaused(() => pair.up.run("SELECT setval('s', 50)"));
   expect(await lastValue(pair, "s")).toBe(50);
   // What a crash leaves: a lower position, and statistics that start again.
-  await whilePaused(() => pair.up.query("SELECT setval('s', 20), pg_stat_reset_shared('bgwriter'), pg_sleep(1)"));
+  await whilePaused(async () => {
+    const resetAt = () => pair.up.value("SELECT stats_reset::text FROM pg_stat_bgwriter");
+    const before = await resetAt();
+    await pair.up.query("SELECT setval('s', 20), pg_stat_reset_shared('bgwriter')");
+    await until("the statistics collector has taken the reset", async () => (await resetAt()) !== before);
+  });
   await pair.up.run("SELECT nextval('s')");
   await pair.wait();
   expect(await lastValue(pair, "s")).toBe(50);

@@ -163,7 +163,7 @@ test("a table with no key never breaks the upstream's writes, is append-only, an
   await pair.wait();
   const table = await pair.table("log");
   expect(table).toMatchObject({ append_only: true, warnings: [{ code: "append_only" }] });
-  await pair.up.run("UPDATE log SET v = 3 WHERE v = 1; DELETE FROM log WHERE v = 2");
+  await pair.up.run("BEGIN; UPDATE log SET v = 3 WHERE v = 1; DELETE FROM log WHERE v = 2; COMMIT");
   await until("it is refreshed", async () => (await pair.eventCodes()).includes("table_refreshed"));
   await pair.expectEqual();
 
