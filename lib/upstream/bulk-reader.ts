@@ -13,6 +13,7 @@ import type { Connection } from "../postgres/connection";
 import { quoteIdentifier, quoteLiteral } from "../postgres/quote";
 import { FRAME, runRawCommand } from "../postgres/raw-command";
 import { refuseSkippedPublication, type StreamListener } from "./logical-stream";
+import { DECODABLE_POSITION_SQL } from "./position";
 
 /** Below this much WAL, changing lanes costs more than it saves. */
 export const BULK_BYTES_MIN = 16 * MIB;
@@ -20,8 +21,9 @@ export const BULK_BYTES_MIN = 16 * MIB;
 export const BULK_READ_BYTES_MAX = 256 * MIB;
 /** Each read decodes again from the slot's restart point, which a long transaction holds back. */
 const REREAD_BYTES_MAX = 4 * BULK_READ_BYTES_MAX;
+const SHORTENED_BYTES_MIN = 40 * MIB;
 /** A read gives nothing until it is complete, so the first ones are short: each is applied while the next is decoded. */
-const OPENING_SHARES = [1 / 16, 1 / 4];
+const OPENING_SHARES = [1 / 16, 1 / 4, 1];
 export const BULK_SETTINGS = { work_mem: "64MB" };
 
 const COPY_HEADER_BYTES = 19;
@@ -35,21 +37,41 @@ export interface SlotSpan {
   head: Lsn;
 }
 
-/** Where the next read is to end, or null if the replication protocol should take over. */
-export function nextBulkEnd({ restart, confirmed, head }: SlotSpan, reads: number): Lsn | null {
+/** A short remainder is taken along. */
+function fullReadBytes({ confirmed, head }: SlotSpan): number {
   const behind = Number(head - confirmed);
-  const finishesOpening = reads > 0 && reads <= OPENING_SHARES.length;
-  if (behind < (finishesOpening ? 1 : BULK_BYTES_MIN) || confirmed - restart > REREAD_BYTES_MAX) return null;
-  const share = OPENING_SHARES[reads];
-  if (share !== undefined) return confirmed + BigInt(Math.ceil(Math.min(behind, BULK_READ_BYTES_MAX * 1.5) * share));
-  // A short remainder is taken along.
-  return behind < BULK_READ_BYTES_MAX * 1.5 ? head : confirmed + BigInt(BULK_READ_BYTES_MAX);
+  return behind < BULK_READ_BYTES_MAX * 1.5 ? behind : BULK_READ_BYTES_MAX;
+}
+
+/** The share of a full read that each of the first reads takes. Short ones do not pay where each has much to reread. */
+export function openingShares(span: SlotSpan): readonly number[] {
+  if (span.head - span.confirmed < BULK_BYTES_MIN) return [];
+  return Number(span.confirmed - span.restart) < fullReadBytes(span) / 4 ? OPENING_SHARES : [1];
+}
+
+/** Where the next read is to end, or null if the replication protocol should take over. */
+export function nextBulkEnd(span: SlotSpan, openingShare: number | undefined): Lsn | null {
+  const { restart, confirmed, head } = span;
+  const behindMin = openingShare === undefined ? BULK_BYTES_MIN : 1;
+  if (head - confirmed < behindMin || confirmed - restart > REREAD_BYTES_MAX) return null;
+  return confirmed + BigInt(Math.ceil(fullReadBytes(span) * (openingShare ?? 1)));
+}
+
+/**
+ * One pass moves a slot's restart point only a single step, however far it reads, so the next pass would decode nearly all
+ * of it again. Advancing the slot to where it stands takes the other steps, at a fifth of the cost of decoding.
+ */
+export async function shortenReread(connection: Connection, slot: string): Promise<void> {
+  await connection.execute(
+    `SELECT pg_replication_slot_advance(slot_name, confirmed_flush_lsn) FROM pg_replication_slots
+     WHERE slot_name = $1 AND confirmed_flush_lsn - restart_lsn BETWEEN $2 AND $3`,
+    [slot, SHORTENED_BYTES_MIN, REREAD_BYTES_MAX],
+  );
 }
 
 export async function readSlotSpan(connection: Connection, slot: string): Promise<SlotSpan> {
   const span = await connection.row<Record<keyof SlotSpan, string>>(
-    `SELECT restart_lsn AS restart, confirmed_flush_lsn AS confirmed,
-       CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END AS head
+    `SELECT restart_lsn AS restart, confirmed_flush_lsn AS confirmed, ${DECODABLE_POSITION_SQL} AS head
      FROM pg_replication_slots WHERE slot_name = $1 AND restart_lsn IS NOT NULL`,
     [slot],
   );

@@ -1,15 +1,14 @@
 import { formatLsn, parseLsn, type Lsn } from "../domain/lsn";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifiers } from "../postgres/quote";
+import { DECODABLE_POSITION_SQL } from "./position";
 import { isUnsendable } from "./unsendable";
 
 const MESSAGES_PEEKED_MAX = 1000;
 
-/** Decoding stops at the flushed WAL, so a slot moved to a later position could pass a commit that nobody had seen. */
+/** A slot moved to a later position could pass a commit that nobody had seen. */
 export async function readDecodablePosition(upstream: Connection): Promise<Lsn> {
-  const { position } = await upstream.row<{ position: string }>(
-    "SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END AS position",
-  );
+  const { position } = await upstream.row<{ position: string }>(`SELECT ${DECODABLE_POSITION_SQL} AS position`);
   return parseLsn(position);
 }
 

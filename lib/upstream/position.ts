@@ -11,6 +11,10 @@ export interface UpstreamPosition {
 /** A former standby still has a replay position, frozen, so the role decides which function is asked. */
 export const POSITION_SQL = "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END";
 
+/** Decoding stops at the flushed WAL. */
+export const DECODABLE_POSITION_SQL =
+  "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END";
+
 export async function readPosition(connection: Connection): Promise<UpstreamPosition> {
   const row = await connection.row<{ position: string | null; standby: boolean }>(
     `SELECT ${POSITION_SQL} AS position, pg_is_in_recovery() AS standby`,

@@ -40,6 +40,7 @@ export class Feed {
 
   private constructor(
     private readonly session: Session,
+    private readonly continuity: Continuity,
     private readonly batcher: Batcher,
     readonly screen: Screen,
     private readonly anticipate: (batch: Batch) => void,
@@ -58,7 +59,7 @@ export class Feed {
     const continuity = new Continuity(ledger.position, ledger.lastCommit, state?.confirmedFlush ?? 0n);
     const batcher = new Batcher(ledger.position, continuity);
     const screen = new Screen(session, continuity);
-    const feed = new Feed(session, batcher, screen, anticipate);
+    const feed = new Feed(session, continuity, batcher, screen, anticipate);
     const ends = { session, continuity, batcher, screen, signal: feed.controller.signal, arrived: feed.onArrival };
     feed.lane = await (inBulk ? openBulkLane(ends) : openProtocolLane(ends));
     session.retireFeed = () => {
@@ -71,6 +72,11 @@ export class Feed {
 
   get hasFailed(): boolean {
     return this.lane?.state === "failed";
+  }
+
+  /** Bulk reads have brought it near the head, and the slot may follow. */
+  get hasCaughtUp(): boolean {
+    return this.lane?.state === "caught_up" && this.continuity.isProven;
   }
 
   get isOutrun(): boolean {

@@ -3,12 +3,15 @@ import type { Lsn } from "../../domain/lsn";
 import { DefiniteError, messageOf } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
 import {
+  BULK_BYTES_MIN,
   BULK_READ_BYTES_MAX,
   BULK_SETTINGS,
   copySlot,
   nextBulkEnd,
+  openingShares,
   readBulk,
   readSlotSpan,
+  shortenReread,
 } from "../../upstream/bulk-reader";
 import type { Continuity } from "../../upstream/continuity";
 import { LogicalStream, type StreamListener } from "../../upstream/logical-stream";
@@ -97,11 +100,17 @@ async function readBacklog(ends: LaneEnds, reader: Connection, regulate: () => v
   };
 
   let released = session.ledger.position;
+  let shares: readonly number[] | undefined;
   for (let reads = 0; ; reads++) {
-    const span = await readSlotSpan(reader, copy);
+    let span = await readSlotSpan(reader, copy);
     batcher.reach(span.confirmed);
     arrived();
-    const end = nextBulkEnd(span, reads);
+    if (span.head - span.confirmed >= BULK_BYTES_MIN) {
+      await shortenReread(reader, copy);
+      span = await readSlotSpan(reader, copy);
+    }
+    shares ??= openingShares(span);
+    const end = nextBulkEnd(span, shares[reads]);
     if (end === null) return reads > 0;
     if (durablePosition(ends) - released >= BULK_READ_BYTES_MAX)
       await advanceSlot(reader, slot, (released = durablePosition(ends)));

@@ -1,4 +1,5 @@
 import type { Connection } from "../../postgres/connection";
+import { shortenReread } from "../../upstream/bulk-reader";
 import { advanceSlot, awaitSlotRelease } from "../../upstream/slots";
 import { findHeldInTheWay } from "../halting";
 import type { Session } from "../session";
@@ -22,6 +23,13 @@ async function applyFeed(session: Session, applier: Applier, feed: Feed, bulkFro
   }
 }
 
+function bringSlotAlong({ servers, signal, ledger, worker }: Session): Promise<void> {
+  return servers.readers.use(signal, async (reader) => {
+    await advanceSlot(reader, worker.assignment.slot, ledger.position);
+    await shortenReread(reader, worker.assignment.slot);
+  });
+}
+
 export async function runStream(session: Session, writer: Connection): Promise<never> {
   const applier = new Applier(session, writer);
   for (let bulkFromMs = 0; ;) {
@@ -41,8 +49,9 @@ export async function runStream(session: Session, writer: Connection): Promise<n
     const { slot } = session.worker.assignment;
     await session.servers.catalog((upstream) => awaitSlotRelease(upstream, slot));
     // The next feed would not send the same for what this one has delivered, and that would pass for another history.
-    if (feed.isRetired)
-      await session.servers.readers.use(session.signal, (reader) => advanceSlot(reader, slot, session.ledger.position));
+    if (feed.isRetired) await bringSlotAlong(session);
+    // Or the walsender would decode the whole backlog again before it sent anything new. That is slow, but no worse.
+    else if (feed.hasCaughtUp) await bringSlotAlong(session).catch(() => undefined);
     if (isSpent) await feed.screen.clearTheWay(writer);
   }
 }
