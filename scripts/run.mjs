@@ -15,16 +15,18 @@ export class StepFailure extends Error {}
  * @param {string} program
  * @param {string[]} args
  * @param {Record<string, string>} environment
+ * @param {(output: Buffer) => void} [onOutput] Takes what it writes, which otherwise goes to our own output.
  * @returns {Promise<void>}
  */
-export function run(program, args, environment = {}) {
+export function run(program, args, environment = {}, onOutput) {
   const PATH = [path.join(ROOT, "node_modules/.bin"), process.env.PATH].join(path.delimiter);
   const child = spawn(program, args, {
     cwd: ROOT,
     env: { ...process.env, PATH, NEXT_TELEMETRY_DISABLED: "1", ...environment },
-    stdio: ["ignore", "inherit", "inherit"],
+    stdio: onOutput ? ["ignore", "pipe", "pipe"] : ["ignore", "inherit", "inherit"],
     detached: true,
   });
+  if (onOutput) for (const stream of [child.stdout, child.stderr]) stream?.on("data", onOutput);
   let interrupted = false;
   /** @param {NodeJS.Signals} signal */
   const passOn = (signal) => {

@@ -5,7 +5,7 @@ import { ensureChromium } from "./chromium.mjs";
 import { ROOT, run, runSteps, StepFailure } from "./run.mjs";
 import { ensureBuild, ensureDependencies } from "./setup.mjs";
 
-/** @type {Record<string, (args: string[]) => Promise<void>>} */
+/** @satisfies {Record<string, (args: string[]) => Promise<void>>} */
 const STAGES = {
   format: () => run("prettier", ["--check", "--log-level=warn", "."]),
   types: () => run("tsc", ["--project", "tsconfig.source.json"]),
@@ -23,29 +23,45 @@ const STAGES = {
   },
 };
 
-const QUICK_STAGES = ["format", "types", "imports", "vitest"];
 /** Vitest takes these as parts of paths. */
 const QUICK_TESTS = ["lib/", "app/", "test/main-job.test.ts"].map((each) => path.join(ROOT, each));
 
-const [chosen, ...args] = process.argv.slice(2);
-const isQuick = chosen === "quick";
+/**
+ * Runs a stage in a process of its own, and prints its output in one piece when it has ended.
+ * @param {string} name
+ */
+async function runAside(name) {
+  /** @type {Buffer[]} */
+  const output = [];
+  await run(process.execPath, [import.meta.filename, name], {}, (chunk) => output.push(chunk)).finally(() => {
+    console.log(`\n== ${name}\n${Buffer.concat(output).toString()}`);
+  });
+}
 
-await runSteps(async () => {
-  const names = isQuick ? QUICK_STAGES : chosen === undefined ? Object.keys(STAGES) : [chosen];
-  const stages = Object.entries(STAGES).filter(([name]) => names.includes(name));
-  if (stages.length === 0) throw new StepFailure(`Choose quick, or one of: ${Object.keys(STAGES).join(", ")}.`);
-  await ensureDependencies();
-
+/**
+ * Runs `vitest`, and beside it the other stages one after another: its tests leave the processor idle as they wait.
+ * @param {string[]} others
+ * @param {string[]} vitestArgs
+ */
+async function runTogether(others, vitestArgs) {
+  await ensureBuild();
+  /** @type {string[]} */
   const failed = [];
-  for (const [name, stage] of stages) {
-    console.log(`\n== ${name}`);
-    try {
-      await stage(isQuick && name === "vitest" ? QUICK_TESTS : args);
-    } catch (error) {
-      console.error(error instanceof StepFailure ? error.message : error);
-      failed.push(name);
-    }
-  }
+  const tests = STAGES.vitest(vitestArgs).catch(() => failed.push("vitest"));
+  for (const name of others) await runAside(name).catch(() => failed.push(name));
+  await tests;
   if (failed.length > 0) throw new StepFailure(`\nFailed stages: ${failed.join(", ")}`);
   console.log("\nAll stages passed");
+}
+
+const [chosen, ...args] = process.argv.slice(2);
+
+await runSteps(async () => {
+  const others = Object.keys(STAGES).filter((name) => name !== "vitest");
+  if (chosen === undefined) return runTogether(others, []);
+  if (chosen === "quick") return runTogether(["format", "types", "imports"], QUICK_TESTS);
+  const stage = Object.entries(STAGES).find(([name]) => name === chosen)?.[1];
+  if (!stage) throw new StepFailure(`Choose quick, or one of: ${Object.keys(STAGES).join(", ")}.`);
+  await ensureDependencies();
+  await stage(args);
 });
