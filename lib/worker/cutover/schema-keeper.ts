@@ -18,6 +18,9 @@ import { readFingerprint, readUpstreamSchema } from "./read-schemas";
 const LOOK_REST_MS_MIN = 3000;
 const DUMP_REST_MS_MIN = 10_000;
 const REST_TO_WORK_RATIO = 50;
+/** Past this the ratio is a lower one, so that one stall does not leave the dump outdated for many minutes. */
+const LONG_REST_MS = 60_000;
+const LONG_REST_TO_WORK_RATIO = 10;
 /** A schema that never comes to rest, as where a table is truncated every second, is dumped all the same. */
 const RESTLESS_MS_MAX = 300_000;
 const YIELD_POLL_MS = 100;
@@ -71,7 +74,9 @@ export class SchemaKeeper {
       if (signal.aborted || session.signal.aborted) return;
       this.logFailure(`The upstream's schema could not be saved, and is tried again: ${messageOf(error)}`);
     }
-    this.dueAtMs = performance.now() + Math.max(restMs, (performance.now() - startedAtMs) * REST_TO_WORK_RATIO);
+    const tookMs = performance.now() - startedAtMs;
+    const earnedMs = Math.max(Math.min(tookMs * REST_TO_WORK_RATIO, LONG_REST_MS), tookMs * LONG_REST_TO_WORK_RATIO);
+    this.dueAtMs = performance.now() + Math.max(restMs, earnedMs);
   }
 
   private logFailure(message: string): void {
