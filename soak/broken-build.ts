@@ -9,8 +9,8 @@ export const BREAKAGES = {
   fence: [" AND epoch = worker AND position = previous", ""],
   /** The slot is told of all that was received, durable or not. */
   acknowledgement: [
-    "if (replyRequested) this.sendStatus(position, 0n, false)",
-    "this.sendStatus(position, position, false)",
+    "if (keepalive.wantsReply) this.send(receiptMessage(keepalive.position))",
+    "this.send(statusMessage(keepalive.position, keepalive.position, false))",
   ],
 } as const;
 

@@ -7,7 +7,8 @@
  * be wrong only where two or more were added, and then only rows that hold one of them.
  */
 import type { Connection } from "../postgres/connection";
-import { quoteIdentifier, quoteLiteral, quoteName } from "../postgres/quote";
+import { ownRowsOf } from "../postgres/own-rows";
+import { quoteIdentifier, quoteLiteral } from "../postgres/quote";
 import type { TableDefinition } from "./definition-types";
 import { findObjects } from "./prerequisite-plan";
 import type { ColumnShape, TableShape, TargetTable, TypeShape } from "./types";
@@ -49,8 +50,8 @@ export async function findDoubtfulRows(
   for (const doubt of doubts) {
     const copied = doubt.columns.filter(({ name }) => target.columns.some((column) => column.name === name));
     const condition = ["false", ...copied.map((column) => holdsSql(doubt, column))].join(" OR ");
-    const table = `${target.partitioned ? "" : "ONLY "}${quoteName(target)}`;
-    if (await destination.execute(`SELECT FROM ${table} WHERE ${condition} LIMIT 1`)) return doubt.type.name;
+    if (await destination.execute(`SELECT FROM ${ownRowsOf(target)} WHERE ${condition} LIMIT 1`))
+      return doubt.type.name;
   }
   return undefined;
 }

@@ -8,9 +8,9 @@
 import type { TargetColumn, TargetTable } from "../catalog/types";
 import type { RowDifference } from "../domain/report";
 import type { Connection } from "../postgres/connection";
+import { ownRowsOf } from "../postgres/own-rows";
 import { quoteIdentifier, quoteIdentifiers, quoteName, type QualifiedName } from "../postgres/quote";
 import { isUniquenessConflict } from "../postgres/sqlstate";
-import { ownRowsOf } from "./ownership";
 
 export interface Merge {
   live: TargetTable;

@@ -1,6 +1,5 @@
 import type { Connection } from "../postgres/connection";
-import { quoteName, type QualifiedName } from "../postgres/quote";
-import { SQLSTATE, sqlStateOf } from "../postgres/sqlstate";
+import type { QualifiedName } from "../postgres/quote";
 import { withTrueName } from "./ascii";
 import { hasProgressSchema } from "./schema";
 
@@ -21,27 +20,4 @@ export async function listOwnedTables(connection: Connection): Promise<OwnedTabl
      WHERE e.loaded OR e.state ->> 'status' <> 'failed'`,
   );
   return rows.map(withTrueName);
-}
-
-/** Tries it, since managed services allow the setting in ways that no privilege function shows. Call outside a transaction. */
-export async function canSkipTriggers(connection: Connection): Promise<boolean> {
-  try {
-    await connection.execute("SELECT set_config('session_replication_role', 'replica', true)");
-    return true;
-  } catch (error) {
-    if (sqlStateOf(error) === SQLSTATE.insufficientPrivilege) return false;
-    throw error;
-  }
-}
-
-/** An inheritance parent's rows are its own alone; a partitioned table's are its leaves'. */
-export function ownRowsOf(table: QualifiedName & { partitioned?: boolean }): string {
-  return table.partitioned ? quoteName(table) : `ONLY ${quoteName(table)}`;
-}
-
-export async function hasRows(
-  connection: Connection,
-  table: QualifiedName & { partitioned?: boolean },
-): Promise<boolean> {
-  return (await connection.execute(`SELECT FROM ${ownRowsOf(table)} LIMIT 1`)) > 0;
 }

@@ -1,6 +1,6 @@
 import { Connection, type ConnectionOptions } from "../postgres/connection";
 import type { Statement } from "../postgres/pipeline";
-import { canSkipTriggers } from "./ownership";
+import { SQLSTATE, sqlStateOf } from "../postgres/sqlstate";
 
 const WRITER_SETTINGS = {
   // Short, because all other tables wait while one is found to be locked.
@@ -12,6 +12,17 @@ const WRITER_SETTINGS = {
 };
 
 const skipsTriggers = new WeakSet<Connection>();
+
+/** Tries it, since managed services allow the setting in ways that no privilege function shows. Call outside a transaction. */
+export async function canSkipTriggers(connection: Connection): Promise<boolean> {
+  try {
+    await connection.execute("SELECT set_config('session_replication_role', 'replica', true)");
+    return true;
+  } catch (error) {
+    if (sqlStateOf(error) === SQLSTATE.insufficientPrivilege) return false;
+    throw error;
+  }
+}
 
 /** A connection that writes replicated rows: durably, and where the role may, without firing triggers or cascades. */
 export async function openWriter(url: string, options: ConnectionOptions): Promise<Connection> {

@@ -2,12 +2,10 @@
 import type pg from "pg";
 import { formatLsn, type Lsn } from "../domain/lsn";
 import { oldestXid, type FullXid } from "../domain/xid";
-import { POSTGRES_EPOCH_MS } from "../pgoutput/messages";
 import type { Connection } from "../postgres/connection";
 import { startCopyBoth } from "../postgres/copy-both";
 import { quoteIdentifier } from "../postgres/quote";
-
-const KEEPALIVE = 0x6b;
+import { clockMicros, readKeepalive, receiptMessage } from "./status-message";
 
 /** Null holds nothing back. */
 export interface Horizons {
@@ -23,7 +21,7 @@ interface Wire extends pg.Connection {
 
 function feedbackMessage({ xmin, catalogXmin }: Horizons): Buffer {
   const message = Buffer.alloc(25, "h");
-  let at = message.writeBigInt64BE(BigInt(Date.now() - POSTGRES_EPOCH_MS) * 1000n, 1);
+  let at = message.writeBigInt64BE(clockMicros(), 1);
   // With a wrong epoch the server ignores the whole message.
   for (const xid of [xmin ?? 0n, catalogXmin ?? 0n]) {
     at = message.writeUInt32BE(Number(BigInt.asUintN(32, xid)), at);
@@ -71,12 +69,8 @@ export function startSlotlessFeedback(walsender: Connection, flushed: Lsn): (hor
   const ignore = (): void => undefined;
   const send = startCopyBoth(walsender, `START_REPLICATION PHYSICAL ${formatLsn(flushed)}`, {
     data: (bytes, start, end) => {
-      if (bytes[start] !== KEEPALIVE || bytes[end - 1] !== 1) return;
-      // "Received, nothing flushed" lets a primary shut down, and can never count as a synchronous standby's word.
-      const status = Buffer.alloc(34);
-      status.write("r");
-      bytes.copy(status, 1, start + 1, start + 9);
-      send(status);
+      const keepalive = readKeepalive(bytes, start, end);
+      if (keepalive?.wantsReply) send(receiptMessage(keepalive.position));
     },
     chunkEnd: ignore,
     notice: ignore,

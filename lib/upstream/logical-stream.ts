@@ -1,15 +1,14 @@
 import type pg from "pg";
 import { formatLsn, type Lsn } from "../domain/lsn";
 import { DefiniteError } from "../domain/problem";
-import { POSTGRES_EPOCH_MS } from "../pgoutput/messages";
 import type { Connection } from "../postgres/connection";
 import { startCopyBoth } from "../postgres/copy-both";
 import { quoteIdentifier, quoteReplicationLiteral } from "../postgres/quote";
 import { SQLSTATE, databaseErrorOf } from "../postgres/sqlstate";
+import { readKeepalive, receiptMessage, statusMessage } from "./status-message";
 
 const WAL_DATA = 0x77;
 const WAL_DATA_HEADER_BYTES = 25;
-const KEEPALIVE = 0x6b;
 const STATUS_INTERVAL_MS = 500;
 /** A walsender answers within half its own timeout even in the middle of a long transaction that it does not send. */
 const SILENCE_MS_MAX = 60_000;
@@ -71,7 +70,7 @@ export class LogicalStream {
     this.send = startCopyBoth(walsender, command, {
       data: (bytes, start, end) => {
         if (bytes[start] === WAL_DATA) listener.message(bytes, start + WAL_DATA_HEADER_BYTES, end);
-        else if (bytes[start] === KEEPALIVE) this.onKeepalive(bytes.readBigUInt64BE(start + 1), bytes[end - 1] === 1);
+        else this.onOtherMessage(bytes, start, end);
       },
       chunkEnd: () => {
         this.heardAtMs = performance.now();
@@ -98,7 +97,7 @@ export class LogicalStream {
   /** Acknowledges what is durable, and asks how far the upstream has sent. */
   ping(): void {
     const durable = this.options.durablePosition();
-    this.sendStatus(durable, durable, !this.held);
+    this.send(statusMessage(durable, durable, !this.held));
   }
 
   private close(): void {
@@ -115,19 +114,10 @@ export class LogicalStream {
     }
   };
 
-  private onKeepalive(position: Lsn, replyRequested: boolean): void {
-    this.listener.keepalive(position);
-    // A server that is shutting down waits for this. "Received, nothing flushed" lets it go and confirms nothing.
-    if (replyRequested) this.sendStatus(position, 0n, false);
-  }
-
-  private sendStatus(received: Lsn, flushed: Lsn, replyRequested: boolean): void {
-    const status = Buffer.alloc(34, "r");
-    status.writeBigUInt64BE(received, 1);
-    status.writeBigUInt64BE(flushed, 9);
-    status.writeBigUInt64BE(flushed, 17);
-    status.writeBigInt64BE(BigInt(Date.now() - POSTGRES_EPOCH_MS) * 1000n, 25);
-    status.writeUInt8(Number(replyRequested), 33);
-    this.send(status);
+  private onOtherMessage(bytes: Buffer, start: number, end: number): void {
+    const keepalive = readKeepalive(bytes, start, end);
+    if (!keepalive) return;
+    this.listener.keepalive(keepalive.position);
+    if (keepalive.wantsReply) this.send(receiptMessage(keepalive.position));
   }
 }

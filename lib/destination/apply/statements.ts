@@ -1,8 +1,8 @@
 /** The SQL that writes a set of rows. Values travel as one `text[]` for each column, seen in SQL as the rows of `v`. */
 import type { Tuple } from "../../pgoutput/tuple";
+import { ownRowsOf } from "../../postgres/own-rows";
 import type { Statement } from "../../postgres/pipeline";
 import { quoteIdentifier, quoteIdentifiers, quoteName, type QualifiedName } from "../../postgres/quote";
-import { ownRowsOf } from "../ownership";
 import type { KeylessEffect } from "./compact";
 import { encodeCopyText, encodeTextArrays } from "./encode";
 import type { PlannedColumn, TablePlan } from "./table-plan";

@@ -1,7 +1,8 @@
 import { readTargets } from "../../catalog/target";
 import type { TableSummary, TargetTable } from "../../catalog/types";
+import { listOwnedTables } from "../../destination/ownership";
+import { canSkipTriggers } from "../../destination/writer";
 import type { PreflightCheck } from "../../domain/view";
-import { canSkipTriggers, listOwnedTables } from "../../destination/ownership";
 import { quoteName } from "../../postgres/quote";
 import type { Store } from "../../store/store";
 import { readClaimsOfOthers } from "../support/claims";

@@ -4,7 +4,7 @@ import { readTargets } from "../../catalog/target";
 import type { Publication } from "../../catalog/types";
 import type { ExistingRows } from "../../domain/definition";
 import type { PreflightCheck } from "../../domain/view";
-import { hasRows } from "../../destination/ownership";
+import { hasRows } from "../../postgres/own-rows";
 import type { Server } from "../support/servers";
 import { listOf } from "../support/wording";
 import { check } from "./check";

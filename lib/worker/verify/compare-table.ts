@@ -1,9 +1,9 @@
 import { rowAffectingChanges } from "../../catalog/compare";
-import { ownRowsOf } from "../../destination/ownership";
 import { formatLsn } from "../../domain/lsn";
 import { TransientError } from "../../domain/problem";
 import type { TableVerification } from "../../domain/verify";
 import type { Connection } from "../../postgres/connection";
+import { ownRowsOf } from "../../postgres/own-rows";
 import { quoteName, type QualifiedName } from "../../postgres/quote";
 import { enterSnapshot, lockUnchangedTable } from "../../upstream/snapshot";
 import { isSameMembership, readRowFilter } from "../../upstream/publications";
