@@ -1,3 +1,6 @@
+import { mkdtemp, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import path from "node:path";
 import { Command, Option } from "commander";
 import { z } from "zod";
 import { withCleanups } from "../lib/cli/cleanups";
@@ -72,6 +75,9 @@ async function explainFailure(trial: Trial, plan: TrialPlan, numberedFrom: numbe
     [`The schedule of ${plan.name}`]: schedule,
   };
   for (const [title, lines] of Object.entries(sections)) console.log(`\n${title}:\n${lines.join("\n")}`);
+  const logFile = path.join(await mkdtemp(path.join(tmpdir(), "tidemark-soak-")), "tidemark.log");
+  await writeFile(logFile, trial.stage.product.log());
+  console.log(`\nThe whole log is ${logFile}.`);
   console.log(`\nFAILED with seed ${options.seed}, at fault ${injected.length}: ${messageOf(trial.signal.reason)}`);
   console.log(`The same schedule again: npm run soak -- ${process.argv.slice(2).join(" ")}`);
 }

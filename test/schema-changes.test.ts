@@ -235,6 +235,19 @@ test("partitions come and go, and a dropped one keeps its rows outside its paren
   expect(await pair.down.value(`SELECT count(*)::int FROM ${aside}`)).toBe(3);
 });
 
+test("a parent's column gets a type that the former rules of its partitions do not fit", async () => {
+  const pair = await started(`${PARTITIONED}
+    ALTER TABLE p ADD w text; ALTER TABLE p2 ADD CHECK (v LIKE 'v%'); ALTER TABLE rest ADD CHECK (v LIKE 'v%');
+    CREATE INDEX lowered ON p1 (lower(w)); ALTER TABLE rest ADD CONSTRAINT short CHECK (length(w) < 9);`);
+  await unseen(
+    pair,
+    `DROP INDEX lowered; ALTER TABLE rest DROP CONSTRAINT short; ALTER TABLE p DROP w, ADD w int;
+    ALTER TABLE p2 DROP CONSTRAINT p2_v_check; ALTER TABLE rest DROP CONSTRAINT rest_v_check;
+    ALTER TABLE p ALTER v TYPE int USING id;`,
+  );
+  await expectSameDatabase(pair);
+});
+
 test("a table is replaced by a partitioned one of its name, in both usual ways", async () => {
   const pair = await started(`${PARTITIONED}
     CREATE TABLE a (id int PRIMARY KEY, v text); CREATE TABLE b (LIKE a INCLUDING ALL); INSERT INTO a VALUES (1); INSERT INTO b VALUES (1)`);

@@ -1,7 +1,7 @@
 /** The steps for checks and indexes before a merge. Those that the earlier definition lacks are the user's, and stay. */
 import { quoteIdentifier, quoteName, type QualifiedName } from "../postgres/quote";
 import type { ColumnDefinition, IndexDefinition, TableBody, TableRule } from "./definition-types";
-import { possibleRenames, renameAllSql } from "./renames";
+import { possibleRenames, renameAllSql, type Rename } from "./renames";
 import { holderOf } from "./stand-in";
 import { named, type TableChange } from "./table-change";
 import { isConstraint } from "./table-ddl";
@@ -21,11 +21,16 @@ export function dropIndexSql(table: TableBody, index: IndexDefinition): string {
   return `DROP INDEX IF EXISTS ${quoteName({ ...table, name: index.name })}`;
 }
 
+interface Sorted<Rule> {
+  dropped: Rule[];
+  renames: Rename[];
+}
+
 function sortOut<Rule extends TableRule>(
   change: TableChange,
   [from, to, real]: [Rule[], Rule[], Rule[]],
   presentOf: (rule: Rule) => Rule | undefined,
-): { dropped: Rule[]; renames: { from: string; to: string }[] } {
+): Sorted<Rule> {
   const moves = to.flatMap((rule) => {
     const earlier = change.earlierRule(from, rule);
     return earlier ? { from: earlier.name, to: rule.name } : [];
@@ -38,13 +43,30 @@ function sortOut<Rule extends TableRule>(
   return { dropped, renames: possibleRenames(moves, left) };
 }
 
-export function dropAndRenameRulesSql(change: TableChange, real: TableBody): string[] {
+function sortOutChecks(change: TableChange, real: TableBody): Sorted<TableBody["checks"][number]> {
   const { from, to } = change;
-  const checks = sortOut(change, [from.checks, to.checks, real.checks], ({ name }) => named(real.checks, name));
-  const indexes = sortOut(change, [from.indexes, to.indexes, real.indexes], (index) => presentIndex(real, index));
+  return sortOut(change, [from.checks, to.checks, real.checks], ({ name }) => named(real.checks, name));
+}
+
+function sortOutIndexes(change: TableChange, real: TableBody): Sorted<IndexDefinition> {
+  const { from, to } = change;
+  return sortOut(change, [from.indexes, to.indexes, real.indexes], (index) => presentIndex(real, index));
+}
+
+/** Leaves those that come from a parent. */
+export function dropOwnRulesSql(change: TableChange, real: TableBody): string[] {
+  const [checks, indexes] = [sortOutChecks(change, real).dropped, sortOutIndexes(change, real).dropped];
   return [
-    ...checks.dropped.map((check) => dropConstraintSql(holderOf(real, check.inherited), check)),
-    ...indexes.dropped.filter(({ parentIndex }) => parentIndex === null).map((index) => dropIndexSql(real, index)),
+    ...checks.filter(({ inherited }) => !inherited).map((check) => dropConstraintSql(real, check)),
+    ...indexes.filter(({ parentIndex }) => parentIndex === null).map((index) => dropIndexSql(real, index)),
+  ];
+}
+
+export function dropAndRenameRulesSql(change: TableChange, real: TableBody): string[] {
+  const [checks, indexes] = [sortOutChecks(change, real), sortOutIndexes(change, real)];
+  return [
+    ...checks.dropped.filter(({ inherited }) => inherited).map((check) => dropConstraintSql(holderOf(real), check)),
+    ...dropOwnRulesSql(change, real),
     ...renameAllSql(checks.renames, (old, name, rename) => {
       const holder = holderOf(real, named(real.checks, rename.from)?.inherited === true);
       return `ALTER TABLE ${quoteName(holder)} RENAME CONSTRAINT ${quoteIdentifier(old)} TO ${quoteIdentifier(name)}`;

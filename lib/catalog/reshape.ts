@@ -18,7 +18,7 @@ import { createMissing } from "./prerequisites";
 import { renameSql } from "./renames";
 import { dropAndRenameColumnsSql, loosenColumnsSql, retypeAndAddColumnsSql } from "./reshape-columns";
 import { loosenDomainsSql, tightenDomainsSql } from "./reshape-domains";
-import { dropAndRenameRulesSql } from "./reshape-rules";
+import { dropAndRenameRulesSql, dropOwnRulesSql } from "./reshape-rules";
 import { tightenSql } from "./reshape-tighten";
 import { retuneSql } from "./reshape-tuning";
 import { dismissSql, giveStandInSql, standInOf } from "./stand-in";
@@ -32,6 +32,20 @@ function runnerFor(destination: Connection, to: TableDefinition): DdlRunner {
     action: `follow a schema change of ${quoteName(to)}`,
     hint: "Drop or change what the message names in the destination. It can be made again once the table has caught up.",
   });
+}
+
+/**
+ * A column is retyped through the parent, in every partition at once, and a rule that one of them has lost upstream may
+ * not fit the new type. So this is run for all the partitions of a merge before any of them is reshaped.
+ */
+export async function shedPartitionRules(
+  destination: Connection,
+  from: TableDefinition,
+  to: TableDefinition,
+): Promise<void> {
+  if (!from.partitionOf || isDeepStrictEqual(from, to)) return;
+  const real = await findBody(destination, from);
+  if (real) await runnerFor(destination, to).run(dropOwnRulesSql(new TableChange(from, to), real));
 }
 
 /**

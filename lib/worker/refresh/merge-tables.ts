@@ -1,5 +1,5 @@
 import { createTable, finishTable } from "../../catalog/create-table";
-import { reshapeAfterMerge, reshapeBeforeMerge } from "../../catalog/reshape";
+import { reshapeAfterMerge, reshapeBeforeMerge, shedPartitionRules } from "../../catalog/reshape";
 import { misfits } from "../../catalog/fit";
 import { readTargets } from "../../catalog/target";
 import type { TargetTable } from "../../catalog/types";
@@ -50,6 +50,9 @@ export async function mergeTables(loader: Connection, staged: readonly Staged[])
     const live = await readTarget(loader, presentName(one));
     if (live) await lockForMerge(loader, live);
     else missing.add(one);
+  });
+  await forEachTable(staged, async ({ table, baseline }) => {
+    if (table.record.baseline) await shedPartitionRules(loader, table.record.baseline.definition, baseline.definition);
   });
   await forEachTable(staged, async (one) => {
     const earlier = one.table.record.baseline?.definition;
