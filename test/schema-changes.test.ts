@@ -248,6 +248,23 @@ test("a parent's column gets a type that the former rules of its partitions do n
   await expectSameDatabase(pair);
 });
 
+test("a parent is changed and renamed after the first copies of its partitions were interrupted", async () => {
+  const pair = await rig.pair(PARTITIONED);
+  await pair.down.query(`
+    CREATE FUNCTION refuse() RETURNS event_trigger LANGUAGE plpgsql
+      AS $$ BEGIN IF current_query() LIKE '%ATTACH PARTITION%' THEN RAISE 'not yet'; END IF; END $$;
+    CREATE EVENT TRIGGER refuse ON ddl_command_start EXECUTE FUNCTION refuse();
+    ALTER EVENT TRIGGER refuse ENABLE ALWAYS`);
+  await pair.create();
+  for (const name of ["p1", "p2", "rest"]) await pair.tableBecomes(name, { status: "failed" });
+  await pauseSource(pair.store, pair.name);
+  await pair.down.query("DROP FUNCTION refuse CASCADE");
+  await pair.up.run("ALTER TABLE p DROP v, ADD w int DEFAULT 1; ALTER TABLE p RENAME TO q; ALTER TABLE p1 RENAME TO p");
+  await resumeSource(pair.store, pair.name);
+  for (const name of ["p", "p2", "rest"]) await pair.tableBecomes(name, { status: "streaming" });
+  await expectSameDatabase(pair);
+});
+
 test("a table is replaced by a partitioned one of its name, in both usual ways", async () => {
   const pair = await started(`${PARTITIONED}
     CREATE TABLE a (id int PRIMARY KEY, v text); CREATE TABLE b (LIKE a INCLUDING ALL); INSERT INTO a VALUES (1); INSERT INTO b VALUES (1)`);

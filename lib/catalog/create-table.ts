@@ -1,5 +1,6 @@
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifier, quoteName } from "../postgres/quote";
+import { lockHierarchies } from "./advisory-lock";
 import { DdlRunner } from "./ddl-runner";
 import type { TableDefinition } from "./definition-types";
 import { linkTable } from "./hierarchy";
@@ -35,5 +36,8 @@ export async function finishTable(destination: Connection, definition: TableDefi
   await createMissing(destination, definition, late);
   const child = definition.inheritanceParents.length > 0 ? await findBody(destination, definition) : undefined;
   await ddl.run(finishTableSql(definition, destination.major, child && standInOf(child)));
+  const above = definition.prerequisites.filter(({ onlyAbove }) => onlyAbove);
+  if (above.length > 0) await lockHierarchies(destination);
+  await createMissing(destination, definition, above);
   await linkTable(ddl, definition);
 }

@@ -108,6 +108,8 @@ export interface Prerequisite extends QualifiedName {
   optional: boolean;
   /** It needs the table, and so is made after it. */
   late: boolean;
+  /** A partitioned table above it that is needed for nothing but attaching it. */
+  onlyAbove?: true;
   /** Of a function or a text search configuration: differs once that has been redefined. */
   digest?: string;
   labels?: { oid: number; label: string }[];

@@ -3,6 +3,7 @@ import type { Connection } from "../postgres/connection";
 import { quoteIdentifiers, quoteName } from "../postgres/quote";
 import type { Prerequisite, TableDefinition } from "./definition-types";
 import { findBodyReferences } from "./function-body";
+import { ancestorsOf } from "./hierarchy";
 import { readObjects, type CatalogObject } from "./objects";
 import { bodyOf, readTables, type Address, type ReadColumn, type ReadTable } from "./table-body";
 
@@ -74,11 +75,32 @@ function usable(whole: ReadTable | undefined, { oid, onlyColumns }: WantedTable)
 }
 
 function define(table: ReadTable, graph: Graph): TableDefinition {
-  const { prerequisites, late, schemas } = arrange(graph, `pg_class ${String(table.part.oid)}`, needsOf(table));
+  const { prerequisites, late, schemas } = arrange(graph, tableAddress(table.part.oid), needsOf(table));
   const searchPath = schemas.size > 0 ? quoteIdentifiers(["pg_catalog", ...schemas]) : null;
   for (const { part, expressionNeeds } of table.columns)
     part.lateDefault = part.generated === "no" && expressionNeeds.some((address) => late.has(address));
-  return { ...bodyOf(table), partitionKey: null, prerequisites, searchPath };
+  const definition = { ...bodyOf(table), partitionKey: null, prerequisites, searchPath };
+  markOnlyAbove(definition, table, graph);
+  return definition;
+}
+
+/** A function, a default or a check may name one of a table's ancestors, and then they all have to be there first. */
+function markOnlyAbove(definition: TableDefinition, table: ReadTable, graph: Graph): void {
+  const above = new Set(ancestorsOf(definition).map(({ oid }) => tableAddress(oid)));
+  const reached = new Set(ownNeedsOf(table));
+  for (const address of above)
+    for (const need of graph.get(address)?.needs ?? []) if (!above.has(need)) reached.add(need);
+  for (const address of reached) {
+    if (above.has(address)) return;
+    const node = address === tableAddress(definition.oid) ? undefined : graph.get(address);
+    if (node) for (const next of [...node.needs, ...node.followers, ...node.mentions]) reached.add(next);
+  }
+  for (const prerequisite of definition.prerequisites)
+    if (prerequisite.table && above.has(tableAddress(prerequisite.oid))) prerequisite.onlyAbove = true;
+}
+
+function tableAddress(oid: number): Address {
+  return `pg_class ${String(oid)}`;
 }
 
 /** A table that lacks some of its columns cannot share a parent with others, so it stands alone. */
@@ -109,12 +131,16 @@ function narrowed(table: ReadTable, kept: ReadonlySet<string>): ReadTable {
   };
 }
 
-function needsOf(table: ReadTable): Address[] {
+function ownNeedsOf(table: ReadTable): Address[] {
   return [
     ...[table, ...table.columns, ...table.checks, ...table.indexes].flatMap(({ needs }) => needs),
     ...table.columns.flatMap(({ expressionNeeds }) => expressionNeeds),
-    ...(table.part.partitionOf ? [`pg_class ${String(table.part.partitionOf.oid)}`] : []),
   ];
+}
+
+function needsOf(table: ReadTable): Address[] {
+  const { partitionOf } = table.part;
+  return [...ownNeedsOf(table), ...(partitionOf ? [tableAddress(partitionOf.oid)] : [])];
 }
 
 /** Reads everything that can be reached from `roots`, one level in each round trip. */

@@ -14,13 +14,16 @@ const BEGIN = "BEGIN; SET LOCAL synchronous_commit = off";
 /**
  * Makes what a table needs and the destination lacks, each in a transaction of its own. With `previous`, it also follows
  * what was renamed or redefined since.
+ *
+ * Without it, a table's ancestors are left to `finishTable`. Their changes are followed through their partitions, so one
+ * that outlived an interrupted copy, with none, would keep a shape that later partitions do not fit.
  */
 export async function createPrerequisites(
   destination: Connection,
   definition: TableDefinition,
   previous?: TableDefinition,
 ): Promise<void> {
-  const early = definition.prerequisites.filter(({ late }) => !late);
+  const early = definition.prerequisites.filter(({ late, onlyAbove }) => !late && (previous ?? !onlyAbove));
   const plan = (): Promise<Step[]> =>
     planPrerequisites(destination, early, (object) => earlierOf(object, definition, previous));
   if ((await plan()).length === 0) return;
