@@ -55,6 +55,28 @@ test("a page of 5,000 tables is sent only those that changed, and ends up with w
   expect((await poll("garbled")).tables).toHaveLength(2);
 });
 
+test("a table that waits for its copy is sent again for its progress, and not for its lag alone", async () => {
+  const { name, link } = await newSource();
+  const waiting = { ...b, status: "pending", snapshot_committed: false, offset_committed: "0/10" } as const;
+  let cursor = "";
+  async function sentAfter(fields: object) {
+    await link.saveReport(reportAt("0/20", [{ ...waiting, ...fields }]));
+    const changes = await getSourceChanges(store, name, cursor);
+    cursor = changes.cursor;
+    return changes.tables.length;
+  }
+
+  expect(await sentAfter({ lag_seconds: 1 })).toBe(1);
+  expect(await sentAfter({ lag_seconds: 2 })).toBe(0);
+  expect((await getSource(store, name)).exports).toMatchObject([{ lag_seconds: 2 }]);
+  expect(await sentAfter({ snapshot_records_staged: 5 })).toBe(1);
+  expect(await sentAfter({ snapshot_records_staged: 5, offset_committed: "0/18" })).toBe(1);
+  for (const lag_seconds of [3, 4])
+    expect(await sentAfter({ status: "held", snapshot_committed: true, offset_committed: "0/18", lag_seconds })).toBe(
+      1,
+    );
+});
+
 test("a held table's lag goes on rising across a restart, which the chart marks", async () => {
   const { id, name, link, summary } = await newSource();
   const held = {

@@ -1,4 +1,5 @@
 import { and, eq, sql } from "drizzle-orm";
+import type { ReportChanges } from "./report-changes";
 import { sourceExports, type Position, type StoredExport } from "./schema";
 import type { Database } from "./store";
 
@@ -26,7 +27,7 @@ export async function readExports(
 export async function writeExports(
   db: Database,
   sourceId: string,
-  { changed, removed }: { changed: readonly StoredExport[]; removed: readonly StoredExport[] },
+  { changed, stillWaiting, removed }: Pick<ReportChanges, "changed" | "stillWaiting" | "removed">,
 ): Promise<void> {
   if (removed.length > 0)
     await db
@@ -44,7 +45,8 @@ export async function writeExports(
         ${sql.param(changed.map(({ id }) => id))}::text[],
         ${sql.param(changed.map(isSettled))}::boolean[],
         ${sql.param(changed.map((state) => JSON.stringify(state)))}::json[])
-      ON CONFLICT (source_id, id) DO UPDATE SET settled = excluded.settled, state = excluded.state, revision = excluded.revision`);
+      ON CONFLICT (source_id, id) DO UPDATE SET settled = excluded.settled, state = excluded.state,
+        revision = CASE WHEN excluded.id = ANY(${sql.param(stillWaiting)}::text[]) THEN ${sourceExports.revision} ELSE excluded.revision END`);
 }
 
 function isSettled({ position, snapshot_committed, refreshing }: StoredExport): boolean {

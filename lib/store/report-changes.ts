@@ -29,6 +29,8 @@ export interface ReportChanges extends StoredState {
   holders: ProgressReport["holders"];
   tally: TableTally;
   changed: StoredExport[];
+  /** The ids of those changed that still wait for their copy, and differ only in their lag. */
+  stillWaiting: string[];
   removed: StoredExport[];
   /** Names that an export has given up, by being removed or renamed. */
   vacatedTables: string[];
@@ -55,6 +57,7 @@ export function changesOfReport(
   const sourceRegressed = before !== null && regressed(null, before.offset_committed, report.offset_committed);
   const exports = new Map<string, StoredExport>();
   const changed: StoredExport[] = [];
+  const stillWaiting: string[] = [];
   for (const entry of reported) {
     const last = stored.exports.get(entry.id);
     const next = toStored(entry, report, bases.exports.get(entry.id), last?.offset_regressions ?? 0);
@@ -65,7 +68,9 @@ export function changesOfReport(
     }
     if (before && last) keepLagRising(last, next, elapsedSeconds);
     exports.set(entry.id, next);
-    if (!last || !isSameExport(last, next)) changed.push(next);
+    if (last && isSameExport(last, next)) continue;
+    changed.push(next);
+    if (last && isStillWaiting(last, next)) stillWaiting.push(next.id);
   }
 
   const previous = [...stored.exports.values()];
@@ -75,6 +80,7 @@ export function changesOfReport(
     tally: tallyTables(exports.values()),
     exports,
     changed,
+    stillWaiting,
     removed: previous.filter(({ id }) => !exports.has(id)),
     vacatedTables: previous.filter(({ id, table }) => exports.get(id)?.table !== table).map(({ table }) => table),
     regressions,
@@ -128,6 +134,14 @@ function addCounters(run: TrafficCounters, base: TrafficCounters | null | undefi
     updates_staged: run.updates_staged + (base?.updates_staged ?? 0),
     updates_committed: run.updates_committed + (base?.updates_committed ?? 0),
   };
+}
+
+function isStillWaiting(last: StoredExport, next: StoredExport): boolean {
+  return (
+    !next.snapshot_committed &&
+    last.position?.offset_committed === next.position?.offset_committed &&
+    isSameExport(last, { ...next, position: last.position })
+  );
 }
 
 /** Runs for every export of every report, so the deep comparison is kept for the fields that need it. */

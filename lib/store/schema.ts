@@ -113,7 +113,10 @@ export const sourceExports = store.table(
     /** Streaming at the source's offset, copied, and not being refreshed: `wait` need not read it. */
     settled: boolean("settled").notNull(),
     state: json("state").$type<StoredExport>().notNull(),
-    /** Rises with each write of the row, so that a page can ask for what has changed. */
+    /**
+     * Rises with each write of the row, so that a page can ask for what has changed. The exception is the lag of a table
+     * that is not copied yet: no page shows it, and it grows for thousands at once.
+     */
     revision: bigint("revision", safeInteger).generatedByDefaultAsIdentity(),
   },
   (table) => [primaryKey({ columns: [table.sourceId, table.id] })],
