@@ -22,7 +22,8 @@ export function exitCodeOfJob(job: Job): ExitCode {
 }
 
 export function jobLines(job: Job): Line[] {
-  const state = job.status === "running" ? `is running (${job.phase ?? "queued"})` : `has ${job.status}`;
+  const activity = job.phase === null || job.phase === "queued" ? "is queued" : `is running (${job.phase})`;
+  const state = job.status === "running" ? activity : `has ${job.status}`;
   // That a verification which found differences has succeeded would only mislead.
   const heading = job.status === "succeeded" ? [] : [`The ${job.kind} job ${job.id} of ${job.source} ${state}.`];
   return [...heading, ...resultLines(job)];

@@ -78,7 +78,8 @@ export function statusLines(source: SourceView, rows = Infinity): Line[] {
     ["TABLE", "STATUS", "PROGRESS", "LAG", "CHANGES", "NOTES"],
     shown.map((entry) => [
       entry.table,
-      statusSpan(entry.status),
+      // "Streaming" is only what a worker last said.
+      source.status !== "running" && entry.status === "streaming" ? toned("dim", "stopped") : statusSpan(entry.status),
       progressOf(entry),
       hasLag(entry) ? lagOf(source, [entry]) : "",
       formatCount(entry.updates_committed),
@@ -148,9 +149,10 @@ function worstProblem({ error, warnings, exports }: SourceView): Span {
   return toned("yellow", troubled > 0 ? `${countOf(troubled, "table")} held or failed` : (warnings[0]?.code ?? ""));
 }
 
+/** Checks that passed are left out: dozens of them would push an error off the screen. */
 export function checkLines(checks: PreflightCheck[]): Line[] {
   return checks.flatMap((check): Line[] => {
-    if (check.level === "ok") return [[toned("green", "OK:"), " ", check.message]];
+    if (check.level === "ok") return [];
     const label = check.level === "error" ? toned("red", "Error:") : toned("yellow", "Warning:");
     return problemLines(label, { ...check, hint: remedyOf(check) });
   });

@@ -106,15 +106,16 @@ async function createSource(client: Client, name: string, options: Options & Wai
   const preflight = await api.send<PreflightView>("POST", "/preflight", definition);
   const fails = preflight.checks.some(({ level }) => level === "error");
   if (options.dryRun) {
+    const passed = preflight.checks.filter(({ level }) => level === "ok");
     terminal.result(preflight, [
       ...checkLines(preflight.checks),
-      fails ? "The source cannot be created." : "The source can be created.",
+      `${countOf(passed.length, "check")} passed. The source ${fails ? "cannot" : "can"} be created.`,
     ]);
     return fails ? EXIT.negative : EXIT.ok;
   }
   // Creating refuses with the first error alone.
   const firstError = preflight.checks.find(({ level }) => level === "error");
-  terminal.note(checkLines(preflight.checks.filter((check) => check !== firstError && check.level !== "ok")));
+  terminal.note(checkLines(preflight.checks.filter((check) => check !== firstError)));
   const source = await api.send<SourceView>("POST", "/sources", definition);
   terminal.print([`Created ${name}, with ${countOf(source.exports.length, "table")}.`]);
   await reportCopy(client, source, undefined, options);
