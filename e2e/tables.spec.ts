@@ -124,4 +124,10 @@ test("of thousands of tables only those in view are rendered, and any can be fou
   await page.getByRole("searchbox").fill("T25");
   await page.getByRole("checkbox", { name: "Select all tables shown" }).check();
   await expect(button(page, "Refresh 100 selected")).toBeVisible();
+  const firstTable = page.getByRole("rowheader").first();
+  await page.getByRole("searchbox").fill("T259");
+  await button(page, "Table").click();
+  await expect(firstTable).toContainText("public.t2590");
+  await button(page, "Table").click();
+  await expect(firstTable).toContainText("public.t2599");
 });

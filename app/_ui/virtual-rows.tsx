@@ -2,7 +2,7 @@
 
 import { useVirtualizer } from "@tanstack/react-virtual";
 import clsx from "clsx";
-import { type ReactNode, useRef } from "react";
+import { memo, type ReactNode, useRef } from "react";
 
 interface VirtualRowsProps<Row> {
   rows: readonly Row[];
@@ -40,7 +40,7 @@ export function VirtualRows<Row>({
           return (
             row !== undefined && (
               <div key={keyOf(row)} data-index={index} ref={virtualizer.measureElement} className="border-t">
-                {children(row, index)}
+                <Content row={row} index={index} draw={children} />
               </div>
             )
           );
@@ -49,3 +49,18 @@ export function VirtualRows<Row>({
     </div>
   );
 }
+
+function RowContent<Row>({
+  row,
+  index,
+  draw,
+}: {
+  row: Row;
+  index: number;
+  draw: VirtualRowsProps<Row>["children"];
+}): ReactNode {
+  return draw(row, index);
+}
+
+/** Scrolling renders only the list, with the same `children`, and so draws only the rows that come into view. */
+const Content = memo(RowContent) as typeof RowContent;

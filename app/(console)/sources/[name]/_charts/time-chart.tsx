@@ -224,8 +224,12 @@ function ticksFromZero(greatest: number, { kind }: Scale): number[] {
   return [0, top / 2, top];
 }
 
+// Made once: a chart formats its ticks many times at each drawing, and making a formatter costs far more than using it.
+const DAY_FORMAT = new Intl.DateTimeFormat("en", { month: "short", day: "numeric" });
+const MINUTE_FORMAT = new Intl.DateTimeFormat("en", { timeStyle: "short", hourCycle: "h23" });
+const SECOND_FORMAT = new Intl.DateTimeFormat("en", { timeStyle: "medium", hourCycle: "h23" });
+
 function formatTick(atMs: number, spanMs: number): string {
-  const at = new Date(atMs);
-  if (spanMs > 72 * 3_600_000) return at.toLocaleDateString("en", { month: "short", day: "numeric" });
-  return at.toLocaleTimeString("en", { timeStyle: spanMs > 180_000 ? "short" : "medium", hourCycle: "h23" });
+  if (spanMs > 72 * 3_600_000) return DAY_FORMAT.format(atMs);
+  return (spanMs > 180_000 ? MINUTE_FORMAT : SECOND_FORMAT).format(atMs);
 }

@@ -1,6 +1,6 @@
 "use client";
 
-import type { Row, Table } from "@tanstack/react-table";
+import type { Column } from "@tanstack/react-table";
 import clsx from "clsx";
 import { RefreshCw, TriangleAlert } from "lucide-react";
 import type { ReactNode } from "react";
@@ -27,9 +27,13 @@ import {
 /** Columns on a wide screen. On a narrow one a row wraps, and each cell carries its own label. */
 const WIDE_COLUMNS = "xl:grid-cols-[minmax(0,1fr)_9rem_11rem_6.25rem_6.75rem_3.25rem_7rem_5.75rem]";
 
-export function HeaderRow({ grid }: { grid: Table<TableRow> }): ReactNode {
-  const shown = grid.getRowModel().rows;
-  const selectedCount = shown.filter((row) => row.getIsSelected()).length;
+/** The checkbox of one row, or of all that are shown. */
+export interface Tick {
+  checked: boolean | "indeterminate";
+  onCheckedChange: (checked: boolean | "indeterminate") => void;
+}
+
+export function HeaderRow({ columns, tick }: { columns: Column<TableRow>[]; tick: Tick | null }): ReactNode {
   return (
     <div
       role="row"
@@ -39,22 +43,14 @@ export function HeaderRow({ grid }: { grid: Table<TableRow> }): ReactNode {
         "flex flex-wrap items-center gap-x-3 overflow-hidden border-t bg-sunken/50 px-4 py-1.5 text-xs font-medium text-muted [scrollbar-gutter:stable] xl:grid",
       )}
     >
-      {grid.getAllLeafColumns().map((column, index) => (
+      {columns.map((column, index) => (
         <div
           key={column.id}
           role="columnheader"
           aria-sort={ariaSortOf(column)}
           className={clsx("flex items-center gap-3", !column.getCanSort() && "max-xl:sr-only")}
         >
-          {index === 0 && grid.options.enableRowSelection && (
-            <Checkbox
-              aria-label="Select all tables shown"
-              checked={selectedCount > 0 && (selectedCount === shown.length || "indeterminate")}
-              onCheckedChange={(checked) => {
-                grid.toggleAllPageRowsSelected(checked === true);
-              }}
-            />
-          )}
+          {index === 0 && tick && <Checkbox aria-label="Select all tables shown" {...tick} />}
           <SortButton column={column} />
         </div>
       ))}
@@ -67,12 +63,12 @@ export function HeaderRow({ grid }: { grid: Table<TableRow> }): ReactNode {
 
 interface BodyRowProps {
   source: SourceHead;
-  gridRow: Row<TableRow>;
+  row: TableRow;
+  tick: Tick | null;
   rowNumber: number;
 }
 
-export function BodyRow({ source, gridRow, rowNumber }: BodyRowProps): ReactNode {
-  const row = gridRow.original;
+export function BodyRow({ source, row, tick, rowNumber }: BodyRowProps): ReactNode {
   const { table } = row;
   const troubles = troublesOf(row);
   const lag = describeLag(source, row);
@@ -83,19 +79,11 @@ export function BodyRow({ source, gridRow, rowNumber }: BodyRowProps): ReactNode
       className={clsx(
         WIDE_COLUMNS,
         "grid grid-cols-3 gap-x-3 gap-y-2 px-4 py-3 text-[13px] tabular-nums sm:max-xl:grid-cols-6 xl:min-h-12 xl:items-center xl:py-2",
-        gridRow.getIsSelected() && "bg-accent/5",
+        tick?.checked && "bg-accent/5",
       )}
     >
       <div role="rowheader" className="flex items-center gap-3 max-sm:col-span-2 sm:max-xl:col-span-5">
-        {gridRow.getCanSelect() && (
-          <Checkbox
-            aria-label={`Select ${table}`}
-            checked={gridRow.getIsSelected()}
-            onCheckedChange={(checked) => {
-              gridRow.toggleSelected(checked === true);
-            }}
-          />
-        )}
+        {tick && <Checkbox aria-label={`Select ${table}`} {...tick} />}
         <div className="flex min-w-0 flex-wrap items-center gap-x-2 gap-y-1">
           <TableLink name={source.name} table={table} />
           <WarningBadges row={row} />

@@ -7,20 +7,32 @@ import { useIsAdmin } from "@/app/_client/viewer";
 import { formatCount } from "@/app/_ui/format";
 import { SearchField, Segmented } from "@/app/_ui/inputs";
 import { Section } from "@/app/_ui/section";
+import { checkedStateOf, withChecked } from "@/app/_ui/selection";
 import { Empty } from "@/app/_ui/states";
 import { VirtualRows } from "@/app/_ui/virtual-rows";
+import type { TableRow } from "@/lib/domain/dashboard-view";
 import { NO_OFFSET } from "../../../_sources/health";
 import { AskButton } from "../source-dialogs";
-import { BodyRow, HeaderRow } from "./grid-rows";
+import { BodyRow, HeaderRow, type Tick } from "./grid-rows";
 import { FILTERS, type Narrowing, useGrid } from "./use-grid";
 
 export function TablesSection({ source }: { source: LiveSource }): ReactNode {
   const [search, setSearch] = useState("");
   const [filter, setFilter] = useState<Narrowing["filter"]>("all");
   const mayChange = useIsAdmin() && source.status !== "cut_over";
-  const grid = useGrid(source.exports, { search, filter }, mayChange);
-  const shown = grid.getRowModel().rows;
-  const selected = grid.getSelectedRowModel().rows.map(({ original }) => original.table);
+  const [selectedIds, setSelectedIds] = useState<ReadonlySet<string>>(new Set());
+  const { columns, shown } = useGrid(source.exports, { search, filter });
+  const selected = source.exports.filter(({ id }) => selectedIds.has(id)).map(({ table }) => table);
+  const tickOf = (rows: TableRow[]): Tick | null => {
+    if (!mayChange) return null;
+    const ids = rows.map(({ id }) => id);
+    return {
+      checked: checkedStateOf(selectedIds, ids),
+      onCheckedChange: (checked) => {
+        setSelectedIds(withChecked(selectedIds, ids, checked === true));
+      },
+    };
+  };
   const countIn = (key: Narrowing["filter"]): string => formatCount(source.exports.filter(FILTERS[key]).length);
 
   return (
@@ -65,7 +77,7 @@ export function TablesSection({ source }: { source: LiveSource }): ReactNode {
         <Empty>{whyEmpty(source, search, filter)}</Empty>
       ) : (
         <div role="table" aria-label="Replicated tables" aria-rowcount={shown.length + 1}>
-          <HeaderRow grid={grid} />
+          <HeaderRow columns={columns} tick={tickOf(shown)} />
           <VirtualRows
             role="rowgroup"
             rows={shown}
@@ -73,7 +85,7 @@ export function TablesSection({ source }: { source: LiveSource }): ReactNode {
             estimatedRowPx={49}
             className="max-h-[75vh] [scrollbar-gutter:stable]"
           >
-            {(row, index) => <BodyRow source={source} gridRow={row} rowNumber={index + 2} />}
+            {(row, index) => <BodyRow source={source} row={row} tick={tickOf([row])} rowNumber={index + 2} />}
           </VirtualRows>
         </div>
       )}

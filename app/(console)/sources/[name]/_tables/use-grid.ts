@@ -1,14 +1,14 @@
 import {
-  type ColumnDef,
+  type AccessorFn,
+  type AccessorFnColumnDef,
+  type Column,
   getCoreRowModel,
-  getFilteredRowModel,
-  getSortedRowModel,
-  type Table,
   useReactTable,
 } from "@tanstack/react-table";
 import { useMemo } from "react";
 import { matchesSearch } from "@/app/_ui/selection";
 import type { TableRow } from "@/lib/domain/dashboard-view";
+import { parseLsn } from "@/lib/domain/lsn";
 import { isBusy, isStopped } from "@/lib/domain/tally";
 import { copiedFraction, isInTrouble } from "../../../_sources/health";
 import { verdictRank } from "../migration/verification";
@@ -30,19 +30,19 @@ function progressOf(row: TableRow): number {
   return row.snapshot_committed && row.phase !== "copy" ? 1 + staged : copiedFraction(staged, known);
 }
 
+type SortKey = number | bigint | string;
+
 /** Rows come by name, and ties keep that order. */
-const COLUMNS: ColumnDef<TableRow>[] = [
-  {
-    id: "table",
-    header: "Table",
-    accessorFn: (_, index) => index,
-    sortDescFirst: false,
-    filterFn: ({ original }, _, { search, filter }: Narrowing) =>
-      FILTERS[filter](original) && matchesSearch(original.table, search),
-  },
+const COLUMNS: AccessorFnColumnDef<TableRow, SortKey>[] = [
+  { id: "table", header: "Table", accessorFn: (_, index) => index, sortDescFirst: false },
   { id: "status", header: "Status", accessorFn: urgencyOf },
   { id: "progress", header: "Progress", accessorFn: progressOf, sortDescFirst: false },
-  { id: "offset", header: "Offset", accessorFn: ({ position }) => -(position?.lag_bytes ?? 0), sortDescFirst: false },
+  {
+    id: "offset",
+    header: "Offset",
+    accessorFn: ({ position }) => (position ? parseLsn(position.offset_committed) : Infinity),
+    sortDescFirst: false,
+  },
   {
     id: "lag",
     header: "Lag",
@@ -57,21 +57,40 @@ const COLUMNS: ColumnDef<TableRow>[] = [
   },
 ];
 
-export function useGrid(rows: TableRow[], { search, filter }: Narrowing, isSelectable: boolean): Table<TableRow> {
-  const columnFilters = useMemo(() => [{ id: "table", value: { search, filter } }], [search, filter]);
-  // eslint-disable-next-line react-hooks/incompatible-library -- nothing that reads the grid is memoized
-  return useReactTable({
-    data: rows,
+const NO_ROWS: TableRow[] = [];
+
+/**
+ * The library keeps the columns and the choice of order, and is given no rows: it would build its objects for all of them
+ * anew whenever one changes, which with thousands blocks the page at every report.
+ */
+export function useGrid(
+  rows: TableRow[],
+  { search, filter }: Narrowing,
+): { columns: Column<TableRow>[]; shown: TableRow[] } {
+  // eslint-disable-next-line react-hooks/incompatible-library -- nothing that reads the columns is memoized
+  const grid = useReactTable({
+    data: NO_ROWS,
     columns: COLUMNS,
-    defaultColumn: { sortingFn: "basic", sortDescFirst: true },
+    defaultColumn: { sortDescFirst: true },
     initialState: { sorting: [{ id: "status", desc: true }] },
-    state: { columnFilters },
-    enableRowSelection: isSelectable,
+    manualSorting: true,
+    enableMultiSort: false,
     enableSortingRemoval: false,
-    autoResetPageIndex: false,
-    getRowId: ({ id }) => id,
     getCoreRowModel: getCoreRowModel(),
-    getFilteredRowModel: getFilteredRowModel(),
-    getSortedRowModel: getSortedRowModel(),
   });
+  const [order] = grid.getState().sorting;
+  const shown = useMemo(() => {
+    const kept = rows.filter((row) => FILTERS[filter](row) && matchesSearch(row.table, search));
+    const column = COLUMNS.find(({ id }) => id === order?.id);
+    return column && order ? sortedBy(kept, column.accessorFn, order.desc) : kept;
+  }, [rows, search, filter, order]);
+  return { columns: grid.getAllLeafColumns(), shown };
+}
+
+function sortedBy(rows: TableRow[], keyOf: AccessorFn<TableRow, SortKey>, isDescending: boolean): TableRow[] {
+  const sign = isDescending ? -1 : 1;
+  return rows
+    .map((row, index) => ({ row, key: keyOf(row, index) }))
+    .sort((a, b) => sign * (Number(a.key > b.key) - Number(a.key < b.key)))
+    .map(({ row }) => row);
 }
