@@ -40,12 +40,27 @@ export function TextField({ label, isLabelHidden, help, error, className, ...inp
   );
 }
 
-export function TextArea({ label, ...input }: ComponentProps<"textarea"> & { label: string }): ReactNode {
+interface Labelled {
+  label: string;
+  /** Its name in the API, the manual and the remedies of errors. */
+  setting?: string;
+}
+
+export function LabelText({ label, setting }: Labelled): ReactNode {
+  return (
+    <>
+      <span className="mr-1">{label}</span>{" "}
+      {setting && <code className="text-xs font-normal text-muted">{setting}</code>}
+    </>
+  );
+}
+
+export function TextArea({ label, setting, ...input }: ComponentProps<"textarea"> & Labelled): ReactNode {
   const id = useId();
   return (
     <div className="space-y-1.5">
       <label htmlFor={id} className="block font-medium">
-        {label}
+        <LabelText label={label} setting={setting} />
       </label>
       <textarea
         id={id}
@@ -114,8 +129,11 @@ export function Segmented<Value extends string>({
   label,
   value,
   options,
+  isTight,
   onChange,
-}: ChoiceProps<Value, string>): ReactNode {
+}: ChoiceProps<Value, string> & {
+  /** For choices that would otherwise wrap on a phone. */ isTight?: boolean;
+}): ReactNode {
   return (
     <RadioGroup.Root
       aria-label={label}
@@ -127,7 +145,10 @@ export function Segmented<Value extends string>({
         <RadioGroup.Item
           key={option}
           value={option}
-          className="h-7 rounded-md px-2.5 text-[13px] font-medium whitespace-nowrap text-muted hover:text-ink data-[state=checked]:bg-surface data-[state=checked]:text-ink data-[state=checked]:shadow-sm data-[state=checked]:ring data-[state=checked]:ring-edge/50"
+          className={clsx(
+            isTight && "max-sm:px-1.5",
+            "h-7 rounded-md px-2.5 text-[13px] font-medium whitespace-nowrap text-muted hover:text-ink data-[state=checked]:bg-surface data-[state=checked]:text-ink data-[state=checked]:shadow-sm data-[state=checked]:ring data-[state=checked]:ring-edge/50",
+          )}
         >
           {text}
         </RadioGroup.Item>
@@ -144,15 +165,16 @@ export interface Explained {
 /** Choices that each need a sentence. */
 export function Choices<Value extends string>({
   label,
+  setting,
   value,
   options,
   onChange,
-}: ChoiceProps<Value, Explained>): ReactNode {
+}: ChoiceProps<Value, Explained> & Labelled): ReactNode {
   const id = useId();
   return (
     <div className="space-y-1.5">
       <p id={id} className="font-medium">
-        {label}
+        <LabelText label={label} setting={setting} />
       </p>
       <RadioGroup.Root
         aria-labelledby={id}

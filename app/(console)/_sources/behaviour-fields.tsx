@@ -2,7 +2,7 @@
 
 import type { ReactNode } from "react";
 import { formatSeconds } from "@/app/_ui/format";
-import { Choices, type Explained, Segmented } from "@/app/_ui/inputs";
+import { Choices, type Explained, LabelText, Segmented } from "@/app/_ui/inputs";
 import type { Definition } from "@/lib/domain/definition";
 import { EXISTING_ROWS_LABEL, EXISTING_ROWS_OPTIONS } from "./table-choices";
 
@@ -48,12 +48,14 @@ export function BehaviourFields({ value, hasPrimary, onChange }: BehaviourFields
     <>
       <Choices
         label={EXISTING_ROWS_LABEL}
+        setting="existing_rows"
         value={value.existing_rows}
         options={EXISTING_ROWS_OPTIONS}
         onChange={set("existing_rows")}
       />
       <Choices
-        label="If one table cannot take its changes (on_table_trouble)"
+        label="If one table cannot take its changes"
+        setting="on_table_trouble"
         value={value.on_table_trouble}
         options={{
           isolate: { title: "Hold that table", effect: "The others go on. It catches up once the cause is gone." },
@@ -62,7 +64,8 @@ export function BehaviourFields({ value, hasPrimary, onChange }: BehaviourFields
         onChange={set("on_table_trouble")}
       />
       <Choices
-        label="If a table’s columns change upstream (schema_changes)"
+        label="If a table’s columns change upstream"
+        setting="schema_changes"
         value={value.schema_changes}
         options={{
           follow: { title: "Follow", effect: "Change the destination’s table to match." },
@@ -71,7 +74,8 @@ export function BehaviourFields({ value, hasPrimary, onChange }: BehaviourFields
         onChange={set("schema_changes")}
       />
       <Choices
-        label="The destination’s sequences (sequences)"
+        label="The destination’s sequences"
+        setting="sequences"
         value={value.sequences}
         options={{
           follow: { title: "Follow", effect: "Keep them at the upstream’s positions." },
@@ -82,7 +86,8 @@ export function BehaviourFields({ value, hasPrimary, onChange }: BehaviourFields
       />
       {hasPrimary && (
         <Choices
-          label="Protect the standby’s slot from the primary’s vacuum (horizon_guard)"
+          label="Protect the standby’s slot from the primary’s vacuum"
+          setting="horizon_guard"
           value={value.horizon_guard ?? "automatic"}
           options={GUARDS}
           onChange={(guard) => {
@@ -103,13 +108,15 @@ function Schedule({
   onChange: (seconds: number | null) => void;
 }): ReactNode {
   const value = String(seconds ?? "never");
-  const label = "Verify all tables by itself (verify_every_seconds)";
+  const label = "Verify all tables on a schedule";
   // The API takes any interval.
   const options =
     seconds === null || value in SCHEDULES ? SCHEDULES : { ...SCHEDULES, [value]: `Every ${formatSeconds(seconds)}` };
   return (
     <div className="space-y-1.5">
-      <p className="font-medium">{label}</p>
+      <p className="font-medium">
+        <LabelText label={label} setting="verify_every_seconds" />
+      </p>
       <Segmented<string>
         label={label}
         value={value}

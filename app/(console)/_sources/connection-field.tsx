@@ -43,7 +43,7 @@ export function ConnectionField({ label, help, connection, offers }: ConnectionF
       <div className="flex flex-wrap items-end justify-between gap-2">
         <div className="min-w-0 flex-1 basis-64">
           <h3 className="font-semibold">{label}</h3>
-          <p className="text-[13px] text-muted">{help}</p>
+          <p className="text-[13px] wrap-anywhere text-muted">{help}</p>
         </div>
         <Segmented
           label={`${label}, given as`}
@@ -155,6 +155,7 @@ function TlsFields({ connection }: { connection: ConnectionState }): ReactNode {
         who the server is.
       </p>
       <Segmented<string>
+        isTight
         label="TLS mode"
         value={tls.sslmode || "default"}
         options={SSL_MODES}
@@ -162,10 +163,15 @@ function TlsFields({ connection }: { connection: ConnectionState }): ReactNode {
           connection.change({ tls: { ...tls, sslmode: mode === "default" ? "" : mode } }, false);
         }}
       />
-      <TextArea label="Certificate of the server’s authority" placeholder={certificate} {...bind("sslrootcert")} />
+      <TextArea
+        label="Certificate of the server’s authority"
+        setting="sslrootcert"
+        placeholder={certificate}
+        {...bind("sslrootcert")}
+      />
       <div className="grid gap-3 sm:grid-cols-2">
-        <TextArea label="Client certificate" placeholder={certificate} {...bind("sslcert")} />
-        <TextArea label="Client key" {...bind("sslkey")} />
+        <TextArea label="Client certificate" setting="sslcert" placeholder={certificate} {...bind("sslcert")} />
+        <TextArea label="Client key" setting="sslkey" placeholder="-----BEGIN PRIVATE KEY-----" {...bind("sslkey")} />
       </div>
       {tls.sslkey.includes("ENCRYPTED") && (
         <TextField label="Passphrase of the key" type="password" autoComplete="new-password" {...bind("sslpassword")} />

@@ -5,7 +5,7 @@ import type { ExistingRows } from "@/lib/domain/definition";
 import type { ListedTable } from "@/lib/domain/view";
 import type { ReactNode } from "react";
 
-export const EXISTING_ROWS_LABEL = "If a destination table already holds rows (existing_rows)";
+export const EXISTING_ROWS_LABEL = "If a destination table already holds rows";
 
 export const EXISTING_ROWS_OPTIONS: Record<ExistingRows, Explained> = {
   refuse: { title: "Refuse", effect: "Leave it untouched and say so." },

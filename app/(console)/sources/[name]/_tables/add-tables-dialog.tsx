@@ -46,6 +46,7 @@ export function AddTablesDialog({ source, onClose }: { source: LiveSource; onClo
               <Checklist noun="tables" items={items} selected={selected} onChange={setSelected} />
               <Choices
                 label={EXISTING_ROWS_LABEL}
+                setting="existing_rows"
                 value={existingRows}
                 options={EXISTING_ROWS_OPTIONS}
                 onChange={setExistingRows}

@@ -11,6 +11,7 @@ import { labelOf } from "@/app/_ui/format";
 import { TextField } from "@/app/_ui/inputs";
 import { Notice, RequestError } from "@/app/_ui/notice";
 import { Section } from "@/app/_ui/section";
+import type { Endpoint } from "@/lib/domain/view";
 import { ConnectionField } from "../../../_sources/connection-field";
 import { useConnection } from "../../../_sources/connection-input";
 import { addressOf } from "../../../_sources/figures";
@@ -61,7 +62,7 @@ export function ConnectionsSection({ source, mayChange }: { source: LiveSource; 
               <div className="min-w-0 flex-1 basis-64">
                 <h3 className="font-medium">{labelOf(server)}</h3>
                 <p className="text-[13px] wrap-anywhere text-muted">
-                  {endpoint ? `${addressOf(endpoint)} as ${endpoint.role}` : "Not given"}
+                  {endpoint ? describeEndpoint(endpoint) : "Not given"}
                 </p>
               </div>
               {mayChange && endpoint && opener(server, "password")}
@@ -72,7 +73,7 @@ export function ConnectionsSection({ source, mayChange }: { source: LiveSource; 
       </ul>
       {Dialog && (
         <Dialog
-          name={source.name}
+          source={source}
           server={open.server}
           onClose={() => {
             setOpen(null);
@@ -87,17 +88,21 @@ export function ConnectionsSection({ source, mayChange }: { source: LiveSource; 
   );
 }
 
+function describeEndpoint(endpoint: Endpoint): string {
+  return `${addressOf(endpoint)} as ${endpoint.role}`;
+}
+
 interface DialogProps {
-  name: string;
+  source: LiveSource;
   server: Server;
   onSaved: () => void;
   onClose: () => void;
 }
 
-function PasswordDialog({ name, server, onSaved, onClose }: DialogProps): ReactNode {
+function PasswordDialog({ source, server, onSaved, onClose }: DialogProps): ReactNode {
   const formId = useId();
   const [password, setPassword] = useState("");
-  const saving = useAction(() => changePasswordAction(name, server, password));
+  const saving = useAction(() => changePasswordAction(source.name, server, password));
   return (
     <Modal
       title={`Change the ${server}’s password`}
@@ -131,13 +136,14 @@ function PasswordDialog({ name, server, onSaved, onClose }: DialogProps): ReactN
   );
 }
 
-function ConnectionDialog({ name, server, onSaved, onClose }: DialogProps): ReactNode {
+function ConnectionDialog({ source, server, onSaved, onClose }: DialogProps): ReactNode {
   const connection = useConnection();
-  const saving = useAction(() => updateSourceAction(name, { [`${server}_url`]: connection.value }));
+  const stored = source.definition[server];
+  const saving = useAction(() => updateSourceAction(source.name, { [`${server}_url`]: connection.value }));
   return (
     <Modal
       title={`Change the connection to the ${server}`}
-      description="For another host name, role or certificate of the same database. After a failover, use Recover instead."
+      description={`For another host name, role or certificate of the same database.${server === "destination" ? "" : " After a failover, use Recover instead."}`}
       onClose={onClose}
       actions={
         <Button
@@ -154,7 +160,11 @@ function ConnectionDialog({ name, server, onSaved, onClose }: DialogProps): Reac
     >
       <ConnectionField
         label={labelOf(server)}
-        help="It replaces the stored one whole, certificates included."
+        help={
+          stored
+            ? `It replaces ${describeEndpoint(stored)}, with its password and certificates.`
+            : "None is stored yet."
+        }
         connection={connection}
       />
       <RequestError error={saving.error} />
