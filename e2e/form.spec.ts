@@ -1,3 +1,4 @@
+import { makeCertificate } from "../test/support/certificate";
 import { startPostgres } from "../test/support/postgres";
 import { OWNER } from "./support/databases";
 import { expect, test } from "./support/fixtures";
@@ -74,7 +75,7 @@ test("the form names what is wrong, and the SQL that it offers mends it", async 
   await expect(section(page, "Verify")).toContainText(/Equal\s*Rows: 1\./);
 });
 
-test("for a standby the form asks for its primary, and replicates a schema from it", async ({
+test("for a standby the form takes a certificate, asks for its primary, and replicates a schema from it", async ({
   page,
   databases,
   upstreamServer,
@@ -85,9 +86,17 @@ test("for a standby the form asks for its primary, and replicates a schema from 
   await upstreamServer.query(databases.name, `GRANT EXECUTE ON FUNCTION pg_log_standby_snapshot() TO ${OWNER}`);
   const standby = await startPostgres({ standbyOf: upstreamServer, settings: { hot_standby_feedback: "on" } });
   try {
+    const { certificate } = await makeCertificate(standby, "server", "localhost");
+    await standby.psql("postgres", "ALTER SYSTEM SET ssl = on; SELECT pg_reload_conf()");
+    await expect.poll(() => standby.psql("postgres", "SHOW ssl")).toBe("on\n");
     await visit(page, "/new");
-    const upstream = await enterConnection(page, "Upstream", standby.url(databases.name, OWNER));
-    await expect(upstream.getByRole("status")).toContainText("Standby");
+    const address = `postgres://${OWNER}@localhost:${standby.port}/${databases.name}?sslmode=verify-full`;
+    const upstream = await enterConnection(page, "Upstream", address);
+    await expect(upstream.getByRole("alert")).toContainText(/self.signed/);
+    await button(upstream, "TLS and certificates").click();
+    await upstream.getByLabel("sslrootcert").fill(certificate);
+    await button(upstream, "Connect").click();
+    await expect(upstream.getByRole("status")).toContainText(/Standby\s*TLS/);
     await enterConnection(page, "Primary of the standby", databases.upstreamUrl);
     await enterConnection(page, "Destination", databases.destinationUrl);
     await button(page, "Continue").click();

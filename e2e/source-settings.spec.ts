@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "./support/fixtures";
 import { inspect } from "./support/looks";
-import { button, openTab, section, tableRow } from "./support/pages";
+import { button, enterConnection, openTab, section, tableRow } from "./support/pages";
 
 test("a changed password fails a source, and is mended with no new copy; a read-only viewer only looks", async ({
   page,
@@ -48,6 +48,17 @@ test("a changed password fails a source, and is mended with no new copy; a read-
     });
   });
 
+  await test.step("connection", async () => {
+    const dialog = page.getByRole("dialog");
+    await button(page, "Change connection of the upstream").click();
+    await expect(button(dialog, "Save connection")).toBeDisabled();
+    await enterConnection(page, "Upstream", databases.upstreamUrl.replace("127.0.0.1", "localhost"));
+    await button(dialog, "Save connection").click();
+    await expect(dialog).toBeHidden();
+    await expect(section(page, "Connections").getByRole("listitem").first()).toContainText("localhost");
+    await databases.caughtUp();
+  });
+
   await test.step("options", async () => {
     await page.getByRole("radio", { name: "Daily" }).click();
     await page.getByLabel("Copy connections").fill("2");
@@ -65,7 +76,12 @@ test("a changed password fails a source, and is mended with no new copy; a read-
     await openTab(page, "Events");
     await page.getByRole("radio", { name: "By people" }).click();
     const events = section(page, "Events").getByRole("listitem");
-    await expect(events).toHaveText([/copy_connections.*admin/, /destination_url.*admin/, /admin/]);
+    await expect(events).toHaveText([
+      /copy_connections.*admin/,
+      /upstream_url.*admin/,
+      /destination_url.*admin/,
+      /admin/,
+    ]);
     await page.getByRole("radio", { name: "Problems" }).click();
     await expect(events.first()).toContainText(/password authentication failed.*Tidemark/);
     await inspect(page, "events");

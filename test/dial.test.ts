@@ -1,16 +1,15 @@
 import { createPrivateKey } from "node:crypto";
 import dns from "node:dns";
-import { readFile, writeFile } from "node:fs/promises";
+import { writeFile } from "node:fs/promises";
 import { createServer, type AddressInfo } from "node:net";
 import path from "node:path";
 import { TLSSocket } from "node:tls";
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { freePort } from "../lib/cluster/free-port";
-import { giveToServerUser } from "../lib/cluster/programs";
 import { inspectConnection } from "../lib/operations/inspect-connection";
 import { dial } from "../lib/postgres/dial";
+import { makeCertificate } from "./support/certificate";
 import { startPostgres, type TestPostgres } from "./support/postgres";
-import { runProgram } from "./support/run-program";
 
 const PASSWORD = "p@ss/w#rd?";
 const ACCESS = `
@@ -26,18 +25,6 @@ let secure: TestPostgres;
 let standby: TestPostgres;
 const pem: Record<string, string> = {};
 
-async function makeCertificate(name: string, commonName: string) {
-  const [cert, key] = ["crt", "key"].map((ending) => path.join(secure.directory, `${name}.${ending}`));
-  await runProgram("openssl", [
-    ...["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2", "-subj", `/CN=${commonName}`],
-    ...["-out", cert!, "-keyout", key!],
-  ]);
-  await giveToServerUser(key!);
-  await giveToServerUser(cert!);
-  pem[name] = await readFile(cert!, "utf8");
-  pem[`${name}Key`] = await readFile(key!, "utf8");
-}
-
 beforeAll(async () => {
   secure = await startPostgres();
   await secure.query(
@@ -46,8 +33,8 @@ beforeAll(async () => {
      CREATE ROLE tls_only LOGIN; CREATE ROLE plain_only LOGIN; CREATE ROLE certified LOGIN`,
   );
   standby = await startPostgres({ standbyOf: secure });
-  await makeCertificate("server", "db.test");
-  await makeCertificate("client", "certified");
+  ({ certificate: pem.server, key: pem.serverKey } = await makeCertificate(secure, "server", "db.test"));
+  ({ certificate: pem.client, key: pem.clientKey } = await makeCertificate(secure, "client", "certified"));
   await writeFile(path.join(secure.directory, "pg_hba.conf"), ACCESS);
   await secure.configure({ ...secure.settings, ssl: "on", ssl_ca_file: "client.crt" });
   await secure.restart();
