@@ -96,8 +96,8 @@ export async function readExports(connection: Connection, sourceId: string): Pro
   return rows.map(withTrueName).map(({ id, schema, name, ...json }) => {
     const state = JSON.parse(fromAscii(json.state)) as StoredState;
     return {
-      ...state,
       id,
+      ...state,
       table: { schema, name },
       baseline: JSON.parse(fromAscii(json.baseline ?? "null")) as Baseline | null,
       offset: state.offset === null ? null : parseLsn(state.offset),

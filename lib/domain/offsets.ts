@@ -25,5 +25,6 @@ export function withStatusChange<Stored extends StoredOffsets>(
   streamPosition: Lsn,
 ): Stored {
   const leavesStream = stored.status === "streaming" && (change.status ?? "streaming") !== "streaming";
-  return { ...stored, ...(leavesStream ? { offset: streamPosition } : {}), ...change };
+  // A literal that begins with a spread gets a hidden class of its own, and reading thousands of those is very slow.
+  return Object.assign({}, stored, leavesStream ? { offset: streamPosition } : {}, change);
 }
