@@ -7,6 +7,8 @@ export const ROOT = path.dirname(import.meta.dirname);
 /** @type {NodeJS.Signals[]} */
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
 
+let runningCount = 0;
+
 /** A step that could not be done. Its message is all that the user needs. */
 export class StepFailure extends Error {}
 
@@ -28,6 +30,7 @@ export function run(program, args, environment = {}, onOutput) {
   });
   if (onOutput) for (const stream of [child.stdout, child.stderr]) stream?.on("data", onOutput);
   let interrupted = false;
+  runningCount++;
   /** @param {NodeJS.Signals} signal */
   const passOn = (signal) => {
     // Under npm one Ctrl-C arrives twice, and many programs skip their clean-up at a second one.
@@ -42,7 +45,10 @@ export function run(program, args, environment = {}, onOutput) {
     });
     child.once("close", (code) => {
       for (const signal of STOP_SIGNALS) process.off(signal, passOn);
-      if (interrupted) process.exit(130);
+      runningCount--;
+      // A program that runs beside this one may still be stopping its servers.
+      if (interrupted && runningCount === 0) process.exit(130);
+      if (interrupted) return;
       if (code === 0) resolve();
       else reject(new StepFailure(`Failed: ${[program, ...args].join(" ")}`));
     });

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import type { TableDefinition } from "../lib/catalog/definition";
 import { createPrerequisites } from "../lib/catalog/prerequisites";
-import { reshapeAfterMerge, reshapeBeforeMerge } from "../lib/catalog/reshape";
+import { reshapeAfterMerge, reshapeBeforeMerge, shedPartitionRules } from "../lib/catalog/reshape";
 import { releaseStandIns } from "../lib/catalog/stand-in";
 import { TableError } from "../lib/domain/problem";
 import { quoteName } from "../lib/postgres/quote";
@@ -108,6 +108,7 @@ async function copied(script: string, majors = [18, 18]) {
     const { connection } = destination;
     for (const [from, to] of pairs) await createPrerequisites(connection, to, from);
     await connection.transaction(async () => {
+      for (const pair of pairs) await shedPartitionRules(connection, ...pair);
       for (const pair of pairs) await reshapeBeforeMerge(connection, ...pair);
       for (const [, to] of pairs) await replaceRows(upstream.connection, connection, to);
       for (const pair of pairs) await reshapeAfterMerge(connection, ...pair);

@@ -237,7 +237,7 @@ test("partitions come and go, and a dropped one keeps its rows outside its paren
 
 test("a parent's column gets a type that the former rules of its partitions do not fit", async () => {
   const pair = await started(`${PARTITIONED}
-    ALTER TABLE p ADD w text; ALTER TABLE p2 ADD CHECK (v LIKE 'v%'); ALTER TABLE rest ADD CHECK (v LIKE 'v%');
+    ALTER TABLE p ADD w text CHECK (w <> ''); ALTER TABLE p2 ADD CHECK (v LIKE 'v%'); ALTER TABLE rest ADD CHECK (v LIKE 'v%');
     CREATE INDEX lowered ON p1 (lower(w)); ALTER TABLE rest ADD CONSTRAINT short CHECK (length(w) < 9);`);
   await unseen(
     pair,
@@ -262,6 +262,27 @@ test("a parent is changed and renamed after the first copies of its partitions w
   await pair.up.run("ALTER TABLE p DROP v, ADD w int DEFAULT 1; ALTER TABLE p RENAME TO q; ALTER TABLE p1 RENAME TO p");
   await resumeSource(pair.store, pair.name);
   for (const name of ["p", "p2", "rest"]) await pair.tableBecomes(name, { status: "streaming" });
+  await expectSameDatabase(pair);
+});
+
+test("a parent is renamed while a new partition is being copied", async () => {
+  const pair = await started(`CREATE TABLE p (id int) PARTITION BY RANGE (id);
+    CREATE TABLE p1 PARTITION OF p (PRIMARY KEY (id)) FOR VALUES FROM (0) TO (10)`);
+  await pair.down.query(`
+    CREATE FUNCTION gate() RETURNS event_trigger LANGUAGE plpgsql SET lock_timeout = 0
+      AS $$ BEGIN IF current_query() LIKE '%"p2_pkey"%' THEN PERFORM pg_advisory_xact_lock_shared(7); END IF; END $$;
+    CREATE EVENT TRIGGER gate ON ddl_command_start EXECUTE FUNCTION gate();
+    ALTER EVENT TRIGGER gate ENABLE ALWAYS`);
+  const gate = await pair.down.session("SELECT pg_advisory_lock(7)");
+  await pair.up.run("CREATE TABLE p2 PARTITION OF p (PRIMARY KEY (id)) FOR VALUES FROM (10) TO (20)");
+  await until("the copy stands at the gate", () =>
+    pair.down.value("SELECT true FROM pg_locks WHERE locktype = 'advisory' AND objid = 7 AND NOT granted"),
+  );
+  await pair.up.run("ALTER TABLE p RENAME TO q; INSERT INTO q VALUES (1), (11)");
+  await until("the sibling has followed", () => pair.down.value("SELECT count(*)::int FROM q"));
+  await gate.end();
+  await pair.wait();
+  await pair.down.query("DROP FUNCTION gate CASCADE");
   await expectSameDatabase(pair);
 });
 

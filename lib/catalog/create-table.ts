@@ -1,9 +1,10 @@
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifier, quoteName } from "../postgres/quote";
-import { lockHierarchies } from "./advisory-lock";
+import { LOCK_PREREQUISITES_SQL } from "./advisory-lock";
 import { DdlRunner } from "./ddl-runner";
 import type { TableDefinition } from "./definition-types";
 import { linkTable } from "./hierarchy";
+import { planPrerequisites } from "./prerequisite-plan";
 import { createMissing } from "./prerequisites";
 import { createChildSql, standInOf } from "./stand-in";
 import { findBody } from "./table-body";
@@ -32,12 +33,12 @@ export async function createTable(destination: Connection, definition: TableDefi
 export async function finishTable(destination: Connection, definition: TableDefinition): Promise<void> {
   const hint = "Rename, drop or correct what the message names in the destination.";
   const ddl = runnerFor(destination, definition, "finish", hint);
-  const late = definition.prerequisites.filter((prerequisite) => prerequisite.late);
+  const late = definition.prerequisites.filter(({ late, onlyAbove }) => late && !onlyAbove);
   await createMissing(destination, definition, late);
   const child = definition.inheritanceParents.length > 0 ? await findBody(destination, definition) : undefined;
   await ddl.run(finishTableSql(definition, destination.major, child && standInOf(child)));
   const above = definition.prerequisites.filter(({ onlyAbove }) => onlyAbove);
-  if (above.length > 0) await lockHierarchies(destination);
+  if ((await planPrerequisites(destination, above)).length > 0) await destination.execute(LOCK_PREREQUISITES_SQL);
   await createMissing(destination, definition, above);
   await linkTable(ddl, definition);
 }

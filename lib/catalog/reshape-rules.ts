@@ -53,7 +53,7 @@ function sortOutIndexes(change: TableChange, real: TableBody): Sorted<IndexDefin
   return sortOut(change, [from.indexes, to.indexes, real.indexes], (index) => presentIndex(real, index));
 }
 
-/** Leaves those that come from a parent. */
+/** Leaves the checks that a child inherits, and the indexes that are parts of a parent's. */
 export function dropOwnRulesSql(change: TableChange, real: TableBody): string[] {
   const [checks, indexes] = [sortOutChecks(change, real).dropped, sortOutIndexes(change, real).dropped];
   return [

@@ -45,7 +45,10 @@ export async function shedPartitionRules(
 ): Promise<void> {
   if (!from.partitionOf || isDeepStrictEqual(from, to)) return;
   const real = await findBody(destination, from);
-  if (real) await runnerFor(destination, to).run(dropOwnRulesSql(new TableChange(from, to), real));
+  if (!real) return;
+  const ddl = runnerFor(destination, to);
+  // A check that it has from its parent is refused here, and goes with the parent's.
+  for (const sql of dropOwnRulesSql(new TableChange(from, to), real)) await ddl.attempt([sql]);
 }
 
 /**

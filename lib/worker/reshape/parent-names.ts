@@ -14,6 +14,7 @@ import { quoteName, type QualifiedName } from "../../postgres/quote";
 import { createSchemasStatements } from "../../destination/create-schemas";
 import type { Export } from "../export";
 import type { Session } from "../session";
+import { changedMeanwhile } from "./examine";
 
 interface Parent {
   oid: number;
@@ -34,6 +35,25 @@ function knownParents(exports: readonly Export[]): Parent[] {
       if (!parents.has(knownAs.oid) || below.record.status !== "dropped")
         parents.set(knownAs.oid, { oid: knownAs.oid, knownAs, below, depth });
   return [...parents.values()];
+}
+
+/**
+ * For a new partition that has just been attached. Its siblings may have taken their parent to another name during its
+ * copy, and then it has made a second one under the old name.
+ */
+export async function refuseSecondParent(
+  session: Session,
+  loader: Connection,
+  definition: TableDefinition,
+): Promise<void> {
+  for (const own of ancestorsOf(definition)) {
+    const parent = knownParents(session.ledger.exports).find(({ oid }) => oid === own.oid);
+    if (!parent || parent.below.record.status === "dropped") continue;
+    const { knownAs, below, depth } = parent;
+    if (sameName(knownAs, own) && !below.isReshaping && !below.record.needsRefresh) continue;
+    const [present] = await readParentNames(loader, [{ partition: below.record.table, depth }]);
+    if (present && !sameName(present, own)) throw changedMeanwhile();
+  }
 }
 
 /** Gives the parents of `definition` their names, and takes the names that it needs from other partitioned tables. */

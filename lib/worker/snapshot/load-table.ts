@@ -20,6 +20,7 @@ import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
 import type { Export } from "../export";
 import { checkTargetFits } from "../fitting";
 import { outlastLocks } from "../lock-waits";
+import { refuseSecondParent } from "../reshape/parent-names";
 import type { Session } from "../session";
 import { pause } from "../waiting";
 import type { Claims } from "./claims";
@@ -170,6 +171,7 @@ export async function loadTable(load: Load): Promise<void> {
     if (created) await finishTable(loader, baseline.definition);
     if (!kept) await analyze(loader, baseline.definition);
   });
+  if (created) await refuseSecondParent(session, loader, baseline.definition);
   const offset = kept ? table.record.addedAt : shared.snapshot.consistentPoint;
   const loaded: Partial<ExportRecord> = {
     status: "catching_up",
