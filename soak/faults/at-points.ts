@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { SQLSTATE } from "../../lib/postgres/sqlstate";
 import { Violation } from "../checks";
 import { APPLY_FENCE, CUTOVER_POINTS, OPENING_POINTS, RUNNING_POINTS, type Point } from "../points";
@@ -12,6 +13,17 @@ const BLOWS = {
   silence: (trial: Trial, link: Link): Promise<void> => trial.awaiting("the silence is noticed", link.abandoned),
 };
 
+const PROVOKE_AGAIN_MS = 20_000;
+
+/** Other work may lead the worker past a point, as when a verification has a table out of the stream while it is locked. */
+async function provokeUntil(hitting: Promise<void>, trial: Trial, { provoke }: Point): Promise<void> {
+  if (!provoke) return;
+  const hasHit = hitting.then(() => true);
+  hasHit.catch(() => undefined);
+  do await provoke(trial);
+  while (!(await Promise.race([hasHit, sleep(PROVOKE_AGAIN_MS, false, { ref: false })])));
+}
+
 function strike(blow: keyof typeof BLOWS, point: Point, weight: number): Fault {
   return {
     name: `${blow}@${point.name}`,
@@ -22,7 +34,8 @@ function strike(blow: keyof typeof BLOWS, point: Point, weight: number): Fault {
         await BLOWS[blow](trial, link);
         link.cut();
       };
-      await Promise.all([hit(), point.provoke?.(trial)]);
+      const hitting = hit();
+      await Promise.all([hitting, provokeUntil(hitting, trial, point)]);
     },
   };
 }
