@@ -89,7 +89,9 @@ export class NativePeer implements Peer {
 
   async create(): Promise<void> {
     const { upstream, destination } = this.stage;
-    await upstream.query(this.database, `CREATE PUBLICATION ${this.copy} FOR ALL TABLES`);
+    // pglogical keeps tables of its own in the upstream, which this copy lacks.
+    const tables = this.stage.hasPglogical ? "TABLES IN SCHEMA public" : "ALL TABLES";
+    await upstream.query(this.database, `CREATE PUBLICATION ${this.copy} FOR ${tables}`);
     await withClient(destination.url(this.copy), async (client) => {
       await client.query(
         `CREATE SUBSCRIPTION ${this.copy} CONNECTION '${upstream.url(this.database)}' PUBLICATION ${this.copy} WITH (binary = true)`,
