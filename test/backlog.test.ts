@@ -1,3 +1,4 @@
+import { readFile } from "node:fs/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { pauseSource } from "../lib/operations/pause-source";
 import { resumeSource } from "../lib/operations/resume-source";
@@ -7,9 +8,9 @@ import { until } from "./support/until";
 const rig = useRig();
 const TABLES =
   "CREATE TABLE log (n int, v text); CREATE TABLE counter (id int PRIMARY KEY, n int); INSERT INTO counter VALUES (1, 0);";
-/** About 30 MB of WAL. A repeat would show in the table with no key. */
+/** About 55 MB, which is more than the worker holds. A repeat would show in the table with no key. */
 const BACKLOG = `DO $$ BEGIN FOR i IN 1..300 LOOP
-  INSERT INTO log SELECT i, repeat(md5(g::text), 10) FROM generate_series(1, 250) g; UPDATE counter SET n = n + 1; COMMIT; END LOOP; END $$`;
+  INSERT INTO log SELECT i, repeat(md5(g::text), 55) FROM generate_series(1, 100) g; UPDATE counter SET n = n + 1; COMMIT; END LOOP; END $$`;
 
 async function fallBehind(pair: Pair) {
   await (await pair.create()).wait();
@@ -37,11 +38,26 @@ test("a backlog is read in bulk from a copy of the slot, and a kill in the middl
   // The first batch cannot commit, so the reader is still there to be seen.
   const blocker = await pair.down.session("BEGIN; SELECT FROM tidemark.exports FOR UPDATE; LOCK TABLE counter");
   await resumeSource(pair.store, pair.name);
-  await until("the slot is copied", () => pair.up.value(COPIES));
+  await until("the next read has a copy of its own", async () => (await pair.up.value(COPIES)) === 2);
   await blocker.end();
   await until("rows arrive", () => pair.down.value("SELECT count(*)::int FROM log"));
   await pair.killWorker();
   await expectLiveAgain(pair);
+});
+
+test("with room for only one copy of the slot, the reads take turns on it", async () => {
+  const upstream = await startOwnedPostgres({ settings: { max_replication_slots: "3", log_statement: "all" } });
+  onTestFinished(() => upstream.destroy());
+  const pair = await rig.pair(TABLES, { upstream });
+  await fallBehind(pair);
+  await resumeSource(pair.store, pair.name);
+  await expectLiveAgain(pair);
+  const log = await readFile(upstream.logFile, "utf8");
+  const slots = [...log.matchAll(/statement: COPY .*get_binary_changes\('(\w+)'/g)].map(([, slot]) => slot);
+  expect(slots.length).toBeGreaterThan(1);
+  expect(new Set(slots).size).toBe(1);
+  // The slot was advanced past the backlog, so the walsender did not start before it.
+  expect(log).toMatch(/pg_replication_slot_advance\(slot_name, \$2\)/);
 });
 
 test("when the upstream refuses bulk reads, the protocol does the work", async () => {

@@ -21,6 +21,7 @@ export const BULK_BYTES_MIN = 16 * MIB;
 export const BULK_READ_BYTES_MAX = 256 * MIB;
 /** Each read decodes again from the slot's restart point, which a long transaction holds back. */
 const REREAD_BYTES_MAX = 4 * BULK_READ_BYTES_MAX;
+/** A shorter stretch is decoded again about as fast as the slot is advanced over it. */
 const SHORTENED_BYTES_MIN = 40 * MIB;
 /** A read gives nothing until it is complete, so the first ones are short: each is applied while the next is decoded. */
 const OPENING_SHARES = [1 / 16, 1 / 4, 1];
@@ -57,6 +58,10 @@ export function nextBulkEnd(span: SlotSpan, openingShare: number | undefined): L
   return confirmed + BigInt(Math.ceil(fullReadBytes(span) * (openingShare ?? 1)));
 }
 
+export function hasLongReread({ restart, confirmed }: SlotSpan): boolean {
+  return confirmed - restart >= SHORTENED_BYTES_MIN;
+}
+
 /**
  * One pass moves a slot's restart point only a single step, however far it reads, so the next pass would decode nearly all
  * of it again. Advancing the slot to where it stands takes the other steps, at a fifth of the cost of decoding.
@@ -82,8 +87,8 @@ export async function readSlotSpan(connection: Connection, slot: string): Promis
  * Gives the copy's name, or null. It leaves a slot free, since a snapshot may need one. A copy is no failover slot and
  * would not wait for synchronized standbys, so none is made where there are such.
  */
-export async function copySlot(connection: Connection, slot: string): Promise<string | null> {
-  const name = upstreamObjectNames(slot).snapshotSlotPrefix + randomBytes(4).toString("hex");
+export async function copySlot(connection: Connection, slot: string, sourceSlot: string): Promise<string | null> {
+  const name = upstreamObjectNames(sourceSlot).snapshotSlotPrefix + randomBytes(4).toString("hex");
   const copied = await connection.execute(
     `SELECT pg_copy_logical_replication_slot($1, $2, true)
      WHERE (SELECT count(*) FROM pg_replication_slots) + 2 <= current_setting('max_replication_slots')::int
@@ -93,10 +98,11 @@ export async function copySlot(connection: Connection, slot: string): Promise<st
   return copied > 0 ? name : null;
 }
 
+/** `decoded` is called before the first message. By then the slot stands at the end of the read. */
 export async function readBulk(
   connection: Connection,
   { slot, publications, end }: { slot: string; publications: readonly string[]; end: Lsn },
-  listener: Pick<StreamListener, "message" | "pause">,
+  listener: Pick<StreamListener, "message" | "pause"> & { decoded(): void },
 ): Promise<void> {
   const names = quoteLiteral(publications.map(quoteIdentifier).join(","));
   const changes = `pg_logical_slot_get_binary_changes(${quoteLiteral(slot)}, '${formatLsn(end)}', NULL, 'proto_version', '1', 'publication_names', ${names})`;
@@ -104,6 +110,7 @@ export async function readBulk(
   await runRawCommand(connection, `COPY (SELECT data FROM ${changes}) TO STDOUT (FORMAT binary)`, {
     frame: (type, bytes, start, frameEnd) => {
       if (type !== FRAME.copyData) return;
+      if (headerBytes !== ROW_HEADER_BYTES) listener.decoded();
       // The trailer is shorter than a row's header.
       if (start + headerBytes < frameEnd) listener.message(bytes, start + headerBytes, frameEnd);
       headerBytes = ROW_HEADER_BYTES;

@@ -13,7 +13,8 @@ import { Screen } from "../screen";
 import type { Session } from "../session";
 import { Bell, childController } from "../waiting";
 import { Batcher, type Batch } from "./batcher";
-import { openBulkLane, openProtocolLane, type Lane } from "./lanes";
+import { openBulkLane } from "./bulk-lane";
+import { openProtocolLane, type Lane } from "./lanes";
 
 const TAKE_POLL_MS = 250;
 const SENDING_MS = 10;
@@ -61,7 +62,7 @@ export class Feed {
     const screen = new Screen(session, continuity);
     const feed = new Feed(session, continuity, batcher, screen, anticipate);
     const ends = { session, continuity, batcher, screen, signal: feed.controller.signal, arrived: feed.onArrival };
-    feed.lane = await (inBulk ? openBulkLane(ends) : openProtocolLane(ends));
+    feed.lane = inBulk ? openBulkLane(ends) : await openProtocolLane(ends);
     session.retireFeed = () => {
       // Until then it has acknowledged nothing, so the slot stands where this feed started.
       feed.isRetired = continuity.isProven;

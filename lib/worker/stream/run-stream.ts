@@ -1,3 +1,4 @@
+import { messageOf } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
 import { shortenReread } from "../../upstream/bulk-reader";
 import { advanceSlot, awaitSlotRelease } from "../../upstream/slots";
@@ -51,7 +52,11 @@ export async function runStream(session: Session, writer: Connection): Promise<n
     // The next feed would not send the same for what this one has delivered, and that would pass for another history.
     if (feed.isRetired) await bringSlotAlong(session);
     // Or the walsender would decode the whole backlog again before it sent anything new. That is slow, but no worse.
-    else if (feed.hasCaughtUp) await bringSlotAlong(session).catch(() => undefined);
+    else if (feed.hasCaughtUp)
+      await bringSlotAlong(session).catch((error: unknown) => {
+        session.signal.throwIfAborted();
+        session.worker.log.info(`The slot could not be advanced past the backlog: ${messageOf(error)}`);
+      });
     if (isSpent) await feed.screen.clearTheWay(writer);
   }
 }
