@@ -1,6 +1,6 @@
 import os from "node:os";
 import { Command, Option } from "commander";
-import { z } from "zod";
+import * as z from "zod";
 import { backlogs } from "./backlogs";
 import { measureCatchUp, measureDistantDestination } from "./catch-up";
 import { measureCutover } from "./cutover";
@@ -40,17 +40,19 @@ const command = new Command("npm run bench --")
   .option("--runs <count>", "runs of each workload", "3")
   .option("--size <factor>", "scales rows, tables and backlogs", "1")
   .option("--major <version>", "of both servers; pgcopydb and pglogical join where they are installed for it", "18")
+  .option("--alone", "time copies and keyed backlogs without the peers, as when only the scaling matters")
   .parse();
-const { only, runs, size, major } = z
+const { only, runs, size, major, alone } = z
   .object({
     only: z.array(z.string()).optional(),
     runs: z.coerce.number().int().positive(),
     size: z.coerce.number().positive(),
     major: z.coerce.number().int(),
+    alone: z.boolean().optional(),
   })
   .parse(command.opts());
 
-await Stage.using({ size, major }, async (stage) => {
+await Stage.using({ size, major, alone }, async (stage) => {
   const version = await stage.upstream.psql("postgres", "SHOW server_version");
   const machine = `${os.availableParallelism()} cores of ${os.cpus()[0]?.model ?? "unknown make"}, ${Math.round(os.totalmem() / 2 ** 30)} GiB`;
   console.log(

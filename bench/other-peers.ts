@@ -4,7 +4,7 @@ import os from "node:os";
 import path from "node:path";
 import { findProgram } from "../scripts/debian.mjs";
 import { runProgram } from "../test/support/run-program";
-import { dumpSchema, newPeers, type Peer } from "./peers";
+import { TidemarkPeer, dumpSchema, newPeers, type Peer } from "./peers";
 import { secondsOf, untilRow, withClient, type Stage } from "./stage";
 
 /** It cannot carry updates or deletes of a table without a key. */
@@ -99,6 +99,7 @@ export async function timePgcopydb(stage: Stage, program: string, database: stri
 
 /** Tidemark, a native subscription and, where the servers have it, pglogical. */
 export async function allPeers(stage: Stage, database: string): Promise<Peer[]> {
+  if (stage.isAlone) return [new TidemarkPeer(stage, database, await stage.newDatabase(stage.destination))];
   const peers = await newPeers(stage, database);
   if (!stage.hasPglogical) return peers;
   return [...peers, new PglogicalPeer(stage, database, await stage.newDatabase(stage.destination))];

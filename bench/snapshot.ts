@@ -6,7 +6,9 @@ import { allPeers, findPgcopydb, timePgcopydb } from "./other-peers";
 import { dumpSchema, inTurn, type Peer } from "./peers";
 import { secondsOf, type Stage } from "./stage";
 
-const IDLE_SECONDS = 20;
+const IDLE_SECONDS = 30;
+/** The first holds what follows a copy once, such as saving the upstream's schema. */
+const IDLE_WINDOWS = ["the first", "the next"];
 
 async function timeCopies(
   stage: Stage,
@@ -69,15 +71,14 @@ export async function measureManyTables(stage: Stage, runs: number): Promise<Fig
      FROM generate_series(1, ${count}) n \\gexec`,
   );
   const measureIdle = async (peer: Peer): Promise<void> => {
-    const before = await peer.usage();
-    if (!before) return;
-    const seconds = stage.scaled(IDLE_SECONDS);
-    await sleep(seconds * 1000);
-    figures.add(
-      "worker's CPU while idle",
-      ((((await peer.usage())?.cpuSeconds ?? NaN) - before.cpuSeconds) / seconds) * 100,
-      "% of a core",
-    );
+    const seconds = Math.min(IDLE_SECONDS, stage.scaled(IDLE_SECONDS));
+    for (const label of IDLE_WINDOWS) {
+      const before = await peer.usage();
+      if (!before) return;
+      await sleep(seconds * 1000);
+      const cpuSeconds = ((await peer.usage())?.cpuSeconds ?? NaN) - before.cpuSeconds;
+      figures.add(`worker's CPU in ${label} ${seconds} idle seconds`, (cpuSeconds / seconds) * 100, "% of a core");
+    }
   };
   for (let run = 0; run < runs; run++) await timeCopies(stage, database, run, figures, measureIdle);
   await stage.dropDatabase(stage.upstream, database);

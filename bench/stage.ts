@@ -42,10 +42,12 @@ export class Stage {
     readonly hasPglogical: boolean,
     /** Scales every workload; 1 is the full size. */
     private readonly size: number,
+    /** Copies and backlogs are timed without a peer. */
+    readonly isAlone: boolean,
   ) {}
 
   static async using(
-    { size, major }: { size: number; major: number },
+    { size, major, alone = false }: { size: number; major: number; alone?: boolean },
     work: (stage: Stage) => Promise<void>,
   ): Promise<void> {
     const started: { destroy(): Promise<void> }[] = [];
@@ -60,7 +62,7 @@ export class Stage {
         await startPostgres({ major, fsync: true, settings: { ...SETTINGS, wal_level: "replica" } }),
       );
       const hasPglogical = await loadPglogical([upstream, destination]);
-      await work(new Stage(upstream, destination, keep(await startProduct()), hasPglogical, size));
+      await work(new Stage(upstream, destination, keep(await startProduct()), hasPglogical, size, alone));
     } finally {
       await stop();
     }
