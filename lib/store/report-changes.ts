@@ -67,13 +67,16 @@ export function changesOfReport(
       if (regressed(entry.table, from, entry.offset_committed)) next.offset_regressions++;
     }
     if (before && last) keepLagRising(last, next, elapsedSeconds);
-    exports.set(entry.id, next);
-    if (last && isSameExport(last, next)) continue;
+    // The old one is kept where it will do, so that the new one is garbage while that is still cheap.
+    const isSame = last !== undefined && isSameExport(last, next);
+    exports.set(entry.id, isSame ? last : next);
+    if (isSame) continue;
     changed.push(next);
     if (last && isStillWaiting(last, next)) stillWaiting.push(next.id);
   }
 
-  const previous = [...stored.exports.values()];
+  const isUnchanged = changed.length === 0 && exports.size === stored.exports.size;
+  const previous = isUnchanged ? [] : [...stored.exports.values()];
   return {
     progress: { ...own, ...addCounters(own, bases.source) },
     holders,
@@ -105,6 +108,7 @@ function toStored(
   regressionCount: number,
 ): StoredExport {
   const { offset_committed, lag_bytes, lag_seconds } = entry;
+  const counters = addCounters(entry, base);
   const followsSource = entry.status === "streaming" && offset_committed === source.offset_committed;
   return {
     id: entry.id,
@@ -123,7 +127,10 @@ function toStored(
     drift: entry.drift,
     offset_regressions: regressionCount,
     position: followsSource ? null : { offset_committed, lag_bytes, lag_seconds },
-    ...addCounters(entry, base),
+    messages_received: counters.messages_received,
+    bytes_received: counters.bytes_received,
+    updates_staged: counters.updates_staged,
+    updates_committed: counters.updates_committed,
   };
 }
 
@@ -146,10 +153,11 @@ function isStillWaiting(last: StoredExport, next: StoredExport): boolean {
 
 /** Runs for every export of every report, so the deep comparison is kept for the fields that need it. */
 function isSameExport(last: StoredExport, next: StoredExport): boolean {
-  return (Object.keys(next) as (keyof StoredExport)[]).every(
-    (field) =>
-      last[field] === next[field] ||
-      (field === "warnings" && last.warnings.length + next.warnings.length === 0) ||
-      isDeepStrictEqual(last[field], next[field]),
-  );
+  let field: keyof StoredExport;
+  for (field in next) {
+    if (last[field] === next[field]) continue;
+    if (field === "warnings" && last.warnings.length + next.warnings.length === 0) continue;
+    if (!isDeepStrictEqual(last[field], next[field])) return false;
+  }
+  return true;
 }

@@ -50,7 +50,7 @@ export async function writeSamples(
   const byTable = new Map<string, SourceSample | ExportFigures>([[SOURCE_ITSELF, sampleOfSource(report)]]);
   for (const table of [...report.vacatedTables, ...report.changed.map(({ table }) => table)]) byTable.set(table, null);
   // A dropped table may share its name with the one that took its place.
-  for (const entry of report.exports.values())
+  for (const entry of byTable.size > 1 ? report.exports.values() : [])
     if (byTable.has(entry.table) && (entry.status !== "dropped" || !byTable.get(entry.table)))
       byTable.set(entry.table, sampleOfExport(entry));
   await db.execute(sql`

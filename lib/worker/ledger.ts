@@ -41,12 +41,25 @@ export interface LedgerHooks {
   lostTrack(error: unknown): void;
 }
 
+/** For a list that follows from the records alone and is asked for often: it is made again only once they have changed. */
+export function derivedFromRecords<Item>(
+  derive: (exports: readonly Export[]) => Item[],
+): (ledger: Ledger) => readonly Item[] {
+  const known = new WeakMap<readonly Export[], Item[]>();
+  return ({ exports }) => {
+    const items = known.get(exports) ?? derive(exports);
+    known.set(exports, items);
+    return items;
+  };
+}
+
 export class Ledger {
   position: Lsn;
   lastCommit: Begin | null;
   readonly fence: Fence;
   private readonly byOid = new Map<number, Export>();
   private readonly all = new Set<Export>();
+  private listed: readonly Export[] | null = null;
   private readonly gate = new Mutex();
 
   constructor(
@@ -58,8 +71,9 @@ export class Ledger {
     for (const record of records) this.admit(record);
   }
 
-  get exports(): Export[] {
-    return [...this.all];
+  /** The same list until a record changes. */
+  get exports(): readonly Export[] {
+    return (this.listed ??= [...this.all]);
   }
 
   get size(): number {
@@ -112,7 +126,9 @@ export class Ledger {
     for (const record of added) this.admit(record);
     this.position = reached?.position ?? this.position;
     this.lastCommit = reached?.lastCommit ?? this.lastCommit;
-    this.hooks.committed(changed.length + added.length + removed.length > 0);
+    const exportsChanged = changed.length + added.length + removed.length > 0;
+    if (exportsChanged) this.listed = null;
+    this.hooks.committed(exportsChanged);
   }
 
   /** Commits an entry that is decided behind the gate, in a transaction of its own. */

@@ -1,5 +1,5 @@
 import type { UpstreamIdentity } from "../domain/assignment";
-import { DefiniteError } from "../domain/problem";
+import { DefiniteError, type Problem } from "../domain/problem";
 import type { UpstreamReport } from "../domain/report";
 import type { Holder, HolderSample } from "../domain/standby-view";
 import type { Connection } from "../postgres/connection";
@@ -14,7 +14,8 @@ import { ReplicaStatus } from "./standby/replica-status";
 import { pause } from "./waiting";
 
 const POLL_MS = 500;
-const POLLS_PER_HOLDER_READING = 4;
+/** Settings and the holders of horizons are read less often than positions. */
+const POLLS_PER_FULL_READING = 4;
 /** For each server and each of the three measures. */
 const HOLDERS_SAMPLED = 3;
 
@@ -75,6 +76,8 @@ async function pollUpstream(session: Session, upstream: Connection, primary: Pri
   const walsender = identity.isPhysicalReplica ? await servers.openWalsender(signal) : null;
   const status = new ReplicaStatus();
   let ownHolders: HolderSample[] = [];
+  let report = session.upstream;
+  let absentStandbys: Problem | null = null;
   for (let polls = 0; ; polls++) {
     const { position } = await readPosition(upstream);
     const slot = await readSlot(upstream, worker.assignment.slot);
@@ -87,15 +90,22 @@ async function pollUpstream(session: Session, upstream: Connection, primary: Pri
 
     const state = walsender && (await readReplicaState(upstream));
     const replica = state && status.judge(state, primary.latest?.flushed ?? null, Date.now());
-    session.upstream = { ...(await readUpstreamReport(upstream, identity, slot)), replica: replica?.report ?? null };
-    const warning = replica?.warning ?? (await findAbsentStandbys(upstream, slot));
+    if (polls % POLLS_PER_FULL_READING === 0) {
+      report = await readUpstreamReport(upstream, identity, slot);
+      absentStandbys = await findAbsentStandbys(upstream, slot);
+      // A role that is denied these views can still replicate.
+      ownHolders = worstOf(await readHolders(upstream).catch(() => []));
+      await warnIfSynchronous(session, upstream);
+    }
+    session.upstream = {
+      ...report,
+      retained_wal_bytes: slot?.retainedWalBytes ?? null,
+      replica: replica?.report ?? null,
+    };
+    const warning = replica?.warning ?? absentStandbys;
     if (warning) worker.warnings.set("replica", warning);
     else worker.warnings.delete("replica");
-
-    // A role that is denied these views can still replicate.
-    if (polls % POLLS_PER_HOLDER_READING === 0) ownHolders = worstOf(await readHolders(upstream).catch(() => []));
     session.holders = [...worstOf(primary.latest?.holders ?? []), ...ownHolders];
-    await warnIfSynchronous(session, upstream);
     await pause(POLL_MS, signal);
   }
 }

@@ -49,7 +49,7 @@ function copyRateOf({ copyProgress, phase }: Export): number | undefined {
 }
 
 function exportReport(session: Session, table: Export, gauges: Gauges): ExportReport {
-  const { record, copyProgress } = table;
+  const { record, copyProgress, counters } = table;
   const status = statusOf(table);
   return {
     id: record.id,
@@ -70,8 +70,14 @@ function exportReport(session: Session, table: Export, gauges: Gauges): ExportRe
     snapshot_committed: record.baseline !== null,
     parked_bytes: table.parkedBytes,
     drift: record.drift,
-    ...gauges,
-    ...table.counters,
+    // Spelled out, since a spread takes several times as long, and this runs for every table each second.
+    offset_committed: gauges.offset_committed,
+    lag_bytes: gauges.lag_bytes,
+    lag_seconds: gauges.lag_seconds,
+    messages_received: counters.messages_received,
+    bytes_received: counters.bytes_received,
+    updates_staged: counters.updates_staged,
+    updates_committed: counters.updates_committed,
   };
 }
 

@@ -24,6 +24,8 @@ const ASSIGNMENT_POLL_MS = 5000;
 const STORE_RETRY_MS = 1000;
 const REPORT_INTERVAL_MS = 1000;
 const REPORT_GAP_MS_MIN = 40;
+/** Reports of thousands of tables are slow, and must not take the processor from the work that they describe. */
+const REPORT_GAP_MS_PER_TABLE = 0.5;
 
 export interface WorkerOptions {
   link: WorkerLink;
@@ -127,9 +129,9 @@ class SourceRun {
         if (!isFailing) this.worker.log.warn(`The store cannot be reached: ${messageOf(error)}`);
         isFailing = true;
       }
-      // Reports of thousands of tables are slow, and must not take the processor from the work that they describe.
       const tookMs = performance.now() - startedAtMs;
-      const gapMs = Math.min(REPORT_INTERVAL_MS * 0.9, Math.max(REPORT_GAP_MS_MIN, 8 * tookMs));
+      const earnedMs = (report.progress?.exports.length ?? 0) * REPORT_GAP_MS_PER_TABLE;
+      const gapMs = Math.min(REPORT_INTERVAL_MS * 0.9, REPORT_GAP_MS_MIN + earnedMs);
       await pause(gapMs, this.signal);
       await this.worker.reporting.wait(Math.max(0, REPORT_INTERVAL_MS - tookMs - gapMs), this.signal);
     }

@@ -44,7 +44,7 @@ export class Scheduler {
     const { exports, position } = session.ledger;
     const free = exports.filter((table) => table.isFree && !awaitedByJobs.has(table));
     const plan = planWork(free, session.definition, position, performance.now());
-    const tasks = [...new Set(exports.flatMap(({ task }) => task ?? []))];
+    const tasks = [...new Set(exports.map(({ task }) => task))].filter((task) => task !== null);
     const running = (kind: Task["kind"]): number => tasks.filter((task) => task.kind === kind && !task.jobId).length;
 
     session.hurryTo(plan.awaitedPosition);

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
 const PAUSE_MS_MIN = 5;
-const PAUSE_MS_MAX = 200;
+const PAUSE_MS_MAX = 100;
 
 /**
  * Asks until `check` says yes (true), or still says no after `signal` has aborted (false). Each pause is a tenth of the

@@ -14,6 +14,7 @@ import { readSlot } from "../../upstream/slots";
 import { checkPublications } from "../attach";
 import type { Export } from "../export";
 import { holding } from "../holding";
+import { derivedFromRecords } from "../ledger";
 import { runReshapes } from "../reshape/run-reshapes";
 import { sequenceFollowerOf } from "../sequences/follower";
 import type { Session } from "../session";
@@ -26,6 +27,10 @@ const INTERVAL_MS_MIN = 1000;
 const INTERVAL_MS_MAX = 8000;
 /** With thousands of tables a check is slow, and is then made less often. */
 const IDLE_TO_BUSY_RATIO = 20;
+
+const appendOnlyTables = derivedFromRecords((exports) =>
+  exports.filter(({ record }) => record.status !== "dropped" && record.baseline?.rewriteCount != null),
+);
 
 function newRecord({ table, revision, existingRows }: ChosenTable<TableSummary>, addedAt: Lsn): ExportRecord {
   const { oid, schema, name, sqlName, ancestors } = table;
@@ -204,9 +209,7 @@ export class CatalogWatcher {
   /** Only a primary counts writes. With a publication of the user's own, leaving them out is what was asked for. */
   private async checkAppendOnly(): Promise<void> {
     const { ledger, servers, signal } = this.session;
-    const tables = ledger.exports.filter(
-      ({ record }) => record.status !== "dropped" && record.baseline?.rewriteCount != null,
-    );
+    const tables = appendOnlyTables(ledger);
     if (tables.length === 0) return;
     const baselines = tables.map(({ record }) => record.baseline);
     const oids = tables.map(({ record }) => record.relationOid);

@@ -1,6 +1,7 @@
 /** Starts the work for tables that were altered or dropped upstream. What they need follows from their state. */
 import { judgeTableError } from "../errors";
 import type { Export } from "../export";
+import { derivedFromRecords } from "../ledger";
 import type { Session } from "../session";
 import { withoutTasks } from "../tasks";
 import { pause } from "../waiting";
@@ -12,15 +13,16 @@ const TICK_MS = 50;
 /** Several, so that a long index build keeps no other table's change waiting. */
 const RESHAPES_MAX = 8;
 
+const reshapingTables = derivedFromRecords((exports) => exports.filter(({ isReshaping }) => isReshaping));
+
 async function reshapeTables(session: Session): Promise<never> {
   for (;;) {
     await pause(session.restMs(TICK_MS), session.signal);
-    const { exports } = session.ledger;
-    const waiting = exports.filter(isWaiting);
+    const waiting = reshapingTables(session.ledger).filter(isWaiting);
     const running = new Set(waiting.flatMap(({ task }) => (task?.kind === "reshape" ? task : [])));
     const isDue = (table: Export): boolean => table.isDueForReshape(session.definition);
     if (!waiting.some((table) => table.isFree && isDue(table))) continue;
-    const groups = groupRelatives(exports)
+    const groups = groupRelatives(session.ledger.exports)
       .map((group) => group.filter(isWaiting))
       .filter((group) => group.every(({ isFree }) => isFree) && group.some(isDue));
     for (const group of groups.slice(0, Math.max(0, RESHAPES_MAX - running.size))) startReshape(session, group);
@@ -32,9 +34,9 @@ async function retireTables(session: Session): Promise<never> {
   for (;;) {
     await pause(session.restMs(TICK_MS), signal);
     for (const table of ledger.exports) {
-      const { goneAt, isBehind, reshapeRetry } = table;
+      const { goneAt, reshapeRetry } = table;
       if (goneAt === null || !reshapeRetry.isDue || !ledger.has(table)) continue;
-      if (isBehind && ledger.position < goneAt) session.hurryTo(goneAt);
+      if (table.isBehind && ledger.position < goneAt) session.hurryTo(goneAt);
       else
         await withoutTasks([table], () => retire(session, table)).catch((error: unknown) => {
           signal.throwIfAborted();

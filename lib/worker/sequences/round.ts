@@ -22,6 +22,7 @@ import { runPipeline, type Statement } from "../../postgres/pipeline";
 import { quoteName } from "../../postgres/quote";
 import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
 import { readSequencePositions, readServerRun, type Look } from "../../upstream/sequences";
+import { derivedFromRecords } from "../ledger";
 import type { Session } from "../session";
 import { batchesOf, inBatches } from "./batches";
 import { ownersAmong, pairSequences, wasMovedBack, type Pairing } from "./plan";
@@ -31,6 +32,10 @@ const PAIRING_REST_MS_MIN = 10_000;
 const PAIRING_REST_TO_WORK_RATIO = 50;
 /** Of sequences that have given no value, a round reads only so many batches whole. The others take turns. */
 const THOROUGH_BATCHES_MAX = 4;
+
+const copiedDefinitions = derivedFromRecords((exports) =>
+  exports.flatMap(({ record }) => (record.status === "dropped" ? [] : (record.baseline?.definition ?? []))),
+);
 
 /** Why a sequence could not be followed, by upstream OID. */
 export type Troubles = Map<number, { name: string; cause: string; error?: unknown }>;
@@ -78,9 +83,7 @@ export class SequenceRounds {
   private async pair(upstream: Connection, writer: Connection, troubles: Troubles): Promise<void> {
     const { ledger, definition } = this.session;
     const { sequences: mode, tables: selection } = definition;
-    const definitions = ledger.exports.flatMap(({ record }) =>
-      record.status === "dropped" ? [] : (record.baseline?.definition ?? []),
-    );
+    const definitions = copiedDefinitions(ledger);
     const basis = [mode, JSON.stringify(selection), await readSequencesVersion(upstream), ...definitions];
     const { paired } = this;
     const isSame = paired?.basis.length === basis.length && basis.every((part, at) => part === paired.basis[at]);
@@ -290,7 +293,10 @@ function note(troubles: Troubles, side: string, failures: ReadonlyMap<Pairing, u
     troubles.set(sequence.oid, { name: sequence.sqlName, cause: `${side}: ${messageOf(error)}`, error });
 }
 
-async function readTableOids(writer: Connection, definitions: TableDefinition[]): Promise<Map<string, number>> {
+async function readTableOids(
+  writer: Connection,
+  definitions: readonly TableDefinition[],
+): Promise<Map<string, number>> {
   const rows = await writer.rows<{ name: string; oid: number }>(
     "SELECT name, oid FROM unnest($1::text[]) name, CAST(to_regclass(name) AS oid) oid WHERE oid IS NOT NULL",
     [[...ownersAmong(definitions).values()].map(quoteName)],
