@@ -2,7 +2,7 @@ import { mkdtemp, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { Command, Option } from "commander";
-import { z } from "zod";
+import * as z from "zod";
 import { withCleanups } from "../lib/cli/cleanups";
 import { stopOnSignals } from "../lib/cli/lifetime";
 import { messageOf } from "../lib/domain/problem";

@@ -7,7 +7,7 @@ import type { AddressInfo } from "node:net";
 import path from "node:path";
 import pg from "pg";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
-import { z } from "zod";
+import * as z from "zod";
 import { freePort } from "../lib/cluster/free-port";
 import { makeScratchDirectory, removeDirectory } from "../lib/cluster/scratch-directory";
 import { API_PREFIX, listRoutes } from "../lib/operations/openapi/routes";

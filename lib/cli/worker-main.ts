@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { z } from "zod";
+import * as z from "zod";
 import { openStore } from "../store/store";
 import { WORKER_STORE_CONNECTIONS_MAX } from "../store/worker-link";
 import { PULSE_MS, type SourceName } from "../supervisor/worker-process";

@@ -1,5 +1,5 @@
 /** Who may do what: roles, and the requests and answers about tokens. */
-import { z } from "zod";
+import * as z from "zod";
 
 export const ROLES = ["admin", "read_only"] as const;
 export type Role = (typeof ROLES)[number];

@@ -1,5 +1,5 @@
 /** The requests and answers about alerts and the webhooks that they go to. */
-import { z } from "zod";
+import * as z from "zod";
 import { labelSchema } from "./access";
 import { GIB } from "./limits";
 

@@ -1,5 +1,5 @@
 /** A connection as a request gives it: one string, or separate fields, which become one string of `name='value'`. */
-import { z } from "zod";
+import * as z from "zod";
 import { CONNECTION_STRING_CHARS_MAX } from "./limits";
 
 const LIBPQ_NAMES = new Map([

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { LsnText } from "./lsn";
 import { lsnTextSchema, timeSchema } from "./value-schemas";
 

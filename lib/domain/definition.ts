@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { connectionSchema } from "./connection-fields";
 import { GIB, KIB, MIB, TABLES_PER_SOURCE_MAX } from "./limits";
 import { SOURCE_NAME_ADVICE, SOURCE_NAME_PATTERN } from "./source-name";

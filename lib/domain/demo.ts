@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 /** The demo's databases, which the command passes to the web server in TIDEMARK_DEMO. */
 export const demoDatabasesSchema = z.object({

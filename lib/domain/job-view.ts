@@ -1,5 +1,5 @@
 /** The shape of each kind of job in the API's answers. */
-import { z } from "zod";
+import * as z from "zod";
 import { CUTOVER_STEPS, cutoverRequestSchema, cutoverResultSchema } from "./cutover";
 import { jobStatusSchema, refreshPhaseSchema, refreshRequestSchema, refreshResultSchema } from "./job";
 import { problemSchema } from "./problem-schema";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { CutoverRequest, CutoverResult, CutoverStepName } from "./cutover";
 import type { Problem } from "./problem";
 import { rowDifferenceSchema } from "./report";

@@ -1,5 +1,5 @@
 /** Apart from problem.ts, which the browser loads and which therefore must not bring Zod along. */
-import { z } from "zod";
+import * as z from "zod";
 import type { Problem } from "./problem";
 
 export const problemSchema = z

@@ -1,5 +1,5 @@
 /** What a worker tells the store. Field names are those of the API, which passes most of them on unchanged. */
-import { z } from "zod";
+import * as z from "zod";
 import type { LsnText } from "./lsn";
 import type { Problem } from "./problem";
 import { problemSchema } from "./problem-schema";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 const tableChangeViewSchema = z.object({
   table: z.string().describe("Its present name upstream."),

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { definitionSchema } from "./definition";
 
 /** A followed sequence, as the destination has it. Numbers are text, since they have 64 bits. */

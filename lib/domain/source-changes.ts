@@ -1,5 +1,5 @@
 /** The answers that `tidemark export` and `tidemark apply` rest on. */
-import { z } from "zod";
+import * as z from "zod";
 import { definitionViewSchema } from "./view";
 
 export const standingDefinitionSchema = z

@@ -1,5 +1,5 @@
 /** What the operations about recovery and horizons answer, which is also the API's JSON. */
-import { z } from "zod";
+import * as z from "zod";
 import { problemSchema } from "./problem-schema";
 import { timeSchema } from "./value-schemas";
 

@@ -1,5 +1,5 @@
 /** The values that recur in answers. */
-import { z } from "zod";
+import * as z from "zod";
 
 export const lsnTextSchema = z
   .string()

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { problemSchema } from "./problem-schema";
 import { lsnTextSchema } from "./value-schemas";
 

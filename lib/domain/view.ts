@@ -2,7 +2,7 @@
  * What operations answer, which is also the API's JSON. Times are ISO 8601 strings and offsets are LSN strings.
  * Every operation takes the store first, takes its body unvalidated, and throws a `Refusal`.
  */
-import { z } from "zod";
+import * as z from "zod";
 import { definitionSchema } from "./definition";
 import type { JobKind, JobStatus, JobTypes } from "./job";
 import { cutoverJobSchema, refreshJobSchema, verifyJobSchema } from "./job-view";

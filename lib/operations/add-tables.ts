@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { existingRowsSchema } from "../domain/definition";
 import { Refusal } from "../domain/problem";
 import type { SourceView } from "../domain/view";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { readAwaitedChanges, saveApproval } from "../destination/approvals";
 import { KIB } from "../domain/limits";
 import { Refusal } from "../domain/problem";

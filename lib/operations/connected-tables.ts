@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { listForeignKeys, listTables } from "../catalog/tables";
 import type { TableSummary } from "../catalog/types";
 import type { ConnectedTablesView } from "../domain/view";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { removeFromDestination } from "../destination/cleanup";
 import { hasProgressSchema } from "../destination/schema";
 import type { Definition } from "../domain/definition";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { HorizonHistoryView } from "../domain/standby-view";
 import type { HistoryMark, HistoryPoint, HistoryView } from "../domain/view";
 import { readEventsWithCodes } from "../store/dashboard";

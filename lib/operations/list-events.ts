@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { EventListView, EventView } from "../domain/view";
 import { EVENTS_PER_SOURCE_MAX, readEvents } from "../store/events";
 import type { Store } from "../store/store";

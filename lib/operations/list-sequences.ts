@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { readSequenceViews } from "../destination/sequences";
 import { KIB } from "../domain/limits";
 import type { SequencesView } from "../domain/sequence-view";

@@ -1,5 +1,5 @@
 /** Only the server can tell whether a source matches a definition: it alone has the passwords and the tables' true names. */
-import { z } from "zod";
+import * as z from "zod";
 import { definitionSchema, type Definition } from "../domain/definition";
 import type { SourceChanges } from "../domain/source-changes";
 import type { SourceRow } from "../store/sources";

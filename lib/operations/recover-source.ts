@@ -3,7 +3,7 @@
  * does the rest, and proves again at each connection that it can go on. What the old servers hold is removed last.
  */
 import { isDeepStrictEqual } from "node:util";
-import { z } from "zod";
+import * as z from "zod";
 import { definitionSchema, type Definition } from "../domain/definition";
 import { Refusal } from "../domain/problem";
 import type { RecoveryView } from "../domain/standby-view";

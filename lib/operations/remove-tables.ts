@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { chooseTables } from "../domain/selection";
 import type { SourceView } from "../domain/view";
 import { insertEvents } from "../store/events";

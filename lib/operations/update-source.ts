@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { z } from "zod";
+import * as z from "zod";
 import { definitionSchema, type Definition } from "../domain/definition";
 import { Refusal } from "../domain/problem";
 import { chooseTables, type TableChoices } from "../domain/selection";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Refusal } from "../domain/problem";
 import type { JobView } from "../domain/view";
 import { insertEvents } from "../store/events";

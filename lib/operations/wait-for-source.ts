@@ -3,7 +3,7 @@
  * that existed at the position, and since a report is stored whole, its exports and its offset belong together.
  */
 import { setTimeout as sleep } from "node:timers/promises";
-import { z } from "zod";
+import * as z from "zod";
 import { tableListSchema, type Definition } from "../domain/definition";
 import { WAIT_SECONDS_MAX } from "../domain/limits";
 import { formatLsn, type Lsn } from "../domain/lsn";

@@ -1,7 +1,7 @@
 /** The file that `apply` reads and `export` writes. No I/O. */
 import { isDeepStrictEqual } from "node:util";
 import { Document, Scalar, visit } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import { definitionSchema } from "../../domain/definition";
 import { SOURCES_MAX } from "../../domain/limits";
 import type { StandingDefinition } from "../../domain/source-changes";

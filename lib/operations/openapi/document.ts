@@ -1,5 +1,5 @@
 /** OpenAPI 3.1, whose schemas are plain JSON Schema, which Zod writes. */
-import { z } from "zod";
+import * as z from "zod";
 import manifest from "../../../package.json";
 import { problemSchema } from "../../domain/problem-schema";
 import { API_PREFIX, listRoutes, type ListedRoute } from "./routes";

@@ -1,5 +1,5 @@
 /** Every public route, with the schemas that its operation parses and answers with. A test holds it to `app/`. */
-import type { z } from "zod";
+import type * as z from "zod";
 import {
   newTokenViewSchema,
   revocationViewSchema,

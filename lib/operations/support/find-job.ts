@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Refusal } from "../../domain/problem";
 import { readJob, type JobRow } from "../../store/jobs";
 import { readSourceById, type SourceRow } from "../../store/sources";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { tableListSchema } from "../../domain/definition";
 import { TABLES_PER_SOURCE_MAX } from "../../domain/limits";
 import { Refusal } from "../../domain/problem";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { definitionSchema } from "../../domain/definition";
 import { parseBody } from "./parse-body";
 import { Servers, type Server } from "./servers";
