@@ -8,7 +8,7 @@ export default defineConfig({
     // Only a backstop: each wait in a test has a deadline of its own, which says what did not happen.
     testTimeout: 180_000,
     hookTimeout: 180_000,
-    // Tests mostly wait for servers, so even a small machine runs two files at once.
-    maxWorkers: Math.max(2, Math.min(6, availableParallelism() - 1)),
+    // Tests mostly wait for servers, so even a small machine runs three files at once.
+    maxWorkers: Math.max(3, Math.min(6, availableParallelism() - 1)),
   },
 });

@@ -89,7 +89,8 @@ export async function startPostgres(options: PostgresOptions = {}): Promise<Test
   const { standbyOf, fsync = false, major = standbyOf?.major ?? 18 } = options;
   const binaries = binariesByMajor.get(major) ?? findBinaries({ major }, console.error);
   binariesByMajor.set(major, binaries);
-  const settings = { ...DEFAULT_SETTINGS, ...standbyOf?.settings, fsync: fsync ? "on" : "off", ...options.settings };
+  const durability = { fsync: fsync ? "on" : "off", wal_init_zero: fsync ? "on" : "off" };
+  const settings = { ...DEFAULT_SETTINGS, ...standbyOf?.settings, ...durability, ...options.settings };
   const server = new TestPostgres(
     await binaries,
     await makeScratchDirectory("tidemark-test-"),

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../lib/domain/problem";
 
-const POLL_MS = 50;
+const POLL_MS_MIN = 50;
+const POLL_MS_MAX = 250;
 
 type Truthy<Value> = Exclude<Value, false | null | undefined | 0 | "">;
 
@@ -14,7 +15,8 @@ export async function until<Value>(
   check: () => Value | Promise<Value>,
   seconds = 60,
 ): Promise<Truthy<Value>> {
-  const deadline = performance.now() + seconds * 1000;
+  const startedAtMs = performance.now();
+  const deadline = startedAtMs + seconds * 1000;
   for (;;) {
     let cause: unknown;
     try {
@@ -25,6 +27,7 @@ export async function until<Value>(
     }
     if (performance.now() > deadline)
       throw new Error(`Waited ${seconds} s in vain: ${what}${cause ? ` (${messageOf(cause)})` : ""}`, { cause });
-    await sleep(POLL_MS);
+    // A look may open a connection, so a long wait must not take the processor from what it waits for.
+    await sleep(Math.min(POLL_MS_MAX, Math.max(POLL_MS_MIN, (performance.now() - startedAtMs) / 10)));
   }
 }
