@@ -98,6 +98,11 @@ export class Link {
     this.abandoned = new Promise((resolve) => client.once("close", resolve));
   }
 
+  /** What the server shows as `client_port`. */
+  get port(): number | undefined {
+    return this.server.localPort;
+  }
+
   silence(): void {
     this.state = "silent";
   }
@@ -198,6 +203,10 @@ export class Proxy {
   silenceAll(): Link[] {
     for (const link of this.links) link.silence();
     return [...this.links];
+  }
+
+  silence(port: number): void {
+    for (const link of this.links) if (link.port === port) link.silence();
   }
 
   cutAll(): void {

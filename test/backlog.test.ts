@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { pauseSource } from "../lib/operations/pause-source";
 import { resumeSource } from "../lib/operations/resume-source";
+import { Proxy } from "../soak/proxy";
 import { startOwnedPostgres, useRig, type Pair } from "./support/rig";
 import { until } from "./support/until";
 
@@ -12,8 +13,8 @@ const TABLES =
 const BACKLOG = `DO $$ BEGIN FOR i IN 1..300 LOOP
   INSERT INTO log SELECT i, repeat(md5(g::text), 55) FROM generate_series(1, 100) g; UPDATE counter SET n = n + 1; COMMIT; END LOOP; END $$`;
 
-async function fallBehind(pair: Pair) {
-  await (await pair.create()).wait();
+async function fallBehind(pair: Pair, upstream_url = pair.up.url) {
+  await (await pair.create({ upstream_url })).wait();
   await pair.up.run("UPDATE counter SET n = -1; UPDATE counter SET n = 0");
   await pair.wait();
   await pauseSource(pair.store, pair.name);
@@ -42,6 +43,24 @@ test("a backlog is read in bulk from a copy of the slot, and a kill in the middl
   await blocker.end();
   await until("rows arrive", () => pair.down.value("SELECT count(*)::int FROM log"));
   await pair.killWorker();
+  await expectLiveAgain(pair);
+});
+
+test("copies whose connections went silent are not left in the upstream", async () => {
+  const proxy = await Proxy.before(rig.upstream.port);
+  onTestFinished(() => proxy.close());
+  const pair = await rig.pair(TABLES);
+  await fallBehind(pair, `${pair.up.url.replace(`:${rig.upstream.port}/`, `:${proxy.port}/`)}?sslmode=disable`);
+  const blocker = await pair.down.session("BEGIN; SELECT FROM tidemark.exports FOR UPDATE; LOCK TABLE counter");
+  await resumeSource(pair.store, pair.name);
+  const holders = await until("there are two copies", async () => {
+    const found = await pair.up.query(
+      "SELECT client_port FROM pg_replication_slots JOIN pg_stat_activity ON pid = active_pid WHERE temporary",
+    );
+    return found.length === 2 && found;
+  });
+  for (const { client_port } of holders) proxy.silence(client_port);
+  await blocker.end();
   await expectLiveAgain(pair);
 });
 

@@ -25,6 +25,8 @@ const REREAD_BYTES_MAX = 4 * BULK_READ_BYTES_MAX;
 const SHORTENED_BYTES_MIN = 40 * MIB;
 /** A read gives nothing until it is complete, so the first ones are short: each is applied while the next is decoded. */
 const OPENING_SHARES = [1 / 16, 1 / 4, 1];
+/** Slots that a copy leaves free. A snapshot may need one, and a second copy gains less than another source's first. */
+const SLOTS_LEFT_FREE = { first: 1, second: 3 };
 export const BULK_SETTINGS = { work_mem: "64MB" };
 
 const COPY_HEADER_BYTES = 19;
@@ -83,19 +85,24 @@ export async function readSlotSpan(connection: Connection, slot: string): Promis
   return { restart: parseLsn(span.restart), confirmed: parseLsn(span.confirmed), head: parseLsn(span.head) };
 }
 
-/**
- * Gives the copy's name, or null. It leaves a slot free, since a snapshot may need one. A copy is no failover slot and
- * would not wait for synchronized standbys, so none is made where there are such.
- */
+/** Gives the copy's name, or null. A copy would not wait for synchronized standbys, so none is made where there are such. */
 export async function copySlot(connection: Connection, slot: string, sourceSlot: string): Promise<string | null> {
   const name = upstreamObjectNames(sourceSlot).snapshotSlotPrefix + randomBytes(4).toString("hex");
   const copied = await connection.execute(
     `SELECT pg_copy_logical_replication_slot($1, $2, true)
-     WHERE (SELECT count(*) FROM pg_replication_slots) + 2 <= current_setting('max_replication_slots')::int
+     WHERE (SELECT count(*) FROM pg_replication_slots) + $3 < current_setting('max_replication_slots')::int
        AND coalesce(current_setting('synchronized_standby_slots', true), '') = ''`,
-    [slot, name],
+    [slot, name, slot === sourceSlot ? SLOTS_LEFT_FREE.first : SLOTS_LEFT_FREE.second],
   );
   return copied > 0 ? name : null;
+}
+
+/** Ends the sessions that still hold any of these copies. */
+export async function endCopies(connection: Connection, copies: readonly string[]): Promise<void> {
+  await connection.execute(
+    "SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE slot_name = ANY ($1::name[])",
+    [copies],
+  );
 }
 
 /** `decoded` is called before the first message. By then the slot stands at the end of the read. */

@@ -14,6 +14,7 @@ import {
   BULK_READ_BYTES_MAX,
   BULK_SETTINGS,
   copySlot,
+  endCopies,
   hasLongReread,
   nextBulkEnd,
   openingShares,
@@ -24,8 +25,11 @@ import {
 } from "../../upstream/bulk-reader";
 import { advanceSlot } from "../../upstream/slots";
 import { Stopped } from "../errors";
-import { childController } from "../waiting";
+import { childController, pause } from "../waiting";
 import { countingInto, durablePosition, type Lane, type LaneEnds } from "./lanes";
+
+/** A session that has heard of its cut is gone by then. */
+const CUT_GRACE_MS = 2000;
 
 /** A temporary copy of a slot, and the connection that it lasts as long as. */
 interface Cursor {
@@ -42,6 +46,7 @@ interface Read {
 class BacklogReader {
   /** The connection whose messages the batcher takes now. */
   private heard: Connection | null = null;
+  private readonly copies: string[] = [];
 
   constructor(
     private readonly ends: LaneEnds,
@@ -95,6 +100,13 @@ class BacklogReader {
     }
   }
 
+  /** Behind a fault of the network the upstream never hears of a cut, and the copy would keep WAL for good. */
+  async endLeftovers(): Promise<void> {
+    const { servers, signal } = this.ends.session;
+    await pause(CUT_GRACE_MS, signal);
+    await servers.catalog((upstream) => endCopies(upstream, this.copies));
+  }
+
   private connect(): Promise<Connection> {
     return this.ends.session.servers.openUpstream(BULK_SETTINGS, { signal: this.signal });
   }
@@ -104,7 +116,9 @@ class BacklogReader {
     let copy: string | null = null;
     try {
       copy = await copySlot(connection, slot, worker.assignment.slot);
-      return copy === null ? null : { connection, slot: copy };
+      if (copy === null) return null;
+      this.copies.push(copy);
+      return { connection, slot: copy };
     } finally {
       if (copy === null) connection.cut();
     }
@@ -119,13 +133,13 @@ class BacklogReader {
       if (this.heard !== connection) throw new Error("a read sent its messages out of turn");
       onFirstRow();
     };
-    const pause = (): void => {
+    const onPause = (): void => {
       this.regulate();
       // Otherwise the rest of a full batch is only moments away.
       if (batcher.isFull) arrived();
     };
     connection.socket.pause();
-    const listener = { message: countingInto(this.ends), pause, decoded };
+    const listener = { message: countingInto(this.ends), pause: onPause, decoded };
     const ended = readBulk(connection, { slot, publications: session.publications, end }, listener);
     return { ended, decoded: Promise.race([firstRow, ended.catch(() => undefined)]) };
   }
@@ -138,7 +152,7 @@ async function spanOf({ connection, slot }: Cursor): Promise<SlotSpan> {
   return readSlotSpan(connection, slot);
 }
 
-/** It is only a short cut. When it fails, as under `temp_file_limit` or with no free slot, the protocol does the work. */
+/** It is only a short cut. When it fails, as under `temp_file_limit` or with no slot to spare, the protocol does the work. */
 export function openBulkLane(ends: LaneEnds): Lane {
   const { session, signal, arrived } = ends;
   const reading = childController(signal);
@@ -156,6 +170,8 @@ export function openBulkLane(ends: LaneEnds): Lane {
       lane.state = isNearHead ? "caught_up" : "failed";
       reading.abort(new Stopped());
       arrived();
+      // It fails only as the session ends, and the next one ends all that this one left.
+      reader.endLeftovers().catch(() => undefined);
     });
   return lane;
 }
