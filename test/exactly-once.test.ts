@@ -45,6 +45,8 @@ test(`killed at random moments of snapshot and stream, it ends equal and readers
     await until(
       "the next worker reports",
       async () => (await pair.view()).worker.status === "ready" && (await pair.view()).worker.pid !== pid,
+      60,
+      50,
     );
     await sleep(random() * 400 * (kills + 1));
   }
@@ -122,11 +124,16 @@ test("the slot follows an idle database beside a busy one, and never passes what
   await rig.upstream.query("postgres", "CREATE TABLE elsewhere AS SELECT generate_series(1, 50000)");
   const written = parseLsn(await pair.up.value("SELECT pg_current_wal_flush_lsn()"));
   const readings: [bigint, bigint][] = [];
-  await until("the slot advances", async () => {
-    const confirmed = parseLsn(await pair.up.value("SELECT confirmed_flush_lsn FROM pg_replication_slots"));
-    readings.push([confirmed, parseLsn(await pair.down.value("SELECT position FROM tidemark.sources"))]);
-    return confirmed >= written;
-  });
+  await until(
+    "the slot advances",
+    async () => {
+      const confirmed = parseLsn(await pair.up.value("SELECT confirmed_flush_lsn FROM pg_replication_slots"));
+      readings.push([confirmed, parseLsn(await pair.down.value("SELECT position FROM tidemark.sources"))]);
+      return confirmed >= written;
+    },
+    60,
+    50,
+  );
   expect(readings.filter(([confirmed, stored]) => confirmed > stored)).toEqual([]);
 });
 

@@ -38,6 +38,7 @@ function watchOffsets(pair: Pair) {
       return stopping.signal.aborted;
     },
     600,
+    50,
   );
   return async () => {
     stopping.abort();

@@ -166,8 +166,11 @@ test("an approval covers one version of a function, and a generated column that 
     });
   await pair.up.run(version(2));
   const second = await shown(2);
+  // Or the worker might propose the third before the second is approved.
+  await pauseSource(pair.store, pair.name);
   await pair.up.run(version(3));
   await approveSchemaChange(pair.store, pair.name, { id: second.id });
+  await resumeSource(pair.store, pair.name);
   const third = await shown(3);
   expect(await pair.down.value("SELECT f(1)")).toBe(1);
 
