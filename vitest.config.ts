@@ -1,5 +1,16 @@
 import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
+
+/** Vitest starts the largest files first, so these short ones would run last, and for minutes alone. */
+const LONG_RUNNING = /\/(test\/(cases|package)|(bench|soak)\/main)\.test\.ts$/;
+
+class LongRunningFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const rank = ({ moduleId }: TestSpecification): number => (LONG_RUNNING.test(moduleId) ? 0 : 1);
+    return (await super.sort(files)).toSorted((a, b) => rank(a) - rank(b));
+  }
+}
 
 export default defineConfig({
   resolve: { alias: { "@": import.meta.dirname } },
@@ -10,5 +21,6 @@ export default defineConfig({
     hookTimeout: 180_000,
     // Tests mostly wait for servers, so even a small machine runs three files at once.
     maxWorkers: Math.max(3, Math.min(6, availableParallelism() - 1)),
+    sequence: { sequencer: LongRunningFirst },
   },
 });
