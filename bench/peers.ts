@@ -3,6 +3,10 @@ import { runProgram } from "../test/support/run-program";
 import { readUsage, type Usage } from "./usage";
 import { untilRow, withClient, type Stage } from "./stage";
 
+/** `fetch` gives up on an answer after five minutes. */
+const WAIT_SECONDS = 280;
+const WAITS_MAX = 12;
+
 /** One way of replicating an upstream database into a destination database of its own. */
 export interface Peer {
   readonly name: string;
@@ -47,7 +51,12 @@ export class TidemarkPeer implements Peer {
   }
 
   async wait(): Promise<void> {
-    await this.call("/wait", { timeout_seconds: 280 });
+    const route = `/api/v1/sources/${this.copy}/wait`;
+    for (let waits = 1; ; waits++) {
+      const { status, text } = await this.stage.product.call("POST", route, { timeout_seconds: WAIT_SECONDS });
+      if (status === 200) return;
+      if (status !== 408 || waits === WAITS_MAX) throw new Error(`${route} answered ${status}: ${text}`);
+    }
   }
 
   async pause(): Promise<void> {
