@@ -1,6 +1,7 @@
 /** The limits of alerts, and the trouble that has been seen. */
 import { and, eq, sql } from "drizzle-orm";
 import { DEFAULT_ALERT_LIMITS, type AlertLimits } from "../domain/alerts";
+import { chunksOf } from "../domain/chunks";
 import type { TableVerification } from "../domain/verify";
 import { alertLimits, alerts } from "./alert-schema";
 import { verifications } from "./verify-cutover-schema";
@@ -42,8 +43,7 @@ export async function replaceAlerts(
   rows: readonly AlertRow[],
 ): Promise<void> {
   await db.delete(alerts).where(and(eq(alerts.sourceId, sourceId), eq(alerts.kind, kind)));
-  for (let first = 0; first < rows.length; first += ROWS_PER_STATEMENT_MAX)
-    await db.insert(alerts).values(rows.slice(first, first + ROWS_PER_STATEMENT_MAX));
+  for (const some of chunksOf(rows, ROWS_PER_STATEMENT_MAX)) await db.insert(alerts).values(some);
 }
 
 /** The tables whose last comparison found a difference or could not be made. */

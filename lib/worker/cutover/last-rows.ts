@@ -1,6 +1,7 @@
 /** Brings the last of the upstream's rows and sequence positions into the destination. */
 import { isRefusal } from "../../catalog/ddl-runner";
 import { readSequenceRecords } from "../../destination/sequences";
+import { chunksOf } from "../../domain/chunks";
 import type { NotCarried, UpstreamObject } from "../../domain/cutover";
 import { messageOf } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
@@ -38,8 +39,7 @@ export function appendOnlyTables(session: Session): Export[] {
 }
 
 export async function refreshNow(session: Session, tables: readonly Export[], signal: AbortSignal): Promise<void> {
-  for (let first = 0; first < tables.length; first += TABLES_PER_REFRESH) {
-    const some = tables.slice(first, first + TABLES_PER_REFRESH);
+  for (const some of chunksOf(tables, TABLES_PER_REFRESH)) {
     while (!some.every((table) => isAtRest(table) || !liveExports(session).includes(table)))
       await catchUp(session, signal);
     const group = some.filter(isAtRest);

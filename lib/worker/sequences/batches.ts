@@ -1,3 +1,4 @@
+import { chunksOf } from "../../domain/chunks";
 import { databaseErrorOf } from "../../postgres/sqlstate";
 import { judgeTableError } from "../errors";
 
@@ -5,9 +6,7 @@ import { judgeTableError } from "../errors";
 const BATCH_SIZE = 500;
 
 export function batchesOf<Item>(items: readonly Item[]): Item[][] {
-  return Array.from({ length: Math.ceil(items.length / BATCH_SIZE) }, (_, place) =>
-    items.slice(place * BATCH_SIZE, (place + 1) * BATCH_SIZE),
-  );
+  return chunksOf(items, BATCH_SIZE);
 }
 
 /**

@@ -2,6 +2,7 @@
  * SQL for the text by which a row is compared. With pinned settings a value prints the same in every version, under
  * every collation and in each wider type that a destination column may have. Columns are named, so their order is free.
  */
+import { chunksOf } from "../../domain/chunks";
 import { MIB } from "../../domain/limits";
 import type { Connection } from "../../postgres/connection";
 import { quoteIdentifier } from "../../postgres/quote";
@@ -79,10 +80,8 @@ function valueSql(name: string, form: Form | undefined): string {
 /** A SHA-256 of the columns of a table that has the alias `compared`. */
 export function digestSql(columns: readonly string[], forms: ReadonlyMap<string, Form>): string {
   const values = columns.map((name) => valueSql(name, forms.get(name)));
-  const calls: string[] = [];
-  for (let first = 0; first < values.length; first += VALUES_PER_CALL) {
-    const some = values.slice(first, first + VALUES_PER_CALL);
-    calls.push(`format('${"%L,".repeat(some.length)}', ${some.join(", ")}) COLLATE "C"`);
-  }
+  const calls = chunksOf(values, VALUES_PER_CALL).map(
+    (some) => `format('${"%L,".repeat(some.length)}', ${some.join(", ")}) COLLATE "C"`,
+  );
   return `sha256(convert_to(${calls.join(" || ") || "''"}, 'UTF8'))`;
 }
