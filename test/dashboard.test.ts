@@ -77,6 +77,29 @@ test("a table that waits for its copy is sent again for its progress, and not fo
     );
 });
 
+test("of many tables that wait for their copy, a report writes the lag of the stalest hundred", async () => {
+  const { name, link } = await newSource();
+  const waiting = Array.from(
+    { length: 250 },
+    (_, each) =>
+      ({ table: `public.t${each}`, status: "pending", snapshot_committed: false, offset_committed: "0/10" }) as const,
+  );
+  async function lagsAfter(lag_seconds: number) {
+    await link.saveReport(
+      reportAt(
+        "0/20",
+        waiting.map((table) => ({ ...table, lag_seconds })),
+      ),
+    );
+    return (await getSource(store, name)).exports.map((table) => table.lag_seconds);
+  }
+
+  await lagsAfter(1);
+  expect((await lagsAfter(100)).filter((lag) => lag === 100)).toHaveLength(100);
+  await lagsAfter(101);
+  expect(Math.min(...(await lagsAfter(102)))).toBe(100);
+});
+
 test("a held table's lag goes on rising across a restart, which the chart marks", async () => {
   const { id, name, link, summary } = await newSource();
   const held = {

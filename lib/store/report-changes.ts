@@ -37,6 +37,9 @@ export interface ReportChanges extends StoredState {
   regressions: Regression[];
 }
 
+/** The lag of tables that wait for their copy grows for all at once. Of more than these, the stalest are written in turn. */
+const WAITING_WRITES_MAX = 100;
+
 /** `elapsedSeconds` have passed since `stored` was reported. */
 export function changesOfReport(
   stored: StoredState,
@@ -57,7 +60,7 @@ export function changesOfReport(
   const sourceRegressed = before !== null && regressed(null, before.offset_committed, report.offset_committed);
   const exports = new Map<string, StoredExport>();
   const changed: StoredExport[] = [];
-  const stillWaiting: string[] = [];
+  const waiting: { next: StoredExport; staleSeconds: number }[] = [];
   for (const entry of reported) {
     const last = stored.exports.get(entry.id);
     const next = toStored(entry, report, bases.exports.get(entry.id), last?.offset_regressions ?? 0);
@@ -69,10 +72,15 @@ export function changesOfReport(
     if (before && last) keepLagRising(last, next, elapsedSeconds);
     // The old one is kept where it will do, so that the new one is garbage while that is still cheap.
     const isSame = last !== undefined && isSameExport(last, next);
-    exports.set(entry.id, isSame ? last : next);
-    if (isSame) continue;
+    const isWaiting = last !== undefined && !isSame && isStillWaiting(last, next);
+    exports.set(entry.id, isSame || isWaiting ? last : next);
+    if (isWaiting) waiting.push({ next, staleSeconds: lagSecondsOf(next) - lagSecondsOf(last) });
+    else if (!isSame) changed.push(next);
+  }
+  const inTurn = waiting.sort((a, b) => b.staleSeconds - a.staleSeconds).slice(0, WAITING_WRITES_MAX);
+  for (const { next } of inTurn) {
+    exports.set(next.id, next);
     changed.push(next);
-    if (last && isStillWaiting(last, next)) stillWaiting.push(next.id);
   }
 
   const isUnchanged = changed.length === 0 && exports.size === stored.exports.size;
@@ -83,7 +91,7 @@ export function changesOfReport(
     tally: tallyTables(exports.values()),
     exports,
     changed,
-    stillWaiting,
+    stillWaiting: inTurn.map(({ next }) => next.id),
     removed: previous.filter(({ id }) => !exports.has(id)),
     vacatedTables: previous.filter(({ id, table }) => exports.get(id)?.table !== table).map(({ table }) => table),
     regressions,
@@ -143,19 +151,23 @@ function addCounters(run: TrafficCounters, base: TrafficCounters | null | undefi
   };
 }
 
+function lagSecondsOf({ position }: StoredExport): number {
+  return position?.lag_seconds ?? 0;
+}
+
 function isStillWaiting(last: StoredExport, next: StoredExport): boolean {
   return (
     !next.snapshot_committed &&
     last.position?.offset_committed === next.position?.offset_committed &&
-    isSameExport(last, { ...next, position: last.position })
+    isSameExport(last, next, "position")
   );
 }
 
 /** Runs for every export of every report, so the deep comparison is kept for the fields that need it. */
-function isSameExport(last: StoredExport, next: StoredExport): boolean {
+function isSameExport(last: StoredExport, next: StoredExport, except?: keyof StoredExport): boolean {
   let field: keyof StoredExport;
   for (field in next) {
-    if (last[field] === next[field]) continue;
+    if (last[field] === next[field] || field === except) continue;
     if (field === "warnings" && last.warnings.length + next.warnings.length === 0) continue;
     if (!isDeepStrictEqual(last[field], next[field])) return false;
   }
