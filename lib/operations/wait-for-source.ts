@@ -146,9 +146,11 @@ class Wait {
     const narrowed = tables && new Set([...tables.values()].flat());
     const matters = (table: string): boolean => narrowed?.has(table) ?? true;
 
-    const judge = async (db: Database): Promise<boolean> => {
+    const judge = async (db: Database, isLastLook: boolean): Promise<boolean> => {
       const state = await this.readState(db);
-      const { progress } = state;
+      const { progress, tableTally } = state;
+      // The tally answers without the thousands of tables that may be unsettled. The last look reads them, to name them.
+      if (!isLastLook && !tables && tableTally && tableTally.busy > 0 && tableTally.stopped.count === 0) return false;
       let awaited: string | null = "the worker to read the upstream's catalog";
       if (progress && state.syncCompleted >= sync && progress.generation >= state.generation) {
         const exports = (await readExports(db, id, { settled: false })).filter(({ table }) => matters(table));
@@ -161,7 +163,8 @@ class Wait {
       this.awaited = `${awaited}, to reach ${formatLsn(position)}. The source is ${status}${error ? `: ${error.message}` : "."}`;
       return false;
     };
-    if (!(await pollUntil(this.over, () => this.store.read(judge)))) throw this.timeout();
+    if (!(await pollUntil(this.over, (isLastLook) => this.store.read((db) => judge(db, isLastLook)))))
+      throw this.timeout();
   }
 
   /** A table that is no export is never behind, but neither is it in the destination. */

@@ -27,6 +27,7 @@ const stateColumns = {
   progress: sources.progress,
   generation: sources.generation,
   syncCompleted: sources.syncCompleted,
+  tableTally: sources.tableTally,
   workerStatus: sources.workerStatus,
   workerQuietSeconds,
 };
