@@ -48,13 +48,32 @@ export class Bell {
   }
 }
 
+interface Family {
+  children: Set<AbortController>;
+  follow: () => void;
+}
+
+/** One listener serves all children of a signal: adding one takes time for each that is there, and a copy has thousands. */
+const families = new WeakMap<AbortSignal, Family>();
+
 /** A controller that follows `parent` until it has aborted itself. Abort it when its work is over, to let go of `parent`. */
 export function childController(parent: AbortSignal): AbortController {
   const child = new AbortController();
-  const follow = (): void => {
+  if (parent.aborted) {
     child.abort(parent.reason);
+    return child;
+  }
+  const family: Family = families.get(parent) ?? {
+    children: new Set<AbortController>(),
+    follow: (): void => {
+      for (const each of family.children) each.abort(parent.reason);
+    },
   };
-  if (parent.aborted) follow();
-  parent.addEventListener("abort", follow, { signal: child.signal });
+  families.set(parent, family);
+  if (family.children.add(child).size === 1) parent.addEventListener("abort", family.follow);
+  child.signal.addEventListener("abort", () => {
+    family.children.delete(child);
+    if (family.children.size === 0) parent.removeEventListener("abort", family.follow);
+  });
   return child;
 }
