@@ -40,6 +40,8 @@ export async function tableDifferences(
     for (const table of only ?? upstreamTables.keys()) {
       const difference = await compare(table, upstreamTables.get(table), destinationTables.get(table));
       if (difference) differences.push(`${table}: ${difference}`);
+      // It keeps the snapshot and frees the locks, which a server has no room for on tens of thousands of tables.
+      await Promise.all([upstream, destination].map((client) => client.query("ROLLBACK TO listed")));
     }
     return differences;
   } finally {
@@ -66,7 +68,9 @@ async function openAndList(client: pg.Client): Promise<Map<string, string[]>> {
   client.on("error", () => undefined);
   await client.connect();
   await client.query(SESSION);
-  return new Map((await client.query(TABLES)).rows.map((table) => [table.name, table.columns]));
+  const { rows } = await client.query(TABLES);
+  await client.query("SAVEPOINT listed");
+  return new Map(rows.map((table) => [table.name, table.columns]));
 }
 
 /** A sum of hashes ignores order and still counts duplicates. */
