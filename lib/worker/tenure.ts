@@ -1,6 +1,7 @@
 /** A worker runs its source only under the lease, and otherwise waits for it as a spare. */
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
 import type { Logger } from "pino";
 import { mayTakeLease, type Lease } from "../domain/lease";
 import { messageOf, ProblemError } from "../domain/problem";
@@ -54,6 +55,8 @@ export async function runExternalWorker(options: TenureOptions): Promise<void> {
 }
 
 async function runUnderLease({ store, sourceId, log, signal }: TenureOptions, lease: Lease): Promise<void> {
+  // On a large machine V8 lets its heap grow to four times what is alive, which for thousands of tables is much.
+  setFlagsFromString("--heap-growing-percent=50");
   const lost = childController(signal);
   try {
     await runWorker({ link: openWorkerLink(store, sourceId, { lease, lost }), log, signal: lost.signal });
