@@ -3,6 +3,7 @@ import { readPublication } from "../lib/catalog/publication";
 import { readShapes } from "../lib/catalog/shape";
 import { listForeignKeys, listTables, parseTableNames } from "../lib/catalog/tables";
 import { readTargets } from "../lib/catalog/target";
+import { readRowFilter } from "../lib/upstream/publications";
 import { ownedDatabases } from "./catalog-servers";
 
 const database = ownedDatabases();
@@ -138,6 +139,7 @@ describe.each([14, 18])("on PostgreSQL %i", (major) => {
        CREATE TABLE s.mid PARTITION OF root DEFAULT PARTITION BY LIST (a); CREATE TABLE leaf PARTITION OF s.mid DEFAULT;
        CREATE TABLE s.plain (a int, b int); CREATE TABLE child () INHERITS (s.plain); CREATE UNLOGGED TABLE s.fleeting ();`,
     );
+    const [leaf, plain] = [await db.oid("public.leaf"), await db.oid("s.plain")];
     const subjects = ["ALL TABLES", "TABLE root, ONLY s.plain", "TABLE s.mid, leaf", "TABLE leaf"];
     if (major > 14) subjects.push("TABLES IN SCHEMA s, TABLE s.plain WHERE (a > 1)", "TABLE leaf WHERE (b > 0), root");
     for (const subject of subjects)
@@ -149,6 +151,11 @@ describe.each([14, 18])("on PostgreSQL %i", (major) => {
            FROM pg_publication_tables t ORDER BY 1`,
         );
         expect(await readPublication(db.connection, "p"), subject).toMatchObject({ viaRoot, tables: expected });
+        for (const oid of [leaf, plain]) {
+          const own = expected.filter((table) => table.oid === oid);
+          expect((await readPublication(db.connection, "p", { only: [oid] }))?.tables, subject).toMatchObject(own);
+          expect(await readRowFilter(db.connection, "p", oid), subject).toBe(own[0]?.rowFilter ?? null);
+        }
       }
 
     await db.run(`CREATE PUBLICATION own FOR TABLE leaf ${major > 14 ? "(a)" : ""} WITH (publish = 'insert')`);

@@ -36,10 +36,15 @@ export function publicationNames(slot: string, { publication }: Pick<Definition,
   return publication === null ? [insertsPublication, updatesPublication] : [publication];
 }
 
-export async function readPublished(connection: Connection, names: readonly string[]): Promise<Published> {
+/** With `only`, it tells of those tables alone. */
+export async function readPublished(
+  connection: Connection,
+  names: readonly string[],
+  only?: readonly number[],
+): Promise<Published> {
   const published: Published = { oids: [], members: new Map(), tables: [] };
   for (const [index, name] of names.entries()) {
-    const publication = await readPublication(connection, name, []);
+    const publication = await readPublication(connection, name, { only, withFilters: false });
     published.oids.push(publication?.oid ?? null);
     published.tables.push(new Set(publication?.tables.map(({ oid }) => oid)));
     if (!publication) continue;
@@ -67,8 +72,11 @@ export async function readRowFilter(
   publication: string | null,
   oid: number,
 ): Promise<string | null> {
-  const found = publication === null ? null : await readPublication(reader, publication, [oid]);
-  return found?.tables.find((table) => table.oid === oid)?.rowFilter ?? null;
+  if (publication === null || reader.major < 15) return null;
+  // Few tables have one, and reading a publication of thousands for each would take longer than their rows.
+  if (!(await reader.execute("SELECT FROM pg_publication_rel WHERE prrelid = $1 AND prqual IS NOT NULL", [oid])))
+    return null;
+  return (await readPublication(reader, publication, { only: [oid] }))?.tables[0]?.rowFilter ?? null;
 }
 
 function ownPublications(slot: string): [name: string, operations: string][] {

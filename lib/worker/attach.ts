@@ -136,7 +136,7 @@ export async function attach(attaching: Attaching, hooks: LedgerHooks): Promise<
     : progress.publicationOids;
   const { slot, position } = await checkSlotAndPosition(attaching, ledger);
   const names = publicationNames(assignment.slot, assignment.definition);
-  checkPublications(names, publicationOids, (await readPublished(upstream, names)).oids);
+  checkPublications(names, publicationOids, (await readPublished(upstream, names, [])).oids);
   if (!slot?.isFailover && canFailOver(upstream, isStandby))
     await usingWalsender(attaching, (walsender) => askForFailover(walsender, assignment.slot));
 

@@ -52,7 +52,7 @@ async function createPublicationsAndSlot(
       await servers.primaries.use(signal, (primary) => createOwnPublications(primary, slot));
     await awaitReplay(wait);
     const names = publicationNames(slot, definition);
-    const { oids } = await readPublished(upstream, names);
+    const { oids } = await readPublished(upstream, names, []);
     if (!oids.every((oid) => oid !== null)) throw publicationDropped(`${names.join(" or ")} does not exist`);
 
     const walsender = await servers.openWalsender(signal);

@@ -4,6 +4,7 @@ import { RefreshJobs } from "./refresh/jobs";
 import { startOwnRefresh } from "./refresh/refresh-task";
 import type { Session } from "./session";
 import { runLoadRound } from "./snapshot/load-round";
+import { TABLES_PER_TRANSACTION } from "./snapshot/publish";
 import { cleanUp, startTask } from "./tasks";
 import { pause } from "./waiting";
 import { planWork } from "./work-plan";
@@ -11,7 +12,7 @@ import { planWork } from "./work-plan";
 const TICK_MS = 250;
 /** Lets tables that finish close together share their next step. */
 const GATHER_MS = 10;
-/** Joining the stream reads the whole publication, so while many tables are being copied they join in larger groups. */
+/** Joining the stream reads all sequences, so while many tables are being copied they join in larger groups. */
 const DRAIN_GATHER_MS_PER_TABLE = 1.5;
 const CLEAN_RETRY = { firstMs: 1000, longestMs: 60_000 };
 /** More than one, so that a table added during a copy of days need not wait for it. */
@@ -55,10 +56,10 @@ export class Scheduler {
     }
     if (plan.refresh.length > 0 && running("refresh") < OWN_REFRESHES_MAX) startOwnRefresh(session, plan.refresh);
     if (this.loadRounds > 0 && performance.now() < this.drainsGatherUntilMs) return;
-    for (const group of plan.drain.slice(0, Math.max(0, DRAINS_MAX - running("drain")))) {
-      startDrain(session, group);
+    const groups = plan.drain.slice(0, Math.max(0, DRAINS_MAX - running("drain")));
+    for (const group of groups) startDrain(session, group);
+    if (groups.length > 0 && (plan.drain[groups.length]?.length ?? 0) < TABLES_PER_TRANSACTION)
       this.drainsGatherUntilMs = performance.now() + exports.length * DRAIN_GATHER_MS_PER_TABLE;
-    }
   }
 
   private startCleaning(tables: readonly Export[]): void {

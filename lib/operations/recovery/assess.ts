@@ -75,7 +75,7 @@ async function gather(
       slot,
       position: (await readPosition(connection)).position,
       isSameRun: (await readStartTime(connection)) === progress?.upstream.started_at,
-      publicationOids: (await readPublished(connection, publicationNames(source.slot, definition))).oids,
+      publicationOids: (await readPublished(connection, publicationNames(source.slot, definition), [])).oids,
     },
   };
 }

@@ -5,6 +5,7 @@ import { findRedefined } from "../../catalog/redefinitions";
 import { readShapes } from "../../catalog/shape";
 import type { TableShape } from "../../catalog/types";
 import type { Baseline, ExportRecord } from "../../destination/export-record";
+import { chunksOf } from "../../domain/chunks";
 import type { Problem } from "../../domain/problem";
 import { isSameMembership, readPublished, type Published } from "../../upstream/publications";
 import { Stopped, schemaChanged } from "../errors";
@@ -13,6 +14,9 @@ import { baselineOf } from "../fitting";
 import { announceTrouble, holding } from "../holding";
 import { changeKey } from "../reshape/examine";
 import type { Session } from "../session";
+
+/** Bounds the memory of an inspection, and how long others wait for the catalog's connection. */
+const INSPECTED_AT_ONCE_MAX = 1000;
 
 export async function readShapesOf(session: Session, tables: readonly Export[]): Promise<Map<number, TableShape>> {
   const oids = tables.map(({ record }) => record.relationOid);
@@ -62,19 +66,24 @@ interface Finding {
 
 /** Takes the tables that changed out of the stream, and moves the others' baselines past harmless changes. */
 export async function inspectTables(session: Session, tables: readonly Export[]): Promise<void> {
+  const findings: Finding[] = [];
+  for (const some of chunksOf(tables, INSPECTED_AT_ONCE_MAX)) findings.push(...(await findingsAmong(session, some)));
+  // As one, since tables that were altered together are followed together.
+  if (findings.length > 0) await recordFindings(session, findings);
+}
+
+async function findingsAmong(session: Session, tables: readonly Export[]): Promise<Finding[]> {
   const subjects = tables.flatMap((table) => {
     const { baseline, needsRefresh, status, proposal } = table.record;
     // A table that is being reshaped reads its shape itself, unless it waits for approval of what it read.
     const isWatched = table.isReshaping ? Boolean(proposal) : !needsRefresh && status !== "dropped";
     return baseline && isWatched ? { table, baseline } : [];
   });
-  if (subjects.length === 0) return;
+  if (subjects.length === 0) return [];
+  const oids = subjects.map(({ table }) => table.record.relationOid);
   // Membership first: a table dropped between the two reads then counts as dropped, and not as unpublished.
-  const published = await session.servers.catalog((upstream) => readPublished(upstream, session.publications));
-  const shapes = await readShapesOf(
-    session,
-    subjects.map(({ table }) => table),
-  );
+  const published = await session.servers.catalog((upstream) => readPublished(upstream, session.publications, oids));
+  const shapes = await session.servers.catalog((upstream) => readShapes(upstream, oids));
   const redefined = await session.servers.catalog((upstream) =>
     findRedefined(
       upstream,
@@ -82,7 +91,7 @@ export async function inspectTables(session: Session, tables: readonly Export[])
     ),
   );
 
-  const findings = subjects.flatMap(({ table, baseline }): Finding | [] => {
+  return subjects.flatMap(({ table, baseline }): Finding | [] => {
     const shape = shapes.get(table.record.relationOid);
     if (!shape) return [];
     const membership = published.members.get(shape.oid)?.signature ?? baseline.membership;
@@ -97,7 +106,6 @@ export async function inspectTables(session: Session, tables: readonly Export[])
     const isSame = membership === baseline.membership && isDeepStrictEqual(shape, baseline.shape);
     return problem || !isSame ? { table, baseline, problem, shape, membership } : [];
   });
-  if (findings.length > 0) await recordFindings(session, findings);
 }
 
 async function recordFindings(session: Session, findings: Finding[]): Promise<void> {

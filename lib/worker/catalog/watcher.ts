@@ -27,6 +27,8 @@ const INTERVAL_MS_MIN = 1000;
 const INTERVAL_MS_MAX = 8000;
 /** With thousands of tables a check is slow, and is then made less often. */
 const IDLE_TO_BUSY_RATIO = 20;
+/** Goes before the longest interval: checks of tens of thousands must not keep a core of the upstream busy. */
+const IDLE_TO_BUSY_RATIO_MIN = 4;
 
 const appendOnlyTables = derivedFromRecords((exports) =>
   exports.filter(({ record }) => record.status !== "dropped" && record.baseline?.rewriteCount != null),
@@ -109,7 +111,10 @@ export class CatalogWatcher {
     if (hasStrayMembers(session, tables, published)) session.publicationUpkeep.ring();
 
     const tookMs = performance.now() - startedAtMs;
-    const intervalMs = Math.min(INTERVAL_MS_MAX, tookMs * IDLE_TO_BUSY_RATIO);
+    const intervalMs = Math.max(
+      Math.min(INTERVAL_MS_MAX, tookMs * IDLE_TO_BUSY_RATIO),
+      tookMs * IDLE_TO_BUSY_RATIO_MIN,
+    );
     this.last = { request: requestOf(assignment), transactions, dueAtMs: performance.now() + intervalMs };
     session.catalogChecks++;
     // Rounds end in order, so syncs complete in order.
@@ -132,7 +137,7 @@ export class CatalogWatcher {
     const { ledger, servers, signal } = session;
     const canExport = (table: TableSummary): boolean =>
       session.ownsPublications ? !table.partitioned && !table.unlogged : published.members.has(table.oid);
-    const known = ledger.exports.map((table) => ({ ...table.record, export: table }));
+    const known = ledger.exports.map((table) => ({ export: table, ...table.record }));
     const { added: wanted, removed, gone } = reconcile(known, tables, canExport, assignment);
 
     const neverCopied = gone.filter(({ baseline }) => baseline === null);

@@ -66,7 +66,7 @@ export function examine(
       reader,
       tables.map(({ record }) => record.relationOid),
     );
-    const { members } = await readPublished(reader, session.publications);
+    const { members } = await readPublished(reader, session.publications, [...shapes.keys()]);
     const examined: Examined[] = [];
     for (const table of tables) {
       const oid = table.record.relationOid;

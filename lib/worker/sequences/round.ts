@@ -30,6 +30,8 @@ import { ownersAmong, pairSequences, wasMovedBack, type Pairing } from "./plan";
 /** Catches what the cheap test for a change misses, such as a new grant or a sequence dropped in the destination. */
 const PAIRING_REST_MS_MIN = 10_000;
 const PAIRING_REST_TO_WORK_RATIO = 50;
+/** While thousands of tables are copied, each round finds new ones. A round that is awaited pairs them at once. */
+const NEW_TABLES_REST_TO_WORK_RATIO = 20;
 /** Of sequences that have given no value, a round reads only so many batches whole. The others take turns. */
 const THOROUGH_BATCHES_MAX = 4;
 
@@ -46,7 +48,8 @@ export class SequenceRounds {
   private count = 0;
   private records = new Map<number, SequenceRecord>();
   private pairings: Pairing[] = [];
-  private paired: { basis: unknown[]; dueAtMs: number } | null = null;
+  private paired: { basis: string; definitions: readonly TableDefinition[]; atMs: number; tookMs: number } | null =
+    null;
   /** Their names, options and locks agree, so only their positions need comparing. */
   private readonly inStep = new WeakSet<Pairing>();
   /** Destination sequences whose upstream one was dropped. A successor of the same name starts afresh. */
@@ -57,9 +60,9 @@ export class SequenceRounds {
   /** A round that `isAwaited` reads every position whole. */
   async run(upstream: Connection, writer: Connection, isAwaited: boolean): Promise<void> {
     const troubles: Troubles = new Map();
-    await this.pair(upstream, writer, troubles);
+    await this.pair(upstream, writer, isAwaited, troubles);
     // Sequences that trade names first give up their old ones.
-    if (await this.clearNames(writer, troubles)) await this.pair(upstream, writer, troubles);
+    if (await this.clearNames(writer, troubles)) await this.pair(upstream, writer, isAwaited, troubles);
     const run = this.pairings.length > 0 ? await this.readRun(upstream) : null;
     const batches = batchesOf(this.pairings.filter(({ sequence }) => sequence.hasPosition));
     const turns = isAwaited ? 1 : Math.ceil(batches.length / THOROUGH_BATCHES_MAX);
@@ -80,14 +83,25 @@ export class SequenceRounds {
     return this.session.definition.sequences === "locked" && !this.isReleased;
   }
 
-  private async pair(upstream: Connection, writer: Connection, troubles: Troubles): Promise<void> {
+  private isPairingDue(basis: string, definitions: readonly TableDefinition[], isAwaited: boolean): boolean {
+    const { paired } = this;
+    if (paired?.basis !== basis) return true;
+    const restedMs = performance.now() - paired.atMs;
+    if (restedMs >= Math.max(PAIRING_REST_MS_MIN, paired.tookMs * PAIRING_REST_TO_WORK_RATIO)) return true;
+    const hasSameTables =
+      definitions.length === paired.definitions.length &&
+      definitions.every((one, at) => one === paired.definitions[at]);
+    if (hasSameTables) return false;
+    const hasMore = definitions.length > paired.definitions.length;
+    return isAwaited || !hasMore || restedMs >= paired.tookMs * NEW_TABLES_REST_TO_WORK_RATIO;
+  }
+
+  private async pair(upstream: Connection, writer: Connection, isAwaited: boolean, troubles: Troubles): Promise<void> {
     const { ledger, definition } = this.session;
     const { sequences: mode, tables: selection } = definition;
     const definitions = copiedDefinitions(ledger);
-    const basis = [mode, JSON.stringify(selection), await readSequencesVersion(upstream), ...definitions];
-    const { paired } = this;
-    const isSame = paired?.basis.length === basis.length && basis.every((part, at) => part === paired.basis[at]);
-    if (isSame && performance.now() < paired.dueAtMs) return;
+    const basis = JSON.stringify([mode, selection, await readSequencesVersion(upstream)]);
+    if (!this.isPairingDue(basis, definitions, isAwaited)) return;
 
     const startedAtMs = performance.now();
     const { sourceId } = ledger.fence;
@@ -103,8 +117,7 @@ export class SequenceRounds {
       destinationTables: await readTableOids(writer, definitions),
     };
     this.pairings = mode === "off" ? [] : pairSequences({ ...catalogs, records: this.records, selection, definitions });
-    const restMs = Math.max(PAIRING_REST_MS_MIN, (performance.now() - startedAtMs) * PAIRING_REST_TO_WORK_RATIO);
-    this.paired = { basis, dueAtMs: performance.now() + restMs };
+    this.paired = { basis, definitions, atMs: performance.now(), tookMs: performance.now() - startedAtMs };
     await this.forgetUnpaired(writer, catalogs, troubles);
   }
 

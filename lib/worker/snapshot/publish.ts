@@ -1,5 +1,6 @@
 import type { TableShape } from "../../catalog/types";
 import { readShapes } from "../../catalog/shape";
+import { chunksOf } from "../../domain/chunks";
 import { TableError } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
 import { alterPublication, readPublished, restoreOwnOperations, type Membership } from "../../upstream/publications";
@@ -22,13 +23,10 @@ async function addToOwnPublications(
 ): Promise<Map<number, Error>> {
   const [inserts = "", updates = ""] = session.publications;
   await restoreOwnOperations(primary, session.worker.assignment.slot);
-  const [inInserts, inUpdates] = (await readPublished(primary, session.publications)).tables;
+  const [inInserts, inUpdates] = (await readPublished(primary, session.publications, oids)).tables;
   const lacksInserts = ({ oid }: TableShape): boolean => !inInserts?.has(oid);
   const lacksUpdates = ({ oid, identity }: TableShape): boolean => identity !== "none" && !inUpdates?.has(oid);
   const lostKey = ({ oid, identity }: TableShape): boolean => identity === "none" && inUpdates?.has(oid) === true;
-  const shapes = [...(await readShapes(primary, oids)).values()].filter(
-    (shape) => lacksInserts(shape) || lacksUpdates(shape) || lostKey(shape),
-  );
 
   const publish = (group: TableShape[], begin?: string): Promise<Error | null> =>
     primary
@@ -44,9 +42,11 @@ async function addToOwnPublications(
       });
 
   const failures = new Map<number, Error>();
-  for (let first = 0; first < shapes.length; first += TABLES_PER_TRANSACTION) {
-    const group = shapes.slice(first, first + TABLES_PER_TRANSACTION);
-    if (!(await publish(group))) continue;
+  for (const some of chunksOf(oids, TABLES_PER_TRANSACTION)) {
+    const group = [...(await readShapes(primary, some)).values()].filter(
+      (shape) => lacksInserts(shape) || lacksUpdates(shape) || lostKey(shape),
+    );
+    if (group.length === 0 || !(await publish(group))) continue;
     // One by one, so that a table that is locked or not ours keeps no other out.
     for (const shape of group) {
       const failure = await publish([shape], "BEGIN; SET LOCAL lock_timeout = '20ms'");
@@ -63,7 +63,7 @@ export async function publishTables(session: Session, tables: readonly Export[],
     ? await session.servers.primaries.use(wait.signal, (primary) => addToOwnPublications(session, primary, oids))
     : new Map<number, Error>();
   await awaitReplay(wait);
-  const { members } = await session.servers.catalog((upstream) => readPublished(upstream, session.publications));
+  const { members } = await session.servers.catalog((upstream) => readPublished(upstream, session.publications, oids));
   const unpublished = new TableError({
     code: "table_unpublished",
     message: `The table is not in publication ${session.publications[0] ?? ""}.`,
