@@ -1,9 +1,11 @@
 import path from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { CONNECTION_STRING_CHARS_MAX, REQUEST_BODY_BYTES_MAX, TABLES_PER_SOURCE_MAX } from "../lib/domain/limits";
 import { createSource } from "../lib/operations/create-source";
+import { Connection } from "../lib/postgres/connection";
 import { migrateStore } from "../lib/store/migrate";
 import { openStore, type Store } from "../lib/store/store";
+import { createOwnPublications, dropOwnPublications } from "../lib/upstream/publications";
 import { startPostgres, type TestPostgres } from "./support/postgres";
 
 let server: TestPostgres;
@@ -48,4 +50,32 @@ test("a source for which the store has no connections is refused", async () => {
   await create("first");
   await create("second");
   await expect(create("third")).rejects.toMatchObject(refusal("too_many_sources", "the store has connections for"));
+});
+
+test("publications with more tables than the upstream has locks are dropped, past a table that is locked", async () => {
+  const small = await startPostgres({
+    settings: {
+      max_connections: "10",
+      max_locks_per_transaction: "64",
+      max_wal_senders: "0",
+      max_prepared_transactions: "0",
+      max_replication_slots: "0",
+      wal_level: "replica",
+    },
+  });
+  onTestFinished(() => small.destroy());
+  const [connection, holder] = [
+    await Connection.open(small.url(), { applicationName: "test" }),
+    await Connection.open(small.url(), { applicationName: "test" }),
+  ];
+  await createOwnPublications(connection, "own");
+  await small.psql(
+    "postgres",
+    `SELECT format('CREATE TABLE t%s (); ALTER PUBLICATION own_inserts ADD TABLE t%1$s; ALTER PUBLICATION own_updates ADD TABLE t%1$s', n)
+     FROM generate_series(1, 4000) n \\gexec`,
+  );
+  await expect(connection.execute("DROP PUBLICATION own_inserts, own_updates")).rejects.toThrow("out of shared memory");
+  await holder.execute("BEGIN; LOCK public.t2000");
+  await dropOwnPublications(connection, "own");
+  expect(await connection.rows("SELECT pubname FROM pg_publication")).toEqual([]);
 });

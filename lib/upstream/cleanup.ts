@@ -2,9 +2,9 @@ import type { Definition } from "../domain/definition";
 import { guardApplicationName, upstreamObjectNames, workerApplicationName } from "../domain/names";
 import { messageOf } from "../domain/problem";
 import { Connection } from "../postgres/connection";
-import { quoteIdentifier } from "../postgres/quote";
 import { endSessionsOf } from "../postgres/sessions";
 import { readPosition } from "./position";
+import { dropOwnPublications } from "./publications";
 import { dropSlotIfExists } from "./slots";
 
 export interface UpstreamFootprint {
@@ -52,7 +52,7 @@ export async function removePublications({ sourceId, slot, definition }: Upstrea
     `publications ${publications.join(" and ")}`,
     await publisherOf(definition),
     workerApplicationName(sourceId),
-    (connection) => connection.execute(`DROP PUBLICATION IF EXISTS ${publications.map(quoteIdentifier).join(", ")}`),
+    (connection) => dropOwnPublications(connection, slot),
   );
 }
 

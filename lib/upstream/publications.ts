@@ -4,10 +4,17 @@
  * that publishes them.
  */
 import { readPublication } from "../catalog/publication";
+import { chunksOf } from "../domain/chunks";
 import type { Definition } from "../domain/definition";
 import { upstreamObjectNames } from "../domain/names";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifier, quoteName, type QualifiedName } from "../postgres/quote";
+import { databaseErrorOf } from "../postgres/sqlstate";
+
+/** A transaction holds a lock for each of its tables and indexes, and locks are a limited resource. */
+export const TABLES_PER_TRANSACTION = 200;
+/** For each publication. Up to here a removal that fails leaves them whole. */
+const DROPPED_AT_ONCE_MAX = 500;
 
 /** How one table is published. */
 export interface Membership {
@@ -118,6 +125,28 @@ export async function alterPublication(
   if (tables.length === 0) return;
   const list = tables.map((table) => `ONLY ${quoteName(table)}`).join(", ");
   await primary.execute(`ALTER PUBLICATION ${quoteIdentifier(publication)} ${action} TABLE ${list}`);
+}
+
+/**
+ * Dropping a publication takes a lock for each of its tables, so a large one is first emptied in parts. That in turn locks
+ * the tables themselves, and a part that cannot have its locks at once is left to the drop.
+ */
+export async function dropOwnPublications(primary: Connection, slot: string): Promise<void> {
+  const names = ownPublications(slot).map(([name]) => name);
+  for (const name of names) {
+    const surplus = await primary.rows<QualifiedName>(
+      `SELECT nspname AS schema, relname AS name FROM pg_publication p JOIN pg_publication_rel ON prpubid = p.oid
+       JOIN pg_class c ON c.oid = prrelid JOIN pg_namespace n ON n.oid = relnamespace WHERE pubname = $1 OFFSET $2`,
+      [name, DROPPED_AT_ONCE_MAX],
+    );
+    for (const some of chunksOf(surplus, TABLES_PER_TRANSACTION))
+      await primary
+        .transaction(() => alterPublication(primary, name, "DROP", some), "BEGIN; SET LOCAL lock_timeout = '100ms'")
+        .catch((error: unknown) => {
+          if (!databaseErrorOf(error)) throw error;
+        });
+  }
+  await primary.execute(`DROP PUBLICATION IF EXISTS ${names.map(quoteIdentifier).join(", ")}`);
 }
 
 /** Rows updated and deleted, by table OID. A late and resettable figure: a hint, never a proof. */

@@ -1,10 +1,10 @@
+import { TABLES_PER_TRANSACTION } from "../upstream/publications";
 import { startDrain } from "./catch-up/drain";
 import type { Export, Task } from "./export";
 import { RefreshJobs } from "./refresh/jobs";
 import { startOwnRefresh } from "./refresh/refresh-task";
 import type { Session } from "./session";
 import { runLoadRound } from "./snapshot/load-round";
-import { TABLES_PER_TRANSACTION } from "./snapshot/publish";
 import { cleanUp, startTask } from "./tasks";
 import { pause } from "./waiting";
 import { planWork } from "./work-plan";

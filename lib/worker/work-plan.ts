@@ -1,8 +1,8 @@
 import type { Definition } from "../domain/definition";
 import type { Lsn } from "../domain/lsn";
+import { TABLES_PER_TRANSACTION } from "../upstream/publications";
 import { STEP_BYTES } from "./catch-up/drain";
 import type { Export } from "./export";
-import { TABLES_PER_TRANSACTION } from "./snapshot/publish";
 
 /** What is to be done next for tables that have no task. */
 export interface WorkPlan {

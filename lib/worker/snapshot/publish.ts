@@ -3,14 +3,17 @@ import { readShapes } from "../../catalog/shape";
 import { chunksOf } from "../../domain/chunks";
 import { TableError } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
-import { alterPublication, readPublished, restoreOwnOperations, type Membership } from "../../upstream/publications";
+import {
+  TABLES_PER_TRANSACTION,
+  alterPublication,
+  readPublished,
+  restoreOwnOperations,
+  type Membership,
+} from "../../upstream/publications";
 import { judgeTableError } from "../errors";
 import type { Export } from "../export";
 import type { Session } from "../session";
 import { awaitReplay, type SlotWait } from "../slot-wait";
-
-/** A transaction holds a lock for each of its tables and indexes, and locks are a limited resource. */
-export const TABLES_PER_TRANSACTION = 200;
 
 /** Each table's membership, or why it has none. */
 export type Publishing = Map<Export, Membership | Error>;
