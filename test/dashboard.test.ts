@@ -88,16 +88,21 @@ test("of many tables that wait for their copy, a report writes the lag of the st
     await link.saveReport(
       reportAt(
         "0/20",
-        waiting.map((table) => ({ ...table, lag_seconds })),
+        waiting.map((table) => ({ ...table, lag_bytes: 16, lag_seconds })),
       ),
     );
     return (await getSource(store, name)).exports.map((table) => table.lag_seconds);
   }
 
   await lagsAfter(1);
-  expect((await lagsAfter(100)).filter((lag) => lag === 100)).toHaveLength(100);
+  expect((await lagsAfter(100)).filter((lag) => lag >= 100)).toHaveLength(100);
   await lagsAfter(101);
-  expect(Math.min(...(await lagsAfter(102)))).toBe(100);
+  expect(Math.min(...(await lagsAfter(102)))).toBeGreaterThanOrEqual(100);
+
+  // A new worker's clock starts again.
+  await lagsAfter(5000);
+  await lagsAfter(1);
+  expect(Math.min(...(await lagsAfter(2)))).toBeGreaterThanOrEqual(5000);
 });
 
 test("a held table's lag goes on rising across a restart, which the chart marks", async () => {

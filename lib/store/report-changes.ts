@@ -59,6 +59,7 @@ export function changesOfReport(
 
   const sourceRegressed = before !== null && regressed(null, before.offset_committed, report.offset_committed);
   const exports = new Map<string, StoredExport>();
+  const lags = greatestLags(stored.exports.values());
   const changed: StoredExport[] = [];
   const waiting: { next: StoredExport; staleSeconds: number }[] = [];
   for (const entry of reported) {
@@ -69,7 +70,7 @@ export function changesOfReport(
       const from = (last.position ?? before).offset_committed;
       if (regressed(entry.table, from, entry.offset_committed)) next.offset_regressions++;
     }
-    if (before && last) keepLagRising(last, next, elapsedSeconds);
+    if (before && last) keepLagRising(last, next, lags, elapsedSeconds);
     // The old one is kept where it will do, so that the new one is garbage while that is still cheap.
     const isSame = last !== undefined && isSameExport(last, next);
     const isWaiting = last !== undefined && !isSame && isStillWaiting(last, next);
@@ -98,15 +99,26 @@ export function changesOfReport(
   };
 }
 
+/** In seconds, by offset. Tables at one offset have one lag, but for some of them an older one may be stored. */
+function greatestLags(exports: Iterable<StoredExport>): Map<LsnText, number> {
+  const lags = new Map<LsnText, number>();
+  for (const { position } of exports)
+    if (position)
+      lags.set(position.offset_committed, Math.max(position.lag_seconds, lags.get(position.offset_committed) ?? 0));
+  return lags;
+}
+
 /** A new worker dates a lag from its own start, but a table that has not moved is as far behind as it was, and more. */
 function keepLagRising(
   { position: was }: StoredExport,
   { position: now, status }: StoredExport,
+  lags: ReadonlyMap<LsnText, number>,
   elapsedSeconds: number,
 ): void {
   if (!was || !now || status === "streaming" || status === "dropped") return;
   if (was.offset_committed !== now.offset_committed || was.lag_seconds === 0 || now.lag_bytes === 0) return;
-  now.lag_seconds = Math.max(now.lag_seconds, Math.round((was.lag_seconds + elapsedSeconds) * 1000) / 1000);
+  const risenSeconds = (lags.get(was.offset_committed) ?? 0) + elapsedSeconds;
+  now.lag_seconds = Math.max(now.lag_seconds, Math.round(risenSeconds * 1000) / 1000);
 }
 
 function toStored(

@@ -1,7 +1,7 @@
 /**
  * The source has a sample for each second in which its progress was reported. An export has one only when it changed,
  * and that one holds until the next. Thinning keeps the last sample of each step for both, so what holds for an export
- * at each remaining sample of the source is still what was true then.
+ * at each remaining sample of the source is still what was stored then.
  */
 import { and, eq, sql } from "drizzle-orm";
 import type { HolderSample } from "../domain/standby-view";

@@ -85,16 +85,24 @@ export async function readSlotSpan(connection: Connection, slot: string): Promis
   return { restart: parseLsn(span.restart), confirmed: parseLsn(span.confirmed), head: parseLsn(span.head) };
 }
 
-/** Gives the copy's name, or null. A copy would not wait for synchronized standbys, so none is made where there are such. */
-export async function copySlot(connection: Connection, slot: string, sourceSlot: string): Promise<string | null> {
-  const name = upstreamObjectNames(sourceSlot).snapshotSlotPrefix + randomBytes(4).toString("hex");
+export function newCopyName(sourceSlot: string): string {
+  return upstreamObjectNames(sourceSlot).snapshotSlotPrefix + randomBytes(4).toString("hex");
+}
+
+/** Gives whether it did. A copy would not wait for synchronized standbys, so none is made where there are such. */
+export async function copySlot(
+  connection: Connection,
+  slot: string,
+  name: string,
+  rank: keyof typeof SLOTS_LEFT_FREE,
+): Promise<boolean> {
   const copied = await connection.execute(
     `SELECT pg_copy_logical_replication_slot($1, $2, true)
      WHERE (SELECT count(*) FROM pg_replication_slots) + $3 < current_setting('max_replication_slots')::int
        AND coalesce(current_setting('synchronized_standby_slots', true), '') = ''`,
-    [slot, name, slot === sourceSlot ? SLOTS_LEFT_FREE.first : SLOTS_LEFT_FREE.second],
+    [slot, name, SLOTS_LEFT_FREE[rank]],
   );
-  return copied > 0 ? name : null;
+  return copied > 0;
 }
 
 /** Ends the sessions that still hold any of these copies. */

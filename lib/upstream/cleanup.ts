@@ -11,7 +11,10 @@ export interface UpstreamFootprint {
   sourceId: string;
   slot: string;
   definition: Definition;
-  /** Drop the slot even if the publications stay. Without it the source can go on after a failed removal. */
+  /**
+   * Drop the slot even if the publications stay. Without it the source can go on after a failed removal, by refreshing
+   * any tables that were unpublished.
+   */
   force?: boolean;
 }
 

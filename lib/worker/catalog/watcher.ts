@@ -27,8 +27,8 @@ const INTERVAL_MS_MIN = 1000;
 const INTERVAL_MS_MAX = 8000;
 /** With thousands of tables a check is slow, and is then made less often. */
 const IDLE_TO_BUSY_RATIO = 20;
-/** Goes before the longest interval: checks of tens of thousands must not keep a core of the upstream busy. */
-const IDLE_TO_BUSY_RATIO_MIN = 4;
+/** Lengthens the longest interval, so that checks of tens of thousands do not keep a core of the upstream busy. */
+const INTERVAL_MS_MAX_PER_TABLE = 1.5;
 
 const appendOnlyTables = derivedFromRecords((exports) =>
   exports.filter(({ record }) => record.status !== "dropped" && record.baseline?.rewriteCount != null),
@@ -111,10 +111,8 @@ export class CatalogWatcher {
     if (hasStrayMembers(session, tables, published)) session.publicationUpkeep.ring();
 
     const tookMs = performance.now() - startedAtMs;
-    const intervalMs = Math.max(
-      Math.min(INTERVAL_MS_MAX, tookMs * IDLE_TO_BUSY_RATIO),
-      tookMs * IDLE_TO_BUSY_RATIO_MIN,
-    );
+    const intervalMsMax = Math.max(INTERVAL_MS_MAX, session.ledger.size * INTERVAL_MS_MAX_PER_TABLE);
+    const intervalMs = Math.min(intervalMsMax, tookMs * IDLE_TO_BUSY_RATIO);
     this.last = { request: requestOf(assignment), transactions, dueAtMs: performance.now() + intervalMs };
     session.catalogChecks++;
     // Rounds end in order, so syncs complete in order.

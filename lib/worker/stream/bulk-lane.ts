@@ -16,6 +16,7 @@ import {
   copySlot,
   endCopies,
   hasLongReread,
+  newCopyName,
   nextBulkEnd,
   openingShares,
   readBulk,
@@ -112,15 +113,15 @@ class BacklogReader {
   }
 
   private async copyOf(connection: Connection, slot: string): Promise<Cursor | null> {
-    const { worker } = this.ends.session;
-    let copy: string | null = null;
+    const own = this.ends.session.worker.assignment.slot;
+    const name = newCopyName(own);
+    this.copies.push(name);
+    let isCopied = false;
     try {
-      copy = await copySlot(connection, slot, worker.assignment.slot);
-      if (copy === null) return null;
-      this.copies.push(copy);
-      return { connection, slot: copy };
+      isCopied = await copySlot(connection, slot, name, slot === own ? "first" : "second");
+      return isCopied ? { connection, slot: name } : null;
     } finally {
-      if (copy === null) connection.cut();
+      if (!isCopied) connection.cut();
     }
   }
 
@@ -170,8 +171,10 @@ export function openBulkLane(ends: LaneEnds): Lane {
       lane.state = isNearHead ? "caught_up" : "failed";
       reading.abort(new Stopped());
       arrived();
-      // It fails only as the session ends, and the next one ends all that this one left.
-      reader.endLeftovers().catch(() => undefined);
+      // The next session ends all that this one left.
+      reader.endLeftovers().catch((error: unknown) => {
+        session.fail(error);
+      });
     });
   return lane;
 }
