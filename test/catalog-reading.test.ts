@@ -3,6 +3,7 @@ import { readPublication } from "../lib/catalog/publication";
 import { readShapes } from "../lib/catalog/shape";
 import { listForeignKeys, listTables, parseTableNames } from "../lib/catalog/tables";
 import { readTargets } from "../lib/catalog/target";
+import { readPolledVersion } from "../lib/catalog/versions";
 import { readRowFilter } from "../lib/upstream/publications";
 import { ownedDatabases } from "./catalog-servers";
 
@@ -28,6 +29,41 @@ describe.each([14, 18])("on PostgreSQL %i", (major) => {
     expect(await readTargets(db.connection, [{ schema: "public", name: "t0" }])).toMatchObject([{ oid: oids[1] }]);
     expect((await readPublication(db.connection, "p"))?.tables).toMatchObject([{ oid: oids[1] }]);
     expect(await listForeignKeys(db.connection)).toEqual([]);
+  });
+
+  test("the polled version changes with each kind of DDL, and not with rows or vacuum", async () => {
+    const db = await database(
+      major,
+      `CREATE SCHEMA s; CREATE TYPE mood AS ENUM ('a'); CREATE DOMAIN d AS int; CREATE FUNCTION f() RETURNS int RETURN 1;
+       CREATE TEXT SEARCH CONFIGURATION g (COPY = simple); CREATE TABLE t (id serial PRIMARY KEY, v int); CREATE TABLE u (LIKE t);
+       CREATE PUBLICATION p`,
+    );
+    let version = await readPolledVersion(db.connection);
+    await db.run("INSERT INTO t (v) VALUES (1); UPDATE t SET v = 2; VACUUM (FREEZE, ANALYZE) t");
+    expect(await readPolledVersion(db.connection)).toBe(version);
+    for (const ddl of [
+      "ALTER SCHEMA s RENAME TO r",
+      "ALTER TABLE t RENAME v TO w",
+      "ALTER TABLE t ALTER w SET DEFAULT 1",
+      "ALTER TABLE t ALTER w SET DEFAULT 2",
+      "ALTER TABLE t REPLICA IDENTITY USING INDEX t_pkey",
+      "ALTER TABLE t CLUSTER ON t_pkey",
+      "ALTER TABLE u SET UNLOGGED",
+      "ALTER SEQUENCE t_id_seq OWNED BY NONE",
+      "ALTER TYPE mood RENAME VALUE 'a' TO 'b'",
+      "ALTER DOMAIN d ADD CHECK (VALUE > 0)",
+      "CREATE OR REPLACE FUNCTION f() RETURNS int RETURN 2",
+      "ALTER TEXT SEARCH CONFIGURATION g DROP MAPPING FOR url",
+      "ALTER PUBLICATION p ADD TABLE t",
+      "BEGIN; ALTER PUBLICATION p DROP TABLE t; ALTER PUBLICATION p ADD TABLE t; COMMIT",
+      "ALTER PUBLICATION p SET (publish = 'insert')",
+      "TRUNCATE t",
+      "DROP TABLE u",
+    ]) {
+      await db.run(ddl);
+      const before = version;
+      expect((version = await readPolledVersion(db.connection)), ddl).not.toBe(before);
+    }
   });
 
   test("an identity is what the server can publish updates with, and each fix gives one", async () => {

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { listTables } from "../../catalog/tables";
 import type { TableSummary } from "../../catalog/types";
+import { readPolledVersion } from "../../catalog/versions";
 import { readApprovals } from "../../destination/approvals";
 import type { ExportRecord } from "../../destination/export-record";
 import type { Assignment } from "../../domain/assignment";
@@ -61,7 +62,8 @@ function requestOf({ syncRequested, tableChoices, definition }: Assignment): unk
 }
 
 export class CatalogWatcher {
-  private last = { request: null as unknown, transactions: "", dueAtMs: 0 };
+  private last = { request: null as unknown, transactions: "", version: "", intervalMs: 0, atMs: 0 };
+  private exportsChecked: readonly Export[] = [];
   private syncBegun: number | null = null;
   private hasRemovalsLeft = false;
 
@@ -78,8 +80,8 @@ export class CatalogWatcher {
       if (!isRequested()) await session.catalogWatch.wait(INTERVAL_MS_MIN, session.signal);
       if (isRequested()) {
         await this.check();
-      } else if (performance.now() >= this.last.dueAtMs) {
-        if (this.hasRemovalsLeft || (await this.readTransactions()) !== this.last.transactions) await this.check();
+      } else if (performance.now() >= this.last.atMs + this.last.intervalMs) {
+        if (this.hasRemovalsLeft || (await this.hasAnythingChanged())) await this.check();
         else session.catalogChecks++;
         await this.checkAppendOnly();
       }
@@ -93,8 +95,11 @@ export class CatalogWatcher {
     const isSync = assignment.syncRequested !== this.syncBegun;
     this.syncBegun = assignment.syncRequested;
     const polled = isSync ? sequenceFollowerOf(session).nextRound() : null;
+    this.exportsChecked = session.ledger.exports;
     const transactions = await this.readTransactions();
-    const { tables, published, position } = await session.servers.catalog(async (upstream) => ({
+    const { version, tables, published, position } = await session.servers.catalog(async (upstream) => ({
+      // First, so that whatever the reads below miss shows as a change.
+      version: await readPolledVersion(upstream),
       position: (await readPosition(upstream)).position,
       tables: await listTables(upstream),
       published: await readPublished(upstream, session.publications),
@@ -113,13 +118,23 @@ export class CatalogWatcher {
     const tookMs = performance.now() - startedAtMs;
     const intervalMsMax = Math.max(INTERVAL_MS_MAX, session.ledger.size * INTERVAL_MS_MAX_PER_TABLE);
     const intervalMs = Math.min(intervalMsMax, tookMs * IDLE_TO_BUSY_RATIO);
-    this.last = { request: requestOf(assignment), transactions, dueAtMs: performance.now() + intervalMs };
+    this.last = { request: requestOf(assignment), transactions, version, intervalMs, atMs: performance.now() };
     session.catalogChecks++;
     // Rounds end in order, so syncs complete in order.
     void polled?.then(() => {
       session.syncCompleted = assignment.syncRequested;
       session.worker.reportSoon();
     });
+  }
+
+  private async hasAnythingChanged(): Promise<boolean> {
+    const transactions = await this.readTransactions();
+    if (transactions === this.last.transactions) return false;
+    // A check passes over tables that are being copied, so the same catalog may tell more once their records have changed.
+    if (this.session.ledger.exports !== this.exportsChecked) return true;
+    if ((await this.session.servers.catalog(readPolledVersion)) !== this.last.version) return true;
+    this.last = { ...this.last, transactions, atMs: performance.now() };
+    return false;
   }
 
   /** While this stays the same no transaction has ended, so no catalog has changed. */

@@ -1,4 +1,5 @@
 import { listTables } from "../../catalog/tables";
+import { readCatalogVersion } from "../../catalog/versions";
 import { findBinaries } from "../../cluster/binaries";
 import { dumpSchema } from "../../cluster/schema-dump";
 import { readExports } from "../../destination/progress";
@@ -79,15 +80,14 @@ async function readRole(connection: Connection): Promise<string> {
 }
 
 export async function readFingerprint(session: Session): Promise<string> {
-  const versions = FINGERPRINTED.map((catalog) => `SELECT tableoid, xmin, ctid FROM ${catalog}`).join(" UNION ALL ");
-  const { fingerprint } = await session.servers.catalog((upstream) =>
-    upstream.row<{ fingerprint: string }>(
-      `SELECT concat(sum(hashtextextended(concat(tableoid, ' ', xmin, ctid), 0)), ' ',
-         (SELECT sum(hashoidextended(oid, 0)) FROM unnest($1::oid[]) oid)) AS fingerprint FROM (${versions}) versions`,
-      [liveExports(session).map(({ record }) => record.relationOid)],
-    ),
-  );
-  return fingerprint;
+  const oids = liveExports(session).map(({ record }) => record.relationOid);
+  return session.servers.catalog(async (upstream) => {
+    const { tables } = await upstream.row<{ tables: string | null }>(
+      "SELECT sum(hashoidextended(oid, 0)) AS tables FROM unnest($1::oid[]) oid",
+      [oids],
+    );
+    return `${await readCatalogVersion(upstream, FINGERPRINTED)} ${tables ?? ""}`;
+  });
 }
 
 interface Choices {

@@ -27,7 +27,7 @@ export interface Catalogs {
   selection: TableSelection;
   /** Of the tables that have been copied. */
   definitions: readonly TableDefinition[];
-  /** The OIDs of the destination's tables, by quoted name. */
+  /** The OIDs of the destination's tables whose originals own a sequence, by quoted name. */
   destinationTables: ReadonlyMap<string, number>;
 }
 

@@ -111,10 +111,11 @@ export class SequenceRounds {
       this.isReleased = false;
     }
     this.records = new Map((await readSequenceRecords(writer, sourceId)).map((one) => [one.upstreamOid, one]));
+    const sequences = await listSequences(upstream);
     const catalogs = {
-      upstream: await listSequences(upstream),
+      upstream: sequences,
       destination: await listSequences(writer),
-      destinationTables: await readTableOids(writer, definitions),
+      destinationTables: await readOwnerOids(writer, definitions, sequences),
     };
     this.pairings = mode === "off" ? [] : pairSequences({ ...catalogs, records: this.records, selection, definitions });
     this.paired = { basis, definitions, atMs: performance.now(), tookMs: performance.now() - startedAtMs };
@@ -306,13 +307,18 @@ function note(troubles: Troubles, side: string, failures: ReadonlyMap<Pairing, u
     troubles.set(sequence.oid, { name: sequence.sqlName, cause: `${side}: ${messageOf(error)}`, error });
 }
 
-async function readTableOids(
+/** Of the copies of the tables that own these sequences, by quoted name. */
+async function readOwnerOids(
   writer: Connection,
   definitions: readonly TableDefinition[],
+  sequences: readonly Sequence[],
 ): Promise<Map<string, number>> {
+  if (!sequences.some(({ owner }) => owner)) return new Map();
+  const tables = ownersAmong(definitions);
+  const owners = sequences.flatMap(({ owner }) => tables.get(owner?.oid ?? 0) ?? []);
   const rows = await writer.rows<{ name: string; oid: number }>(
     "SELECT name, oid FROM unnest($1::text[]) name, CAST(to_regclass(name) AS oid) oid WHERE oid IS NOT NULL",
-    [[...ownersAmong(definitions).values()].map(quoteName)],
+    [owners.map(quoteName)],
   );
   return new Map(rows.map(({ name, oid }) => [name, oid]));
 }
