@@ -26,6 +26,10 @@ export const definitionSchema = z.strictObject({
   primary_url: connectionSchema.nullable().default(null),
   publication: z.string().min(1).max(63).nullable().default(null),
   existing_rows: existingRowsSchema.default("refuse"),
+  /** A source with a `publication` of its own alters no table, whatever this says. */
+  keyless_tables: z.enum(["full_identity", "append_only"]).default("full_identity"),
+  /** What becomes of the grants that the destination's default privileges put on the objects that Tidemark creates. */
+  default_privileges: z.enum(["revoke", "keep"]).default("revoke"),
   on_table_trouble: z.enum(["isolate", "halt"]).default("isolate"),
   schema_changes: z.enum(["follow", "hold"]).default("follow"),
   sequences: z.enum(["follow", "locked", "off"]).default("follow"),
@@ -33,6 +37,8 @@ export const definitionSchema = z.strictObject({
   horizon_guard: z.enum(["ephemeral", "persistent", "off"]).nullable().default(null),
   /** Verifies every table this long after the last verification of them all ended. */
   verify_every_seconds: z.int().min(1).max(VERIFY_EVERY_SECONDS_MAX).nullable().default(null),
+  /** The WAL that a source which is not advancing may keep upstream. `auto`: 10 GiB, or its tables' size if larger. */
+  wal_bytes_max: z.union([z.literal("auto"), z.int().min(KIB), z.null()]).default("auto"),
   /** The bound on parked changes in the destination, over all tables. */
   parked_bytes_max: z
     .int()

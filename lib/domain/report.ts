@@ -82,6 +82,8 @@ export interface UpstreamReport {
   retained_wal_bytes: number | null;
   /** `max_slot_wal_keep_size`; null when nothing bounds the WAL that the slot keeps. */
   retained_wal_bytes_max: number | null;
+  /** The estimated size of the source's tables, on which the default of `wal_bytes_max` rests. */
+  table_bytes?: number;
   replica: ReplicaReport | null;
 }
 

@@ -12,6 +12,7 @@ import type { HolderSample } from "../domain/standby-view";
 import { publicationNames } from "../upstream/publications";
 import type { Ledger } from "./ledger";
 import type { Servers } from "./servers";
+import { SnapshotQueue } from "./snapshot/snapshot-queue";
 import type { HorizonGuard } from "./standby/horizon-guard";
 import { Bell } from "./waiting";
 
@@ -62,6 +63,7 @@ export class Session {
   readonly publicationOids: number[];
   readonly guard: HorizonGuard | null;
   readonly signal: AbortSignal;
+  readonly snapshots: SnapshotQueue;
   upstream: UpstreamReport;
   holders: HolderSample[] = [];
   knownPosition: Lsn;
@@ -95,6 +97,7 @@ export class Session {
       upstream: this.upstream,
       knownPosition: this.knownPosition,
     } = attachment);
+    this.snapshots = new SnapshotQueue(worker.assignment.slot);
     this.publications = publicationNames(worker.assignment.slot, this.definition);
   }
 

@@ -12,12 +12,12 @@ import type { Baseline } from "../../destination/export-record";
 import { TableError } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
 import { readRewriteCounts, readRowFilter, type Membership } from "../../upstream/publications";
-import { enterSnapshot, lockUnchangedTable, takeSnapshot, type Snapshot } from "../../upstream/snapshot";
+import { enterSnapshot, lockUnchangedTable, type Snapshot } from "../../upstream/snapshot";
 import { measureTable, type TableMeasure } from "../../upstream/table-reading";
 import { Stopped } from "../errors";
 import type { Export } from "../export";
 import type { Session } from "../session";
-import { whileSlotIsCreated, type SlotWait } from "../slot-wait";
+import type { SlotWait } from "../slot-wait";
 import { childController, unlessAborted } from "../waiting";
 import { CopyWatch } from "./copy-watch";
 import { publishTables, type Publishing } from "./publish";
@@ -94,10 +94,7 @@ export class SharedSnapshot {
 
     await withFreshRouting(session, published(), signal, async () => {
       for (const table of published()) Object.assign(table, { phase: "snapshot", isCapturing: true });
-      const walsender = await session.servers.openWalsender(signal);
-      this.taken = await whileSlotIsCreated(wait, walsender, () =>
-        takeSnapshot(walsender, session.worker.assignment.slot),
-      );
+      this.taken = await session.snapshots.take(wait);
     });
     this.watch.run(signal).catch(() => undefined);
   }
