@@ -102,6 +102,8 @@ export function reportAt(
         warnings: [],
         refreshing: false,
         append_only: false,
+        keeps_rows: false,
+        upstream_oid: null,
         snapshot_records_known: 0,
         snapshot_records_staged: 0,
         snapshot_committed: true,

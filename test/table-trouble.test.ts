@@ -158,44 +158,6 @@ test("drift is counted on its table and mended where the change holds the row", 
   await pair.tableBecomes("ill", { drift: 0, warnings: [] });
 });
 
-test("a table with no key never breaks the upstream's writes, is append-only, and is refreshed when it changes", async () => {
-  const pair = await (await rig.pair("CREATE TABLE log (v int); INSERT INTO log VALUES (1), (2)")).create();
-  await pair.wait();
-  const table = await pair.table("log");
-  expect(table).toMatchObject({ append_only: true, warnings: [{ code: "append_only" }] });
-  await pair.up.run("BEGIN; UPDATE log SET v = 3 WHERE v = 1; DELETE FROM log WHERE v = 2; COMMIT");
-  await until("it is refreshed", async () => (await pair.eventCodes()).includes("table_refreshed"));
-  await pair.expectEqual();
-
-  await pair.up.run(table.warnings[0]!.hint);
-  await pair.up.run("UPDATE log SET v = 4");
-  await pair.expectEqual();
-  expect(await pair.table("log")).toMatchObject({ append_only: false, warnings: [] });
-  await pair.up.run("UPDATE log SET v = 5");
-  await pair.expectEqual();
-});
-
-test("an append-only table whose unique value comes again after an unsent delete is refreshed", async () => {
-  const pair = await (
-    await rig.pair("CREATE TABLE member (email text UNIQUE, n int); INSERT INTO member VALUES ('a', 1)")
-  ).create();
-  await pair.wait();
-  await pair.up.run("DELETE FROM member; INSERT INTO member VALUES ('a', 2)");
-  await pair.expectEqual();
-});
-
-test("a table that loses its key leaves the publication of updates", async () => {
-  const pair = await (await rig.pair(TWO)).create();
-  await pair.wait();
-  await pair.up.run("ALTER TABLE ill DROP CONSTRAINT ill_pkey");
-  await until("the upstream's updates work again", () =>
-    pair.up.run("UPDATE ill SET v = 0 WHERE false").then(() => true),
-  );
-  await pair.tableBecomes("ill", { status: "streaming", append_only: true });
-  await pair.up.run("INSERT INTO ill VALUES (1, 1)");
-  await pair.expectEqual();
-});
-
 test("with schema_changes hold, a changed table is held with its rows untouched until it is refreshed", async () => {
   const pair = await (await rig.pair(TWO)).create({ schema_changes: "hold" });
   await pair.wait();

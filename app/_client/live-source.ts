@@ -4,7 +4,7 @@ import { byTableName } from "@/lib/domain/table-order";
 import { tallyTables } from "@/lib/domain/tally";
 import type { SourceView } from "@/lib/domain/view";
 
-export interface LiveSource extends SourceSummary, Pick<SourceView, "jobs"> {
+export interface LiveSource extends SourceSummary, Pick<SourceView, "jobs" | "saved_rows"> {
   definition: SourceView["definition"];
   /** By table. The array and its rows keep their identity for as long as they do not change. */
   exports: TableRow[];
@@ -18,8 +18,8 @@ export function applyChanges(known: LiveSource | undefined, changes: SourceChang
   if (known?.cursor === changes.cursor && hasHead(known, changes.head)) return known;
   const isSame = known && !changes.is_complete && changes.tables.length === 0;
   const { exports, tables, differing } = isSame ? known : withTallies(rowsAfter(known?.exports ?? [], changes));
-  const { definition, jobs } = details;
-  return { ...changes.head, definition, jobs, exports, tables, differing, cursor: changes.cursor };
+  const { definition, jobs, saved_rows } = details;
+  return { ...changes.head, definition, jobs, saved_rows, exports, tables, differing, cursor: changes.cursor };
 }
 
 function hasHead(known: SourceHead, head: SourceHead): boolean {

@@ -15,6 +15,7 @@ import { createSource } from "@/lib/operations/create-source";
 import { cutOverSource } from "@/lib/operations/cut-over-source";
 import { deleteSource } from "@/lib/operations/delete-source";
 import { performStunt } from "@/lib/operations/demo";
+import { discardSavedRows } from "@/lib/operations/discard-saved-rows";
 import { pauseSource } from "@/lib/operations/pause-source";
 import { recoverSource } from "@/lib/operations/recover-source";
 import { refreshTables } from "@/lib/operations/refresh-tables";
@@ -38,9 +39,13 @@ export async function resumeSourceAction(name: string): Answer<SourceView> {
 
 export async function recoverSourceAction(
   name: string,
-  request: { upstream_url?: string; primary_url?: string; expected_method: RecoveryMethod },
+  request: { upstream_url?: string; primary_url?: string; other_database: boolean; expected_method: RecoveryMethod },
 ): Answer<RecoveryView> {
   return asAdmin((store) => recoverSource(store, name, request));
+}
+
+export async function discardSavedRowsAction(name: string, names: string[]): Answer<SourceView> {
+  return asAdmin((store) => discardSavedRows(store, name, { names }));
 }
 
 export async function deleteSourceAction(name: string, force: boolean): Answer<DeletionView> {

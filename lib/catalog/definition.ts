@@ -4,7 +4,9 @@ import { quoteIdentifiers, quoteName } from "../postgres/quote";
 import type { Prerequisite, TableDefinition } from "./definition-types";
 import { findBodyReferences } from "./function-body";
 import { ancestorsOf } from "./hierarchy";
+import { readIdentityLimits } from "./identity-limits";
 import { readObjects, type CatalogObject } from "./objects";
+import { identityClause, ownFactsOf, readOwnIdentities } from "./own-identities";
 import { bodyOf, readTables, type Address, type ReadColumn, type ReadTable } from "./table-body";
 
 export type { TableDefinition } from "./definition-types";
@@ -36,6 +38,7 @@ export async function readDefinitions(
     connection,
     wanted.map(({ oid }) => oid),
   );
+  await showOwnIdentities(connection, read);
   const tables = wanted.map((one) => [one.oid, usable(read.get(one.oid), one)] as const);
   const graph = await explore(
     connection,
@@ -52,6 +55,17 @@ export async function readDefinition(
   const definition = (await readDefinitions(connection, [{ oid, onlyColumns }])).get(oid) ?? droppedError(oid);
   if (definition instanceof Error) throw definition;
   return definition;
+}
+
+/** A FULL that a source gave is no part of the user's schema. */
+async function showOwnIdentities(connection: Connection, tables: ReadonlyMap<number, ReadTable>): Promise<void> {
+  const full = [...tables].flatMap(([oid, { part }]) => (part.replicaIdentity === "FULL" ? oid : []));
+  if (full.length === 0) return;
+  const lists = await readOwnIdentities(connection);
+  for (const limits of await readIdentityLimits(connection, full)) {
+    const [table, own] = [tables.get(limits.oid), ownFactsOf(limits, lists)];
+    if (table && own) table.part.replicaIdentity = identityClause(own);
+  }
 }
 
 function droppedError(oid: number): TableError {

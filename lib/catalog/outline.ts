@@ -162,8 +162,12 @@ export function outlineChange(earlier: Described, later: Described): Outline {
     ...when(options.length > 0, "Its storage parameters changed.", ...options),
     [null, ...(joined ? [`ALTER TABLE ${quoteName(joined)} ATTACH PARTITION ${quoteName(to)} ${joined.bound}`] : [])],
   ];
+  // A FULL that a source gives or takes back is no change of the user's.
+  const isUsersIdentityKept =
+    from.replicaIdentity === to.replicaIdentity && isDeepStrictEqual(earlier.shape.keyColumns, later.shape.keyColumns);
+  const shape = isUsersIdentityKept ? { ...later.shape, identity: earlier.shape.identity } : later.shape;
   return {
-    sentences: [...rowAffectingChanges(earlier.shape, later.shape), ...steps.flatMap(([sentence]) => sentence ?? [])],
+    sentences: [...rowAffectingChanges(earlier.shape, shape), ...steps.flatMap(([sentence]) => sentence ?? [])],
     ddl: steps.flatMap(([, ...ddl]) => ddl),
   };
 }

@@ -18,21 +18,21 @@ function publicationSql(major: number): string {
   return `
     WITH RECURSIVE publication AS (SELECT * FROM pg_publication WHERE pubname = $1),
     schemas (entry, namespace) AS (${schemas}),
-    covered (oid, entry, through_parent, is_narrowed) AS (
-      SELECT prrelid, oid, false, ${hasFilters ? "prattrs IS NOT NULL OR prqual IS NOT NULL" : "false"} FROM pg_publication_rel WHERE prpubid = (SELECT oid FROM publication)
-      UNION ALL SELECT c.oid, entry, false, false FROM schemas JOIN pg_class c ON c.relnamespace = namespace AND c.relkind IN ('r', 'p')
-      UNION ALL SELECT c.oid, p.oid, false, false FROM publication p, pg_class c
+    covered (oid, entry, through_parent, is_named, is_narrowed) AS (
+      SELECT prrelid, oid, false, true, ${hasFilters ? "prattrs IS NOT NULL OR prqual IS NOT NULL" : "false"} FROM pg_publication_rel WHERE prpubid = (SELECT oid FROM publication)
+      UNION ALL SELECT c.oid, entry, false, false, false FROM schemas JOIN pg_class c ON c.relnamespace = namespace AND c.relkind IN ('r', 'p')
+      UNION ALL SELECT c.oid, p.oid, false, false, false FROM publication p, pg_class c
         WHERE p.puballtables AND c.relkind IN ('r', 'p') AND c.oid >= ${String(FIRST_USER_OID)}
-      UNION ALL SELECT h.inhrelid, entry, true, false FROM covered JOIN pg_inherits h ON h.inhparent = covered.oid
+      UNION ALL SELECT h.inhrelid, entry, true, false, false FROM covered JOIN pg_inherits h ON h.inhparent = covered.oid
         JOIN pg_class child ON child.oid = h.inhrelid AND child.relispartition),
     member AS (
       SELECT oid, string_agg(DISTINCT entry::text, ' ' ORDER BY entry::text) AS membership, bool_or(through_parent) AS through_parent,
-        bool_or(is_narrowed) AS is_narrowed
+        bool_or(is_narrowed) AS is_narrowed, bool_or(is_named) AS is_named
       FROM covered WHERE $2::oid[] IS NULL OR oid IN (SELECT unnest($2::oid[])) GROUP BY oid)
     SELECT p.oid, (SELECT xmin::text FROM pg_publication WHERE oid = p.oid) AS version, pubinsert AS insert, pubupdate AS update, pubdelete AS delete, pubtruncate AS truncate,
       pubviaroot AS "viaRoot", ${major >= 18 ? "pubgencols = 's'" : "false"} AS "generatedColumns",
       ${jsonListSql(
-        `json_build_object('oid', c.oid::int8, 'membership', membership,
+        `json_build_object('oid', c.oid::int8, 'membership', membership, 'isNamed', is_named,
            'columns', ${hasFilters ? columns : "NULL"}, 'rowFilter', ${hasFilters ? rowFilter : "NULL"})`,
         "c.oid",
         `member JOIN pg_class c USING (oid)

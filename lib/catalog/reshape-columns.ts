@@ -12,6 +12,12 @@ import { alterColumnSql, bareColumnSql, defaultOf, sameName, typeSql } from "./t
 /** Lists of statements, of which the first that the server accepts is used. */
 export type Alternatives = string[][];
 
+/**
+ * Where the values of a changed column come from. `merge`: a merge overwrites them all. `partial_merge`: it passes over
+ * some rows, whose values must survive. With fills no merge is to come, and all rows get those in their new columns.
+ */
+export type ValueOrigin = "merge" | "partial_merge" | Fills;
+
 function namesOf(columns: readonly ColumnDefinition[]): string[] {
   return columns.map(({ name }) => name);
 }
@@ -112,27 +118,39 @@ function regenerateSql(change: TableChange, real: TableBody, column: ColumnDefin
   return dropColumnSql(real, present);
 }
 
-/** The merge overwrites every value, so a cast serves only to keep its work and its report small. */
-function retypeSql(change: TableChange, real: TableBody, column: ColumnDefinition): Alternatives {
+/** Before a whole merge, a cast serves only to keep its work and its report small. */
+function retypeSql(change: TableChange, real: TableBody, column: ColumnDefinition, origin: ValueOrigin): Alternatives {
   const name = quoteIdentifier(column.name);
   const alter = (clause: string): string => alterColumnSql(holderOf(real), column, clause);
   const retype = alter(`TYPE ${typeSql(column)}`);
   if (column.generated !== "no") return [[retype]];
   // Each partition's default would have to be cast too.
   const dropDefault = named(real.columns, column.name)?.identity ? [] : [alter("DROP DEFAULT")];
-  return [
-    // Without USING, a change such as a longer varchar rewrites nothing.
-    [...dropDefault, retype],
-    [...dropDefault, `${retype} USING ${name}::${column.type}`],
-    [...dropDefault, `${retype} USING ${name}::text::${column.type}`],
-    [...dropDefault, ...dropRulesOnSql(change, real, column), ...dropNotNullSql(real, column), `${retype} USING NULL`],
-  ];
+  // Without USING, a change such as a longer varchar rewrites nothing.
+  const plain = [...dropDefault, retype];
+  const casts = [`${name}::${column.type}`, `${name}::text::${column.type}`].map((cast) => [
+    ...dropDefault,
+    `${retype} USING ${cast}`,
+  ]);
+  if (origin === "merge")
+    return [
+      plain,
+      ...casts,
+      [
+        ...dropDefault,
+        ...dropRulesOnSql(change, real, column),
+        ...dropNotNullSql(real, column),
+        `${retype} USING NULL`,
+      ],
+    ];
+  // A cast cuts a value that is too long for its type's modifier, where the plain form fails.
+  return origin === "partial_merge" && !column.type.includes("(") ? [plain, ...casts] : [plain];
 }
 
-function addColumnSql(real: TableBody, column: ColumnDefinition, fills: Fills | undefined): Alternatives {
+function addColumnSql(real: TableBody, column: ColumnDefinition, origin: ValueOrigin): Alternatives {
   const add = `ALTER TABLE ${quoteName(holderOf(real))} ADD COLUMN ${bareColumnSql(column)}`;
-  if (fills) {
-    const value = fills.get(column.name);
+  if (typeof origin !== "string") {
+    const value = origin.get(column.name);
     // A constant default rewrites nothing. NULL is spelled out, since the type may have a default of its own.
     return [
       [
@@ -142,11 +160,13 @@ function addColumnSql(real: TableBody, column: ColumnDefinition, fills: Fills | 
     ];
   }
   const expression = defaultOf(column);
-  // A domain may refuse NULL.
-  return expression ? [[add], [`${add} DEFAULT (${expression})`]] : [[add]];
+  if (!expression) return [[add]];
+  const withDefault = [`${add} DEFAULT (${expression})`];
+  // Rows that the merge passes over get the default, as they would have upstream. Otherwise it serves a domain that refuses NULL.
+  return origin === "partial_merge" ? [withDefault, [add]] : [[add], withDefault];
 }
 
-export function retypeAndAddColumnsSql(change: TableChange, real: TableBody, fills?: Fills): Alternatives[] {
+export function retypeAndAddColumnsSql(change: TableChange, real: TableBody, origin: ValueOrigin): Alternatives[] {
   if (real.partitionOf) return [];
   const isDue = (column: ColumnDefinition): boolean => change.isRemade(column) || change.differs(column, "name");
   const columns = change.to.columns.filter((column) => isDue(column) || change.hasNewExpression(column));
@@ -158,8 +178,8 @@ export function retypeAndAddColumnsSql(change: TableChange, real: TableBody, fil
   // A generation expression may read a column that comes after it.
   const inOrder = added.toSorted((a, b) => Number(readsLater(a, added)) - Number(readsLater(b, added)));
   return [
-    ...retyped.map((column) => retypeSql(change, real, column).slice(0, fills ? 1 : undefined)),
-    ...inOrder.map((column) => addColumnSql(real, column, fills)),
+    ...retyped.map((column) => retypeSql(change, real, column, origin)),
+    ...inOrder.map((column) => addColumnSql(real, column, origin)),
   ];
 }
 

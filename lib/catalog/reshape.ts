@@ -13,10 +13,9 @@ import { quoteName, type QualifiedName } from "../postgres/quote";
 import { DdlRunner } from "./ddl-runner";
 import type { TableBody, TableDefinition } from "./definition-types";
 import { attachPartition, missingInheritanceSql } from "./hierarchy";
-import type { Fills } from "./in-place";
 import { createMissing } from "./prerequisites";
 import { renameSql } from "./renames";
-import { dropAndRenameColumnsSql, loosenColumnsSql, retypeAndAddColumnsSql } from "./reshape-columns";
+import { dropAndRenameColumnsSql, loosenColumnsSql, retypeAndAddColumnsSql, type ValueOrigin } from "./reshape-columns";
 import { loosenDomainsSql, tightenDomainsSql } from "./reshape-domains";
 import { dropAndRenameRulesSql, dropOwnRulesSql } from "./reshape-rules";
 import { tightenSql } from "./reshape-tighten";
@@ -51,15 +50,12 @@ export async function shedPartitionRules(
   for (const sql of dropOwnRulesSql(new TableChange(from, to), real)) await ddl.attempt([sql]);
 }
 
-/**
- * `createPrerequisites(destination, to, from)` must have run before the transaction began. With `fills`, no merge is to
- * come: the rows keep their values, and get those in their new columns.
- */
+/** `createPrerequisites(destination, to, from)` must have run before the transaction began. */
 export async function reshapeBeforeMerge(
   destination: Connection,
   from: TableDefinition,
   to: TableDefinition,
-  fills?: Fills,
+  origin: ValueOrigin = "merge",
 ): Promise<void> {
   if (isDeepStrictEqual(from, to)) return;
   const ddl = runnerFor(destination, to);
@@ -76,7 +72,7 @@ export async function reshapeBeforeMerge(
     await disinherit(ddl, change, real);
     topDown.push(change);
   }
-  for (const change of topDown) await loosen(ddl, change, fills);
+  for (const change of topDown) await loosen(ddl, change, origin);
 }
 
 export async function reshapeAfterMerge(
@@ -163,7 +159,7 @@ async function disinherit(ddl: DdlRunner, { from, to }: TableChange, real: Table
   if (standIn) await ddl.run(dismissSql(standIn, real));
 }
 
-async function loosen(ddl: DdlRunner, change: TableChange, fills: Fills | undefined): Promise<void> {
+async function loosen(ddl: DdlRunner, change: TableChange, origin: ValueOrigin): Promise<void> {
   let real = await readReal(ddl, change.to);
   const apply = async (statements: string[]): Promise<void> => {
     if (statements.length === 0) return;
@@ -172,5 +168,5 @@ async function loosen(ddl: DdlRunner, change: TableChange, fills: Fills | undefi
   };
   await apply([...dropAndRenameRulesSql(change, real), ...dropAndRenameColumnsSql(change, real)]);
   await apply(loosenColumnsSql(change, real, ddl.destination.major));
-  for (const alternatives of retypeAndAddColumnsSql(change, real, fills)) await ddl.runFirstAccepted(alternatives);
+  for (const alternatives of retypeAndAddColumnsSql(change, real, origin)) await ddl.runFirstAccepted(alternatives);
 }

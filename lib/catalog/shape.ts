@@ -68,7 +68,7 @@ const ANCESTRY = `
 
 const SHAPES_SQL = `
   SELECT c.oid, n.nspname AS schema, c.relname AS name, format('%I.%I', n.nspname, c.relname) AS "sqlName",
-    c.relnatts AS "columnSlots", c.relfilenode, c.relpersistence = 'u' AS unlogged, ancestry.attachment,
+    c.relnatts AS "columnSlots", c.relfilenode, c.reltoastrelid AS "toastOid", c.relpersistence = 'u' AS unlogged, ancestry.attachment,
     ${jsonListSql(
       `json_build_object('attnum', a.attnum, 'name', a.attname, 'typeOid', a.atttypid::int8, 'typeModifier', a.atttypmod,
          'generated', ${generatedKindSql("a")}, 'catalogXmin', a.xmin::text,

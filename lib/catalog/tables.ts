@@ -1,5 +1,5 @@
 import pg from "pg";
-import { HIDDEN_TABLE_PREFIX, PROGRESS_SCHEMA } from "../domain/names";
+import { HIDDEN_TABLE_PREFIX, PROGRESS_SCHEMA, SAVED_ROWS_SCHEMA } from "../domain/names";
 import { ProblemError } from "../domain/problem";
 import type { Connection } from "../postgres/connection";
 import type { QualifiedName } from "../postgres/quote";
@@ -27,14 +27,14 @@ const TABLES_SQL = `
     ${IDENTITY_FACTS_SQL} AS facts
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
   WHERE c.relkind IN ('r', 'p') AND c.relpersistence <> 't' AND c.oid >= ${String(FIRST_USER_OID)}
-    AND n.nspname NOT IN ('information_schema', $1) AND NOT starts_with(c.relname, $2)
+    AND n.nspname NOT IN ('information_schema', $1, $3) AND NOT starts_with(c.relname, $2)
     AND c.oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass
                       AND refclassid = 'pg_extension'::regclass AND deptype = 'e')
   ORDER BY n.nspname, c.relname`;
 
 /** The user's ordinary and partitioned tables, by name. */
 export async function listTables(connection: Connection): Promise<TableSummary[]> {
-  const rows = await connection.rows<TableRow>(TABLES_SQL, [PROGRESS_SCHEMA, HIDDEN_TABLE_PREFIX]);
+  const rows = await connection.rows<TableRow>(TABLES_SQL, [PROGRESS_SCHEMA, HIDDEN_TABLE_PREFIX, SAVED_ROWS_SCHEMA]);
   return rows.map(({ facts, ...table }) => {
     const identity = decideIdentity(facts, connection.major);
     const fix = identity.identity === "none" ? identityFix(table, facts, connection.major) : null;

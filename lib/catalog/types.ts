@@ -80,6 +80,8 @@ export interface TableShape extends QualifiedName {
   definitionDigest: string;
   /** 0 for a partitioned table. */
   relfilenode: number;
+  /** 0 where it has no TOAST relation, or that is not known. */
+  toastOid: number;
   unlogged: boolean;
   /** Names its links to the partitioned tables above it, and differs after any attach or detach. Empty if it has none. */
   attachment: string;
@@ -129,6 +131,8 @@ export interface PublishedTable {
   rowFilter: string | null;
   /** Differs once the table has left the publication and joined it again. */
   membership: string;
+  /** By the publication itself, and not through its schema, its parent or ALL TABLES. */
+  isNamed: boolean;
 }
 
 export interface Publication {

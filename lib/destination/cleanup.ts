@@ -4,6 +4,7 @@ import { workerApplicationName } from "../domain/names";
 import { messageOf } from "../domain/problem";
 import { Connection } from "../postgres/connection";
 import { endSessionsOf } from "../postgres/sessions";
+import { withdrawAnnouncement } from "./origins";
 import { readExports } from "./progress";
 import { hasProgressSchema } from "./schema";
 import { dropScratchTables } from "./scratch-tables";
@@ -28,11 +29,14 @@ export async function removeFromDestination(source: {
         connection,
         exports.map(({ table, baseline }) => baseline?.definition ?? table),
       );
+      await withdrawAnnouncement(connection, source.sourceId);
       await connection.execute("DELETE FROM tidemark.sources WHERE id = $1", [source.sourceId]);
     });
     return { left: [] };
   } catch (error) {
-    const left = [`row ${source.sourceId} of the destination's tidemark.sources (${messageOf(error)})`];
+    const left = [
+      `row ${source.sourceId} of the destination's tidemark.sources, and the view tidemark."origins_${source.sourceId}" (${messageOf(error)})`,
+    ];
     if (source.definition.sequences === "locked")
       left.push(`locked sequences, which SELECT tidemark.release_sequences('${source.sourceId}') there releases`);
     return { left };

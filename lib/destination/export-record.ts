@@ -15,8 +15,6 @@ export interface Baseline {
   /** How it was published. */
   membership: string;
   appendOnly: boolean;
-  /** The upstream's count of updated and deleted rows, for an append-only table. */
-  rewriteCount: number | null;
 }
 
 /** An export as the destination keeps it. It changes only in a transaction with the rows that it describes. */
@@ -42,8 +40,12 @@ export interface ExportRecord {
   needsRefresh: boolean;
   /** The schema change that it was held for, under `schema_changes: "hold"`. `key` tells whether that is still all. */
   proposal?: { id: string; key: string; change: TableChangeView } | null;
-  /** It streams on top of rows that were there before, and is never refreshed unasked. */
+  /** It streams on top of rows that were there before, and waits for the user where another would be refreshed. */
   kept: boolean;
+  /** It may hold rows that the upstream lacks and that it was told to keep. Only a refresh that the user asks for deletes them. */
+  keepsRows: boolean;
+  /** The upstream may have lost commits that it holds, so its next refresh first saves what it deletes or overwrites. */
+  savesRows: boolean;
   snapshotRecords: number;
   drift: number;
   /** Lets a job's report outlive a crash right after its merge. */

@@ -17,6 +17,17 @@ export interface Merge {
   staging: TargetTable;
   /** A name for the table that holds the difference meanwhile. */
   difference: QualifiedName;
+  /** Rows that only the live table has stay. */
+  keepsRows: boolean;
+  /** Those that the live table has just gained, whose values therefore say nothing of which row is which. */
+  newColumns: readonly string[];
+  /** Called before anything is written, with what follows FROM for the live rows `l` that are to be deleted or overwritten. */
+  beforeLosing?: (rowsSql: string) => Promise<void>;
+}
+
+export interface MergeCounts extends RowDifference {
+  /** Rows that only the live table has, and that stay. */
+  kept: number;
 }
 
 /** Keeps other writers out, and no reader. */
@@ -38,8 +49,11 @@ function stagedValue({ name, type }: TargetColumn): string {
 function differenceSql(merge: Merge): string {
   const { live, staging } = merge;
   const columns = mergedColumns(merge);
-  const liveRow = `ROW(${columns.map(({ name }) => `l.${quoteIdentifier(name)}`).join(", ")})`;
-  const stagedRow = `ROW(${columns.map(stagedValue).join(", ")})`;
+  const rowsOf = (some: readonly TargetColumn[]): [live: string, staged: string] => [
+    `ROW(${some.map(({ name }) => `l.${quoteIdentifier(name)}`).join(", ")})`,
+    `ROW(${some.map(stagedValue).join(", ")})`,
+  ];
+  const [liveRow, stagedRow] = rowsOf(columns);
   const stagedKey = (staging.uniqueKeys[0] ?? []).map(({ name }) => name).sort();
   const key = live.uniqueKeys.find(
     (unique) =>
@@ -58,25 +72,30 @@ function differenceSql(merge: Merge): string {
             FROM ${ownRowsOf(live)} l FULL JOIN ${quoteName(staging)} s ON ${match.join(" AND ")}
             WHERE l.ctid IS NULL OR s.ctid IS NULL OR record_image_ne(${liveRow}, ${stagedRow})`;
   }
-  const numbered = (table: string, alias: string, row: string): string =>
+  const isNew = ({ name }: TargetColumn): boolean => merge.newColumns.includes(name);
+  const [liveOld, stagedOld] = rowsOf(columns.filter((column) => !isNew(column)));
+  const [liveNew, stagedNew] = rowsOf(columns.filter(isNew));
+  const numbered = (table: string, alias: string, old: string, added: string): string =>
     `(SELECT *, row_number() OVER (PARTITION BY image) AS number FROM (
-        SELECT ${alias}.tableoid AS heap, ${alias}.ctid AS place, sha256(textsend(${row}::text)) AS image FROM ${table} ${alias}) images)`;
+        SELECT ${alias}.tableoid AS heap, ${alias}.ctid AS place, sha256(textsend(${old}::text)) AS image,
+          ${columns.some(isNew) ? `sha256(textsend(${added}::text))` : "true"} AS added FROM ${table} ${alias}) images)`;
   return `SELECT l.heap, l.place AS live, s.place AS staged
-          FROM ${numbered(ownRowsOf(live), "l", liveRow)} l FULL JOIN ${numbered(quoteName(staging), "s", stagedRow)} s
-            USING (image, number)
-          WHERE l.place IS NULL OR s.place IS NULL`;
+          FROM ${numbered(ownRowsOf(live), "l", liveOld, liveNew)} l
+          FULL JOIN ${numbered(quoteName(staging), "s", stagedOld, stagedNew)} s USING (image, number)
+          WHERE l.added IS DISTINCT FROM s.added`;
 }
 
-async function findDifference(connection: Connection, merge: Merge): Promise<RowDifference> {
+async function findDifference(connection: Connection, merge: Merge): Promise<MergeCounts> {
   const difference = quoteName(merge.difference);
   await connection.execute(
     `SET LOCAL enable_mergejoin = on; CREATE UNLOGGED TABLE ${difference} AS ${differenceSql(merge)}; ANALYZE ${difference}`,
   );
-  return connection.row<RowDifference>(
+  const counts = await connection.row<RowDifference>(
     `SELECT count(*) FILTER (WHERE live IS NULL)::float8 AS inserted,
        count(*) FILTER (WHERE live IS NOT NULL AND staged IS NOT NULL)::float8 AS updated,
        count(*) FILTER (WHERE staged IS NULL)::float8 AS deleted FROM ${difference}`,
   );
+  return merge.keepsRows ? { ...counts, deleted: 0, kept: counts.deleted } : { ...counts, kept: 0 };
 }
 
 const IS_PAIRED = "l.ctid = d.live AND l.tableoid = d.heap";
@@ -112,6 +131,10 @@ async function writeDifference(connection: Connection, merge: Merge, counts: Row
       `DELETE FROM ${ownRowsOf(merge.live)} l USING ${difference} WHERE ${IS_PAIRED} AND ${condition}`,
     );
 
+  if (counts.deleted + counts.updated > 0)
+    await merge.beforeLosing?.(
+      `${ownRowsOf(merge.live)} l JOIN ${difference} ON ${IS_PAIRED}${merge.keepsRows ? " AND d.staged IS NOT NULL" : ""}`,
+    );
   if (counts.deleted > 0) await deleteWhere("d.staged IS NULL");
   const replaces = counts.updated > 0 && !(await tryUpdating(connection, merge, counts.updated));
   if (replaces) await deleteWhere("d.staged IS NOT NULL");
@@ -125,7 +148,7 @@ async function writeDifference(connection: Connection, merge: Merge, counts: Row
 }
 
 /** Runs in the caller's transaction, after `lockForMerge`. A preview only counts. */
-export async function mergeStaging(connection: Connection, merge: Merge, preview: boolean): Promise<RowDifference> {
+export async function mergeStaging(connection: Connection, merge: Merge, preview: boolean): Promise<MergeCounts> {
   const counts = await findDifference(connection, merge);
   if (!preview) await writeDifference(connection, merge, counts);
   await connection.execute(`DROP TABLE ${quoteName(merge.difference)}`);

@@ -1,5 +1,6 @@
 import { parseLsn, type Lsn } from "../domain/lsn";
 import type { Connection } from "../postgres/connection";
+import { withdrawAnnouncement } from "./origins";
 
 /** No worker has this epoch, so the fence stops every write of the source. */
 export const SEALED_EPOCH = "00000000-0000-0000-0000-000000000000";
@@ -10,6 +11,7 @@ export async function sealSource(connection: Connection, sourceId: string): Prom
     "UPDATE tidemark.sources SET epoch = $2 WHERE id = $1 RETURNING position",
     [sourceId, SEALED_EPOCH],
   );
+  await withdrawAnnouncement(connection, sourceId);
   return parseLsn(position);
 }
 

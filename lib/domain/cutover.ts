@@ -62,6 +62,14 @@ export const cutoverResultSchema = z.object({
 });
 export type CutoverResult = z.infer<typeof cutoverResultSchema>;
 
+/** The destination is ready for writes, but is known to lack some of the upstream's. */
+export function isCutOverUnsafely({ safe_to_switch, steps }: CutoverResult): boolean {
+  return (
+    !safe_to_switch &&
+    steps.some(({ step, status }) => step === "validate" && status !== "pending" && status !== "skipped")
+  );
+}
+
 /** `sealed`: replication has ended for good. `complete`: the destination is also ready for writes. */
 export type CutoverStage = "sealed" | "complete";
 

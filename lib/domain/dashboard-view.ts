@@ -6,7 +6,7 @@ type SnapshotField = "snapshot_records_known" | "snapshot_records_staged" | "sna
 type PositionField = "offset_committed" | "lag_bytes" | "lag_seconds";
 
 /** The part of a source that is small whatever the number of its tables. */
-export type SourceHead = Omit<SourceView, "exports" | "jobs" | "definition" | SnapshotField>;
+export type SourceHead = Omit<SourceView, "exports" | "jobs" | "definition" | "saved_rows" | SnapshotField>;
 
 export interface SourceSummary extends SourceHead {
   definition: Pick<DefinitionView, "upstream" | "destination">;
@@ -43,7 +43,7 @@ export interface SourceChangesView {
   cursor: string;
   head: SourceHead;
   /** Null where they are as they were. */
-  details: Pick<SourceView, "definition" | "jobs"> | null;
+  details: Pick<SourceView, "definition" | "jobs" | "saved_rows"> | null;
   /** Whether `tables` is all of them, or only those to replace, by id. */
   is_complete: boolean;
   tables: TableRow[];

@@ -24,3 +24,10 @@ export function formatSeconds(seconds: number): string {
     seconds < 120 ? [1, "s"] : seconds < 7200 ? [60, "min"] : seconds < 172_800 ? [3600, "h"] : [86_400, "d"];
   return `${threeDigits.format(Math.round((seconds / unitSeconds) * 10) / 10)} ${unit}`;
 }
+
+const NAMES_SHOWN = 10;
+
+export function someNames(names: readonly string[]): string {
+  const more = names.length - NAMES_SHOWN;
+  return names.slice(0, NAMES_SHOWN).join(", ") + (more > 0 ? ` and ${more} more` : "");
+}

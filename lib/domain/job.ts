@@ -12,6 +12,7 @@ export const refreshRequestSchema = z.object({
     .array(z.string())
     .describe("Canonical names of exports: a partitioned table has been replaced by its leaves."),
   preview: z.boolean(),
+  keep_rows: z.literal(true).optional().describe("Rows that a table was told to keep stay."),
 });
 export type RefreshRequest = z.infer<typeof refreshRequestSchema>;
 

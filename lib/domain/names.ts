@@ -1,6 +1,9 @@
 /** The destination schema that holds progress and parked changes. It is never replicated. */
 export const PROGRESS_SCHEMA = "tidemark";
 
+/** The destination schema that holds the rows which recoveries have saved. It is never replicated. */
+export const SAVED_ROWS_SCHEMA = "tidemark_saved";
+
 /** Starts the name that a table has in the destination while parallel ranges fill it. It is never replicated. */
 export const HIDDEN_TABLE_PREFIX = "_tidemark_load_";
 

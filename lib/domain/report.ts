@@ -43,7 +43,11 @@ export const exportReportSchema = trafficCountersSchema.extend({
   error: problemSchema.nullable(),
   warnings: z.array(problemSchema),
   refreshing: z.boolean(),
-  append_only: z.boolean(),
+  append_only: z.boolean().describe("Its updates and deletes are not replicated."),
+  keeps_rows: z
+    .boolean()
+    .describe("It was told to keep rows that the upstream lacks. Only a refresh that you ask for deletes them."),
+  upstream_oid: z.number().nullable().describe("The upstream table's, once a worker has reported it."),
   offset_committed: lsnTextSchema.describe("Equal to the source's own while the export is streaming, as are the lags."),
   lag_bytes: z.number(),
   lag_seconds: z.number(),

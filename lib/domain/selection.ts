@@ -6,6 +6,12 @@ export interface TableChoice {
   /** Rises with each request of the source, so that a table removed and added again is told from one that stayed. */
   revision: number;
   existingRows?: ExistingRows;
+  /** Of a removal: the upstream table that had the name when it was last seen. */
+  oid?: number;
+  /** Of a removal: it is here only because that table has taken the name. */
+  isRenamed?: true;
+  /** A recovery has found the table's rows in the destination, and no record of it. */
+  recovered?: { keepsRows: boolean; savesRows: boolean };
 }
 
 /** By canonical table name. These override the definition's `tables`; the newest that applies wins. */
@@ -22,6 +28,34 @@ export interface ChosenTable<Table> {
   table: Table;
   revision: number;
   existingRows: ExistingRows;
+  recovered?: TableChoice["recovered"];
+}
+
+/**
+ * The choices under the tables' present names. A removed table takes its removal along when it is renamed. The name that
+ * the user gave stays removed too, since a table that replaces another usually holds the same data.
+ */
+export function followRenames(
+  choices: TableChoices,
+  tables: readonly { oid: number; sqlName: string }[],
+): TableChoices {
+  const removals = Object.entries(choices).filter(([, { chosen }]) => !chosen);
+  if (removals.length === 0) return choices;
+  const names = new Map(tables.map(({ oid, sqlName }) => [oid, sqlName]));
+  const oids = new Map(tables.map(({ oid, sqlName }) => [sqlName, oid]));
+  const next = new Map(Object.entries(choices));
+  for (const [name, { revision, isRenamed }] of removals) {
+    const oid = oids.get(name);
+    if (isRenamed) next.delete(name);
+    else next.set(name, { chosen: false, revision, ...(oid !== undefined && { oid }) });
+  }
+  for (const [name, { revision, oid, isRenamed }] of removals) {
+    // Without an OID, as in another database, the name is all there is to go by.
+    const present = oid === undefined ? name : names.get(oid);
+    if (present === undefined || (present === name && !isRenamed) || next.get(present)?.chosen === false) continue;
+    next.set(present, { chosen: false, revision, oid: oid ?? oids.get(name), isRenamed: true });
+  }
+  return Object.fromEntries(next);
 }
 
 /** Picks the tables that a source replicates. `{schemas}` holds plain schema names, not quoted ones. */
@@ -41,6 +75,7 @@ export function chooseTables<Table extends SelectableTable>(
       newest?.chosen ??
       (tables === "all" || lineage.some(({ sqlName, schema }) => listed.has(sqlName) || schemas.has(schema)));
     if (!chosen) return [];
-    return { table, revision: newest?.revision ?? 0, existingRows: newest?.existingRows ?? definition.existing_rows };
+    const { revision = 0, existingRows = definition.existing_rows, recovered } = newest ?? {};
+    return { table, revision, existingRows, ...(recovered && { recovered }) };
   });
 }

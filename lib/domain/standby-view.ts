@@ -12,9 +12,28 @@ const recoveryDecisionSchema = z.object({
 });
 export type RecoveryDecision = z.infer<typeof recoveryDecisionSchema>;
 
-/** `recoverSource(store, name, { upstream_url?, primary_url?, dry_run?, expected_method? })`. */
+const otherUpstreamSchema = z.object({
+  kind: z.enum(["cluster", "database"]).describe("`database`: another one of the same cluster."),
+  database: z.string(),
+  upstream_rows: z.number(),
+  destination_rows: z.number(),
+  is_estimate: z.boolean().describe("Large tables are not counted."),
+  tables: z
+    .array(
+      z.object({ table: z.string(), upstream_rows: z.number().nullable(), destination_rows: z.number().nullable() }),
+    )
+    .describe("The 100 that would lose most rows. Null where that side lacks the table."),
+});
+export type OtherUpstream = z.infer<typeof otherUpstreamSchema>;
+
+/** `recoverSource(store, name, { upstream_url?, primary_url?, other_database?, dry_run?, expected_method? })`. */
 export const recoveryViewSchema = recoveryDecisionSchema
   .extend({
+    other_upstream: otherUpstreamSchema.optional().describe("Present if it is not the database that was replicated."),
+    saves_rows: z
+      .literal(true)
+      .optional()
+      .describe("The upstream may lack commits, so the rows that the refresh deletes or overwrites are saved first."),
     left: z
       .array(z.string())
       .describe("What the source had made on servers that it no longer uses, and could not remove."),

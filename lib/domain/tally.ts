@@ -8,6 +8,7 @@ type Tallied = Pick<
   | "status"
   | "error"
   | "refreshing"
+  | "append_only"
   | "drift"
   | "snapshot_committed"
   | "snapshot_records_known"
@@ -28,6 +29,8 @@ export interface TableTally {
   total: number;
   /** Being copied, refreshed or caught up. */
   busy: number;
+  /** Whose updates and deletes are not replicated. */
+  append_only: number;
   stopped: TableCount;
   drifted: TableCount;
   /** Of the copied table that is furthest behind, among those that are not level with the source. */
@@ -53,6 +56,7 @@ export function tallyTables(exports: Iterable<Tallied>): TableTally {
   return {
     total: present.length,
     busy: present.filter(isBusy).length,
+    append_only: present.filter((table) => table.append_only).length,
     stopped: countOf(present.filter(isStopped)),
     drifted: countOf(present.filter(({ drift }) => drift > 0)),
     lag_seconds: present.reduce(

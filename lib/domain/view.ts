@@ -15,6 +15,7 @@ import {
   sourceStatusSchema,
   trafficCountersSchema,
 } from "./report";
+import { savedRowsSchema } from "./saved-rows";
 import { lsnTextSchema, timeSchema } from "./value-schemas";
 import { tableVerificationSchema } from "./verify";
 
@@ -41,6 +42,8 @@ export const upstreamViewSchema = z.object({
   started_at: timeSchema.optional().describe("When the server was started."),
   retained_wal_bytes: z.number().nullable(),
   retained_wal_bytes_max: z.number().nullable().describe("Null when nothing bounds the WAL that the slot keeps."),
+  table_bytes: z.number().optional().describe("The estimated size of the source's tables."),
+  wal_bytes_max: z.number().nullable().describe("What the definition's `wal_bytes_max` comes to."),
   replica: replicaReportSchema.nullable(),
 });
 export type UpstreamView = z.infer<typeof upstreamViewSchema>;
@@ -91,6 +94,9 @@ export const sourceViewSchema = trafficCountersSchema
     definition: definitionViewSchema,
     upstream: upstreamViewSchema,
     worker: workerViewSchema,
+    saved_rows: z
+      .array(savedRowsSchema)
+      .describe("What recoveries have saved in the destination, until it is discarded."),
     exports: z.array(exportViewSchema).describe("By table."),
     jobs: z
       .array(refreshJobSchema)
@@ -135,7 +141,13 @@ export const migrationViewSchema = z
 export type MigrationView = z.infer<typeof migrationViewSchema>;
 
 /** `deleteSource(store, name, { force? })`. `left` is empty unless it was forced. */
-export const deletionViewSchema = z.object({ deleted: z.string(), left: z.array(z.string()) }).meta({ id: "Deletion" });
+export const deletionViewSchema = z
+  .object({
+    deleted: z.string(),
+    left: z.array(z.string()),
+    saved_rows: z.array(savedRowsSchema).optional().describe("They stay in the destination."),
+  })
+  .meta({ id: "Deletion" });
 export type DeletionView = z.infer<typeof deletionViewSchema>;
 
 /** `waitForSource(store, name, { timeout_seconds?, tables?, relative_to?: "upstream" | "primary" }, signal?)`. */
@@ -143,6 +155,9 @@ export const waitViewSchema = z
   .object({
     offset: lsnTextSchema.describe("The position that was read when the request came."),
     relative_to: z.enum(["primary", "standby"]),
+    inserts_only: z
+      .array(z.string())
+      .describe("The append-only tables among those waited for. Their updates and deletes may be missing."),
   })
   .meta({ id: "Wait" });
 export type WaitView = z.infer<typeof waitViewSchema>;

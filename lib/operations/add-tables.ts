@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { existingRowsSchema } from "../domain/definition";
 import { Refusal } from "../domain/problem";
+import { followRenames } from "../domain/selection";
 import type { SourceView } from "../domain/view";
 import { insertEvents } from "../store/events";
 import type { SourceRow } from "../store/sources";
@@ -83,7 +84,10 @@ async function planAddition(store: Store, servers: Servers, source: SourceRow, a
   return {
     names,
     added: added.map(({ sqlName }) => sqlName),
-    tableChoices: choicesAfterAdding(tableChoices, present, named, { revision, existingRows: request.existing_rows }),
+    tableChoices: choicesAfterAdding(followRenames(tableChoices, catalog.all), present, named, {
+      revision,
+      existingRows: request.existing_rows,
+    }),
     choiceRevision: revision,
     destinationKey: reached.destination.databaseKey,
   };

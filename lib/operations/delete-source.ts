@@ -39,7 +39,7 @@ export async function deleteSource(store: Store, name: string, body?: unknown): 
     }
     await store.write((db) => forgetSource(db, source.id));
     audit(`deleted the source ${name}`);
-    return { deleted: name, left };
+    return { deleted: name, left, ...(source.savedRows.length > 0 && { saved_rows: source.savedRows }) };
   });
 }
 

@@ -13,7 +13,8 @@ export function pauseSource(store: Store, name: string): Promise<SourceView> {
       await store.write(async (db) => {
         await refuseIfCuttingOver(db, source.id);
         await changeSource(db, source.id, { intent: "pause" });
-        const message = "The source was paused. Its slot keeps WAL in the upstream until it is resumed.";
+        const message =
+          "The source was paused. Its slot keeps WAL in the upstream until it is resumed, up to wal_bytes_max.";
         await insertEvents(db, source.id, [{ level: "info", code: "source_paused", message }]);
       });
     await awaitWorkerStop(store, source.id);

@@ -6,6 +6,7 @@ import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { definitionSchema, type Definition } from "../domain/definition";
 import { Refusal } from "../domain/problem";
+import type { TableChoices } from "../domain/selection";
 import type { RecoveryView } from "../domain/standby-view";
 import { insertEvents } from "../store/events";
 import { readExports } from "../store/exports";
@@ -19,9 +20,10 @@ import {
 } from "../store/sources";
 import type { Database, Store } from "../store/store";
 import { removeGuard, removePublications, removeSlot } from "../upstream/cleanup";
+import { dropSlotAnywhere } from "../upstream/slots";
 import { isSameServer } from "./preflight/moved-addresses";
 import { assessRecovery, type Assessment } from "./recovery/assess";
-import { awaitWorkerStop } from "./support/await-worker";
+import { whileStopped } from "./support/await-worker";
 import { definitionOf, findSource, refuseIfCutOver, refuseIfCuttingOver, withSource } from "./support/find-source";
 import { parseBody } from "./support/parse-body";
 import { Servers } from "./support/servers";
@@ -31,6 +33,7 @@ const address = definitionSchema.shape.upstream_url;
 export const requestSchema = z.strictObject({
   upstream_url: address.optional(),
   primary_url: address.nullable().optional(),
+  other_database: z.boolean().default(false),
   dry_run: z.boolean().default(false),
   expected_method: z.enum(["continue", "resnapshot"]).optional(),
 });
@@ -44,15 +47,17 @@ export async function recoverSource(store: Store, name: string, body?: unknown):
     // Before the worker is stopped. No cutover can start later: that request needs the source's lock too.
     if (!request.dry_run) await store.read((db) => refuseIfCuttingOver(db, source.id));
     const before = definitionOf(store, source);
-    const first = await assess(source, before, request);
+    const first = await assess(store, source, before, request);
     const isUnchanged = isDeepStrictEqual([first.definition, first.identity], [before, source.upstreamIdentity]);
     const isWell = first.method === "continue" && isUnchanged && source.intent === "run" && source.status === "running";
-    if (request.dry_run || isWell) return { method: first.method, reason: first.reason, left: [] };
+    if (request.dry_run || isWell) return viewOf(first, []);
 
     const assessment = await whileStopped(store, source, async () => {
       // The worker may have gone further since the first look.
       const stopped = await store.read((db) => findSource(db, name));
-      const final = isWorkerWanted(source) ? await assess(stopped, before, request) : first;
+      const final = isWorkerWanted(source) ? await assess(store, stopped, before, request) : first;
+      // A server has one slot of a name, so this one cannot wait to be removed last.
+      if (final.formerDatabase !== null) await dropFormerSlot(final.definition, source.slot);
       await store.write((db) => record(store, db, stopped, final));
       return final;
     });
@@ -61,15 +66,36 @@ export async function recoverSource(store: Store, name: string, body?: unknown):
       const message = `Left on the old servers: ${left.join("; ")}. If they come back, drop these by hand.`;
       await store.write((db) => insertEvents(db, source.id, [{ level: "warning", code: "cleanup_failed", message }]));
     }
-    return { method: assessment.method, reason: assessment.reason, left };
+    return viewOf(assessment, left);
   });
 }
 
-async function assess(source: SourceRow, before: Definition, request: Request): Promise<Assessment> {
+function viewOf({ method, reason, otherUpstream, savesRows }: Assessment, left: string[]): RecoveryView {
+  return {
+    method,
+    reason,
+    ...(otherUpstream && { other_upstream: otherUpstream }),
+    ...(savesRows && { saves_rows: true }),
+    left,
+  };
+}
+
+async function dropFormerSlot(definition: Definition, slot: string): Promise<void> {
+  await Servers.using(definition, async (servers) =>
+    dropSlotAnywhere((await servers.open("upstream")).connection, slot),
+  );
+}
+
+async function assess(store: Store, source: SourceRow, before: Definition, request: Request): Promise<Assessment> {
   const { upstream_url, primary_url, expected_method } = request;
+  const exports = await store.read((db) => readExports(db, source.id));
   const assessment = await assessRecovery(source, before, {
-    ...(upstream_url !== undefined && { upstream_url }),
-    ...(primary_url !== undefined && { primary_url }),
+    addresses: {
+      ...(upstream_url !== undefined && { upstream_url }),
+      ...(primary_url !== undefined && { primary_url }),
+    },
+    allowsOtherDatabase: request.other_database,
+    tables: new Set(exports.flatMap(({ table, status }) => (status === "dropped" ? [] : table))),
   });
   if (expected_method === undefined || expected_method === assessment.method) return assessment;
   throw new Refusal(409, {
@@ -77,19 +103,6 @@ async function assess(source: SourceRow, before: Definition, request: Request): 
     message: `The recovery would ${assessment.method}, and not ${expected_method}. ${assessment.reason}`,
     hint: "Nothing was changed. Ask again if you agree.",
   });
-}
-
-/** A worker that ran on could store positions that were not judged, or report a failure over the recovery. */
-async function whileStopped<Result>(store: Store, source: SourceRow, work: () => Promise<Result>): Promise<Result> {
-  const isWanted = isWorkerWanted(source);
-  if (isWanted) await store.write((db) => changeSource(db, source.id, { intent: "recover" }));
-  try {
-    if (await awaitWorkerStop(store, source.id)) return await work();
-    throw new Refusal(409, { code: "busy", message: "The source's worker has not stopped.", hint: "Try again." });
-  } catch (error) {
-    if (isWanted) await store.write((db) => changeSource(db, source.id, { ...relaunch(), intent: "run" }));
-    throw error;
-  }
 }
 
 async function record(store: Store, db: Database, source: SourceRow, assessment: Assessment): Promise<void> {
@@ -110,28 +123,45 @@ async function record(store: Store, db: Database, source: SourceRow, assessment:
 /** A table that was copied, and that the destination no longer knows of, holds our own rows: they are merged, not refused. */
 async function nextGeneration(db: Database, source: SourceRow, assessment: Assessment): Promise<SourceRowUpdate> {
   const revision = source.choiceRevision + 1;
-  const tableChoices = { ...source.tableChoices };
+  const { savesRows, otherUpstream, recordedExportIds } = assessment;
+  // An OID means nothing in another database.
+  const tableChoices: TableChoices = Object.fromEntries(
+    Object.entries(source.tableChoices).map(([name, choice]) => [
+      name,
+      otherUpstream ? { ...choice, oid: undefined } : choice,
+    ]),
+  );
   const removed = new Set(source.syncCompleted < source.announcement.sync ? source.announcement.removed : []);
-  for (const { id, table, status, snapshot_committed } of await readExports(db, source.id))
-    if (snapshot_committed && status !== "dropped" && !removed.has(table) && !assessment.recordedExportIds.has(id))
-      tableChoices[table] = { chosen: true, revision, existingRows: "merge" };
+  for (const { id, table, status, snapshot_committed, keeps_rows } of await readExports(db, source.id))
+    if (snapshot_committed && status !== "dropped" && !removed.has(table) && !recordedExportIds.has(id))
+      tableChoices[table] = {
+        chosen: true,
+        revision,
+        existingRows: "merge",
+        recovered: { keepsRows: keeps_rows, savesRows },
+      };
   return {
     generation: Math.max(source.generation, assessment.storedGeneration) + 1,
+    savesRows,
     tableChoices,
     choiceRevision: revision,
   };
 }
 
-/** Publications stay in a cluster that is still the upstream's: its other servers have them too. */
+/** Publications stay in a database that is still the upstream: its cluster's other servers have them too. */
 async function removeOldTraces(source: SourceRow, before: Definition, now: Assessment): Promise<string[]> {
-  const footprint = { sourceId: source.id, slot: source.slot, definition: before };
+  const footprint = { sourceId: source.id, slot: source.slot, definition: before, force: true };
   const removeMoved = async (): Promise<string[]> => {
-    if (before.upstream_url === now.definition.upstream_url) return [];
-    const old = await Servers.using(before, (servers) => servers.open("upstream")).catch(() => null);
-    if (!old) return [`slot ${source.slot} (the old upstream cannot be reached)`];
-    if (old.databaseKey === now.upstreamKey) return [];
-    const isOtherCluster = (source.upstreamIdentity ?? now.identity).systemIdentifier !== now.identity.systemIdentifier;
-    return [...(await removeSlot(footprint)), ...(isOtherCluster ? await removePublications(footprint) : [])];
+    const old =
+      before.upstream_url === now.definition.upstream_url
+        ? { databaseKey: now.upstreamKey }
+        : await Servers.using(before, (servers) => servers.open("upstream")).catch(() => null);
+    if (old && old.databaseKey !== now.upstreamKey)
+      return [...(await removeSlot(footprint)), ...(now.otherUpstream ? await removePublications(footprint) : [])];
+    if (now.formerDatabase === null) return old ? [] : [`slot ${source.slot} (the old upstream cannot be reached)`];
+    return before.publication === null
+      ? [`the publications ${source.slot}_* in the database ${now.formerDatabase}`]
+      : [];
   };
   const losesGuard =
     before.horizon_guard === "persistent" && !isSameServer(source.definition.primary, now.view.primary);

@@ -17,11 +17,15 @@ import { jobView } from "./support/source-view";
 import { canonicalNames, UpstreamTables } from "./support/upstream-tables";
 import { listOf } from "./support/wording";
 
-export const requestSchema = z.strictObject({ tables: namedTablesSchema, preview: z.boolean().default(false) });
+export const requestSchema = z.strictObject({
+  tables: namedTablesSchema,
+  preview: z.boolean().default(false),
+  keep_rows: z.boolean().default(false),
+});
 
 /** On a paused source the job waits until it is resumed. */
 export async function refreshTables(store: Store, name: string, body: unknown): Promise<JobView<"refresh">> {
-  const { tables: asked, preview } = parseBody(requestSchema, body);
+  const { tables: asked, preview, keep_rows } = parseBody(requestSchema, body);
   return withSource(store, name, async (source) => {
     refuseIfCutOver(source);
     refuseIfFailed(source);
@@ -33,7 +37,10 @@ export async function refreshTables(store: Store, name: string, body: unknown): 
       await refuseIfInRefresh(db, source.id, tables);
       const message = `Asked for ${preview ? "a preview of " : ""}a refresh of ${listOf(tables)}.`;
       await insertEvents(db, source.id, [{ level: "info", code: "refresh_requested", message }]);
-      return jobView(await insertJob(db, source.id, "refresh", { tables, preview }), name);
+      return jobView(
+        await insertJob(db, source.id, "refresh", { tables, preview, ...(keep_rows && { keep_rows }) }),
+        name,
+      );
     });
   });
 }

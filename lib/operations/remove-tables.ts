@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { chooseTables } from "../domain/selection";
+import { Refusal } from "../domain/problem";
 import type { SourceView } from "../domain/view";
 import { insertEvents } from "../store/events";
 import type { SourceRow } from "../store/sources";
@@ -22,16 +22,15 @@ export async function removeTables(store: Store, name: string, body: unknown): P
   const request = parseBody(requestSchema, body);
   const { sourceId, sync } = await withSource(store, name, async (source) => {
     refuseIfCutOver(source);
-    const { names, removed } = await planRemoval(store, source, request.tables);
+    const { names, removed, oids } = await planRemoval(store, source, request.tables);
     const { tables } = source.definition;
-    const gone = new Set([...names, ...removed]);
     const revision = source.choiceRevision + 1;
     const changes = {
       definition: {
         ...source.definition,
-        tables: Array.isArray(tables) ? tables.filter((table) => !gone.has(table)) : tables,
+        tables: Array.isArray(tables) ? tables.filter((table) => !oids.has(table)) : tables,
       },
-      tableChoices: choicesAfterRemoving(source.tableChoices, names, revision),
+      tableChoices: choicesAfterRemoving(source.tableChoices, oids, revision),
       choiceRevision: revision,
     };
     return store.write(async (db) => {
@@ -47,25 +46,45 @@ export async function removeTables(store: Store, name: string, body: unknown): P
   return getSource(store, name);
 }
 
-async function planRemoval(
-  store: Store,
-  source: SourceRow,
-  asked: string[],
-): Promise<{ names: string[]; removed: string[] }> {
-  const present = new Set((await store.read((db) => readCurrentExports(db, source))).map(({ table }) => table));
-  // Exports named exactly can be removed while the upstream is down.
-  if (asked.every((table) => present.has(table))) {
-    refuseRepeated("table", asked);
-    return { names: asked, removed: asked };
-  }
-  return Servers.using(definitionOf(store, source), async (servers) => {
-    const { connection } = await servers.open("upstream");
-    const { definition, tableChoices } = source;
-    const catalog = await UpstreamTables.read(connection, definition.publication);
-    const names = await canonicalNames(connection, asked);
-    // Chosen, though the worker has yet to see them, or they no longer exist.
-    for (const { table } of chooseTables(catalog.candidates, definition, tableChoices)) present.add(table.sqlName);
-    for (const table of Array.isArray(definition.tables) ? definition.tables : []) present.add(table);
-    return { names, removed: exportsNamed(names, present, catalog) };
+interface Removal {
+  names: string[];
+  /** The exports that they stand for. */
+  removed: string[];
+  /** Of both, by name. */
+  oids: Map<string, number | undefined>;
+}
+
+async function planRemoval(store: Store, source: SourceRow, asked: string[]): Promise<Removal> {
+  const exports = await store.read((db) => readCurrentExports(db, source));
+  const exportOids = new Map(
+    exports.map(({ table, status, upstream_oid }) => [table, status === "dropped" ? null : upstream_oid]),
+  );
+  const present = new Set(exportOids.keys());
+  const byExports = (): Removal => ({
+    names: asked,
+    removed: asked,
+    oids: new Map(asked.map((table) => [table, exportOids.get(table) ?? undefined])),
   });
+  const areExports = asked.every((table) => present.has(table));
+  if (areExports) refuseRepeated("table", asked);
+  if (asked.every((table) => exportOids.get(table))) return byExports();
+
+  try {
+    return await Servers.using(definitionOf(store, source), async (servers) => {
+      const { connection } = await servers.open("upstream");
+      const { definition } = source;
+      const catalog = await UpstreamTables.read(connection, definition.publication);
+      const names = await canonicalNames(connection, asked);
+      // Chosen, though the worker has yet to see them, or they no longer exist.
+      for (const { table } of catalog.chosenBy(definition, source.tableChoices)) present.add(table.sqlName);
+      for (const table of Array.isArray(definition.tables) ? definition.tables : []) present.add(table);
+      const removed = exportsNamed(names, present, catalog);
+      const oidOf = (table: string): number | undefined => exportOids.get(table) ?? catalog.find(table)?.oid;
+      return { names, removed, oids: new Map([...names, ...removed].map((table) => [table, oidOf(table)])) };
+    });
+  } catch (error) {
+    // Exports named exactly can be removed while the upstream is down.
+    if (areExports && error instanceof Refusal) return byExports();
+    throw error;
+  }
 }

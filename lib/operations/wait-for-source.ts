@@ -10,7 +10,7 @@ import { formatLsn, type Lsn } from "../domain/lsn";
 import { Refusal } from "../domain/problem";
 import type { WaitView } from "../domain/view";
 import type { Connection } from "../postgres/connection";
-import { readExports } from "../store/exports";
+import { readAppendOnlyTables, readExports } from "../store/exports";
 import { readRunningJobs } from "../store/jobs";
 import { readSourceState, requestSync, type SourceRow, type SourceState } from "../store/sources";
 import type { Database, Store } from "../store/store";
@@ -81,7 +81,13 @@ class Wait {
     const target = await this.readTargetWhenReachable();
     if (target.aheadOfUpstream) await this.catchUp({ ...target, tables: new Map() });
     await this.catchUp(target);
-    return { offset: formatLsn(target.position), relative_to: target.relativeTo };
+    const appendOnly = await this.store.read((db) => readAppendOnlyTables(db, this.source.id));
+    const narrowed = target.tables && new Set([...target.tables.values()].flat());
+    return {
+      offset: formatLsn(target.position),
+      relative_to: target.relativeTo,
+      inserts_only: appendOnly.filter((table) => narrowed?.has(table) ?? true),
+    };
   }
 
   private async readTargetWhenReachable(): Promise<Target> {

@@ -67,6 +67,16 @@ export function columnsAsKey({ bytes, start }: Tuple, indexes: readonly number[]
   return key;
 }
 
+/** Undefined stands for a value that was left unchanged. */
+export function textValuesOf({ bytes, start, end }: Tuple): (string | null | undefined)[] {
+  const values = [];
+  for (let column = start; column < end; column = nextColumn(bytes, column))
+    if (bytes[column] === TEXT)
+      values.push(bytes.toString("utf8", column + VALUE_HEADER_BYTES, nextColumn(bytes, column)));
+    else values.push(bytes[column] === NULL ? null : undefined);
+  return values;
+}
+
 export function unchangedColumns({ bytes, start, end, hasUnchanged }: Tuple): number[] {
   const indexes: number[] = [];
   if (!hasUnchanged) return indexes;

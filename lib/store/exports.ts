@@ -24,6 +24,17 @@ export async function readExports(
   return rows.map(({ state }) => state);
 }
 
+/** By name. The states are searched as text, since PostgreSQL's JSON operators refuse some strings that they may hold. */
+export async function readAppendOnlyTables(db: Database, sourceId: string): Promise<string[]> {
+  const rows = await db
+    .select({ state: sourceExports.state })
+    .from(sourceExports)
+    .where(
+      and(eq(sourceExports.sourceId, sourceId), sql`strpos(${sourceExports.state}::text, '"append_only":true') > 0`),
+    );
+  return rows.flatMap(({ state }) => (state.status === "dropped" ? [] : state.table)).sort();
+}
+
 export async function writeExports(
   db: Database,
   sourceId: string,

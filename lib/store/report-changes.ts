@@ -139,6 +139,8 @@ function toStored(
     warnings: [...entry.warnings],
     refreshing: entry.refreshing,
     append_only: entry.append_only,
+    keeps_rows: entry.keeps_rows,
+    upstream_oid: entry.upstream_oid,
     snapshot_records_known: entry.snapshot_records_known,
     snapshot_records_staged: entry.snapshot_records_staged,
     snapshot_records_per_second: entry.snapshot_records_per_second,

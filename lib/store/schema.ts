@@ -19,6 +19,7 @@ import type { CutoverStage } from "../domain/cutover";
 import type { AnyJob, JobKind, JobStatus } from "../domain/job";
 import type { Problem } from "../domain/problem";
 import type { ProgressReport, SourceEvent, SourceStatus } from "../domain/report";
+import type { SavedRows } from "../domain/saved-rows";
 import type { TableChoices } from "../domain/selection";
 import type { TableTally } from "../domain/tally";
 import type { DefinitionView, ExportSample, ExportView, SourceSample, WorkerStatus } from "../domain/view";
@@ -67,6 +68,7 @@ export const sources = store.table("sources", {
   destinationKey: text("destination_key").notNull(),
   intent: text("intent").$type<Intent>().notNull().default("run"),
   generation: integer("generation").notNull().default(1),
+  savesRows: boolean("saves_rows").notNull().default(false),
   launchRevision: integer("launch_revision").notNull().default(1),
   syncRequested: bigint("sync_requested", safeInteger).notNull().default(1),
 
@@ -78,6 +80,8 @@ export const sources = store.table("sources", {
   progress: json("progress").$type<StoredProgress>(),
   progressAt: timestamp("progress_at", moment),
   tableTally: json("table_tally").$type<TableTally>(),
+  /** As the destination last showed them. */
+  savedRows: json("saved_rows").$type<SavedRows[]>().notNull().default([]),
   syncCompleted: bigint("sync_completed", safeInteger).notNull().default(0),
   offsetRegressions: bigint("offset_regressions", safeInteger).notNull().default(0),
   /** Changes with each write of the source's exports, so that a worker knows whether its copy of them is current. */

@@ -1,4 +1,4 @@
-import { and, eq, isNull } from "drizzle-orm";
+import { and, eq, sql } from "drizzle-orm";
 import pLimit from "p-limit";
 import type { Assignment, UpstreamIdentity } from "../domain/assignment";
 import type { CutoverState, UpstreamSchema } from "../domain/cutover";
@@ -6,6 +6,8 @@ import type { JobUpdate, OpenJob } from "../domain/job";
 import type { Lease } from "../domain/lease";
 import { messageOf } from "../domain/problem";
 import type { SourceEvent, WorkerReport } from "../domain/report";
+import type { SavedRows } from "../domain/saved-rows";
+import type { TableChoices } from "../domain/selection";
 import { insertEvents } from "./events";
 import { readRunningJobs, updateRunningJobs } from "./jobs";
 import { holdsLease } from "./leases";
@@ -16,7 +18,7 @@ import {
   startVerifyIfDue,
   type MigrationProgress,
 } from "./verify-cutover";
-import { listenForChanges } from "./notifications";
+import { listenForChanges, notifyChange } from "./notifications";
 import type { Regression } from "./report-changes";
 import { ReportWriter } from "./report-writer";
 import { thinSamples } from "./samples";
@@ -34,7 +36,10 @@ export interface WorkerLink {
   addEvents(events: SourceEvent[]): Promise<void>;
   /** No effect on a job that has ended. */
   updateJob(id: string, update: JobUpdate): Promise<void>;
-  /** No effect once an identity is recorded. */
+  saveSavedRows(saved: SavedRows[]): Promise<void>;
+  /** No effect once a request has changed the choices. */
+  saveTableChoices(choices: TableChoices, choiceRevision: number): Promise<void>;
+  /** No effect on an identity that names its database. */
   adoptUpstreamIdentity(identity: UpstreamIdentity): Promise<void>;
   saveMigrationProgress(progress: MigrationProgress): Promise<void>;
   readCutoverState(): Promise<CutoverState>;
@@ -98,12 +103,24 @@ export function openWorkerLink(store: Store, sourceId: string, tenure?: Tenure):
     readUpstreamSchema: () => store.read((db) => readUpstreamSchema(db, sourceId)),
     requestSync: async () => (await write((db) => requestSync(db, sourceId))) ?? Infinity,
     startVerifyIfDue: (intervalSeconds) => write((db) => startVerifyIfDue(db, sourceId, intervalSeconds)),
+    saveSavedRows: (savedRows) =>
+      write(async (db) => {
+        await db.update(sources).set({ savedRows }).where(eq(sources.id, sourceId));
+      }),
+    saveTableChoices: (tableChoices, choiceRevision) =>
+      write(async (db) => {
+        await db
+          .update(sources)
+          .set({ tableChoices })
+          .where(and(eq(sources.id, sourceId), eq(sources.choiceRevision, choiceRevision)));
+        await notifyChange(db, sourceId);
+      }),
     adoptUpstreamIdentity: (upstreamIdentity) =>
       write(async (db) => {
         await db
           .update(sources)
           .set({ upstreamIdentity })
-          .where(and(eq(sources.id, sourceId), isNull(sources.upstreamIdentity)));
+          .where(and(eq(sources.id, sourceId), sql`${sources.upstreamIdentity} -> 'databaseOid' IS NULL`));
       }),
   };
 }
@@ -112,15 +129,18 @@ async function readAssignment(store: Store, db: Database, sourceId: string): Pro
   const source = await readSourceById(db, sourceId);
   // A worker whose launch was under way must not start work after a pause or a deletion has seen none running.
   if (source?.intent !== "run") return null;
-  const { id, tableChoices, slot, upstreamIdentity, generation, syncRequested, progress } = source;
+  const { id, tableChoices, choiceRevision, slot, upstreamIdentity, generation, savesRows, syncRequested, progress } =
+    source;
   const jobs = await readRunningJobs(db, sourceId);
   return {
     id,
     definition: unsealDefinition(store, source),
     tableChoices,
+    choiceRevision,
     slot,
     upstreamIdentity,
     generation,
+    savesRows,
     syncRequested,
     lastReported: progress && { generation: progress.generation, offset: progress.offset_committed },
     cutoverStage: source.cutoverStage,

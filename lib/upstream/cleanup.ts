@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Definition } from "../domain/definition";
 import { guardApplicationName, upstreamObjectNames, workerApplicationName } from "../domain/names";
 import { messageOf } from "../domain/problem";
@@ -5,6 +6,7 @@ import { Connection } from "../postgres/connection";
 import { endSessionsOf } from "../postgres/sessions";
 import { readPosition } from "./position";
 import { dropOwnPublications } from "./publications";
+import { applyPublishing, readOwnIdentitiesOf, readPublishingPlans } from "./publishing";
 import { dropSlotIfExists } from "./slots";
 
 export interface UpstreamFootprint {
@@ -18,6 +20,8 @@ export interface UpstreamFootprint {
   force?: boolean;
 }
 
+const PUT_BACK_ROUNDS_MAX = 4;
+const PUT_BACK_PAUSE_MS = 750;
 const SETTINGS = { default_transaction_read_only: "off", lock_timeout: "5s" };
 
 /** Gives what is left, with the cause. */
@@ -47,16 +51,38 @@ async function publisherOf({ upstream_url, primary_url }: Definition): Promise<s
   return upstream?.isStandby === false ? upstream_url : primary_url;
 }
 
-export async function removePublications({ sourceId, slot, definition }: UpstreamFootprint): Promise<string[]> {
+/** Gives what is left, with the SQL that puts it back. */
+async function putBackIdentities(primary: Connection, slot: string): Promise<string[]> {
+  const wish = { slot, keylessTables: "full_identity", isExport: () => false } as const;
+  for (let rounds = 1; ; rounds++) {
+    const oids = [...(await readOwnIdentitiesOf(primary, slot)).keys()];
+    const { failures } = await applyPublishing(primary, wish, oids, true);
+    if (failures.size > 0 && rounds < PUT_BACK_ROUNDS_MAX) await sleep(PUT_BACK_PAUSE_MS);
+    else
+      return (await readPublishingPlans(primary, wish, [...failures.keys()])).plans.flatMap(
+        ({ oid, sqlName, identity }) =>
+          identity === null
+            ? []
+            : `REPLICA IDENTITY FULL on ${sqlName}, which ALTER TABLE ${sqlName} REPLICA IDENTITY ${identity} undoes (${messageOf(failures.get(oid))})`,
+      );
+  }
+}
+
+/** The identities go first, since the publications hold the record of them. */
+export async function removePublications({ sourceId, slot, definition, force }: UpstreamFootprint): Promise<string[]> {
   if (definition.publication !== null) return [];
   const { insertsPublication, updatesPublication } = upstreamObjectNames(slot);
-  const publications = [insertsPublication, updatesPublication];
-  return remove(
-    `publications ${publications.join(" and ")}`,
+  let identitiesLeft: string[] = [];
+  const left = await remove(
+    `publications ${insertsPublication} and ${updatesPublication}, with any REPLICA IDENTITY FULL that the comment of the second lists`,
     await publisherOf(definition),
     workerApplicationName(sourceId),
-    (connection) => dropOwnPublications(connection, slot),
+    async (connection) => {
+      identitiesLeft = await putBackIdentities(connection, slot);
+      if (identitiesLeft.length === 0 || force) await dropOwnPublications(connection, slot);
+    },
   );
+  return [...identitiesLeft, ...left];
 }
 
 export function removeSlot({ sourceId, slot, definition }: UpstreamFootprint): Promise<string[]> {

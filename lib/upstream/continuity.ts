@@ -17,7 +17,7 @@ export function upstreamRewound(evidence: string): DefiniteError {
   return new DefiniteError({
     code: "upstream_replaced",
     message: `The upstream no longer has the history that was replicated: ${evidence}. It was probably restored from a backup.`,
-    hint: "The destination may hold rows that the upstream has lost. Save those you need, then recover the source.",
+    hint: "Recover the source. That first saves the destination's rows that the upstream may have lost.",
   });
 }
 

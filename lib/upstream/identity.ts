@@ -13,8 +13,12 @@ export async function identifyUpstream(walsender: Connection): Promise<UpstreamI
   if (standby && !(await isInRecovery())) return identifyUpstream(walsender);
   const timeline = Number(system.timeline);
   const history = timeline > 1 ? await walsender.row<{ content: string }>(`TIMELINE_HISTORY ${timeline}`) : null;
+  const database = await walsender.row<{ oid: number }>(
+    "SELECT oid FROM pg_database WHERE datname = current_database()",
+  );
   return {
     systemIdentifier: system.systemid,
+    databaseOid: database.oid,
     isPhysicalReplica: standby,
     timeline,
     timelineHistory: history?.content ?? "",
@@ -48,6 +52,13 @@ export function identityProblem(recorded: UpstreamIdentity, found: UpstreamIdent
       code: "upstream_replaced",
       message: `The upstream is another cluster: its system identifier was ${recorded.systemIdentifier} and is ${found.systemIdentifier}.`,
       hint: `Correct the address if it is wrong. ${RECOVER_HINT}`,
+    };
+  if (recorded.databaseOid !== undefined && recorded.databaseOid !== found.databaseOid)
+    return {
+      code: "upstream_replaced",
+      message:
+        "The upstream is another database of the same cluster: it was made again, or another has taken its name.",
+      hint: "Correct the address if it is wrong. Otherwise recover the source with other_database, which copies again.",
     };
   const role = roleProblem(recorded, found.isPhysicalReplica);
   if (role) return role;

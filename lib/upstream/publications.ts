@@ -1,9 +1,6 @@
-/**
- * A source's own two publications. Every table is in the first, of inserts and truncates. Only tables with a usable
- * replica identity are in the second, of updates and deletes, since PostgreSQL refuses those writes on any other table
- * that publishes them.
- */
+/** How tables are published, and the making and dropping of a source's own two publications. */
 import { readPublication } from "../catalog/publication";
+import type { Publication, TableShape } from "../catalog/types";
 import { chunksOf } from "../domain/chunks";
 import type { Definition } from "../domain/definition";
 import { upstreamObjectNames } from "../domain/names";
@@ -23,6 +20,10 @@ export interface Membership {
   /** Without the publications' versions, as older baselines have it. */
   unversionedSignature: string;
   sendsUpdatesAndDeletes: boolean;
+  /** The user's publication leaves out deletes or truncates, and so tells the destination to keep those rows. */
+  keepsRows: boolean;
+  /** PostgreSQL refuses SET UNLOGGED only for a table that a publication names. */
+  mayTurnUnlogged: boolean;
   columns: string[] | null;
 }
 
@@ -36,6 +37,19 @@ export interface Published {
 
 export function isSameMembership(recorded: string, now: Membership | undefined): boolean {
   return recorded === now?.signature || recorded === now?.unversionedSignature;
+}
+
+export function keepsRows(usersPublication: Publication): boolean {
+  return !usersPublication.delete || !usersPublication.truncate;
+}
+
+/**
+ * Whether the table may have been unlogged, and so unpublished, between two of its shapes. That leaves a new file, as do
+ * TRUNCATE, VACUUM FULL and CLUSTER, but those keep the table's TOAST relation. Without one they cannot be told apart.
+ */
+export function mayHaveBeenUnlogged(from: TableShape, to: TableShape, membership: Membership | undefined): boolean {
+  const keptItsToast = Boolean(to.toastOid) && from.toastOid === to.toastOid;
+  return membership?.mayTurnUnlogged === true && from.relfilenode !== to.relfilenode && !keptItsToast;
 }
 
 export function publicationNames(slot: string, { publication }: Pick<Definition, "publication">): string[] {
@@ -58,7 +72,7 @@ export async function readPublished(
     const operations = [publication.insert, publication.update, publication.delete, publication.truncate];
     const sign = (membership: string, version: string | null): string =>
       JSON.stringify([membership, operations.map(Number).join(""), version]);
-    for (const { oid, membership, columns } of publication.tables) {
+    for (const { oid, membership, columns, isNamed } of publication.tables) {
       const earlier = published.members.get(oid);
       if (index > 0 && !earlier) continue;
       published.members.set(oid, {
@@ -66,6 +80,8 @@ export async function readPublished(
         signature: (earlier?.signature ?? "") + sign(membership, publication.version),
         unversionedSignature: (earlier?.unversionedSignature ?? "") + sign(membership, null),
         sendsUpdatesAndDeletes: publication.update && publication.delete,
+        keepsRows: names.length === 1 && keepsRows(publication),
+        mayTurnUnlogged: !isNamed,
         columns,
       });
     }
@@ -94,25 +110,30 @@ function ownPublications(slot: string): [name: string, operations: string][] {
   ];
 }
 
+/** From 18 on, an identity that covers an unpublished generated column makes the upstream's updates fail. */
+function optionsSql({ major }: Connection, operations: string): string {
+  return `(publish = '${operations}'${major >= 18 ? ", publish_generated_columns = stored" : ""})`;
+}
+
 /** They start empty, and before the slot: decoding cannot pass a change that is older than its publication. */
 export async function createOwnPublications(primary: Connection, slot: string): Promise<void> {
-  // From 18 on, an identity that covers an unpublished generated column makes the upstream's updates fail.
-  const generated = primary.major >= 18 ? ", publish_generated_columns = stored" : "";
   for (const [name, operations] of ownPublications(slot)) {
     if (await primary.execute("SELECT FROM pg_publication WHERE pubname = $1", [name])) continue;
-    await primary.execute(`CREATE PUBLICATION ${quoteIdentifier(name)} WITH (publish = '${operations}'${generated})`);
+    await primary.execute(`CREATE PUBLICATION ${quoteIdentifier(name)} WITH ${optionsSql(primary, operations)}`);
   }
 }
 
 /** Sets only what differs, since a new version has every table refreshed. */
-export async function restoreOwnOperations(primary: Connection, slot: string): Promise<void> {
+export async function restoreOwnOptions(primary: Connection, slot: string): Promise<void> {
   for (const [name, operations] of ownPublications(slot)) {
     const differs = await primary.execute(
-      `SELECT FROM pg_publication WHERE pubname = $1 AND $2 <> concat_ws(', ', CASE WHEN pubinsert THEN 'insert' END,
-         CASE WHEN pubupdate THEN 'update' END, CASE WHEN pubdelete THEN 'delete' END, CASE WHEN pubtruncate THEN 'truncate' END)`,
+      `SELECT FROM pg_publication p WHERE pubname = $1 AND (to_jsonb(p) ->> 'pubgencols' <> 's' OR $2 <> concat_ws(', ',
+         CASE WHEN pubinsert THEN 'insert' END, CASE WHEN pubupdate THEN 'update' END,
+         CASE WHEN pubdelete THEN 'delete' END, CASE WHEN pubtruncate THEN 'truncate' END))`,
       [name, operations],
     );
-    if (differs) await primary.execute(`ALTER PUBLICATION ${quoteIdentifier(name)} SET (publish = '${operations}')`);
+    if (differs)
+      await primary.execute(`ALTER PUBLICATION ${quoteIdentifier(name)} SET ${optionsSql(primary, operations)}`);
   }
 }
 
@@ -147,14 +168,4 @@ export async function dropOwnPublications(primary: Connection, slot: string): Pr
         });
   }
   await primary.execute(`DROP PUBLICATION IF EXISTS ${names.map(quoteIdentifier).join(", ")}`);
-}
-
-/** Rows updated and deleted, by table OID. A late and resettable figure: a hint, never a proof. */
-export async function readRewriteCounts(primary: Connection, oids: readonly number[]): Promise<Map<number, number>> {
-  const rows = await primary.rows<{ oid: number; count: number }>(
-    `SELECT oid, (pg_stat_get_tuples_updated(oid) + pg_stat_get_tuples_deleted(oid))::float8 AS count
-     FROM unnest($1::oid[]) oid`,
-    [oids],
-  );
-  return new Map(rows.map(({ oid, count }) => [oid, count]));
 }

@@ -131,6 +131,18 @@ export async function dropSlotIfExists(connection: Connection, slot: string): Pr
   );
 }
 
+/** Also one of another database of the server. */
+export async function dropSlotAnywhere(connection: Connection, slot: string): Promise<void> {
+  await connection.execute(
+    "SELECT pg_terminate_backend(active_pid, $2) FROM pg_replication_slots JOIN pg_stat_activity ON pid = active_pid WHERE slot_name = $1 AND starts_with(application_name, 'tidemark ')",
+    [slot, RELEASE_WAIT_MS_MAX],
+  );
+  await connection.execute(
+    "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = $1",
+    [slot],
+  );
+}
+
 /** A slot on a standby becomes usable at the primary's next record of running transactions; an idle one writes none. */
 export async function wakePrimary(primary: Connection): Promise<void> {
   try {

@@ -135,6 +135,9 @@ export async function attach(attaching: Attaching, hooks: LedgerHooks): Promise<
     ? await beginGeneration(attaching, ledger, isStandby)
     : progress.publicationOids;
   const { slot, position } = await checkSlotAndPosition(attaching, ledger);
+  const recorded = worker.assignment.upstreamIdentity;
+  if (recorded && !recorded.databaseOid) worker.adoptIdentity({ ...recorded, databaseOid: identity.databaseOid });
+  await worker.readSavedRows(writer);
   const names = publicationNames(assignment.slot, assignment.definition);
   checkPublications(names, publicationOids, (await readPublished(upstream, names, [])).oids);
   if (!slot?.isFailover && canFailOver(upstream, isStandby))

@@ -114,3 +114,9 @@ export function schemaChanged(changes: readonly string[]): Problem {
 export function callsForRefresh({ code }: Problem): boolean {
   return ["schema_changed", "incomplete_change", "publication_changed", "parked_limit"].includes(code);
 }
+
+/** Of a table that needs a refresh. A kept one gets it only where Tidemark's own step caused the need. */
+export function isRefreshedUnasked(cause: Problem | null, isKept: boolean): boolean {
+  if (cause?.code === "replication_loop") return false;
+  return !isKept || cause?.code === "recovering" || cause?.code === "identity_changed";
+}

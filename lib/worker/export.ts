@@ -4,6 +4,7 @@ import type { Definition } from "../domain/definition";
 import type { Lsn } from "../domain/lsn";
 import type { Problem } from "../domain/problem";
 import type { ExportPhase, TrafficCounters } from "../domain/report";
+import { isRefreshedUnasked } from "./errors";
 
 /** Work beside the stream. An export has at most one task, and only that task reads or discards its parked changes. */
 export interface Task {
@@ -48,6 +49,8 @@ export class Export {
   estimatedBytes = 0;
   /** The SQL that would give it a replica identity, if it has none. */
   identityFix: string | null = null;
+  /** Why the source's own publications are not to send its updates and deletes, as a clause. */
+  appendOnlyCause: string | null = null;
   task: Task | null = null;
   /** While above zero, no task starts for it. */
   reservations = 0;
@@ -73,9 +76,6 @@ export class Export {
 
   /** Its first copy found rows in the destination, and the user chose to merge. */
   wantsMerge = false;
-  /** It is append-only, and the upstream has counted updates or deletes since it was copied. */
-  looksStale = false;
-  staleRefreshAtMs = 0;
   /** Tables refreshed together catch up together. */
   catchUpGroup: string | null = null;
 
@@ -115,9 +115,9 @@ export class Export {
 
   /** Whether Tidemark is to refresh it unasked. */
   isDueForRefresh(definition: Pick<Definition, "schema_changes">): boolean {
-    const { status, needsRefresh, kept } = this.record;
+    const { status, needsRefresh, kept, error } = this.record;
     if (this.wantsMerge) return true;
-    return status === "held" && needsRefresh && !kept && !this.awaitsApproval(definition);
+    return status === "held" && needsRefresh && isRefreshedUnasked(error, kept) && !this.awaitsApproval(definition);
   }
 
   isDueForReshape(definition: Pick<Definition, "schema_changes">): boolean {

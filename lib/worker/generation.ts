@@ -6,17 +6,22 @@
  * acts on. Readers keep the old rows until each refresh commits.
  */
 import { isDeepStrictEqual } from "node:util";
+import { writeOwnIdentities } from "../catalog/own-identities";
 import { readShapes } from "../catalog/shape";
 import { listTables } from "../catalog/tables";
 import type { TableShape } from "../catalog/types";
 import type { ExportRecord } from "../destination/export-record";
 import { discardAllParkedStatement } from "../destination/generation";
+import { readParked } from "../destination/parking";
 import { beginGenerationStatement } from "../destination/progress";
+import { saveChanges } from "../destination/saved-rows";
 import { formatLsn, type Lsn } from "../domain/lsn";
+import { upstreamObjectNames } from "../domain/names";
 import type { Problem } from "../domain/problem";
 import type { Connection } from "../postgres/connection";
 import { publicationDropped } from "../upstream/logical-stream";
 import { createOwnPublications, publicationNames, readPublished } from "../upstream/publications";
+import { readOwnIdentitiesOf } from "../upstream/publishing";
 import { createStreamSlot, dropSlotIfExists } from "../upstream/slots";
 import type { Attaching } from "./attach";
 import { Stopped } from "./errors";
@@ -93,19 +98,55 @@ async function findTables(upstream: Connection, exports: readonly Export[]): Pro
   return found;
 }
 
-/** No offset of the old generation means anything in the new. The user asked, so rows that were kept are replaced too. */
-function restarted(record: ExportRecord, relationOid: number | undefined, position: Lsn): Partial<ExportRecord> {
-  const reset = { offset: null, addedAt: position, kept: false, proposal: null };
+/** No offset of the old generation means anything in the new. A table that was to be kept has missed changes, so it is merged. */
+function restarted(
+  record: ExportRecord,
+  relationOid: number | undefined,
+  position: Lsn,
+  savesRows: boolean,
+): Partial<ExportRecord> {
+  const reset = {
+    offset: null,
+    addedAt: position,
+    proposal: null,
+    savesRows: savesRows || record.savesRows || relationOid !== record.relationOid,
+  };
   if (relationOid === undefined) return { ...reset, status: "dropped", error: null };
   if (record.baseline) return { ...reset, relationOid, status: "held", error: RECOVERING, needsRefresh: true };
-  const existingRows = record.existingRows === "keep" ? "merge" : record.existingRows;
-  return { ...reset, relationOid, status: "pending", error: null, needsRefresh: false, existingRows };
+  const keeping = record.existingRows === "keep" && ({ existingRows: "merge", keepsRows: true } as const);
+  return { ...reset, relationOid, status: "pending", error: null, needsRefresh: false, ...keeping };
+}
+
+/** A publication that was dropped took its list of own identities along, but the copies' definitions still have them. */
+async function listOwnIdentitiesAgain(
+  { worker, servers, signal }: Attaching,
+  tables: Map<Export, number>,
+): Promise<void> {
+  const known = [...tables].flatMap(([{ record }, oid]) => {
+    const identity = record.baseline?.definition.replicaIdentity ?? "FULL";
+    return record.baseline?.shape.identity === "full" && identity !== "FULL" ? [[oid, identity] as const] : [];
+  });
+  if (known.length === 0 || worker.assignment.definition.publication !== null) return;
+  const { slot } = worker.assignment;
+  await servers.primaries.use(signal, async (primary) => {
+    const list = new Map([...known, ...(await readOwnIdentitiesOf(primary, slot))]);
+    await writeOwnIdentities(primary, upstreamObjectNames(slot).updatesPublication, list);
+  });
+}
+
+/** They are commits that the destination has, and that no table shows yet. */
+async function saveParkedChanges(writer: Connection, ledger: Ledger): Promise<void> {
+  for (const { id, name, record, parkedBytes } of ledger.exports) {
+    if (parkedBytes === 0 || record.status === "streaming") continue;
+    const changes = readParked(writer, id, { from: record.offset ?? 0n, to: ledger.position });
+    await saveChanges(writer, { sourceId: ledger.fence.sourceId, table: name, kind: "changes" }, changes);
+  }
 }
 
 /** Gives the publications' OIDs. */
 export async function beginGeneration(attaching: Attaching, ledger: Ledger, isStandby: boolean): Promise<number[]> {
   const { worker, upstream, writer } = attaching;
-  const { slot, generation } = worker.assignment;
+  const { slot, generation, savesRows } = worker.assignment;
   const { oids, position } = await createPublicationsAndSlot(attaching, isStandby);
   const { exports } = ledger;
   const tables = await findTables(
@@ -114,14 +155,19 @@ export async function beginGeneration(attaching: Attaching, ledger: Ledger, isSt
   );
   const isForgotten = (table: Export): boolean => !tables.has(table) && table.record.baseline === null;
 
-  await ledger.update(writer, () => ({
-    statements: [beginGenerationStatement(ledger.fence, generation, oids), discardAllParkedStatement(ledger.fence)],
-    removed: exports.filter(isForgotten),
-    changes: exports
-      .filter((table) => !isForgotten(table))
-      .map((table) => [table, restarted(table.record, tables.get(table), position)]),
-    reached: { position, lastCommit: null },
-  }));
+  await listOwnIdentitiesAgain(attaching, tables);
+  await writer.execute("BEGIN");
+  if (savesRows) await saveParkedChanges(writer, ledger);
+  await ledger.exclusively(() =>
+    ledger.commit(writer, {
+      statements: [beginGenerationStatement(ledger.fence, generation, oids), discardAllParkedStatement(ledger.fence)],
+      removed: exports.filter(isForgotten),
+      changes: exports
+        .filter((table) => !isForgotten(table))
+        .map((table) => [table, restarted(table.record, tables.get(table), position, savesRows)]),
+      reached: { position, lastCommit: null },
+    }),
+  );
   ledger.lastCommit = null;
   for (const table of exports) table.parkedBytes = 0;
   worker.addEvent({ level: "info", code: "slot_created", message: `Created slot ${slot} at ${formatLsn(position)}.` });

@@ -14,21 +14,23 @@ function statusOf({ record, haltedBy, phase }: Export): ExportStatus {
   return record.baseline === null && isCopying ? "snapshotting" : record.status;
 }
 
-function warningsOf(table: Export): Problem[] {
-  const { record, obstacle, looksStale } = table;
+function appendOnlyWarning({ appendOnlyCause, identityFix }: Export, ownsPublications: boolean): Problem {
+  const cause = ownsPublications
+    ? (appendOnlyCause ?? "it is still to be given a replica identity and refreshed")
+    : "the publication leaves them out";
+  const remedy = ownsPublications ? "Give it a key" : "Have the publication publish them";
+  return {
+    code: "append_only",
+    message: `This table's updates and deletes are not replicated: ${cause}.`,
+    hint: `A refresh brings it up to date once. ${remedy}${identityFix ? `. This gives it an identity: ${identityFix}` : "."}`,
+  };
+}
+
+function warningsOf({ ownsPublications }: Session, table: Export): Problem[] {
+  const { record, obstacle } = table;
   const warnings = obstacle ? [obstacle] : [];
   if (record.baseline?.appendOnly && record.status !== "dropped")
-    warnings.push({
-      code: "append_only",
-      message: "Only this table's inserts are replicated: its updates and deletes are not published.",
-      hint: table.identityFix ?? "Have the publication publish updates and deletes.",
-    });
-  if (looksStale)
-    warnings.push({
-      code: "append_only_changed",
-      message: "The upstream has counted updates or deletes on this append-only table, so the copy may be stale.",
-      hint: record.kept ? "Refresh the table." : "Tidemark refreshes it, at most once a minute.",
-    });
+    warnings.push(appendOnlyWarning(table, ownsPublications));
   if (record.drift > 0)
     warnings.push({
       code: "drift",
@@ -51,15 +53,22 @@ function copyRateOf({ copyProgress, phase }: Export): number | undefined {
 function exportReport(session: Session, table: Export, gauges: Gauges): ExportReport {
   const { record, copyProgress, counters } = table;
   const status = statusOf(table);
+  const awaitsIdentity =
+    status === "streaming" &&
+    session.ownsPublications &&
+    record.baseline?.appendOnly === true &&
+    !table.appendOnlyCause;
   return {
     id: record.id,
     table: table.name,
     status,
     phase: table.phase,
     error: table.haltedBy ?? (status === "snapshotting" ? null : record.error),
-    warnings: warningsOf(table),
-    refreshing: table.task?.kind === "refresh" || table.isDueForRefresh(session.definition),
-    append_only: record.baseline?.appendOnly ?? (session.ownsPublications && table.identityFix !== null),
+    warnings: warningsOf(session, table),
+    refreshing: table.task?.kind === "refresh" || table.isDueForRefresh(session.definition) || awaitsIdentity,
+    append_only: record.baseline?.appendOnly ?? table.appendOnlyCause !== null,
+    keeps_rows: record.keepsRows,
+    upstream_oid: record.relationOid,
     snapshot_records_known: copyProgress
       ? Math.max(copyProgress.known, copyProgress.staged)
       : record.baseline
@@ -102,7 +111,7 @@ export function progressReport(session: Session): ProgressReport {
     offset_known: formatLsn(known),
     ...stream,
     ...worker.counters,
-    upstream: session.upstream,
+    upstream: { ...session.upstream, table_bytes: exports.reduce((sum, table) => sum + table.estimatedBytes, 0) },
     holders: session.holders,
     sync_completed: session.syncCompleted ?? 0,
     exports: exports.map((table) => {

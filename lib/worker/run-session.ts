@@ -1,6 +1,5 @@
 import type { Connection } from "../postgres/connection";
 import { attach } from "./attach";
-import { keepPublications } from "./catalog/publication-upkeep";
 import { CatalogWatcher } from "./catalog/watcher";
 import { Stopped, connectionError, type Side } from "./errors";
 import { monitorUpstream } from "./monitor";
@@ -55,7 +54,6 @@ export async function runSession(
       runStream(session, writer),
       monitorUpstream(session, upstream),
       watcher.run(),
-      keepPublications(session),
       new Scheduler(session).run(),
     ];
     await Promise.all(loops.map((loop) => loop.catch(fail)));

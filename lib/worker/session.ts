@@ -9,7 +9,10 @@ import type { Lsn } from "../domain/lsn";
 import type { Problem } from "../domain/problem";
 import type { SourceEvent, TrafficCounters, UpstreamReport } from "../domain/report";
 import type { HolderSample } from "../domain/standby-view";
+import type { Connection } from "../postgres/connection";
 import { publicationNames } from "../upstream/publications";
+import { OriginWatch } from "./catalog/origin-watch";
+import { Publisher } from "./catalog/publisher";
 import type { Ledger } from "./ledger";
 import type { Servers } from "./servers";
 import { SnapshotQueue } from "./snapshot/snapshot-queue";
@@ -38,6 +41,10 @@ export interface WorkerContext {
   updateJob(id: string, update: JobUpdate): void;
   hasEnded(jobId: string): boolean;
   adoptIdentity(identity: UpstreamIdentity): void;
+  /** Has the store learn what removed tables are called now. */
+  noteChoices(choices: Pick<Assignment, "tableChoices" | "choiceRevision">): void;
+  /** Has the list of saved rows, as the destination has it now, go with the next report. */
+  readSavedRows(destination: Connection): Promise<void>;
   reportSoon(): void;
 }
 
@@ -64,6 +71,7 @@ export class Session {
   readonly guard: HorizonGuard | null;
   readonly signal: AbortSignal;
   readonly snapshots: SnapshotQueue;
+  readonly origins: OriginWatch;
   upstream: UpstreamReport;
   holders: HolderSample[] = [];
   knownPosition: Lsn;
@@ -79,7 +87,16 @@ export class Session {
 
   readonly scheduling = new Bell();
   readonly catalogWatch = new Bell();
-  readonly publicationUpkeep = new Bell();
+  readonly publisher = new Publisher(
+    () => ({
+      slot: this.worker.assignment.slot,
+      keylessTables: this.definition.keyless_tables,
+      isExport: (oid) => this.ledger.exportOf(oid) !== undefined,
+    }),
+    (event) => {
+      this.worker.addEvent(event);
+    },
+  );
 
   constructor(
     readonly worker: WorkerContext,
@@ -98,6 +115,10 @@ export class Session {
       knownPosition: this.knownPosition,
     } = attachment);
     this.snapshots = new SnapshotQueue(worker.assignment.slot);
+    const { id, slot, definition } = worker.assignment;
+    const { systemIdentifier, databaseOid = 0, isPhysicalReplica: isStandby } = this.identity;
+    const own = { sourceId: id, sourceName: definition.name, slot, systemIdentifier, databaseOid, isStandby };
+    this.origins = new OriginWatch({ worker, servers, ledger: this.ledger, signal: this.signal, own });
     this.publications = publicationNames(worker.assignment.slot, this.definition);
   }
 

@@ -38,14 +38,13 @@ export function planWork(
   const plan: WorkPlan = { load: [], refresh: [], drain: [], clean: [], awaitedPosition: 0n };
   const behind: Export[] = [];
   for (const table of free) {
-    const { baseline, needsRefresh, kept, status, offset } = table.record;
+    const { baseline, needsRefresh, offset } = table.record;
     const isDue = table.copyRetry.atMs <= nowMs;
-    const isStale = table.looksStale && !kept && table.staleRefreshAtMs <= nowMs && status !== "dropped";
     const hasLeftovers = table.hasScratch || (table.parkedBytes > 0 && !table.isParking);
 
     if (hasLeftovers && table.cleanRetry.atMs <= nowMs) plan.clean.push(table);
     else if (table.isReshaping || table.goneAt !== null) continue;
-    else if (isDue && (table.isDueForRefresh(definition) || isStale)) plan.refresh.push(table);
+    else if (isDue && table.isDueForRefresh(definition)) plan.refresh.push(table);
     else if (isDue && baseline === null && !needsRefresh) plan.load.push(table);
     else if (!table.isBehind || offset === null) continue;
     else if (offset > streamPosition)

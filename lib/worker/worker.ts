@@ -1,10 +1,13 @@
 import type { Logger } from "pino";
 import type { Fence } from "../destination/progress";
+import { readSavedRows } from "../destination/saved-rows";
 import type { Assignment, UpstreamIdentity } from "../domain/assignment";
 import type { JobUpdate } from "../domain/job";
 import { LagClock } from "../domain/lag-clock";
 import type { Problem } from "../domain/problem";
 import type { SourceEvent, TrafficCounters, WorkerReport } from "../domain/report";
+import type { SavedRows } from "../domain/saved-rows";
+import type { Connection } from "../postgres/connection";
 import type { WorkerLink } from "../store/worker-link";
 import { zeroCounters } from "./export";
 import type { WorkerContext } from "./session";
@@ -25,6 +28,8 @@ export class Worker implements WorkerContext {
   private readonly jobUpdates = new Map<string, JobUpdate>();
   private readonly endedJobs = new Set<string>();
   private readonly events: SourceEvent[] = [];
+  private savedRows: SavedRows[] | null = null;
+  private choices: Pick<Assignment, "tableChoices" | "choiceRevision"> | null = null;
   private adoptedIdentity: UpstreamIdentity | null = null;
 
   constructor(
@@ -64,6 +69,14 @@ export class Worker implements WorkerContext {
     this.assignment = { ...this.assignment, upstreamIdentity: identity };
   }
 
+  noteChoices(choices: Pick<Assignment, "tableChoices" | "choiceRevision">): void {
+    this.choices = choices;
+  }
+
+  async readSavedRows(destination: Connection): Promise<void> {
+    this.savedRows = await readSavedRows(destination, this.assignment.id);
+  }
+
   reportSoon(): void {
     this.reporting.ring();
   }
@@ -73,6 +86,11 @@ export class Worker implements WorkerContext {
     const [jobUpdates, events] = [[...this.jobUpdates], [...this.events]];
     if (this.adoptedIdentity) await this.link.adoptUpstreamIdentity(this.adoptedIdentity);
     this.adoptedIdentity = null;
+    const { choices, savedRows } = this;
+    if (choices) await this.link.saveTableChoices(choices.tableChoices, choices.choiceRevision);
+    if (this.choices === choices) this.choices = null;
+    if (savedRows) await this.link.saveSavedRows(savedRows);
+    if (this.savedRows === savedRows) this.savedRows = null;
     if (events.length > 0) await this.link.addEvents(events);
     this.events.splice(0, events.length);
 

@@ -1,19 +1,31 @@
 "use client";
 
 import type { ReactNode } from "react";
-import { formatSeconds } from "@/app/_ui/format";
+import { formatBytes, formatSeconds } from "@/app/_ui/format";
 import { Choices, type Explained, LabelText, Segmented } from "@/app/_ui/inputs";
 import type { Definition } from "@/lib/domain/definition";
+import { GIB } from "@/lib/domain/limits";
 import { EXISTING_ROWS_LABEL, EXISTING_ROWS_OPTIONS } from "./table-choices";
 
 /** The options that both the form and a source's settings offer. */
 export type Behaviour = Pick<
   Definition,
-  "existing_rows" | "on_table_trouble" | "schema_changes" | "sequences" | "horizon_guard" | "verify_every_seconds"
+  | "existing_rows"
+  | "keyless_tables"
+  | "default_privileges"
+  | "wal_bytes_max"
+  | "on_table_trouble"
+  | "schema_changes"
+  | "sequences"
+  | "horizon_guard"
+  | "verify_every_seconds"
 >;
 
 export const DEFAULT_BEHAVIOUR: Behaviour = {
   existing_rows: "refuse",
+  keyless_tables: "full_identity",
+  default_privileges: "revoke",
+  wal_bytes_max: "auto",
   on_table_trouble: "isolate",
   schema_changes: "follow",
   sequences: "follow",
@@ -30,6 +42,17 @@ const GUARDS: Record<NonNullable<Behaviour["horizon_guard"]> | "automatic", Expl
 
 /** By the interval in seconds. */
 const SCHEDULES = { never: "Never", "3600": "Hourly", "86400": "Daily", "604800": "Weekly" };
+
+type WalBytesMax = Behaviour["wal_bytes_max"];
+
+/** By the limit in bytes. */
+const WAL_LIMITS = {
+  auto: "Automatic",
+  [5 * GIB]: "5 GiB",
+  [50 * GIB]: "50 GiB",
+  [500 * GIB]: "500 GiB",
+  none: "No limit",
+};
 
 interface BehaviourFieldsProps {
   value: Behaviour;
@@ -52,6 +75,29 @@ export function BehaviourFields({ value, hasPrimary, onChange }: BehaviourFields
         value={value.existing_rows}
         options={EXISTING_ROWS_OPTIONS}
         onChange={set("existing_rows")}
+      />
+      <Choices
+        label="Tables with no key, unless you name a publication"
+        setting="keyless_tables"
+        value={value.keyless_tables}
+        options={{
+          full_identity: {
+            title: "Replicate all changes",
+            effect: "They get REPLICA IDENTITY FULL upstream, for as long as needed.",
+          },
+          append_only: { title: "Inserts only", effect: "They are not altered, and miss updates and deletes." },
+        }}
+        onChange={set("keyless_tables")}
+      />
+      <Choices
+        label="The destination’s default privileges"
+        setting="default_privileges"
+        value={value.default_privileges}
+        options={{
+          revoke: { title: "Take them off", effect: "New tables are closed to other roles until you grant them." },
+          keep: { title: "Let them apply", effect: "Those roles can use new tables, with no row security." },
+        }}
+        onChange={set("default_privileges")}
       />
       <Choices
         label="If one table cannot take its changes"
@@ -95,8 +141,25 @@ export function BehaviourFields({ value, hasPrimary, onChange }: BehaviourFields
           }}
         />
       )}
+      <WalLimit limit={value.wal_bytes_max} onChange={set("wal_bytes_max")} />
       <Schedule seconds={value.verify_every_seconds} onChange={set("verify_every_seconds")} />
     </>
+  );
+}
+
+function WalLimit({ limit, onChange }: { limit: WalBytesMax; onChange: (limit: WalBytesMax) => void }): ReactNode {
+  return (
+    <Presets
+      label="WAL that a stopped source may keep upstream"
+      setting="wal_bytes_max"
+      help="Past it the source gives up its slot, and has to copy again. Automatic is 10 GiB, or the size of its tables if larger."
+      value={String(limit ?? "none")}
+      presets={WAL_LIMITS}
+      describe={(bytes) => formatBytes(Number(bytes))}
+      onChange={(chosen) => {
+        onChange(chosen === "none" ? null : chosen === "auto" ? chosen : Number(chosen));
+      }}
+    />
   );
 }
 
@@ -107,25 +170,45 @@ function Schedule({
   seconds: number | null;
   onChange: (seconds: number | null) => void;
 }): ReactNode {
-  const value = String(seconds ?? "never");
-  const label = "Verify all tables on a schedule";
-  // The API takes any interval.
-  const options =
-    seconds === null || value in SCHEDULES ? SCHEDULES : { ...SCHEDULES, [value]: `Every ${formatSeconds(seconds)}` };
+  return (
+    <Presets
+      label="Verify all tables on a schedule"
+      setting="verify_every_seconds"
+      help="A verification reads every row on both sides."
+      value={String(seconds ?? "never")}
+      presets={SCHEDULES}
+      describe={(interval) => `Every ${formatSeconds(Number(interval))}`}
+      onChange={(chosen) => {
+        onChange(chosen === "never" ? null : Number(chosen));
+      }}
+    />
+  );
+}
+
+interface PresetsProps {
+  label: string;
+  setting: string;
+  help: string;
+  value: string;
+  presets: Record<string, string>;
+  /** For a value that was set through the API, which takes any. */
+  describe: (value: string) => string;
+  onChange: (value: string) => void;
+}
+
+function Presets({ label, setting, help, value, presets, describe, onChange }: PresetsProps): ReactNode {
   return (
     <div className="space-y-1.5">
       <p className="font-medium">
-        <LabelText label={label} setting="verify_every_seconds" />
+        <LabelText label={label} setting={setting} />
       </p>
       <Segmented<string>
         label={label}
         value={value}
-        options={options}
-        onChange={(chosen) => {
-          onChange(chosen === "never" ? null : Number(chosen));
-        }}
+        options={value in presets ? presets : { ...presets, [value]: describe(value) }}
+        onChange={onChange}
       />
-      <p className="text-[13px] text-muted">A verification reads every row on both sides.</p>
+      <p className="text-[13px] text-muted">{help}</p>
     </div>
   );
 }

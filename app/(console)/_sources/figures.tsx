@@ -91,7 +91,9 @@ export function SnapshotFigure({ source }: { source: SourceSummary }): ReactNode
 }
 
 export function RetainedWalFigure({ source }: { source: SourceSummary }): ReactNode {
-  const { retained_wal_bytes: bytes, retained_wal_bytes_max: bytesMax } = source.upstream;
+  const { retained_wal_bytes: bytes, retained_wal_bytes_max, wal_bytes_max } = source.upstream;
+  const limits = [retained_wal_bytes_max, wal_bytes_max].filter((limit) => limit !== null);
+  const bytesMax = limits.length > 0 ? Math.min(...limits) : null;
   if (bytes === null)
     return (
       <Figure label="Retained WAL" value="–">
@@ -113,7 +115,7 @@ export function RetainedWalFigure({ source }: { source: SourceSummary }): ReactN
         )
       }
     >
-      {bytesMax === null ? "The upstream sets no limit" : `Limit ${formatBytes(bytesMax)}`}
+      {bytesMax === null ? "No limit" : `Limit ${formatBytes(bytesMax)}`}
       {!isLive(source) && "; as last measured"}
     </Figure>
   );

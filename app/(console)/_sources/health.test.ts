@@ -25,6 +25,7 @@ const replica = (fields: object) => ({ upstream: { replica: { receiver_status: "
 
 test.each([
   ["The copy is current.", [{}, { status: "dropped", snapshot_committed: false }], {}],
+  ["Current for inserts only: 1 of 2 tables is not getting updates and deletes.", [{}, { append_only: true }], {}],
   ["Catching up: 40 s behind.", [{}], { lag_seconds: 40 }],
   ["Catching up: 30.1 s behind.", [{}], replica({ replay_lag_seconds: 30 })],
   ["Not current: the standby is not following its primary.", [{}], replica({ replay_paused: true })],

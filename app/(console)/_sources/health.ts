@@ -18,7 +18,7 @@ export interface Finding {
   /** The one table that it is about, or "many". */
   about?: { table: string } | "many";
   /** What to press. */
-  remedy?: "refresh" | "recover" | "connections";
+  remedy?: "refresh" | "recover" | "connections" | "saved_rows";
 }
 
 /** Whether the figures are of now, and not those that a worker left behind. */
@@ -45,7 +45,7 @@ export interface Verdict {
 
 /** Answers "is my copy current?" in one sentence. */
 export function verdictOf(source: SourceSummary): Verdict {
-  const { total, busy, stopped, drifted, snapshot_committed } = source.tables;
+  const { total, busy, append_only, stopped, drifted, snapshot_committed } = source.tables;
   const ofAll = (count: number): string =>
     `${formatCount(count)} of ${countOf(total, "table")} ${count === 1 ? "is" : "are"}`;
   if (source.status === "cut_over") return { tone: "idle", text: "Cut over: replication has ended." };
@@ -65,6 +65,8 @@ export function verdictOf(source: SourceSummary): Verdict {
   if (lagSeconds > CURRENT_SECONDS_MAX)
     return { tone: "busy", text: `Catching up: ${formatSeconds(lagSeconds)} behind.` };
   if (busy > 0) return { tone: "busy", text: `${ofAll(busy)} being refreshed or catching up.` };
+  if (append_only > 0)
+    return { tone: "warn", text: `Current for inserts only: ${ofAll(append_only)} not getting updates and deletes.` };
   return { tone: "good", text: "The copy is current." };
 }
 
@@ -84,7 +86,8 @@ export function findingsOf(source: SourceSummary): Finding[] {
   }
   if (source.status !== "cut_over")
     findings.push(...stoppedFindings(tables.stopped), ...differenceFindings(tables.drifted, source.differing));
-  findings.push(...source.warnings.map((problem): Finding => ({ level: "warning", problem })));
+  for (const problem of source.warnings)
+    findings.push({ level: "warning", problem, ...(problem.code === "rows_saved" && { remedy: "saved_rows" }) });
   return findings.sort((a, b) => Number(b.level === "error") - Number(a.level === "error"));
 }
 

@@ -31,6 +31,6 @@ function describe(table: ListedTable): ReactNode {
 
 function describeKey({ unlogged, identity, key_columns }: ListedTable): ReactNode {
   if (unlogged) return <span className="text-warn">Unlogged: cannot be replicated</span>;
-  if (identity === "none") return <span className="text-warn">No key: inserts only</span>;
+  if (identity === "none") return <span className="text-warn">No key</span>;
   return key_columns.length > 0 ? `Key (${key_columns.join(", ")})` : "Identified by the whole row";
 }

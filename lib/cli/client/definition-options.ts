@@ -30,6 +30,14 @@ export function connectionOption(side: Side): Option {
 function settingOptions(): Option[] {
   return [
     existingRowsOption(),
+    new Option("--keyless-tables <mode>", "give them REPLICA IDENTITY FULL, or take only their inserts").choices([
+      "full_identity",
+      "append_only",
+    ]),
+    new Option("--default-privileges <mode>", "whether the destination's apply to new tables").choices([
+      "revoke",
+      "keep",
+    ]),
     new Option("--on-table-trouble <mode>", "hold that table alone, or stop the source").choices(["isolate", "halt"]),
     new Option("--schema-changes <mode>", "make them, or hold the table for approval").choices(["follow", "hold"]),
     new Option("--sequences <mode>", "how sequences are carried").choices(["follow", "locked", "off"]),
@@ -38,6 +46,9 @@ function settingOptions(): Option[] {
       text === "never" ? text : parseSeconds(text),
     ),
     new Option("--copy-connections <count>", "COPY pipes at once").argParser(parseCount),
+    new Option("--wal-bytes-max <bytes>", "the WAL that it may keep while stopped, or auto, or none").argParser(
+      (text) => (text === "auto" || text === "none" ? text : parseCount(text)),
+    ),
     new Option("--parked-bytes-max <bytes>", "the bound on changes that wait").argParser(parseCount),
     new Option("--parallel-copy-bytes-min <bytes>", "copy larger tables in parallel ranges").argParser(parseCount),
   ];
@@ -59,7 +70,7 @@ export function addDefinitionOptions(command: Command): Command {
 export async function definitionFrom(options: Options, terminal: Terminal): Promise<Options> {
   const settings = settingOptions().map((option): [string, unknown] => {
     const value = options[option.attributeName()];
-    return [option.name().replaceAll("-", "_"), value === "never" ? null : value];
+    return [option.name().replaceAll("-", "_"), value === "never" || value === "none" ? null : value];
   });
   const { allTables, schemas, tables, publication } = options;
   return {

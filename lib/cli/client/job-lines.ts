@@ -1,5 +1,5 @@
 /** Jobs as a terminal shows them. No I/O. */
-import type { CutoverResult, CutoverStep } from "../../domain/cutover";
+import { isCutOverUnsafely, type CutoverResult, type CutoverStep } from "../../domain/cutover";
 import { countOf, formatCount, formatSeconds } from "../../domain/format";
 import type { RefreshResult } from "../../domain/job";
 import type { Job } from "../../domain/job-view";
@@ -18,7 +18,8 @@ const STEP_TONES: Record<CutoverStep["status"], Tone> = {
 export function exitCodeOfJob(job: Job): ExitCode {
   if (job.status === "failed") return EXIT.refused;
   if (job.kind === "verify" && job.result?.equal === false) return EXIT.negative;
-  return job.kind === "cutover" && job.result?.ready === false ? EXIT.negative : EXIT.ok;
+  if (job.kind !== "cutover" || !job.result) return EXIT.ok;
+  return job.result.ready === false || isCutOverUnsafely(job.result) ? EXIT.negative : EXIT.ok;
 }
 
 export function jobLines(job: Job): Line[] {
@@ -94,8 +95,11 @@ function cutoverLines(result: CutoverResult): Line[] {
   ];
 }
 
-function outcomeLines({ ready, safe_to_switch, pause_seconds }: CutoverResult): Line[] {
+function outcomeLines(result: CutoverResult): Line[] {
+  const { ready, safe_to_switch, pause_seconds } = result;
   if (ready !== null) return [[ready ? toned("green", "Ready to cut over.") : toned("red", "Not ready to cut over.")]];
+  if (isCutOverUnsafely(result))
+    return [[toned("yellow", "Cut over, but not known to be safe: append-only tables lack updates and deletes.")]];
   if (!safe_to_switch) return [];
   const pause = pause_seconds === null ? "" : ` Writes were paused for ${formatSeconds(pause_seconds)}.`;
   return [[toned("green", "Safe to switch to the destination."), pause]];

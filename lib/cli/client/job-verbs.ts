@@ -22,11 +22,18 @@ export function addJobVerbs(program: Command): void {
     "tidemark refresh shop orders --preview",
   ])
     .addOption(new Option("--preview", "count the rows that differ, and write nothing").implies({ wait: true }))
+    .option("--keep-rows", "delete no row that a table was told to keep")
     .option("--wait", "wait for the job's result")
     .addOption(timeoutOption().implies({ wait: true }))
     .action(
-      action((client, name: string, tables: string[], options: WaitOptions & { preview?: boolean }) =>
-        runJob(client, sourceRoute(name, "/refresh"), { tables, preview: options.preview }, options),
+      action(
+        (client, name: string, tables: string[], options: WaitOptions & { preview?: boolean; keepRows?: boolean }) =>
+          runJob(
+            client,
+            sourceRoute(name, "/refresh"),
+            { tables, preview: options.preview, keep_rows: options.keepRows },
+            options,
+          ),
       ),
     );
 

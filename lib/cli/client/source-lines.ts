@@ -133,10 +133,11 @@ function progressOf(entry: ExportView): string {
   return parts.filter(Boolean).join(", ");
 }
 
-function notesOf({ refreshing, append_only, drift, parked_bytes }: ExportView): string {
+function notesOf({ refreshing, append_only, keeps_rows, drift, parked_bytes }: ExportView): string {
   const notes = [
     refreshing && "refreshing",
     append_only && "append-only",
+    keeps_rows && "keeps rows",
     drift > 0 && `drift ${formatCount(drift)}`,
     parked_bytes > 0 && `${formatBytes(parked_bytes)} parked`,
   ];

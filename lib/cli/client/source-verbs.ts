@@ -1,20 +1,12 @@
 import { Option, type Command } from "commander";
-import { countOf } from "../../domain/format";
-import type { RecoveryView } from "../../domain/standby-view";
-import type { DeletionView, EventListView, PreflightView, SourceView } from "../../domain/view";
+import { countOf, someNames } from "../../domain/format";
+import type { DeletionView, EventListView, PreflightView, SourceView, WaitView } from "../../domain/view";
 import { sourceRoute } from "./api";
-import {
-  addDefinitionOptions,
-  CONNECTION_HELP,
-  connectionOption,
-  connectionsFrom,
-  definitionFrom,
-  type Options,
-} from "./definition-options";
+import { addDefinitionOptions, definitionFrom, type Options } from "./definition-options";
 import { EXIT, usageFailure, type ExitCode } from "./failure";
 import { awaitCatchUp, watch } from "./follow";
 import { checkLines, isCopying, isHealthy, listLines, statusLines } from "./source-lines";
-import { columns, indented, shortTime, toned, type Line } from "./text";
+import { columns, shortTime, toned, type Line } from "./text";
 import { action, addVerb, parseCount, timeoutOption, type Client } from "./verb";
 
 export interface WaitOptions {
@@ -79,17 +71,6 @@ export function addSourceVerbs(program: Command): void {
     .option("--limit <count>", "how many of the newest", parseCount, 30)
     .action(action(showEvents));
 
-  addVerb(program, "recover <source>", "go on after a failover or a lost slot", [
-    "tidemark recover shop --dry-run",
-    "tidemark recover shop --upstream env:NEW_PRIMARY_URL --primary none",
-  ])
-    .addOption(connectionOption("upstream"))
-    .addOption(connectionOption("primary"))
-    .option("--dry-run", "only say whether it would continue or copy again")
-    .option("-y, --yes", "do not ask before copying every table again")
-    .addHelpText("after", CONNECTION_HELP)
-    .action(action(recoverSource));
-
   addVerb(program, "delete <source>", "delete a source, its slots and its publications; the copied tables stay", [
     "tidemark delete shop",
     "tidemark delete shop --yes --force",
@@ -133,8 +114,11 @@ export async function reportCopy(
     client.terminal.result(source, [`Follow the copy with: tidemark status ${source.name}`]);
     return;
   }
-  const { offset } = await awaitCatchUp(client, source.name, { tables }, timeout);
-  client.terminal.result(await client.api.get(sourceRoute(source.name)), [`Caught up to ${offset}.`]);
+  const answer = await awaitCatchUp(client, source.name, { tables }, timeout);
+  client.terminal.result(await client.api.get(sourceRoute(source.name)), [
+    `Caught up to ${answer.offset}.`,
+    ...reservationLines(answer),
+  ]);
 }
 
 async function showStatus(
@@ -165,7 +149,9 @@ async function updateSource({ api, terminal }: Client, name: string, options: Op
 
 async function setRunning({ api, terminal }: Client, name: string, verb: "pause" | "resume"): Promise<void> {
   terminal.result(await api.send("POST", sourceRoute(name, `/${verb}`)), [
-    verb === "pause" ? `Paused ${name}. The upstream keeps its WAL until it is resumed.` : `Resumed ${name}.`,
+    verb === "pause"
+      ? `Paused ${name}. The upstream keeps its WAL until it is resumed, up to wal_bytes_max.`
+      : `Resumed ${name}.`,
   ]);
 }
 
@@ -177,7 +163,10 @@ async function waitForSource(
 ): Promise<void> {
   const request = { ...(tables.length > 0 && { tables }), ...(options.primary && { relative_to: "primary" as const }) };
   const answer = await awaitCatchUp(client, name, request, options.timeout);
-  client.terminal.result(answer, [`Caught up to ${answer.offset} of the ${answer.relative_to}.`]);
+  client.terminal.result(answer, [
+    `Caught up to ${answer.offset} of the ${answer.relative_to}.`,
+    ...reservationLines(answer),
+  ]);
 }
 
 async function showEvents({ api, terminal }: Client, name: string, { limit }: { limit: number }): Promise<void> {
@@ -195,25 +184,6 @@ async function showEvents({ api, terminal }: Client, name: string, { limit }: { 
   terminal.result(answer, columns(["TIME", "LEVEL", "BY", "TABLE", "EVENT"], rows));
 }
 
-async function recoverSource(
-  { api, terminal }: Client,
-  name: string,
-  options: Options & { yes?: boolean },
-): Promise<void> {
-  const connections = await connectionsFrom(options, terminal);
-  const recover = (how: object): Promise<RecoveryView> =>
-    api.send("POST", sourceRoute(name, "/recover"), { ...connections, ...how });
-  const plan = await recover({ dry_run: true });
-  const outcome = plan.method === "continue" ? "continue with no copy" : "copy every table again";
-  if (options.dryRun) {
-    terminal.result(plan, [`${name} would ${outcome}.`, ...indented(plan.reason)]);
-    return;
-  }
-  if (plan.method === "resnapshot") await terminal.confirm(`${plan.reason} So ${name} must ${outcome}.`, options.yes);
-  const done = await recover({ expected_method: plan.method });
-  terminal.result(done, [`${name} will ${outcome}.`, ...indented(done.reason), ...leftLines(done.left)]);
-}
-
 async function deleteSource(
   { api, terminal }: Client,
   name: string,
@@ -223,9 +193,18 @@ async function deleteSource(
   await api.get(sourceRoute(name));
   await terminal.confirm(`This ends the replication of ${name} for good. The copied tables stay.`, yes);
   const answer = await api.send<DeletionView>("DELETE", sourceRoute(name, force ? "?force=true" : ""));
-  terminal.result(answer, [`Deleted ${name}.`, ...leftLines(answer.left)]);
+  terminal.result(answer, [
+    `Deleted ${name}.`,
+    ...leftLines(answer.left),
+    ...(answer.saved_rows ?? []).map(({ name }) => `Saved rows stay in the destination: ${name}`),
+  ]);
 }
 
-function leftLines(left: string[]): Line[] {
+export function leftLines(left: string[]): Line[] {
   return left.map((remains) => [toned("yellow", "Left, to remove by hand: "), remains]);
+}
+
+function reservationLines({ inserts_only }: WaitView): Line[] {
+  if (inserts_only.length === 0) return [];
+  return [[toned("yellow", "Inserts only, with no updates and deletes: "), someNames(inserts_only)]];
 }

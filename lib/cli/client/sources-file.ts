@@ -89,9 +89,9 @@ class SourcesReader {
       if (!schema)
         this.fault(at, unknownField(field), `The fields of a source are: ${Object.keys(FIELDS).join(", ")}.`);
       // An empty `tables` is more likely a list that was commented out than a wish for every table.
-      else if (given !== null || field === "tables") {
+      else if (field === "tables" || (given === null ? schema.safeParse(null).success : given !== undefined)) {
         const unset: { variable: string; at: Path }[] = [];
-        definition[field] = typed(schema, this.fill(given, at, unset, FIELD_DEPTH_MAX));
+        definition[field] = typed(schema, this.fill(given ?? null, at, unset, FIELD_DEPTH_MAX));
         if (unset[0] && this.allowsUnset && URL_FIELDS.includes(field)) {
           kept.push({ field, variable: unset[0].variable, line: this.yaml.lineOf(at) });
           definition[field] = undefined;
@@ -165,6 +165,8 @@ function explain(field: string, value: unknown, issue: z.core.$ZodIssue): [cause
       "tables is not a choice of tables.",
       "Write all, a list such as [orders, sales.lines], or {schemas: [sales]}.",
     ];
+  if (field === "wal_bytes_max" && issue.code === "invalid_union")
+    return ["wal_bytes_max is not a limit.", "Write bytes as digits alone, auto, or null for no limit."];
   if (issue.code === "invalid_value")
     return [`${field} has a value that it does not take.`, `For ${field}, write one of: ${issue.values.join(", ")}.`];
   if (issue.code === "invalid_type" && issue.expected === "number")

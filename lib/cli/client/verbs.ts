@@ -3,6 +3,7 @@ import { addCompletion } from "./completion";
 import { EXIT_CODES_HELP } from "./failure";
 import { addFileVerbs } from "./file-verbs";
 import { addJobVerbs } from "./job-verbs";
+import { addRecoveryVerbs } from "./recovery-verbs";
 import { addSourceVerbs } from "./source-verbs";
 import { addTableVerbs } from "./table-verbs";
 import { addTokenVerbs } from "./token-verbs";
@@ -20,6 +21,7 @@ export function addClientVerbs(program: Command, environment: Environment): void
   program.showHelpAfterError("Add --help for the usage and examples.");
   program.configureHelp({ subcommandTerm: (command) => command.name() });
   addSourceVerbs(program.commandsGroup("Sources:"));
+  addRecoveryVerbs(program);
   addTableVerbs(program.commandsGroup("Tables:"));
   addJobVerbs(program.commandsGroup("Jobs:"));
   addFileVerbs(program.commandsGroup("Sources as a file:"), environment);

@@ -30,7 +30,7 @@ export interface Fault {
 }
 
 export interface YamlFile {
-  /** Every scalar is text or null, so that a name such as `007` or `1.10` stays as it was typed. */
+  /** Every scalar is text, null or, left blank, undefined, so that a name such as `007` or `1.10` stays as it was typed. */
   value: unknown;
   lineOf(path: Path): number;
 }
@@ -123,6 +123,7 @@ export function parseYaml(file: string, bytes: Uint8Array): YamlFile {
       if (isAlias(node) && !anchors.has(node.source))
         throw fail(offset, "A value starts with *, but names no anchor above it.", QUOTE);
       anchors.add(node.anchor);
+      if (isScalar(node) && node.value === null && node.source === "") node.value = undefined;
       if (isScalar(node) && String(node.value).includes("\uFFFD"))
         throw fail(offset, "A value has a character that is not in UTF-8.", "Save the file as UTF-8.");
     },

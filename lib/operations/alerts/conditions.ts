@@ -20,6 +20,8 @@ export interface WatchedSource {
   status: SourceStatus;
   error: Problem | null;
   progress: StoredProgress | null;
+  /** What its `wal_bytes_max` comes to. */
+  walBytesMax: number | null;
   /** Those that are not simply streaming. */
   unsettledExports: readonly StoredExport[];
   /** The exports whose last comparison did not find them equal. */
@@ -41,6 +43,7 @@ type Condition = (source: WatchedSource, limits: AlertLimits, open: readonly Ale
 const CLEARS_BELOW_SHARE = 0.8;
 /** Of `max_slot_wal_keep_size`, past which the slot is lost and an alert comes too late. */
 const SLOT_BOUND_SHARE = 0.8;
+const WAL_LIMIT_SHARE = 0.5;
 
 function ofSource(trouble: string | false, isUndecided: boolean, graceSeconds = 0): Reading {
   return { trouble: new Map(trouble ? [["", trouble]] : []), graceSeconds, isUndecided: () => isUndecided };
@@ -97,14 +100,19 @@ const lag: Condition = ({ status, progress, unsettledExports }, { lag_seconds: l
   );
 };
 
-const retainedWal: Condition = ({ progress }, { retained_wal_bytes: chosenLimit }) => {
+const retainedWal: Condition = ({ progress, walBytesMax }, { retained_wal_bytes: chosenLimit }) => {
   if (chosenLimit === null) return null;
   const { retained_wal_bytes: bytes = null, retained_wal_bytes_max: bound = null } = progress?.upstream ?? {};
   if (bytes === null) return ofSource(false, true);
-  const limit = Math.min(chosenLimit, (bound ?? Infinity) * SLOT_BOUND_SHARE);
+  const limit = Math.min(
+    chosenLimit,
+    (bound ?? Infinity) * SLOT_BOUND_SHARE,
+    (walBytesMax ?? Infinity) * WAL_LIMIT_SHARE,
+  );
   const danger = bound === null ? "Nothing bounds it in the upstream." : `The slot is lost at ${formatBytes(bound)}.`;
+  const own = walBytesMax === null ? "" : ` The source's wal_bytes_max is ${formatBytes(walBytesMax)}.`;
   return ofSource(
-    bytes > limit && `Its slot keeps ${formatBytes(bytes)}. The limit is ${formatBytes(limit)}. ${danger}`,
+    bytes > limit && `Its slot keeps ${formatBytes(bytes)}. The limit is ${formatBytes(limit)}. ${danger}${own}`,
     bytes > limit * CLEARS_BELOW_SHARE,
   );
 };

@@ -1,4 +1,5 @@
 import type { WebhookMessage } from "../../domain/alerts";
+import { walBytesMaxOf } from "../../domain/wal-limit";
 import { lockAlerts, readAlertLimits, readAlerts, readUnequalTables, replaceAlerts } from "../../store/alerts";
 import { readExports } from "../../store/exports";
 import { readSources, type SourceRow } from "../../store/sources";
@@ -33,6 +34,7 @@ async function readWatchedSource(db: Database, source: SourceRow): Promise<Watch
     name,
     ...conditionOf(source),
     progress,
+    walBytesMax: walBytesMaxOf(source.definition, progress?.upstream),
     unsettledExports: await readExports(db, id, { settled: false }),
     unequalTables: unequal.filter(({ table }) => current.has(table)),
   };

@@ -10,10 +10,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { Store } from "../../store/store";
 import { readWebhooks } from "../../store/webhooks";
+import { StoppedSources } from "../stopped/stopped-sources";
 import { deliverDue } from "./deliver";
 import { evaluateAlerts } from "./evaluate";
 import { POST_TIMEOUT_SECONDS } from "./post";
-import { UnattendedSlots } from "./unattended-slots";
 
 const PAUSE_MS = 1000;
 const PAUSE_MS_MAX = 30_000;
@@ -26,7 +26,7 @@ const STOP_TIMEOUT_MS = (POST_TIMEOUT_SECONDS + 1) * 1000;
 export function runAlerts(store: Store, log: Logger): () => Promise<void> {
   const stopping = new AbortController();
   const stop = stopping.signal;
-  const slots = new UnattendedSlots(store);
+  const stopped = new StoppedSources(store);
   /** By webhook, so that a slow one holds no other back. */
   const deliveries = new Map<string, Promise<void>>();
 
@@ -60,7 +60,7 @@ export function runAlerts(store: Store, log: Logger): () => Promise<void> {
   }
 
   void repeat("look for alerts", evaluateAndDeliver);
-  void repeat("measure the WAL that stopped sources keep", () => slots.measureDue(stop));
+  void repeat("look after stopped sources", () => stopped.visitDue(stop));
 
   return async () => {
     stopping.abort();

@@ -18,7 +18,11 @@ export function getSourceChanges(store: Store, name: string, cursor: string): Pr
   return store.read(async (db) => {
     const source = await findSource(db, name);
     const jobs = await readRecentRefreshes(db, source.id);
-    const details = { definition: source.definition, jobs: jobs.map((job) => jobView(job, name)) };
+    const details = {
+      definition: source.definition,
+      saved_rows: source.savedRows,
+      jobs: jobs.map((job) => jobView(job, name)),
+    };
     const refreshing = tablesBeingRefreshed(jobs);
     const announced = outstanding(source);
     const { digest, revision } = await readExportsVersion(db, source.id);

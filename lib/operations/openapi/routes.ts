@@ -20,6 +20,7 @@ import { requestSchema as approvalRequest } from "../approve-schema-change";
 import { requestSchema as connectedRequest } from "../connected-tables";
 import { requestSchema as cutoverRequest } from "../cut-over-source";
 import { requestSchema as deletionQuery } from "../delete-source";
+import { requestSchema as discardRequest } from "../discard-saved-rows";
 import { requestSchema as historyQuery } from "../get-history";
 import { requestSchema as eventsQuery } from "../list-events";
 import { querySchema as sequencesQuery } from "../list-sequences";
@@ -208,6 +209,12 @@ const ROUTES: Record<string, Record<string, Route>> = {
       summary: "Go on after a failover or a lost slot",
       body: recoveryRequest,
       answer: recoveryViewSchema,
+    },
+    "POST /sources/{name}/saved-rows/discard": {
+      id: "discardSavedRows",
+      summary: "Drop tables of rows that a recovery saved",
+      body: discardRequest,
+      answer: source,
     },
     "GET /sources/{name}/horizons": {
       id: "getHorizons",

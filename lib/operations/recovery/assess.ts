@@ -5,7 +5,7 @@ import type { UpstreamIdentity } from "../../domain/assignment";
 import type { Definition } from "../../domain/definition";
 import { workerApplicationName } from "../../domain/names";
 import { Refusal, messageOf } from "../../domain/problem";
-import type { RecoveryDecision } from "../../domain/standby-view";
+import type { OtherUpstream, RecoveryDecision } from "../../domain/standby-view";
 import { forkPoint, isSameBranch } from "../../domain/timeline";
 import type { DefinitionView, PreflightCheck } from "../../domain/view";
 import { endSessionsOf } from "../../postgres/sessions";
@@ -23,7 +23,8 @@ import { checkPrimaryAddress, checkStandbyDefinition, resolveHorizonGuard } from
 import { checkUpstreamSettings, probeReplication } from "../preflight/upstream-server";
 import { checkVersion } from "../preflight/versions";
 import { Servers, type Server } from "../support/servers";
-import { confirmRecovery, decideRecovery, furthestOf, type Evidence } from "./decide";
+import { confirmRecovery, decideRecovery, furthestOf, mayLackCommits, type Evidence } from "./decide";
+import { describeOtherUpstream, describeRows } from "./other-upstream";
 
 export type NewAddresses = Partial<Pick<Definition, "upstream_url" | "primary_url">>;
 
@@ -35,6 +36,10 @@ export interface Assessment extends RecoveryDecision {
   /** Tells the upstream's database from every other, under any address. */
   upstreamKey: string;
   storedGeneration: number;
+  otherUpstream: OtherUpstream | null;
+  /** The database of this server, other than the upstream's, in which the source still has its slot. */
+  formerDatabase: string | null;
+  savesRows: boolean;
   /** The tables whose copies the destination has on record. */
   recordedExportIds: Set<string>;
 }
@@ -54,12 +59,43 @@ async function adaptToRole(source: SourceRow, definition: Definition, upstream: 
   return { ...definition, horizon_guard: await resolveHorizonGuard(upstream, { ...definition, horizon_guard: null }) };
 }
 
+/** Tells whether the upstream is another database of the cluster that was replicated, and where the source's slot then is. */
+async function findFormerDatabase(
+  source: SourceRow,
+  upstream: Server,
+  identity: UpstreamIdentity,
+): Promise<{ isOtherDatabase: boolean; formerDatabase: string | null }> {
+  const recorded = source.upstreamIdentity ?? identity;
+  const [slot] = await upstream.connection.rows<{ oid: number; database: string }>(
+    "SELECT datoid AS oid, database FROM pg_replication_slots WHERE slot_name = $1 AND datoid IS NOT NULL",
+    [source.slot],
+  );
+  const replicated = recorded.databaseOid ?? slot?.oid;
+  const isOtherDatabase =
+    recorded.systemIdentifier === identity.systemIdentifier &&
+    (replicated
+      ? replicated !== identity.databaseOid
+      : source.definition.upstream.database !== upstream.endpoint.database);
+  return { isOtherDatabase, formerDatabase: isOtherDatabase && slot && slot.oid === replicated ? slot.database : null };
+}
+
+function otherDatabase(source: SourceRow, other: OtherUpstream): Refusal {
+  const { database } = source.definition.upstream;
+  const what = database === other.database ? "another that now has its name" : `not ${other.database}`;
+  return conflict(
+    "other_database",
+    `The source replicated the database ${database} of this cluster, ${what}. ${describeRows(other)}`,
+    "Correct the address. To replace the copy with this database's rows, ask again with other_database.",
+  );
+}
+
 async function gather(
   source: SourceRow,
   definition: Definition,
   { connection }: Server,
   identity: UpstreamIdentity,
   destination: Server,
+  isOtherDatabase: boolean,
 ): Promise<Evidence> {
   const { progress } = source;
   // A walsender may outlive its worker for a while, and would pass for one that is proving the slot.
@@ -72,6 +108,7 @@ async function gather(
     destination: stored,
     upstream: {
       identity,
+      isOtherDatabase,
       slot,
       position: (await readPosition(connection)).position,
       isSameRun: (await readStartTime(connection)) === progress?.upstream.started_at,
@@ -81,7 +118,12 @@ async function gather(
 }
 
 /** Refuses while waiting may spare the copy, or while the slot is not the source's to use or drop. */
-async function refuseIfUnready(source: SourceRow, upstream: Server, evidence: Evidence): Promise<void> {
+async function refuseIfUnready(
+  source: SourceRow,
+  upstream: Server,
+  evidence: Evidence,
+  isSlotElsewhere: boolean,
+): Promise<void> {
   const { identity, slot, position } = evidence.upstream;
   const recorded = source.upstreamIdentity ?? identity;
   const isSameCluster = recorded.systemIdentifier === identity.systemIdentifier;
@@ -91,7 +133,7 @@ async function refuseIfUnready(source: SourceRow, upstream: Server, evidence: Ev
   // The process that synchronizes a standby's copy of the slot holds it for a moment in each round.
   const isStandbysCopy = upstream.isStandby && slot?.isSynced === true;
   const isAnothers = !isStandbysCopy && slot?.reader != null && slot.reader !== workerApplicationName(source.id);
-  if (isAnothers || (isNameInUse > 0 && !(slot && isSameCluster)))
+  if (isAnothers || (isNameInUse > 0 && !isSlotElsewhere && !(slot && isSameCluster)))
     throw conflict(
       "slot_in_use",
       `The upstream has a slot named ${source.slot} that ${isAnothers ? "another program is reading" : "is not this source's"}.`,
@@ -158,7 +200,15 @@ async function checkPrimary(
   return { checks, primary };
 }
 
-export function assessRecovery(source: SourceRow, before: Definition, addresses: NewAddresses): Promise<Assessment> {
+export interface RecoveryOrder {
+  addresses: NewAddresses;
+  allowsOtherDatabase: boolean;
+  /** The source's, by name. */
+  tables: ReadonlySet<string>;
+}
+
+export function assessRecovery(source: SourceRow, before: Definition, order: RecoveryOrder): Promise<Assessment> {
+  const { addresses, tables } = order;
   const asked = { ...before, ...addresses };
   return Servers.using(asked, async (servers) => {
     const [upstream, destination] = await Promise.all([servers.open("upstream"), servers.open("destination")]);
@@ -172,8 +222,14 @@ export function assessRecovery(source: SourceRow, before: Definition, addresses:
     ]);
     if (!identity) throw new Error("the upstream has no identity, yet no check failed");
 
-    const evidence = await gather(source, definition, upstream, identity, destination);
-    await refuseIfUnready(source, upstream, evidence);
+    const { isOtherDatabase, formerDatabase } = await findFormerDatabase(source, upstream, identity);
+    const isOtherCluster = (source.upstreamIdentity ?? identity).systemIdentifier !== identity.systemIdentifier;
+    const kind = isOtherCluster ? "cluster" : isOtherDatabase && "database";
+    const otherUpstream = kind ? await describeOtherUpstream(kind, upstream, destination, tables) : null;
+    if (otherUpstream && isOtherDatabase && !order.allowsOtherDatabase) throw otherDatabase(source, otherUpstream);
+
+    const evidence = await gather(source, definition, upstream, identity, destination, isOtherDatabase);
+    await refuseIfUnready(source, upstream, evidence, formerDatabase !== null);
     if (upstream.isStandby) refuseOnError([checkStandbyDefinition(definition)]);
     refuseIfUnpublished(definition, evidence);
     const decision = await decide(source, upstream, evidence);
@@ -183,9 +239,17 @@ export function assessRecovery(source: SourceRow, before: Definition, addresses:
     const reached = needsPrimary ? await checkPrimary(servers, upstream, identity) : null;
     refuseOnError(reached?.checks ?? []);
 
+    // The slot was to prove that the histories are one, and has not.
+    const isUnproven = decideRecovery(evidence).method === "continue";
+    // An earlier recovery's refreshes have not been ordered yet.
+    const hasYetToSave = source.savesRows && (evidence.destination?.generation ?? 0) < source.generation;
     const owned = await listOwnedTables(destination.connection);
     return {
-      ...decision,
+      method: decision.method,
+      reason: otherUpstream ? `${decision.reason} ${describeRows(otherUpstream)}` : decision.reason,
+      otherUpstream,
+      formerDatabase,
+      savesRows: decision.method === "resnapshot" && (isUnproven || hasYetToSave || mayLackCommits(evidence)),
       definition,
       view: withoutUrls(definition, {
         upstream: upstream.endpoint,

@@ -25,6 +25,8 @@ export interface Evidence {
   destination: RecordedProgress | null;
   upstream: {
     identity: UpstreamIdentity;
+    /** Of the same cluster as the one that was replicated. */
+    isOtherDatabase: boolean;
     /** It has been running since the worker last reported from it. */
     isSameRun: boolean;
     position: Lsn;
@@ -70,6 +72,7 @@ export function decideRecovery(evidence: Evidence): Provisional {
   const recorded = source.upstreamIdentity ?? identity;
   if (recorded.systemIdentifier !== identity.systemIdentifier)
     return resnapshot("The upstream is another cluster, where the source's positions mean nothing.");
+  if (upstream.isOtherDatabase) return resnapshot("The upstream is another database than the one that was replicated.");
   if (source.lastReported && (!stored || isRewound(evidence, stored)))
     return resnapshot("The destination is behind what it had reported: it was restored, or has lost its records.");
   if (!stored || stored.generation < source.generation)
@@ -112,4 +115,17 @@ export function confirmRecovery({ method, reason, awaited = null }: Provisional,
       ? `The destination holds a commit, at ${formatLsn(awaited.commitLsn)}, that the upstream never had or has lost.`
       : `The upstream has a commit at ${formatLsn(sent?.commitLsn ?? 0n)}, which the destination has passed without seeing it.`,
   );
+}
+
+/** For a new copy. True unless the upstream provably has every commit that the destination holds. */
+export function mayLackCommits({ source, destination: stored, upstream }: Evidence): boolean {
+  const { identity, slot } = upstream;
+  const recorded = source.upstreamIdentity ?? identity;
+  const isSameDatabase = recorded.systemIdentifier === identity.systemIdentifier && !upstream.isOtherDatabase;
+  if (!isSameDatabase || (!recorded.databaseOid && !slot) || source.error?.code === "upstream_replaced") return true;
+  const fork = forkPoint(recorded, identity);
+  const furthest = stored ? furthestOf(stored) : parseLsn(source.lastReported?.offset ?? "0/0");
+  if (upstream.position < furthest || (fork === null && !isSameBranch(recorded, identity))) return true;
+  // A server that has been stopped may have been restored meanwhile, and have written past the destination since.
+  return !upstream.isSameRun && (fork === null || fork < furthest);
 }

@@ -1,5 +1,13 @@
+import { Refusal } from "../../domain/problem";
 import { readExports } from "../../store/exports";
-import { isWorkerAlive, isWorkerWanted, readSourceState, type SourceRow } from "../../store/sources";
+import {
+  changeSource,
+  isWorkerAlive,
+  isWorkerWanted,
+  readSourceState,
+  relaunch,
+  type SourceRow,
+} from "../../store/sources";
 import type { Store } from "../../store/store";
 import { findSource } from "./find-source";
 import { pollUntil } from "./poll";
@@ -12,6 +20,26 @@ export function awaitWorkerStop(store: Store, sourceId: string): Promise<boolean
     const source = await store.read((db) => readSourceState(db, sourceId));
     return !source || !isWorkerAlive(source);
   });
+}
+
+/**
+ * For a caller that holds the source's lock. A worker that ran on could store positions that were not judged, or report over
+ * what `work` writes. `work` must set the source's intent.
+ */
+export async function whileStopped<Result>(
+  store: Store,
+  source: SourceRow,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  const isWanted = isWorkerWanted(source);
+  if (isWanted) await store.write((db) => changeSource(db, source.id, { intent: "recover" }));
+  try {
+    if (await awaitWorkerStop(store, source.id)) return await work();
+    throw new Refusal(409, { code: "busy", message: "The source's worker has not stopped.", hint: "Try again." });
+  } catch (error) {
+    if (isWanted) await store.write((db) => changeSource(db, source.id, { ...relaunch(), intent: "run" }));
+    throw error;
+  }
 }
 
 /** Waits, within a bound, until the worker that ran the source `before` a relaunch has ended. */

@@ -32,8 +32,16 @@ export function choicesAfterAdding(
   return next;
 }
 
-export function choicesAfterRemoving(choices: TableChoices, names: readonly string[], revision: number): TableChoices {
-  return { ...choices, ...Object.fromEntries(names.map((name) => [name, { chosen: false, revision }])) };
+/** `oids` are the upstream's, by name, where they are known. */
+export function choicesAfterRemoving(
+  choices: TableChoices,
+  oids: ReadonlyMap<string, number | undefined>,
+  revision: number,
+): TableChoices {
+  return {
+    ...choices,
+    ...Object.fromEntries([...oids].map(([name, oid]) => [name, { chosen: false, revision, oid }])),
+  };
 }
 
 /** For a new `tables`, which picks `wanted` and overrules every earlier request. */

@@ -63,6 +63,8 @@ function pendingExport(table: string): StoredExport {
     warnings: [],
     refreshing: false,
     append_only: false,
+    keeps_rows: false,
+    upstream_oid: null,
     position: NO_POSITION,
     offset_regressions: 0,
     snapshot_records_known: 0,

@@ -1,5 +1,5 @@
 import type { TableSummary } from "../../catalog/types";
-import { chooseTables, type ChosenTable } from "../../domain/selection";
+import type { ChosenTable } from "../../domain/selection";
 import type { SourceRow } from "../../store/sources";
 import type { Store } from "../../store/store";
 import { readCurrentExports } from "./current-exports";
@@ -12,7 +12,7 @@ export async function readPresentTables(
   catalog: UpstreamTables,
 ): Promise<ChosenTable<TableSummary>[]> {
   const { definition, tableChoices } = source;
-  const chosen = chooseTables(catalog.candidates, definition, tableChoices);
+  const chosen = catalog.chosenBy(definition, tableChoices);
   const exports = await store.read((db) => readCurrentExports(db, source));
   const renamed = new Set(exports.filter(({ status }) => status !== "dropped").map(({ table }) => table));
   for (const { table } of chosen) renamed.delete(table.sqlName);

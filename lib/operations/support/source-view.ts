@@ -1,8 +1,10 @@
 import type { SourceHead } from "../../domain/dashboard-view";
 import type { JobKind } from "../../domain/job";
+import { savedRowsWarnings } from "../../domain/saved-rows";
 import { byTableName } from "../../domain/table-order";
 import { snapshotOf, tallyTables } from "../../domain/tally";
 import type { JobView, SourceView, WorkerStatus } from "../../domain/view";
+import { walBytesMaxOf } from "../../domain/wal-limit";
 import { withPosition } from "../../store/exports";
 import { readRecentRefreshes, type JobRow } from "../../store/jobs";
 import { isWorkerAlive, type SourceRow, type SourceState } from "../../store/sources";
@@ -23,6 +25,7 @@ export async function readSourceView(db: Database, source: SourceRow): Promise<S
     ...snapshots,
     snapshot_committed: source.progress !== null && snapshots.snapshot_committed,
     definition: source.definition,
+    saved_rows: source.savedRows,
     exports: exports.sort(byTableName).map((entry) => ({
       ...withPosition(entry, head),
       refreshing: entry.refreshing || refreshing.has(entry.table),
@@ -45,7 +48,7 @@ export function headOf(source: SourceRow): SourceHead {
     name: source.name,
     created_at: source.createdAt.toISOString(),
     ...conditionOf(source),
-    warnings: source.warnings,
+    warnings: [...source.warnings, ...savedRowsWarnings(source.savedRows)],
     generation: source.generation,
     ...figures,
     offset_regressions: source.offsetRegressions,
@@ -58,6 +61,7 @@ export function headOf(source: SourceRow): SourceHead {
       retained_wal_bytes_max: null,
       replica: null,
       ...upstream,
+      wal_bytes_max: walBytesMaxOf(source.definition, upstream),
     },
     worker: {
       status: workerStatus,

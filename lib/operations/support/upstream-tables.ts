@@ -1,9 +1,15 @@
 import { readPublication } from "../../catalog/publication";
 import { listTables, parseTableNames } from "../../catalog/tables";
 import type { Publication, TableSummary } from "../../catalog/types";
-import type { TableSelection } from "../../domain/definition";
+import type { Definition, TableSelection } from "../../domain/definition";
 import { Refusal } from "../../domain/problem";
-import type { SelectableTable } from "../../domain/selection";
+import {
+  chooseTables,
+  followRenames,
+  type ChosenTable,
+  type SelectableTable,
+  type TableChoices,
+} from "../../domain/selection";
 import type { Connection } from "../../postgres/connection";
 import { listOf } from "./wording";
 
@@ -40,6 +46,13 @@ export class UpstreamTables {
 
   find(name: string): TableSummary | undefined {
     return this.byName.get(name);
+  }
+
+  chosenBy(
+    definition: Pick<Definition, "tables" | "existing_rows">,
+    choices: TableChoices,
+  ): ChosenTable<TableSummary>[] {
+    return chooseTables(this.candidates, definition, followRenames(choices, this.all));
   }
 
   /** The candidates that a name stands for: the table itself, or the leaves of a partitioned one. */

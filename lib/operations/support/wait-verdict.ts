@@ -4,6 +4,9 @@ import { withPosition } from "../../store/exports";
 import type { StoredExport, StoredProgress } from "../../store/schema";
 import { listOf } from "./wording";
 
+/** Causes that stand until the user acts, unless the table is being refreshed. */
+const HELD_FOR_THE_USER = new Set<string | undefined>(["schema_changed", "publication_changed", "replication_loop"]);
+
 export interface WaitState {
   position: Lsn;
   progress: StoredProgress;
@@ -20,7 +23,7 @@ export function stillAwaited({ position, progress, exports, refreshing }: WaitSt
     const { table, status, error, ...entry } = withPosition(stored, progress);
     if (status === "dropped" || behind.has(table)) continue;
     if (entry.refreshing) behind.set(table, error ? `refreshing: ${error.message}` : "refreshing");
-    else if (status === "failed" || (status === "held" && error?.code === "schema_changed"))
+    else if (status === "failed" || (status === "held" && HELD_FOR_THE_USER.has(error?.code)))
       throw new Refusal(409, {
         code: `table_${status}`,
         message: `${table} ${status === "held" ? "is held" : "has failed"}${error ? ` (${error.code}): ${error.message}` : "."}`,

@@ -1,6 +1,6 @@
 import type { TableDefinition } from "../../catalog/definition";
 import type { Problem } from "../../domain/problem";
-import { databaseErrorOf } from "../../postgres/sqlstate";
+import { databaseErrorOf, isUniquenessConflict } from "../../postgres/sqlstate";
 import { judgeTableError } from "../errors";
 import type { Export } from "../export";
 import { baselineOf } from "../fitting";
@@ -29,6 +29,12 @@ export async function explainRefusal(session: Session, table: Export, error: unk
   const { problem } = judgeTableError(error);
   if (problem.code !== "constraint_violated" && problem.code !== "value_rejected") return problem;
   const baseline = baselineOf(table);
+  if (baseline.appendOnly && !table.record.keepsRows && isUniquenessConflict(error))
+    return {
+      code: "incomplete_change",
+      message: "A row of this append-only table is in the way of a new one, so the upstream has updated or deleted it.",
+      hint: "Tidemark refreshes the table.",
+    };
   const shape = (await readShapesOf(session, [table])).get(table.record.relationOid);
   if (!shape) return problem;
   const hasChanged = shape.definitionDigest !== baseline.shape.definitionDigest;

@@ -7,7 +7,7 @@ import type { TableShape } from "../../catalog/types";
 import type { Baseline, ExportRecord } from "../../destination/export-record";
 import { chunksOf } from "../../domain/chunks";
 import type { Problem } from "../../domain/problem";
-import { isSameMembership, readPublished, type Published } from "../../upstream/publications";
+import { isSameMembership, mayHaveBeenUnlogged, readPublished, type Published } from "../../upstream/publications";
 import { Stopped, schemaChanged } from "../errors";
 import type { Export } from "../export";
 import { baselineOf } from "../fitting";
@@ -37,12 +37,20 @@ function shapeProblem(baseline: Baseline, shape: TableShape | undefined): Proble
     : null;
 }
 
-function membershipProblem(baseline: Baseline, published: Published): Problem | null {
-  if (isSameMembership(baseline.membership, published.members.get(baseline.shape.oid))) return null;
+function membershipProblem(baseline: Baseline, shape: TableShape, published: Published): Problem | null {
+  const membership = published.members.get(baseline.shape.oid);
+  if (!isSameMembership(baseline.membership, membership))
+    return {
+      code: "publication_changed",
+      message:
+        "The table was taken out of its publication, or is now published differently, so changes may be missing.",
+      hint: "A refresh repairs it. With a publication of your own, the table must be in it.",
+    };
+  if (!mayHaveBeenUnlogged(baseline.shape, shape, membership)) return null;
   return {
     code: "publication_changed",
-    message: "The table was taken out of its publication, or is now published differently, so changes may be missing.",
-    hint: "A refresh repairs it. With a publication of your own, the table must be in it.",
+    message: "The table was rewritten, as it is when it has been unlogged for a while, so changes may be missing.",
+    hint: "A refresh repairs it. A table that its publication names cannot be unlogged, and is spared this.",
   };
 }
 
@@ -101,7 +109,7 @@ async function findingsAmong(session: Session, tables: readonly Export[]): Promi
     }
     const problem =
       shapeProblem(baseline, shape) ??
-      membershipProblem(baseline, published) ??
+      membershipProblem(baseline, shape, published) ??
       (redefined.has(baseline.definition) ? changeNoticed([]) : null);
     const isSame = membership === baseline.membership && isDeepStrictEqual(shape, baseline.shape);
     return problem || !isSame ? { table, baseline, problem, shape, membership } : [];

@@ -1,59 +1,91 @@
-/** Takes out of our publications the tables that are no longer exports, and those whose writes they would break. */
-import { listTables } from "../../catalog/tables";
+/** Keeps the tables that are in our publications as they should be there, when they change or stop being exports. */
+import { isDeepStrictEqual } from "node:util";
 import type { TableSummary } from "../../catalog/types";
+import { backoffMs } from "../../domain/backoff";
 import { messageOf } from "../../domain/problem";
-import type { Connection } from "../../postgres/connection";
-import { alterPublication, readPublished, type Published } from "../../upstream/publications";
+import type { Published } from "../../upstream/publications";
+import { readOwnIdentitiesOf, readPublishingPlans } from "../../upstream/publishing";
+import { hasSteps, type PublishingPlan } from "../../upstream/publishing-plan";
 import type { Session } from "../session";
+import { Bell } from "../waiting";
 
-const RETRY_MS = 1000;
+const RETRY = { firstMs: 1000, longestMs: 5000 };
 const IDLE_MS = 3_600_000;
+const WARNING_CODE = "publishing_delayed";
 
-function findStrays(session: Session, tables: readonly TableSummary[], published: Published): [string, TableSummary][] {
-  if (!session.ownsPublications) return [];
-  const strays = session.publications.flatMap((publication, place) =>
-    tables
-      .filter(({ oid }) => published.tables[place]?.has(oid))
-      .filter(({ oid, identity }) => !session.ledger.exportOf(oid) || (place > 0 && identity === "none"))
-      .map((table): [string, TableSummary] => [publication, table]),
-  );
-  // The publication of updates first: until a table with no key has left it, the upstream's updates fail.
-  return strays.reverse();
-}
+export class PublicationUpkeep {
+  /** Names by OID. */
+  private readonly due = new Map<number, string>();
+  private readonly wakeup = new Bell();
+  private readonly awaitingRound: (() => void)[] = [];
+  private lastRound = Promise.resolve();
 
-export function hasStrayMembers(session: Session, tables: readonly TableSummary[], published: Published): boolean {
-  return findStrays(session, tables, published).length > 0;
-}
+  constructor(private readonly session: Session) {}
 
-/** Gives why some could not be removed. */
-async function removeStrays(session: Session, primary: Connection): Promise<string[]> {
-  const failures: string[] = [];
-  const strays = findStrays(session, await listTables(primary), await readPublished(primary, session.publications));
-  for (const [publication, table] of strays) {
-    if (table.identity !== "none" && session.ledger.exportOf(table.oid)) continue;
-    await alterPublication(primary, publication, "DROP", [table]).catch((error: unknown) =>
-      failures.push(`${table.sqlName}: ${messageOf(error)}`),
-    );
+  /** Resolves once all that has been found so far has been tried. */
+  get tried(): Promise<void> {
+    return this.lastRound;
   }
-  return failures;
-}
 
-export async function keepPublications(session: Session): Promise<never> {
-  const { servers, signal, worker } = session;
-  const code = "unpublish_failed";
-  for (;;) {
-    await session.publicationUpkeep.wait(worker.warnings.has(code) ? RETRY_MS : IDLE_MS, signal);
-    if (!session.ownsPublications) continue;
-    const [failure] = await servers.primaries
-      .use(signal, (primary) => removeStrays(session, primary))
-      .catch((error: unknown) => [messageOf(error)]);
+  /** Finds what is to be done and has it done, without waiting for that. A table that is not published yet is left to its copy. */
+  async review(tables: readonly TableSummary[], published: Published): Promise<void> {
+    const { ledger, servers, publisher, ownsPublications } = this.session;
+    if (!ownsPublications) return;
+    const [inInserts, inUpdates] = published.tables;
+    const isDoubtful = ({ oid, identity }: TableSummary): boolean =>
+      (inInserts?.has(oid) === true || inUpdates?.has(oid) === true) &&
+      (identity !== "key" || !inUpdates?.has(oid) || !ledger.exportOf(oid));
+    const wish = publisher.wish();
+    const { plans, list, nextList } = await servers.catalog(async (upstream) => {
+      const listed = await readOwnIdentitiesOf(upstream, wish.slot);
+      const oids = new Set([...tables.filter(isDoubtful).map(({ oid }) => oid), ...listed.keys()]);
+      return readPublishingPlans(upstream, wish, [...oids]);
+    });
+    this.describe(plans);
+
+    for (const { oid, sqlName } of plans.filter(hasSteps)) this.due.set(oid, sqlName);
+    if (!isDeepStrictEqual(list, nextList))
+      for (const oid of [...list.keys(), ...nextList.keys()])
+        if (list.get(oid) !== nextList.get(oid) && !this.due.has(oid)) this.due.set(oid, `the table with OID ${oid}`);
+    if (this.due.size === 0) return;
+    this.lastRound = new Promise((resolve) => this.awaitingRound.push(resolve));
+    this.wakeup.ring();
+  }
+
+  async run(): Promise<never> {
+    const { signal } = this.session;
+    for (let failures = 0; ; failures = this.due.size > 0 ? failures + 1 : 0) {
+      await this.wakeup.wait(failures > 0 ? backoffMs(RETRY, failures) : IDLE_MS, signal);
+      const awaiting = this.awaitingRound.splice(0);
+      if (this.due.size > 0) await this.round();
+      for (const resolve of awaiting) resolve();
+    }
+  }
+
+  private describe(plans: readonly PublishingPlan[]): void {
+    const causes = new Map(plans.map(({ oid, appendOnlyCause }) => [oid, appendOnlyCause]));
+    for (const table of this.session.ledger.exports)
+      table.appendOnlyCause = causes.get(table.record.relationOid) ?? null;
+  }
+
+  private async round(): Promise<void> {
+    const { servers, signal, worker, publisher } = this.session;
+    const names = new Map(this.due);
+    this.due.clear();
+    const oids = [...names.keys()];
+    const failures = await servers.primaries
+      .use(signal, (primary) => publisher.apply(primary, oids))
+      .catch((error: unknown) => new Map(oids.map((oid) => [oid, error])));
     signal.throwIfAborted();
-    if (failure === undefined) worker.warnings.delete(code);
-    else
-      worker.warnings.set(code, {
-        code,
-        message: `A table could not be taken out of the source's publications (${failure}).`,
-        hint: "Tidemark tries again by itself.",
+    worker.warnings.delete(WARNING_CODE);
+    for (const [oid, name] of names) {
+      if (!failures.has(oid)) continue;
+      this.due.set(oid, name);
+      worker.warnings.set(WARNING_CODE, {
+        code: WARNING_CODE,
+        message: `The replica identity or the publications of ${name} could not be changed: ${messageOf(failures.get(oid))}.`,
+        hint: "Tidemark tries again by itself. End any transaction that has the table open upstream.",
       });
+    }
   }
 }

@@ -26,7 +26,11 @@ export function reconcile<Record extends Known>(
   // An export answers to the names that it was chosen under, as well as to its present ones.
   const named = records.map((record): SelectableTable & { record: Record } => {
     const { sqlName, schema, ancestors } = tableOf(record) ?? record.chosenAs;
-    return { record, sqlName, schema, ancestors: [...ancestors, record.chosenAs, ...record.chosenAs.ancestors] };
+    // A removed table that has since taken one of those names says nothing about this one.
+    const former = [record.chosenAs, ...record.chosenAs.ancestors].filter(
+      (name) => !tableChoices[name.sqlName]?.isRenamed,
+    );
+    return { record, sqlName, schema, ancestors: [...ancestors, ...former] };
   });
   const staying = new Set(
     chooseTables(named, definition, tableChoices)

@@ -8,20 +8,19 @@ import { readApprovals } from "../../destination/approvals";
 import type { ExportRecord } from "../../destination/export-record";
 import type { Assignment } from "../../domain/assignment";
 import type { Lsn } from "../../domain/lsn";
-import { chooseTables, type ChosenTable } from "../../domain/selection";
+import { chooseTables, followRenames, type ChosenTable } from "../../domain/selection";
 import { readPosition, readPositionForWait } from "../../upstream/position";
-import { readPublished, readRewriteCounts, type Published } from "../../upstream/publications";
+import { readPublished, type Published } from "../../upstream/publications";
 import { readSlot } from "../../upstream/slots";
 import { checkPublications } from "../attach";
 import type { Export } from "../export";
 import { holding } from "../holding";
-import { derivedFromRecords } from "../ledger";
 import { runReshapes } from "../reshape/run-reshapes";
 import { sequenceFollowerOf } from "../sequences/follower";
 import type { Session } from "../session";
 import { removeExports } from "../tasks";
 import { changeNoticed, inspectTables } from "./inspect";
-import { hasStrayMembers } from "./publication-upkeep";
+import { PublicationUpkeep } from "./publication-upkeep";
 import { reconcile } from "./reconcile";
 
 const INTERVAL_MS_MIN = 1000;
@@ -31,11 +30,10 @@ const IDLE_TO_BUSY_RATIO = 20;
 /** Lengthens the longest interval, so that checks of tens of thousands do not keep a core of the upstream busy. */
 const INTERVAL_MS_MAX_PER_TABLE = 1.5;
 
-const appendOnlyTables = derivedFromRecords((exports) =>
-  exports.filter(({ record }) => record.status !== "dropped" && record.baseline?.rewriteCount != null),
-);
-
-function newRecord({ table, revision, existingRows }: ChosenTable<TableSummary>, addedAt: Lsn): ExportRecord {
+function newRecord(
+  { table, revision, existingRows, recovered }: ChosenTable<TableSummary>,
+  addedAt: Lsn,
+): ExportRecord {
   const { oid, schema, name, sqlName, ancestors } = table;
   return {
     id: randomUUID(),
@@ -51,6 +49,8 @@ function newRecord({ table, revision, existingRows }: ChosenTable<TableSummary>,
     baseline: null,
     needsRefresh: false,
     kept: false,
+    keepsRows: recovered?.keepsRows ?? false,
+    savesRows: recovered?.savesRows ?? false,
     snapshotRecords: 0,
     drift: 0,
     lastRefresh: null,
@@ -58,7 +58,7 @@ function newRecord({ table, revision, existingRows }: ChosenTable<TableSummary>,
 }
 
 function requestOf({ syncRequested, tableChoices, definition }: Assignment): unknown {
-  return [syncRequested, tableChoices, definition.tables, definition.schema_changes];
+  return [syncRequested, tableChoices, definition.tables, definition.schema_changes, definition.keyless_tables];
 }
 
 export class CatalogWatcher {
@@ -67,10 +67,21 @@ export class CatalogWatcher {
   private syncBegun: number | null = null;
   private hasRemovalsLeft = false;
 
-  constructor(private readonly session: Session) {}
+  private readonly upkeep: PublicationUpkeep;
+
+  constructor(private readonly session: Session) {
+    this.upkeep = new PublicationUpkeep(session);
+  }
 
   run(): Promise<never> {
-    return Promise.race([this.watch(), sequenceFollowerOf(this.session).run(), runReshapes(this.session)]);
+    const { session, upkeep } = this;
+    return Promise.race([
+      this.watch(),
+      upkeep.run(),
+      session.origins.run(),
+      sequenceFollowerOf(session).run(),
+      runReshapes(session),
+    ]);
   }
 
   private async watch(): Promise<never> {
@@ -83,17 +94,16 @@ export class CatalogWatcher {
       } else if (performance.now() >= this.last.atMs + this.last.intervalMs) {
         if (this.hasRemovalsLeft || (await this.hasAnythingChanged())) await this.check();
         else session.catalogChecks++;
-        await this.checkAppendOnly();
       }
     }
   }
 
   async check(): Promise<void> {
     const { session } = this;
-    const { assignment } = session.worker;
+    const asked = session.worker.assignment;
     const startedAtMs = performance.now();
-    const isSync = assignment.syncRequested !== this.syncBegun;
-    this.syncBegun = assignment.syncRequested;
+    const isSync = asked.syncRequested !== this.syncBegun;
+    this.syncBegun = asked.syncRequested;
     const polled = isSync ? sequenceFollowerOf(session).nextRound() : null;
     this.exportsChecked = session.ledger.exports;
     const transactions = await this.readTransactions();
@@ -106,22 +116,27 @@ export class CatalogWatcher {
     }));
     checkPublications(session.publications, session.publicationOids, published.oids);
     if (isSync) session.hurryTo(position);
+    const assignment = { ...asked, tableChoices: followRenames(asked.tableChoices, tables) };
+    if (!isDeepStrictEqual(assignment.tableChoices, asked.tableChoices)) session.worker.noteChoices(assignment);
     // Before anything that waits for the destination: the upstream's updates fail while a keyless table is published.
-    if (hasStrayMembers(session, tables, published)) session.publicationUpkeep.ring();
-
+    await this.upkeep.review(tables, published);
+    const exportsBefore = session.ledger.exports;
     await this.followSelection(assignment, tables, published);
+    if (session.ledger.exports !== exportsBefore) await this.upkeep.review(tables, published);
     this.describe(tables, assignment);
+    await session.origins.update();
     await this.releaseApproved(assignment);
     await inspectTables(session, session.ledger.exports);
-    if (hasStrayMembers(session, tables, published)) session.publicationUpkeep.ring();
 
     const tookMs = performance.now() - startedAtMs;
     const intervalMsMax = Math.max(INTERVAL_MS_MAX, session.ledger.size * INTERVAL_MS_MAX_PER_TABLE);
     const intervalMs = Math.min(intervalMsMax, tookMs * IDLE_TO_BUSY_RATIO);
-    this.last = { request: requestOf(assignment), transactions, version, intervalMs, atMs: performance.now() };
+    this.last = { request: requestOf(asked), transactions, version, intervalMs, atMs: performance.now() };
     session.catalogChecks++;
     // Rounds end in order, so syncs complete in order.
-    void polled?.then(() => {
+    const { tried } = this.upkeep;
+    void polled?.then(async () => {
+      await tried;
       session.syncCompleted = assignment.syncRequested;
       session.worker.reportSoon();
     });
@@ -222,21 +237,5 @@ export class CatalogWatcher {
         message: `Unlogged tables cannot be replicated, and are left out: ${names.slice(0, 10).join(", ")}${names.length > 10 ? " and more" : ""}.`,
         hint: "ALTER TABLE ... SET LOGGED makes one join.",
       });
-  }
-
-  /** Only a primary counts writes. With a publication of the user's own, leaving them out is what was asked for. */
-  private async checkAppendOnly(): Promise<void> {
-    const { ledger, servers, signal } = this.session;
-    const tables = appendOnlyTables(ledger);
-    if (tables.length === 0) return;
-    const baselines = tables.map(({ record }) => record.baseline);
-    const oids = tables.map(({ record }) => record.relationOid);
-    // A primary that is down must not stop a source that reads from its standby.
-    const counts = await servers.primaries.use(signal, (primary) => readRewriteCounts(primary, oids)).catch(() => null);
-    for (const [place, table] of tables.entries()) {
-      const { baseline, relationOid } = table.record;
-      if (counts && baseline === baselines[place])
-        table.looksStale = counts.get(relationOid) !== baseline?.rewriteCount;
-    }
   }
 }

@@ -56,13 +56,22 @@ async function freeSequences(run: CutoverRun, destination: Connection): Promise<
 
 async function announce(run: CutoverRun): Promise<void> {
   const { result } = run.list;
-  result.safe_to_switch = true;
+  // With the upstream lost, nobody can say which updates and deletes an append-only table lacks.
+  result.safe_to_switch = !result.not_carried.some(({ code }) => code === "append_only");
   result.pause_seconds =
     result.pause_started_at === null ? null : (Date.now() - Date.parse(result.pause_started_at)) / 1000;
   const pause = result.pause_seconds === null ? "" : ` Writes were paused for ${result.pause_seconds.toFixed(1)} s.`;
   await run.list.save({
     stage: "complete",
     state: { offset: result.offset },
-    events: [{ level: "info", code: "cut_over", message: `Safe to switch to the destination.${pause}` }],
+    events: [
+      result.safe_to_switch
+        ? { level: "info", code: "cut_over", message: `Safe to switch to the destination.${pause}` }
+        : {
+            level: "warning",
+            code: "cut_over",
+            message: "The destination takes writes, but its append-only tables lack updates and deletes.",
+          },
+    ],
   });
 }

@@ -1,8 +1,9 @@
 /** The steps that change the two databases but can still be given up. */
 import { syncSequencesNow } from "../sequences/sync";
 import type { Session } from "../session";
+import { appendOnlyTables, readAppendOnlyTables, watchForWrites } from "./append-only";
 import type { CutoverRun } from "./cutover-run";
-import { advanceOtherSequences, appendOnlyTables, catchUp, catchUpWithCatalog, refreshNow } from "./last-rows";
+import { advanceOtherSequences, catchUp, catchUpWithCatalog } from "./last-rows";
 import { readWriters, stopWriters, writesGoOn } from "./writers";
 
 /** Few, since the upstream's writers are waiting. */
@@ -25,7 +26,6 @@ export async function reachSeal(run: CutoverRun): Promise<void> {
 
 async function pauseAndDrain(run: CutoverRun, session: Session, signal: AbortSignal): Promise<void> {
   const { host, list } = run;
-  const { counters } = session.worker;
   const { stop_writers } = run.request;
   const refuseWriters = async (hasNewChanges: boolean): Promise<void> => {
     const writers = await readWriters(session, signal);
@@ -46,10 +46,23 @@ async function pauseAndDrain(run: CutoverRun, session: Session, signal: AbortSig
   await list.begin("drain");
   await refuseWriters(false);
   await catchUpWithCatalog(host, session, signal);
-  const changesDrained = counters.updates_staged;
-  const appendOnly = appendOnlyTables(session);
-  await Promise.all([refreshNow(session, appendOnly, signal), followSchema(run, session, signal)]);
-  list.mark("drain", "done", `Every table holds the last commit. Append-only tables refreshed: ${appendOnly.length}.`);
+  const hasBeenWritten = await watchForWrites(session, signal);
+  const refuseWrites = async (): Promise<void> => {
+    // Writers first: one that commits after this look is then seen by the stream.
+    await refuseWriters(false);
+    await catchUp(session, signal);
+    await refuseWriters(await hasBeenWritten());
+  };
+  const [keptRows] = await Promise.all([
+    readAppendOnlyTables(session, signal, refuseWrites),
+    followSchema(run, session, signal),
+  ]);
+  list.notCarried(keptRows);
+  list.mark(
+    "drain",
+    "done",
+    `Every table holds the last commit. Append-only tables read: ${appendOnlyTables(session).length}.`,
+  );
 
   await list.begin("sequences");
   await syncSequencesNow(session);
@@ -57,10 +70,7 @@ async function pauseAndDrain(run: CutoverRun, session: Session, signal: AbortSig
     const { carried } = await run.schema.plan(destination, signal);
     list.notCarried(await advanceOtherSequences(session, destination, carried, signal));
   });
-  // Writers first: one that commits after this look is then seen by the stream.
-  await refuseWriters(false);
-  await catchUp(session, signal);
-  await refuseWriters(counters.updates_staged !== changesDrained);
+  await refuseWrites();
 }
 
 /** The upstream may have run DDL since its schema was read. */

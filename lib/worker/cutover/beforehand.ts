@@ -1,11 +1,13 @@
 /** The steps that a rehearsal shares with a cutover. Writes go on meanwhile. */
 import { CUTOVER_STEPS } from "../../domain/cutover";
+import type { TableVerification } from "../../domain/verify";
 import type { Session } from "../session";
 import { liveExports } from "../verify/settle";
 import { describeVerification, verifyTables } from "../verify/verify-job";
+import { keptRowsNote, watchForWrites } from "./append-only";
 import { Blocked } from "./checklist";
 import type { CutoverRun } from "./cutover-run";
-import { appendOnlyTables, catchUp, catchUpWithCatalog, refreshNow } from "./last-rows";
+import { catchUp, catchUpWithCatalog } from "./last-rows";
 import { listShortfalls } from "./lost-upstream";
 import { checkMayStopWriters, describeWriters, watchWriters, writesGoOn } from "./writers";
 
@@ -44,12 +46,12 @@ async function inspectAlone(run: CutoverRun): Promise<string> {
 
 async function findWriters(run: CutoverRun, session: Session, signal: AbortSignal): Promise<string> {
   const { result } = run.list;
-  const { counters } = session.worker;
   await catchUp(session, signal);
-  const [changesBefore, startedAt] = [counters.updates_staged, new Date().toISOString()];
+  const startedAt = new Date().toISOString();
+  const hasBeenWritten = await watchForWrites(session, signal);
   result.writers = await watchWriters(session, signal);
   await catchUp(session, signal);
-  const isQuiet = result.writers.length === 0 && counters.updates_staged === changesBefore;
+  const isQuiet = result.writers.length === 0 && !(await hasBeenWritten());
   if (run.request.stop_writers) await checkMayStopWriters(session, signal);
   else if (!isQuiet) throw writesGoOn(result.writers, false);
   else if (!result.rehearsal) result.pause_started_at = startedAt;
@@ -58,25 +60,14 @@ async function findWriters(run: CutoverRun, session: Session, signal: AbortSigna
 }
 
 async function verify(run: CutoverRun, session: Session, signal: AbortSignal): Promise<string> {
-  if (!run.request.rehearse)
-    await refreshNow(
-      session,
-      appendOnlyTables(session).filter(({ looksStale }) => looksStale),
-      signal,
-    );
   const result = await verifyTables(session, null, { signal, onPhase: () => undefined });
   await run.list.save({ verifications: result.tables });
   const kept = new Set(liveExports(session).flatMap(({ name, record }) => (record.kept ? name : [])));
   const differing = result.tables.filter(({ equal }) => equal !== true);
-  run.list.notCarried(
-    differing
-      .filter(({ table }) => kept.has(table))
-      .map(({ table }) => ({
-        code: "kept_rows",
-        message: `${table} streams on top of rows that were kept, and differs from the upstream.`,
-        sql: null,
-      })),
-  );
+  const archives = new Set(liveExports(session).flatMap(({ name, record }) => (record.keepsRows ? name : [])));
+  const keepsRows = ({ table, upstream_rows, destination_rows }: TableVerification): boolean =>
+    kept.has(table) || (archives.has(table) && (destination_rows ?? 0) > (upstream_rows ?? 0));
+  run.list.notCarried(differing.filter(keepsRows).map(({ table }) => keptRowsNote(table)));
   const inTheWay = differing.filter(
     ({ table, equal, append_only }) => equal === null || !(append_only || kept.has(table)),
   );

@@ -1,4 +1,5 @@
 import type { Writer } from "../../domain/cutover";
+import { someNames } from "../../domain/format";
 import type { Lsn } from "../../domain/lsn";
 import { Connection } from "../../postgres/connection";
 import { parseConnectionString } from "../../postgres/connection-string";
@@ -6,7 +7,6 @@ import { readPositionForWait } from "../../upstream/position";
 import { listWriters, readReadOnlySetting, readStoppingPowers, setReadOnly } from "../../upstream/writers";
 import type { JobHost } from "../job-host";
 import type { Session } from "../session";
-import { someNames } from "../verify/verify-job";
 import { pause } from "../waiting";
 import { Blocked } from "./checklist";
 

@@ -88,14 +88,15 @@ export class RefreshJobs {
   private start(job: OpenJob<"refresh">, state: JobState, tables: readonly Export[]): void {
     const { session } = this;
     const { worker } = session;
-    const { preview } = job.request;
+    const { preview, keep_rows } = job.request;
     startTask(session, { kind: preview ? "preview" : "refresh", jobId: job.id }, tables, {
       run: async (controller) => {
-        const result = await runRefresh(
+        const merged = await runRefresh(
           session,
           {
             tables,
             preview,
+            deletesKeptRows: !keep_rows,
             jobId: job.id,
             onPhase: (phase) => {
               worker.updateJob(job.id, { status: "running", phase });
@@ -103,7 +104,7 @@ export class RefreshJobs {
           },
           controller,
         );
-        worker.updateJob(job.id, { status: "succeeded", result });
+        worker.updateJob(job.id, { status: "succeeded", result: refreshResult(tables, merged, preview) });
       },
       failed: (error) => {
         const { problem, isPassing } = judgeTableError(error);

@@ -1,14 +1,16 @@
 import { createTable, finishTable } from "../../catalog/create-table";
 import { reshapeAfterMerge, reshapeBeforeMerge, shedPartitionRules } from "../../catalog/reshape";
 import { misfits } from "../../catalog/fit";
+import { TableChange } from "../../catalog/table-change";
 import { readTargets } from "../../catalog/target";
 import type { TargetTable } from "../../catalog/types";
-import { countRows, lockForMerge, mergeStaging } from "../../destination/merge";
+import { countRows, lockForMerge, mergeStaging, type Merge, type MergeCounts } from "../../destination/merge";
+import { saveRows } from "../../destination/saved-rows";
 import { differenceTableOf } from "../../destination/scratch-tables";
 import { analyze } from "../../destination/staging";
 import { TableError } from "../../domain/problem";
-import type { RowDifference } from "../../domain/report";
 import type { Connection } from "../../postgres/connection";
+import { ownRowsOf } from "../../postgres/own-rows";
 import type { QualifiedName } from "../../postgres/quote";
 import { checkTargetFits } from "../fitting";
 import { forEachTable } from "../holding";
@@ -25,18 +27,37 @@ function presentName({ table, baseline }: Staged): QualifiedName {
   return table.record.baseline ? table.record.table : baseline.definition;
 }
 
+function changeOf({ table, baseline }: Staged): TableChange {
+  return new TableChange(table.record.baseline?.definition ?? baseline.definition, baseline.definition);
+}
+
+function mergeOf(one: Staged, live: TargetTable): Merge {
+  const change = changeOf(one);
+  const newColumns = change.to.columns.flatMap((column) => (change.earlierColumn(column) ? [] : column.name));
+  const difference = differenceTableOf(one.table.record);
+  return { live, staging: one.target, difference, keepsRows: one.keepsRows, newColumns };
+}
+
+/** Whether its new shape drops a column or changes a type, which may cost every row a value. */
+function losesValues(one: Staged): boolean {
+  const change = changeOf(one);
+  return change.from.columns.some(
+    (old) => !change.to.columns.some((column) => change.earlierColumn(column) === old && column.type === old.type),
+  );
+}
+
 /** Counts what a merge would write, in the caller's transaction. */
-export function previewTables(loader: Connection, staged: readonly Staged[]): Promise<RowDifference[]> {
+export function previewTables(loader: Connection, staged: readonly Staged[]): Promise<MergeCounts[]> {
   return forEachTable(staged, async (one) => {
     const live = await readTarget(loader, presentName(one));
-    if (!live) return { inserted: await countRows(loader, one.target), updated: 0, deleted: 0 };
+    if (!live) return { inserted: await countRows(loader, one.target), updated: 0, deleted: 0, kept: 0 };
     if (misfits(one.baseline.definition, live).length > 0)
       throw new TableError({
         code: "preview_unavailable",
         message: "The two tables differ in their columns, so their rows cannot be compared.",
         hint: "Refresh the table without a preview.",
       });
-    return mergeStaging(loader, { live, staging: one.target, difference: differenceTableOf(one.table.record) }, true);
+    return mergeStaging(loader, mergeOf(one, live), true);
   });
 }
 
@@ -44,12 +65,21 @@ export function previewTables(loader: Connection, staged: readonly Staged[]): Pr
  * Makes the live tables equal to their staged copies, in the caller's transaction. All are locked before any is
  * written, and all have their rows before any gets its constraints, since partitions of one table change together.
  */
-export async function mergeTables(loader: Connection, staged: readonly Staged[]): Promise<RowDifference[]> {
+export async function mergeTables(
+  loader: Connection,
+  sourceId: string,
+  staged: readonly Staged[],
+): Promise<MergeCounts[]> {
   const missing = new Set<Staged>();
-  await forEachTable(staged, async (one) => {
+  const lives = await forEachTable(staged, async (one) => {
     const live = await readTarget(loader, presentName(one));
     if (live) await lockForMerge(loader, live);
     else missing.add(one);
+    return { ...one, live };
+  });
+  await forEachTable(lives, async ({ live, ...one }) => {
+    if (live && one.table.record.savesRows && losesValues(one))
+      await saveRows(loader, { sourceId, table: one.table.name, kind: "whole_table" }, live, `${ownRowsOf(live)} l`);
   });
   await forEachTable(staged, async ({ table, baseline }) => {
     if (table.record.baseline) await shedPartitionRules(loader, table.record.baseline.definition, baseline.definition);
@@ -57,15 +87,16 @@ export async function mergeTables(loader: Connection, staged: readonly Staged[])
   await forEachTable(staged, async (one) => {
     const earlier = one.table.record.baseline?.definition;
     if (missing.has(one)) await createTable(loader, one.baseline.definition);
-    else if (earlier) await reshapeBeforeMerge(loader, earlier, one.baseline.definition);
+    else if (earlier)
+      await reshapeBeforeMerge(loader, earlier, one.baseline.definition, one.keepsRows ? "partial_merge" : "merge");
   });
-  const differences = await forEachTable(staged, async ({ table, baseline, target, rows }) => {
+  const differences = await forEachTable(staged, async (one) => {
+    const { table, baseline, rows } = one;
     const live = checkTargetFits(loader, baseline.definition, await readTarget(loader, baseline.definition));
-    const difference = await mergeStaging(
-      loader,
-      { live, staging: target, difference: differenceTableOf(table.record) },
-      false,
-    );
+    const merge = mergeOf(one, live);
+    if (table.record.savesRows && !losesValues(one))
+      merge.beforeLosing = (rowsSql) => saveRows(loader, { sourceId, table: table.name, kind: "rows" }, live, rowsSql);
+    const difference = await mergeStaging(loader, merge, false);
     if (difference.inserted + difference.updated + difference.deleted > rows * ANALYZE_FRACTION)
       await analyze(loader, live);
     return difference;

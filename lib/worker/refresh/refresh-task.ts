@@ -1,3 +1,4 @@
+import type { MergeCounts } from "../../destination/merge";
 import type { RefreshResult } from "../../domain/job";
 import type { RowDifference } from "../../domain/report";
 import { judgeTableError } from "../errors";
@@ -9,9 +10,8 @@ import { FAILED_RETRY, PASSING_RETRY, REST_TO_WORK_RATIO } from "../snapshot/loa
 import { cleanUp, startTask } from "../tasks";
 import { Refresh, type RefreshOrder } from "./refresh";
 
-const STALE_REFRESH_MS_MIN = 60_000;
-/** Refreshing an append-only table that keeps changing takes at most a tenth of the time. */
-const STALE_REST_TO_WORK_RATIO = 9;
+const KEPT_ROWS_HINT =
+  "Rows that the table keeps may not fit the upstream's. Correct them or drop what is in the way, and it goes on by itself. A refresh that you ask for deletes them.";
 
 export function refreshResult(
   tables: readonly Export[],
@@ -28,30 +28,40 @@ export function refreshResult(
   return { preview, inserted: total("inserted"), updated: total("updated"), deleted: total("deleted"), tables: rows };
 }
 
-/** Runs a refresh and cleans up after it, whatever came of it. */
+function describeMerge({ inserted, updated, deleted, kept }: MergeCounts): string {
+  const surplus = kept > 0 ? ` Kept, though the upstream lacks them: ${kept}.` : "";
+  return `Refreshed: ${inserted} rows inserted, ${updated} updated, ${deleted} deleted.${surplus}`;
+}
+
+/** Runs a refresh and cleans up after it, whatever came of it. Gives each table's counts, in the order's order. */
 export async function runRefresh(
   session: Session,
   order: RefreshOrder,
   controller: AbortController,
-): Promise<RefreshResult> {
+): Promise<MergeCounts[]> {
+  const { worker, servers } = session;
   const { tables, preview } = order;
-  const startedAtMs = performance.now();
+  const savesRows = tables.some(({ record }) => record.savesRows);
   try {
-    const result = refreshResult(tables, await new Refresh(session, order, controller).run(), preview);
-    if (preview) return result;
-    const restMs = Math.max(STALE_REFRESH_MS_MIN, (performance.now() - startedAtMs) * STALE_REST_TO_WORK_RATIO);
-    for (const table of tables) {
-      if (table.looksStale) table.staleRefreshAtMs = performance.now() + restMs;
-      table.wantsMerge = table.looksStale = false;
+    const merged = await new Refresh(session, order, controller).run();
+    if (preview) return merged;
+    for (const [place, table] of tables.entries()) {
+      table.wantsMerge = false;
       table.haltedBy = null;
       table.copyRetry.reset();
       table.drainRetry.reset();
+      const counts = merged[place];
+      if (counts)
+        worker.addEvent({ level: "info", code: "table_refreshed", table: table.name, message: describeMerge(counts) });
     }
-    for (const { table, inserted, updated, deleted } of result.tables) {
-      const message = `Refreshed: ${inserted} rows inserted, ${updated} updated, ${deleted} deleted.`;
-      session.worker.addEvent({ level: "info", code: "table_refreshed", table, message });
-    }
-    return result;
+    // The next session reads them anyway, so a failure here must not pass for the refresh's.
+    if (savesRows)
+      await servers.writers
+        .use(session.signal, (writer) => worker.readSavedRows(writer))
+        .catch((error: unknown) => {
+          session.fail(error);
+        });
+    return merged;
   } finally {
     for (const table of tables) Object.assign(table, { isCapturing: false, obstacle: null });
     // What is left is cleaned up by a task of its own.
@@ -65,15 +75,18 @@ async function recordFailure(
   error: unknown,
   workedMs: number,
 ): Promise<void> {
-  const { problem, isPassing } = judgeTableError(error);
+  const verdict = judgeTableError(error);
+  const { isPassing } = verdict;
   const culprit = culpritOf(error, tables);
+  const problem =
+    culprit?.record.keepsRows && !isPassing ? { ...verdict.problem, hint: KEPT_ROWS_HINT } : verdict.problem;
   // The others are tried again at once, without the table that stopped them.
   for (const table of culprit ? [culprit] : tables) {
     if (isPassing) table.copyRetry.later(PASSING_RETRY);
     else table.copyRetry.later(FAILED_RETRY, workedMs * REST_TO_WORK_RATIO);
     table.obstacle = { ...problem, message: `The refresh did not finish: ${problem.message}` };
-    // The object in the way, and no longer the change itself, is why the table is held.
-    if (problem.code === "cannot_reshape" && table.record.needsRefresh)
+    // The object in the way is now why the table is held. A kept one retains the cause for which it is refreshed unasked.
+    if (problem.code === "cannot_reshape" && table.record.needsRefresh && !table.record.kept)
       await holdTables(session, [table], problem, () => ({ error: problem }));
     if (isPassing || !table.wantsMerge) continue;
     table.wantsMerge = false;
@@ -86,7 +99,11 @@ async function recordFailure(
 export function startOwnRefresh(session: Session, tables: readonly Export[]): void {
   startTask(session, { kind: "refresh" }, tables, {
     run: async (controller) => {
-      await runRefresh(session, { tables, preview: false, jobId: null, onPhase: () => undefined }, controller);
+      await runRefresh(
+        session,
+        { tables, preview: false, deletesKeptRows: false, jobId: null, onPhase: () => undefined },
+        controller,
+      );
     },
     failed: (error, workedMs) => recordFailure(session, tables, error, workedMs),
   });

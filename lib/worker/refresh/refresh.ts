@@ -11,12 +11,12 @@
  */
 import { TableFailure } from "../../destination/apply/apply-changes";
 import type { ExportRecord } from "../../destination/export-record";
+import type { MergeCounts } from "../../destination/merge";
 import { boundParkedRange } from "../../destination/parking";
 import { BEGIN_WRITING } from "../../destination/writer";
 import type { RefreshPhase } from "../../domain/job";
 import type { Lsn } from "../../domain/lsn";
 import { TransientError } from "../../domain/problem";
-import type { RowDifference } from "../../domain/report";
 import type { Connection } from "../../postgres/connection";
 import { runPipeline } from "../../postgres/pipeline";
 import { STEP_BYTES } from "../catch-up/drain";
@@ -35,6 +35,8 @@ import { stageTable, type Staged } from "./stage";
 export interface RefreshOrder {
   tables: readonly Export[];
   preview: boolean;
+  /** Also those that a table was told to keep. That takes a user who has named the table. */
+  deletesKeptRows: boolean;
   jobId: string | null;
   onPhase(phase: RefreshPhase): void;
 }
@@ -51,7 +53,7 @@ export class Refresh {
   ) {}
 
   /** Gives each table's difference, in the order's order. */
-  async run(): Promise<RowDifference[]> {
+  async run(): Promise<MergeCounts[]> {
     const { session, order } = this;
     const { signal } = this.controller;
     await this.stage();
@@ -65,8 +67,10 @@ export class Refresh {
 
       this.enter("merge");
       await runPipeline(loader, BEGIN_WRITING);
-      const write = order.preview ? previewTables : mergeTables;
-      const merge = (): Promise<RowDifference[]> => write(loader, this.staged);
+      const merge = (): Promise<MergeCounts[]> =>
+        order.preview
+          ? previewTables(loader, this.staged)
+          : mergeTables(loader, session.ledger.fence.sourceId, this.staged);
       // Tables that are together only by chance must not wait for one that is locked: they are tried again without it.
       const mayWait = order.jobId !== null || order.tables.length === 1;
       const differences = await (mayWait ? outlastLocks(loader, order.tables, merge) : merge());
@@ -92,7 +96,7 @@ export class Refresh {
       const staged = new Map<Export, Staged>();
       const stageOne = (table: Export): Promise<void> =>
         session.servers.loaders.use(signal, async (loader) => {
-          const one = await stageTable(shared, table, loader, controller);
+          const one = await stageTable(shared, table, loader, controller, order.deletesKeptRows);
           if (!order.preview) await claims.secure(loader, table, one.baseline.definition);
           staged.set(table, one);
         });
@@ -142,15 +146,21 @@ export class Refresh {
     return position;
   }
 
-  private async commit(loader: Connection, offset: Lsn, differences: RowDifference[]): Promise<void> {
+  private async commit(loader: Connection, offset: Lsn, differences: MergeCounts[]): Promise<void> {
     const { ledger } = this.session;
     const { jobId } = this.order;
-    const changes = this.staged.map(({ table, baseline, rows }, place): [Export, Partial<ExportRecord>] => {
+    const changes = this.staged.map((one, place): [Export, Partial<ExportRecord>] => {
+      const { table, baseline, rows } = one;
       const { schema, name } = baseline.definition;
-      const difference = differences[place];
-      const lastRefresh = jobId !== null && difference ? { jobId, ...difference } : table.record.lastRefresh;
-      const mended = { status: "catching_up", error: null, needsRefresh: false, kept: false, drift: 0 } as const;
-      return [table, { ...mended, offset, baseline, table: { schema, name }, snapshotRecords: rows, lastRefresh }];
+      const { kept: rowsKept, ...difference } = differences[place] ?? { inserted: 0, updated: 0, deleted: 0, kept: 0 };
+      const lastRefresh = jobId === null ? table.record.lastRefresh : { jobId, ...difference };
+      const kept = table.record.kept && one.keepsRows;
+      const keeping = { kept, keepsRows: kept || rowsKept > 0 || one.isArchive, savesRows: false };
+      const mended = { status: "catching_up", error: null, needsRefresh: false, drift: 0 } as const;
+      return [
+        table,
+        { ...mended, ...keeping, offset, baseline, table: { schema, name }, snapshotRecords: rows, lastRefresh },
+      ];
     });
     await ledger.exclusively(() => {
       this.controller.signal.throwIfAborted();

@@ -16,6 +16,10 @@ export interface Staged {
   baseline: Baseline;
   target: TargetTable;
   rows: number;
+  /** Its rows that the upstream lacks are to stay. */
+  keepsRows: boolean;
+  /** Its publication leaves out deletes or truncates. */
+  isArchive: boolean;
 }
 
 export async function stageTable(
@@ -23,6 +27,7 @@ export async function stageTable(
   table: Export,
   loader: Connection,
   copy: AbortController,
+  deletesKeptRows: boolean,
 ): Promise<Staged> {
   const staging = stagingTableOf(table.record);
   const { baseline, key, rows } = await shared.open(table, copy, async (source) => {
@@ -49,5 +54,8 @@ export async function stageTable(
   await indexStaging(loader, staging, key);
   const [target] = await readTargets(loader, [staging]);
   if (!target) throw new Error("the staging table is gone");
-  return { table, baseline, target, rows };
+  const isArchive = shared.membershipOf(table).keepsRows;
+  // The rows that a table holds before its first copy are not the publication's to keep.
+  const keepsRows = !deletesKeptRows && (table.record.keepsRows || (isArchive && table.record.baseline !== null));
+  return { table, baseline, target, rows, keepsRows, isArchive };
 }

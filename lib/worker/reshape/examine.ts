@@ -11,7 +11,7 @@ import { TransientError } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
 import { quoteName } from "../../postgres/quote";
 import { readPositionForWait } from "../../upstream/position";
-import { isSameMembership, readPublished } from "../../upstream/publications";
+import { isSameMembership, mayHaveBeenUnlogged, readPublished } from "../../upstream/publications";
 import type { Export } from "../export";
 import { baselineOf } from "../fitting";
 import type { Session } from "../session";
@@ -75,7 +75,10 @@ export function examine(
       const to = { ...from, shape, definition: await readDefinition(reader, oid, member?.columns) };
       const obstacle =
         obstacleToInPlace(from, to) ??
-        (isSameMembership(from.membership, member) ? null : "it is now published differently");
+        (isSameMembership(from.membership, member) ? null : "it is now published differently") ??
+        (mayHaveBeenUnlogged(from.shape, shape, member)
+          ? "it was rewritten, and may have been unlogged for a while"
+          : null);
       examined.push({ table, from, to, obstacle, fills: await readFills(reader, oid), ...outlineChange(from, to) });
     }
     return { examined, position: (await session.servers.catalog(readPositionForWait)).position };

@@ -86,22 +86,34 @@ function warnOfGeneratedColumns({ worker }: Session, examined: readonly Examined
   }
 }
 
+const IDENTITY_CHANGED: Problem = {
+  code: "identity_changed",
+  message: "Tidemark gave the table REPLICA IDENTITY FULL, or took that back, so updates and deletes may be missing.",
+  hint: "Tidemark refreshes it by itself.",
+};
+
+function refreshCause({ table, from, to, sentences, obstacle }: Examined, cause: string): Problem {
+  if (sentences.length === 0 && from.shape.identity !== to.shape.identity) return IDENTITY_CHANGED;
+  const verdict = `The table ${table.record.kept ? "needs a refresh" : "is refreshed"} because ${obstacle ?? cause}.`;
+  return schemaChanged([...sentences, verdict]);
+}
+
 async function orderRefresh(session: Session, examined: readonly Examined[], cause: string): Promise<void> {
-  const messageOf = ({ table, sentences, obstacle }: Examined): string =>
-    [
-      ...sentences,
-      `The table ${table.record.kept ? "needs a refresh" : "is refreshed"} because ${obstacle ?? cause}.`,
-    ].join(" ");
   await record(
     session,
     examined.map((one) => [
       one.table,
-      { status: "held", needsRefresh: true, proposal: null, error: schemaChanged([messageOf(one)]) },
+      { status: "held", needsRefresh: true, proposal: null, error: refreshCause(one, cause) },
     ]),
   );
   for (const one of examined) {
-    const level = one.table.record.kept ? "warning" : "info";
-    session.worker.addEvent({ level, code: "schema_changed", table: one.table.name, message: messageOf(one) });
+    const { code, message } = refreshCause(one, cause);
+    session.worker.addEvent({
+      level: one.table.record.kept ? "warning" : "info",
+      code,
+      table: one.table.name,
+      message,
+    });
   }
   warnOfGeneratedColumns(session, examined);
 }

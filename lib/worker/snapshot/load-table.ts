@@ -180,6 +180,8 @@ export async function loadTable(load: Load): Promise<void> {
     baseline,
     offset,
     kept,
+    keepsRows: kept || shared.membershipOf(table).keepsRows,
+    savesRows: false,
     snapshotRecords: rows,
   };
   await session.ledger.exclusively(() => {

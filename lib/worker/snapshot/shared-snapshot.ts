@@ -11,7 +11,7 @@ import type { LeafShape, TableShape } from "../../catalog/types";
 import type { Baseline } from "../../destination/export-record";
 import { TableError } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
-import { readRewriteCounts, readRowFilter, type Membership } from "../../upstream/publications";
+import { readRowFilter, type Membership } from "../../upstream/publications";
 import { enterSnapshot, lockUnchangedTable, type Snapshot } from "../../upstream/snapshot";
 import { measureTable, type TableMeasure } from "../../upstream/table-reading";
 import { Stopped } from "../errors";
@@ -53,7 +53,6 @@ export class SharedSnapshot {
   private readonly controller: AbortController;
   private readonly readersLeft: Set<Export>;
   private publishing: Publishing = new Map();
-  private rewriteCounts = new Map<number, number>();
   private taken: Snapshot | null = null;
 
   constructor(
@@ -90,7 +89,6 @@ export class SharedSnapshot {
     await session.guard?.hold(signal);
     this.publishing = await publishTables(session, [...readersLeft], wait);
     if (published().length === 0) return;
-    await this.readRewriteCounts(published());
 
     await withFreshRouting(session, published(), signal, async () => {
       for (const table of published()) Object.assign(table, { phase: "snapshot", isCapturing: true });
@@ -155,7 +153,6 @@ export class SharedSnapshot {
         definition: await readDefinition(reader, oid, columns),
         membership: signature,
         appendOnly: !sendsUpdatesAndDeletes,
-        rewriteCount: this.rewriteCounts.get(oid) ?? null,
       };
       const rowFilter = await readRowFilter(reader, this.session.definition.publication, oid);
       const measure = await measureTable(reader, shape);
@@ -165,16 +162,5 @@ export class SharedSnapshot {
     });
     this.doneReading(table);
     return result;
-  }
-
-  /** Before the snapshot, so that a write that the copy misses is never counted as seen. */
-  private async readRewriteCounts(tables: readonly Export[]): Promise<void> {
-    const oids = tables
-      .filter((table) => !this.membershipOf(table).sendsUpdatesAndDeletes)
-      .map(({ record }) => record.relationOid);
-    if (oids.length === 0 || !this.session.ownsPublications) return;
-    this.rewriteCounts = await this.session.servers.primaries.use(this.controller.signal, (primary) =>
-      readRewriteCounts(primary, oids),
-    );
   }
 }

@@ -1,3 +1,4 @@
+import { someNames } from "../../domain/format";
 import type { OpenJob } from "../../domain/job";
 import type { SourceEvent } from "../../domain/report";
 import { byTableName } from "../../domain/table-order";
@@ -7,18 +8,11 @@ import type { Session } from "../session";
 import { awaitCatalogCheck, liveExports } from "./settle";
 import { Verification, notCompared, type VerifyOrder } from "./verification";
 
-const NAMES_SHOWN = 10;
-
 const NO_EXPORT = {
   code: "unknown_table",
   message: "The table is no longer replicated under this name.",
   hint: "Check the name against the source's tables.",
 };
-
-export function someNames(names: readonly string[]): string {
-  const more = names.length - NAMES_SHOWN;
-  return names.slice(0, NAMES_SHOWN).join(", ") + (more > 0 ? ` and ${more} more` : "");
-}
 
 export function describeVerification({ equal, tables }: VerifyResult): string {
   if (equal) return `Tables compared and found equal: ${tables.length}.`;
@@ -72,3 +66,5 @@ export async function runVerifyJob(
   const events = request.scheduled && result.equal ? [] : [event];
   await host.save({ job: { id, update: { status: "succeeded", result } }, verifications: result.tables, events });
 }
+
+export { someNames };

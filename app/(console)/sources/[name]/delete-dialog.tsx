@@ -15,7 +15,7 @@ export function DeleteDialog({ source, onClose }: { source: LiveSource; onClose:
     <Modal
       alert
       title={`Delete ${source.name}?`}
-      description={`Replication stops for good. Tidemark drops the slot ${source.upstream.slot} and the publications that it made upstream, and forgets this source’s history. The copied tables and their rows stay in the destination.`}
+      description={`Replication stops for good. Tidemark drops the slot ${source.upstream.slot} and the publications that it made upstream, puts back any replica identity that it changed, and forgets this source’s history. The copied tables and their rows stay in the destination${source.saved_rows.length > 0 ? ", as do the saved rows in its schema tidemark_saved" : ""}.`}
       onClose={onClose}
       actions={
         <Button

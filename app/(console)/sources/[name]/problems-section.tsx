@@ -5,6 +5,7 @@ import type { LiveSource } from "@/app/_client/live-source";
 import { sourcePath, tablePath } from "@/app/_client/queries";
 import { AdminOnly } from "@/app/_client/viewer";
 import { buttonClass } from "@/app/_ui/button";
+import { formatBytes } from "@/app/_ui/format";
 import { Notice } from "@/app/_ui/notice";
 import { type Finding, findingsOf } from "../../_sources/health";
 import { SchemaApprovals } from "./_tables/schema-approvals";
@@ -24,6 +25,8 @@ export function ProblemsSection({
       {source.status === "paused" && (
         <Notice level="info" title="Paused: no changes reach the destination.">
           The upstream keeps its WAL for this source until you resume or delete it, so watch the upstream’s disk.
+          {source.upstream.wal_bytes_max !== null &&
+            ` Past ${formatBytes(source.upstream.wal_bytes_max)} the source gives up its slot, unless it keeps an archive under the automatic limit.`}
           {source.upstream.is_physical_replica &&
             definition.horizon_guard === "ephemeral" &&
             " Its horizon guard is gone meanwhile, so a vacuum of the primary’s catalogs can cost it a new copy."}
@@ -38,7 +41,9 @@ export function ProblemsSection({
             title={finding.problem.message}
             actions={<Remedies name={name} {...finding} />}
           >
-            {finding.problem.hint}
+            {finding.remedy === "saved_rows"
+              ? "They stay in the destination until you discard them."
+              : finding.problem.hint}
           </Notice>
         ))}
       {definition.schema_changes === "hold" && tables.stopped.count > 0 && <SchemaApprovals name={name} />}
@@ -68,6 +73,11 @@ function Remedies({ name, about, remedy }: Finding & { name: string }): ReactNod
         <AskButton small variant="primary" icon={LifeBuoy} question={{ kind: "recover" }}>
           Recover…
         </AskButton>
+      )}
+      {remedy === "saved_rows" && (
+        <Link href={`${sourcePath(name)}#saved-rows`} prefetch={false} className={buttonClass("secondary", true)}>
+          Show the saved rows
+        </Link>
       )}
       {remedy === "connections" && (
         <AdminOnly>

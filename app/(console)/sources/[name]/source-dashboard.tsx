@@ -7,6 +7,7 @@ import { TablesSection } from "./_tables/tables-section";
 import { DetailsSection } from "./details-section";
 import { EventsSection } from "./events/events-section";
 import { OverviewSection } from "./overview-section";
+import { SavedRowsSection } from "./saved-rows-section";
 import { SourceFrame } from "./source-frame";
 
 export function SourceDashboard({ name }: { name: string }): ReactNode {
@@ -15,6 +16,7 @@ export function SourceDashboard({ name }: { name: string }): ReactNode {
       {(source) => (
         <>
           <OverviewSection source={source} />
+          <SavedRowsSection source={source} />
           <ChartsSection source={source} />
           <TablesSection source={source} />
           <JobsSection source={source} />

@@ -4,13 +4,18 @@ import { createContext, type ReactNode, use, useState } from "react";
 import type { LiveSource } from "@/app/_client/live-source";
 import { AdminOnly } from "@/app/_client/viewer";
 import { Button, type ButtonProps } from "@/app/_ui/button";
+import type { SavedRows } from "@/lib/domain/saved-rows";
 import { RefreshDialog } from "./_jobs/refresh-dialog";
 import { AddTablesDialog } from "./_tables/add-tables-dialog";
 import { RemoveTablesDialog } from "./_tables/remove-tables-dialog";
 import { DeleteDialog } from "./delete-dialog";
+import { DiscardDialog } from "./discard-dialog";
 import { RecoverDialog } from "./recover-dialog";
 
-type Question = { kind: "add" | "recover" | "delete" } | { kind: "refresh" | "remove"; tables: string[] };
+type Question =
+  | { kind: "add" | "recover" | "delete" }
+  | { kind: "refresh" | "remove"; tables: string[] }
+  | { kind: "discard"; saved: SavedRows[] };
 
 const AskContext = createContext<(question: Question) => void>(() => undefined);
 
@@ -29,6 +34,7 @@ export function SourceDialogs({ source, children }: { source: LiveSource; childr
       {question?.kind === "add" && <AddTablesDialog {...shared} />}
       {question?.kind === "recover" && <RecoverDialog {...shared} />}
       {question?.kind === "delete" && <DeleteDialog {...shared} />}
+      {question?.kind === "discard" && <DiscardDialog {...shared} saved={question.saved} />}
       {question?.kind === "refresh" && <RefreshDialog {...shared} tables={question.tables} />}
       {question?.kind === "remove" && <RemoveTablesDialog {...shared} tables={question.tables} />}
     </AskContext>

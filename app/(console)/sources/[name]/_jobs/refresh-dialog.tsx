@@ -8,6 +8,7 @@ import { Button } from "@/app/_ui/button";
 import { Checklist } from "@/app/_ui/checklist";
 import { Modal } from "@/app/_ui/dialog";
 import { countOf, nameSome } from "@/app/_ui/format";
+import { Checkbox } from "@/app/_ui/inputs";
 import { RequestError } from "@/app/_ui/notice";
 import { Loaded } from "@/app/_ui/states";
 import type { ConnectedTablesView } from "@/lib/domain/view";
@@ -23,7 +24,13 @@ export function RefreshDialog({ source, tables, onClose }: RefreshDialogProps): 
   const connected = useLookup<ConnectedTablesView>(`${sourcePath(source.name)}/tables/connected`, { tables });
   const [included, setIncluded] = useState<ReadonlySet<string>>(new Set());
   const chosen = [...tables, ...included];
-  const start = useAction((preview: boolean) => refreshTablesAction(source.name, { tables: chosen, preview }));
+  const keeping = source.exports.flatMap(({ table, keeps_rows }) =>
+    keeps_rows && chosen.includes(table) ? table : [],
+  );
+  const [deletesKept, setDeletesKept] = useState(false);
+  const start = useAction((preview: boolean) =>
+    refreshTablesAction(source.name, { tables: chosen, preview, ...(!deletesKept && { keep_rows: true }) }),
+  );
   const job = source.jobs.find(({ id }) => id === start.data?.id);
   const hasRefreshed = job?.request.preview === false && job.status !== "failed";
   const isWorking = start.isPending || job?.status === "running";
@@ -76,6 +83,17 @@ export function RefreshDialog({ source, tables, onClose }: RefreshDialogProps): 
             )
           }
         </Loaded>
+      )}
+      {!hasRefreshed && keeping.length > 0 && (
+        <label className="flex items-center gap-3">
+          <Checkbox
+            checked={deletesKept}
+            onCheckedChange={(checked) => {
+              setDeletesKept(checked === true);
+            }}
+          />
+          Also delete the rows that {nameSome(keeping)} was told to keep, and that the upstream lacks.
+        </label>
       )}
       <RequestError error={start.error} />
       {job && (

@@ -4,7 +4,7 @@ import type { ReactNode } from "react";
 import { Copyable } from "@/app/_ui/copyable";
 import { formatMoment, formatSeconds, labelOf } from "@/app/_ui/format";
 import { Notice, ProblemNotice } from "@/app/_ui/notice";
-import type { CutoverStep, CutoverStepName, NotCarried } from "@/lib/domain/cutover";
+import { isCutOverUnsafely, type CutoverStep, type CutoverStepName, type NotCarried } from "@/lib/domain/cutover";
 import type { JobView } from "@/lib/domain/view";
 
 const TITLES: Record<CutoverStepName, string> = {
@@ -13,7 +13,7 @@ const TITLES: Record<CutoverStepName, string> = {
   verify: "Verify every table",
   prepare_schema: "Install views, functions, comments and grants",
   stop_writers: "Stop the writers",
-  drain: "Drain, and refresh append-only tables",
+  drain: "Drain, and read append-only tables",
   sequences: "Set and release sequences",
   finish_schema: "Install triggers, rules and foreign keys",
   validate: "Validate foreign keys",
@@ -56,6 +56,13 @@ function Outcome({ job: { result, error } }: { job: JobView<"cutover"> }): React
       </Notice>
     );
   if (error) return <ProblemNotice level={error.code === "cancelled" ? "info" : "error"} problem={error} />;
+  if (result && isCutOverUnsafely(result))
+    return (
+      <Notice level="warning" title="Cut over, but not known to be safe">
+        The destination takes writes. Its append-only tables, listed below, lack the lost upstream’s updates and
+        deletes.
+      </Notice>
+    );
   if (!result) return <Notice level="info" title="Waiting for the worker…" />;
   if (result.ready === null) return null;
   return result.ready ? (

@@ -1,0 +1,44 @@
+"use client";
+
+import type { ReactNode } from "react";
+import type { LiveSource } from "@/app/_client/live-source";
+import { useAction } from "@/app/_client/queries";
+import { discardSavedRowsAction } from "@/app/_server/source-actions";
+import { Button } from "@/app/_ui/button";
+import { Modal } from "@/app/_ui/dialog";
+import { countOf, nameSome } from "@/app/_ui/format";
+import { RequestError } from "@/app/_ui/notice";
+import type { SavedRows } from "@/lib/domain/saved-rows";
+
+interface DiscardDialogProps {
+  source: LiveSource;
+  saved: SavedRows[];
+  onClose: () => void;
+}
+
+export function DiscardDialog({ source, saved, onClose }: DiscardDialogProps): ReactNode {
+  const names = saved.map(({ name }) => name);
+  const discarding = useAction(() => discardSavedRowsAction(source.name, names));
+  const rows = saved.reduce((sum, one) => sum + one.rows, 0);
+  return (
+    <Modal
+      alert
+      title={`Discard ${countOf(rows, "saved row")}?`}
+      description={`This drops ${nameSome(names)} in the destination. It may be the last copy of these rows.`}
+      onClose={onClose}
+      actions={
+        <Button
+          variant="danger"
+          busy={discarding.isPending}
+          onClick={() => {
+            discarding.mutate(undefined, { onSuccess: onClose });
+          }}
+        >
+          Discard
+        </Button>
+      }
+    >
+      <RequestError error={discarding.error} />
+    </Modal>
+  );
+}

@@ -1,0 +1,44 @@
+import { Trash2 } from "lucide-react";
+import type { ReactNode } from "react";
+import type { LiveSource } from "@/app/_client/live-source";
+import { Copyable } from "@/app/_ui/copyable";
+import { formatMoment } from "@/app/_ui/format";
+import { Section } from "@/app/_ui/section";
+import { describeSavedRows } from "@/lib/domain/saved-rows";
+import { AskButton } from "./source-dialogs";
+
+export function SavedRowsSection({ source: { saved_rows } }: { source: LiveSource }): ReactNode {
+  if (saved_rows.length === 0) return null;
+  return (
+    <div id="saved-rows" className="scroll-mt-4">
+      <Section
+        title="Saved rows"
+        description="A recovery kept these as plain tables in the destination, since the upstream may have lost them. Write back upstream those that you want."
+        actions={
+          saved_rows.length > 1 && (
+            <AskButton small icon={Trash2} question={{ kind: "discard", saved: saved_rows }}>
+              Discard all…
+            </AskButton>
+          )
+        }
+      >
+        <ul className="max-h-[32rem] space-y-4 overflow-y-auto">
+          {saved_rows.map((saved) => (
+            <li key={saved.name} className="space-y-1.5">
+              <div className="flex flex-wrap items-center justify-between gap-2">
+                <p className="min-w-0 font-medium wrap-anywhere">
+                  {describeSavedRows(saved)}{" "}
+                  <span className="text-[13px] font-normal text-muted">{formatMoment(saved.saved_at)}</span>
+                </p>
+                <AskButton small icon={Trash2} question={{ kind: "discard", saved: [saved] }}>
+                  Discard…
+                </AskButton>
+              </div>
+              <Copyable text={saved.query} />
+            </li>
+          ))}
+        </ul>
+      </Section>
+    </div>
+  );
+}

@@ -1,0 +1,136 @@
+/**
+ * Tables that hold what a recovery would have destroyed. Each describes itself in its comment, so that it outlasts its
+ * source and the `tidemark` schema, and nothing is left to tidy when somebody drops it.
+ */
+import { randomBytes } from "node:crypto";
+import { FIRST_USER_OID, userColumnsSql } from "../catalog/sql";
+import type { TargetTable } from "../catalog/types";
+import { parseJson } from "../domain/json";
+import { formatLsn } from "../domain/lsn";
+import { SAVED_ROWS_SCHEMA } from "../domain/names";
+import { savedRowsSchema, type SavedRows } from "../domain/saved-rows";
+import type { Change } from "../pgoutput/messages";
+import { textValuesOf, type Tuple } from "../pgoutput/tuple";
+import type { Connection } from "../postgres/connection";
+import { quoteLiteral, quoteName } from "../postgres/quote";
+import { databaseErrorOf } from "../postgres/sqlstate";
+import { fromAscii, toAscii } from "./ascii";
+import { createSchemasStatements } from "./create-schemas";
+
+export interface SavedFor extends Pick<SavedRows, "table" | "kind"> {
+  sourceId: string;
+}
+
+const NAME_STEM_CHARS_MAX = 50;
+const descriptionSchema = savedRowsSchema.omit({ name: true, query: true });
+
+function prefaceOf(sourceId: string): string {
+  return `Saved by a recovery of Tidemark's source ${sourceId}: `;
+}
+
+/** In the caller's transaction. `fill` gives the number of rows, and an empty table is not kept. */
+async function save(
+  connection: Connection,
+  { sourceId, table, kind }: SavedFor,
+  columnsSql: string,
+  fill: (name: string) => Promise<number>,
+): Promise<void> {
+  const stem = table
+    .toLowerCase()
+    .replace(/^public\./, "")
+    .replaceAll('"', "")
+    .replace(/[^a-z0-9]+/g, "_");
+  const name = quoteName({
+    schema: SAVED_ROWS_SCHEMA,
+    name: `${stem.slice(0, NAME_STEM_CHARS_MAX)}_${randomBytes(4).toString("hex")}`,
+  });
+  if ((await createSchemasStatements(connection, [SAVED_ROWS_SCHEMA])).length > 0)
+    await connection.execute("SELECT pg_advisory_xact_lock(hashtext($1))", [SAVED_ROWS_SCHEMA]);
+  const schemas = await createSchemasStatements(connection, [SAVED_ROWS_SCHEMA]);
+  await connection.execute([...schemas.map(({ sql }) => sql), `CREATE TABLE ${name} (${columnsSql})`].join(";"));
+  const rows = await fill(name);
+  const description = toAscii(JSON.stringify({ table, kind, rows, saved_at: new Date().toISOString() }));
+  await connection.execute(
+    rows === 0
+      ? `DROP TABLE ${name}`
+      : `COMMENT ON TABLE ${name} IS ${quoteLiteral(prefaceOf(sourceId) + description)}`,
+  );
+}
+
+/**
+ * `rowsSql` follows FROM, and calls the live table `l`. Values of the user's own types are saved as text, so that they
+ * neither change with those types nor keep them from changing.
+ */
+export async function saveRows(
+  connection: Connection,
+  saved: SavedFor,
+  live: TargetTable,
+  rowsSql: string,
+): Promise<void> {
+  const columns = await connection.rows<{ name: string; type: string }>(
+    `SELECT quote_ident(attname) AS name,
+       CASE WHEN atttypid < ${FIRST_USER_OID} THEN format_type(atttypid, atttypmod) ELSE 'text' END AS type
+     FROM pg_attribute a WHERE ${userColumnsSql("a", "$1")} ORDER BY attnum`,
+    [live.oid],
+  );
+  const values = columns.map(({ name, type }) => `l.${name}::${type}`).join(", ");
+  await save(connection, saved, columns.map(({ name, type }) => `${name} ${type}`).join(", "), (name) =>
+    connection.execute(`INSERT INTO ${name} SELECT ${values} FROM ${rowsSql}`),
+  );
+}
+
+/** In ASCII, which every encoding takes. A value that the change left as it was is absent. */
+function rowJson({ relation }: Change, tuple: Tuple | null): string | null {
+  if (!tuple) return null;
+  const row = Object.fromEntries(
+    textValuesOf(tuple).map((value, place) => [relation.columns[place]?.name ?? "", value]),
+  );
+  return JSON.stringify(row).replace(
+    /[\x7f-\uffff]/g,
+    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+export function saveChanges(connection: Connection, saved: SavedFor, batches: AsyncIterable<Change[]>): Promise<void> {
+  const columnsSql = "number bigint, commit_lsn pg_lsn, operation text, old_row json, new_row json";
+  return save(connection, saved, columnsSql, async (name) => {
+    let count = 0;
+    for await (const changes of batches)
+      count += await connection.execute(
+        `INSERT INTO ${name} SELECT $1 + place, lsn, operation, old_row, new_row
+         FROM unnest($2::pg_lsn[], $3::text[], $4::json[], $5::json[]) WITH ORDINALITY given (lsn, operation, old_row, new_row, place)`,
+        [
+          count,
+          changes.map(({ commitLsn }) => formatLsn(commitLsn)),
+          changes.map(({ kind }) => kind),
+          changes.map((change) => (change.kind === "truncate" ? null : rowJson(change, change.before))),
+          changes.map((change) => (change.kind === "truncate" ? null : rowJson(change, change.after))),
+        ],
+      );
+    return count;
+  });
+}
+
+/** Oldest first. */
+export async function readSavedRows(connection: Connection, sourceId: string): Promise<SavedRows[]> {
+  const tables = await connection.rows<{ name: string; description: string }>(
+    `SELECT format('%I.%I', nspname, relname) AS name, substr(comment, length($2) + 1) AS description
+     FROM pg_namespace n JOIN pg_depend ON (refclassid, refobjid, classid) = (n.tableoid, n.oid, 'pg_class'::regclass)
+       JOIN pg_class c ON c.oid = objid, obj_description(c.oid, 'pg_class') comment
+     WHERE nspname = $1 AND starts_with(comment, $2) ORDER BY c.oid`,
+    [SAVED_ROWS_SCHEMA, prefaceOf(sourceId)],
+  );
+  return tables.flatMap(({ name, description }) => {
+    const described = parseJson(descriptionSchema, fromAscii(description));
+    return described ? { name, ...described, query: `SELECT * FROM ${name};` } : [];
+  });
+}
+
+/** `saved` must come from `readSavedRows`. The schema goes with its last table. */
+export async function dropSavedRows(connection: Connection, saved: readonly SavedRows[]): Promise<void> {
+  for (const { name } of saved) await connection.execute(`DROP TABLE IF EXISTS ${name}`);
+  // It is refused while the schema holds anything.
+  await connection.execute(`DROP SCHEMA IF EXISTS ${SAVED_ROWS_SCHEMA}`).catch((error: unknown) => {
+    if (!databaseErrorOf(error)) throw error;
+  });
+}

@@ -1,0 +1,108 @@
+/**
+ * Looks after the upstream of each source that has no session to do so. Such a source keeps ever more WAL, and its
+ * publication makes writes fail on a table that loses its key.
+ */
+import pLimit from "p-limit";
+import { backoffMs } from "../../domain/backoff";
+import { Refusal } from "../../domain/problem";
+import { walLimitProblem } from "../../domain/wal-limit";
+import { writeRetainedWal } from "../../store/retained-wal";
+import { readSources, type SourceRow } from "../../store/sources";
+import type { Store } from "../../store/store";
+import { unpublishUnidentified } from "../../upstream/publishing";
+import { definitionOf } from "../support/find-source";
+import { Servers } from "../support/servers";
+import { conditionOf } from "../support/source-view";
+import { giveUpSlot } from "./give-up-slot";
+import { readSlotStanding } from "./slot-standing";
+
+const PAUSES = { firstMs: 2000, longestMs: 8000 };
+/** A wrong password must not fill the upstream's log with our connections. */
+const PAUSES_AFTER_FAILURE = { firstMs: 2000, longestMs: 60_000 };
+const VISIT_TIMEOUT_MS = 10_000;
+const CONNECTIONS_MAX = 4;
+
+interface Visits {
+  count: number;
+  failures: number;
+  dueAtMs: number;
+  /** Its positions at the last visit, and since when they have been those. */
+  still: { positions: string; sinceMs: number } | null;
+}
+
+function isStopped(source: SourceRow): boolean {
+  const { status } = conditionOf(source);
+  return status !== "running" && status !== "starting" && source.intent !== "delete";
+}
+
+export class StoppedSources {
+  /** By source. */
+  private visits = new Map<string, Visits>();
+
+  constructor(private readonly store: Store) {}
+
+  async visitDue(stop: AbortSignal): Promise<void> {
+    const all = await this.store.read(readSources);
+    const nowMs = performance.now();
+    const first = (): Visits => ({ count: 0, failures: 0, dueAtMs: nowMs + PAUSES.firstMs, still: null });
+    // One that keeps starting and stalling again stays known for as long as it does not advance.
+    const watched = all.filter((source) => isStopped(source) || this.hasStoodStill(source));
+    this.visits = new Map(watched.map(({ id }) => [id, this.visits.get(id) ?? first()]));
+
+    const visitIfDue = async (source: SourceRow): Promise<void> => {
+      const visits = this.visits.get(source.id);
+      if (!visits || visits.dueAtMs > nowMs || stop.aborted) return;
+      visits.dueAtMs = nowMs + backoffMs(PAUSES, ++visits.count);
+      try {
+        await this.visit(source, visits, stop);
+        visits.failures = 0;
+      } catch (error) {
+        visits.dueAtMs = nowMs + backoffMs(PAUSES_AFTER_FAILURE, ++visits.failures);
+        if (!(error instanceof Refusal)) throw error;
+      }
+    };
+    const limit = pLimit(CONNECTIONS_MAX);
+    await Promise.all(watched.filter(isStopped).map((source) => limit(visitIfDue, source)));
+  }
+
+  private hasStoodStill({ id, progress }: SourceRow): boolean {
+    return this.visits.get(id)?.still?.positions.startsWith(`${progress?.offset_committed} `) === true;
+  }
+
+  private async visit(source: SourceRow, visits: Visits, stop: AbortSignal): Promise<void> {
+    const over = new AbortController();
+    const end = (): void => {
+      over.abort();
+    };
+    const timer = setTimeout(end, VISIT_TIMEOUT_MS);
+    stop.addEventListener("abort", end, { signal: over.signal });
+    const work = async (servers: Servers): Promise<void> => {
+      if (source.cutoverStage === null) await this.boundWal(servers, source, visits);
+      if (source.definition.publication !== null) return;
+      const publisher = await servers.publisher().catch(() => null);
+      if (publisher) await unpublishUnidentified(publisher.connection, source.slot);
+    };
+    try {
+      await Servers.using(definitionOf(this.store, source), work, { signal: over.signal });
+    } finally {
+      clearTimeout(timer);
+      end();
+    }
+  }
+
+  private async boundWal(servers: Servers, source: SourceRow, visits: Visits): Promise<void> {
+    const { store } = this;
+    const { upstream, confirmed, isOwn, isArchive } = await readSlotStanding(
+      store,
+      await servers.open("upstream"),
+      source,
+    );
+    await store.write((db) => writeRetainedWal(db, source.id, upstream));
+    const positions = `${source.progress?.offset_committed} ${confirmed}`;
+    if (visits.still?.positions !== positions) visits.still = { positions, sinceMs: performance.now() };
+    const stillSeconds = (performance.now() - visits.still.sinceMs) / 1000;
+    const { status } = conditionOf(source);
+    const problem = walLimitProblem(source.definition, { status, stillSeconds, upstream, isArchive });
+    if (problem && isOwn) await giveUpSlot(store, source, problem);
+  }
+}

@@ -1,0 +1,123 @@
+import { expect, test } from "vitest";
+import { cutOverSource } from "../lib/operations/cut-over-source";
+import { pauseSource } from "../lib/operations/pause-source";
+import { recoverSource } from "../lib/operations/recover-source";
+import { refreshTables } from "../lib/operations/refresh-tables";
+import { resumeSource } from "../lib/operations/resume-source";
+import { useRig, type Pair } from "./support/rig";
+import { until } from "./support/until";
+
+const rig = useRig();
+const HUNDRED = "CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t SELECT g, g FROM generate_series(1, 100) g;";
+const count = (pair: Pair, table = "t") => pair.down.value(`SELECT count(*)::int FROM ${table}`);
+const cutOver = async (pair: Pair) =>
+  pair.jobEnd((await cutOverSource(pair.store, pair.name, { stop_writers: true })).id);
+
+/** The destination has 100 rows, and the upstream 10. */
+async function archive(script = HUNDRED, publish = "insert, update"): Promise<Pair> {
+  const pair = await rig.pair(`${script} CREATE PUBLICATION archive FOR TABLE t WITH (publish = '${publish}')`);
+  await (await pair.create({ publication: "archive" })).wait();
+  await pair.up.run("DELETE FROM t WHERE id > 10");
+  return pair;
+}
+
+async function recoverWithoutSlot(pair: Pair, meanwhile: () => Promise<unknown>): Promise<void> {
+  const { slot } = (await pauseSource(pair.store, pair.name)).upstream;
+  await until("the slot is dropped", () => pair.up.query("SELECT pg_drop_replication_slot($1)", [slot]));
+  await meanwhile();
+  await recoverSource(pair.store, pair.name);
+  await pair.wait();
+}
+
+test("an archive keeps its rows through every refresh but one that names it", async () => {
+  const pair = await archive();
+  await pair.up.run(`ALTER TABLE t ALTER v TYPE bigint, ALTER id TYPE bigint, ADD note text NOT NULL DEFAULT 'n';
+    UPDATE t SET v = 0 WHERE id = 1`);
+  await pair.wait();
+  expect(await pair.down.run("SELECT count(*), sum(v), min(note), pg_typeof(min(v)) FROM t")).toBe(
+    "100|5049|n|bigint\n",
+  );
+  expect(await pair.table("t")).toMatchObject({ keeps_rows: true });
+
+  await recoverWithoutSlot(pair, () => pair.up.run("INSERT INTO t VALUES (101, 0)"));
+  expect(await count(pair)).toBe(101);
+  await pair.up.run("ALTER PUBLICATION archive SET (publish = 'insert, update, delete, truncate')");
+  await pair.wait();
+  await recoverWithoutSlot(pair, () => pair.down.run("DROP SCHEMA tidemark CASCADE"));
+  const sparing = await refreshTables(pair.store, pair.name, { tables: ["t"], keep_rows: true });
+  expect(await pair.jobEnd(sparing.id)).toMatchObject({ result: { deleted: 0 } });
+  expect(await count(pair)).toBe(101);
+
+  expect(await pair.refresh(["t"])).toMatchObject({ result: { deleted: 90 } });
+  await pair.expectEqual();
+  expect(await pair.table("t")).toMatchObject({ keeps_rows: false });
+});
+
+test("kept rows that do not fit a new type hold the table, and lose no value", async () => {
+  const pair = await archive(`${HUNDRED} ALTER TABLE t ALTER v TYPE text; UPDATE t SET v = 'many' WHERE id = 99;`);
+  await pair.up.run("ALTER TABLE t ALTER v TYPE int USING v::int");
+  await pair.tableBecomes("t", { status: "held", error: { code: "cannot_reshape" } });
+  expect(await pair.down.value("SELECT count(v)::int FROM t")).toBe(100);
+  await pair.down.run("UPDATE t SET v = '99' WHERE id = 99");
+  await pair.wait();
+  expect(await pair.down.value("SELECT sum(v)::int FROM t")).toBe(5050);
+});
+
+test("an archive with no key gets no row twice from a new column, and keeps its rows through a cutover", async () => {
+  const pair = await archive(HUNDRED.replace(" PRIMARY KEY", ""), "insert");
+  await pair.up.run("ALTER TABLE t ADD r float8 DEFAULT random()");
+  await pair.wait();
+  expect(await count(pair)).toBe(100);
+  expect(await pair.down.run("SELECT r FROM t WHERE id = 1")).toBe(await pair.up.run("SELECT r FROM t WHERE id = 1"));
+
+  await pair.up.run("UPDATE t SET v = -1 WHERE id = 1");
+  expect(await cutOver(pair)).toMatchObject({ error: { code: "tables_differ" }, result: { safe_to_switch: false } });
+  await pair.up.run("UPDATE t SET v = 1 WHERE id = 1");
+  expect((await cutOver(pair)).result).toMatchObject({
+    safe_to_switch: true,
+    not_carried: expect.arrayContaining([expect.objectContaining({ code: "kept_rows" })]),
+  });
+  expect(await count(pair)).toBe(100);
+});
+
+test("a cutover brings the updates that a publication of inserts left out", async () => {
+  const pair = await rig.pair(
+    `${HUNDRED} CREATE TABLE log AS TABLE t; CREATE PUBLICATION p FOR TABLE t, log WITH (publish = 'insert')`,
+  );
+  await (await pair.create({ publication: "p" })).wait();
+  await pair.up.run("UPDATE t SET v = 0; UPDATE log SET v = 0; DELETE FROM t WHERE id = 100");
+  expect((await cutOver(pair)).result).toMatchObject({ safe_to_switch: true });
+  expect(await pair.down.run("SELECT count(*), sum(v) FROM t UNION ALL SELECT count(*), sum(v) FROM log")).toBe(
+    "100|100\n100|0\n",
+  );
+});
+
+test("a recovery brings a kept table the changes that it missed, and deletes none of its own rows", async () => {
+  const pair = await rig.pair(HUNDRED);
+  await pair.down.run("CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 1), (500, 500)");
+  await (await pair.create({ existing_rows: "keep" })).wait();
+  await recoverWithoutSlot(pair, () => pair.up.run("UPDATE t SET v = 0"));
+  expect(await pair.down.run("SELECT count(*), sum(v) FROM t")).toBe("101|500\n");
+  expect(await pair.table("t")).toMatchObject({ status: "streaming", keeps_rows: true });
+});
+
+test("rows written while a table was unlogged arrive, and VACUUM FULL is told from that where it can be", async () => {
+  const pair = await rig.pair(
+    `${HUNDRED} CREATE TABLE wide (id int PRIMARY KEY, v text); CREATE TABLE renamed (LIKE t INCLUDING ALL)`,
+  );
+  await pair.up.query("CREATE PUBLICATION everything FOR ALL TABLES");
+  await (await pair.create({ publication: "everything" })).wait();
+  await pair.up.run("VACUUM FULL wide");
+  await pair.up.run("TRUNCATE wide");
+  await pair.wait();
+  expect(await pair.eventCodes()).not.toContain("table_refreshed");
+
+  await pauseSource(pair.store, pair.name);
+  for (const table of ["t", "wide", "renamed"])
+    await pair.up.run(
+      `ALTER TABLE ${table} SET UNLOGGED; INSERT INTO ${table} VALUES (0); ALTER TABLE ${table} SET LOGGED`,
+    );
+  await pair.up.run("ALTER TABLE renamed RENAME v TO w");
+  await resumeSource(pair.store, pair.name);
+  await pair.expectEqual();
+});
