@@ -7,7 +7,7 @@ const LAYOUT = {
   "lib/domain": [],
   "lib/pgoutput": [],
   "lib/postgres": [],
-  "lib/store": [],
+  "lib/store": ["postgres"],
   "lib/catalog": ["postgres"],
   "lib/cluster": ["postgres"],
   "lib/upstream": ["postgres", "pgoutput", "catalog"],

@@ -60,7 +60,7 @@ test("a store that cannot be reached is named without its password", async () =>
 test.each<[ProductOptions, string]>([
   [{ args: ["--port", "http"] }, "A port is a number"],
   [{ args: ["--host", "127.0.0.1:4000"] }, "Give the port with --port"],
-  [{ args: ["--store-url", "store"] }, "is not a connection URL"],
+  [{ args: ["--store-url", "store"] }, "(--store-url or TIDEMARK_STORE_URL) cannot be used"],
   [{ args: ["--launcher", "external"] }, "needs a store that its workers can reach"],
   [{ args: ["--data-dir", import.meta.filename] }, "cannot be used"],
   [{ env: { TIDEMARK_SECRET_KEY: "short" } }, "TIDEMARK_SECRET_KEY is not 32 bytes"],

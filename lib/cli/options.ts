@@ -3,6 +3,7 @@ import { homedir } from "node:os";
 import path from "node:path";
 import { InvalidArgumentError, Option, type Command } from "commander";
 import { ProblemError } from "../domain/problem";
+import { parseStoreUrl } from "../store/store-url";
 import { hostNameOf } from "./allowed-hosts";
 import type { WebSettings } from "./web-child";
 
@@ -49,12 +50,17 @@ export function parseDirectory(text: string): string {
 export function checkStoreUrl(text: string | undefined): string | undefined {
   const url = text?.trim();
   if (!url) return undefined;
-  if (/^postgres(ql)?:\/\//.test(url)) return url;
-  throw new ProblemError({
-    code: "bad_setting",
-    message: "The store's address (--store-url or TIDEMARK_STORE_URL) is not a connection URL.",
-    hint: "Write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE.",
-  });
+  try {
+    parseStoreUrl(url);
+    return url;
+  } catch (error) {
+    if (!(error instanceof ProblemError)) throw error;
+    throw new ProblemError({
+      code: "bad_setting",
+      message: `The store's address (--store-url or TIDEMARK_STORE_URL) cannot be used. ${error.message}`,
+      hint: error.problem.hint,
+    });
+  }
 }
 
 export function parsePort(text: string): number {

@@ -84,10 +84,12 @@ export interface ConnectionSettings {
   sessionKind: Choice<"target_session_attrs">;
 }
 
-export function parseConnectionString(text: string): ConnectionSettings {
+/** With `readFile`, certificates and keys may be given as paths. That is not for a string from a request. */
+export function parseConnectionString(text: string, readFile?: (file: string) => string): ConnectionSettings {
   if (text.length > CONNECTION_STRING_CHARS_MAX)
     throw invalidString(`is longer than ${String(CONNECTION_STRING_CHARS_MAX)} characters`);
   const parameters = checked(readParameters(text, (name) => KNOWN.has(name)));
+  if (readFile) inlineFiles(parameters, readFile);
   const hosts = hostsOf(parameters);
   const user = parameters.get("user") ?? userInfo().username;
   return {
@@ -127,6 +129,23 @@ function checked(given: Parameters): Parameters {
   }
   for (const name of Object.keys(CHOICES)) choice(parameters, name as keyof typeof CHOICES);
   return parameters;
+}
+
+function inlineFiles(parameters: Parameters, readFile: (file: string) => string): void {
+  for (const name of PEM_PARAMETERS) {
+    const value = parameters.get(name);
+    if (value === undefined || value.includes("-----") || (name === "sslrootcert" && value === "system")) continue;
+    const hint = "Give the path of a PEM file that Tidemark's user may read, or the PEM text itself.";
+    let text: string;
+    try {
+      text = readFile(value);
+    } catch (error) {
+      const { code = "" } = error as NodeJS.ErrnoException;
+      throw invalidString(`names a file in ${name} that cannot be read (${code})`, hint);
+    }
+    if (!text.includes("-----BEGIN")) throw invalidString(`names a file in ${name} that holds no PEM text`, hint);
+    parameters.set(name, text);
+  }
 }
 
 function choice<Name extends keyof typeof CHOICES>(parameters: Parameters, name: Name): Choice<Name> | undefined {

@@ -16,6 +16,8 @@ export interface DialOptions {
   applicationName: string;
   /** Opens a walsender for the database, which takes replication commands and SQL without parameters. */
   replication?: boolean;
+  /** Without it, a query may take any time. */
+  queryTimeoutMs?: number;
 }
 
 type SessionKind = Exclude<ConnectionSettings["sessionKind"], "prefer-standby">;
@@ -51,8 +53,8 @@ const SESSION_TESTS: Record<Exclude<SessionKind, "any">, string> = {
 };
 
 /** Tries each host in turn, until one is of the kind asked for or turns the login down. */
-export async function dial(url: string, options: DialOptions): Promise<pg.Client> {
-  const settings = parseConnectionString(url);
+export async function dial(target: string | ConnectionSettings, options: DialOptions): Promise<pg.Client> {
+  const settings = typeof target === "string" ? parseConnectionString(target) : target;
   const kinds: SessionKind[] = settings.sessionKind === "prefer-standby" ? ["standby", "any"] : [settings.sessionKind];
   const failures = new Map<Host, unknown>();
   for (const sessionKind of kinds)
@@ -162,6 +164,7 @@ async function connect(attempt: Attempt, encrypted: boolean): Promise<pg.Client>
     enableChannelBinding: encrypted && settings.channelBinding !== "disable",
     application_name: attempt.applicationName,
     client_encoding: "utf8",
+    query_timeout: attempt.queryTimeoutMs,
     keepAlive: true,
     keepAliveInitialDelayMillis: KEEPALIVE_IDLE_MS,
   };

@@ -1,7 +1,11 @@
 import { DrizzleQueryError } from "drizzle-orm";
 import { drizzle, type NodePgDatabase } from "drizzle-orm/node-postgres";
-import pg from "pg";
+import type pg from "pg";
+import { ProblemError } from "../domain/problem";
+import { dial } from "../postgres/dial";
+import { ClientPool } from "./client-pool";
 import { SecretBox } from "./secrets";
+import { parseStoreUrl } from "./store-url";
 
 export type Database = NodePgDatabase;
 
@@ -12,46 +16,36 @@ export interface StoreOptions {
   connectionsMax?: number;
 }
 
-const CONNECT_TIMEOUT_MS = 10_000;
 const QUERY_TIMEOUT_MS = 60_000;
 
 // A process that freezes inside a transaction must not keep its row locks from its successor.
 const BEGIN_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'";
 const BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
 
-/** Errors also reach whoever is using the connection, but an `error` event with no listener ends the process. */
-function ignoreError(): void {
-  return;
-}
-
-/** Left to itself, `pg` takes these three modes for `verify-full`. */
-export function withLibpqSslModes(url: string): string {
-  const isAffected = /[?&]sslmode=(prefer|require|verify-ca)(&|$)/.test(url) && !/[?&]uselibpqcompat=/.test(url);
-  return isAffected ? `${url}&uselibpqcompat=true` : url;
+async function connect(url: string): Promise<pg.Client> {
+  try {
+    // Parsed each time, so that a renewed certificate is read.
+    return await dial(parseStoreUrl(url), { applicationName: "tidemark store", queryTimeoutMs: QUERY_TIMEOUT_MS });
+  } catch (error) {
+    // Callers would take a problem for one of the source's own, and stop it. Trouble with the store is waited out.
+    throw error instanceof ProblemError ? new Error(`${error.message} ${error.problem.hint}`) : error;
+  }
 }
 
 export class Store {
   readonly secrets: SecretBox;
-  private readonly config: pg.ClientConfig;
-  private readonly pool: pg.Pool;
+  private readonly url: string;
+  private readonly pool: ClientPool;
   private readonly sessions = new Set<pg.Client>();
 
   constructor({ url, secretKey, connectionsMax = 10 }: StoreOptions) {
     this.secrets = new SecretBox(secretKey);
-    this.config = {
-      connectionString: withLibpqSslModes(url),
-      application_name: "tidemark store",
-      connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
-      query_timeout: QUERY_TIMEOUT_MS,
-      keepAlive: true,
-      keepAliveInitialDelayMillis: 10_000,
-    };
-    this.pool = new pg.Pool({ ...this.config, max: connectionsMax });
-    this.pool.on("error", ignoreError).on("connect", (client) => client.on("error", ignoreError));
+    this.url = url;
+    this.pool = new ClientPool(() => connect(url), connectionsMax);
   }
 
   get closed(): boolean {
-    return this.pool.ending;
+    return this.pool.isClosed;
   }
 
   /** All of `work` sees the store as it was at one moment. */
@@ -65,10 +59,9 @@ export class Store {
 
   /** A connection outside the pool, for what lasts as long as a session does: LISTEN and advisory locks. */
   async openSession(): Promise<pg.Client> {
-    const session = new pg.Client(this.config);
-    session.on("error", ignoreError).on("end", () => this.sessions.delete(session));
+    const session = await connect(this.url);
+    session.on("end", () => this.sessions.delete(session));
     try {
-      await session.connect();
       await session.query("SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'idle_session_timeout'");
       if (this.closed) throw new Error("The store is closed.");
     } catch (error) {
@@ -81,7 +74,7 @@ export class Store {
 
   async close(): Promise<void> {
     if (this.closed) return;
-    await Promise.all([this.pool.end(), ...[...this.sessions].map((session) => session.end())]);
+    await Promise.all([this.pool.close(), ...[...this.sessions].map((session) => session.end())]);
   }
 
   private async transact<Result>(begin: string, work: (db: Database) => Promise<Result>): Promise<Result> {
@@ -96,19 +89,19 @@ export class Store {
       // Drizzle's wrapper hides the server's message behind the statement and all of its parameters.
       throw error instanceof DrizzleQueryError ? (error.cause ?? error) : error;
     } finally {
-      client.release(broken);
+      this.pool.release(client, broken);
     }
   }
 
   /** A restart of the server kills every pooled connection, which may show only when one is used. */
-  private async begin(statement: string): Promise<pg.PoolClient> {
+  private async begin(statement: string): Promise<pg.Client> {
     for (let suspects = this.pool.idleCount; ; suspects--) {
-      const client = await this.pool.connect();
+      const client = await this.pool.acquire();
       try {
         await client.query(statement);
         return client;
       } catch (error) {
-        client.release(true);
+        this.pool.release(client, true);
         if (suspects === 0) throw error;
       }
     }
