@@ -4,6 +4,7 @@ import { createSource } from "../lib/operations/create-source";
 import { inspectConnection } from "../lib/operations/inspect-connection";
 import { preflight } from "../lib/operations/preflight";
 import { freePort } from "../lib/cluster/free-port";
+import { dial } from "../lib/postgres/dial";
 import type { Store } from "../lib/store/store";
 import { createPair, refusalOf, useStore } from "./control-fixtures";
 import { startPostgres, type PostgresOptions, type TestPostgres } from "./support/postgres";
@@ -33,12 +34,13 @@ function summary(checks: PreflightCheck[]) {
 }
 
 test("a plain owner with REPLICATION passes every check", async () => {
-  const { definition } = await createPair(server, ORDERS, ORDERS);
+  const { definition } = await createPair(server, `${ORDERS} CREATE TABLE log (line text)`, ORDERS);
   const { checks } = await preflight(store, definition);
   expect(checks.filter(({ level, fix }) => level !== "ok" || fix !== null)).toEqual([]);
   expect(checks.map(({ code }) => code)).toEqual(
     expect.arrayContaining(["wal_level", "table_ownership", "existing_rows"]),
   );
+  expect(checks.find(({ code }) => code === "replica_identity")!.message).toMatch(/public.log will be given .* FULL/);
 });
 
 interface Scenario {
@@ -82,10 +84,19 @@ describe("a problem goes when its own SQL is run", () => {
       "row security upstream",
       {
         expected: ["error row_security"],
-        upstream: "ALTER TABLE orders ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY",
+        upstream: `ALTER TABLE orders OWNER TO postgres, ENABLE ROW LEVEL SECURITY; GRANT SELECT ON orders TO $ROLE;
+                   CREATE PUBLICATION mine FOR TABLE orders`,
+        definition: { publication: "mine" },
       },
     ],
-    ["no key", { expected: ["warning replica_identity"], upstream: "SET ROLE $ROLE; CREATE TABLE log (line text)" }],
+    [
+      "no key, where FULL would break another publication",
+      {
+        expected: ["warning replica_identity"],
+        upstream: `SET ROLE $ROLE; CREATE TABLE log (id int NOT NULL UNIQUE, line text);
+                   CREATE PUBLICATION other FOR TABLE log (id) WITH (publish = 'insert')`,
+      },
+    ],
     [
       "an unlogged table among all",
       { expected: ["warning unlogged_table"], upstream: "ALTER TABLE orders SET UNLOGGED" },
@@ -122,7 +133,10 @@ describe("a problem goes when its own SQL is run", () => {
     ],
     [
       "a progress schema of another's",
-      { expected: ["error progress_schema"], destination: "CREATE SCHEMA tidemark; CREATE TABLE tidemark.parked ()" },
+      {
+        expected: ["error progress_schema", "error destination_privileges"],
+        destination: `CREATE SCHEMA tidemark; CREATE TABLE tidemark.parked (); ${ORDERS}`,
+      },
     ],
     [
       "a foreign key in the destination",
@@ -165,11 +179,13 @@ describe("a problem goes when its own SQL is run", () => {
   test.for([14, 18])("the settings of a server of version %i", async (major) => {
     const settings = { wal_level: "replica", max_replication_slots: "1", max_wal_senders: "1" };
     const idle = major >= 18 ? { idle_replication_slot_timeout: "1h" } : undefined;
-    const upstream = await start({ major, settings: { ...settings, ...idle, track_counts: "off" } });
-    const { definition, upstream: database } = await createPair(upstream, `${ORDERS} CREATE TABLE log (line text)`);
+    const upstream = await start({ major, settings: { ...settings, ...idle } });
+    const { definition } = await createPair(upstream, ORDERS);
+    const standby = await dial(upstream.url(), { applicationName: "east 1", replication: true });
     await upstream.psql(
       "postgres",
-      "ALTER SYSTEM SET synchronous_standby_names = 'FIRST 1 (*)'; SELECT pg_reload_conf()",
+      `ALTER ROLE ${definition.name} NOREPLICATION;
+       ALTER SYSTEM SET synchronous_standby_names = 'FIRST 1 (*)'; SELECT pg_reload_conf()`,
     );
     const problems = await until("the setting is loaded", async () => {
       const found = await problemsOf(definition);
@@ -180,16 +196,15 @@ describe("a problem goes when its own SQL is run", () => {
       "error replication_slots",
       "error wal_senders",
       "error synchronous_standby",
+      "error replication_role",
       "warning wal_bound",
       ...(idle ? ["warning idle_slot_timeout"] : []),
-      "warning replica_identity",
-      "warning track_counts",
     ]);
-    for (const { fix } of problems.slice(0, -2)) await upstream.psql("postgres", fix!);
-    await upstream.psql("postgres", problems.at(-1)!.fix!);
+    // The stand-in for a standby confirms no commit.
+    for (const { fix } of problems) await upstream.psql("postgres", `SET synchronous_commit = local; ${fix!}`);
+    await standby.end();
     await upstream.restart();
-    expect(summary(await problemsOf(definition))).toEqual(["warning replica_identity"]);
-    await upstream.psql(database, problems.at(-2)!.fix!);
+    expect(await upstream.psql("postgres", "SHOW synchronous_standby_names")).toContain('FIRST 1 ("east 1")');
     expect(await problemsOf(definition)).toEqual([]);
   });
 });
@@ -209,15 +224,60 @@ describe("a problem that needs a decision is named", () => {
     ["public.orders", { expected: ["error repeated_table"], definition: { tables: ["orders", 'PUBLIC."orders"'] } }],
     ["a b", { expected: ["error invalid_table_name"], definition: { tables: ["a b"] } }],
     ["sales", { expected: ["error unknown_schema"], definition: { tables: { schemas: ["sales"] } } }],
+    [
+      "owns tables with row security",
+      {
+        expected: ["error row_security"],
+        upstream: "ALTER TABLE orders ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY",
+      },
+    ],
+    [
+      'public.log (keyless_tables is "append_only")',
+      {
+        expected: ["warning replica_identity"],
+        upstream: "SET ROLE $ROLE; CREATE TABLE log (line text)",
+        definition: { keyless_tables: "append_only" },
+      },
+    ],
+    [
+      "public.log (it has a virtual generated column)",
+      {
+        expected: ["warning replica_identity"],
+        upstream: "SET ROLE $ROLE; CREATE TABLE log (a int, b int GENERATED ALWAYS AS (a) VIRTUAL)",
+      },
+    ],
     ["No table", { expected: ["warning table_count"], upstream: "DROP TABLE orders" }],
   ])("%s in case %$", async ([named, scenario]) => {
     const problems = await problemsOf((await arrange(scenario)).definition);
     expect(summary(problems)).toEqual(scenario.expected);
-    expect(problems[0]).toMatchObject({
-      message: expect.stringContaining(named),
-      fix: expect.any(String),
-      fix_on: null,
+    expect(problems[0]).toMatchObject({ fix: expect.any(String), fix_on: null });
+    expect(`${problems[0]!.message} ${problems[0]!.fix}`).toContain(named);
+  });
+
+  test("rows or a misfit in a table that the role cannot read yet", async () => {
+    const destination = "CREATE TABLE orders (id smallint); INSERT INTO orders VALUES (1)";
+    expect(summary(await problemsOf((await arrange({ expected: [], destination })).definition))).toEqual([
+      "error destination_privileges",
+      "error destination_mismatch",
+      "warning existing_rows",
+    ]);
+  });
+
+  test("the roles that default privileges reach", async () => {
+    const { definition } = await arrange({
+      expected: [],
+      destination: `CREATE ROLE "Web"; CREATE ROLE caller; CREATE ROLE bystander; CREATE SCHEMA elsewhere;
+        ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO bystander;
+        ALTER DEFAULT PRIVILEGES FOR ROLE $ROLE IN SCHEMA elsewhere GRANT SELECT ON TABLES TO bystander;
+        ALTER DEFAULT PRIVILEGES FOR ROLE $ROLE GRANT EXECUTE ON FUNCTIONS TO caller;
+        ALTER DEFAULT PRIVILEGES FOR ROLE $ROLE IN SCHEMA public GRANT SELECT ON TABLES TO "Web", PUBLIC`,
     });
+    const [revoked] = await problemsOf(definition);
+    expect(revoked).toMatchObject({ code: "default_privileges", level: "warning", fix_on: null });
+    expect(revoked!.fix).toMatch(/"Web".*"keep"/);
+    expect(revoked!.message.match(/"Web"|PUBLIC|caller|bystander/g)!.sort()).toEqual(['"Web"', "PUBLIC", "caller"]);
+    const [kept] = await problemsOf({ ...definition, default_privileges: "keep" });
+    expect(kept!.message).toMatch(/So ("Web", PUBLIC|PUBLIC, "Web") will be able to read the new tables/);
   });
 
   test("a destination that is the upstream under another address", async () => {
@@ -303,6 +363,19 @@ describe("a standby upstream", () => {
       expect(await errors({ primary_url: wrong })).toEqual(["error primary_url"]);
     expect(await errors({ primary_url, destination_url: primary_url })).toEqual(["error destination_is_upstream"]);
     expect(await errors({ primary_url })).toEqual([]);
+  });
+
+  test("shows all that is missing while its role may not replicate", async () => {
+    const { name, upstream, definition } = await createPair(server);
+    await server.query(upstream, `ALTER ROLE ${name} NOREPLICATION; ${ORDERS}`);
+    const asked = { ...definition, upstream_url: standby.url(upstream, name), primary_url: definition.upstream_url };
+    const problems = await until("the standby has the database", async () => {
+      const found = (await problemsOf(asked)).filter(({ level }) => level === "error");
+      return found.length > 2 && found;
+    });
+    expect(summary(problems)).toEqual(["error replication_role", "error table_ownership", "error table_privileges"]);
+    for (const { fix } of problems) await server.psql(upstream, fix!);
+    expect((await problemsOf(asked)).filter(({ level }) => level === "error")).toEqual([]);
   });
 
   test("is warned of what endangers its slot, until the fixes are made", async () => {

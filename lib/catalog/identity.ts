@@ -55,19 +55,19 @@ export function decideIdentity(facts: IdentityFacts, major: number): Pick<TableS
   return { identity: full ? "full" : "none", keyColumns: primary?.columns ?? [] };
 }
 
-/** The SQL that gives an identity to a table that has none. */
-export function identityFix(
-  { oid, sqlName }: { oid: number; sqlName: string },
-  facts: IdentityFacts,
-  major: number,
-): string {
-  const alter = `ALTER TABLE ${sqlName}`;
-  const [key] = possibleKeys(facts, major);
-  if (key) return `${alter} REPLICA IDENTITY ${key.primary ? "DEFAULT" : `USING INDEX ${key.sqlName}`};`;
-  if (!facts.hasVirtualColumn) return `${alter} REPLICA IDENTITY FULL;`;
-  const newColumn = `${alter} ADD COLUMN replica_key bigint GENERATED ALWAYS AS IDENTITY`;
-  if (!facts.uniqueIndexes.some((index) => index.primary)) return `${newColumn} PRIMARY KEY, REPLICA IDENTITY DEFAULT;`;
-  // The deferrable primary key stays. The name of an index must be free in its schema.
-  const name = `replica_key_${String(oid)}`;
-  return `${newColumn} CONSTRAINT ${name} UNIQUE; ${alter} REPLICA IDENTITY USING INDEX ${name};`;
+/** The identities that a table could be given, the cheapest first, each with the facts that it would lead to. */
+export function identityChoices(facts: IdentityFacts, major: number): { clause: string; facts: IdentityFacts }[] {
+  const keys = possibleKeys(facts, major).map((key) => ({
+    clause: key.primary ? "DEFAULT" : `USING INDEX ${key.sqlName}`,
+    facts: { ...facts, setting: "i" as const, uniqueIndexes: [{ ...key, chosen: true }] },
+  }));
+  return facts.hasVirtualColumn ? keys : [...keys, { clause: "FULL", facts: { ...facts, setting: "f" } }];
+}
+
+/** The SQL that gives an identity to a table that has none. It adds no column: a COPY without a column list would fail. */
+export function identityFix(table: { oid: number; sqlName: string }, facts: IdentityFacts, major: number): string {
+  const [choice] = identityChoices(facts, major);
+  return choice
+    ? `ALTER TABLE ${table.sqlName} REPLICA IDENTITY ${choice.clause};`
+    : "-- A virtual generated column rules out REPLICA IDENTITY FULL. Give the table a primary key that is not deferrable.";
 }

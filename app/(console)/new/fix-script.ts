@@ -30,16 +30,20 @@ export function fixScript(checks: readonly PreflightCheck[], endpoints: Endpoint
       (check) =>
         `${cause(check)}\n${comment(`${check.fix_on ? `Run on the ${check.fix_on}:\n` : "By hand: "}${check.fix ?? ""}`)}`,
     );
-  const sections = SIDES.flatMap((side) => {
-    const endpoint = endpoints[side];
-    const fixes = found.filter(({ fix_on }) => fix_on === side).map((check) => `${cause(check)}\n${check.fix ?? ""}`);
-    if (!endpoint || fixes.length === 0) return [];
-    const { host, port, database } = endpoint;
-    return [
-      `-- On the ${side}\n\\connect -reuse-previous=on postgresql://${encode(host)}:${String(port)}/${encode(database)}`,
-      ...fixes,
-    ];
-  });
+  const sectionsOf = (some: readonly PreflightCheck[]): string[] =>
+    SIDES.flatMap((side) => {
+      const endpoint = endpoints[side];
+      const fixes = some.filter(({ fix_on }) => fix_on === side).map((check) => `${cause(check)}\n${check.fix ?? ""}`);
+      if (!endpoint || fixes.length === 0) return [];
+      const { host, port, database } = endpoint;
+      return [
+        `-- On the ${side}\n\\connect -reuse-previous=on postgresql://${encode(host)}:${String(port)}/${encode(database)}`,
+        ...fixes,
+      ];
+    });
+  // A hosted service refuses ALTER SYSTEM, which ends the script, so those come last.
+  const isSetting = ({ fix }: PreflightCheck): boolean => fix?.startsWith("ALTER SYSTEM") ?? false;
+  const sections = [...sectionsOf(found.filter((check) => !isSetting(check))), ...sectionsOf(found.filter(isSetting))];
   const head =
     "-- What Tidemark needs. Run it with psql -f, as a role that administers these servers.\n\\set ON_ERROR_STOP on";
   return `${[head, ...byHand, ...sections].join("\n\n")}\n`;

@@ -34,6 +34,11 @@ export function changeSetting(on: Side, name: string, sqlValue: string, needs: "
   return { on, sql: [`ALTER SYSTEM SET ${name} = ${sqlValue};`, then] };
 }
 
+/** An ALTER TABLE that waits for its lock makes every later reader and writer wait too. */
+export function alterTables(on: Side, sql: readonly string[]): Fix {
+  return { on, sql: ["SET lock_timeout = '2s';", ...sql, "RESET lock_timeout;"] };
+}
+
 /** Runs `work`, and turns a refusal into a failed check so that the other checks still run. */
 export async function orCheck<Result>(checks: PreflightCheck[], work: () => Promise<Result>): Promise<Result | null> {
   try {

@@ -13,7 +13,7 @@ export async function checkDistinct(
 ): Promise<PreflightCheck> {
   const same =
     upstream.databaseKey === destination.databaseKey ||
-    (upstream.isStandby && identity !== null && (await isPrimaryOf(upstream, identity, destination)));
+    (upstream.isStandby && (await isPrimaryOf(upstream, identity, destination)));
   return check(
     "destination_is_upstream",
     "The destination is not the upstream's database.",
@@ -78,7 +78,7 @@ export async function checkDestinationAccess(destination: Server): Promise<Prefl
         message: `The destination's schema ${PROGRESS_SCHEMA} was made by another role, and ${sqlRole} may not write to it.`,
         fix: {
           on,
-          sql: ["SCHEMA", "ALL TABLES IN SCHEMA", "ALL SEQUENCES IN SCHEMA"].map(
+          sql: ["SCHEMA", "ALL TABLES IN SCHEMA", "ALL SEQUENCES IN SCHEMA", "ALL FUNCTIONS IN SCHEMA"].map(
             (objects) => `GRANT ALL ON ${objects} ${PROGRESS_SCHEMA} TO ${sqlRole};`,
           ),
         },

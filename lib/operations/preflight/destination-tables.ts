@@ -41,13 +41,23 @@ const ACCESS_SQL = `
   LEFT JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = wanted.name
   ORDER BY 1`;
 
-/** What writing to the tables needs, whether they are being added or refreshed. `usable` are those that exist and pass. */
+interface Writability {
+  checks: PreflightCheck[];
+  /** Those that exist, and that no other source writes to. */
+  existing: ExistingTable[];
+  /** The names of those whose rows the role cannot see yet. */
+  closed: Set<string>;
+  missing: TableSummary[];
+}
+
+/** What writing to the tables needs, whether they are being added or refreshed. */
 export async function checkWritable(
   store: Store,
   sourceId: string | null,
   destination: Server,
   tables: readonly TableSummary[],
-): Promise<{ checks: PreflightCheck[]; usable: ExistingTable[]; missing: TableSummary[] }> {
+  mayReadProgress = true,
+): Promise<Writability> {
   const { connection } = destination;
   const access = await connection.rows<Access>(ACCESS_SQL, [
     tables.map(({ schema }) => schema),
@@ -59,7 +69,9 @@ export async function checkWritable(
   const owners = await store.read((db) =>
     readClaimsOfOthers(db, { sourceId, destinationKey: destination.databaseKey }),
   );
-  const recorded = new Map((await listOwnedTables(connection)).map((owned) => [quoteName(owned), owned]));
+  const recorded = new Map(
+    (mayReadProgress ? await listOwnedTables(connection) : []).map((owned) => [quoteName(owned), owned]),
+  );
   for (const table of tables) {
     const owner = recorded.get(quoteName(table));
     if (owner && owner.sourceId !== sourceId) owners.set(table.sqlName, owner.sourceName);
@@ -68,7 +80,7 @@ export async function checkWritable(
   const barred = access.filter(({ schemaLacks, tableLacks }) => schemaLacks.length + tableLacks.length > 0);
   const filtered = access.filter((table) => table.filtered);
   const taken = access.filter(({ notATable }) => notATable);
-  const unusable = new Set([...barred, ...filtered].map(({ sqlName }) => sqlName));
+  const unreadable = barred.filter((one) => one.schemaLacks.includes("USAGE") || one.tableLacks.includes("SELECT"));
   return {
     checks: [
       checkOwners(
@@ -76,7 +88,7 @@ export async function checkWritable(
         owners,
       ),
       checkPrivileges(destination, barred),
-      checkRowSecurity(destination, filtered),
+      await checkRowSecurity(destination, filtered),
       check(
         "destination_name_taken",
         "No view, index or sequence of the destination has the name of a table.",
@@ -87,7 +99,8 @@ export async function checkWritable(
       ),
       await checkTriggers(destination, existing),
     ],
-    usable: existing.filter(({ table }) => !unusable.has(table.sqlName) && !owners.has(table.sqlName)),
+    existing: existing.filter(({ table }) => !owners.has(table.sqlName)),
+    closed: new Set([...unreadable, ...filtered].map(({ sqlName }) => sqlName)),
     missing: tables.filter((_, at) => !targets[at]),
   };
 }

@@ -109,7 +109,7 @@ async function examineServers(
   pass(replication);
 
   const guard = await resolveHorizonGuard(upstream, definition);
-  const isItsPrimary = primary && identity && pass(await checkPrimaryAddress(upstream, identity, primary));
+  const isItsPrimary = primary && pass(await checkPrimaryAddress(upstream, identity, primary));
   const publisher = upstream.isStandby ? (isItsPrimary ? primary : null) : upstream;
   if (upstream.isStandby) {
     pass(checkStandbyDefinition(definition), ...(await checkStandbySettings(upstream, guard)));
@@ -122,12 +122,17 @@ async function examineServers(
   const access = destination ? await checkDestinationAccess(destination) : [];
   const isDistinct = destination && pass(await checkDistinct(upstream, identity, destination));
   pass(...access);
-  const canReadOwners = access.some(({ code, level }) => code === "progress_schema" && level === "ok");
+  const mayReadProgress = access.some(({ code, level }) => code === "progress_schema" && level === "ok");
 
   const catalog = await UpstreamTables.read(upstream.connection, definition.publication);
   const request = { ...definition, tables: await canonicalSelection(upstream.connection, catalog, definition.tables) };
   const added = chooseTables(catalog.candidates, request, {}).map(({ table }) => table);
-  const reached = { upstream, publisher, destination: isDistinct && canReadOwners ? destination : null };
+  const reached = {
+    upstream,
+    publisher,
+    destination: isDistinct && !destination.isStandby ? destination : null,
+    mayReadProgress,
+  };
   pass(...(await checkNewTables(store, reached, { sourceId: null, request, catalog, added, total: added.length })));
   if (!identity || !destination) return null;
 

@@ -48,23 +48,38 @@ const HANDLING: Record<ExistingRows, string> = {
   keep: "Rows already in the destination will be kept, and changes streamed on top of them with no copy.",
 };
 
+const EXISTING_ROWS_FIX =
+  'Set existing_rows to "merge" to make them match the upstream\'s, or to "keep" to stream on top of them ' +
+  "with no copy. Or empty those tables.";
+
+const HAS_PAGES_SQL = `
+  SELECT FROM (SELECT $1::oid::regclass UNION SELECT relid FROM pg_partition_tree($1::oid)) family (member)
+  WHERE pg_relation_size(member) > 0`;
+
+/** Of the `closed` tables, which the role cannot read yet, only the size tells. */
 export async function checkExistingRows(
-  destination: Server,
-  existing: readonly ExistingTable[],
+  { connection }: Server,
+  { existing, closed }: { existing: readonly ExistingTable[]; closed: ReadonlySet<string> },
   existingRows: ExistingRows,
 ): Promise<PreflightCheck> {
   const filled: string[] = [];
+  const suspect: string[] = [];
   if (existingRows === "refuse")
     for (const { table, target } of existing)
-      if (await hasRows(destination.connection, target)) filled.push(table.sqlName);
+      if (closed.has(table.sqlName)) {
+        if (await connection.execute(HAS_PAGES_SQL, [target.oid])) suspect.push(table.sqlName);
+      } else if (await hasRows(connection, target)) filled.push(table.sqlName);
+  const findings = [
+    filled.length > 0 && `The destination already holds rows in ${listOf(filled)}.`,
+    suspect.length > 0 && `The destination seems to hold rows in ${listOf(suspect)}, which the role cannot read yet.`,
+  ].filter(Boolean);
   return check(
     "existing_rows",
     HANDLING[existingRows],
-    filled.length > 0 && {
-      message: `The destination already holds rows in ${listOf(filled)}.`,
-      fix:
-        'Set existing_rows to "merge" to make them match the upstream\'s, or to "keep" to stream on top of them ' +
-        "with no copy. Or empty those tables.",
+    findings.length > 0 && {
+      level: filled.length > 0 ? "error" : "warning",
+      message: findings.join(" "),
+      fix: EXISTING_ROWS_FIX,
     },
   );
 }

@@ -4,21 +4,9 @@ import { quoteIdentifier } from "../../postgres/quote";
 import type { Server } from "../support/servers";
 import { listOf } from "../support/wording";
 import { check } from "./check";
+import { USED_OBJECTS_SQL } from "./used-objects";
 
-/** Walks from the tables to what they use, and down to the parts that are copied with them: not triggers or foreign keys. */
-const USED_SQL = `
-  WITH RECURSIVE used (class, id) AS (
-    SELECT 'pg_class'::regclass::oid, unnest($1::oid[])
-    UNION
-    SELECT next.* FROM used, LATERAL (
-      SELECT refclassid, refobjid FROM pg_depend
-      WHERE (classid, objid) = (class, id) AND refclassid <> 'pg_namespace'::regclass
-      UNION ALL
-      SELECT classid, objid FROM pg_depend
-      WHERE (refclassid, refobjid) = (class, id) AND deptype IN ('a', 'i') AND CASE classid
-        WHEN 'pg_attrdef'::regclass THEN true
-        WHEN 'pg_constraint'::regclass THEN (SELECT contype <> 'f' FROM pg_constraint WHERE oid = objid)
-        WHEN 'pg_class'::regclass THEN (SELECT relkind IN ('i', 'I', 'c') FROM pg_class WHERE oid = objid) END) next)
+const USED_SQL = `${USED_OBJECTS_SQL}
   SELECT extname AS name, nspname AS schema
   FROM used JOIN pg_extension e ON (class, id) = (e.tableoid, e.oid) JOIN pg_namespace n ON n.oid = extnamespace
   ORDER BY 1`;

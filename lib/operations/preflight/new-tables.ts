@@ -4,18 +4,28 @@ import type { PreflightCheck } from "../../domain/view";
 import type { Store } from "../../store/store";
 import type { Server, Servers } from "../support/servers";
 import { UpstreamTables } from "../support/upstream-tables";
+import { check } from "./check";
+import { checkDefaultPrivileges } from "./default-privileges";
 import { checkWritable } from "./destination-tables";
 import { checkExistingRows, checkFit } from "./existing-tables";
 import { checkExtensions } from "./extensions";
+import { readOutlook } from "./outlook";
 import { checkPublication } from "./publication";
+import { checkReplicaIdentity } from "./replica-identity";
+import { checkSequences } from "./sequences";
 import { awaitReplay } from "./standby";
-import { checkLogged, checkPublishable, checkReadable, checkTableCount } from "./upstream-tables";
+import { checkOwnership } from "./table-ownership";
+import { planLogging, reportUnlogged } from "./unlogged";
+import { checkMayPublish, checkReadable, checkTableCount } from "./upstream-tables";
 
 export interface NewTables {
   /** Null for a source that does not exist yet. */
   sourceId: string | null;
   /** `tables` is what the request asked for, in canonical names. */
-  request: Pick<Definition, "tables" | "publication" | "existing_rows">;
+  request: Pick<
+    Definition,
+    "tables" | "publication" | "existing_rows" | "keyless_tables" | "default_privileges" | "sequences"
+  >;
   catalog: UpstreamTables;
   added: readonly TableSummary[];
   /** How many tables the source will have in all. */
@@ -27,31 +37,115 @@ export interface ReachedServers {
   upstream: Server;
   publisher: Server | null;
   destination: Server | null;
+  /** False while the destination's progress schema is closed to the role. */
+  mayReadProgress?: boolean;
 }
 
-/** Every check of tables that are about to become exports. */
+/** Every check of tables that are about to become exports, and of those that its fixes would make so. */
 export async function checkNewTables(
   store: Store,
-  { upstream, publisher, destination }: ReachedServers,
-  { sourceId, request, catalog, added, total }: NewTables,
+  reached: ReachedServers,
+  newTables: NewTables,
 ): Promise<PreflightCheck[]> {
-  const checks = [checkLogged(upstream, catalog, request.tables)];
-  if (request.publication !== null)
-    checks.push(...checkPublication(upstream, request.publication, catalog, request.tables));
-  else if (publisher) checks.push(...(await checkPublishable(publisher, added)));
-  // Where a check above says why no table is left, a warning that none is would only distract.
-  if (total > 0 || checks.every(({ level }) => level === "ok")) checks.push(checkTableCount(total));
-  checks.push(...(await checkReadable(upstream, added)));
-  if (!destination) return checks;
+  const { upstream, destination } = reached;
+  const { request, catalog, added, total } = newTables;
+  const outlook = await readOutlook(upstream.connection, catalog, request);
+  const { change } = outlook;
 
-  const { checks: writing, usable, missing } = await checkWritable(store, sourceId, destination, added);
+  const named = new Set(Array.isArray(request.tables) ? request.tables : []);
+  const listed = outlook.unlogged.filter(({ sqlName }) => named.has(sqlName));
+  const needed = await planLogging(upstream, catalog, listed, change);
+  const loggedAnyway = new Set([...listed, ...needed.tables]);
+  const leftOut = outlook.unlogged.filter((table) => !loggedAnyway.has(table));
+  const advised = await planLogging(upstream, catalog, leftOut, change);
+  const isOptional = (table: TableSummary): boolean => table.unlogged && !loggedAnyway.has(table);
+  const tables = [...added, ...outlook.arriving.filter((table) => !isOptional(table))];
+  const optional = advised.obstacle ? [] : outlook.arriving.filter(isOptional);
+  const count = total + tables.length - added.length;
+
+  const ofTables = await checkTables(store, reached, newTables, tables);
+  const ofOptional =
+    optional.length > 0
+      ? [...(await checkTables(store, reached, newTables, optional)), checkTableCount(count + optional.length)]
+      : [];
+  const later = splitLater(ofOptional, ofTables);
+  advised.obstacle ??= later.obstacle;
+
+  const checks = [
+    ...(outlook.unlogged.length === 0 ? [check("unlogged_table", "No table is unlogged.")] : []),
+    ...(listed.length > 0 ? [reportUnlogged(upstream, needed, "error")] : []),
+    ...(leftOut.length > 0 ? [reportUnlogged(upstream, advised, "warning")] : []),
+  ];
+  const logged = [needed, advised].flatMap((plan) => (plan.obstacle ? [] : plan.tables));
+  if (change) checks.push(...(await checkPublication(upstream, catalog.publication, { ...outlook, change }, logged)));
+  // Where a check above says why no table is left, a warning that none is would only distract.
+  if (count > 0 || checks.every(({ level }) => level === "ok")) checks.push(checkTableCount(count));
+
+  const all = advised.obstacle ? tables : [...tables, ...optional];
   return [
     ...checks,
-    ...writing,
-    await checkFit(upstream, usable, catalog.publication),
-    await checkExistingRows(destination, usable, request.existing_rows),
-    await checkExtensions(upstream, destination, missing),
+    ...ofTables.filter(({ code, level }) => level !== "ok" || !later.warnings.some((other) => other.code === code)),
+    ...later.warnings,
+    ...(await checkSequences(reached, catalog, all, request)),
+    ...(destination ? [await checkDefaultPrivileges(destination, all, request.default_privileges)] : []),
   ];
+}
+
+async function checkTables(
+  store: Store,
+  { upstream, publisher, destination, mayReadProgress }: ReachedServers,
+  { sourceId, request, catalog }: NewTables,
+  tables: readonly TableSummary[],
+): Promise<PreflightCheck[]> {
+  const checks: PreflightCheck[] = [];
+  const publishes = request.publication === null && publisher !== null;
+  if (publishes)
+    checks.push(
+      await checkMayPublish(publisher, upstream, tables),
+      await checkOwnership(publisher, tables),
+      await checkReplicaIdentity(publisher, tables, request),
+    );
+  else if (catalog.publication?.update && catalog.publication.delete) {
+    // The tables that a fix publishes get their identities from that fix.
+    const published = tables.filter(({ sqlName }) => catalog.meantBy(sqlName).length > 0);
+    checks.push(await checkReplicaIdentity(upstream, published, request));
+  }
+  checks.push(...(await checkReadable(upstream, tables, publishes && publisher.sqlRole === upstream.sqlRole)));
+  if (!destination) return checks;
+
+  const writability = await checkWritable(store, sourceId, destination, tables, mayReadProgress);
+  return [
+    ...checks,
+    ...writability.checks,
+    await checkFit(upstream, writability.existing, catalog.publication),
+    await checkExistingRows(destination, writability, request.existing_rows),
+    await checkExtensions(upstream, destination, writability.missing),
+  ];
+}
+
+/**
+ * What would fail once the left-out tables are logged is no error yet. Where SQL mends all of it, it is advised along with
+ * the logging. Otherwise it is an obstacle to that, since the source could no longer be created.
+ */
+function splitLater(
+  later: readonly PreflightCheck[],
+  present: readonly PreflightCheck[],
+): { warnings: PreflightCheck[]; obstacle: string | null } {
+  const isKnown = ({ code, message }: PreflightCheck): boolean =>
+    present.some((other) => other.code === code && other.message === message);
+  const found = later.filter((one) => one.level !== "ok" && !isKnown(one));
+  const blocking = found.filter(
+    ({ level, code, fix_on }) => !fix_on && (level === "error" || code === "existing_rows"),
+  );
+  if (blocking.length > 0) {
+    const causes = blocking.map(({ message, fix }) => `${message} ${fix ?? ""}`);
+    return { warnings: [], obstacle: `Logged tables join the source, so first see to this. ${causes.join(" ")}` };
+  }
+  const prefix = "For the unlogged tables, once they are logged:";
+  return {
+    warnings: found.map((one) => ({ ...one, level: "warning", message: `${prefix} ${one.message}` })),
+    obstacle: null,
+  };
 }
 
 /** Connects to all that adding tables to an existing source involves, and reads the upstream's tables. */

@@ -1,42 +1,42 @@
-import type { TableSelection } from "../../domain/definition";
+import type { Publication, TableSummary } from "../../catalog/types";
 import type { PreflightCheck } from "../../domain/view";
 import { quoteIdentifier } from "../../postgres/quote";
 import type { Server } from "../support/servers";
-import type { UpstreamTables } from "../support/upstream-tables";
-import { listOf } from "../support/wording";
-import { check, failed, writableSide } from "./check";
+import { namesOf } from "../support/wording";
+import { alterTables, check, failed, writableSide, type Finding } from "./check";
+import { IDENTITY_IN_WORDS, planIdentities, type PublicationChange } from "./identities";
+import type { Outlook } from "./outlook";
 
 const OPERATIONS = ["insert", "update", "delete", "truncate"] as const;
+const GENERATED_COLUMNS_MAJOR = 18;
+const LATER_TABLES = "A table or partition that joins it later needs a replica identity too, or its updates will fail.";
 
-/** Checks a publication of the user's own, which Tidemark uses as it is. */
-export function checkPublication(
+/** Checks a publication of the user's own, which Tidemark uses as it is. Other fixes make the tables `logged`. */
+export async function checkPublication(
   upstream: Server,
-  name: string,
-  tables: UpstreamTables,
-  selection: TableSelection,
-): PreflightCheck[] {
-  const { publication } = tables;
-  const on = writableSide(upstream);
-  const sqlName = quoteIdentifier(name);
-  const listed = Array.isArray(selection) ? selection : [];
-  if (!publication)
-    return [
-      failed("publication", {
-        message: `The upstream's database has no publication ${sqlName}.`,
-        fix:
-          listed.length > 0
-            ? {
-                on,
-                sql: [`CREATE PUBLICATION ${sqlName} FOR TABLE ${listed.map((table) => `ONLY ${table}`).join(", ")};`],
-              }
-            : "Check its name in pg_publication, or leave publication out so that Tidemark makes its own.",
-      }),
-    ];
+  publication: Publication | null,
+  { unpublished, hidden, change }: Outlook & { change: PublicationChange },
+  logged: readonly TableSummary[],
+): Promise<PreflightCheck[]> {
+  const sqlName = quoteIdentifier(change.name);
+  const list = unpublished.map((table) => `ONLY ${table.sqlName}`);
+  const unloggable = unpublished.filter((table) => table.unlogged && !logged.includes(table));
+  const adding = async (message: string, sql: string[]): Promise<Finding> =>
+    unloggable.length > 0
+      ? { message, fix: `Only logged tables can be published. See to ${namesOf(unloggable)}, and check again.` }
+      : afterIdentities(upstream, { message, sql, tables: unpublished, change });
+
+  if (!publication) {
+    const message = `The upstream's database has no publication ${sqlName}.`;
+    // Otherwise a generated column makes updates fail under REPLICA IDENTITY FULL.
+    const options =
+      upstream.connection.major >= GENERATED_COLUMNS_MAJOR ? " WITH (publish_generated_columns = stored)" : "";
+    const fix = "Check its name in pg_publication, or leave publication out so that Tidemark makes its own.";
+    const create = `CREATE PUBLICATION ${sqlName} FOR TABLE ${list.join(", ")}${options};`;
+    return [failed("publication", list.length > 0 ? await adding(message, [create]) : { message, fix })];
+  }
 
   const omitted = OPERATIONS.filter((operation) => !publication[operation]);
-  const unpublished = listed.filter((table) => tables.meantBy(table).length === 0);
-  const candidates = new Set(tables.candidates.map((table) => table.sqlName));
-  const viaRoot = unpublished.filter((table) => tables.find(table)?.ancestors.some((up) => candidates.has(up.sqlName)));
   return [
     check("publication", `The publication ${sqlName} exists.`),
     check(
@@ -44,22 +44,52 @@ export function checkPublication(
       "It publishes inserts, updates, deletes and truncates.",
       omitted.length > 0 && {
         level: "warning",
-        message: `The publication does not publish ${omitted.join(", ")}, so the destination will differ after those. Before it publishes updates or deletes, each of its tables needs a replica identity.`,
-        fix: { on, sql: [`ALTER PUBLICATION ${sqlName} SET (publish = '${OPERATIONS.join(", ")}');`] },
+        ...(await afterIdentities(upstream, {
+          message: `The publication does not publish ${omitted.join(", ")}, so the destination will differ after those. Leave it so if that is meant, as for an archive: a change reaches all of its subscribers.`,
+          sql: [`ALTER PUBLICATION ${sqlName} SET (publish = '${OPERATIONS.join(", ")}');`],
+          tables: [...publication.tables, ...unpublished, ...logged],
+          change: { ...change, publishesUpdatesOrDeletes: true },
+        })),
       },
     ),
     check(
       "not_published",
       "It has every table that is chosen.",
-      viaRoot.length > 0
+      hidden.length > 0
         ? {
-            message: `The publication sends the changes of ${listOf(viaRoot)} under the name of a partitioned table.`,
+            message: `The publication sends the changes of ${namesOf(hidden)} under the name of a partitioned table.`,
             fix: "Choose that partitioned table instead.",
           }
-        : unpublished.length > 0 && {
-            message: `The publication does not have ${listOf(unpublished)}.`,
-            fix: { on, sql: unpublished.map((table) => `ALTER PUBLICATION ${sqlName} ADD TABLE ONLY ${table};`) },
-          },
+        : unpublished.length > 0 &&
+            (await adding(
+              `The publication does not have ${namesOf(unpublished)}.`,
+              list.map((table) => `ALTER PUBLICATION ${sqlName} ADD TABLE ${table};`),
+            )),
     ),
   ];
+}
+
+interface Step {
+  message: string;
+  sql: readonly string[];
+  /** Those whose updates the statements have published. */
+  tables: readonly { oid: number }[];
+  change: PublicationChange;
+}
+
+/** Puts before the statements those that keep the tables writable, or gives words where there are none. */
+async function afterIdentities(upstream: Server, { message, sql, tables, change }: Step): Promise<Finding> {
+  const oids = tables.map(({ oid }) => oid);
+  const identities = await planIdentities(upstream.connection, oids, change);
+  if (identities.unmendable.length > 0)
+    return {
+      message,
+      fix: `Publishing the updates and deletes of ${namesOf(identities.unmendable)} would make them fail. First give each ${IDENTITY_IN_WORDS}, and check again. Or leave publication out, so that Tidemark makes its own.`,
+    };
+  const on = writableSide(upstream);
+  if (identities.sql.length === 0) return { message, fix: { on, sql } };
+  return {
+    message: `${message} The fix first gives a replica identity to each table that has none. ${LATER_TABLES}`,
+    fix: alterTables(on, [...identities.sql, ...sql]),
+  };
 }

@@ -100,10 +100,10 @@ export async function checkGuard(primary: Server, url: string): Promise<Prefligh
   );
 }
 
-/** `identity` is the upstream's. */
+/** `identity` is the upstream's. Without it, as while the role may not replicate, the timelines are not compared. */
 export async function checkPrimaryAddress(
   upstream: Server,
-  identity: UpstreamIdentity,
+  identity: UpstreamIdentity | null,
   primary: Server,
 ): Promise<PreflightCheck> {
   const mismatch = await describeMismatch(upstream, identity, primary);
@@ -119,13 +119,22 @@ export async function checkPrimaryAddress(
   );
 }
 
-async function describeMismatch(upstream: Server, identity: UpstreamIdentity, primary: Server): Promise<string | null> {
+async function describeMismatch(
+  upstream: Server,
+  identity: UpstreamIdentity | null,
+  primary: Server,
+): Promise<string | null> {
   if (!upstream.isStandby)
     return upstream.databaseKey === primary.databaseKey ? null : "the upstream is a primary itself";
   if (primary.isStandby) return "that server is a standby";
   const history = await readPrimaryState(primary.connection);
-  if (history.systemIdentifier !== identity.systemIdentifier) return "that server belongs to another cluster";
-  if (history.timeline !== identity.timeline)
+  const { systemIdentifier } =
+    identity ??
+    (await upstream.connection.row<{ systemIdentifier: string }>(
+      `SELECT system_identifier::text AS "systemIdentifier" FROM pg_control_system()`,
+    ));
+  if (history.systemIdentifier !== systemIdentifier) return "that server belongs to another cluster";
+  if (identity && history.timeline !== identity.timeline)
     return `it is on timeline ${history.timeline}, and the standby on ${identity.timeline}`;
   if (primary.endpoint.database !== upstream.endpoint.database)
     return `it names the database ${primary.sqlDatabase}, not ${upstream.sqlDatabase}`;
@@ -133,7 +142,11 @@ async function describeMismatch(upstream: Server, identity: UpstreamIdentity, pr
 }
 
 /** Whether a server that is not in recovery is the one whose database the standby is a copy of. */
-export async function isPrimaryOf(standby: Server, identity: UpstreamIdentity, server: Server): Promise<boolean> {
+export async function isPrimaryOf(
+  standby: Server,
+  identity: UpstreamIdentity | null,
+  server: Server,
+): Promise<boolean> {
   if (server.endpoint.database !== standby.endpoint.database) return false;
   return (await describeMismatch(standby, identity, server)) === null;
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { withoutWildcard } from "./synchronous-standby";
+import { checkSynchronousStandby, withoutWildcard } from "./synchronous-standby";
 
 test.for<[string, string[], string | null]>([
   ["", [], null],
@@ -11,3 +11,19 @@ test.for<[string, string[], string | null]>([
 ])("%j with %j connected becomes %j", ([setting, connected, expected]) => {
   expect(withoutWildcard(setting, connected)).toBe(expected);
 });
+
+test.for<[string, string[], boolean, string | null]>([
+  ["*", ["a"], false, "upstream"],
+  ["*", [], false, null],
+  ["*", ["a"], true, null],
+  ["*", ["a", ""], false, null],
+  ["ANY 2 (*)", ["a"], false, null],
+])(
+  "%j with %j connected is changed only if no standby can be missing",
+  ([synchronousNames, connected, hasAbsent, on]) => {
+    expect(checkSynchronousStandby({ synchronousNames, connected, hasAbsent })).toMatchObject({
+      level: "error",
+      fix_on: on,
+    });
+  },
+);

@@ -1,4 +1,14 @@
-import { quoteIdentifier } from "../../postgres/quote";
+import type { PreflightCheck } from "../../domain/view";
+import { quoteIdentifier, quoteLiteral } from "../../postgres/quote";
+import { changeSetting, check } from "./check";
+
+export interface Standbys {
+  synchronousNames: string;
+  /** The `application_name` of each client that streams, other than Tidemark. */
+  connected: string[];
+  /** A slot that nobody uses may be that of a standby which is away. */
+  hasAbsent: boolean;
+}
 
 const NAME = /"(?:[^"]|"")*"|[^\s,]+/g;
 
@@ -13,4 +23,24 @@ export function withoutWildcard(setting: string, connected: readonly string[]): 
   if (named.length === listed.length) return null;
   const names = [...new Set([...named, ...connected.map(quoteIdentifier)])].join(", ");
   return method && names ? `${method} (${names})` : names;
+}
+
+/** A list that lacks a standby can make commits wait for ever, and an empty one ends synchronous replication. */
+export function checkSynchronousStandby({ synchronousNames, connected, hasAbsent }: Standbys): PreflightCheck {
+  const names = withoutWildcard(synchronousNames, connected);
+  const required = Number(/^\s*(?:first\s+|any\s+)?(\d+)\s*\(/i.exec(synchronousNames)?.[1] ?? 1);
+  const areAllKnown = !hasAbsent && connected.length >= required && !connected.includes("");
+  return check(
+    "synchronous_standby",
+    "The upstream's commits will not wait for Tidemark.",
+    names !== null && {
+      message:
+        "synchronous_standby_names has a *, which Tidemark would match: commits would wait for it, and count it " +
+        "in place of a real standby. Name the standbys instead.",
+      fix: areAllKnown
+        ? changeSetting("upstream", "synchronous_standby_names", quoteLiteral(names), "reload")
+        : "Not every standby is connected under a name. In synchronous_standby_names, put the application_name of " +
+          "each in place of the *, and reload.",
+    },
+  );
 }

@@ -1,30 +1,32 @@
 import type { UpstreamIdentity } from "../../domain/assignment";
 import { messageOf } from "../../domain/problem";
 import type { PreflightCheck } from "../../domain/view";
-import { quoteLiteral } from "../../postgres/quote";
 import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
 import { readUpstreamIdentity } from "../../upstream/identity";
+import { POSITION_SQL } from "../../upstream/position";
 import type { Server } from "../support/servers";
 import { changeSetting, check, failed, writableSide } from "./check";
-import { withoutWildcard } from "./synchronous-standby";
+import { checkSynchronousStandby, type Standbys } from "./synchronous-standby";
+import { checkWalBound } from "./wal-bound";
 
 const SLOTS_SUGGESTED = 10;
 const PROBE_TIMEOUT_MS = 15_000;
+const TOO_MANY_CONNECTIONS = "53300";
 
 interface Pool {
   used: number;
   max: number;
 }
 
-interface UpstreamSettings {
+interface UpstreamSettings extends Standbys {
   walLevel: string;
   slots: Pool;
   senders: Pool;
   walBound: string;
   /** Null before 18. */
   idleTimeout: string | null;
-  synchronousNames: string;
-  standbyNames: string[];
+  /** By the slot that keeps the most. */
+  keptBytes: number;
 }
 
 const SETTINGS_SQL = `
@@ -35,48 +37,34 @@ const SETTINGS_SQL = `
     json_build_object('used', (SELECT count(*) FROM pg_stat_replication),
                       'max', current_setting('max_wal_senders')::int) AS senders,
     current_setting('synchronous_standby_names') AS "synchronousNames",
-    ARRAY(SELECT application_name FROM pg_stat_replication
-          WHERE application_name <> '' AND NOT starts_with(application_name, 'tidemark')) AS "standbyNames"`;
+    ARRAY(SELECT application_name FROM pg_stat_replication WHERE NOT starts_with(application_name, 'tidemark')) AS connected,
+    EXISTS (SELECT FROM pg_replication_slots WHERE NOT active AND NOT starts_with(slot_name, 'tidemark')) AS "hasAbsent",
+    (SELECT coalesce(max(${POSITION_SQL} - restart_lsn), 0)::float8 FROM pg_replication_slots) AS "keptBytes"`;
+
+/** Hosted services give the right through a role such as rds_replication. */
+const MAY_REPLICATE_SQL = `
+  SELECT FROM pg_roles WHERE CASE rolname WHEN current_user THEN rolsuper OR rolreplication
+    ELSE rolname LIKE '%replication%' AND pg_has_role(oid, 'MEMBER') END`;
 
 export async function checkUpstreamSettings(upstream: Server): Promise<PreflightCheck[]> {
   const settings = await upstream.connection.row<UpstreamSettings>(SETTINGS_SQL);
-  // Those who stream from a standby are never synchronous.
-  const safeNames = upstream.isStandby ? null : withoutWildcard(settings.synchronousNames, settings.standbyNames);
   return [
     checkWalLevel(upstream, settings.walLevel),
     checkPool("replication_slots", "replication slots", settings.slots, 1),
     checkPool("wal_senders", "WAL senders", settings.senders, upstream.isStandby ? 2 : 1),
-    check(
-      "wal_bound",
-      `A slot may keep at most ${settings.walBound} of WAL.`,
-      settings.walBound === "-1" && {
-        level: "warning",
-        message:
-          "Nothing bounds the WAL that a slot keeps, so a source that stays paused or stalled can fill the upstream's " +
-          "disk. Choose a size that the disk can spare: a source that falls further behind loses its slot.",
-        fix: changeSetting("upstream", "max_slot_wal_keep_size", "'20GB'", "reload"),
-      },
-    ),
+    checkWalBound(settings.walBound, settings.keptBytes),
     check(
       "idle_slot_timeout",
       "A slot does not expire while it is idle.",
       settings.idleTimeout !== null &&
         settings.idleTimeout !== "0" && {
           level: "warning",
-          message: `idle_replication_slot_timeout is ${settings.idleTimeout}. A source that is paused or stopped for longer loses its slot, and every table must then be copied again.`,
+          message: `idle_replication_slot_timeout is ${settings.idleTimeout}. A source that is paused or stopped for longer loses its slot, and every table must then be copied again. Turning it off also keeps the abandoned slots of others.`,
           fix: changeSetting("upstream", "idle_replication_slot_timeout", "0", "reload"),
         },
     ),
-    check(
-      "synchronous_standby",
-      "The upstream's commits will not wait for Tidemark.",
-      safeNames !== null && {
-        message:
-          "synchronous_standby_names has a *, which Tidemark would match: commits would wait for it, and count it " +
-          "in place of a real standby. Name the standbys instead.",
-        fix: changeSetting("upstream", "synchronous_standby_names", quoteLiteral(safeNames), "reload"),
-      },
-    ),
+    // Those who stream from a standby are never synchronous.
+    checkSynchronousStandby(upstream.isStandby ? { ...settings, synchronousNames: "" } : settings),
   ];
 }
 
@@ -103,7 +91,7 @@ function checkPool(
     code,
     free,
     max - used <= kept && {
-      message: `${free} A source needs ${kept}, and one more at each snapshot.`,
+      message: `${free} A source needs ${kept}, and one more at each snapshot.${code === "wal_senders" ? " Raise max_wal_senders on its standbys first: one with fewer than its primary stops replaying." : ""}`,
       fix: changeSetting("upstream", `max_${code}`, String(max + SLOTS_SUGGESTED), "restart"),
     },
   );
@@ -119,16 +107,19 @@ export async function probeReplication(
     const identity = await readUpstreamIdentity(url, AbortSignal.timeout(PROBE_TIMEOUT_MS));
     return { identity, check: check(code, `The role ${upstream.sqlRole} may open replication connections.`) };
   } catch (error) {
-    const finding =
-      sqlStateOf(error) === SQLSTATE.insufficientPrivilege
-        ? {
-            message: `The role ${upstream.sqlRole} may not open replication connections. On a hosted service, grant it that service's replication role instead.`,
-            fix: { on: writableSide(upstream), sql: [`ALTER ROLE ${upstream.sqlRole} REPLICATION;`] },
-          }
-        : {
-            message: `The ${upstream.side} refused a replication connection: ${messageOf(error)}`,
-            fix: "Check that a WAL sender is free, and that the address is the server's own and not a proxy's.",
-          };
+    // A server without a free sender says so before it looks at the role.
+    const lacksRight =
+      sqlStateOf(error) === SQLSTATE.insufficientPrivilege ||
+      (sqlStateOf(error) === TOO_MANY_CONNECTIONS && !(await upstream.connection.execute(MAY_REPLICATE_SQL)));
+    const finding = lacksRight
+      ? {
+          message: `The role ${upstream.sqlRole} may not open replication connections. On a hosted service, grant it that service's replication role instead.`,
+          fix: { on: writableSide(upstream), sql: [`ALTER ROLE ${upstream.sqlRole} REPLICATION;`] },
+        }
+      : {
+          message: `The ${upstream.side} refused a replication connection: ${messageOf(error)}`,
+          fix: "Check that a WAL sender is free, and that the address is the server's own and not a proxy's.",
+        };
     return { identity: null, check: failed(code, finding) };
   }
 }

@@ -1,0 +1,8 @@
+import { expect, test } from "vitest";
+import { GIB } from "../../domain/limits";
+import { checkWalBound } from "./wal-bound";
+
+test("the suggested bound invalidates no slot that exists", () => {
+  expect(checkWalBound("-1", 0).fix).toContain("'20GB'");
+  expect(checkWalBound("-1", 35 * GIB).fix).toContain("'70GB'");
+});
