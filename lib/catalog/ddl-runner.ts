@@ -3,6 +3,7 @@ import { TableError, TransientError } from "../domain/problem";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifiers } from "../postgres/quote";
 import { SQLSTATE } from "../postgres/sqlstate";
+import { underGrantPolicy } from "./default-grants";
 import type { TableDefinition } from "./definition-types";
 
 /** SQLSTATEs that are about the statement or the rows. Others, such as a lock's timeout, pass through as they are. */
@@ -74,11 +75,11 @@ export class DdlRunner {
   }
 
   private script(statements: readonly string[]): string {
-    const sql = statements.join(";\n");
+    const sql = underGrantPolicy(this.destination, statements.join(";\n"));
     const schemas = this.definition.prerequisites
       .filter(({ kind }) => kind === "extension" || kind === "operator")
       .map(({ schema }) => schema);
-    if (schemas.length === 0 || !HIDES_AN_OPERATOR.test(sql)) return sql;
+    if (schemas.length === 0 || !statements.some((one) => HIDES_AN_OPERATOR.test(one))) return sql;
     return `SET LOCAL search_path = pg_catalog, ${quoteIdentifiers(schemas)};\n${sql};\nSET LOCAL search_path = pg_catalog`;
   }
 }

@@ -85,6 +85,11 @@ const RELATION = `(
     FROM pg_sequence s WHERE s.seqrelid = o.oid))
   FROM pg_class WHERE oid = o.oid)`;
 
+// Row security is not copied, so a SECURITY DEFINER function would also show the rows that it hides from that function.
+const IS_SHUT_TO_PUBLIC = `(NOT has_function_privilege('public', o.oid, 'EXECUTE') OR prosecdef
+  AND NOT (SELECT rolsuper OR rolbypassrls FROM pg_roles WHERE oid = proowner)
+  AND EXISTS (SELECT FROM pg_class WHERE relrowsecurity AND (relforcerowsecurity OR NOT pg_has_role(proowner, relowner, 'USAGE'))))`;
+
 // An expression that uses a cast depends on the cast's function alone, so the cast is made with the function.
 const FUNCTION = `(
   SELECT jsonb_build_object('kind', 'function', 'name', proname, 'signature', oidvectortypes(proargtypes),
@@ -92,7 +97,8 @@ const FUNCTION = `(
     'create', CASE WHEN prokind <> 'a' THEN pg_get_functiondef(o.oid) || ARRAY(
       SELECT format('CREATE CAST (%s AS %s) WITH FUNCTION %s %s', castsource::regtype, casttarget::regtype, o.oid::regprocedure,
                     CASE castcontext WHEN 'i' THEN 'AS IMPLICIT' WHEN 'a' THEN 'AS ASSIGNMENT' END)
-      FROM pg_cast WHERE castfunc = o.oid) ELSE '{}' END)
+      FROM pg_cast WHERE castfunc = o.oid) || ARRAY(
+      SELECT format('REVOKE ALL ON ROUTINE %s FROM PUBLIC', o.oid::regprocedure) WHERE ${IS_SHUT_TO_PUBLIC}) ELSE '{}' END)
   FROM pg_proc WHERE oid = o.oid)`;
 
 export const OPERATOR_SIGNATURE_SQL = "concat(oprleft::regtype, ', ', oprright::regtype)";

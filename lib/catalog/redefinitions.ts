@@ -43,8 +43,12 @@ export function redefinedBetween(from: TableDefinition, to: TableDefinition): Pr
 
 /** Takes an object from an earlier definition to a later. It may be run again, since several tables share the object. */
 export function redefineSql(earlier: Prerequisite, object: Prerequisite): string[] {
-  if (object.kind === "function")
-    return earlier.create[0] === object.create[0] ? [] : object.create.filter((sql) => !sql.startsWith("CREATE CAST"));
+  if (object.kind === "function") {
+    // The user may have granted again what was revoked when the function was made.
+    const wasShut = earlier.create.some((sql) => sql.startsWith("REVOKE"));
+    const isDue = (sql: string): boolean => !sql.startsWith("CREATE CAST") && !(wasShut && sql.startsWith("REVOKE"));
+    return earlier.create[0] === object.create[0] ? [] : object.create.filter(isDue);
+  }
   if (object.kind !== "text search configuration" || earlier.digest === object.digest) return [];
   const [before, after] = [earlier.create.slice(1), object.create.slice(1)];
   const unmap = (sql: string): string => sql.replace(/ ADD MAPPING (FOR \S+) WITH .*$/s, " DROP MAPPING IF EXISTS $1");

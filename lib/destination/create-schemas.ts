@@ -1,3 +1,4 @@
+import { underGrantPolicy } from "../catalog/default-grants";
 import type { Connection } from "../postgres/connection";
 import type { Statement } from "../postgres/pipeline";
 import { quoteIdentifier } from "../postgres/quote";
@@ -9,5 +10,5 @@ export async function createSchemasStatements(writer: Connection, schemas: reado
     "SELECT unnest($1::name[]) AS name EXCEPT SELECT nspname FROM pg_namespace",
     [schemas],
   );
-  return missing.map(({ name }) => ({ sql: `CREATE SCHEMA ${quoteIdentifier(name)}` }));
+  return missing.map(({ name }) => ({ sql: underGrantPolicy(writer, `CREATE SCHEMA ${quoteIdentifier(name)}`) }));
 }

@@ -1,3 +1,4 @@
+import { revokeDefaultGrantsSql, withoutDefaultGrants } from "../catalog/default-grants";
 import { DefiniteError } from "../domain/problem";
 import type { Connection } from "../postgres/connection";
 import { SQLSTATE } from "../postgres/sqlstate";
@@ -68,6 +69,7 @@ export const MIGRATIONS = [
      PRIMARY KEY (source_id, id)
    )`,
   completeBaselines,
+  revokeDefaultGrantsSql("tidemark"),
 ];
 
 /** Null where there is no such schema. Whoever reads or writes it asks this first, so a newer one is left untouched. */
@@ -100,14 +102,16 @@ export async function migrateProgressSchema(connection: Connection, migrations =
     if (version === null) {
       // Asked first, because CREATE SCHEMA IF NOT EXISTS needs its privilege even where the schema exists.
       if (!(await connection.execute("SELECT FROM pg_namespace WHERE nspname = 'tidemark'")))
-        await connection.execute("CREATE SCHEMA tidemark");
-      await connection.execute("CREATE TABLE tidemark.format AS SELECT 0 AS version");
+        await connection.execute(withoutDefaultGrants("CREATE SCHEMA tidemark"));
+      await connection.execute(withoutDefaultGrants("CREATE TABLE tidemark.format AS SELECT 0 AS version"));
       // The destination may itself be published, and an update there needs an identity.
       await connection.execute("ALTER TABLE tidemark.format REPLICA IDENTITY FULL");
     }
     const missing = migrations.slice(version ?? 0);
     for (const migration of missing)
-      await (typeof migration === "string" ? connection.execute(migration) : migration(connection));
+      await (typeof migration === "string"
+        ? connection.execute(withoutDefaultGrants(migration))
+        : migration(connection));
     if (missing.length > 0) await connection.execute("UPDATE tidemark.format SET version = $1", [migrations.length]);
   });
 }

@@ -10,7 +10,7 @@ interface Owner {
   table: QualifiedName;
 }
 
-/** In the table's own schema, so that it gets that schema's default privileges. */
+/** In the table's own schema, whose default privileges it gets where the source keeps those. */
 export function hiddenTableOf({ id, table }: Owner): QualifiedName {
   return { schema: table.schema, name: HIDDEN_TABLE_PREFIX + id };
 }

@@ -1,3 +1,4 @@
+import { withoutDefaultGrants } from "../catalog/default-grants";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifier, quoteIdentifiers, quoteName, type QualifiedName } from "../postgres/quote";
 
@@ -12,8 +13,8 @@ export async function createStaging(
     ({ name, type }) => `${quoteIdentifier(name)} ${type}${key.includes(name) ? " NOT NULL" : ""}`,
   );
   await connection.execute(
-    `DROP TABLE IF EXISTS ${quoteName(staging)};
-     CREATE UNLOGGED TABLE ${quoteName(staging)} (${list.join(", ")}) WITH (autovacuum_enabled = false)`,
+    withoutDefaultGrants(`DROP TABLE IF EXISTS ${quoteName(staging)};
+     CREATE UNLOGGED TABLE ${quoteName(staging)} (${list.join(", ")}) WITH (autovacuum_enabled = false)`),
   );
 }
 

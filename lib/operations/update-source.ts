@@ -119,11 +119,12 @@ export async function recordRevision(
 ): Promise<(() => Promise<void>) | null> {
   const changedUrls = URL_FIELDS.filter((field) => changed.includes(field));
   const { destinationKey } = reselection ?? addresses;
+  const changesGrants = changed.includes("default_privileges");
   const changes = {
     definition: withoutUrls({ ...definition, tables: reselection?.tables ?? definition.tables }, addresses.endpoints),
     destinationKey,
     ...(changedUrls.length > 0 ? { sealedUrls: sealUrls(store, source.id, definition) } : {}),
-    ...(changedUrls.length > 0 || definition.horizon_guard !== before.horizon_guard ? relaunch() : {}),
+    ...(changedUrls.length > 0 || changesGrants || definition.horizon_guard !== before.horizon_guard ? relaunch() : {}),
   };
   const event = { level: "info", code: "source_updated", message: `Changed: ${changed.join(", ")}.` } as const;
   const awaitWorker = await store.write(async (db) => {
@@ -145,7 +146,12 @@ export async function recordRevision(
   const keepsGuard =
     definition.horizon_guard === "persistent" && isSameServer(source.definition.primary, addresses.endpoints.primary);
   if (before.horizon_guard === "persistent" && !keepsGuard) await dropOldGuard(store, source, before);
-  return awaitWorker;
+  if (!changesGrants) return awaitWorker;
+  return async () => {
+    // The old worker would go on creating objects under the old policy.
+    await awaitRelaunch(store, source);
+    await awaitWorker?.();
+  };
 }
 
 async function dropOldGuard(store: Store, source: SourceRow, definition: Definition): Promise<void> {

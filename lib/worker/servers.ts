@@ -1,4 +1,5 @@
 import pLimit from "p-limit";
+import { setGrantPolicy } from "../catalog/default-grants";
 import { openWriter } from "../destination/writer";
 import type { Assignment } from "../domain/assignment";
 import { workerApplicationName } from "../domain/names";
@@ -59,8 +60,11 @@ export class Servers {
     return this.openUpstream(WALSENDER_SETTINGS, { replication: true, signal });
   }
 
-  openWriter(settings: Settings = {}): Promise<Connection> {
-    return this.open("destination", { settings }, (all) => openWriter(this.assignment.definition.destination_url, all));
+  async openWriter(settings: Settings = {}): Promise<Connection> {
+    const { destination_url, default_privileges } = this.assignment.definition;
+    const writer = await this.open("destination", { settings }, (all) => openWriter(destination_url, all));
+    setGrantPolicy(writer, default_privileges);
+    return writer;
   }
 
   /** Role and timeline are watched on one server, but an address may lead to several, or to another after a failover. */

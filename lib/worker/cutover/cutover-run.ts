@@ -1,3 +1,4 @@
+import { setGrantPolicy } from "../../catalog/default-grants";
 import type { CutoverRequest, CutoverStepName } from "../../domain/cutover";
 import type { OpenJob } from "../../domain/job";
 import { workerApplicationName } from "../../domain/names";
@@ -46,11 +47,10 @@ export class CutoverRun {
 
   private async openDestination(): Promise<Connection> {
     const { applicationName, host } = this;
+    const { destination_url, default_privileges } = host.worker.assignment.definition;
     try {
-      const destination = await Connection.open(host.worker.assignment.definition.destination_url, {
-        applicationName,
-        signal: host.signal,
-      });
+      const destination = await Connection.open(destination_url, { applicationName, signal: host.signal });
+      setGrantPolicy(destination, default_privileges);
       await destination.execute(
         "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'",
       );

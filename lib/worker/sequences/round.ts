@@ -1,6 +1,7 @@
 /** One poll: reads the upstream's sequences, and writes to the destination those that differ from their records. */
 import { isDeepStrictEqual } from "node:util";
 import { LOCK_PREREQUISITES_SQL } from "../../catalog/advisory-lock";
+import { underGrantPolicy } from "../../catalog/default-grants";
 import type { TableDefinition } from "../../catalog/definition";
 import { passingName, renameSql } from "../../catalog/renames";
 import { listSequences, readSequencesVersion, type Sequence } from "../../catalog/sequences";
@@ -249,7 +250,7 @@ export class SequenceRounds {
     });
     const failures = await this.inBatches(due, async (batch) => {
       const schemas = batch.filter(({ target, renames }) => !target || renames).map(({ sequence }) => sequence.schema);
-      const statements = batch.flatMap((one) => this.statementsFor(one, one.reading));
+      const statements = batch.flatMap((one) => this.statementsFor(writer, one, one.reading));
       const lock = schemas.length > 0 ? [{ sql: LOCK_PREREQUISITES_SQL }] : [];
       await this.commit(writer, [...lock, ...(await createSchemasStatements(writer, schemas)), ...statements]);
       for (const { sequence, target, reading, renames } of batch) {
@@ -263,9 +264,13 @@ export class SequenceRounds {
     note(troubles, "destination", failures);
   }
 
-  private statementsFor({ sequence, target, renames }: Pairing, reading: SequenceReading): Statement[] {
+  private statementsFor(
+    writer: Connection,
+    { sequence, target, renames }: Pairing,
+    reading: SequenceReading,
+  ): Statement[] {
     const earlier = this.records.get(sequence.oid)?.reading;
-    const ddl = target ? [] : [`CREATE SEQUENCE ${quoteName(sequence)}`];
+    const ddl = target ? [] : [underGrantPolicy(writer, `CREATE SEQUENCE ${quoteName(sequence)}`)];
     if (target && renames) ddl.push(...renameSql("SEQUENCE", target, sequence));
     const place = placeSequenceStatement(this.session.ledger.fence, {
       upstreamOid: sequence.oid,
