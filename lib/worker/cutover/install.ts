@@ -1,10 +1,13 @@
 /** Runs a schema plan's actions in the destination. One that the server refuses is reported, and stops no other. */
 import { isRefusal } from "../../catalog/ddl-runner";
+import { underGrantPolicy } from "../../catalog/default-grants";
 import type { NotCarried, UpstreamObject } from "../../domain/cutover";
 import { messageOf } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
 import { sqlStateOf } from "../../postgres/sqlstate";
-import { GUARDS_ROWS, type Action, type SchemaPlan } from "./schema-plan";
+import type { Action, SchemaPlan } from "./plan-types";
+import { guardOf } from "./row-guards";
+import { GUARDS_ROWS } from "./schema-plan";
 
 /** A relation, object, function or schema of that name exists: an interrupted run made it. */
 const DUPLICATES = ["42P07", "42710", "42723", "42P06"];
@@ -20,7 +23,13 @@ export interface Rejection extends NotCarried {
 function rejectionOf({ object, kind, sql }: Action, error: unknown): Rejection | null {
   if (!isRefusal(error)) throw error;
   if (DUPLICATES.includes(error.code ?? "")) return null;
-  const verb = { install: "create", own: "set the owner of", fill: "fill", validate: "validate" }[kind];
+  const verb = {
+    install: "create",
+    own: "set the owner of",
+    close: "take rights from",
+    fill: "fill",
+    validate: "validate",
+  }[kind];
   return {
     code: kind === "validate" ? "not_validated" : "rejected",
     message: `The destination could not ${verb} ${object.label}: ${messageOf(error)}.`,
@@ -29,57 +38,100 @@ function rejectionOf({ object, kind, sql }: Action, error: unknown): Rejection |
   };
 }
 
+/** Runs actions in turn, and withholds those whose guards are lacking. */
+class Outcome {
+  private readonly refused: Rejection[] = [];
+  private readonly withheld = new Map<string, string[]>();
+
+  constructor(private readonly lacking: Set<string>) {}
+
+  /** False if it was refused. */
+  async run(action: Action, execute: () => Promise<unknown>): Promise<boolean> {
+    const { object, kind, sql, guards = [] } = action;
+    try {
+      if (guards.some((guard) => this.lacking.has(guard)))
+        this.withheld.set(object.label, [...(this.withheld.get(object.label) ?? []), sql]);
+      else await execute();
+      return true;
+    } catch (error) {
+      const rejection = rejectionOf(action, error);
+      if (rejection) {
+        this.refused.push(rejection);
+        this.lacking.add(guardOf(kind, object));
+      }
+      return false;
+    }
+  }
+
+  get rejections(): Rejection[] {
+    const withheld = [...this.withheld].map(([label, statements]) => ({
+      code: "access_withheld",
+      message: `${label} would show rows that the upstream's row security hides, since a policy or an owner is not carried. Mend that first.`,
+      sql: statements.join("\n"),
+      isVital: false,
+    }));
+    return [...this.refused, ...withheld];
+  }
+}
+
 /** Each in a transaction of its own, so that no lock is held for long. They are durable once this returns. */
-export async function install(destination: Connection, actions: readonly Action[]): Promise<Rejection[]> {
-  const rejections: (Rejection | null)[] = [];
+export async function install(
+  destination: Connection,
+  { lacking }: SchemaPlan,
+  actions: readonly Action[],
+): Promise<Rejection[]> {
+  const outcome = new Outcome(lacking);
   for (const action of actions)
-    await destination
-      .execute(`SET LOCAL synchronous_commit = off; ${action.sql}`)
-      .catch((error: unknown) => rejections.push(rejectionOf(action, error)));
+    await outcome.run(action, () =>
+      destination.execute(`SET LOCAL synchronous_commit = off; ${underGrantPolicy(destination, action.sql)}`),
+    );
   // A commit that waits for the disk takes the earlier ones with it.
   await destination.execute("UPDATE tidemark.format SET version = version");
-  return rejections.filter((rejection) => rejection !== null);
+  return outcome.rejections;
 }
 
 /** Finds out what would be refused, in a transaction that is rolled back. It reads no table through. */
 export async function tryOut(destination: Connection, plan: SchemaPlan): Promise<Rejection[]> {
-  const rejections: (Rejection | null)[] = [];
+  const outcome = new Outcome(new Set(plan.lacking));
   await destination.execute("BEGIN");
   try {
     for (const action of [...plan.early, ...plan.paused].filter(({ kind }) => kind !== "validate"))
-      await destination.execute(`SAVEPOINT action; ${action.sql}\n; RELEASE action`).catch(async (error: unknown) => {
-        rejections.push(rejectionOf(action, error));
+      if (!(await outcome.run(action, () => destination.execute(`SAVEPOINT action; ${action.sql}\n; RELEASE action`))))
         await destination.execute("ROLLBACK TO action; RELEASE action");
-      });
   } catch (error) {
     // One transaction cannot lock a schema of many thousand objects. The rest is then not tried.
     if (sqlStateOf(error) !== OUT_OF_LOCKS) throw error;
   } finally {
     await destination.rollback();
   }
-  return rejections.filter((rejection) => rejection !== null);
+  return outcome.rejections;
 }
 
-/** Fills those of the materialized views that exist and, unless `again`, are still empty. Gives the ones that it filled. */
-export async function fillViews(
+/** Those of the materialized views that the destination has, with no rows yet. */
+export async function findUnfilled(
   destination: Connection,
   views: readonly UpstreamObject[],
-  again: boolean,
-): Promise<{ filled: UpstreamObject[]; rejections: Rejection[] }> {
-  const filled: UpstreamObject[] = [];
-  for (const view of views)
-    if (
-      await destination.execute("SELECT FROM pg_class WHERE oid = to_regclass($1) AND (NOT relispopulated OR $2)", [
-        view.relation,
-        again,
-      ])
-    )
-      filled.push(view);
-  // The functions that a view calls may use names without a schema.
-  const actions = filled.map((object): Action => ({
-    object,
-    kind: "fill",
-    sql: `SET LOCAL search_path TO DEFAULT; REFRESH MATERIALIZED VIEW ${String(object.relation)};`,
-  }));
-  return { filled, rejections: actions.length > 0 ? await install(destination, actions) : [] };
+): Promise<UpstreamObject[]> {
+  if (views.length === 0) return [];
+  const rows = await destination.rows<{ name: string }>(
+    "SELECT name FROM unnest($1::text[]) name JOIN pg_class ON oid = to_regclass(name) WHERE NOT relispopulated",
+    [views.map(({ relation }) => relation)],
+  );
+  const names = new Set(rows.map(({ name }) => name));
+  return views.filter(({ relation }) => names.has(String(relation)));
+}
+
+/** One whose owner is subject to row security gets the rows that this role may see. */
+export async function fillViews(
+  destination: Connection,
+  plan: SchemaPlan,
+  views: readonly UpstreamObject[],
+): Promise<Rejection[]> {
+  const actions = views.map((object): Action => {
+    const guards = plan.guards.get(object.id);
+    // The functions that a view calls may use names without a schema.
+    const settings = `SET LOCAL search_path TO DEFAULT;${guards ? " SET LOCAL row_security = on;" : ""}`;
+    return { object, kind: "fill", sql: `${settings} REFRESH MATERIALIZED VIEW ${String(object.relation)};`, guards };
+  });
+  return actions.length > 0 ? install(destination, plan, actions) : [];
 }

@@ -13,7 +13,8 @@ import { listNotCarried } from "../../upstream/not-carried";
 import type { Session } from "../session";
 import { liveExports } from "../verify/settle";
 import { someNames } from "../verify/verify-job";
-import type { DestinationSchema } from "./schema-plan";
+import type { DestinationSchema } from "./plan-types";
+import type { GuardedTable } from "./row-guards";
 
 /** Any DDL writes a new version of a row in one of these. VACUUM and ANALYZE write in place. */
 const FINGERPRINTED = [
@@ -29,7 +30,9 @@ const FINGERPRINTED = [
 const BELONGINGS_SQL = `
   SELECT catalog, b.oid, relation AS "relationOid", relation::regclass::text AS relation, c.relispopulated AND c.relkind = 'm' AS populated,
     c.relforcerowsecurity AS "forcesRowSecurity", key_name AS "keyName", EXISTS (SELECT FROM pg_class WHERE relrowsecurity AND relforcerowsecurity AND key_name IS NOT NULL AND (
-      oid IN (relation, referenced) OR oid IN (SELECT relid FROM pg_partition_tree(relation) UNION SELECT relid FROM pg_partition_tree(referenced)))) AS forced
+      oid IN (relation, referenced) OR oid IN (SELECT relid FROM pg_partition_tree(relation) UNION SELECT relid FROM pg_partition_tree(referenced)))) AS forced,
+    CASE WHEN c.relrowsecurity AND catalog = 'pg_class'::regclass THEN ARRAY(SELECT quote_ident(rolname) FROM pg_roles r
+      WHERE rolsuper OR rolbypassrls OR NOT c.relforcerowsecurity AND pg_has_role(r.oid, c.relowner, 'USAGE')) END AS "exemptRoles"
   FROM (
     SELECT tableoid, oid, oid, NULL, 0::oid FROM pg_class WHERE relkind IN ('r', 'p', 'm', 'S')
     UNION ALL SELECT tableoid, oid, conrelid, CASE contype WHEN 'f' THEN quote_ident(conname) END, confrelid FROM pg_constraint
@@ -47,6 +50,7 @@ interface Belonging {
   forcesRowSecurity: boolean;
   keyName: string | null;
   forced: boolean;
+  exemptRoles: string[] | null;
 }
 
 async function dump(
@@ -162,7 +166,7 @@ export async function readUpstreamSchema(
     const belongings = new Map(
       (await upstream.rows<Belonging>(BELONGINGS_SQL)).map((row) => [`${row.catalog} ${row.oid}`, row]),
     );
-    const objects = dumped.map((object): UpstreamObject => {
+    const objects = dumped.map((object): GuardedTable => {
       const found = belongings.get(`${object.catalogOid} ${object.oid}`);
       return {
         ...object,
@@ -177,6 +181,7 @@ export async function readUpstreamSchema(
             }
           : null,
         forcesRowSecurity: found?.forcesRowSecurity ?? false,
+        exemptRoles: found?.exemptRoles ?? undefined,
         populated: found?.populated ?? false,
       };
     });
@@ -201,11 +206,15 @@ export async function readDestinationSchema(
   const roles = await destination.rows<{ name: string; held: boolean }>(
     "SELECT quote_ident(rolname) AS name, pg_has_role(oid, 'USAGE') AS held FROM pg_roles",
   );
+  const { bypasses } = await destination.row<{ bypasses: boolean }>(
+    "SELECT rolsuper OR rolbypassrls AS bypasses FROM pg_roles WHERE rolname = current_user",
+  );
   return {
     objects: await dump(destination, definition.destination_url, destination, signal),
-    copiedFunctions: new Set(needed.filter(({ kind }) => kind === "function").map(({ oid }) => oid)),
+    copied: new Set(needed.filter(({ kind }) => kind === "function" || kind === "type").map(({ oid }) => oid)),
     major: destination.major,
     role: await readRole(destination),
+    bypassesRowSecurity: bypasses,
     roles: new Map(roles.map(({ name, held }) => [name, held])),
   };
 }

@@ -25,3 +25,8 @@ export function grantStatements(sql: string): string[] {
     .map((one) => one.trim())
     .filter((one) => !/^(RE)?SET SESSION AUTHORIZATION/.test(one));
 }
+
+/** Undoes one GRANT. */
+export function revocationOf(grant: string): string {
+  return grant.replace(/^GRANT (.*) TO ((?:"[^"]*")+|[\w$]+)(?: WITH GRANT OPTION)?;$/s, "REVOKE $1 FROM $2 CASCADE;");
+}

@@ -3,9 +3,10 @@ import type { Connection } from "../../postgres/connection";
 import type { JobHost } from "../job-host";
 import type { Session } from "../session";
 import { Blocked, type Checklist } from "./checklist";
-import { fillViews, install, tryOut, type Rejection } from "./install";
+import { fillViews, findUnfilled, install, tryOut, type Rejection } from "./install";
+import type { SchemaPlan } from "./plan-types";
 import { readDestinationSchema, readFingerprint, readUpstreamSchema } from "./read-schemas";
-import { digestOf, planSchema, type SchemaPlan } from "./schema-plan";
+import { digestOf, planSchema } from "./schema-plan";
 
 /** Materialized views that took less than this together are filled again in the pause, from the final rows. */
 const REFILL_MS_MAX = 250;
@@ -25,11 +26,17 @@ const NO_SCHEMA: UpstreamSchema = {
   ],
 };
 
+/** The materialized views whose rows do not depend on row security. */
+function unguardedViews({ carried, guards }: SchemaPlan): UpstreamObject[] {
+  return carried.filter(({ id, populated }) => populated && !guards.has(id));
+}
+
 /** Brings over the rest of the schema. All that it remembers it can read again, from the store and the destination. */
 export class SchemaMover {
   private upstream: UpstreamSchema | null = null;
   private planned: SchemaPlan | null = null;
-  private toRefill: UpstreamObject[] = [];
+  /** By label, since the schema may be read again. */
+  private readonly toRefill = new Set<string>();
 
   constructor(
     private readonly host: JobHost,
@@ -78,41 +85,56 @@ export class SchemaMover {
   /** Installs all that does not disturb replication. Gives how many statements that took. */
   async prepare(destination: Connection, signal: AbortSignal): Promise<number> {
     const plan = await this.plan(destination, signal);
-    const { early } = plan;
-    this.report(await install(destination, early));
-    if (early.length > 0) {
-      const { installed } = await this.host.ask((link) => link.readCutoverState());
-      for (const { object, kind } of early)
-        if (kind === "install" && object.choice === null) installed[object.label] = digestOf(object);
-      await this.list.save({ state: { installed } });
-    }
-    plan.early = [];
-
+    const count = await this.installEarly(destination, plan);
     const startedAtMs = performance.now();
-    const { filled, rejections } = await fillViews(
-      destination,
-      plan.carried.filter(({ populated }) => populated),
-      false,
-    );
-    if (performance.now() - startedAtMs < REFILL_MS_MAX) this.toRefill.push(...filled);
-    this.report(rejections);
-    return early.length;
+    const views = await findUnfilled(destination, unguardedViews(plan));
+    // One that is refused may lack a grant that comes in the pause. It is tried again there, and reported then.
+    await fillViews(destination, plan, views);
+    if (performance.now() - startedAtMs < REFILL_MS_MAX) for (const { label } of views) this.toRefill.add(label);
+    return count;
   }
 
   async finish(destination: Connection, signal: AbortSignal): Promise<number> {
-    const refilled = await fillViews(destination, this.toRefill.splice(0), true);
-    await this.prepare(destination, signal);
-    const { paused } = await this.plan(destination, signal);
-    this.report([...refilled.rejections, ...(await install(destination, paused))]);
-    return paused.length;
+    const plan = await this.plan(destination, signal);
+    await this.installEarly(destination, plan);
+    const quick = unguardedViews(plan).filter(({ label }) => this.toRefill.has(label));
+    const unfilled = await findUnfilled(destination, quick);
+    this.report(
+      await fillViews(
+        destination,
+        plan,
+        quick.filter((view) => !unfilled.includes(view)),
+      ),
+    );
+    this.toRefill.clear();
+    this.report(await install(destination, plan, plan.paused));
+    const views = plan.carried.filter(({ populated }) => populated);
+    this.report(await fillViews(destination, plan, await findUnfilled(destination, views)));
+    return plan.paused.length;
   }
 
   /** Gives how many keys are valid now, and how many are not. */
   async validate(destination: Connection, signal: AbortSignal): Promise<{ valid: number; invalid: number }> {
-    const { after } = await this.plan(destination, signal);
-    const rejections = await install(destination, after);
+    const plan = await this.plan(destination, signal);
+    const { after } = plan;
+    const rejections = await install(destination, plan, after);
     this.report(rejections);
     return { valid: after.length - rejections.length, invalid: rejections.length };
+  }
+
+  private async installEarly(destination: Connection, plan: SchemaPlan): Promise<number> {
+    const { early } = plan;
+    if (early.length === 0) return 0;
+    const { installed } = await this.host.ask((link) => link.readCutoverState());
+    const marks = early.flatMap(({ mark }) => mark ?? []);
+    for (const mark of marks) installed[mark] = "";
+    if (marks.length > 0) await this.list.save({ state: { installed } });
+    this.report(await install(destination, plan, early));
+    for (const { object, kind } of early)
+      if (kind === "install" && object.choice === null) installed[object.label] = digestOf(object);
+    await this.list.save({ state: { installed } });
+    plan.early = [];
+    return early.length;
   }
 
   private report(rejections: readonly Rejection[]): void {

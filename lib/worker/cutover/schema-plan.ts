@@ -6,40 +6,17 @@
  * rules, foreign keys or forced row security. Those are `paused`, and whatever reads a whole table comes `after`.
  */
 import { createHash } from "node:crypto";
-import type { NotCarried, SchemaObject, UpstreamObject, UpstreamSchema } from "../../domain/cutover";
-import { grantStatements, renameRoles } from "./roles";
-
-export type Moment = "early" | "paused" | "after";
-
-export interface Action {
-  object: UpstreamObject;
-  kind: "install" | "own" | "fill" | "validate";
-  sql: string;
-}
-
-export interface SchemaPlan extends Record<Moment, Action[]> {
-  /** Those that the destination has or will have, in their order. */
-  carried: UpstreamObject[];
-  notCarried: NotCarried[];
-}
-
-export interface DestinationSchema {
-  objects: readonly SchemaObject[];
-  /** The upstream OIDs of the functions that came with the tables. */
-  copiedFunctions: ReadonlySet<number>;
-  major: number;
-  /** In SQL spelling, like those below. */
-  role: string;
-  /** Every role, and whether ours has its privileges. */
-  roles: ReadonlyMap<string, boolean>;
-}
+import type { SchemaObject, UpstreamObject, UpstreamSchema } from "../../domain/cutover";
+import { AccessPlanner } from "./access-plan";
+import { MOMENTS, type Action, type DestinationSchema, type Draft, type Moment, type SchemaPlan } from "./plan-types";
+import { findRowGuards, guardOf, ROUTINES } from "./row-guards";
 
 export const GUARDS_ROWS = ["FK CONSTRAINT", "TRIGGER", "RULE", "POLICY", "ROW SECURITY"];
-const ACTS_ON_WRITES = ["FK CONSTRAINT", "TRIGGER", "RULE", "ROW SECURITY", "EVENT TRIGGER", "CHECK CONSTRAINT"];
+const ACTS_ON_WRITES = ["FK CONSTRAINT", "TRIGGER", "RULE", "ROW SECURITY", "CHECK CONSTRAINT"];
+/** These would act on the statements that follow them. */
+const ACTS_ON_DDL = ["EVENT TRIGGER", "DEFAULT ACL"];
 const GRANTS = ["ACL", "DEFAULT ACL"];
-const ROUTINES = ["FUNCTION", "PROCEDURE"];
 const REPLACEABLE = [...ROUTINES, "AGGREGATE", "VIEW"];
-const MOMENTS: Moment[] = ["early", "paused", "after"];
 const ALTERED_TABLE = /^ALTER TABLE (?:"[^"]*"|[^"\n])+/;
 const TYPE_OF_TABLE = /^CREATE TABLE (?:"[^"]*"|[^" ])+ OF ((?:"[^"]*"|[^"\s;])+)/;
 const INHERITS = /^INHERITS \(/m;
@@ -63,11 +40,13 @@ function momentOf({ type, sql }: UpstreamObject): Moment {
   if (type === "RULE" && sql.startsWith("CREATE OR REPLACE VIEW")) return "early";
   // It may take from the owner a privilege that replication needs.
   if (type === "ACL" && /^REVOKE .* FROM (?!PUBLIC;)/m.test(sql)) return "paused";
+  if (ACTS_ON_DDL.includes(type)) return "opening";
   return ACTS_ON_WRITES.includes(type) ? "paused" : "early";
 }
 
 class Planner {
-  readonly plan: SchemaPlan = { early: [], paused: [], after: [], carried: [], notCarried: [] };
+  private readonly plan: Draft;
+  private readonly access: AccessPlanner;
   private readonly present = new Map<string, SchemaObject[]>();
   private readonly leftOut = new Set<number>();
   private readonly moments = new Map<number, Moment>();
@@ -78,34 +57,33 @@ class Planner {
   private readonly newTables = new Map<number, string>();
   /** Made in the dump's order, before the new partition has its indexes, these would build others under other names. */
   private readonly attachments: Action[] = [];
-  private readonly byMissingRole = new Map<string, string[]>();
-  private readonly foreignOwners: string[] = [];
 
   constructor(
     private readonly upstream: UpstreamSchema,
     private readonly destination: DestinationSchema,
     private readonly installed: Readonly<Record<string, string>>,
   ) {
+    this.plan = {
+      early: [],
+      paused: [],
+      opening: [],
+      after: [],
+      carried: [],
+      notCarried: [],
+      guards: findRowGuards(upstream.objects, destination.bypassesRowSecurity),
+      lacking: new Set(),
+      creations: new Map(),
+    };
+    this.access = new AccessPlanner(upstream, destination, installed, this.plan);
     for (const object of destination.objects)
       this.present.set(object.label, [...(this.present.get(object.label) ?? []), object]);
   }
 
   run(): SchemaPlan {
     for (const object of this.upstream.objects) this.consider(object);
+    this.access.finish();
     this.plan.early.push(...this.attachments);
-    this.plan.paused.push(...this.last);
-    for (const [role, statements] of this.byMissingRole)
-      this.note(
-        "missing_role",
-        `The destination has no role ${role}, so its grants, policies and ownership are left out.`,
-        [`CREATE ROLE ${role};`, ...statements].join("\n"),
-      );
-    if (this.foreignOwners.length > 0)
-      this.note(
-        "owners",
-        `These objects will belong to ${this.destination.role}, which may not give them to their owners.`,
-        this.foreignOwners.join("\n"),
-      );
+    this.plan.paused = [...this.plan.paused, ...this.last, ...this.plan.opening];
     return this.plan;
   }
 
@@ -119,6 +97,7 @@ class Planner {
     const present = object.type === "OPERATOR" ? namesakes.find(({ sql }) => sql === object.sql) : namesakes[0];
     if (this.isLeftOut(object, present)) {
       this.leftOut.add(object.id);
+      this.plan.lacking.add(guardOf("install", object));
       return;
     }
     this.plan.carried.push(object);
@@ -129,13 +108,20 @@ class Planner {
     else if (object.type === "TABLE") this.newTables.set(object.id, String(object.relation));
 
     if (object.foreignKey) this.planForeignKey(object, object.foreignKey, present);
-    else if (GRANTS.includes(object.type)) this.planGrants(object, namesakes, moment);
+    else if (GRANTS.includes(object.type)) this.access.planGrants(object, namesakes, moment);
+    else if (object.type === "POLICY") this.access.planPolicy(object, present, moment);
     else if (present) this.planPresent(object, present, moment);
-    else if (object.type === "POLICY") this.installForRoles(object, object.sql, moment);
     else if (ATTACHMENTS.includes(object.type) && object.needs.some((id) => this.presentTables.has(id)))
       this.attachments.push({ object, kind: "install", sql: object.sql });
-    else this.plan[moment].push({ object, kind: "install", sql: object.sql });
-    this.planOwner(object, present, moment);
+    else this.create(object, moment);
+    this.access.planOwner(object, present, moment);
+    this.access.planImplied(object, present, moment);
+  }
+
+  private create(object: UpstreamObject, moment: Moment): void {
+    const action: Action = { object, kind: "install", sql: object.sql };
+    this.plan.creations.set(object.id, action);
+    this.plan[moment].push(action);
   }
 
   private isLeftOut(object: UpstreamObject, present: SchemaObject | undefined): boolean {
@@ -183,7 +169,7 @@ class Planner {
   /** A copy that came with a table may be out of date, and may have been given a search path, which replication needs. */
   private planOtherRoutine(object: UpstreamObject, present: SchemaObject): void {
     const { id, oid, label, sql } = object;
-    if (!this.destination.copiedFunctions.has(oid)) {
+    if (!this.destination.copied.has(oid)) {
       this.note("differs", `The destination has another ${label}, which is kept.`, orReplace(object));
       return;
     }
@@ -197,44 +183,6 @@ class Planner {
         `An index uses ${label}, whose text has names without a schema. From PostgreSQL 17 on, ANALYZE and REINDEX of that table fail unless the function sets a search path.`,
         orReplace(present),
       );
-  }
-
-  private planGrants(object: UpstreamObject, namesakes: readonly SchemaObject[], moment: Moment): void {
-    const wanted = renameRoles(object.sql, (role) => this.standInFor(role));
-    if (namesakes.some(({ sql }) => sql === wanted)) return;
-    for (const sql of grantStatements(object.sql)) this.installForRoles(object, sql, moment);
-  }
-
-  private standInFor(role: string): string {
-    return role === this.upstream.role && !this.destination.roles.has(role) ? this.destination.role : role;
-  }
-
-  private installForRoles(object: UpstreamObject, statement: string, moment: Moment): void {
-    const missing: string[] = [];
-    const sql = renameRoles(statement, (role) => {
-      if (!this.destination.roles.has(this.standInFor(role))) missing.push(role);
-      return this.standInFor(role);
-    });
-    for (const role of missing) this.waitForRole(role, sql);
-    if (missing.length === 0) this.plan[moment].push({ object, kind: "install", sql });
-  }
-
-  private waitForRole(role: string, sql: string): void {
-    this.byMissingRole
-      .set(role, this.byMissingRole.get(role) ?? [])
-      .get(role)
-      ?.push(sql);
-  }
-
-  /** What the upstream's role owns, the destination's will. What belongs to a third role there is not ours to give. */
-  private planOwner(object: UpstreamObject, present: SchemaObject | undefined, moment: Moment): void {
-    const { role, roles } = this.destination;
-    const { owner } = object;
-    if (!owner || [this.upstream.role, role].includes(owner.role) || object.label === "SCHEMA public") return;
-    if (present && present.owner?.role !== role) return;
-    if (!roles.has(owner.role)) this.waitForRole(owner.role, owner.sql);
-    else if (roles.get(owner.role)) this.plan[moment].push({ object, kind: "own", sql: owner.sql });
-    else this.foreignOwners.push(owner.sql);
   }
 
   private planForeignKey(
