@@ -5,6 +5,7 @@
  */
 import type { Connection } from "../postgres/connection";
 import { quoteLiteral } from "../postgres/quote";
+import { FIRST_USER_OID } from "./sql";
 
 /** Whatever is not known to make only objects that take no grants. */
 const MAY_CREATE = /\bCREATE\s(?!(UNIQUE )?INDEX |(CONSTRAINT )?TRIGGER |POLICY |RULE )|\bAS IDENTITY\b/i;
@@ -12,14 +13,15 @@ const MAY_CREATE = /\bCREATE\s(?!(UNIQUE )?INDEX |(CONSTRAINT )?TRIGGER |POLICY 
 /** A column's new identity sequence gets the default privileges of its table's owner. */
 const KINDS_SQL = "ARRAY(SELECT defaclobjtype FROM pg_default_acl WHERE pg_has_role(defaclrole, 'USAGE'))";
 
-/** Reads only the catalogs that `kinds` names. Their letters are those of `pg_default_acl`. */
+/** Reads only the catalogs that the kinds in $1 name. Their letters are those of `pg_default_acl`. */
 const OBJECTS_SQL = `(
   SELECT tableoid, oid, xmin, CASE relkind WHEN 'S' THEN 'S' ELSE 'r' END::"char", relnamespace, relowner, relacl
-    FROM pg_class WHERE kinds && '{r,S}' AND relkind NOT IN ('i', 'I', 't')
-  UNION ALL SELECT tableoid, oid, xmin, 'f', pronamespace, proowner, proacl FROM pg_proc WHERE kinds && '{f}'
+    FROM pg_class WHERE $1 && '{r,S}' AND relkind NOT IN ('i', 'I', 't')
+  UNION ALL SELECT tableoid, oid, xmin, 'f', pronamespace, proowner, proacl FROM pg_proc
+    WHERE $1 && '{f}' AND oid >= ${String(FIRST_USER_OID)}
   UNION ALL SELECT tableoid, oid, xmin, 'T', typnamespace, typowner, typacl FROM pg_type
-    WHERE kinds && '{T}' AND typarray <> 0
-  UNION ALL SELECT tableoid, oid, xmin, 'n', oid, nspowner, nspacl FROM pg_namespace WHERE kinds && '{n}'
+    WHERE $1 && '{T}' AND typarray <> 0
+  UNION ALL SELECT tableoid, oid, xmin, 'n', oid, nspowner, nspacl FROM pg_namespace WHERE $1 && '{n}'
 ) o (catalog, oid, writer, kind, namespace, owner, acl)`;
 
 const ADDRESS_SQL = "(o.catalog::int8 << 32 | o.oid::int8)";
@@ -31,8 +33,8 @@ const IS_OURS_SQL = `(
 
 /** Leaves what PostgreSQL grants by itself, and what an extension's script or an event trigger has added. */
 function revokeSql(condition: string): string {
-  return `FOR revocation IN
-    WITH chosen AS MATERIALIZED (SELECT * FROM ${OBJECTS_SQL} WHERE acl IS NOT NULL AND ${condition})
+  const revocations = `
+    WITH chosen AS MATERIALIZED (SELECT * FROM ${OBJECTS_SQL} WHERE ${condition})
     SELECT format('REVOKE %s ON %s FROM %s CASCADE', string_agg(privilege_type, ', '),
       CASE kind WHEN 'r' THEN 'TABLE ' || oid::regclass WHEN 'S' THEN 'SEQUENCE ' || oid::regclass
         WHEN 'f' THEN 'ROUTINE ' || oid::regprocedure WHEN 'T' THEN 'TYPE ' || oid::regtype
@@ -43,22 +45,24 @@ function revokeSql(condition: string): string {
       SELECT FROM pg_default_acl, aclexplode(defaclacl) given
       WHERE (defaclrole, defaclobjtype) = (owner, kind) AND defaclnamespace IN (0, namespace)
         AND (given.grantee, given.privilege_type) = (held.grantee, held.privilege_type))
-    GROUP BY kind, oid, grantee
-  LOOP EXECUTE revocation; END LOOP;`;
+    GROUP BY kind, oid, grantee`;
+  return `FOR revocation IN EXECUTE ${quoteLiteral(revocations)} USING kinds, known LOOP EXECUTE revocation; END LOOP;`;
 }
 
 function blockSql(body: string): string {
   return `DO ${quoteLiteral(`DECLARE kinds "char"[]; known int8[]; revocation text; BEGIN ${body} END`)}`;
 }
 
+// The long queries are strings, which a destination with no default privileges never parses.
+const NOTE_KNOWN_SQL = `EXECUTE ${quoteLiteral(`SELECT ARRAY(SELECT ${ADDRESS_SQL} FROM ${OBJECTS_SQL})`)} INTO known USING kinds;`;
 const REVOKE_FROM_NEW_SQL = revokeSql(
-  `CASE WHEN age(writer) > 0 THEN false WHEN ${ADDRESS_SQL} = ANY (known) THEN false ELSE ${IS_OURS_SQL} END`,
+  `CASE WHEN age(writer) > 0 THEN false WHEN ${ADDRESS_SQL} = ANY ($2) THEN false ELSE ${IS_OURS_SQL} END`,
 );
 
 /** For Tidemark's own objects. Makes one statement of `ddl`, which may hold several but none that controls a transaction. */
 export function withoutDefaultGrants(ddl: string): string {
   return blockSql(`kinds := ${KINDS_SQL};
-    IF kinds <> '{}' THEN known := ARRAY(SELECT ${ADDRESS_SQL} FROM ${OBJECTS_SQL}); END IF;
+    IF kinds <> '{}' THEN ${NOTE_KNOWN_SQL} END IF;
     EXECUTE ${quoteLiteral(ddl)};
     IF kinds <> '{}' THEN ${REVOKE_FROM_NEW_SQL} END IF;`);
 }
