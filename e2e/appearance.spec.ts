@@ -22,6 +22,7 @@ test("a source in trouble, and its dialogs", async ({ page, databases }) => {
   await databases.startPgbench(["--foreign-keys"]);
   await databases.createSource({
     tables: ["sizes", "pgbench_accounts", "pgbench_branches", "pgbench_tellers", "pgbench_history"],
+    keyless_tables: "append_only",
   });
   await databases.destination("DELETE FROM sizes");
   await databases.upstream("DELETE FROM sizes");

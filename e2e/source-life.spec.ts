@@ -69,11 +69,7 @@ test("a source made in the form copies a database under traffic, pauses, resumes
     await expectOffsetToRise(page, "public.pgbench_accounts");
     const heightsDrawn = async () => new Set(await depthsOf(page, "public.pgbench_accounts")).size;
     await expect.poll(heightsDrawn).toBeGreaterThan((await heightsDrawn()) + 2);
-    await tableRow(page, "public.pgbench_history").getByRole("button", { name: "Append-only" }).click();
-    await expect(page.getByRole("dialog").locator("code")).toHaveText(
-      /^ALTER TABLE .*pgbench_history REPLICA IDENTITY FULL;?$/,
-    );
-    await page.keyboard.press("Escape");
+    await expect(section(page, "Overview")).toContainText("The copy is current.");
   });
 
   await test.step("pause and resume", async () => {

@@ -98,9 +98,11 @@ describe.each([14, 18])("on PostgreSQL %i", (major) => {
     expect(tables.find((t) => t.name === "orphan")?.identityFix).toContain('USING INDEX "C key"');
 
     await db.run(tables.map((t) => t.identityFix ?? "").join("\n"));
-    expect((await listTables(db.connection)).filter((t) => t.identity === "none")).toEqual([]);
+    const mended = (await listTables(db.connection)).filter((t) => t.identity !== "none");
+    // Only a new column could give these an identity, and that would break a COPY with no column list.
+    expect(mended.map((t) => t.name)).toEqual(tables.map((t) => t.name).filter((name) => !name.startsWith("virtual")));
     const generated = major < 18 ? "" : "WITH (publish_generated_columns = stored)";
-    await db.run(`CREATE PUBLICATION p FOR TABLE ${tables.map((t) => t.sqlName).join()} ${generated};
+    await db.run(`CREATE PUBLICATION p FOR TABLE ${mended.map((t) => t.sqlName).join()} ${generated};
                   ${tables.map((t) => `UPDATE ${t.sqlName} SET a = a;`).join("")}`);
   });
 

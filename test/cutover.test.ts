@@ -39,6 +39,10 @@ const codesOf = (job: JobView<"cutover">) => job.result!.not_carried.map(({ code
 const differences = ({ up, down }: Pair) =>
   tableDifferences(up.server.url(up.database), down.server.url(down.database));
 
+/** The upstream's table has it until the source is deleted. */
+const withoutGivenIdentity = (dump: string) =>
+  dump.replace("ALTER TABLE ONLY public.visits REPLICA IDENTITY FULL;\n", "");
+
 function expectSuccess(job: JobView<"cutover">) {
   expect(job, JSON.stringify(job, null, 1)).toMatchObject({ status: "succeeded", result: { safe_to_switch: true } });
 }
@@ -100,7 +104,7 @@ test("a whole database moves from 14 to 18 under traffic, between plain owners o
 
   // The same views print differently on 14, so the upstream's dump is restored on 18 and dumped again.
   await rig.destination.createDatabase("restored", "OWNER heir");
-  const upstreamSchema = await schemaOf(rig.upstream, pair.up.database, rig.destination);
+  const upstreamSchema = withoutGivenIdentity(await schemaOf(rig.upstream, pair.up.database, rig.destination));
   await rig.destination.psql("restored", upstreamSchema.replaceAll(new RegExp(`\\b${OWNER}\\b`, "g"), "heir"));
   const moved = await schemaOf(rig.destination, pair.down.database, rig.destination);
   expect(moved).toBe(await schemaOf(rig.destination, "restored", rig.destination));
@@ -123,8 +127,6 @@ test("it goes on after kills on both sides of the seal, follows late DDL, and th
   const pair = await rig.pair(LIBRARY);
   const lending = lend(pair.up.url);
   await (await pair.create()).wait();
-  // The traffic updates an append-only table. Its refresh would wait for the lock below, and keep an earlier step waiting.
-  await until("that refresh is over", async () => (await pair.eventCodes()).includes("table_refreshed"));
   // Each lock keeps one step from finishing until the worker has been killed there.
   const beforeVerify = await pair.up.session("BEGIN; SELECT pg_current_xact_id()");
   const id = await start(pair, { stop_writers: true });
@@ -275,7 +277,7 @@ test("without its upstream a failed source cuts over from what the destination h
   expect(await pair.down.value("SELECT count(*)::int FROM ONLY notices")).toBe(1);
   const job = await cutOver(pair, { upstream_lost: true });
   expectSuccess(job);
-  expect(codesOf(job)).toEqual(["append_only", "unlogged_rows"]);
+  expect(codesOf(job)).toEqual(["unlogged_rows"]);
   expect(await pair.down.value("SELECT text FROM notices WHERE id = 3")).toBe("parked");
   // No column has this one as its default, so nothing tells where it stood.
   await pair.down.run("SELECT setval('receipts', max(receipt)) FROM loans");
@@ -322,7 +324,7 @@ test("from a standby into 16, with a password and forced row security, the write
   const [moved, original] = await Promise.all(
     [pair.down, pair.up].map((side) => schemaOf(side.server, side.database, destination)),
   );
-  expect(moved).toBe(original!.replace(/^GRANT .*pg_log_standby_snapshot.*\n/m, ""));
+  expect(moved).toBe(withoutGivenIdentity(original!).replace(/^GRANT .*pg_log_standby_snapshot.*\n/m, ""));
 
   await allowUpstreamWrites(pair.store, pair.name);
   await pair.becomes({ warnings: [{ code: "upstream_written" }] });

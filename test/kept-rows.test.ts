@@ -63,6 +63,35 @@ test("kept rows that do not fit a new type hold the table, and lose no value", a
   expect(await pair.down.value("SELECT sum(v)::int FROM t")).toBe(5050);
 });
 
+test("rows that came and went while an archive awaited its refresh are saved, and no others", async () => {
+  const pair = await rig.pair(`${HUNDRED} CREATE PUBLICATION archive FOR TABLE t WITH (publish = 'insert')`);
+  await (await pair.create({ publication: "archive" })).wait();
+  const delaysTheSnapshot = await pair.up.session("BEGIN; SELECT pg_current_xact_id()");
+  await pair.up.run(
+    "ALTER TABLE t ALTER v TYPE bigint; INSERT INTO t VALUES (101, 1), (102, 2); DELETE FROM t WHERE id = 101",
+  );
+  await pair.tableBecomes("t", { status: "held", refreshing: true });
+  await pair.up.run("INSERT INTO t VALUES (103, 3); DELETE FROM t WHERE id = 103");
+  await delaysTheSnapshot.query("COMMIT");
+  await pair.wait();
+  expect(await count(pair)).toBe(101);
+  const [saved] = (await pair.view()).saved_rows;
+  expect((await pair.down.query(saved!.query)).map(({ new_row }) => new_row.id)).toEqual(["101", "103"]);
+});
+
+test("an archive that reaches the bound on parked changes halts the source, and drops none", async () => {
+  const pair = await rig.pair(`${HUNDRED} CREATE PUBLICATION archive FOR TABLE t WITH (publish = 'insert')`);
+  await (await pair.create({ publication: "archive", parked_bytes_max: 4096 })).wait();
+  await pair.down.run("ALTER TABLE t ADD CONSTRAINT in_the_way CHECK (v > 0)");
+  await pair.up.run("INSERT INTO t VALUES (101, 0)");
+  await pair.tableBecomes("t", { status: "held" });
+  await pair.up.run("INSERT INTO t SELECT g, g FROM generate_series(102, 1000) g; DELETE FROM t");
+  await pair.becomes({ status: "stalled", error: { code: "halted" } });
+  await pair.down.run("ALTER TABLE t DROP CONSTRAINT in_the_way");
+  await pair.wait();
+  expect(await count(pair)).toBe(1000);
+});
+
 test("an archive with no key gets no row twice from a new column, and keeps its rows through a cutover", async () => {
   const pair = await archive(HUNDRED.replace(" PRIMARY KEY", ""), "insert");
   await pair.up.run("ALTER TABLE t ADD r float8 DEFAULT random()");

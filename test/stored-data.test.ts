@@ -88,8 +88,9 @@ test.each(keptSamples())("the sample %s is migrated, and streams on", async (nam
   const earlierEvents = (await events()).length;
 
   await pair.up.run(`INSERT INTO orders (note) VALUES ('later'); DELETE FROM orders WHERE id = 2;
-    INSERT INTO visits VALUES ('/later'); UPDATE stock SET count = 3 WHERE id = 3`);
+    INSERT INTO visits VALUES ('/later'); UPDATE visits SET page = upper(page); UPDATE stock SET count = 3 WHERE id = 3`);
   await pair.expectEqual(["public.orders", "public.visits"]);
+  expect((await pair.view()).definition).toMatchObject({ keyless_tables: "full_identity", wal_bytes_max: "auto" });
   await pair.tableBecomes("stock", { status: "held" });
   await pair.down.run("ALTER TABLE stock DROP CONSTRAINT in_the_way");
   await pair.tableBecomes("stock", { status: "streaming" });
@@ -100,6 +101,8 @@ test.each(keptSamples())("the sample %s is migrated, and streams on", async (nam
   expect(await pair.view()).toMatchObject({ status: "running", generation: 1 });
   // Version 3 kept too little to prove that an enum, or a table that cannot take its changes, is as it was.
   const mayBeCopied = name.endsWith("destination-3") ? ["public.orders", "public.stock"] : [];
+  // Before version 5 a table with no key was append-only.
+  if (!name.endsWith("destination-5")) mayBeCopied.push("public.visits");
   const repairs = (await events())
     .slice(0, -earlierEvents)
     .filter(({ code, table }) => code === "drift" || (code === "table_refreshed" && !mayBeCopied.includes(table!)));

@@ -97,7 +97,7 @@ test("it tells of append-only and held tables, bounds the keys, and runs on a sc
   const pair =
     await rig.pair(`CREATE TABLE log (line text); INSERT INTO log SELECT repeat('x', 500) || g FROM generate_series(1, 300) g;
     CREATE TABLE stuck (id int PRIMARY KEY)`);
-  await (await pair.create()).wait();
+  await (await pair.create({ keyless_tables: "append_only" })).wait();
   await pair.down.run("DELETE FROM log; ALTER TABLE stuck ADD CHECK (id < 0)");
   await pair.up.run("INSERT INTO stuck VALUES (1)");
 

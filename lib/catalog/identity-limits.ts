@@ -4,7 +4,7 @@
  */
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifier, type QualifiedName } from "../postgres/quote";
-import { decideIdentity, IDENTITY_FACTS_SQL, type IdentityFacts } from "./identity";
+import { decideIdentity, IDENTITY_FACTS_SQL, identityChoices, type IdentityFacts } from "./identity";
 import { jsonListSql, userColumnsSql } from "./sql";
 
 /** A publication, as it concerns one table. */
@@ -86,4 +86,17 @@ export function refusesWrites(
     );
   };
   return publications.some((publication) => publication.publishesUpdatesOrDeletes && refuses(publication));
+}
+
+/**
+ * The statement that gives a table its first identity, or null where none suits all of its publications. An identity that
+ * it has is never replaced, since other subscribers find their rows by it.
+ */
+export function safeIdentitySql(table: IdentityLimits, major: number): string | null {
+  if (decideIdentity(table.facts, major).identity !== "none") return null;
+  const publications = table.publications.map((one) => ({ ...one, publishesUpdatesOrDeletes: true }));
+  const choice = identityChoices(table.facts, major).find(
+    ({ facts }) => !refusesWrites({ facts, publications }, major) && (facts.setting !== "f" || !obstacleToFull(table)),
+  );
+  return choice ? `ALTER TABLE ${table.sqlName} REPLICA IDENTITY ${choice.clause};` : null;
 }

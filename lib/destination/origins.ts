@@ -2,6 +2,7 @@
  * A source's announcement of origins is the comment of an empty view. Every role may read a comment, and the role with
  * which the next source reads this database has no rights on the `tidemark` schema.
  */
+import { withoutDefaultGrants } from "../catalog/default-grants";
 import { parseJson } from "../domain/json";
 import { PROGRESS_SCHEMA } from "../domain/names";
 import { announcementSchema, Origins, type Announcement, type DatabaseMarks } from "../domain/origins";
@@ -24,7 +25,7 @@ export async function writeAnnouncement(
   announcement: Announcement,
 ): Promise<void> {
   const view = viewOf(sourceId);
-  await writer.execute(`CREATE OR REPLACE VIEW ${view} AS SELECT`);
+  await writer.execute(withoutDefaultGrants(`CREATE OR REPLACE VIEW ${view} AS SELECT`));
   await writer.execute(`COMMENT ON VIEW ${view} IS ${quoteLiteral(toAscii(JSON.stringify(announcement)))}`);
 }
 

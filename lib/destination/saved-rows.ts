@@ -1,8 +1,9 @@
 /**
- * Tables that hold what a recovery would have destroyed. Each describes itself in its comment, so that it outlasts its
+ * Tables that hold what a recovery or a refresh would have destroyed. Each describes itself in its comment, so that it outlasts its
  * source and the `tidemark` schema, and nothing is left to tidy when somebody drops it.
  */
 import { randomBytes } from "node:crypto";
+import { withoutDefaultGrants } from "../catalog/default-grants";
 import { FIRST_USER_OID, userColumnsSql } from "../catalog/sql";
 import type { TargetTable } from "../catalog/types";
 import { parseJson } from "../domain/json";
@@ -12,10 +13,10 @@ import { savedRowsSchema, type SavedRows } from "../domain/saved-rows";
 import type { Change } from "../pgoutput/messages";
 import { textValuesOf, type Tuple } from "../pgoutput/tuple";
 import type { Connection } from "../postgres/connection";
-import { quoteLiteral, quoteName } from "../postgres/quote";
+import { ownRowsOf } from "../postgres/own-rows";
+import { quoteIdentifier, quoteLiteral, quoteName } from "../postgres/quote";
 import { databaseErrorOf } from "../postgres/sqlstate";
 import { fromAscii, toAscii } from "./ascii";
-import { createSchemasStatements } from "./create-schemas";
 
 export interface SavedFor extends Pick<SavedRows, "table" | "kind"> {
   sourceId: string;
@@ -25,7 +26,7 @@ const NAME_STEM_CHARS_MAX = 50;
 const descriptionSchema = savedRowsSchema.omit({ name: true, query: true });
 
 function prefaceOf(sourceId: string): string {
-  return `Saved by a recovery of Tidemark's source ${sourceId}: `;
+  return `Saved by Tidemark's source ${sourceId}: `;
 }
 
 /** In the caller's transaction. `fill` gives the number of rows, and an empty table is not kept. */
@@ -44,10 +45,11 @@ async function save(
     schema: SAVED_ROWS_SCHEMA,
     name: `${stem.slice(0, NAME_STEM_CHARS_MAX)}_${randomBytes(4).toString("hex")}`,
   });
-  if ((await createSchemasStatements(connection, [SAVED_ROWS_SCHEMA])).length > 0)
-    await connection.execute("SELECT pg_advisory_xact_lock(hashtext($1))", [SAVED_ROWS_SCHEMA]);
-  const schemas = await createSchemasStatements(connection, [SAVED_ROWS_SCHEMA]);
-  await connection.execute([...schemas.map(({ sql }) => sql), `CREATE TABLE ${name} (${columnsSql})`].join(";"));
+  const lacksSchema = async (): Promise<boolean> =>
+    (await connection.execute("SELECT FROM pg_namespace WHERE nspname = $1", [SAVED_ROWS_SCHEMA])) === 0;
+  if (await lacksSchema()) await connection.execute("SELECT pg_advisory_xact_lock(hashtext($1))", [SAVED_ROWS_SCHEMA]);
+  const createSchema = (await lacksSchema()) ? `CREATE SCHEMA ${SAVED_ROWS_SCHEMA};` : "";
+  await connection.execute(withoutDefaultGrants(`${createSchema} CREATE TABLE ${name} (${columnsSql})`));
   const rows = await fill(name);
   const description = toAscii(JSON.stringify({ table, kind, rows, saved_at: new Date().toISOString() }));
   await connection.execute(
@@ -91,7 +93,27 @@ function rowJson({ relation }: Change, tuple: Tuple | null): string | null {
   );
 }
 
-export function saveChanges(connection: Connection, saved: SavedFor, batches: AsyncIterable<Change[]>): Promise<void> {
+/** A table, and the columns by which its rows are told apart. */
+export interface KnownRows {
+  table: TargetTable;
+  columns: readonly string[];
+}
+
+/** Values are compared as the stream prints them. */
+function deleteKnownSql(name: string, { table, columns }: KnownRows): string {
+  const live = columns.map((column) => `format('%s', l.${quoteIdentifier(column)})`);
+  const changed = columns.map((column) => `coalesce(new_row ->> ${quoteLiteral(column)}, '')`);
+  return `DELETE FROM ${name} WHERE new_row IS NULL
+    OR EXISTS (SELECT FROM ${ownRowsOf(table)} l WHERE ARRAY[${live.join()}]::text[] COLLATE "C" = ARRAY[${changed.join()}]::text[])`;
+}
+
+/** With `except`, only the inserts and updates of rows that its table lacks. */
+export function saveChanges(
+  connection: Connection,
+  saved: SavedFor,
+  batches: AsyncIterable<Change[]>,
+  except?: KnownRows,
+): Promise<void> {
   const columnsSql = "number bigint, commit_lsn pg_lsn, operation text, old_row json, new_row json";
   return save(connection, saved, columnsSql, async (name) => {
     let count = 0;
@@ -107,7 +129,7 @@ export function saveChanges(connection: Connection, saved: SavedFor, batches: As
           changes.map((change) => (change.kind === "truncate" ? null : rowJson(change, change.after))),
         ],
       );
-    return count;
+    return except ? count - (await connection.execute(deleteKnownSql(name, except))) : count;
   });
 }
 

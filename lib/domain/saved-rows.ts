@@ -1,4 +1,4 @@
-/** Rows that a recovery would have destroyed, which are kept as plain tables in the destination. */
+/** Rows that a recovery or a refresh would have destroyed, which are kept as plain tables in the destination. */
 import * as z from "zod";
 import { countOf } from "./format";
 import type { Problem } from "./problem";
@@ -30,8 +30,8 @@ export function savedRowsWarnings(saved: readonly SavedRows[]): Problem[] {
   return [
     {
       code: "rows_saved",
-      message: `A recovery saved ${countOf(rows, "row")} that the upstream may have lost.`,
-      hint: `Read them in the destination, write back what is wanted upstream, then discard them: ${queries.join(" ")}${more}`,
+      message: `Tidemark has saved ${countOf(rows, "row")} that the upstream may no longer have.`,
+      hint: `Read them in the destination, write back what is wanted, then discard them: ${queries.join(" ")}${more}`,
     },
   ];
 }

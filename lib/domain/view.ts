@@ -173,6 +173,10 @@ export const preflightCheckSchema = z
     level: checkLevelSchema,
     message: z.string(),
     fix: z.string().nullable().describe("Null when there is nothing to fix."),
+    notable: z
+      .literal(true)
+      .optional()
+      .describe("It has passed, and tells of a change that Tidemark will make upstream."),
     fix_on: z
       .enum(["upstream", "primary", "destination"])
       .nullable()

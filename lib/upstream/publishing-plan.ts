@@ -6,7 +6,7 @@
  * for as long as the source needs that, unless the user chose otherwise or FULL could make a write fail.
  */
 import { decideIdentity, type IdentityFacts } from "../catalog/identity";
-import { obstacleToFull, refusesWrites, type IdentityLimits } from "../catalog/identity-limits";
+import { obstacleToFull, refusesWrites, safeIdentitySql, type IdentityLimits } from "../catalog/identity-limits";
 import { identityClause, ownFactsOf, type OwnIdentities } from "../catalog/own-identities";
 import type { Definition } from "../domain/definition";
 import { upstreamObjectNames } from "../domain/names";
@@ -20,6 +20,13 @@ export interface PublishingWish {
 
 export type PublicationStep = "ADD" | "DROP" | null;
 
+export interface AppendOnly {
+  /** Why it is not given FULL, as a clause. */
+  obstacle: string;
+  /** The SQL that gives it an identity of its own, where that is safe. */
+  fix: string | null;
+}
+
 export interface PublishingPlan extends QualifiedName {
   oid: number;
   sqlName: string;
@@ -32,8 +39,8 @@ export interface PublishingPlan extends QualifiedName {
   isUrgent: boolean;
   /** What the source's list of own identities is to say of it while it has FULL. */
   ownIdentity: string | null;
-  /** Why its updates and deletes will not be published, as a clause; null if they will. */
-  appendOnlyCause: string | null;
+  /** Null if its updates and deletes will be published. */
+  appendOnly: AppendOnly | null;
 }
 
 function stepTo(isWanted: boolean, isMember: boolean): PublicationStep {
@@ -84,7 +91,7 @@ export function planPublishing(
     identity: givesFull ? "FULL" : putsBack ? identityClause(own) : null,
     isUrgent: isIn(updatesPublication) && !isIdentified(facts),
     ownIdentity: needsFull || isListed ? identityClause(own) : null,
-    appendOnlyCause: sendsUpdates ? null : `it has no replica identity, and ${obstacle ?? "is no export"}`,
+    appendOnly: sendsUpdates ? null : { obstacle: obstacle ?? "it is no export", fix: safeIdentitySql(table, major) },
   };
 }
 

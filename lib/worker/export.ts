@@ -4,6 +4,7 @@ import type { Definition } from "../domain/definition";
 import type { Lsn } from "../domain/lsn";
 import type { Problem } from "../domain/problem";
 import type { ExportPhase, TrafficCounters } from "../domain/report";
+import type { AppendOnly } from "../upstream/publishing-plan";
 import { isRefreshedUnasked } from "./errors";
 
 /** Work beside the stream. An export has at most one task, and only that task reads or discards its parked changes. */
@@ -47,10 +48,8 @@ export class Export {
   goneAt: Lsn | null = null;
   estimatedRows = 0;
   estimatedBytes = 0;
-  /** The SQL that would give it a replica identity, if it has none. */
-  identityFix: string | null = null;
-  /** Why the source's own publications are not to send its updates and deletes, as a clause. */
-  appendOnlyCause: string | null = null;
+  /** Set where the source's own publications are not to send its updates and deletes. */
+  appendOnly: AppendOnly | null = null;
   task: Task | null = null;
   /** While above zero, no task starts for it. */
   reservations = 0;
@@ -107,10 +106,18 @@ export class Export {
     return this.isBehind && (code === "schema_changed" || code === "cannot_reshape");
   }
 
+  /** Its publication sends no deletes, so its parked changes may be the last copy of rows that the upstream has deleted. */
+  get isArchive(): boolean {
+    return this.record.keepsRows && this.record.baseline?.appendOnly === true;
+  }
+
   get isParking(): boolean {
     // A table that may be kept gets no copy, so it needs every change since it was added.
     const mayBeKept = this.record.baseline === null && this.record.existingRows === "keep" && !this.record.needsRefresh;
-    return this.isCapturing || this.isBehind || mayBeKept;
+    const { status, error } = this.record;
+    const mayBeSaved =
+      this.isArchive && status === "held" && error?.code !== "parked_limit" && error?.code !== "replication_loop";
+    return this.isCapturing || this.isBehind || mayBeKept || mayBeSaved;
   }
 
   /** Whether Tidemark is to refresh it unasked. */

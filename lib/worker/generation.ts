@@ -135,8 +135,8 @@ async function listOwnIdentitiesAgain(
 }
 
 /** They are commits that the destination has, and that no table shows yet. */
-async function saveParkedChanges(writer: Connection, ledger: Ledger): Promise<void> {
-  for (const { id, name, record, parkedBytes } of ledger.exports) {
+async function saveParkedChanges(writer: Connection, ledger: Ledger, tables: readonly Export[]): Promise<void> {
+  for (const { id, name, record, parkedBytes } of tables) {
     if (parkedBytes === 0 || record.status === "streaming") continue;
     const changes = readParked(writer, id, { from: record.offset ?? 0n, to: ledger.position });
     await saveChanges(writer, { sourceId: ledger.fence.sourceId, table: name, kind: "changes" }, changes);
@@ -157,7 +157,7 @@ export async function beginGeneration(attaching: Attaching, ledger: Ledger, isSt
 
   await listOwnIdentitiesAgain(attaching, tables);
   await writer.execute("BEGIN");
-  if (savesRows) await saveParkedChanges(writer, ledger);
+  await saveParkedChanges(writer, ledger, savesRows ? exports : exports.filter(({ isArchive }) => isArchive));
   await ledger.exclusively(() =>
     ledger.commit(writer, {
       statements: [beginGenerationStatement(ledger.fence, generation, oids), discardAllParkedStatement(ledger.fence)],

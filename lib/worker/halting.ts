@@ -1,11 +1,19 @@
 import type { Problem } from "../domain/problem";
+import { callsForRefresh } from "./errors";
 import type { Export } from "./export";
 import type { Session } from "./session";
 
 /** A refresh or a reshape needs the stream to reach its position, so a table that is having one cannot halt it. */
-export function isBeingRefreshed(session: Session, table: Export): boolean {
+function isBeingRefreshed(session: Session, table: Export): boolean {
   const isAboutTo = table.isDueForRefresh(session.definition) && table.copyRetry.isDue;
   return isAboutTo || table.task?.kind === "refresh" || table.task?.kind === "reshape";
+}
+
+/** Whether the whole stream waits for a table that fails it. An archive's parked changes are worth that: no refresh replaces them. */
+export function mustHalt(session: Session, table: Export, problem: Problem): boolean {
+  if (isBeingRefreshed(session, table)) return false;
+  if (problem.code === "parked_limit") return table.isArchive && table.isBehind;
+  return session.definition.on_table_trouble === "halt" && !callsForRefresh(problem);
 }
 
 /** A held table for which the whole stream must wait. */

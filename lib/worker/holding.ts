@@ -29,10 +29,11 @@ export async function forEachTable<Item extends { table: Export }, Result>(
 }
 
 export function holding(
-  { record, isReshaping }: Export,
+  { record, isReshaping, isArchive }: Export,
   error: Problem,
   needsRefresh = callsForRefresh(error),
 ): Partial<ExportRecord> {
+  if (record.needsRefresh && record.status === "held" && isArchive && error.code === "parked_limit") return { error };
   // The cause that calls for a refresh stands until the refresh.
   if (record.needsRefresh || record.status === "dropped") return {};
   // A changed schema is no trouble yet: the table parks while the change is examined.

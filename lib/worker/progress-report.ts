@@ -14,16 +14,13 @@ function statusOf({ record, haltedBy, phase }: Export): ExportStatus {
   return record.baseline === null && isCopying ? "snapshotting" : record.status;
 }
 
-function appendOnlyWarning({ appendOnlyCause, identityFix }: Export, ownsPublications: boolean): Problem {
-  const cause = ownsPublications
-    ? (appendOnlyCause ?? "it is still to be given a replica identity and refreshed")
-    : "the publication leaves them out";
-  const remedy = ownsPublications ? "Give it a key" : "Have the publication publish them";
-  return {
-    code: "append_only",
-    message: `This table's updates and deletes are not replicated: ${cause}.`,
-    hint: `A refresh brings it up to date once. ${remedy}${identityFix ? `. This gives it an identity: ${identityFix}` : "."}`,
-  };
+function appendOnlyWarning({ appendOnly }: Export, ownsPublications: boolean): Problem {
+  const [cause, hint] = !ownsPublications
+    ? ["its publication leaves them out", "Give every table of the publication a key, and have it publish them."]
+    : appendOnly
+      ? [`it has no key, and ${appendOnly.obstacle}`, appendOnly.fix ?? "Give it a primary key that is not deferrable."]
+      : ["it waits for its replica identity", "Tidemark refreshes it once it has one."];
+  return { code: "append_only", message: `This table's updates and deletes are not replicated: ${cause}.`, hint };
 }
 
 function warningsOf({ ownsPublications }: Session, table: Export): Problem[] {
@@ -54,10 +51,7 @@ function exportReport(session: Session, table: Export, gauges: Gauges): ExportRe
   const { record, copyProgress, counters } = table;
   const status = statusOf(table);
   const awaitsIdentity =
-    status === "streaming" &&
-    session.ownsPublications &&
-    record.baseline?.appendOnly === true &&
-    !table.appendOnlyCause;
+    status === "streaming" && session.ownsPublications && record.baseline?.appendOnly === true && !table.appendOnly;
   return {
     id: record.id,
     table: table.name,
@@ -66,7 +60,7 @@ function exportReport(session: Session, table: Export, gauges: Gauges): ExportRe
     error: table.haltedBy ?? (status === "snapshotting" ? null : record.error),
     warnings: warningsOf(session, table),
     refreshing: table.task?.kind === "refresh" || table.isDueForRefresh(session.definition) || awaitsIdentity,
-    append_only: record.baseline?.appendOnly ?? table.appendOnlyCause !== null,
+    append_only: record.baseline?.appendOnly ?? table.appendOnly !== null,
     keeps_rows: record.keepsRows,
     upstream_oid: record.relationOid,
     snapshot_records_known: copyProgress

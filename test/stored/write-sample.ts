@@ -37,9 +37,12 @@ INSERT INTO stock VALUES (3, NULL);
 
 /** The statements that make the source's publications again, each object in the order of its OID. */
 const PUBLICATIONS_SQL = `
-  SELECT oid, format('CREATE PUBLICATION %I WITH (publish = %L, publish_generated_columns = stored);', pubname,
+  SELECT oid::int8, format('CREATE PUBLICATION %I WITH (publish = %L, publish_generated_columns = stored);', pubname,
     CASE WHEN pubinsert THEN 'insert, truncate' ELSE 'update, delete' END) AS sql FROM pg_publication
-  UNION ALL SELECT r.oid, format('ALTER PUBLICATION %I ADD TABLE ONLY %s;', pubname, prrelid::regclass)
+  UNION ALL SELECT r.oid::int8 - 0.5, format('ALTER TABLE ONLY %s REPLICA IDENTITY FULL; COMMENT ON PUBLICATION %I IS %L;', prrelid::regclass,
+    pubname, obj_description(p.oid)) FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid
+    JOIN pg_class c ON c.oid = prrelid WHERE relreplident = 'f' AND pubupdate
+  UNION ALL SELECT r.oid::int8, format('ALTER PUBLICATION %I ADD TABLE ONLY %s;', pubname, prrelid::regclass)
   FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid ORDER BY 1`;
 
 const engine = await startEngine();

@@ -89,9 +89,9 @@ function Checks({ checks, servers }: { checks: PreflightCheck[]; servers: Endpoi
   return (
     <div className="space-y-2.5">
       {checks
-        .filter(({ level }) => level !== "ok")
+        .filter(({ level, notable }) => level !== "ok" || notable)
         .map(({ level, message, fix, fix_on }, index) => (
-          <Notice key={index} level={level} title={message}>
+          <Notice key={index} level={level === "ok" ? "info" : level} title={message}>
             {fix && fix_on ? (
               <>
                 <p>Run on the {fix_on}:</p>

@@ -153,7 +153,7 @@ function worstProblem({ error, warnings, exports }: SourceView): Span {
 /** Checks that passed are left out: dozens of them would push an error off the screen. */
 export function checkLines(checks: PreflightCheck[]): Line[] {
   return checks.flatMap((check): Line[] => {
-    if (check.level === "ok") return [];
+    if (check.level === "ok") return check.notable ? [[toned("cyan", "Note: "), check.message]] : [];
     const label = check.level === "error" ? toned("red", "Error:") : toned("yellow", "Warning:");
     return problemLines(label, { ...check, hint: remedyOf(check) });
   });

@@ -1,6 +1,5 @@
 /** PostgreSQL refuses to update or delete from a published table without a fitting identity, so fixes give it one first. */
-import { identityChoices, decideIdentity } from "../../catalog/identity";
-import { obstacleToFull, readIdentityLimits, refusesWrites, type IdentityLimits } from "../../catalog/identity-limits";
+import { readIdentityLimits, refusesWrites, safeIdentitySql, type IdentityLimits } from "../../catalog/identity-limits";
 import type { Connection } from "../../postgres/connection";
 
 /** What the fixes do to the user's publication. */
@@ -33,19 +32,6 @@ const FAMILIES_SQL = `
   SELECT oid, ARRAY(SELECT attname::text FROM pg_attribute
                     WHERE attrelid = oid AND attgenerated = 's' AND NOT attisdropped) AS generated
   FROM family JOIN pg_class USING (oid) WHERE relkind = 'r' OR $2`;
-
-/**
- * The statement that gives a table its first identity, or null where none suits all of its publications. An identity that
- * it has is never replaced, since other subscribers find their rows by it.
- */
-export function safeIdentitySql(table: IdentityLimits, major: number): string | null {
-  if (decideIdentity(table.facts, major).identity !== "none") return null;
-  const publications = table.publications.map((one) => ({ ...one, publishesUpdatesOrDeletes: true }));
-  const choice = identityChoices(table.facts, major).find(
-    ({ facts }) => !refusesWrites({ facts, publications }, major) && (facts.setting !== "f" || !obstacleToFull(table)),
-  );
-  return choice ? `ALTER TABLE ${table.sqlName} REPLICA IDENTITY ${choice.clause};` : null;
-}
 
 /** What keeps these tables and their partitions writable once they are logged, and the publication is changed. */
 export async function planIdentities(

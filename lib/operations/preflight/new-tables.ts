@@ -9,6 +9,7 @@ import { checkDefaultPrivileges } from "./default-privileges";
 import { checkWritable } from "./destination-tables";
 import { checkExistingRows, checkFit } from "./existing-tables";
 import { checkExtensions } from "./extensions";
+import { checkLoops } from "./loops";
 import { readOutlook } from "./outlook";
 import { checkPublication } from "./publication";
 import { checkReplicaIdentity } from "./replica-identity";
@@ -116,6 +117,7 @@ async function checkTables(
   const writability = await checkWritable(store, sourceId, destination, tables, mayReadProgress);
   return [
     ...checks,
+    await checkLoops(store, { upstream, publisher, destination }, tables),
     ...writability.checks,
     await checkFit(upstream, writability.existing, catalog.publication),
     await checkExistingRows(destination, writability, request.existing_rows),

@@ -1,11 +1,16 @@
-import { obstacleToFull, readIdentityLimits, type IdentityLimits } from "../../catalog/identity-limits";
+import {
+  obstacleToFull,
+  readIdentityLimits,
+  safeIdentitySql,
+  type IdentityLimits,
+} from "../../catalog/identity-limits";
 import type { TableSummary } from "../../catalog/types";
 import type { Definition } from "../../domain/definition";
 import type { PreflightCheck } from "../../domain/view";
 import type { Server } from "../support/servers";
 import { listOf, namesOf } from "../support/wording";
 import { alterTables, check, writableSide } from "./check";
-import { IDENTITY_IN_WORDS, safeIdentitySql } from "./identities";
+import { IDENTITY_IN_WORDS } from "./identities";
 
 type Request = Pick<Definition, "publication" | "keyless_tables">;
 
@@ -37,7 +42,7 @@ export async function checkReplicaIdentity(
   const isChosen = request.publication === null && request.keyless_tables === "append_only";
   const sql = isChosen ? [] : appendOnly.flatMap((table) => safeIdentitySql(table, connection.major) ?? []);
   const named = listOf(appendOnly.map(({ sqlName, reason }) => `${sqlName} (${reason ?? ""})`));
-  return check(
+  const outcome = check(
     "replica_identity",
     fullNote ?? "Every table has a replica identity, so its updates and deletes are replicated.",
     appendOnly.length > 0 && {
@@ -49,4 +54,5 @@ export async function checkReplicaIdentity(
           : `If they are ever updated or deleted from, ${isChosen ? 'set keyless_tables to "full_identity", or ' : ""}give each ${IDENTITY_IN_WORDS}.`,
     },
   );
+  return outcome.level === "ok" && fullNote ? { ...outcome, notable: true } : outcome;
 }

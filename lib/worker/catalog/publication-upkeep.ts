@@ -63,9 +63,8 @@ export class PublicationUpkeep {
   }
 
   private describe(plans: readonly PublishingPlan[]): void {
-    const causes = new Map(plans.map(({ oid, appendOnlyCause }) => [oid, appendOnlyCause]));
-    for (const table of this.session.ledger.exports)
-      table.appendOnlyCause = causes.get(table.record.relationOid) ?? null;
+    const byOid = new Map(plans.map(({ oid, appendOnly }) => [oid, appendOnly]));
+    for (const table of this.session.ledger.exports) table.appendOnly = byOid.get(table.record.relationOid) ?? null;
   }
 
   private async round(): Promise<void> {

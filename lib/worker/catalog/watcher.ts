@@ -221,10 +221,10 @@ export class CatalogWatcher {
 
   private describe(tables: readonly TableSummary[], { definition, tableChoices }: Assignment): void {
     const { ledger, worker, ownsPublications } = this.session;
-    for (const { oid, sqlName, estimatedRows, estimatedBytes, identityFix, ancestors } of tables) {
+    for (const { oid, sqlName, estimatedRows, estimatedBytes, ancestors } of tables) {
       const table = ledger.exportOf(oid);
       if (!table) continue;
-      Object.assign(table, { name: sqlName, estimatedRows, estimatedBytes, identityFix });
+      Object.assign(table, { name: sqlName, estimatedRows, estimatedBytes });
       table.ancestors = ancestors.map((ancestor) => ancestor.sqlName);
     }
     const unlogged = tables.filter((table) => ownsPublications && table.unlogged && !table.partitioned);

@@ -5,14 +5,14 @@ import { dumpSchema } from "../../cluster/schema-dump";
 import { readExports } from "../../destination/progress";
 import type { Assignment } from "../../domain/assignment";
 import type { NotCarried, SchemaObject, UpstreamObject, UpstreamSchema } from "../../domain/cutover";
-import { HIDDEN_TABLE_PREFIX, PROGRESS_SCHEMA } from "../../domain/names";
+import { someNames } from "../../domain/format";
+import { HIDDEN_TABLE_PREFIX, PROGRESS_SCHEMA, SAVED_ROWS_SCHEMA } from "../../domain/names";
 import { chooseTables } from "../../domain/selection";
 import type { Connection } from "../../postgres/connection";
 import type { QualifiedName } from "../../postgres/quote";
 import { listNotCarried } from "../../upstream/not-carried";
 import type { Session } from "../session";
 import { liveExports } from "../verify/settle";
-import { someNames } from "../verify/verify-job";
 import type { DestinationSchema } from "./plan-types";
 import type { GuardedTable } from "./row-guards";
 
@@ -73,7 +73,7 @@ async function dump(
     url,
     reached: { address: connection.client.host, port: connection.client.port },
     applicationName: application_name,
-    withoutSchemas: [PROGRESS_SCHEMA],
+    withoutSchemas: [PROGRESS_SCHEMA, SAVED_ROWS_SCHEMA],
     withoutTables,
     signal,
   });

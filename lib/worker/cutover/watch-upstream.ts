@@ -11,6 +11,7 @@ import { workerApplicationName } from "../../domain/names";
 import { messageOf, type Problem } from "../../domain/problem";
 import { Connection } from "../../postgres/connection";
 import { Pool } from "../../postgres/pool";
+import { removeGuard } from "../../upstream/cleanup";
 import { hasChanges, readDecodablePosition, readRewriteCounts } from "../../upstream/late-writes";
 import { publicationNames } from "../../upstream/publications";
 import { advanceSlot, awaitSlotRelease } from "../../upstream/slots";
@@ -119,11 +120,22 @@ class UpstreamWatch {
   }
 }
 
+/** Nothing moves a persistent guard any more, so it would hold back the primary's vacuum. Deleting the source tries again. */
+async function releaseGuard({ worker }: JobHost): Promise<void> {
+  const { id, slot, definition } = worker.assignment;
+  if (definition.horizon_guard !== "persistent") return;
+  for (const left of await removeGuard({ sourceId: id, slot, definition }))
+    worker.addEvent({ level: "warning", code: "cleanup_failed", message: `Left on the primary: ${left}.` });
+}
+
 export async function watchUpstream(host: JobHost): Promise<never> {
   for (;;) {
     const state = await host.ask((link) => link.readCutoverState());
     if (state.upstreamWrittenAt) host.worker.warnings.set("upstream_written", alarm(state.upstreamWrittenAt));
-    if (state.offset !== null) return new UpstreamWatch(host, state).run(parseLsn(state.offset));
+    if (state.offset !== null) {
+      await releaseGuard(host);
+      return new UpstreamWatch(host, state).run(parseLsn(state.offset));
+    }
     await pause(POLL_MS, host.signal);
   }
 }

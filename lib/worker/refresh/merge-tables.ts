@@ -1,13 +1,15 @@
 import { createTable, finishTable } from "../../catalog/create-table";
 import { reshapeAfterMerge, reshapeBeforeMerge, shedPartitionRules } from "../../catalog/reshape";
 import { misfits } from "../../catalog/fit";
-import { TableChange } from "../../catalog/table-change";
+import { named, TableChange } from "../../catalog/table-change";
 import { readTargets } from "../../catalog/target";
 import type { TargetTable } from "../../catalog/types";
 import { countRows, lockForMerge, mergeStaging, type Merge, type MergeCounts } from "../../destination/merge";
-import { saveRows } from "../../destination/saved-rows";
+import { readParked } from "../../destination/parking";
+import { saveChanges, saveRows } from "../../destination/saved-rows";
 import { differenceTableOf } from "../../destination/scratch-tables";
 import { analyze } from "../../destination/staging";
+import type { Lsn } from "../../domain/lsn";
 import { TableError } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
 import { ownRowsOf } from "../../postgres/own-rows";
@@ -46,6 +48,25 @@ function losesValues(one: Staged): boolean {
   );
 }
 
+/** Rows that came and went upstream while an archive waited for this refresh are in neither it nor the fresh copy. */
+async function saveUnapplied(
+  loader: Connection,
+  sourceId: string,
+  { table, baseline }: Staged,
+  live: TargetTable,
+  position: Lsn,
+): Promise<void> {
+  if (table.parkedBytes === 0) return;
+  const { keyColumns } = baseline.shape;
+  const earlier = table.record.baseline?.definition.columns ?? [];
+  const lasting = baseline.definition.columns.filter(
+    ({ name, generated }) => generated === "no" && named(earlier, name),
+  );
+  const columns = keyColumns.length > 0 ? keyColumns : lasting.map(({ name }) => name);
+  const changes = readParked(loader, table.id, { from: table.record.offset ?? 0n, to: position });
+  await saveChanges(loader, { sourceId, table: table.name, kind: "changes" }, changes, { table: live, columns });
+}
+
 /** Counts what a merge would write, in the caller's transaction. */
 export function previewTables(loader: Connection, staged: readonly Staged[]): Promise<MergeCounts[]> {
   return forEachTable(staged, async (one) => {
@@ -69,6 +90,7 @@ export async function mergeTables(
   loader: Connection,
   sourceId: string,
   staged: readonly Staged[],
+  position: Lsn,
 ): Promise<MergeCounts[]> {
   const missing = new Set<Staged>();
   const lives = await forEachTable(staged, async (one) => {
@@ -97,6 +119,7 @@ export async function mergeTables(
     if (table.record.savesRows && !losesValues(one))
       merge.beforeLosing = (rowsSql) => saveRows(loader, { sourceId, table: table.name, kind: "rows" }, live, rowsSql);
     const difference = await mergeStaging(loader, merge, false);
+    if (one.keepsRows && table.isArchive) await saveUnapplied(loader, sourceId, one, live, position);
     if (difference.inserted + difference.updated + difference.deleted > rows * ANALYZE_FRACTION)
       await analyze(loader, live);
     return difference;

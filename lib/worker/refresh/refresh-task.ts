@@ -41,7 +41,7 @@ export async function runRefresh(
 ): Promise<MergeCounts[]> {
   const { worker, servers } = session;
   const { tables, preview } = order;
-  const savesRows = tables.some(({ record }) => record.savesRows);
+  const savesRows = tables.some(({ record, isArchive }) => record.savesRows || isArchive);
   try {
     const merged = await new Refresh(session, order, controller).run();
     if (preview) return merged;

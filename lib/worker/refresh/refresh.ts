@@ -70,7 +70,7 @@ export class Refresh {
       const merge = (): Promise<MergeCounts[]> =>
         order.preview
           ? previewTables(loader, this.staged)
-          : mergeTables(loader, session.ledger.fence.sourceId, this.staged);
+          : mergeTables(loader, session.ledger.fence.sourceId, this.staged, position);
       // Tables that are together only by chance must not wait for one that is locked: they are tried again without it.
       const mayWait = order.jobId !== null || order.tables.length === 1;
       const differences = await (mayWait ? outlastLocks(loader, order.tables, merge) : merge());

@@ -14,10 +14,10 @@ import type { ChangeList } from "../../pgoutput/change-list";
 import type { Connection } from "../../postgres/connection";
 import { runPipeline, type Statement } from "../../postgres/pipeline";
 import { findShapeChanges } from "../catalog/inspect";
-import { callsForRefresh, judgeTableError } from "../errors";
+import { judgeTableError } from "../errors";
 import type { Export } from "../export";
 import { TargetCache, baselineOf, checkChangesFit } from "../fitting";
-import { isBeingRefreshed } from "../halting";
+import { mustHalt } from "../halting";
 import { announceTrouble, holding } from "../holding";
 import type { Session } from "../session";
 import type { Batch } from "./batcher";
@@ -185,10 +185,7 @@ export class Applier {
     for (const [table, error] of failures) {
       this.targets.forget(table);
       const { problem } = judgeTableError(error);
-      const halts =
-        session.definition.on_table_trouble === "halt" &&
-        !callsForRefresh(problem) &&
-        !isBeingRefreshed(session, table);
+      const halts = mustHalt(session, table, problem);
       if (halts && !table.haltedBy) announceTrouble(session, table, problem);
       table.haltedBy = halts ? problem : null;
       if (!halts) held.set(table, problem);

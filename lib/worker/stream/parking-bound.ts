@@ -19,6 +19,15 @@ export function findParkingOverflow(
 
   const { error, status } = largest.table.record;
   const cause = status === "held" && error ? ` It was held because: ${error.message}` : "";
+  if (largest.table.isArchive && largest.table.isBehind)
+    return {
+      table: largest.table,
+      problem: {
+        code: "parked_limit",
+        message: `Parked changes have reached parked_bytes_max (${definition.parked_bytes_max} bytes), and an archive's may be the last copy of their rows.${cause}`,
+        hint: "Remove that cause or raise parked_bytes_max, and all tables go on by themselves.",
+      },
+    };
   return {
     table: largest.table,
     problem: {

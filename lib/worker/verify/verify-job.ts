@@ -66,5 +66,3 @@ export async function runVerifyJob(
   const events = request.scheduled && result.equal ? [] : [event];
   await host.save({ job: { id, update: { status: "succeeded", result } }, verifications: result.tables, events });
 }
-
-export { someNames };

@@ -13,7 +13,7 @@ export function SavedRowsSection({ source: { saved_rows } }: { source: LiveSourc
     <div id="saved-rows" className="scroll-mt-4">
       <Section
         title="Saved rows"
-        description="A recovery kept these as plain tables in the destination, since the upstream may have lost them. Write back upstream those that you want."
+        description="These are plain tables in the destination, and may be the last copy of their rows. Write back those that you want, then discard them."
         actions={
           saved_rows.length > 1 && (
             <AskButton small icon={Trash2} question={{ kind: "discard", saved: saved_rows }}>
