@@ -1,24 +1,46 @@
 /** Whom Tidemark waits for in the upstream, and who waits for Tidemark. */
 import type { Connection } from "../postgres/connection";
 
-/** The server's transactions that have written and not ended, in any database. A new slot waits for them all. */
-export function listOpenTransactions(upstream: Connection): Promise<{ xid: string; holder: string }[]> {
+export interface OpenTransaction {
+  xid: string;
+  holder: string;
+}
+
+/** Of a `pid` that is joined to `pg_stat_activity`. The query is left out: it may hold secrets. */
+const HOLDER_SQL = `CASE WHEN coalesce(pid, 0) = 0 THEN 'a prepared transaction (see pg_prepared_xacts)'
+  ELSE concat('process ', pid, ' (', concat_ws(', ', 'role ' || usename, 'database ' || datname,
+    'application ' || nullif(application_name, '')), ')') END`;
+
+/** A primary's transactions that have written and not ended, in any database. A new slot waits for them all. */
+export function listOpenTransactions(upstream: Connection): Promise<OpenTransaction[]> {
   return upstream.rows(
-    `SELECT transactionid::text AS xid, coalesce('process ' || pid, 'a prepared transaction') AS holder
-     FROM pg_locks WHERE locktype = 'transactionid' AND mode = 'ExclusiveLock' AND granted AND NOT pg_is_in_recovery()`,
+    `SELECT transactionid::text AS xid, ${HOLDER_SQL} AS holder
+     FROM pg_locks LEFT JOIN pg_stat_activity USING (pid)
+     WHERE locktype = 'transactionid' AND mode = 'ExclusiveLock' AND granted AND NOT pg_is_in_recovery()
+     ORDER BY pid`,
   );
 }
 
-/** Names the transactions that a backend waits for. Their queries are left out: those may hold secrets. */
+/** A standby shows only the oldest of its primary's open transactions, and only once a later one has ended. */
+export function listReplayedOpenTransactions(standby: Connection): Promise<OpenTransaction[]> {
+  return standby.rows(
+    `SELECT oldest::text AS xid, concat('transaction ', oldest::xid, ' on the primary') AS holder
+     FROM pg_current_snapshot() snapshot, pg_snapshot_xmin(snapshot) oldest WHERE oldest < pg_snapshot_xmax(snapshot)`,
+  );
+}
+
+/** Whether the role may ask for the record of running transactions that a slot on a standby waits for. */
+export async function mayWakePrimary(primary: Connection): Promise<boolean> {
+  return (await primary.execute("SELECT WHERE has_function_privilege('pg_log_standby_snapshot()', 'EXECUTE')")) > 0;
+}
+
+/** Names the transactions that a backend waits for. */
 export async function describeBlockers(connection: Connection, pid: number): Promise<string[]> {
-  const rows = await connection.rows<{ blocker: string }>(
-    `SELECT CASE WHEN blocker = 0 THEN 'a prepared transaction (see pg_prepared_xacts)'
-         ELSE concat('process ', blocker, ' (', concat_ws(', ', 'role ' || usename, 'database ' || datname,
-           'application ' || nullif(application_name, '')), ')') END AS blocker
-     FROM unnest(pg_blocking_pids($1)) blocker LEFT JOIN pg_stat_activity ON pid = blocker`,
+  const rows = await connection.rows<{ holder: string }>(
+    `SELECT ${HOLDER_SQL} AS holder FROM unnest(pg_blocking_pids($1)) pid LEFT JOIN pg_stat_activity USING (pid)`,
     [pid],
   );
-  return rows.map(({ blocker }) => blocker);
+  return rows.map(({ holder }) => holder);
 }
 
 /** Which of the given backends hold a lock that a session outside their application waits for. */

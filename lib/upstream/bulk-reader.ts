@@ -5,60 +5,24 @@
  * Reading through SQL moves a slot at once, and the source's own slot may only move to what is durable. So it reads from
  * a temporary copy, which runs ahead of the destination and disappears with the connection.
  */
-import { randomBytes } from "node:crypto";
 import { MIB } from "../domain/limits";
-import { formatLsn, parseLsn, type Lsn } from "../domain/lsn";
-import { upstreamObjectNames } from "../domain/names";
+import { formatLsn, parseLsn } from "../domain/lsn";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifier, quoteLiteral } from "../postgres/quote";
 import { FRAME, runRawCommand } from "../postgres/raw-command";
+import { READ_MEMORY_BYTES, REREAD_BYTES_MAX, type ReadBounds, type SlotSpan } from "./bulk-sizing";
 import { refuseSkippedPublication, type StreamListener } from "./logical-stream";
 import { DECODABLE_POSITION_SQL } from "./position";
 
-/** Below this much WAL, changing lanes costs more than it saves. */
-export const BULK_BYTES_MIN = 16 * MIB;
-/** A read is held in the upstream's memory and temporary files until it is complete. */
-export const BULK_READ_BYTES_MAX = 256 * MIB;
-/** Each read decodes again from the slot's restart point, which a long transaction holds back. */
-const REREAD_BYTES_MAX = 4 * BULK_READ_BYTES_MAX;
 /** A shorter stretch is decoded again about as fast as the slot is advanced over it. */
 const SHORTENED_BYTES_MIN = 40 * MIB;
-/** A read gives nothing until it is complete, so the first ones are short: each is applied while the next is decoded. */
-const OPENING_SHARES = [1 / 16, 1 / 4, 1];
 /** Slots that a copy leaves free. A snapshot may need one, and a second copy gains less than another source's first. */
 const SLOTS_LEFT_FREE = { first: 1, second: 3 };
-export const BULK_SETTINGS = { work_mem: "64MB" };
+export const BULK_SETTINGS = { work_mem: `${READ_MEMORY_BYTES / MIB}MB` };
 
 const COPY_HEADER_BYTES = 19;
 /** A count of fields, and the length of the only one. */
 const ROW_HEADER_BYTES = 6;
-
-export interface SlotSpan {
-  restart: Lsn;
-  confirmed: Lsn;
-  /** How far the upstream can be decoded now. */
-  head: Lsn;
-}
-
-/** A short remainder is taken along. */
-function fullReadBytes({ confirmed, head }: SlotSpan): number {
-  const behind = Number(head - confirmed);
-  return behind < BULK_READ_BYTES_MAX * 1.5 ? behind : BULK_READ_BYTES_MAX;
-}
-
-/** The share of a full read that each of the first reads takes. Short ones do not pay where each has much to reread. */
-export function openingShares(span: SlotSpan): readonly number[] {
-  if (span.head - span.confirmed < BULK_BYTES_MIN) return [];
-  return Number(span.confirmed - span.restart) < fullReadBytes(span) / 4 ? OPENING_SHARES : [1];
-}
-
-/** Where the next read is to end, or null if the replication protocol should take over. */
-export function nextBulkEnd(span: SlotSpan, openingShare: number | undefined): Lsn | null {
-  const { restart, confirmed, head } = span;
-  const behindMin = openingShare === undefined ? BULK_BYTES_MIN : 1;
-  if (head - confirmed < behindMin || confirmed - restart > REREAD_BYTES_MAX) return null;
-  return confirmed + BigInt(Math.ceil(fullReadBytes(span) * (openingShare ?? 1)));
-}
 
 export function hasLongReread({ restart, confirmed }: SlotSpan): boolean {
   return confirmed - restart >= SHORTENED_BYTES_MIN;
@@ -85,10 +49,6 @@ export async function readSlotSpan(connection: Connection, slot: string): Promis
   return { restart: parseLsn(span.restart), confirmed: parseLsn(span.confirmed), head: parseLsn(span.head) };
 }
 
-export function newCopyName(sourceSlot: string): string {
-  return upstreamObjectNames(sourceSlot).snapshotSlotPrefix + randomBytes(4).toString("hex");
-}
-
 /** Gives whether it did. A copy would not wait for synchronized standbys, so none is made where there are such. */
 export async function copySlot(
   connection: Connection,
@@ -105,22 +65,14 @@ export async function copySlot(
   return copied > 0;
 }
 
-/** Ends the sessions that still hold any of these copies. */
-export async function endCopies(connection: Connection, copies: readonly string[]): Promise<void> {
-  await connection.execute(
-    "SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE slot_name = ANY ($1::name[])",
-    [copies],
-  );
-}
-
-/** `decoded` is called before the first message. By then the slot stands at the end of the read. */
+/** `decoded` is called before the first message. By then the slot stands where the read ended, at either bound. */
 export async function readBulk(
   connection: Connection,
-  { slot, publications, end }: { slot: string; publications: readonly string[]; end: Lsn },
+  { slot, publications, end, messagesMax }: { slot: string; publications: readonly string[] } & ReadBounds,
   listener: Pick<StreamListener, "message" | "pause"> & { decoded(): void },
 ): Promise<void> {
   const names = quoteLiteral(publications.map(quoteIdentifier).join(","));
-  const changes = `pg_logical_slot_get_binary_changes(${quoteLiteral(slot)}, '${formatLsn(end)}', NULL, 'proto_version', '1', 'publication_names', ${names})`;
+  const changes = `pg_logical_slot_get_binary_changes(${quoteLiteral(slot)}, '${formatLsn(end)}', ${messagesMax}, 'proto_version', '1', 'publication_names', ${names})`;
   let headerBytes = COPY_HEADER_BYTES + ROW_HEADER_BYTES;
   await runRawCommand(connection, `COPY (SELECT data FROM ${changes}) TO STDOUT (FORMAT binary)`, {
     frame: (type, bytes, start, frameEnd) => {

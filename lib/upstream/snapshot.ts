@@ -2,16 +2,14 @@
  * Reads tables as of one position in the stream.
  *
  * A slot's snapshot holds exactly the transactions whose commit record starts below its consistent point. The slot is
- * needed only for that moment, and is dropped at once; its transaction stays open so that copiers can share the view.
+ * needed only for that moment, and is dropped at once; a transaction stays open so that copiers can share the view.
  * Rewrites and some other DDL are not bound by snapshots and would make a table read as empty or wrong, so a copier
  * locks its table and then proves that the table is still the one that the snapshot saw.
  */
-import { randomBytes } from "node:crypto";
 import { rowAffectingChanges } from "../catalog/compare";
 import { readShapes } from "../catalog/shape";
 import type { TableShape } from "../catalog/types";
 import type { Lsn } from "../domain/lsn";
-import { upstreamObjectNames } from "../domain/names";
 import { TransientError, messageOf } from "../domain/problem";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifier, quoteLiteral, quoteName } from "../postgres/quote";
@@ -38,20 +36,30 @@ function startAgainIfLost(error: unknown): never {
   });
 }
 
+async function exportSnapshot(connection: Connection, consistentPoint: Lsn): Promise<Snapshot> {
+  const { name } = await connection.row<{ name: string }>("SELECT pg_export_snapshot() AS name");
+  return { name, consistentPoint };
+}
+
 /** The snapshot lasts as long as `walsender`. */
-export async function takeSnapshot(walsender: Connection, sourceSlot: string): Promise<Snapshot> {
-  const slot = upstreamObjectNames(sourceSlot).snapshotSlotPrefix + randomBytes(4).toString("hex");
+export async function takeSnapshot(walsender: Connection, slot: string): Promise<Snapshot> {
   await walsender.execute(BEGIN);
   const consistentPoint = await createSlot(walsender, slot, "TEMPORARY LOGICAL pgoutput USE_SNAPSHOT").catch(
     startAgainIfLost,
   );
-  const { name } = await walsender.row<{ name: string }>("SELECT pg_export_snapshot() AS name");
+  const snapshot = await exportSnapshot(walsender, consistentPoint);
   await walsender.execute(`DROP_REPLICATION_SLOT ${quoteIdentifier(slot)}`);
-  return { name, consistentPoint };
+  return snapshot;
 }
 
 export async function enterSnapshot(reader: Connection, snapshot: Snapshot): Promise<void> {
   await reader.execute(`${BEGIN}; SET TRANSACTION SNAPSHOT ${quoteLiteral(snapshot.name)}`).catch(startAgainIfLost);
+}
+
+/** Gives the same view under a name that lasts as long as `keeper`, whatever becomes of the first exporter. */
+export async function keepSnapshot(keeper: Connection, snapshot: Snapshot): Promise<Snapshot> {
+  await enterSnapshot(keeper, snapshot);
+  return exportSnapshot(keeper, snapshot.consistentPoint);
 }
 
 function storageOf(shape: TableShape): string {

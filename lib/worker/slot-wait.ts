@@ -1,6 +1,12 @@
+import { backoffMs } from "../domain/backoff";
 import { messageOf, type Problem } from "../domain/problem";
 import type { Connection } from "../postgres/connection";
-import { describeBlockers } from "../upstream/blockers";
+import {
+  describeBlockers,
+  listOpenTransactions,
+  listReplayedOpenTransactions,
+  type OpenTransaction,
+} from "../upstream/blockers";
 import { readPosition, readPositionForWait } from "../upstream/position";
 import { wakePrimary } from "../upstream/slots";
 import type { Servers } from "./servers";
@@ -9,6 +15,9 @@ import { Stopped } from "./errors";
 
 const POLL_MS = 200;
 const REPLAY_POLL_MS = 50;
+/** Most transactions end within moments, and are not worth naming. */
+const TRANSACTION_POLL = { firstMs: 5, longestMs: POLL_MS };
+const HOLDERS_NAMED_MAX = 10;
 
 export interface SlotWait {
   servers: Servers;
@@ -19,25 +28,51 @@ export interface SlotWait {
   show(obstacle: Problem | null): void;
 }
 
+function waitingFor(holders: readonly string[]): Problem {
+  const more = holders.length - HOLDERS_NAMED_MAX;
+  const named = holders.slice(0, HOLDERS_NAMED_MAX).join("; ") + (more > 0 ? ` and ${more} more` : "");
+  return {
+    code: "waiting_for_transactions",
+    message: `A snapshot can begin only once these upstream transactions have ended: ${named}.`,
+    hint: "Wait for them, or end them. Tidemark blocks nobody meanwhile.",
+  };
+}
+
+function listWriters({ servers, isStandby, canWakePrimary, signal }: SlotWait): Promise<OpenTransaction[]> {
+  if (!isStandby) return servers.catalog(listOpenTransactions);
+  return canWakePrimary
+    ? servers.primaries.use(signal, listOpenTransactions)
+    : servers.catalog(listReplayedOpenTransactions);
+}
+
+/** Waits as a slot's creation would, but holds no slot and no sender. Gives whether that took more than a moment. */
+export async function outwaitOpenTransactions(wait: SlotWait): Promise<boolean> {
+  let open = await listWriters(wait);
+  const awaited = new Set(open.map(({ xid }) => xid));
+  let isLong = false;
+  for (let polls = 1; open.length > 0; polls++) {
+    const pauseMs = backoffMs(TRANSACTION_POLL, polls);
+    isLong = pauseMs === TRANSACTION_POLL.longestMs;
+    if (isLong) wait.show(waitingFor([...new Set(open.map(({ holder }) => holder))]));
+    await pause(pauseMs, wait.signal);
+    open = (await listWriters(wait)).filter(({ xid }) => awaited.has(xid));
+  }
+  return isLong;
+}
+
 async function findObstacle(
   { servers, isStandby, canWakePrimary, signal }: SlotWait,
   pid: number,
 ): Promise<Problem | null> {
-  const code = "waiting_for_transactions";
   if (!isStandby) {
     const blockers = await servers.catalog((upstream) => describeBlockers(upstream, pid));
-    if (blockers.length === 0) return null;
-    return {
-      code,
-      message: `A snapshot can begin only once these upstream transactions have ended: ${blockers.join("; ")}.`,
-      hint: "Wait for them, or end them. Tidemark blocks nobody meanwhile.",
-    };
+    return blockers.length === 0 ? null : waitingFor(blockers);
   }
   const failure = canWakePrimary
     ? await servers.primaries.use(signal, wakePrimary).then(() => null, messageOf)
     : "the source has no primary_url";
   return {
-    code,
+    code: "waiting_for_transactions",
     message:
       "The standby waits for the primary's open write transactions to end, and for its next record of running transactions." +
       (failure === null ? "" : ` Tidemark cannot ask for that record: ${failure}.`),

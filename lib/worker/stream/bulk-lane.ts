@@ -10,49 +10,72 @@ import type { Lsn } from "../../domain/lsn";
 import { DefiniteError, messageOf } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
 import {
-  BULK_BYTES_MIN,
-  BULK_READ_BYTES_MAX,
   BULK_SETTINGS,
   copySlot,
-  endCopies,
   hasLongReread,
-  newCopyName,
-  nextBulkEnd,
-  openingShares,
   readBulk,
   readSlotSpan,
   shortenReread,
-  type SlotSpan,
 } from "../../upstream/bulk-reader";
-import { advanceSlot } from "../../upstream/slots";
+import {
+  BULK_BYTES_MIN,
+  READ_WAL_BYTES_MAX,
+  isInflated,
+  isWorthOverlapping,
+  nextReadBounds,
+  type FinishedRead,
+  type ReadBounds,
+  type ReadOutput,
+  type SlotSpan,
+} from "../../upstream/bulk-sizing";
+import { advanceSlot, dropSlotIfExists } from "../../upstream/slots";
+import { cancelIfSpilling, forbidSpilling } from "../../upstream/spill-guard";
 import { Stopped } from "../errors";
-import { childController, pause } from "../waiting";
+import type { SlotClaim } from "../slot-budget";
+import { childController } from "../waiting";
 import { countingInto, durablePosition, type Lane, type LaneEnds } from "./lanes";
-
-/** A session that has heard of its cut is gone by then. */
-const CUT_GRACE_MS = 2000;
 
 /** A temporary copy of a slot, and the connection that it lasts as long as. */
 interface Cursor {
   connection: Connection;
-  slot: string;
+  claim: SlotClaim;
 }
 
 interface Read {
+  cursor: Cursor;
+  /** Where it began. */
+  span: SlotSpan;
+  bounds: ReadBounds;
+  /** So far. */
+  output: ReadOutput;
   /** Never rejects. */
   decoded: Promise<unknown>;
   ended: Promise<void>;
 }
 
+function finish({ span, bounds, output }: Read, after: SlotSpan): FinishedRead {
+  return {
+    ...output,
+    walBytes: Number(after.confirmed - span.confirmed),
+    isCutShort: output.messages >= bounds.messagesMax || bounds.end < span.head,
+  };
+}
+
 class BacklogReader {
   /** The connection whose messages the batcher takes now. */
   private heard: Connection | null = null;
-  private readonly copies: string[] = [];
+  /** Those that may still have a slot. */
+  private readonly claims = new Set<SlotClaim>();
+  /** Where the source's own slot was last advanced to. */
+  private released: Lsn;
+  private hasSpilled = false;
 
   constructor(
     private readonly ends: LaneEnds,
     private readonly signal: AbortSignal,
-  ) {}
+  ) {
+    this.released = ends.session.ledger.position;
+  }
 
   readonly regulate = (): void => {
     if (this.ends.batcher.isFull) this.heard?.socket.pause();
@@ -62,98 +85,149 @@ class BacklogReader {
   /** Gives whether it got near the head. */
   async run(): Promise<boolean> {
     const { session, batcher, arrived } = this.ends;
-    const { slot } = session.worker.assignment;
-    let cursor = await this.copyOf(await this.connect(), slot);
-    if (!cursor) return false;
-    let earlier: { cursor: Cursor; read: Read } | null = null;
-    let released = session.ledger.position;
-    let shares: readonly number[] | undefined;
+    const { servers, snapshots, worker } = session;
+    const watcher = await servers.openUpstream({}, { signal: this.signal });
+    let cursor = await this.connect(await snapshots.budget.claim("read", { servers, signal: this.signal }));
+    if (!(await copySlot(cursor.connection, worker.assignment.slot, cursor.claim.name, "first"))) {
+      this.release(cursor);
+      return false;
+    }
 
-    for (let reads = 0; ;) {
-      const span = await spanOf(cursor);
-      shares ??= openingShares(span);
-      const end = nextBulkEnd(span, shares[reads]);
-      if (durablePosition(this.ends) - released >= BULK_READ_BYTES_MAX)
-        await advanceSlot(cursor.connection, slot, (released = durablePosition(this.ends)));
-      const read: Read | null = end === null ? null : this.startRead(cursor, end);
-
-      const hasWaited = earlier !== null;
-      await earlier?.read.ended;
-      earlier?.cursor.connection.cut();
-      earlier = null;
+    for (let read: Read | null = null, ahead: Read | null = null; ;) {
+      const span: SlotSpan = ahead?.span ?? (await this.prepare(cursor));
       batcher.reach(span.confirmed);
       arrived();
-      // The head has moved on meanwhile.
-      if (!read && hasWaited) continue;
-      if (!read) return reads > 0;
+      const last: FinishedRead | null = read && finish(read, span);
+      if (last && isInflated(last)) throw new Error(`${last.walBytes} bytes of WAL gave ${last.bytes} of output`);
+      read = ahead ?? this.startRead(cursor, span, nextReadBounds(span, last), watcher);
+      if (!read) {
+        await this.drop(cursor);
+        return last !== null;
+      }
 
-      reads++;
       this.heard = cursor.connection;
       this.regulate();
-      // Opened while the upstream decodes: once messages pour in, each round trip waits behind many of them.
-      const connecting = this.connect().catch(() => null);
-      await read.decoded;
-      const connection = await connecting;
-      // With no slot or connection to spare, the reads take turns on this one.
-      const next: Cursor | null = connection && (await this.copyOf(connection, cursor.slot).catch(() => null));
-      if (next) [earlier, cursor] = [{ cursor, read }, next];
-      else await read.ended;
+      ahead = last && isWorthOverlapping(read.bounds, last) ? await this.readAhead(read, last, watcher) : null;
+      await read.ended;
+      this.heard = null;
+      cursor.connection.socket.resume();
+      // A snapshot may have displaced it. Nothing of it was heard, and this cursor stands where it began.
+      if (ahead?.cursor.claim.isOver) ahead = null;
+      if (!ahead) continue;
+      ahead.cursor.claim.purpose = "read";
+      await this.drop(cursor);
+      cursor = ahead.cursor;
     }
   }
 
-  /** Behind a fault of the network the upstream never hears of a cut, and the copy would keep WAL for good. */
-  async endLeftovers(): Promise<void> {
-    const { servers, signal } = this.ends.session;
-    await pause(CUT_GRACE_MS, signal);
-    await servers.catalog((upstream) => endCopies(upstream, this.copies));
+  explain(failure: unknown): string {
+    return this.hasSpilled ? "a read's output outgrew the upstream's memory" : messageOf(failure);
   }
 
-  private connect(): Promise<Connection> {
-    return this.ends.session.servers.openUpstream(BULK_SETTINGS, { signal: this.signal });
+  async abandonCopies(): Promise<void> {
+    for (const claim of this.claims) await claim.abandon();
   }
 
-  private async copyOf(connection: Connection, slot: string): Promise<Cursor | null> {
-    const own = this.ends.session.worker.assignment.slot;
-    const name = newCopyName(own);
-    this.copies.push(name);
-    let isCopied = false;
+  private async connect(claim: SlotClaim): Promise<Cursor> {
+    this.claims.add(claim);
+    const { servers } = this.ends.session;
+    const connection = await claim.connect((signal) => servers.openUpstream(BULK_SETTINGS, { signal }));
+    await forbidSpilling(connection);
+    return { connection, claim };
+  }
+
+  private release({ claim }: Cursor): void {
+    claim.release();
+    this.claims.delete(claim);
+  }
+
+  private async drop(cursor: Cursor): Promise<void> {
+    await dropSlotIfExists(cursor.connection, cursor.claim.name);
+    this.release(cursor);
+  }
+
+  /** Lets go of WAL that is no longer needed, and gives where the next read begins. */
+  private async prepare({ connection, claim }: Cursor): Promise<SlotSpan> {
+    const durable = durablePosition(this.ends);
+    if (durable - this.released >= READ_WAL_BYTES_MAX) {
+      await advanceSlot(connection, this.ends.session.worker.assignment.slot, durable);
+      this.released = durable;
+    }
+    const span = await readSlotSpan(connection, claim.name);
+    if (span.head - span.confirmed < BULK_BYTES_MIN || !hasLongReread(span)) return span;
+    await shortenReread(connection, claim.name);
+    return readSlotSpan(connection, claim.name);
+  }
+
+  /** Starts the read that follows `read`. With no slot or connection to spare, the reads take turns on one cursor. */
+  private async readAhead(read: Read, last: FinishedRead, watcher: Connection): Promise<Read | null> {
+    const { servers, snapshots } = this.ends.session;
+    const claim = snapshots.budget.claimReadAhead({ servers, signal: this.signal });
+    if (!claim) return null;
     try {
-      isCopied = await copySlot(connection, slot, name, slot === own ? "first" : "second");
-      return isCopied ? { connection, slot: name } : null;
-    } finally {
-      if (!isCopied) connection.cut();
+      // Opened while the upstream decodes: once messages pour in, each round trip waits behind many of them.
+      const cursor = await this.connect(claim);
+      await read.decoded;
+      if (await copySlot(cursor.connection, read.cursor.claim.name, claim.name, "second")) {
+        const span = await this.prepare(cursor);
+        const ahead = this.startRead(cursor, span, nextReadBounds(span, last, read.bounds), watcher);
+        if (ahead) return ahead;
+      }
+      await this.drop(cursor);
+    } catch {
+      await claim.abandon();
     }
+    return null;
   }
 
   /** Its messages wait in the socket until the connection is `heard`. */
-  private startRead({ connection, slot }: Cursor, end: Lsn): Read {
+  private startRead(cursor: Cursor, span: SlotSpan, bounds: ReadBounds | null, watcher: Connection): Read | null {
+    if (!bounds) return null;
     const { session, batcher, arrived } = this.ends;
+    const { connection, claim } = cursor;
+    const output: ReadOutput = { messages: 0, bytes: 0 };
+    const deliver = countingInto(this.ends);
     let onFirstRow = (): void => undefined;
     const firstRow = new Promise<void>((resolve) => (onFirstRow = resolve));
-    const decoded = (): void => {
-      if (this.heard !== connection) throw new Error("a read sent its messages out of turn");
-      onFirstRow();
-    };
-    const onPause = (): void => {
-      this.regulate();
-      // Otherwise the rest of a full batch is only moments away.
-      if (batcher.isFull) arrived();
-    };
     connection.socket.pause();
-    const listener = { message: countingInto(this.ends), pause: onPause, decoded };
-    const ended = readBulk(connection, { slot, publications: session.publications, end }, listener);
-    return { ended, decoded: Promise.race([firstRow, ended.catch(() => undefined)]) };
+    const ended = readBulk(
+      connection,
+      { slot: claim.name, publications: session.publications, ...bounds },
+      {
+        decoded: () => {
+          if (this.heard !== connection) throw new Error("a read sent its messages out of turn");
+          onFirstRow();
+        },
+        message: (bytes, start, end) => {
+          output.messages++;
+          output.bytes += end - start;
+          deliver(bytes, start, end);
+        },
+        pause: () => {
+          this.regulate();
+          // Otherwise the rest of a full batch is only moments away.
+          if (batcher.isFull) arrived();
+        },
+      },
+    );
+    const decoded = Promise.race([firstRow, ended.catch(() => undefined)]);
+    // A read that cannot be watched must not go on.
+    this.watchDecoding(watcher, connection.pid, decoded).catch(connection.cut);
+    return { cursor, span, bounds, output, decoded, ended };
+  }
+
+  private async watchDecoding(watcher: Connection, pid: number, decoded: Promise<unknown>): Promise<void> {
+    const read = { isDecoded: false };
+    void decoded.then(() => (read.isDecoded = true));
+    while (!read.isDecoded) {
+      const state = await cancelIfSpilling(watcher, pid);
+      if (state === "cancelled") this.hasSpilled = true;
+      if (state !== "decoding") return;
+    }
   }
 }
 
-async function spanOf({ connection, slot }: Cursor): Promise<SlotSpan> {
-  const span = await readSlotSpan(connection, slot);
-  if (span.head - span.confirmed < BULK_BYTES_MIN || !hasLongReread(span)) return span;
-  await shortenReread(connection, slot);
-  return readSlotSpan(connection, slot);
-}
-
-/** It is only a short cut. When it fails, as under `temp_file_limit` or with no slot to spare, the protocol does the work. */
+/** It is only a short cut. When it fails, as on too much output or with no slot to spare, the protocol does the work. */
 export function openBulkLane(ends: LaneEnds): Lane {
   const { session, signal, arrived } = ends;
   const reading = childController(signal);
@@ -164,7 +238,7 @@ export function openBulkLane(ends: LaneEnds): Lane {
     .run()
     .catch((error: unknown) => {
       if (error instanceof DefiniteError) session.fail(error);
-      else if (!signal.aborted) session.worker.log.info(`Reading the backlog in bulk failed: ${messageOf(error)}`);
+      else if (!signal.aborted) session.worker.log.info(`Reading the backlog in bulk failed: ${reader.explain(error)}`);
       return false;
     })
     .then((isNearHead) => {
@@ -172,7 +246,7 @@ export function openBulkLane(ends: LaneEnds): Lane {
       reading.abort(new Stopped());
       arrived();
       // The next session ends all that this one left.
-      reader.endLeftovers().catch((error: unknown) => {
+      reader.abandonCopies().catch((error: unknown) => {
         session.fail(error);
       });
     });

@@ -5,7 +5,7 @@
 import type { Lsn } from "../../domain/lsn";
 import { DefiniteError } from "../../domain/problem";
 import { POSTGRES_EPOCH_MS } from "../../pgoutput/messages";
-import { BULK_BYTES_MIN } from "../../upstream/bulk-reader";
+import { BULK_BYTES_MIN } from "../../upstream/bulk-sizing";
 import { Continuity } from "../../upstream/continuity";
 import { readSlot, slotProblem } from "../../upstream/slots";
 import { Stopped } from "../errors";
