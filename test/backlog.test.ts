@@ -1,12 +1,16 @@
 import { readFile } from "node:fs/promises";
 import { expect, onTestFinished, test } from "vitest";
+import { MIB } from "../lib/domain/limits";
+import { getJob } from "../lib/operations/get-job";
 import { pauseSource } from "../lib/operations/pause-source";
+import { refreshTables } from "../lib/operations/refresh-tables";
 import { resumeSource } from "../lib/operations/resume-source";
 import { Proxy } from "../soak/proxy";
-import { startOwnedPostgres, useRig, type Pair } from "./support/rig";
+import { samplePeaks } from "./slot-peaks";
+import { OWNER, startOwnedPostgres, useRig, type Pair } from "./support/rig";
 import { until } from "./support/until";
 
-const rig = useRig();
+const rig = useRig({ upstream: { settings: { log_temp_files: "0" } } });
 const TABLES =
   "CREATE TABLE log (n int, v text); CREATE TABLE counter (id int PRIMARY KEY, n int); INSERT INTO counter VALUES (1, 0);";
 /** About 55 MB, which is more than the worker holds. A repeat would show in the table with no key. */
@@ -31,13 +35,20 @@ async function expectLiveAgain(pair: Pair) {
   );
 }
 
+/** No batch can commit while the returned session lives, so the reader is still there to be seen. */
+async function gateCounter(pair: Pair) {
+  await pair.down.run(`CREATE FUNCTION public.gate() RETURNS boolean LANGUAGE plpgsql SET lock_timeout = 0
+      AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(7); RETURN true; END';
+    ALTER TABLE counter ADD CHECK (public.gate())`);
+  return pair.down.session("SELECT pg_advisory_lock(7)");
+}
+
 const COPIES = "SELECT count(*)::int FROM pg_replication_slots WHERE temporary";
 
 test("a backlog is read in bulk from a copy of the slot, and a kill in the middle repeats nothing", async () => {
   const pair = await rig.pair(TABLES);
   await fallBehind(pair);
-  // The first batch cannot commit, so the reader is still there to be seen.
-  const blocker = await pair.down.session("BEGIN; SELECT FROM tidemark.exports FOR UPDATE; LOCK TABLE counter");
+  const blocker = await gateCounter(pair);
   await resumeSource(pair.store, pair.name);
   await until("the next read has a copy of its own", async () => (await pair.up.value(COPIES)) === 2);
   await blocker.end();
@@ -46,12 +57,29 @@ test("a backlog is read in bulk from a copy of the slot, and a kill in the middl
   await expectLiveAgain(pair);
 });
 
+test("a snapshot displaces the read that is decoded ahead, so a source never has more than three slots", async () => {
+  const pair = await rig.pair(`${TABLES} CREATE TABLE other (id int PRIMARY KEY)`);
+  await fallBehind(pair);
+  const blocker = await gateCounter(pair);
+  const peaks = await samplePeaks(pair.up);
+  const logged = rig.engine.log().length;
+  await resumeSource(pair.store, pair.name);
+  await until("there are two copies", async () => (await pair.up.value(COPIES)) === 2);
+  const { id } = await refreshTables(pair.store, pair.name, { tables: ["other"] });
+  await until("it has its snapshot", async () => /copy|catch_up/.test(String((await getJob(pair.store, id)).phase)));
+  await blocker.end();
+  expect(await pair.jobEnd(id)).toMatchObject({ status: "succeeded" });
+  await expectLiveAgain(pair);
+  expect(await peaks()).toMatchObject({ slots: 3 });
+  expect(rig.engine.log().slice(logged)).not.toContain("in bulk failed");
+});
+
 test("copies whose connections went silent are not left in the upstream", async () => {
   const proxy = await Proxy.before(rig.upstream.port);
   onTestFinished(() => proxy.close());
   const pair = await rig.pair(TABLES);
   await fallBehind(pair, `${pair.up.url.replace(`:${rig.upstream.port}/`, `:${proxy.port}/`)}?sslmode=disable`);
-  const blocker = await pair.down.session("BEGIN; SELECT FROM tidemark.exports FOR UPDATE; LOCK TABLE counter");
+  const blocker = await gateCounter(pair);
   await resumeSource(pair.store, pair.name);
   const holders = await until("there are two copies", async () => {
     const found = await pair.up.query(
@@ -97,4 +125,45 @@ test("PostgreSQL 14's backlog is read the same way", async () => {
   await resumeSource(pair.store, pair.name);
   await expectLiveAgain(pair);
   expect(rig.engine.log().slice(logged)).not.toContain("in bulk failed");
+});
+
+/** Each row is 1 MiB of output from 4 kB of WAL, and follows `before`. */
+const inflating = (rows: number, before = "") => `DO $$ BEGIN FOR i IN 1..${rows} LOOP
+  ${before} INSERT INTO docs VALUES (i, repeat('x', ${MIB})); COMMIT; END LOOP; END $$;`;
+const filler = (kib: number) => `pg_logical_emit_message(false, 'filler', repeat('f', ${kib} * 1024))`;
+const FAR_BEHIND = `SELECT ${filler(20_000)};`;
+const ORDINARY = "DO $$ BEGIN FOR i IN 1..1000 LOOP UPDATE counter SET n = n + 1; COMMIT; END LOOP; END $$;";
+const DOCS = "CREATE TABLE docs (id int PRIMARY KEY, body text COMPRESSION lz4)";
+
+test("values that compress well take little or none of the upstream's temporary files, wherever they lie", async () => {
+  const pair = await rig.pair(`${TABLES} ${DOCS}`);
+  await pair.down.run(DOCS);
+  await (await pair.create()).wait();
+
+  /** Gives the size of the temporary files that reading the backlog took, and why bulk reads ended early. */
+  async function catchUp(backlog: string, rows: number) {
+    await pauseSource(pair.store, pair.name);
+    await pair.up.run(`TRUNCATE docs; ${backlog}`);
+    const [logged, upstreamLogged] = [rig.engine.log().length, (await readFile(rig.upstream.logFile, "utf8")).length];
+    await resumeSource(pair.store, pair.name);
+    await pair.wait();
+    expect(await pair.down.value("SELECT sum(octet_length(body))::int FROM docs")).toBe(rows * MIB);
+    const log = (await readFile(rig.upstream.logFile, "utf8")).slice(upstreamLogged);
+    const sizes = [...log.matchAll(/temporary file: .* size (\d+)/g)].map(([, bytes]) => Number(bytes));
+    const cause = /in bulk failed: (.*)/.exec(rig.engine.log().slice(logged))?.[1];
+    return { spilledMib: sizes.reduce((sum, bytes) => sum + bytes, 0) / MIB, cause };
+  }
+
+  const leftToProtocol = { spilledMib: 0, cause: expect.stringContaining("bytes of WAL gave") };
+  expect(await catchUp(inflating(80) + FAR_BEHIND, 80)).toEqual(leftToProtocol);
+  expect(await catchUp(FAR_BEHIND + inflating(80), 80)).toEqual(leftToProtocol);
+  expect(await catchUp(inflating(80, `PERFORM ${filler(300)};`), 80)).toEqual({ spilledMib: 0, cause: undefined });
+
+  // Nothing foretells these, so the read is cancelled once it is seen to spill.
+  const unforeseen = await catchUp(ORDINARY + inflating(300) + FAR_BEHIND, 300);
+  expect(unforeseen.cause).toContain("outgrew");
+  expect(unforeseen.spilledMib).toBeLessThan(300);
+
+  await pair.up.query(`GRANT SET ON PARAMETER temp_file_limit TO ${OWNER}`);
+  expect(await catchUp(ORDINARY + inflating(80) + FAR_BEHIND, 80)).toMatchObject({ spilledMib: 0 });
 });

@@ -71,6 +71,10 @@ test("during a copy progress shows, readers see no part of it, the slot moves on
     snapshot_committed: false,
   });
   expect(await pair.down.value("SELECT count(*)::int FROM slow")).toBe(0);
+  await until(
+    "only the stream has a WAL sender",
+    async () => (await pair.up.query("TABLE pg_stat_replication")).length === 1,
+  );
 
   await pair.up.run(
     "UPDATE slow SET v = 'during' WHERE id <= 100; DELETE FROM slow WHERE id = 9999; INSERT INTO quick VALUES (1)",

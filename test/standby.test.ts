@@ -286,7 +286,7 @@ describe.each([16, 18])("a standby on PostgreSQL %i", (major) => {
 
     await standby.query(
       "postgres",
-      "SELECT pg_terminate_backend(pid) FROM pg_stat_replication WHERE backend_xmin IS NOT NULL",
+      "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE starts_with(query, 'SELECT pg_export_snapshot')",
     );
     await blocker.query("ROLLBACK");
     await expectEqualToPrimary(pair);

@@ -8,19 +8,22 @@ function spanOf(behindMib: number, rereadMib = 0) {
   return { restart: START - BigInt(rereadMib * MIB), confirmed: START, head: START + BigInt(behindMib * MIB) };
 }
 
-function finished(messages: number, bytesEach: number, walBytesEach: number, isCutShort = true): FinishedRead {
-  return { messages, bytes: messages * bytesEach, walBytes: messages * walBytesEach, isCutShort };
+function finished(messages: number, bytesEach: number, walBytesEach: number): FinishedRead {
+  return { messages, bytes: messages * bytesEach, walBytes: messages * walBytesEach };
 }
+
+const after = (last: FinishedRead) => ({ goal: START, last });
 
 /** The reads of a backlog whose messages are all alike. */
 function readsOf(behindMib: number, bytesEach: number, walBytesEach: number, rereadMib = 0) {
   const span = spanOf(behindMib, rereadMib);
   const reads: FinishedRead[] = [];
-  for (let bounds; (bounds = nextReadBounds(span, reads.at(-1) ?? null)) !== null;) {
+  const history = () => (reads.length > 0 ? { goal: span.head, last: reads.at(-1)! } : null);
+  for (let bounds; (bounds = nextReadBounds(span, history())) !== null;) {
     const messages = Math.min(bounds.messagesMax, Math.ceil(Number(bounds.end - span.confirmed) / walBytesEach));
     span.confirmed += BigInt(messages * walBytesEach);
     span.restart += BigInt(messages * walBytesEach);
-    reads.push(finished(messages, bytesEach, walBytesEach, span.confirmed < span.head));
+    reads.push(finished(messages, bytesEach, walBytesEach));
   }
   return reads;
 }
@@ -28,7 +31,7 @@ function readsOf(behindMib: number, bytesEach: number, walBytesEach: number, rer
 test("a short backlog, or one with too much to decode again, is left to the protocol", () => {
   expect(nextReadBounds(spanOf(15), null)).toBeNull();
   expect(nextReadBounds(spanOf(900, 1025), null)).toBeNull();
-  expect(nextReadBounds(spanOf(15), finished(1000, 64, 64, false))).toBeNull();
+  expect(nextReadBounds(spanOf(15), after(finished(1000, 64, 64)))).toBeNull();
 });
 
 test("reads begin with a few messages, grow, and go on to the head", () => {
@@ -54,18 +57,18 @@ test.each([
 );
 
 test("WAL that gave no output says nothing of what follows it", () => {
-  const filler = { messages: 0, bytes: 0, walBytes: 256 * MIB, isCutShort: true };
-  expect(nextReadBounds(spanOf(900), filler)).toEqual(nextReadBounds(spanOf(900), null));
+  const filler = { messages: 0, bytes: 0, walBytes: 256 * MIB };
+  expect(nextReadBounds(spanOf(900), after(filler))).toEqual(nextReadBounds(spanOf(900), null));
   expect(isWorthOverlapping({ end: START, messagesMax: 32 }, filler)).toBe(false);
 });
 
 test("after one huge transaction the next read still moves", () => {
-  expect(nextReadBounds(spanOf(900), finished(3, 500 * MIB, 0))).toEqual({ end: START + 1n, messagesMax: 1 });
+  expect(nextReadBounds(spanOf(900), after(finished(3, 500 * MIB, 0)))).toEqual({ end: START + 1n, messagesMax: 1 });
 });
 
 test("a read ahead grows from the one under way, but only to what fits", () => {
   const underWay = { end: spanOf(900).head, messagesMax: 131_072 };
-  expect(nextReadBounds(spanOf(900), finished(8192, 64, 64), underWay)?.messagesMax).toBe(314_573);
+  expect(nextReadBounds(spanOf(900), { ...after(finished(8192, 64, 64)), underWay })?.messagesMax).toBe(271_853);
 });
 
 test("only reads that the worker cannot take in at once are overlapped", () => {

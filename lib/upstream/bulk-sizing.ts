@@ -15,11 +15,11 @@ export const REREAD_BYTES_MAX = 4 * READ_WAL_BYTES_MAX;
 export const READ_MEMORY_BYTES = 64 * MIB;
 
 /** Leaves room for a wrong estimate, and for the last transaction. */
-const TARGET_BYTES = READ_MEMORY_BYTES * 0.75;
-/** A row's header, position, xid and pointer, and its chunk's header. */
-const ROW_OVERHEAD_BYTES = 56;
-/** Before 18 each row's memory is rounded up to a power of two, which adds a third on average. */
-const ROUNDING_FACTOR = 4 / 3;
+const TARGET_BYTES = READ_MEMORY_BYTES * (7 / 8);
+/** A row's header, position and xid, and its share of the bookkeeping. */
+const ROW_OVERHEAD_BYTES = 44;
+/** The server may round each row's memory up to a power of two. */
+const ROUNDING_FACTOR = 2;
 const FIRST_MESSAGES_MAX = 32;
 /** A sample speaks only for so many times its length. Where each read has much to decode again, fewer are taken. */
 const GROWTH = { usual: 16, longReread: 256 };
@@ -50,11 +50,17 @@ export interface ReadOutput {
 
 export interface FinishedRead extends ReadOutput {
   walBytes: number;
-  /** A bound stopped it before the head. */
-  isCutShort: boolean;
 }
 
-/** What the output takes of the upstream's memory. */
+export interface ReadHistory {
+  /** The head when the first read began. */
+  goal: Lsn;
+  last: FinishedRead;
+  /** Of a read that follows `last`, and whose output is not known yet. */
+  underWay?: ReadBounds;
+}
+
+/** The most that the output takes of the upstream's memory. */
 function heldBytes({ messages, bytes }: ReadOutput): number {
   return (bytes + messages * ROW_OVERHEAD_BYTES) * ROUNDING_FACTOR;
 }
@@ -69,16 +75,17 @@ export function isWorthOverlapping({ messagesMax }: ReadBounds, last: FinishedRe
   return last.messages > 0 && (heldBytes(last) / last.messages) * messagesMax >= OVERLAPPED_BYTES_MIN;
 }
 
-/** Null if the replication protocol should take over. `underWay` lies between `last` and this read, its output unknown. */
-export function nextReadBounds(span: SlotSpan, last: FinishedRead | null, underWay?: ReadBounds): ReadBounds | null {
+/** `history` is null for the first read. Gives null if the replication protocol should take over. */
+export function nextReadBounds(span: SlotSpan, history: ReadHistory | null): ReadBounds | null {
   const behindBytes = Number(span.head - span.confirmed);
   const rereadBytes = Number(span.confirmed - span.restart);
-  const isCutShort = underWay ? span.confirmed < underWay.end : last?.isCutShort;
-  if (behindBytes < (isCutShort ? 1 : BULK_BYTES_MIN) || rereadBytes > REREAD_BYTES_MAX) return null;
+  const isShortOfGoal = history !== null && span.confirmed < history.goal;
+  if ((behindBytes < BULK_BYTES_MIN && !isShortOfGoal) || rereadBytes > REREAD_BYTES_MAX) return null;
   const endAfter = (walBytes: number): Lsn =>
     span.confirmed + BigInt(Math.ceil(Math.min(walBytes, behindBytes, READ_WAL_BYTES_MAX)));
-  if (!last || last.messages === 0) return { end: endAfter(Infinity), messagesMax: FIRST_MESSAGES_MAX };
+  if (!history || history.last.messages === 0) return { end: endAfter(Infinity), messagesMax: FIRST_MESSAGES_MAX };
 
+  const { last, underWay } = history;
   const timesThatFit = TARGET_BYTES / heldBytes(last);
   const growth = rereadBytes < BULK_BYTES_MIN ? GROWTH.usual : GROWTH.longReread;
   const grown = Math.max(FIRST_MESSAGES_MAX, (underWay?.messagesMax ?? last.messages) * growth);

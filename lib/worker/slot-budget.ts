@@ -18,7 +18,7 @@ interface Claimant {
   signal: AbortSignal;
 }
 
-/** The right to make one slot of this name. It must end in `release` or `abandon`. */
+/** The right to make one slot of this name. It ends in `release` or `abandon`, or is swept once its signal aborts. */
 export class SlotClaim {
   private readonly servers: Servers;
   private readonly controller: AbortController;
@@ -90,6 +90,11 @@ export class SlotBudget {
   /** Ends the bulk reads, which are only a short cut, to give the server their slots back. */
   async evictReads(): Promise<void> {
     for (const claim of [...this.claims]) if (claim.purpose !== "snapshot") await claim.abandon();
+  }
+
+  /** Clears away the slots whose connections have been cut. */
+  async sweep(): Promise<void> {
+    for (const claim of [...this.claims]) if (claim.isOver) await claim.abandon();
   }
 
   private grant(purpose: Purpose, claimant: Claimant): SlotClaim {

@@ -25,7 +25,7 @@ const PRIMARY_ASLEEP: Problem = {
   hint: `${REMEDY} Or give the source a primary_url whose role may execute pg_log_standby_snapshot().`,
 };
 
-const NEEDS_LULL = `Wait for them, or end them. With only one slot or WAL sender free, the snapshot needs a moment with no long transaction. ${REMEDY}`;
+const NEEDS_LULL = `Wait for them, or end them. The upstream is short of slots or WAL senders, so the snapshot also needs a moment with no long transaction. ${REMEDY}`;
 
 function fewestOf({ slots, senders }: Headroom): number {
   return Math.min(slots, senders);
@@ -40,12 +40,11 @@ export async function awaitHeadroom(wait: SlotWait, budget: SlotBudget): Promise
   const showNeedingLull = (obstacle: Problem | null): void => {
     wait.show(obstacle && { ...obstacle, hint: NEEDS_LULL });
   };
-  for (let isLast = false; ;) {
-    const hasWaited = await outwaitOpenTransactions(isLast ? { ...wait, show: showNeedingLull } : wait);
-    const headroom = await wait.servers.catalog(readHeadroom);
+  for (let headroom = await wait.servers.catalog(readHeadroom); ;) {
+    const hasWaited = await outwaitOpenTransactions(fewestOf(headroom) > 1 ? wait : { ...wait, show: showNeedingLull });
+    headroom = await wait.servers.catalog(readHeadroom);
     if (fewestOf(headroom) > 1) return;
-    isLast = fewestOf(headroom) === 1;
-    if (!isLast) wait.show(NO_HEADROOM);
+    if (fewestOf(headroom) < 1) wait.show(NO_HEADROOM);
     else if (await isPrimaryAsleep(wait)) wait.show(PRIMARY_ASLEEP);
     // After a long wait, other long transactions may have begun.
     else if (!hasWaited) return;

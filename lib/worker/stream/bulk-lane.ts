@@ -5,6 +5,7 @@
  * copy of that copy begins exactly where the read ends, and the next read starts there on a connection of its own. That
  * connection is not listened to, nor its position made known, until the earlier read has ended well. So the batcher gets
  * the messages that one connection would have sent, and the upstream decodes one read at a time and holds at most two.
+ * The second copy is only borrowed: a snapshot that needs the slot ends that read, which is then made again in its turn.
  */
 import type { Lsn } from "../../domain/lsn";
 import { DefiniteError, messageOf } from "../../domain/problem";
@@ -25,15 +26,17 @@ import {
   nextReadBounds,
   type FinishedRead,
   type ReadBounds,
+  type ReadHistory,
   type ReadOutput,
   type SlotSpan,
 } from "../../upstream/bulk-sizing";
 import { advanceSlot, dropSlotIfExists } from "../../upstream/slots";
-import { cancelIfSpilling, forbidSpilling } from "../../upstream/spill-guard";
+import { forbidSpilling } from "../../upstream/spill-guard";
 import { Stopped } from "../errors";
 import type { SlotClaim } from "../slot-budget";
 import { childController } from "../waiting";
 import { countingInto, durablePosition, type Lane, type LaneEnds } from "./lanes";
+import { SpillWatch } from "./spill-watch";
 
 /** A temporary copy of a slot, and the connection that it lasts as long as. */
 interface Cursor {
@@ -53,22 +56,21 @@ interface Read {
   ended: Promise<void>;
 }
 
-function finish({ span, bounds, output }: Read, after: SlotSpan): FinishedRead {
-  return {
-    ...output,
-    walBytes: Number(after.confirmed - span.confirmed),
-    isCutShort: output.messages >= bounds.messagesMax || bounds.end < span.head,
-  };
+async function drop({ connection, claim }: Cursor): Promise<void> {
+  await dropSlotIfExists(connection, claim.name);
+  claim.release();
+}
+
+function finished({ output, span }: Read, next: SlotSpan): FinishedRead {
+  return { ...output, walBytes: Number(next.confirmed - span.confirmed) };
 }
 
 class BacklogReader {
   /** The connection whose messages the batcher takes now. */
   private heard: Connection | null = null;
-  /** Those that may still have a slot. */
-  private readonly claims = new Set<SlotClaim>();
   /** Where the source's own slot was last advanced to. */
   private released: Lsn;
-  private hasSpilled = false;
+  private spills: SpillWatch | null = null;
 
   constructor(
     private readonly ends: LaneEnds,
@@ -86,28 +88,31 @@ class BacklogReader {
   async run(): Promise<boolean> {
     const { session, batcher, arrived } = this.ends;
     const { servers, snapshots, worker } = session;
-    const watcher = await servers.openUpstream({}, { signal: this.signal });
+    this.spills = new SpillWatch(await servers.openUpstream({}, { signal: this.signal }));
     let cursor = await this.connect(await snapshots.budget.claim("read", { servers, signal: this.signal }));
     if (!(await copySlot(cursor.connection, worker.assignment.slot, cursor.claim.name, "first"))) {
-      this.release(cursor);
+      cursor.claim.release();
       return false;
     }
 
+    let goal: Lsn | undefined;
     for (let read: Read | null = null, ahead: Read | null = null; ;) {
       const span: SlotSpan = ahead?.span ?? (await this.prepare(cursor));
       batcher.reach(span.confirmed);
       arrived();
-      const last: FinishedRead | null = read && finish(read, span);
-      if (last && isInflated(last)) throw new Error(`${last.walBytes} bytes of WAL gave ${last.bytes} of output`);
-      read = ahead ?? this.startRead(cursor, span, nextReadBounds(span, last), watcher);
+      goal ??= span.head;
+      const history: ReadHistory | null = read && { goal, last: finished(read, span) };
+      if (history && isInflated(history.last))
+        throw new Error(`${history.last.walBytes} bytes of WAL gave ${history.last.bytes} of output`);
+      read = ahead ?? this.startRead(cursor, span, nextReadBounds(span, history));
       if (!read) {
-        await this.drop(cursor);
-        return last !== null;
+        await drop(cursor);
+        return history !== null;
       }
 
       this.heard = cursor.connection;
       this.regulate();
-      ahead = last && isWorthOverlapping(read.bounds, last) ? await this.readAhead(read, last, watcher) : null;
+      ahead = history && (await this.readAhead(read, history));
       await read.ended;
       this.heard = null;
       cursor.connection.socket.resume();
@@ -115,35 +120,20 @@ class BacklogReader {
       if (ahead?.cursor.claim.isOver) ahead = null;
       if (!ahead) continue;
       ahead.cursor.claim.purpose = "read";
-      await this.drop(cursor);
+      await drop(cursor);
       cursor = ahead.cursor;
     }
   }
 
   explain(failure: unknown): string {
-    return this.hasSpilled ? "a read's output outgrew the upstream's memory" : messageOf(failure);
-  }
-
-  async abandonCopies(): Promise<void> {
-    for (const claim of this.claims) await claim.abandon();
+    return this.spills?.hasCancelled ? "a read's output outgrew the upstream's memory" : messageOf(failure);
   }
 
   private async connect(claim: SlotClaim): Promise<Cursor> {
-    this.claims.add(claim);
     const { servers } = this.ends.session;
     const connection = await claim.connect((signal) => servers.openUpstream(BULK_SETTINGS, { signal }));
     await forbidSpilling(connection);
     return { connection, claim };
-  }
-
-  private release({ claim }: Cursor): void {
-    claim.release();
-    this.claims.delete(claim);
-  }
-
-  private async drop(cursor: Cursor): Promise<void> {
-    await dropSlotIfExists(cursor.connection, cursor.claim.name);
-    this.release(cursor);
   }
 
   /** Lets go of WAL that is no longer needed, and gives where the next read begins. */
@@ -160,8 +150,9 @@ class BacklogReader {
   }
 
   /** Starts the read that follows `read`. With no slot or connection to spare, the reads take turns on one cursor. */
-  private async readAhead(read: Read, last: FinishedRead, watcher: Connection): Promise<Read | null> {
+  private async readAhead(read: Read, history: ReadHistory): Promise<Read | null> {
     const { servers, snapshots } = this.ends.session;
+    if (!isWorthOverlapping(read.bounds, history.last)) return null;
     const claim = snapshots.budget.claimReadAhead({ servers, signal: this.signal });
     if (!claim) return null;
     try {
@@ -170,10 +161,10 @@ class BacklogReader {
       await read.decoded;
       if (await copySlot(cursor.connection, read.cursor.claim.name, claim.name, "second")) {
         const span = await this.prepare(cursor);
-        const ahead = this.startRead(cursor, span, nextReadBounds(span, last, read.bounds), watcher);
+        const ahead = this.startRead(cursor, span, nextReadBounds(span, { ...history, underWay: read.bounds }));
         if (ahead) return ahead;
       }
-      await this.drop(cursor);
+      await drop(cursor);
     } catch {
       await claim.abandon();
     }
@@ -181,7 +172,7 @@ class BacklogReader {
   }
 
   /** Its messages wait in the socket until the connection is `heard`. */
-  private startRead(cursor: Cursor, span: SlotSpan, bounds: ReadBounds | null, watcher: Connection): Read | null {
+  private startRead(cursor: Cursor, span: SlotSpan, bounds: ReadBounds | null): Read | null {
     if (!bounds) return null;
     const { session, batcher, arrived } = this.ends;
     const { connection, claim } = cursor;
@@ -211,19 +202,8 @@ class BacklogReader {
       },
     );
     const decoded = Promise.race([firstRow, ended.catch(() => undefined)]);
-    // A read that cannot be watched must not go on.
-    this.watchDecoding(watcher, connection.pid, decoded).catch(connection.cut);
+    this.spills?.watch(connection, decoded);
     return { cursor, span, bounds, output, decoded, ended };
-  }
-
-  private async watchDecoding(watcher: Connection, pid: number, decoded: Promise<unknown>): Promise<void> {
-    const read = { isDecoded: false };
-    void decoded.then(() => (read.isDecoded = true));
-    while (!read.isDecoded) {
-      const state = await cancelIfSpilling(watcher, pid);
-      if (state === "cancelled") this.hasSpilled = true;
-      if (state !== "decoding") return;
-    }
   }
 }
 
@@ -246,7 +226,7 @@ export function openBulkLane(ends: LaneEnds): Lane {
       reading.abort(new Stopped());
       arrived();
       // The next session ends all that this one left.
-      reader.abandonCopies().catch((error: unknown) => {
+      session.snapshots.budget.sweep().catch((error: unknown) => {
         session.fail(error);
       });
     });
