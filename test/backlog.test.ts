@@ -127,21 +127,23 @@ test("PostgreSQL 14's backlog is read the same way", async () => {
   expect(rig.engine.log().slice(logged)).not.toContain("in bulk failed");
 });
 
-/** Each row is 1 MiB of output from 4 kB of WAL, and follows `before`. */
+/** Each row is 1 MiB of output from 12 kB of WAL, and follows `before`. */
 const inflating = (rows: number, before = "") => `DO $$ BEGIN FOR i IN 1..${rows} LOOP
   ${before} INSERT INTO docs VALUES (i, repeat('x', ${MIB})); COMMIT; END LOOP; END $$;`;
 const filler = (kib: number) => `pg_logical_emit_message(false, 'filler', repeat('f', ${kib} * 1024))`;
 const FAR_BEHIND = `SELECT ${filler(20_000)};`;
 const ORDINARY = "DO $$ BEGIN FOR i IN 1..1000 LOOP UPDATE counter SET n = n + 1; COMMIT; END LOOP; END $$;";
-const DOCS = "CREATE TABLE docs (id int PRIMARY KEY, body text COMPRESSION lz4)";
 
 test("values that compress well take little or none of the upstream's temporary files, wherever they lie", async () => {
-  const pair = await rig.pair(`${TABLES} ${DOCS}`);
-  await pair.down.run(DOCS);
+  const pair = await rig.pair(`${TABLES} CREATE TABLE docs (id int PRIMARY KEY, body text)`);
   await (await pair.create()).wait();
 
   /** Gives the size of the temporary files that reading the backlog took, and why bulk reads ended early. */
   async function catchUp(backlog: string, rows: number) {
+    const position = await pair.up.value("SELECT pg_current_wal_flush_lsn()");
+    await until("the slot has passed the last backlog", () =>
+      pair.up.value(`SELECT bool_and(confirmed_flush_lsn >= '${position}') FROM pg_replication_slots`),
+    );
     await pauseSource(pair.store, pair.name);
     await pair.up.run(`TRUNCATE docs; ${backlog}`);
     const [logged, upstreamLogged] = [rig.engine.log().length, (await readFile(rig.upstream.logFile, "utf8")).length];

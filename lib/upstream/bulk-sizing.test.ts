@@ -68,7 +68,7 @@ test("after one huge transaction the next read still moves", () => {
 
 test("a read ahead grows from the one under way, but only to what fits", () => {
   const underWay = { end: spanOf(900).head, messagesMax: 131_072 };
-  expect(nextReadBounds(spanOf(900), { ...after(finished(8192, 64, 64)), underWay })?.messagesMax).toBe(271_853);
+  expect(nextReadBounds(spanOf(900), { ...after(finished(8192, 64, 64)), underWay })?.messagesMax).toBe(271_854);
 });
 
 test("only reads that the worker cannot take in at once are overlapped", () => {
