@@ -11,8 +11,6 @@ const PGBENCH = ["accounts", "branches", "history", "tellers"].map((name) => `pu
 const EXTRA = "CREATE TABLE extra (id int PRIMARY KEY); INSERT INTO extra SELECT generate_series(1, 100);";
 /** Takes ACCESS EXCLUSIVE on the key's index, in a transaction that a new snapshot must wait for. */
 const LOCK_INDEX = "BEGIN; ALTER INDEX extra_pkey SET TABLESPACE pg_default";
-const SNAPSHOT_WAITS =
-  "SELECT count(*)::int FROM pg_stat_activity WHERE backend_type = 'walsender' AND wait_event = 'transactionid'";
 
 async function underTraffic(script: string) {
   const pair = await rig.pair(script);
@@ -104,8 +102,10 @@ test("50 cycles of add, release and remove under traffic move no offset back", {
     await locker.query(LOCK_INDEX);
     await addTables(pair.store, pair.name, { tables: ["extra"] });
     // A wait brings a report at once, where the next regular one is a second away.
-    await until("the snapshot waits for the lock", () => pair.up.value(SNAPSHOT_WAITS));
-    await pair.wait(PGBENCH);
+    await until("the snapshot waits for the lock", async () => {
+      await pair.wait(PGBENCH);
+      return (await pair.table("extra")).phase === "snapshot";
+    });
     exportIds.add((await pair.tableBecomes("extra", { status: "pending", phase: "snapshot" })).id);
     await locker.query("ROLLBACK");
     await pair.tableBecomes("extra", { status: "streaming" });

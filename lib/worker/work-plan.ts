@@ -29,6 +29,11 @@ function drainGroups(tables: readonly Export[]): Export[][] {
   return [...groups.values(), ...held.sort((a, b) => a.drainRetry.atMs - b.drainRetry.atMs).map((table) => [table])];
 }
 
+/** Then the stream cannot first pass the commit that failed. */
+function streamWaitsFor(table: Export, definition: Definition): boolean {
+  return definition.on_table_trouble === "halt" || table.haltedBy !== null;
+}
+
 export function planWork(
   free: readonly Export[],
   definition: Definition,
@@ -49,7 +54,7 @@ export function planWork(
     else if (!table.isBehind || offset === null) continue;
     else if (offset > streamPosition)
       plan.awaitedPosition = offset > plan.awaitedPosition ? offset : plan.awaitedPosition;
-    else if (table.failedAtCommit >= streamPosition && definition.on_table_trouble !== "halt") continue;
+    else if (table.failedAtCommit >= streamPosition && !streamWaitsFor(table, definition)) continue;
     else if (table.drainRetry.atMs <= nowMs) behind.push(table);
   }
   return { ...plan, refresh: plan.refresh.slice(0, TABLES_PER_TRANSACTION), drain: drainGroups(behind) };
