@@ -23,7 +23,7 @@ const SLOW =
 test("a large table is copied in parallel ranges, and gets its own name, indexes and statistics at the end", async () => {
   const pair = await rig.pair(`${BIG} DELETE FROM big WHERE id % 3 = 0`);
   await pair.down.query("ALTER DEFAULT PRIVILEGES FOR ROLE app IN SCHEMA public GRANT SELECT ON TABLES TO PUBLIC");
-  await (await pair.create({ parallel_copy_bytes_min: 1 << 16 })).expectEqual();
+  await (await pair.create({ parallel_copy_bytes_min: 1 << 16, default_privileges: "keep" })).expectEqual();
 
   expect(await pair.down.value("SELECT count(DISTINCT xmin::text)::int FROM big")).toBeGreaterThan(4);
   const objects =

@@ -104,7 +104,7 @@ async function examineServers(
     return null;
   }
 
-  pass(...(await checkUpstreamSettings(upstream)));
+  pass(...(await checkUpstreamSettings(upstream, primary)));
   const { identity, check: replication } = await probeReplication(upstream, definition.upstream_url);
   pass(replication);
 

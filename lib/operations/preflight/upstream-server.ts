@@ -2,6 +2,7 @@ import type { UpstreamIdentity } from "../../domain/assignment";
 import { messageOf } from "../../domain/problem";
 import type { PreflightCheck } from "../../domain/view";
 import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
+import { mayWakePrimary } from "../../upstream/blockers";
 import { readUpstreamIdentity } from "../../upstream/identity";
 import { POSITION_SQL } from "../../upstream/position";
 import type { Server } from "../support/servers";
@@ -46,12 +47,14 @@ const MAY_REPLICATE_SQL = `
   SELECT FROM pg_roles WHERE CASE rolname WHEN current_user THEN rolsuper OR rolreplication
     ELSE rolname LIKE '%replication%' AND pg_has_role(oid, 'MEMBER') END`;
 
-export async function checkUpstreamSettings(upstream: Server): Promise<PreflightCheck[]> {
+export async function checkUpstreamSettings(upstream: Server, primary: Server | null): Promise<PreflightCheck[]> {
   const settings = await upstream.connection.row<UpstreamSettings>(SETTINGS_SQL);
+  // A snapshot that must wait for the primary does not take the last slot or sender.
+  const spare = upstream.isStandby && !(primary && (await mayWakePrimary(primary.connection))) ? 1 : 0;
   return [
     checkWalLevel(upstream, settings.walLevel),
-    checkPool("replication_slots", "replication slots", settings.slots, 1),
-    checkPool("wal_senders", "WAL senders", settings.senders, upstream.isStandby ? 2 : 1),
+    checkPool("replication_slots", "replication slots", settings.slots, 1, spare),
+    checkPool("wal_senders", "WAL senders", settings.senders, upstream.isStandby ? 2 : 1, spare),
     checkWalBound(settings.walBound, settings.keptBytes),
     check(
       "idle_slot_timeout",
@@ -85,13 +88,14 @@ function checkPool(
   what: string,
   { used, max }: Pool,
   kept: number,
+  spare: number,
 ): PreflightCheck {
   const free = `${max - used} of the upstream's ${max} ${what} are free.`;
   return check(
     code,
     free,
-    max - used <= kept && {
-      message: `${free} A source needs ${kept}, and one more at each snapshot.${code === "wal_senders" ? " Raise max_wal_senders on its standbys first: one with fewer than its primary stops replaying." : ""}`,
+    max - used <= kept + spare && {
+      message: `${free} A source needs ${kept}, and ${1 + spare} more at each snapshot.${code === "wal_senders" ? " Raise max_wal_senders on its standbys first: one with fewer than its primary stops replaying." : ""}`,
       fix: changeSetting("upstream", `max_${code}`, String(max + SLOTS_SUGGESTED), "restart"),
     },
   );

@@ -217,7 +217,7 @@ export function assessRecovery(source: SourceRow, before: Definition, order: Rec
     refuseOnError([
       checkVersion("upstream", upstream.connection.versionNumber, upstream.isStandby),
       replication,
-      ...(await checkUpstreamSettings(upstream)).filter(({ code }) => !POOL_CHECKS.includes(code)),
+      ...(await checkUpstreamSettings(upstream, null)).filter(({ code }) => !POOL_CHECKS.includes(code)),
       await checkDistinct(upstream, identity, destination),
     ]);
     if (!identity) throw new Error("the upstream has no identity, yet no check failed");
