@@ -61,9 +61,10 @@ export async function ensureCondaPackage(
   name: string,
   version: string,
   announce?: (message: string) => void,
+  directory = `${name}-${version}`,
 ): Promise<string | null> {
   const cache = ownCache();
-  const prefix = path.join(cache, `${name}-${version}`);
+  const prefix = path.join(cache, directory);
   if (isComplete(prefix)) return path.join(prefix, "bin");
   if (!(await run("micromamba", ["--version"]).catch(() => null))) return null;
   announce?.(`Installing ${name} ${version} from conda-forge into ${prefix}`);

@@ -53,19 +53,23 @@ function worstOf(holders: readonly Holder[]): HolderSample[] {
   }));
 }
 
-async function warnIfSynchronous({ worker, servers }: Session, upstream: Connection): Promise<void> {
+async function watchSynchronousNames(session: Session, upstream: Connection): Promise<void> {
   // A plain role cannot read sync_state, so the setting is read: only a wildcard or our own name can match us.
-  const matches = await upstream.execute(
-    `SELECT FROM current_setting('synchronous_standby_names') names
-     WHERE NOT pg_is_in_recovery() AND (strpos(names, '*') > 0 OR strpos(names, $1) > 0)`,
-    [servers.applicationName],
+  const { hasWildcard, isNamed } = await upstream.row<{ hasWildcard: boolean; isNamed: boolean }>(
+    `SELECT strpos(names, '*') > 0 AS "hasWildcard", strpos(names, $1) > 0 AS "isNamed"
+     FROM coalesce(CASE WHEN NOT pg_is_in_recovery() THEN current_setting('synchronous_standby_names') END, '') names`,
+    [session.servers.applicationName],
   );
+  // Whoever names the source wants commits to wait for it.
+  session.mayAcknowledge = isNamed || !hasWildcard;
   const code = "synchronous_standby";
-  if (matches === 0) worker.warnings.delete(code);
+  if (!isNamed && !hasWildcard) session.worker.warnings.delete(code);
   else
-    worker.warnings.set(code, {
+    session.worker.warnings.set(code, {
       code,
-      message: "The upstream's synchronous_standby_names matches Tidemark, so its commits may wait for this source.",
+      message: isNamed
+        ? "The upstream's synchronous_standby_names names this source, so its commits may wait for it."
+        : "The upstream's synchronous_standby_names has a *. So as not to count as a standby, the source confirms no commit, and reconnects to move its slot.",
       hint: "Name the real standbys in synchronous_standby_names.",
     });
 }
@@ -95,7 +99,7 @@ async function pollUpstream(session: Session, upstream: Connection, primary: Pri
       absentStandbys = await findAbsentStandbys(upstream, slot);
       // A role that is denied these views can still replicate.
       ownHolders = worstOf(await readHolders(upstream).catch(() => []));
-      await warnIfSynchronous(session, upstream);
+      await watchSynchronousNames(session, upstream);
     }
     session.upstream = {
       ...report,

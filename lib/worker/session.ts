@@ -80,6 +80,8 @@ export class Session {
   catalogChecks = 0;
   /** Somebody waits for the stream to get here, so it stores idle advances at once. */
   wantedPosition = 0n;
+  /** False while the upstream may take an acknowledgement for a synchronous standby's, and until that is known. */
+  mayAcknowledge = false;
   /** Asks the upstream how far it has sent. */
   pingStream: () => void = () => undefined;
   /** From now on, batches come from a connection that starts no earlier than the slot stands now. */

@@ -10,6 +10,8 @@ import { runProgram } from "./run-program";
 export interface PostgresOptions {
   /** 18, or the primary's. */
   major?: number;
+  /** In place of the major's usual programs. */
+  binaries?: Binaries;
   /** A standby starts from its primary's. ALTER SYSTEM overrides them. */
   settings?: Record<string, string>;
   standbyOf?: TestPostgres;
@@ -85,14 +87,18 @@ export class TestPostgres extends Cluster {
 
 const binariesByMajor = new Map<number, Promise<Binaries>>();
 
-export async function startPostgres(options: PostgresOptions = {}): Promise<TestPostgres> {
-  const { standbyOf, fsync = false, major = standbyOf?.major ?? 18 } = options;
+function usualBinaries(major: number): Promise<Binaries> {
   const binaries = binariesByMajor.get(major) ?? findBinaries({ major }, console.error);
   binariesByMajor.set(major, binaries);
+  return binaries;
+}
+
+export async function startPostgres(options: PostgresOptions = {}): Promise<TestPostgres> {
+  const { standbyOf, fsync = false, major = standbyOf?.major ?? 18 } = options;
   const durability = { fsync: fsync ? "on" : "off", wal_init_zero: fsync ? "on" : "off" };
   const settings = { ...DEFAULT_SETTINGS, ...standbyOf?.settings, ...durability, ...options.settings };
   const server = new TestPostgres(
-    await binaries,
+    options.binaries ?? (await usualBinaries(major)),
     await makeScratchDirectory("tidemark-test-"),
     await freePort(),
     settings,

@@ -1,9 +1,7 @@
 import { POSTGRES_MAJOR_MIN, STANDBY_MAJOR_MIN } from "../../domain/limits";
 import type { PreflightCheck } from "../../domain/view";
+import { soundMinorAfter } from "../../upstream/minor-versions";
 import { check } from "./check";
-
-/** Earlier minors can lose the changes of a table that has just been published, or fail on the first repair of that. */
-const SOUND_MINORS: Record<number, number> = { 14: 19, 15: 14, 16: 10, 17: 6 };
 
 export function checkVersion(
   side: "upstream" | "destination",
@@ -27,13 +25,13 @@ export function checkVersion(
       message: `${runs} and is a standby. A standby can decode changes only from version ${STANDBY_MAJOR_MIN}.`,
       fix: "Use its primary as the upstream, or upgrade both.",
     });
-  const soundMinor = SOUND_MINORS[major] ?? 0;
+  const soundMinor = soundMinorAfter(versionNumber);
   return check(
     code,
     passed,
-    minor < soundMinor && {
+    soundMinor !== null && {
       level: "warning",
-      message: `${runs}, whose logical decoding can lose changes of a table that is published while it is being written.`,
+      message: `${runs}, whose logical decoding has known faults. To avoid one, each snapshot first waits until the stream has caught up.`,
       fix: `Update the server to ${major}.${soundMinor} or later.`,
     },
   );

@@ -90,7 +90,7 @@ export class SharedSnapshot {
     this.publishing = await publishTables(session, [...readersLeft], wait);
     if (published().length === 0) return;
 
-    await withFreshRouting(session, published(), signal, async () => {
+    await withFreshRouting(session, published(), wait, async () => {
       for (const table of published()) Object.assign(table, { phase: "snapshot", isCapturing: true });
       this.taken = await session.snapshots.take(wait);
     });

@@ -1,28 +1,31 @@
 /**
- * PostgreSQL 14 decides once per connection whether, and under which name, a table's changes are sent, and does not
- * decide again when the table is attached or detached. It then leaves a new partition's rows out, or sends a former one's
- * as the root's. Tidemark's own publications name every leaf, so this concerns only a publication of the user's.
+ * A connection decides once whether, and under which name, a table's changes are sent. In two cases it fails to decide
+ * again. PostgreSQL 14 overlooks that a table is attached or detached, which concerns only a publication of the user's:
+ * Tidemark's own name every leaf. And old minor versions overlook that a table is published, if a transaction that began
+ * before that writes to it and commits afterwards.
  *
- * So a copy is followed only by a connection that has decoded nothing from before the table's present partitioning. The
- * slot first passes that, the feed is retired before the snapshot is taken, and the partitioning must not change meanwhile.
+ * So a copy is followed only by a connection that has decoded nothing from before. Open transactions end, the slot passes
+ * them, the feed is retired before the snapshot is taken, and the partitioning must not change meanwhile.
  */
 import { isDeepStrictEqual } from "node:util";
+import { soundMinorAfter } from "../../upstream/minor-versions";
 import { readPositionForWait } from "../../upstream/position";
 import { readSlot } from "../../upstream/slots";
 import { readShapesOf } from "../catalog/inspect";
 import type { Export } from "../export";
 import { changedMeanwhile } from "../reshape/examine";
 import type { Session } from "../session";
+import { awaitReplay, outwaitOpenTransactions, type SlotWait } from "../slot-wait";
 import { pause } from "../waiting";
 
 const SLOT_POLL_MS = 100;
 
-async function mayRouteStalely({ ownsPublications, servers }: Session): Promise<boolean> {
-  if (ownsPublications) return false;
-  return servers.catalog(
-    async (upstream) =>
-      upstream.major === 14 && (await upstream.execute("SELECT FROM pg_partitioned_table LIMIT 1")) > 0,
-  );
+function mayRouteStalely({ ownsPublications, servers }: Session): Promise<boolean> {
+  return servers.catalog(async (upstream) => {
+    if (soundMinorAfter(upstream.versionNumber) !== null) return true;
+    if (ownsPublications || upstream.major !== 14) return false;
+    return (await upstream.execute("SELECT FROM pg_partitioned_table LIMIT 1")) > 0;
+  });
 }
 
 async function readPartitioning(session: Session, tables: readonly Export[]): Promise<Map<number, unknown>> {
@@ -50,12 +53,15 @@ async function awaitSlotAtHead(session: Session, signal: AbortSignal): Promise<v
 export async function withFreshRouting(
   session: Session,
   tables: readonly Export[],
-  signal: AbortSignal,
+  wait: SlotWait,
   takeSnapshot: () => Promise<void>,
 ): Promise<void> {
   if (!(await mayRouteStalely(session))) return takeSnapshot();
   const before = await readPartitioning(session, tables);
-  await awaitSlotAtHead(session, signal);
+  await outwaitOpenTransactions(wait);
+  wait.show(null);
+  await awaitReplay(wait);
+  await awaitSlotAtHead(session, wait.signal);
   session.retireFeed();
   await takeSnapshot();
   if (!isDeepStrictEqual(await readPartitioning(session, tables), before)) throw changedMeanwhile();

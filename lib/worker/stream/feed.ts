@@ -20,6 +20,8 @@ const TAKE_POLL_MS = 250;
 const SENDING_MS = 10;
 /** The protocol is outrun once it has delivered nothing younger than this, for this long. */
 const OUTRUN_MS = 5000;
+/** A feed that may not acknowledge ends after this, so that the slot can be advanced. */
+const UNACKNOWLEDGED_MS_MAX = 15_000;
 const LAST_POSITION = 2n ** 64n - 1n;
 
 /** The lane has nothing more to give. */
@@ -38,12 +40,16 @@ export class Feed {
   private early: Batch | null = null;
   private isAwaited = true;
   private freshAtMs = performance.now();
+  private isInsideTransaction = false;
+  private readonly openedAtMs = performance.now();
 
   private constructor(
     private readonly session: Session,
     private readonly continuity: Continuity,
     private readonly batcher: Batcher,
     readonly screen: Screen,
+    /** Where the slot stood when the feed was opened. */
+    private readonly slotPosition: Lsn,
     private readonly anticipate: (batch: Batch) => void,
   ) {
     this.controller = childController(session.signal);
@@ -57,10 +63,11 @@ export class Feed {
     const problem = slotProblem(slot, state, ledger.position);
     if (problem) throw new DefiniteError(problem);
 
-    const continuity = new Continuity(ledger.position, ledger.lastCommit, state?.confirmedFlush ?? 0n);
+    const slotPosition = state?.confirmedFlush ?? 0n;
+    const continuity = new Continuity(ledger.position, ledger.lastCommit, slotPosition);
     const batcher = new Batcher(ledger.position, continuity);
     const screen = new Screen(session, continuity);
-    const feed = new Feed(session, continuity, batcher, screen, anticipate);
+    const feed = new Feed(session, continuity, batcher, screen, slotPosition, anticipate);
     const ends = { session, continuity, batcher, screen, signal: feed.controller.signal, arrived: feed.onArrival };
     feed.lane = inBulk ? openBulkLane(ends) : await openProtocolLane(ends);
     session.retireFeed = () => {
@@ -86,13 +93,21 @@ export class Feed {
     );
   }
 
+  private get holdsSlotBack(): boolean {
+    const { session, continuity } = this;
+    if (session.mayAcknowledge || this.lane?.state !== "protocol" || this.isInsideTransaction) return false;
+    const hasAdvanced = continuity.isProven && session.ledger.position > this.slotPosition;
+    return hasAdvanced && performance.now() - this.openedAtMs > UNACKNOWLEDGED_MS_MAX;
+  }
+
   async next(): Promise<Batch> {
     for (this.isAwaited = true; ;) {
+      if (this.holdsSlotBack) this.isRetired = true;
       if (this.isRetired) throw new FeedEnded();
       const hasEnded = this.hasFailed || this.lane?.state === "caught_up";
       const batch = this.early ?? this.take(hasEnded ? LAST_POSITION : this.session.wantedPosition);
       if (batch) {
-        [this.early, this.isAwaited] = [null, false];
+        [this.early, this.isAwaited, this.isInsideTransaction] = [null, false, !batch.reached];
         // The batcher may be full already, and then nothing more arrives. By then this batch is on its way.
         if (this.batcher.isFull) setTimeout(this.onArrival, SENDING_MS);
         return batch;

@@ -47,7 +47,12 @@ export async function openProtocolLane(ends: LaneEnds): Promise<Lane> {
   await screen.prepare(walsender);
   const stream = new LogicalStream(
     walsender,
-    { slot, publications: session.publications, start: continuity.start, durablePosition: () => durablePosition(ends) },
+    {
+      slot,
+      publications: session.publications,
+      start: continuity.start,
+      durablePosition: () => (session.mayAcknowledge ? durablePosition(ends) : 0n),
+    },
     {
       message: countingInto(ends),
       keepalive: (position) => {
