@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import { parseLsn } from "../lib/domain/lsn";
 import { useRig } from "./support/rig";
-import { until } from "./support/until";
 
 const rig = useRig();
 const TWO = `CREATE TABLE ill (id int PRIMARY KEY, v int); CREATE TABLE well (id serial PRIMARY KEY);

@@ -52,7 +52,7 @@ function distinct(origins: readonly Origin[]): Origin[] {
 export function announce(tables: Iterable<{ lineages: readonly Lineage[]; origins: readonly Origin[] }>): Announcement {
   const groups = new Map<string, { tables: Set<string>; parents: Set<string>; origins: Origin[] }>();
   for (const { lineages, origins } of tables) {
-    const key = origins.map(({ sourceId, isPending }) => `${sourceId} ${isPending}`).join();
+    const key = origins.flatMap(({ sourceId, isPending }) => [sourceId, isPending]).join();
     const group = groups.get(key) ?? { tables: new Set(), parents: new Set(), origins: distinct(origins) };
     groups.set(key, group);
     for (const { name, ancestors } of lineages) {

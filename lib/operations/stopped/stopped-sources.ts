@@ -4,6 +4,7 @@
  */
 import pLimit from "p-limit";
 import { backoffMs } from "../../domain/backoff";
+import type { Lsn } from "../../domain/lsn";
 import { Refusal } from "../../domain/problem";
 import { walLimitProblem } from "../../domain/wal-limit";
 import { writeRetainedWal } from "../../store/retained-wal";
@@ -27,7 +28,7 @@ interface Visits {
   failures: number;
   dueAtMs: number;
   /** Its positions at the last visit, and since when they have been those. */
-  still: { positions: string; sinceMs: number } | null;
+  still: { offset: string | null; confirmed: Lsn | null; sinceMs: number } | null;
 }
 
 function isStopped(source: SourceRow): boolean {
@@ -66,7 +67,7 @@ export class StoppedSources {
   }
 
   private hasStoodStill({ id, progress }: SourceRow): boolean {
-    return this.visits.get(id)?.still?.positions.startsWith(`${progress?.offset_committed} `) === true;
+    return this.visits.get(id)?.still?.offset === (progress?.offset_committed ?? null);
   }
 
   private async visit(source: SourceRow, visits: Visits, stop: AbortSignal): Promise<void> {
@@ -98,8 +99,9 @@ export class StoppedSources {
       source,
     );
     await store.write((db) => writeRetainedWal(db, source.id, upstream));
-    const positions = `${source.progress?.offset_committed} ${confirmed}`;
-    if (visits.still?.positions !== positions) visits.still = { positions, sinceMs: performance.now() };
+    const offset = source.progress?.offset_committed ?? null;
+    if (visits.still?.offset !== offset || visits.still.confirmed !== confirmed)
+      visits.still = { offset, confirmed, sinceMs: performance.now() };
     const stillSeconds = (performance.now() - visits.still.sinceMs) / 1000;
     const { status } = conditionOf(source);
     const problem = walLimitProblem(source.definition, { status, stillSeconds, upstream, isArchive });
