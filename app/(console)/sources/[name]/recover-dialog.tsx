@@ -128,7 +128,7 @@ function Decision({ method, reason, other_upstream: other, saves_rows }: Recover
   const { level, title, effect } = METHODS[method];
   return (
     <div className="space-y-3">
-      <Notice level={level} title={other ? `This is another ${other.kind} than the one that was replicated.` : title}>
+      <Notice level={level} title={other ? `Check that this is the right ${other.kind}.` : title}>
         <p>{reason}</p>
         {effect && <p>{effect}</p>}
         {saves_rows && <p>The rows that this deletes or overwrites are saved in the destination first.</p>}
