@@ -450,6 +450,7 @@ describe("wait", () => {
       status: 200,
       offset: expect.stringMatching(/^0\//),
       relative_to: "primary",
+      inserts_only: [],
     });
   });
 
