@@ -79,6 +79,22 @@ test("rows that came and went while an archive awaited its refresh are saved, an
   expect((await pair.down.query(saved!.query)).map(({ new_row }) => new_row.id)).toEqual(["101", "103"]);
 });
 
+test("a large archive's refresh saves the last update of a row that then went, in a published destination too", async () => {
+  const pair = await rig.pair(
+    `${HUNDRED.replace("100", "600000")} CREATE PUBLICATION archive FOR TABLE t WITH (publish = 'insert, update')`,
+  );
+  // The rows do not fit in the memory for a hash.
+  await pair.down.query(`ALTER DATABASE ${pair.down.database} SET hash_mem_multiplier = 1`);
+  await pair.down.query("CREATE PUBLICATION everything FOR ALL TABLES");
+  await (await pair.create({ publication: "archive" })).wait();
+  await pair.up.run(`BEGIN; ALTER TABLE t ALTER v TYPE bigint; INSERT INTO t SELECT generate_series(600001, 602000);
+    UPDATE t SET v = 0 WHERE id <= 2; DELETE FROM t WHERE id = 1; COMMIT`);
+  await pair.wait();
+  expect(await count(pair)).toBe(602_000);
+  const [saved] = (await pair.view()).saved_rows;
+  expect(await pair.down.query(saved!.query)).toMatchObject([{ operation: "update", new_row: { id: "1", v: "0" } }]);
+});
+
 test("an archive that reaches the bound on parked changes halts the source, and drops none", async () => {
   const pair = await rig.pair(`${HUNDRED} CREATE PUBLICATION archive FOR TABLE t WITH (publish = 'insert')`);
   await (await pair.create({ publication: "archive", parked_bytes_max: 4096 })).wait();

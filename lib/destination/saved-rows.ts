@@ -50,6 +50,8 @@ async function save(
   if (await lacksSchema()) await connection.execute("SELECT pg_advisory_xact_lock(hashtext($1))", [SAVED_ROWS_SCHEMA]);
   const createSchema = (await lacksSchema()) ? `CREATE SCHEMA ${SAVED_ROWS_SCHEMA};` : "";
   await connection.execute(withoutDefaultGrants(`${createSchema} CREATE TABLE ${name} (${columnsSql})`));
+  // The destination may itself be published, and a delete there needs an identity.
+  await connection.execute(`ALTER TABLE ${name} REPLICA IDENTITY FULL`);
   const rows = await fill(name);
   const description = toAscii(JSON.stringify({ table, kind, rows, saved_at: new Date().toISOString() }));
   await connection.execute(
@@ -99,12 +101,17 @@ export interface KnownRows {
   columns: readonly string[];
 }
 
-/** Values are compared as the stream prints them. */
-function deleteKnownSql(name: string, { table, columns }: KnownRows): string {
+/** Gives the number of changes that it took out. Values are compared as the stream prints them. */
+async function deleteKnown(connection: Connection, name: string, { table, columns }: KnownRows): Promise<number> {
   const live = columns.map((column) => `format('%s', l.${quoteIdentifier(column)})`);
   const changed = columns.map((column) => `coalesce(new_row ->> ${quoteLiteral(column)}, '')`);
-  return `DELETE FROM ${name} WHERE new_row IS NULL
-    OR EXISTS (SELECT FROM ${ownRowsOf(table)} l WHERE ARRAY[${live.join()}]::text[] COLLATE "C" = ARRAY[${changed.join()}]::text[])`;
+  // Two statements: under an OR the EXISTS is no join, and reads a large table once for each change.
+  const rowless = await connection.execute(`DELETE FROM ${name} WHERE new_row IS NULL`);
+  const known = await connection.execute(
+    `DELETE FROM ${name} WHERE EXISTS (
+       SELECT FROM ${ownRowsOf(table)} l WHERE ARRAY[${live.join()}]::text[] COLLATE "C" = ARRAY[${changed.join()}]::text[])`,
+  );
+  return rowless + known;
 }
 
 /** With `except`, only the inserts and updates of rows that its table lacks. */
@@ -129,7 +136,7 @@ export function saveChanges(
           changes.map((change) => (change.kind === "truncate" ? null : rowJson(change, change.after))),
         ],
       );
-    return except ? count - (await connection.execute(deleteKnownSql(name, except))) : count;
+    return except ? count - (await deleteKnown(connection, name, except)) : count;
   });
 }
 

@@ -48,12 +48,11 @@ function losesValues(one: Staged): boolean {
   );
 }
 
-/** Rows that came and went upstream while an archive waited for this refresh are in neither it nor the fresh copy. */
+/** Rows that were written and then deleted upstream while an archive waited for this refresh are not in the fresh copy. */
 async function saveUnapplied(
   loader: Connection,
   sourceId: string,
-  { table, baseline }: Staged,
-  live: TargetTable,
+  { table, baseline, target }: Staged,
   position: Lsn,
 ): Promise<void> {
   if (table.parkedBytes === 0) return;
@@ -64,7 +63,7 @@ async function saveUnapplied(
   );
   const columns = keyColumns.length > 0 ? keyColumns : lasting.map(({ name }) => name);
   const changes = readParked(loader, table.id, { from: table.record.offset ?? 0n, to: position });
-  await saveChanges(loader, { sourceId, table: table.name, kind: "changes" }, changes, { table: live, columns });
+  await saveChanges(loader, { sourceId, table: table.name, kind: "changes" }, changes, { table: target, columns });
 }
 
 /** Counts what a merge would write, in the caller's transaction. */
@@ -119,7 +118,7 @@ export async function mergeTables(
     if (table.record.savesRows && !losesValues(one))
       merge.beforeLosing = (rowsSql) => saveRows(loader, { sourceId, table: table.name, kind: "rows" }, live, rowsSql);
     const difference = await mergeStaging(loader, merge, false);
-    if (one.keepsRows && table.isArchive) await saveUnapplied(loader, sourceId, one, live, position);
+    if (one.keepsRows && table.isArchive) await saveUnapplied(loader, sourceId, one, position);
     if (difference.inserted + difference.updated + difference.deleted > rows * ANALYZE_FRACTION)
       await analyze(loader, live);
     return difference;
