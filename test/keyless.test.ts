@@ -156,6 +156,22 @@ test("a table that loses its key while the source is paused takes writes again",
   await pair.expectEqual();
 });
 
+test("FULL is taken back from a paused source's table once it makes writes fail", async () => {
+  const pair = await (await rig.pair(`${LOG} CREATE TABLE spared (v int)`)).create();
+  await pair.wait();
+  await pauseSource(pair.store, pair.name);
+  await pair.up.run("ALTER TABLE log ADD PRIMARY KEY (id); CREATE PUBLICATION narrow FOR TABLE log (id)");
+  const stopped = new StoppedSources(pair.store);
+  await until("its updates work", async () => {
+    await stopped.visitDue(new AbortController().signal);
+    await pair.up.run(REWRITE);
+    return true;
+  });
+  expect([await identityOf(pair.up), await identityOf(pair.up, "spared")]).toEqual(["d", "f"]);
+  await resumeSource(pair.store, pair.name);
+  await pair.expectEqual();
+});
+
 test("an append-only table is refreshed when a unique value comes again, and read by a cutover once nobody writes", async () => {
   const pair = await rig.pair(`${LOG} CREATE UNIQUE INDEX ON log (id)`);
   await (await pair.create({ keyless_tables: "append_only" })).wait();

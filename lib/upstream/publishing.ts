@@ -1,6 +1,6 @@
 /** Brings tables to their publishing plans. One run at a time for each source. */
 import { isDeepStrictEqual } from "node:util";
-import { readIdentityLimits } from "../catalog/identity-limits";
+import { readIdentityLimits, refusesWrites } from "../catalog/identity-limits";
 import { readOwnIdentities, writeOwnIdentities, type OwnIdentities } from "../catalog/own-identities";
 import { chunksOf } from "../domain/chunks";
 import { upstreamObjectNames } from "../domain/names";
@@ -180,4 +180,20 @@ export async function unpublishUnidentified(primary: Connection, slot: string): 
   );
   for (const plan of plans.filter(({ isUrgent }) => isUrgent))
     await primary.transaction(() => alterPublication(primary, updatesPublication, "DROP", [plan]), "BEGIN READ WRITE");
+}
+
+/** For a source with no worker: takes FULL back where it has come to make another publication refuse a table's writes. */
+export async function takeBackHarmfulFull(primary: Connection, slot: string): Promise<void> {
+  const listed = [...(await readOwnIdentitiesOf(primary, slot)).keys()];
+  if (listed.length === 0) return;
+  const harmed = (await readIdentityLimits(primary, listed)).filter((table) => refusesWrites(table, primary.major));
+  if (harmed.length === 0) return;
+  await primary.execute("SET default_transaction_read_only = off");
+  const wish = { slot, keylessTables: "append_only", isExport: () => true } as const;
+  await applyPublishing(
+    primary,
+    wish,
+    harmed.map(({ oid }) => oid),
+    true,
+  );
 }

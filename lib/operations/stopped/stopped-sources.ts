@@ -1,6 +1,6 @@
 /**
- * Looks after the upstream of each source that has no session to do so. Such a source keeps ever more WAL, and its
- * publication makes writes fail on a table that loses its key.
+ * Looks after the upstream of each source that has no session to do so. Such a source keeps ever more WAL, its
+ * publication makes writes fail on a table that loses its key, and so can a REPLICA IDENTITY FULL that it gave.
  */
 import pLimit from "p-limit";
 import { backoffMs } from "../../domain/backoff";
@@ -10,7 +10,7 @@ import { walLimitProblem } from "../../domain/wal-limit";
 import { writeRetainedWal } from "../../store/retained-wal";
 import { readSources, type SourceRow } from "../../store/sources";
 import type { Store } from "../../store/store";
-import { unpublishUnidentified } from "../../upstream/publishing";
+import { takeBackHarmfulFull, unpublishUnidentified } from "../../upstream/publishing";
 import { definitionOf } from "../support/find-source";
 import { Servers } from "../support/servers";
 import { conditionOf } from "../support/source-view";
@@ -81,7 +81,9 @@ export class StoppedSources {
       if (source.cutoverStage === null) await this.boundWal(servers, source, visits);
       if (source.definition.publication !== null) return;
       const publisher = await servers.publisher().catch(() => null);
-      if (publisher) await unpublishUnidentified(publisher.connection, source.slot);
+      if (!publisher) return;
+      await unpublishUnidentified(publisher.connection, source.slot);
+      await takeBackHarmfulFull(publisher.connection, source.slot);
     };
     try {
       await Servers.using(definitionOf(this.store, source), work, { signal: over.signal });
