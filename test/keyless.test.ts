@@ -172,6 +172,16 @@ test("FULL is taken back from a paused source's table once it makes writes fail"
   await pair.expectEqual();
 });
 
+test("a copy that the destination publishes is held with the remedy, and then goes on", async () => {
+  const pair = await rig.pair(LOG);
+  await pair.down.query("CREATE PUBLICATION everything FOR ALL TABLES");
+  await (await pair.create()).wait();
+  await pair.up.run(REWRITE);
+  await pair.tableBecomes("log", { error: { hint: expect.stringContaining("REPLICA IDENTITY FULL") } });
+  await pair.down.run("ALTER TABLE log REPLICA IDENTITY FULL");
+  await pair.expectEqual();
+});
+
 test("an append-only table is refreshed when a unique value comes again, and read by a cutover once nobody writes", async () => {
   const pair = await rig.pair(`${LOG} CREATE UNIQUE INDEX ON log (id)`);
   await (await pair.create({ keyless_tables: "append_only" })).wait();

@@ -89,6 +89,11 @@ function tableRemedy(state: string, error: unknown): [code: string, hint: string
       "permission_denied",
       "Grant the privilege, or lift row security for the role. The table then goes on by itself.",
     ];
+  if (state === SQLSTATE.notInPrerequisiteState && databaseErrorOf(error)?.routine === "CheckCmdReplicaIdentity")
+    return [
+      "table_error",
+      "The destination publishes this table. Give it REPLICA IDENTITY FULL there, or take it out of that publication. It then goes on by itself.",
+    ];
   if (state.startsWith("23"))
     return [
       "constraint_violated",
