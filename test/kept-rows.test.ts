@@ -146,6 +146,16 @@ test("a recovery brings a kept table the changes that it missed, and deletes non
   expect(await pair.table("t")).toMatchObject({ status: "streaming", keeps_rows: true });
 });
 
+test("advice to refresh a kept table says how to spare its rows", async () => {
+  const pair = await rig.pair(HUNDRED);
+  await pair.down.run("CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (500, 500)");
+  await (await pair.create({ existing_rows: "keep" })).wait();
+  await pair.up.run("ALTER TABLE t ALTER v TYPE bigint");
+  await pair.tableBecomes("t", { status: "held", error: { hint: expect.stringContaining("keep_rows") } });
+  await pair.jobEnd((await refreshTables(pair.store, pair.name, { tables: ["t"], keep_rows: true })).id);
+  expect(await count(pair)).toBe(101);
+});
+
 test("rows written while a table was unlogged arrive, and VACUUM FULL is told from that where it can be", async () => {
   const pair = await rig.pair(
     `${HUNDRED} CREATE TABLE wide (id int PRIMARY KEY, v text); CREATE TABLE renamed (LIKE t INCLUDING ALL)`,

@@ -20,6 +20,10 @@ export const savedRowsSchema = z
   .meta({ id: "SavedRows" });
 export type SavedRows = z.infer<typeof savedRowsSchema>;
 
+/** Follows any advice to refresh a table that keeps rows. */
+export const KEPT_ROWS_CAUTION =
+  "A refresh that you ask for deletes a table's kept rows, unless you give keep_rows (--keep-rows).";
+
 const QUERIES_SHOWN_MAX = 3;
 
 export function savedRowsWarnings(saved: readonly SavedRows[]): Problem[] {

@@ -3,6 +3,7 @@ import { committedOffset } from "../domain/offsets";
 import type { Problem } from "../domain/problem";
 import { RateWindow } from "../domain/rate-window";
 import type { ExportReport, ExportStatus, ProgressReport } from "../domain/report";
+import { KEPT_ROWS_CAUTION } from "../domain/saved-rows";
 import type { Export } from "./export";
 import type { Session } from "./session";
 
@@ -23,6 +24,13 @@ function appendOnlyWarning({ appendOnly }: Export, ownsPublications: boolean): P
   return { code: "append_only", message: `This table's updates and deletes are not replicated: ${cause}.`, hint };
 }
 
+/** Many remedies are a refresh, and one that the user asks for deletes kept rows. */
+function withKeptRowsCaution({ record }: Export, problem: Problem): Problem {
+  if (!record.keepsRows || !/refresh/i.test(problem.hint) || /Tidemark refreshes it|you ask for/.test(problem.hint))
+    return problem;
+  return { ...problem, hint: `${problem.hint} ${KEPT_ROWS_CAUTION}` };
+}
+
 function warningsOf({ ownsPublications }: Session, table: Export): Problem[] {
   const { record, obstacle } = table;
   const warnings = obstacle ? [obstacle] : [];
@@ -34,7 +42,7 @@ function warningsOf({ ownsPublications }: Session, table: Export): Problem[] {
       message: `Changes that found no row, or a row in their way: ${record.drift}. Something else has written to this table.`,
       hint: "Refresh the table to find and repair every difference.",
     });
-  return warnings;
+  return warnings.map((warning) => withKeptRowsCaution(table, warning));
 }
 
 /** By a copy's progress, so that each attempt has a rate of its own. */
@@ -52,12 +60,13 @@ function exportReport(session: Session, table: Export, gauges: Gauges): ExportRe
   const status = statusOf(table);
   const awaitsIdentity =
     status === "streaming" && session.ownsPublications && record.baseline?.appendOnly === true && !table.appendOnly;
+  const error = table.haltedBy ?? (status === "snapshotting" ? null : record.error);
   return {
     id: record.id,
     table: table.name,
     status,
     phase: table.phase,
-    error: table.haltedBy ?? (status === "snapshotting" ? null : record.error),
+    error: error && withKeptRowsCaution(table, error),
     warnings: warningsOf(session, table),
     refreshing: table.task?.kind === "refresh" || table.isDueForRefresh(session.definition) || awaitsIdentity,
     append_only: record.baseline?.appendOnly ?? table.appendOnly !== null,

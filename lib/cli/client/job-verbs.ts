@@ -22,7 +22,7 @@ export function addJobVerbs(program: Command): void {
     "tidemark refresh shop orders --preview",
   ])
     .addOption(new Option("--preview", "count the rows that differ, and write nothing").implies({ wait: true }))
-    .option("--keep-rows", "delete no row that a table was told to keep")
+    .option("--keep-rows", "spare the rows that a table was told to keep, which are otherwise deleted")
     .option("--wait", "wait for the job's result")
     .addOption(timeoutOption().implies({ wait: true }))
     .action(

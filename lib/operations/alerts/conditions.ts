@@ -6,6 +6,7 @@
  */
 import type { AlertKind, AlertLimits } from "../../domain/alerts";
 import { formatBytes, formatSeconds } from "../../domain/format";
+import { KEPT_ROWS_CAUTION } from "../../domain/saved-rows";
 import { lagSecondsOf, measuredLagSeconds } from "../../domain/lag";
 import { parseLsn } from "../../domain/lsn";
 import type { Problem } from "../../domain/problem";
@@ -121,7 +122,8 @@ const retainedWal: Condition = ({ progress, walBytesMax }, { retained_wal_bytes:
 const verifyDifference: Condition = ({ unequalTables }) => {
   const describe = ({ upstream_rows, destination_rows, append_only }: TableVerification): string =>
     `Rows: ${upstream_rows ?? 0} in the upstream, ${destination_rows ?? 0} in the destination.` +
-    `${append_only ? " It is append-only." : ""} Refresh it, then verify again.`;
+    `${append_only ? " It is append-only." : ""} Refresh it, then verify again.` +
+    (append_only && (destination_rows ?? 0) > (upstream_rows ?? 0) ? ` ${KEPT_ROWS_CAUTION}` : "");
   const undecided = new Set(unequalTables.map(({ table }) => table));
   return {
     trouble: new Map(unequalTables.filter(({ equal }) => equal === false).map((each) => [each.table, describe(each)])),
