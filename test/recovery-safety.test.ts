@@ -127,8 +127,14 @@ test("what a failover lost is saved, shown and outlasts all but a discard: rows,
 
   await expect(discardSavedRows(pair.store, pair.name, { names: ["public.orders"] })).rejects.toMatchObject({
     status: 404,
+    problem: { hint: expect.stringContaining(saved_rows[0]!.name) },
   });
   const names = saved_rows.slice(1).map(({ name }) => name);
+  await pair.down.run(`CREATE VIEW reader AS TABLE ${names.at(-1)}`);
+  await expect(discardSavedRows(pair.store, pair.name, { names })).rejects.toMatchObject({
+    problem: { code: "saved_rows_in_use", message: expect.stringContaining("reader") },
+  });
+  await pair.down.run(`DROP VIEW reader; TABLE ${names[0]}`);
   expect((await discardSavedRows(pair.store, pair.name, { names })).saved_rows).toEqual([saved_rows[0]]);
   pair.isCreated = false;
   expect(await deleteSource(pair.store, pair.name)).toMatchObject({ saved_rows: [saved_rows[0]] });

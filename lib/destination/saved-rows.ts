@@ -157,7 +157,8 @@ export async function readSavedRows(connection: Connection, sourceId: string): P
 
 /** `saved` must come from `readSavedRows`. The schema goes with its last table. */
 export async function dropSavedRows(connection: Connection, saved: readonly SavedRows[]): Promise<void> {
-  for (const { name } of saved) await connection.execute(`DROP TABLE IF EXISTS ${name}`);
+  // All or none.
+  if (saved.length > 0) await connection.execute(`DROP TABLE IF EXISTS ${saved.map(({ name }) => name).join(", ")}`);
   // It is refused while the schema holds anything.
   await connection.execute(`DROP SCHEMA IF EXISTS ${SAVED_ROWS_SCHEMA}`).catch((error: unknown) => {
     if (!databaseErrorOf(error)) throw error;

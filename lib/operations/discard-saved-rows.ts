@@ -3,6 +3,7 @@ import { dropSavedRows, readSavedRows } from "../destination/saved-rows";
 import { tableListSchema } from "../domain/definition";
 import { Refusal } from "../domain/problem";
 import type { SourceView } from "../domain/view";
+import { databaseErrorOf, SQLSTATE } from "../postgres/sqlstate";
 import { insertEvents } from "../store/events";
 import { changeSource } from "../store/sources";
 import type { Store } from "../store/store";
@@ -14,6 +15,16 @@ import { listOf } from "./support/wording";
 
 /** Each is named, so that a request discards nothing that its sender has not seen. */
 export const requestSchema = z.strictObject({ names: tableListSchema.min(1) });
+
+function refuseIfUsed(error: unknown): never {
+  const refusal = databaseErrorOf(error);
+  if (refusal?.code !== SQLSTATE.dependentObjects) throw error;
+  throw new Refusal(409, {
+    code: "saved_rows_in_use",
+    message: `Nothing was discarded: ${refusal.detail?.replaceAll("\n", "; ") ?? refusal.message}.`,
+    hint: "Drop what depends on the saved rows in the destination, and discard them again.",
+  });
+}
 
 export async function discardSavedRows(store: Store, name: string, body: unknown): Promise<SourceView> {
   const { names } = parseBody(requestSchema, body);
@@ -28,12 +39,15 @@ export async function discardSavedRows(store: Store, name: string, body: unknown
         throw new Refusal(404, {
           code: "unknown_saved_rows",
           message: `The source has no saved rows named ${listOf(unknown)}.`,
-          hint: "Give each name as the source's saved_rows has it. They may have been discarded already.",
+          hint:
+            known.size > 0
+              ? `Give each name in full. The source has ${listOf([...known])}.`
+              : "It has none. They may have been discarded already.",
         });
       await dropSavedRows(
         connection,
         saved.filter((one) => names.includes(one.name)),
-      );
+      ).catch(refuseIfUsed);
       const savedRows = await readSavedRows(connection, source.id);
       await store.write(async (db) => {
         await changeSource(db, source.id, { savedRows });

@@ -3,6 +3,7 @@ import pg from "pg";
 export const SQLSTATE = {
   uniqueViolation: "23505",
   exclusionViolation: "23P01",
+  dependentObjects: "2BP01",
   invalidDatabase: "3D000",
   insufficientPrivilege: "42501",
   undefinedTable: "42P01",
