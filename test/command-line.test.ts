@@ -325,6 +325,60 @@ async function expectDescribed(method: string, route: string, body?: object, nam
   return answer;
 }
 
+describe("the safer defaults", () => {
+  const settingsOf = ({ definition }: any) => [
+    definition.keyless_tables,
+    definition.default_privileges,
+    definition.wal_bytes_max,
+  ];
+
+  it("takes their flags, and names the forms of a limit", async () => {
+    await server.createDatabase("safe_copy");
+    await server.query("safe_copy", "CREATE TABLE orders (id int PRIMARY KEY); INSERT INTO orders VALUES (500)");
+    const created = await cli.json(
+      ...["create", "safe", "--upstream", "env:SHOP_URL", "--destination", urlOf("safe_copy")],
+      ...["--tables", "orders", "offers"],
+      ...["--existing-rows", "keep", "--keyless-tables", "append_only", "--default-privileges", "keep"],
+      ...["--wal-bytes-max", "null", "--wait"],
+    );
+    expect(settingsOf(created)).toEqual(["append_only", "keep", null]);
+    expect(await cli.run(["update", "safe", "--wal-bytes-max", "10GB"])).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("or auto, or none"),
+    });
+  });
+
+  it("exports no limit as null, and reads a blank as the default", async () => {
+    const { stdout: file } = await cli.run(["export", "safe"]);
+    expect(file).toContain("wal_bytes_max: null");
+    expect((await cli.run(["apply", "-", "--check"], { input: file })).code).toBe(0);
+    expect((await cli.run(["apply", "-"], { input: file.replace("max: null", "max:") })).code).toBe(0);
+    expect(settingsOf(await product.api("GET", "/sources/safe"))).toEqual(["append_only", "keep", "auto"]);
+  });
+
+  it("spares kept rows, recovers from another database when told to, and discards what that saved", async () => {
+    const refreshed = await cli.json("refresh", "safe", "orders", "--keep-rows", "--wait");
+    expect(refreshed.result.deleted).toBe(0);
+    await server.createDatabase("staging");
+    await server.query(
+      "staging",
+      "CREATE TABLE orders (id serial PRIMARY KEY); CREATE TABLE offers (id serial PRIMARY KEY)",
+    );
+    expect((await cli.json("refresh", "safe", "orders", "--wait")).result.deleted).toBe(1);
+
+    const recover = ["recover", "safe", "--upstream", urlOf("staging"), "--yes"];
+    expect(await cli.run(recover)).toMatchObject({ code: 1, stderr: expect.stringContaining("other_database") });
+    await cli.json(...recover, "--other-database");
+    await cli.json("wait", "safe");
+    const [other, saved] = (await cli.json("saved", "safe")).saved_rows;
+    expect(await server.query("safe_copy", saved.query)).toContainEqual(expect.objectContaining({ id: 2 }));
+    await expectDescribed("POST", "/sources/{name}/saved-rows/discard", { names: [other.name] }, "safe");
+    expect((await cli.run(["discard", "safe"])).code).toBe(2);
+    expect(await cli.json("discard", "safe", "--yes")).toEqual({ discarded: [saved.name] });
+    await product.api("DELETE", "/sources/safe");
+  });
+});
+
 describe("the API's description", () => {
   it("has every route and method in app/, and no other", async () => {
     const app = path.join(import.meta.dirname, "../app");

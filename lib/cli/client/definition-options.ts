@@ -1,5 +1,5 @@
 /** The flags that stand for the fields of a definition. */
-import { Option, type Command } from "commander";
+import { InvalidArgumentError, Option, type Command } from "commander";
 import { usageFailure } from "./failure";
 import type { Terminal } from "./terminal";
 import { parseCount, parseSeconds } from "./verb";
@@ -27,6 +27,14 @@ export function connectionOption(side: Side): Option {
 }
 
 /** Each is named after its field. */
+/** `null` is how the API and the sources file spell none. */
+function parseWalBytesMax(text: string): number | string {
+  if (text === "null") return "none";
+  if (text === "auto" || text === "none") return text;
+  if (/^\s*\d+\s*$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give bytes as digits alone, such as 10737418240 for 10 GiB, or auto, or none.");
+}
+
 function settingOptions(): Option[] {
   return [
     existingRowsOption(),
@@ -47,7 +55,7 @@ function settingOptions(): Option[] {
     ),
     new Option("--copy-connections <count>", "COPY pipes at once").argParser(parseCount),
     new Option("--wal-bytes-max <bytes>", "the WAL that it may keep while stopped, or auto, or none").argParser(
-      (text) => (text === "auto" || text === "none" ? text : parseCount(text)),
+      parseWalBytesMax,
     ),
     new Option("--parked-bytes-max <bytes>", "the bound on changes that wait").argParser(parseCount),
     new Option("--parallel-copy-bytes-min <bytes>", "copy larger tables in parallel ranges").argParser(parseCount),

@@ -85,7 +85,7 @@ function otherDatabase(source: SourceRow, other: OtherUpstream): Refusal {
   return conflict(
     "other_database",
     `The source replicated the database ${database} of this cluster, ${what}. ${describeRows(other)}`,
-    "Correct the address. To replace the copy with this database's rows, ask again with other_database.",
+    "Correct the address. To replace the copy with this database's rows, ask again with other_database (--other-database).",
   );
 }
 
