@@ -281,6 +281,8 @@ test("a move to another cluster finds tables by name, and readers keep their row
   await pair.killWorker();
   expect(await pair.down.value("SELECT count(*)::int FROM a")).toBe(50);
   await lock.query("ROLLBACK");
+  await moved.wait();
+  expect(await pair.down.run("DELETE FROM b WHERE id = 0 RETURNING v")).toBe("kept\n");
   await moved.expectEqual();
   expect(await pair.table("gone")).toMatchObject({ status: "dropped" });
   expect(await pair.down.value("SELECT count(*)::int FROM gone")).toBe(1);

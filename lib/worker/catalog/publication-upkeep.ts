@@ -11,7 +11,6 @@ import { Bell } from "../waiting";
 
 const RETRY = { firstMs: 1000, longestMs: 5000 };
 const IDLE_MS = 3_600_000;
-const WARNING_CODE = "publishing_delayed";
 
 export class PublicationUpkeep {
   /** Names by OID. */
@@ -76,12 +75,13 @@ export class PublicationUpkeep {
       .use(signal, (primary) => publisher.apply(primary, oids))
       .catch((error: unknown) => new Map(oids.map((oid) => [oid, error])));
     signal.throwIfAborted();
-    worker.warnings.delete(WARNING_CODE);
+    const code = "publishing_delayed";
+    worker.warnings.delete(code);
     for (const [oid, name] of names) {
       if (!failures.has(oid)) continue;
       this.due.set(oid, name);
-      worker.warnings.set(WARNING_CODE, {
-        code: WARNING_CODE,
+      worker.warnings.set(code, {
+        code,
         message: `The replica identity or the publications of ${name} could not be changed: ${messageOf(failures.get(oid))}.`,
         hint: "Tidemark tries again by itself. End any transaction that has the table open upstream.",
       });

@@ -69,7 +69,7 @@ async function announce(run: CutoverRun): Promise<void> {
         ? { level: "info", code: "cut_over", message: `Safe to switch to the destination.${pause}` }
         : {
             level: "warning",
-            code: "cut_over",
+            code: "append_only",
             message: "The destination takes writes, but its append-only tables lack updates and deletes.",
           },
     ],
