@@ -9,4 +9,8 @@ UPDATE "tidemark_store"."sources" s SET
 	definition = (left(rtrim(definition::text), -1) || ',"keyless_tables":"full_identity","default_privileges":"revoke","wal_bytes_max":"auto"}')::json,
 	table_tally = (left(rtrim(table_tally::text), -1) || ',"append_only":' || (
 		SELECT count(*) FROM "tidemark_store"."exports"
-		WHERE source_id = s.id AND strpos(state::text, '"append_only":true') > 0 AND strpos(state::text, '"status":"dropped"') = 0) || '}')::json;
+		WHERE source_id = s.id AND strpos(state::text, '"append_only":true') > 0 AND strpos(state::text, '"status":"dropped"') = 0) || '}')::json;--> statement-breakpoint
+UPDATE "tidemark_store"."jobs" SET
+	request = (left(rtrim(request::text), -1) || ',"accept":[]}')::json,
+	result = replace(result::text, ',"sql":', ',"blocks":false,"sql":')::json
+WHERE kind = 'cutover';

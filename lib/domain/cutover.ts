@@ -6,6 +6,7 @@ export const cutoverRequestSchema = z.object({
   rehearse: z.boolean(),
   stop_writers: z.boolean(),
   upstream_lost: z.boolean(),
+  accept: z.array(z.string()),
 });
 export type CutoverRequest = z.infer<typeof cutoverRequestSchema>;
 
@@ -33,13 +34,16 @@ const cutoverStepSchema = z.object({
 });
 export type CutoverStep = z.infer<typeof cutoverStepSchema>;
 
-/** Something that the upstream has and the destination will not. */
 export const notCarriedSchema = z.object({
   code: z.string(),
   message: z.string(),
   sql: z.string().nullable().describe("To run in the destination."),
+  blocks: z.boolean().describe("It stops a cutover whose request does not `accept` its code."),
 });
-export type NotCarried = z.infer<typeof notCarriedSchema>;
+export type ListedNotCarried = z.infer<typeof notCarriedSchema>;
+
+/** Something in which the destination will differ from the upstream. Without `blocks`, its code decides that. */
+export type NotCarried = Omit<ListedNotCarried, "blocks"> & { blocks?: boolean };
 
 const writerSchema = z.object({
   pid: z.number().nullable().describe("Null for a prepared transaction."),

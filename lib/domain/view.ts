@@ -107,7 +107,7 @@ export type SourceView = z.infer<typeof sourceViewSchema>;
 
 /**
  * `refreshTables(store, name, { tables, preview? })`, `verifySource(store, name, { tables? })`,
- * `cutOverSource(store, name, { rehearse?, stop_writers?, upstream_lost? })`, `getJob(store, id)`, `cancelJob(store, id)`.
+ * `cutOverSource(store, name, { rehearse?, stop_writers?, upstream_lost?, accept? })`, `getJob(store, id)`, `cancelJob(store, id)`.
  */
 export interface JobView<Kind extends JobKind = JobKind> {
   id: string;

@@ -9,11 +9,19 @@ import { cutoverRunning, refuseIfCutOver, refuseIfFailed, withSource } from "./s
 import { parseBody } from "./support/parse-body";
 import { jobView } from "./support/source-view";
 
+const CODE_CHARS_MAX = 100;
+const ACCEPTED_MAX = 100;
+
 export const requestSchema = z
   .strictObject({
     rehearse: z.boolean().default(false),
     stop_writers: z.boolean().default(false),
     upstream_lost: z.boolean().default(false),
+    accept: z
+      .array(z.string().trim().toLowerCase().min(1).max(CODE_CHARS_MAX))
+      .max(ACCEPTED_MAX)
+      .default([])
+      .describe("Codes of `not_carried` that are not to block."),
   })
   .refine(
     ({ stop_writers, upstream_lost }) => !(stop_writers && upstream_lost),

@@ -88,8 +88,12 @@ function cutoverLines(result: CutoverResult): Line[] {
       ({ role, application, pid }) =>
         `Writer: ${role}, ${application || "no application name"}, ${pid === null ? "a prepared transaction" : `pid ${pid}`}`,
     ),
-    ...result.not_carried.flatMap(({ code, message, sql }) =>
-      problemLines(toned("yellow", "Not carried:"), { code, message, hint: sql ?? "" }),
+    ...result.not_carried.flatMap(({ code, message, sql, blocks }) =>
+      problemLines(blocks ? toned("red", "Not carried, blocks:") : toned("yellow", "Not carried:"), {
+        code,
+        message,
+        hint: sql ?? "",
+      }),
     ),
     ...outcomeLines(result),
   ];
@@ -99,7 +103,7 @@ function outcomeLines(result: CutoverResult): Line[] {
   const { ready, safe_to_switch, pause_seconds } = result;
   if (ready !== null) return [[ready ? toned("green", "Ready to cut over.") : toned("red", "Not ready to cut over.")]];
   if (isCutOverUnsafely(result))
-    return [[toned("yellow", "Cut over, but not known to be safe: append-only tables lack updates and deletes.")]];
+    return [[toned("yellow", "Cut over, but not safe: the destination differs in what is marked as blocking.")]];
   if (!safe_to_switch) return [];
   const pause = pause_seconds === null ? "" : ` Writes were paused for ${formatSeconds(pause_seconds)}.`;
   return [[toned("green", "Safe to switch to the destination."), pause]];

@@ -13,6 +13,7 @@ interface CutoverOptions extends WaitOptions {
   rehearse?: boolean;
   stopWriters?: boolean;
   upstreamLost?: boolean;
+  accept?: string[];
   yes?: boolean;
 }
 
@@ -58,6 +59,7 @@ export function addJobVerbs(program: Command): void {
       new Option("--stop-writers", "make the upstream read-only, and end its sessions").conflicts("upstreamLost"),
     )
     .option("--upstream-lost", "go on with what the destination has")
+    .option("--accept <codes...>", "go on although these things are not carried")
     .option("-y, --yes", "do not ask");
   waitsByDefault(cutover).action(action(cutOver));
 
@@ -111,6 +113,7 @@ async function finish(client: Client, job: Job, { wait, timeout }: WaitOptions):
 
 async function cutOver(client: Client, name: string, options: CutoverOptions): Promise<ExitCode> {
   const { rehearse, stopWriters, upstreamLost } = options;
+  const accept = options.accept?.flatMap((codes) => codes.split(",").filter(Boolean));
   if (!rehearse) {
     await client.api.get(sourceRoute(name));
     const consequences = [
@@ -120,7 +123,7 @@ async function cutOver(client: Client, name: string, options: CutoverOptions): P
     ];
     await client.terminal.confirm(consequences.filter(Boolean).join(" "), options.yes);
   }
-  const body = { rehearse, stop_writers: stopWriters, upstream_lost: upstreamLost };
+  const body = { rehearse, stop_writers: stopWriters, upstream_lost: upstreamLost, accept };
   return runJob(client, sourceRoute(name, "/cutover"), body, options);
 }
 

@@ -5,8 +5,10 @@ import { openWriter } from "../../destination/writer";
 import { CUTOVER_STEPS, type CutoverStepName } from "../../domain/cutover";
 import { formatLsn } from "../../domain/lsn";
 import { workerApplicationName } from "../../domain/names";
+import { blockersOf } from "../../domain/not-carried";
 import type { Connection } from "../../postgres/connection";
 import { endSessionsOf } from "../../postgres/sessions";
+import { finishContents } from "./contents/contents";
 import type { CutoverRun } from "./cutover-run";
 import { drainParked, listShortfalls } from "./lost-upstream";
 
@@ -23,10 +25,11 @@ export async function finish(run: CutoverRun): Promise<void> {
     if (run.request.upstream_lost) await step("drain", (destination) => drainAlone(run, destination));
     list.skip(CUTOVER_STEPS.slice(0, CUTOVER_STEPS.indexOf("sequences")), "An earlier job did this.");
     await step("sequences", (destination) => freeSequences(run, destination));
-    await step(
-      "finish_schema",
-      async (destination) => `Statements run: ${await run.schema.finish(destination, signal)}.`,
-    );
+    await step("finish_schema", async (destination) => {
+      const count = await run.schema.finish(destination, signal);
+      await finishContents(run, destination);
+      return `Statements run: ${count}.`;
+    });
     await announce(run);
   }
   await step("validate", async (destination) => {
@@ -57,7 +60,9 @@ async function freeSequences(run: CutoverRun, destination: Connection): Promise<
 async function announce(run: CutoverRun): Promise<void> {
   const { result } = run.list;
   // With the upstream lost, nobody can say which updates and deletes an append-only table lacks.
-  result.safe_to_switch = !result.not_carried.some(({ code }) => code === "append_only");
+  const accepted = run.request.accept.filter((code) => code !== "append_only");
+  const [unsafe] = blockersOf(result.not_carried, accepted);
+  result.safe_to_switch = !unsafe;
   result.pause_seconds =
     result.pause_started_at === null ? null : (Date.now() - Date.parse(result.pause_started_at)) / 1000;
   const pause = result.pause_seconds === null ? "" : ` Writes were paused for ${result.pause_seconds.toFixed(1)} s.`;
@@ -65,13 +70,13 @@ async function announce(run: CutoverRun): Promise<void> {
     stage: "complete",
     state: { offset: result.offset },
     events: [
-      result.safe_to_switch
-        ? { level: "info", code: "cut_over", message: `Safe to switch to the destination.${pause}` }
-        : {
+      unsafe
+        ? {
             level: "warning",
-            code: "append_only",
-            message: "The destination takes writes, but its append-only tables lack updates and deletes.",
-          },
+            code: "cut_over",
+            message: `The destination takes writes, but differs: ${unsafe.message}`,
+          }
+        : { level: "info", code: "cut_over", message: `Safe to switch to the destination.${pause}` },
     ],
   });
 }

@@ -13,6 +13,7 @@ export async function reachSeal(run: CutoverRun): Promise<void> {
   const { host, list, signal } = run;
   await run.once("prepare_schema", async () => {
     const count = await run.destinations.use(signal, (destination) => run.schema.prepare(destination, signal));
+    list.refuseBlockers();
     return `Statements run: ${count}.`;
   });
   if (!run.request.upstream_lost)
@@ -70,6 +71,7 @@ async function pauseAndDrain(run: CutoverRun, session: Session, signal: AbortSig
     const { carried } = await run.schema.plan(destination, signal);
     list.notCarried(await advanceOtherSequences(session, destination, carried, signal));
   });
+  list.refuseBlockers();
   await refuseWrites();
 }
 
@@ -79,6 +81,7 @@ async function followSchema(run: CutoverRun, session: Session, signal: AbortSign
   await run.destinations.use(signal, async (destination) => {
     if (!isCurrent) await run.schema.read(session, destination, signal);
     if (!isCurrent) await run.schema.check(destination, signal);
+    run.list.refuseBlockers();
     await run.schema.prepare(destination, signal);
   });
 }

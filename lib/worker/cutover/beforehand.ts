@@ -6,6 +6,7 @@ import { liveExports } from "../verify/settle";
 import { describeVerification, verifyTables } from "../verify/verify-job";
 import { keptRowsNote, watchForWrites } from "./append-only";
 import { Blocked } from "./checklist";
+import { inspectContents } from "./contents/contents";
 import type { CutoverRun } from "./cutover-run";
 import { catchUp, catchUpWithCatalog } from "./last-rows";
 import { listShortfalls } from "./lost-upstream";
@@ -28,11 +29,13 @@ export async function checkBeforehand(run: CutoverRun): Promise<void> {
 
 async function inspect(run: CutoverRun, session: Session, signal: AbortSignal): Promise<string> {
   await catchUpWithCatalog(run.host, session, signal);
-  await run.destinations.use(signal, async (destination) => {
+  const contents = await run.destinations.use(signal, async (destination) => {
     await run.schema.read(session, destination, signal);
     await run.schema.check(destination, signal);
+    return inspectContents(run, session, destination, signal);
   });
-  return `Tables streaming: ${liveExports(session).length}. Things not carried: ${run.list.result.not_carried.length}.`;
+  run.list.refuseBlockers();
+  return `Tables streaming: ${liveExports(session).length}. Things not carried: ${run.list.result.not_carried.length}. ${contents}`.trim();
 }
 
 async function inspectAlone(run: CutoverRun): Promise<string> {
@@ -40,6 +43,7 @@ async function inspectAlone(run: CutoverRun): Promise<string> {
     run.list.notCarried(await listShortfalls(destination, run.host.worker.assignment.id, false));
     await run.schema.check(destination, run.signal);
   });
+  run.list.refuseBlockers();
   const { readAt } = await run.schema.upstreamSchema();
   return readAt ? `Going by the upstream's schema as it was read at ${readAt}.` : "Going by the destination alone.";
 }

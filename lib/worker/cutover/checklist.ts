@@ -7,14 +7,13 @@ import {
   type NotCarried,
 } from "../../domain/cutover";
 import type { OpenJob } from "../../domain/job";
+import { addNotCarried, blockedProblem } from "../../domain/not-carried";
 import { ProblemError, type Problem } from "../../domain/problem";
 import type { MigrationProgress } from "../../store/verify-cutover";
 import { judgeTableError } from "../errors";
 import type { JobHost } from "../job-host";
 import { pause } from "../waiting";
 
-const NOT_CARRIED_MAX = 200;
-const SQL_CHARS_MAX = 50_000;
 const RETRY: Backoff = { firstMs: 100, longestMs: 3000 };
 
 /** Something stands in the way that only the user can remove. */
@@ -32,11 +31,6 @@ function newResult(rehearsal: boolean): CutoverResult {
     writers: [],
     not_carried: [],
   };
-}
-
-function bounded({ sql, ...item }: NotCarried): NotCarried {
-  if (sql === null || sql.length <= SQL_CHARS_MAX) return { ...item, sql };
-  return { ...item, sql: `${sql.slice(0, sql.lastIndexOf("\n", SQL_CHARS_MAX) + 1)}-- The rest is too long to show.` };
 }
 
 /** A cutover's progress, which is stored with its job before each step. */
@@ -64,17 +58,13 @@ export class Checklist {
   }
 
   notCarried(items: readonly NotCarried[]): void {
-    const byMessage = new Map([...this.result.not_carried, ...items].map((item) => [item.message, item]));
-    const all = [...byMessage.values()].filter(({ code }) => code !== "more");
-    const more = {
-      code: "more",
-      message: `Only the first ${NOT_CARRIED_MAX} are listed. Compare the two schemas with pg_dump.`,
-      sql: null,
-    };
-    this.result.not_carried = [
-      ...all.slice(0, NOT_CARRIED_MAX).map(bounded),
-      ...(all.length >= NOT_CARRIED_MAX ? [more] : []),
-    ];
+    this.result.not_carried = addNotCarried(this.result.not_carried, items);
+  }
+
+  /** Throws if something that is not carried blocks, and the request does not accept it. */
+  refuseBlockers(): void {
+    const problem = blockedProblem(this.result.not_carried, this.job.request.accept);
+    if (problem) throw new Blocked(problem);
   }
 
   save(progress: MigrationProgress = {}): Promise<void> {

@@ -7,7 +7,6 @@ import type { Connection } from "../../postgres/connection";
 import { sqlStateOf } from "../../postgres/sqlstate";
 import type { Action, SchemaPlan } from "./plan-types";
 import { guardOf } from "./row-guards";
-import { GUARDS_ROWS } from "./schema-plan";
 
 /** A relation, object, function or schema of that name exists: an interrupted run made it. */
 const DUPLICATES = ["42P07", "42710", "42723", "42P06"];
@@ -15,12 +14,7 @@ const DUPLICATES = ["42P07", "42710", "42723", "42P06"];
 const UNDEFINED_COLUMN = "42703";
 const OUT_OF_LOCKS = "53200";
 
-export interface Rejection extends NotCarried {
-  /** Without it the destination would take writes that the upstream refuses, or miss their effects. */
-  isVital: boolean;
-}
-
-function rejectionOf({ object, kind, sql }: Action, error: unknown): Rejection | null {
+function rejectionOf({ object, kind, sql }: Action, error: unknown): NotCarried | null {
   if (!isRefusal(error)) throw error;
   if (DUPLICATES.includes(error.code ?? "")) return null;
   const verb = {
@@ -34,13 +28,13 @@ function rejectionOf({ object, kind, sql }: Action, error: unknown): Rejection |
     code: kind === "validate" ? "not_validated" : "rejected",
     message: `The destination could not ${verb} ${object.label}: ${messageOf(error)}.`,
     sql,
-    isVital: GUARDS_ROWS.includes(object.type) && object.choice !== null && error.code !== UNDEFINED_COLUMN,
+    blocks: kind !== "validate" && object.type !== "COMMENT" && error.code !== UNDEFINED_COLUMN,
   };
 }
 
 /** Runs actions in turn, and withholds those whose guards are lacking. */
 class Outcome {
-  private readonly refused: Rejection[] = [];
+  private readonly refused: NotCarried[] = [];
   private readonly withheld = new Map<string, string[]>();
 
   constructor(private readonly lacking: Set<string>) {}
@@ -63,12 +57,11 @@ class Outcome {
     }
   }
 
-  get rejections(): Rejection[] {
+  get rejections(): NotCarried[] {
     const withheld = [...this.withheld].map(([label, statements]) => ({
       code: "access_withheld",
       message: `${label} would show rows that the upstream's row security hides, since a policy or an owner is not carried. Mend that first.`,
       sql: statements.join("\n"),
-      isVital: false,
     }));
     return [...this.refused, ...withheld];
   }
@@ -79,7 +72,7 @@ export async function install(
   destination: Connection,
   { lacking }: SchemaPlan,
   actions: readonly Action[],
-): Promise<Rejection[]> {
+): Promise<NotCarried[]> {
   const outcome = new Outcome(lacking);
   for (const action of actions)
     await outcome.run(action, () =>
@@ -91,7 +84,7 @@ export async function install(
 }
 
 /** Finds out what would be refused, in a transaction that is rolled back. It reads no table through. */
-export async function tryOut(destination: Connection, plan: SchemaPlan): Promise<Rejection[]> {
+export async function tryOut(destination: Connection, plan: SchemaPlan): Promise<NotCarried[]> {
   const outcome = new Outcome(new Set(plan.lacking));
   await destination.execute("BEGIN");
   try {
@@ -126,7 +119,7 @@ export async function fillViews(
   destination: Connection,
   plan: SchemaPlan,
   views: readonly UpstreamObject[],
-): Promise<Rejection[]> {
+): Promise<NotCarried[]> {
   const actions = views.map((object): Action => {
     const guards = plan.guards.get(object.id);
     // The functions that a view calls may use names without a schema.

@@ -132,12 +132,6 @@ async function readChoices(session: Session, upstream: Connection): Promise<Choi
     leaves,
     notCarried: [
       ...note(
-        "unlogged_rows",
-        "empty",
-        "Unlogged tables are created without their rows",
-        (name) => `-- Upstream, before the cutover:\nALTER TABLE ${name} SET LOGGED;`,
-      ),
-      ...note(
         "tables_not_chosen",
         "unchosen",
         "Tables that the source does not replicate",

@@ -2,8 +2,8 @@ import type { NotCarried, UpstreamObject, UpstreamSchema } from "../../domain/cu
 import type { Connection } from "../../postgres/connection";
 import type { JobHost } from "../job-host";
 import type { Session } from "../session";
-import { Blocked, type Checklist } from "./checklist";
-import { fillViews, findUnfilled, install, tryOut, type Rejection } from "./install";
+import type { Checklist } from "./checklist";
+import { fillViews, findUnfilled, install, tryOut } from "./install";
 import type { SchemaPlan } from "./plan-types";
 import { readDestinationSchema, readFingerprint, readUpstreamSchema } from "./read-schemas";
 import { digestOf, planSchema } from "./schema-plan";
@@ -70,16 +70,8 @@ export class SchemaMover {
   /** Changes nothing. The stream stands still meanwhile, or it would find its tables locked. */
   async check(destination: Connection, signal: AbortSignal): Promise<void> {
     const plan = await this.plan(destination, signal);
-    const trial = (): Promise<Rejection[]> => tryOut(destination, plan);
-    const rejections = await (this.host.replication.current()?.ledger.exclusively(trial) ?? trial());
-    this.report(rejections);
-    const vital = rejections.find(({ isVital }) => isVital);
-    if (vital)
-      throw new Blocked({
-        code: "schema_rejected",
-        message: vital.message,
-        hint: "Create what it needs in the destination, as a superuser if that takes one, and start again.",
-      });
+    const trial = (): Promise<NotCarried[]> => tryOut(destination, plan);
+    this.list.notCarried(await (this.host.replication.current()?.ledger.exclusively(trial) ?? trial()));
   }
 
   /** Installs all that does not disturb replication. Gives how many statements that took. */
@@ -99,7 +91,7 @@ export class SchemaMover {
     await this.installEarly(destination, plan);
     const quick = unguardedViews(plan).filter(({ label }) => this.toRefill.has(label));
     const unfilled = await findUnfilled(destination, quick);
-    this.report(
+    this.list.notCarried(
       await fillViews(
         destination,
         plan,
@@ -107,9 +99,9 @@ export class SchemaMover {
       ),
     );
     this.toRefill.clear();
-    this.report(await install(destination, plan, plan.paused));
+    this.list.notCarried(await install(destination, plan, plan.paused));
     const views = plan.carried.filter(({ populated }) => populated);
-    this.report(await fillViews(destination, plan, await findUnfilled(destination, views)));
+    this.list.notCarried(await fillViews(destination, plan, await findUnfilled(destination, views)));
     return plan.paused.length;
   }
 
@@ -118,7 +110,7 @@ export class SchemaMover {
     const plan = await this.plan(destination, signal);
     const { after } = plan;
     const rejections = await install(destination, plan, after);
-    this.report(rejections);
+    this.list.notCarried(rejections);
     return { valid: after.length - rejections.length, invalid: rejections.length };
   }
 
@@ -129,15 +121,11 @@ export class SchemaMover {
     const marks = early.flatMap(({ mark }) => mark ?? []);
     for (const mark of marks) installed[mark] = "";
     if (marks.length > 0) await this.list.save({ state: { installed } });
-    this.report(await install(destination, plan, early));
+    this.list.notCarried(await install(destination, plan, early));
     for (const { object, kind } of early)
       if (kind === "install" && object.choice === null) installed[object.label] = digestOf(object);
     await this.list.save({ state: { installed } });
     plan.early = [];
     return early.length;
-  }
-
-  private report(rejections: readonly Rejection[]): void {
-    this.list.notCarried(rejections.map(({ code, message, sql }): NotCarried => ({ code, message, sql })));
   }
 }

@@ -11,7 +11,7 @@ import { AccessPlanner } from "./access-plan";
 import { MOMENTS, type Action, type DestinationSchema, type Draft, type Moment, type SchemaPlan } from "./plan-types";
 import { findRowGuards, guardOf, ROUTINES } from "./row-guards";
 
-export const GUARDS_ROWS = ["FK CONSTRAINT", "TRIGGER", "RULE", "POLICY", "ROW SECURITY"];
+const GUARDS_ROWS = ["FK CONSTRAINT", "TRIGGER", "RULE", "POLICY", "ROW SECURITY"];
 const ACTS_ON_WRITES = ["FK CONSTRAINT", "TRIGGER", "RULE", "ROW SECURITY", "CHECK CONSTRAINT"];
 /** These would act on the statements that follow them. */
 const ACTS_ON_DDL = ["EVENT TRIGGER", "DEFAULT ACL"];
