@@ -9,12 +9,15 @@ const SQL_CHARS_MAX = 50_000;
 /** Any other code blocks. These follow from the user's own choice, or change no row, right or result. */
 const HARMLESS_CODES = [
   "tables_not_chosen",
+  "rows_not_published",
+  "columns_not_published",
   "foreign_key",
   "needs_table",
   "kept_rows",
   "publications",
   "subscriptions",
   "search_path",
+  "statistics",
   "not_validated",
 ];
 
@@ -46,15 +49,19 @@ export function blockersOf(list: readonly ListedNotCarried[], accept: readonly s
   return list.filter(({ blocks, code }) => blocks && !accept.includes(code));
 }
 
+export function codesOf(items: readonly NotCarried[]): string[] {
+  return [...new Set(items.map(({ code }) => code))];
+}
+
 export function blockedProblem(list: readonly ListedNotCarried[], accept: readonly string[]): Problem | null {
   const blockers = blockersOf(list, accept);
   const [first] = blockers;
   if (!first) return null;
-  const codes = [...new Set(blockers.map(({ code }) => code))];
-  const others = blockers.length > 1 ? ` So would ${countOf(blockers.length - 1, "other item")} of the list.` : "";
+  const codes = codesOf(blockers);
+  const others = blockers.length > 1 ? ` The list has ${countOf(blockers.length - 1, "more such item")}.` : "";
   return {
     code: codes.includes("rejected") ? "schema_rejected" : "not_carried",
-    message: `This would make the destination differ: ${first.message}${others}`,
+    message: first.message + others,
     hint: `Mend each item that blocks, as its SQL shows, and start again. To go on without that, accept ${someNames(codes)}.`,
   };
 }

@@ -11,6 +11,7 @@ import { endSessionsOf } from "../../postgres/sessions";
 import { finishContents } from "./contents/contents";
 import type { CutoverRun } from "./cutover-run";
 import { drainParked, listShortfalls } from "./lost-upstream";
+import { analyzeLacking } from "./statistics";
 
 /** Many, since there is no way back. */
 const SEALED_ATTEMPTS_MAX = 100;
@@ -34,6 +35,7 @@ export async function finish(run: CutoverRun): Promise<void> {
   }
   await step("validate", async (destination) => {
     const { valid, invalid } = await run.schema.validate(destination, signal);
+    list.notCarried(await analyzeLacking(destination, (await run.schema.plan(destination, signal)).carried));
     return `Validated: ${valid}.${invalid > 0 ? ` Left NOT VALID, and listed below: ${invalid}.` : ""}`;
   });
 }

@@ -4,7 +4,7 @@ import type { ReactNode } from "react";
 import { Copyable } from "@/app/_ui/copyable";
 import { formatMoment, formatSeconds, labelOf } from "@/app/_ui/format";
 import { Notice, ProblemNotice } from "@/app/_ui/notice";
-import { isCutOverUnsafely, type CutoverStep, type CutoverStepName, type NotCarried } from "@/lib/domain/cutover";
+import { isCutOverUnsafely, type CutoverStep, type CutoverStepName, type ListedNotCarried } from "@/lib/domain/cutover";
 import type { JobView } from "@/lib/domain/view";
 
 const TITLES: Record<CutoverStepName, string> = {
@@ -16,7 +16,7 @@ const TITLES: Record<CutoverStepName, string> = {
   drain: "Drain, and read append-only tables",
   sequences: "Set and release sequences",
   finish_schema: "Install triggers, rules and foreign keys",
-  validate: "Validate foreign keys",
+  validate: "Validate foreign keys, and analyze",
 };
 
 const MARKS = {
@@ -42,7 +42,9 @@ export function CutoverReport({ job }: { job: JobView<"cutover"> }): ReactNode {
           <Step key={step.step} step={step} />
         ))}
       </ol>
-      {result && result.not_carried.length > 0 && <NotCarriedList items={result.not_carried} />}
+      {result && result.not_carried.length > 0 && (
+        <NotCarriedList items={result.not_carried} accept={job.request.accept} />
+      )}
     </div>
   );
 }
@@ -58,9 +60,8 @@ function Outcome({ job: { result, error } }: { job: JobView<"cutover"> }): React
   if (error) return <ProblemNotice level={error.code === "cancelled" ? "info" : "error"} problem={error} />;
   if (result && isCutOverUnsafely(result))
     return (
-      <Notice level="warning" title="Cut over, but not known to be safe">
-        The destination takes writes. Its append-only tables, listed below, lack the lost upstream’s updates and
-        deletes.
+      <Notice level="warning" title="Cut over, but not safe to switch">
+        The destination takes writes, but differs from the upstream as listed below.
       </Notice>
     );
   if (!result) return <Notice level="info" title="Waiting for the worker…" />;
@@ -87,12 +88,17 @@ function Step({ step: { step, status, detail } }: { step: CutoverStep }): ReactN
   );
 }
 
-function NotCarriedList({ items }: { items: readonly NotCarried[] }): ReactNode {
+function NotCarriedList({ items, accept }: { items: readonly ListedNotCarried[]; accept: string[] }): ReactNode {
   return (
     <div className="space-y-2">
       <h3 className="font-medium">Not carried</h3>
-      {items.map(({ message, sql }) => (
-        <Notice key={message} level="warning" title={message}>
+      {items.map(({ code, message, sql, blocks }) => (
+        <Notice key={message} level={blocks && !accept.includes(code) ? "error" : "warning"} title={message}>
+          {blocks && (
+            <p>
+              {accept.includes(code) ? "Accepted as" : "Blocks until it is mended, or accepted as"} <code>{code}</code>.
+            </p>
+          )}
           {sql && (
             <div className="max-h-48 overflow-y-auto">
               <Copyable text={sql} />

@@ -12,8 +12,10 @@ import { Choices, type Explained } from "@/app/_ui/inputs";
 import { Notice, RequestError } from "@/app/_ui/notice";
 import { Section } from "@/app/_ui/section";
 import type { CutoverRequest } from "@/lib/domain/cutover";
+import { blockersOf, codesOf } from "@/lib/domain/not-carried";
 import type { MigrationView } from "@/lib/domain/view";
 import { CancelButton } from "../_jobs/cancel-button";
+import { AcceptChoices } from "./accept-choices";
 import { CutoverReport } from "./cutover-report";
 
 type Way = "stop_writers" | "stopped" | "upstream_lost";
@@ -34,7 +36,10 @@ export function CutoverSection({ source, migration }: { source: LiveSource; migr
   const { cutover: job } = migration;
   const [way, setWay] = useState<Way>("stop_writers");
   const [isConfirming, setIsConfirming] = useState(false);
-  const request = { stop_writers: way === "stop_writers", upstream_lost: way === "upstream_lost" };
+  const [accepted, setAccepted] = useState<ReadonlySet<string>>(new Set());
+  const blocking = codesOf(blockersOf(job?.result?.not_carried ?? [], []));
+  const accept = blocking.filter((code) => accepted.has(code));
+  const request = { stop_writers: way === "stop_writers", upstream_lost: way === "upstream_lost", accept };
   const rehearsing = useAction(() => cutOverSourceAction(source.name, { ...request, rehearse: true }));
   const isRunning = job?.status === "running";
   const mayStart = useIsAdmin() && !isRunning && source.status !== "cut_over";
@@ -70,6 +75,7 @@ export function CutoverSection({ source, migration }: { source: LiveSource; migr
     >
       <div className="space-y-4">
         {mayStart && <Choices label="The upstream’s writers" value={way} options={WAYS} onChange={setWay} />}
+        {mayStart && <AcceptChoices codes={blocking} accepted={accepted} onChange={setAccepted} />}
         <RequestError error={rehearsing.error} />
         {job ? <CutoverReport job={job} /> : !mayStart && <p className="text-muted">None has been rehearsed or run.</p>}
         {migration.writers_stopped && !isRunning && <ReadOnlyNotice source={source} />}
@@ -96,7 +102,7 @@ function CutoverDialog({
 }: {
   name: string;
   effect: string;
-  request: Partial<CutoverRequest>;
+  request: Omit<CutoverRequest, "rehearse">;
   onClose: () => void;
 }): ReactNode {
   const starting = useAction(() => cutOverSourceAction(name, request));
@@ -118,6 +124,9 @@ function CutoverDialog({
         </Button>
       }
     >
+      {request.accept.length > 0 && (
+        <Notice level="warning" title={`You accept that the destination differs in: ${request.accept.join(", ")}.`} />
+      )}
       <RequestError error={starting.error} />
     </Modal>
   );
