@@ -172,8 +172,8 @@ test("a plan's DDL makes the missing tables, and the plan names what is left beh
   expect(plan).toMatchObject({ table_count: 4, new_table_count: 3, ddl_table_count: 3 });
   expect(plan.left_behind).toEqual(
     expect.arrayContaining([
-      { until: "never", message: expect.stringMatching(/^Unlogged.*public.scratch/) },
-      { until: "never", message: expect.stringMatching(/^Large objects/) },
+      { until: "cutover", message: expect.stringMatching(/^Unlogged.*public.scratch/) },
+      { until: "cutover", message: expect.stringMatching(/^Large objects/) },
       { until: "cutover", message: "1 foreign key: orders_other_fkey." },
       { until: "cutover", message: "1 view: public.moods." },
     ]),

@@ -77,6 +77,40 @@ export function isCutOverUnsafely({ safe_to_switch, steps }: CutoverResult): boo
 /** `sealed`: replication has ended for good. `complete`: the destination is also ready for writes. */
 export type CutoverStage = "sealed" | "complete";
 
+/** Roles go by their plain names here, and null is PUBLIC. */
+export interface Grant {
+  grantee: string | null;
+  grantor: string;
+  privilege: string;
+  grantable: boolean;
+}
+
+/** What is set and granted on a database itself. */
+export interface DatabaseProperties {
+  name: string;
+  owner: string;
+  /** The role that read them. */
+  reader: string;
+  /** One with no role is for every role. One that `isServerWide` is a role's for all databases. */
+  settings: { role: string | null; name: string; value: string; isServerWide: boolean }[];
+  grants: Grant[];
+}
+
+/** What the destination gets only after the seal, when the upstream is no longer asked. */
+export interface DeferredContents {
+  database: DatabaseProperties;
+  /** The ids of pg_cron's jobs that are to be switched on. */
+  activeJobs: string[];
+}
+
+/** What the upstream holds beside its replicated rows and its dumped schema. */
+export interface ContentsSummary {
+  database: DatabaseProperties;
+  largeObjects: number;
+  /** Those that may hold rows of the user's, in SQL spelling. */
+  extensionTables: string[];
+}
+
 /** What a source remembers from one cutover job to the next, and after the last. */
 export interface CutoverState {
   /** Stored before the upstream is made read-only, with the database's own setting until then. */
@@ -88,6 +122,10 @@ export interface CutoverState {
   /** Updates and deletes counted on append-only tables, by OID, once the upstream had come to rest. */
   rewriteCounts: Record<string, number> | null;
   upstreamWrittenAt: string | null;
+  /** Stored before the seal. */
+  deferred?: DeferredContents | null;
+  /** By OID: the versions of the upstream's tables that no stream shows, as the pause copied them. */
+  unstreamedVersions?: Record<string, string>;
 }
 
 export const NO_CUTOVER: CutoverState = {
@@ -134,5 +172,7 @@ export interface UpstreamSchema {
   /** The role that read it, in SQL spelling. */
   role: string;
   objects: UpstreamObject[];
+  /** A dump that an earlier release stored has these among `notCarried`. */
+  contents?: ContentsSummary;
   notCarried: NotCarried[];
 }

@@ -1,6 +1,9 @@
 import type { TableSummary } from "../../catalog/types";
 import type { LeftBehind } from "../../domain/dashboard-view";
-import { countOf } from "../../domain/format";
+import type { Definition } from "../../domain/definition";
+import { countOf, formatCount } from "../../domain/format";
+import { chooseTables } from "../../domain/selection";
+import { summarizeContents } from "../../upstream/contents";
 import { listNotCarried } from "../../upstream/not-carried";
 import type { Server } from "../support/servers";
 import type { UpstreamTables } from "../support/upstream-tables";
@@ -25,15 +28,17 @@ export async function listLeftBehind(
   { upstream, destination }: Record<"upstream" | "destination", Server>,
   catalog: UpstreamTables,
   chosen: readonly TableSummary[],
-  publication: string | null,
+  definition: Pick<Definition, "publication" | "tables" | "existing_rows">,
 ): Promise<LeftBehind[]> {
   const covered = new Set(chosen.map(({ sqlName }) => sqlName));
   const others = catalog.all.filter(
     (table) => !table.partitioned && ![table, ...table.ancestors].some(({ sqlName }) => covered.has(sqlName)),
   );
+  const { publication } = definition;
+  const unlogged = others.filter((table) => table.unlogged && publication === null);
+  const copied = chooseTables(unlogged, definition, {}).map(({ table }) => table);
   const tables = {
-    "Not chosen": others.filter(({ unlogged }) => !unlogged),
-    "Unlogged, and so not replicated": others.filter(({ unlogged }) => unlogged),
+    "Not chosen": others.filter((table) => !copied.includes(table)),
     "Updates and deletes of tables with no replica identity": chosen.filter(({ identity }) => identity === "none"),
   };
   const objects = await upstream.connection.rows<{ noun: string; names: string[] }>(OBJECTS_SQL, [
@@ -44,12 +49,19 @@ export async function listLeftBehind(
     destination.endpoint.database,
     publication ? [publication] : [],
   );
+  const { largeObjects, extensionTables } = await summarizeContents(upstream.connection);
+  const contents = [
+    copied.length > 0 && `Unlogged, and so copied in the pause: ${namesOf(copied)}.`,
+    largeObjects > 0 && `Large objects: ${formatCount(largeObjects)}.`,
+    extensionTables.length > 0 && `Your rows in tables of extensions: ${listOf(extensionTables)}.`,
+  ];
   const never = (message: string): LeftBehind => ({ until: "never", message });
   const atCutover = (message: string): LeftBehind => ({ until: "cutover", message });
   return [
     ...Object.entries(tables).flatMap(([why, some]) => (some.length > 0 ? never(`${why}: ${namesOf(some)}.`) : [])),
     ...notCarried.map(({ message }) => never(message)),
     ...objects.map(({ noun, names }) => atCutover(`${countOf(names.length, noun)}: ${listOf(names)}.`)),
-    atCutover("Grants, comments, and the functions and types that no chosen table uses."),
+    ...contents.flatMap((message) => (message ? atCutover(message) : [])),
+    atCutover("Grants, comments, the database's settings, and the functions and types that no chosen table uses."),
   ];
 }

@@ -70,11 +70,11 @@ export async function planLogging(
   };
 }
 
-/** An unlogged table is left out, which is an error only where it was asked for by name. */
+/** An unlogged table is not replicated, which is an error only where it was asked for by name. */
 export function reportUnlogged(upstream: Server, plan: LoggingPlan, level: "error" | "warning"): PreflightCheck {
   const { wanted, tables, sql, obstacle } = plan;
   const referred = tables.filter((table) => !wanted.includes(table));
-  const cause = `Unlogged tables write no WAL, so ${namesOf(wanted)} ${level === "error" ? "cannot be replicated" : "will be left out"}.`;
+  const cause = `Unlogged tables write no WAL, so ${namesOf(wanted)} ${level === "error" ? "cannot be replicated" : "will be copied only in the pause of a cutover"}.`;
   const cost = `Logging a table rewrites it under an exclusive lock${referred.length > 0 ? `, and foreign keys require it of ${namesOf(referred)} too` : ""}.`;
   return failed("unlogged_table", {
     level,

@@ -234,7 +234,7 @@ export class CatalogWatcher {
     else
       worker.warnings.set(code, {
         code,
-        message: `Unlogged tables cannot be replicated, and are left out: ${names.slice(0, 10).join(", ")}${names.length > 10 ? " and more" : ""}.`,
+        message: `Unlogged tables cannot be replicated, and only a cutover copies them: ${names.slice(0, 10).join(", ")}${names.length > 10 ? " and more" : ""}.`,
         hint: "ALTER TABLE ... SET LOGGED makes one join.",
       });
   }

@@ -2,6 +2,7 @@
 import { syncSequencesNow } from "../sequences/sync";
 import type { Session } from "../session";
 import { appendOnlyTables, readAppendOnlyTables, watchForWrites } from "./append-only";
+import { carryContents, prepareContents } from "./contents/contents";
 import type { CutoverRun } from "./cutover-run";
 import { advanceOtherSequences, catchUp, catchUpWithCatalog } from "./last-rows";
 import { readWriters, stopWriters, writesGoOn } from "./writers";
@@ -13,6 +14,8 @@ export async function reachSeal(run: CutoverRun): Promise<void> {
   const { host, list, signal } = run;
   await run.once("prepare_schema", async () => {
     const count = await run.destinations.use(signal, (destination) => run.schema.prepare(destination, signal));
+    list.refuseBlockers();
+    await prepareContents(run);
     list.refuseBlockers();
     return `Statements run: ${count}.`;
   });
@@ -59,10 +62,12 @@ async function pauseAndDrain(run: CutoverRun, session: Session, signal: AbortSig
     followSchema(run, session, signal),
   ]);
   list.notCarried(keptRows);
+  const contents = await carryContents(run, session, signal);
+  list.refuseBlockers();
   list.mark(
     "drain",
     "done",
-    `Every table holds the last commit. Append-only tables read: ${appendOnlyTables(session).length}.`,
+    `Every table holds the last commit. Append-only tables read: ${appendOnlyTables(session).length}. ${contents.detail}`.trim(),
   );
 
   await list.begin("sequences");
@@ -72,6 +77,8 @@ async function pauseAndDrain(run: CutoverRun, session: Session, signal: AbortSig
     list.notCarried(await advanceOtherSequences(session, destination, carried, signal));
   });
   list.refuseBlockers();
+  await refuseWriters(false);
+  await refuseWriters(await contents.hasBeenWritten());
   await refuseWrites();
 }
 

@@ -48,8 +48,10 @@ export class CutoverRun {
   private async openDestination(): Promise<Connection> {
     const { applicationName, host } = this;
     const { destination_url, default_privileges } = host.worker.assignment.definition;
+    // The cutover may itself carry a setting that makes this role read-only.
+    const settings = { default_transaction_read_only: "off" };
     try {
-      const destination = await Connection.open(destination_url, { applicationName, signal: host.signal });
+      const destination = await Connection.open(destination_url, { applicationName, settings, signal: host.signal });
       setGrantPolicy(destination, default_privileges);
       await destination.execute(
         "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'",

@@ -15,12 +15,15 @@ import { removeGuard } from "../../upstream/cleanup";
 import { hasChanges, readDecodablePosition, readRewriteCounts } from "../../upstream/late-writes";
 import { publicationNames } from "../../upstream/publications";
 import { advanceSlot, awaitSlotRelease } from "../../upstream/slots";
+import { readTableVersions, readWriteHints } from "../../upstream/unstreamed-tables";
 import type { JobHost } from "../job-host";
 import { pause } from "../waiting";
 
 const POLL_MS = 1000;
 /** A backend reports its counts up to ten seconds late, so earlier ones may still rise by writes before the cutover. */
 const COUNTS_SETTLE_MS = 15_000;
+/** `pg_largeobject`, whose updates and deletes are counted like an append-only table's. */
+const LARGE_OBJECTS_OID = 2613;
 
 function alarm(at: string): Problem {
   return {
@@ -36,6 +39,7 @@ class UpstreamWatch {
   private readonly primaries: Pool;
   private readonly startedAtMs = performance.now();
   private lookedThrough = 0n;
+  private writeHints = new Map<number, string>();
 
   constructor(
     private readonly host: JobHost,
@@ -54,6 +58,7 @@ class UpstreamWatch {
       try {
         await this.upstreams.use(signal, (upstream) => this.lookThroughWal(upstream, offset));
         await this.compareCounts();
+        await this.compareVersions();
         worker.warnings.delete(code);
       } catch (error) {
         const message = `The upstream cannot be watched for writes: ${messageOf(error)}`;
@@ -93,10 +98,26 @@ class UpstreamWatch {
   private async compareCounts(): Promise<void> {
     const { host, state } = this;
     if (state.upstreamWrittenAt || performance.now() - this.startedAtMs < COUNTS_SETTLE_MS) return;
-    const oids = state.rewriteCounts ? Object.keys(state.rewriteCounts).map(Number) : await this.listAppendOnly();
+    const oids = state.rewriteCounts
+      ? Object.keys(state.rewriteCounts).map(Number)
+      : [LARGE_OBJECTS_OID, ...(await this.listAppendOnly())];
     const counts = await this.primaries.use(host.signal, (primary) => readRewriteCounts(primary, oids));
     if (!state.rewriteCounts) await this.remember({ rewriteCounts: Object.fromEntries(counts) });
     else if ([...counts].some(([oid, count]) => count > (state.rewriteCounts?.[oid] ?? count))) await this.raise();
+  }
+
+  /** A table that no stream shows is read again whenever the primary's statistics hint at a write. */
+  private async compareVersions(): Promise<void> {
+    const { upstreamWrittenAt, unstreamedVersions = {} } = this.state;
+    const oids = Object.keys(unstreamedVersions).map(Number);
+    if (upstreamWrittenAt || oids.length === 0) return;
+    await this.primaries.use(this.host.signal, async (primary) => {
+      const hints = await readWriteHints(primary, oids);
+      const suspects = oids.filter((oid) => hints.get(oid) !== this.writeHints.get(oid));
+      const versions = suspects.length > 0 ? await readTableVersions(primary, suspects) : {};
+      if (Object.entries(versions).some(([oid, version]) => version !== unstreamedVersions[oid])) await this.raise();
+      this.writeHints = hints;
+    });
   }
 
   private async listAppendOnly(): Promise<number[]> {
