@@ -4,7 +4,7 @@ import type { Connection } from "../postgres/connection";
 import { SQLSTATE } from "../postgres/sqlstate";
 import { completeBaselines } from "./complete-baselines";
 import { MARK_KEPT_ROWS_SQL } from "./mark-kept-rows";
-import { SEQUENCE_SCHEMA_SQL } from "./sequence-schema";
+import { RELEASE_PAST_COLUMNS_SQL, SEQUENCE_SCHEMA_SQL } from "./sequence-schema";
 
 /** Each entry takes the `tidemark` schema from one version to the next. Released entries never change. */
 export const MIGRATIONS = [
@@ -70,7 +70,7 @@ export const MIGRATIONS = [
      PRIMARY KEY (source_id, id)
    )`,
   completeBaselines,
-  [revokeDefaultGrantsSql("tidemark"), MARK_KEPT_ROWS_SQL].join(";\n"),
+  [revokeDefaultGrantsSql("tidemark"), MARK_KEPT_ROWS_SQL, RELEASE_PAST_COLUMNS_SQL].join(";\n"),
 ];
 
 /** Null where there is no such schema. Whoever reads or writes it asks this first, so a newer one is left untouched. */

@@ -1,4 +1,5 @@
 import { SQLSTATE } from "../postgres/sqlstate";
+import { SEALED_EPOCH } from "./seal";
 
 /** The part of the `tidemark` schema that keeps sequences. It is SQL, so that a failover can use it with Tidemark down. */
 export const SEQUENCE_SCHEMA_SQL = `
@@ -158,3 +159,28 @@ export const SEQUENCE_SCHEMA_SQL = `
     END IF;
     RETURN has_moved;
   END $$;`;
+
+/** Rows may have arrived after the last poll, or with numbers of their own, so a release first moves past them. */
+export const RELEASE_PAST_COLUMNS_SQL = `
+  CREATE OR REPLACE FUNCTION tidemark.release_sequences(source text, at_most int DEFAULT NULL) RETURNS int LANGUAGE plpgsql AS $$
+  DECLARE
+    found_id uuid := tidemark.find_source(source);
+    batch oid[];
+  BEGIN
+    PERFORM pg_advisory_xact_lock(hashtext('tidemark sequences'), hashtext(found_id::text));
+    INSERT INTO tidemark.released VALUES (found_id) ON CONFLICT DO NOTHING;
+    batch := ARRAY(SELECT target FROM tidemark.sequences WHERE source_id = found_id AND locked LIMIT at_most);
+    IF at_most IS NULL THEN
+      PERFORM tidemark.advance_past_columns(subject) FROM (
+        WITH copied AS (
+          SELECT to_regclass(format('%I.%I', schema_name, table_name)) AS oid FROM tidemark.exports WHERE source_id = found_id AND loaded)
+        SELECT sequence_oid FROM tidemark.sequence_columns
+        WHERE table_oid IN (SELECT oid FROM copied UNION SELECT pg_partition_ancestors(oid) FROM copied)
+        UNION SELECT target::oid FROM tidemark.sequences WHERE source_id = found_id) used (subject);
+    -- A cutover, which releases in batches, has set the positions itself.
+    ELSIF NOT EXISTS (SELECT FROM tidemark.sources WHERE id = found_id AND epoch = '${SEALED_EPOCH}') THEN
+      PERFORM tidemark.advance_past_columns(subject) FROM unnest(batch) subject;
+    END IF;
+    PERFORM tidemark.unlock_sequence(s) FROM tidemark.sequences s WHERE source_id = found_id AND target::oid = ANY (batch);
+    RETURN cardinality(batch);
+  END $$`;

@@ -6,8 +6,8 @@ import type { QualifiedName } from "../postgres/quote";
 import type { Fence } from "./progress";
 import { hasProgressSchema } from "./schema";
 
-/** A transaction keeps a lock on each sequence that it touches, and the server has room for only some thousands. */
-const RELEASES_PER_TRANSACTION = 500;
+/** A transaction keeps a lock on each sequence, table and index that it touches, and the server has room for only some thousands. */
+const RELEASES_PER_TRANSACTION = 100;
 
 /** What the upstream last showed of a sequence. */
 export interface SequenceReading extends QualifiedName {
@@ -83,7 +83,10 @@ async function knowsSource(connection: Connection, sourceId: string): Promise<bo
   return (await connection.execute("SELECT FROM tidemark.sources WHERE id = $1", [sourceId])) > 0;
 }
 
-/** Lets locked sequences give values, from their stored positions. May be repeated. Gives how many were locked. */
+/**
+ * Lets locked sequences give values: from their stored positions once the source is sealed, and otherwise from past the
+ * numbers in their columns. May be repeated. Gives how many were locked.
+ */
 export async function releaseSequences(connection: Connection, sourceId: string): Promise<number> {
   if (!(await knowsSource(connection, sourceId))) return 0;
   for (let total = 0; ;) {

@@ -29,7 +29,8 @@ function SequencesSection({ name }: { name: string }): ReactNode {
       <StaleBanner query={query} />
       {query.data?.mode === "locked" && !query.data.released && (
         <Notice level="info" title="The destination’s sequences give no values until cutover.">
-          To release them without Tidemark, run this in the destination:
+          To fail over without Tidemark, run this in the destination once the upstream takes no more writes. It moves
+          each sequence past the numbers in its columns, and releases it.
           <Copyable text={`SELECT tidemark.release_sequences('${name}');`} />
         </Notice>
       )}
