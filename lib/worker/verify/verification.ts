@@ -2,10 +2,10 @@
 import { backoffMs } from "../../domain/backoff";
 import { TableError, type Problem } from "../../domain/problem";
 import { TABLES_WITH_KEYS_MAX, type TableVerification, type VerifyPhase } from "../../domain/verify";
-import { listOpenTransactions } from "../../upstream/blockers";
 import { Stopped, judgeTableError } from "../errors";
 import type { Export } from "../export";
 import type { Session } from "../session";
+import { outwaitOpenTransactions } from "../slot-wait";
 import { SharedSnapshot } from "../snapshot/shared-snapshot";
 import { childController, pause } from "../waiting";
 import { compareTable } from "./compare-table";
@@ -16,8 +16,9 @@ const ROUNDS_MAX = 10;
 const BETWEEN_ROUNDS = { firstMs: 250, longestMs: 10_000 };
 /** It grows, or an upstream that always has a transaction of a few seconds open could never be verified. */
 const PATIENCE = { firstMs: 2000, longestMs: 20_000 };
-const TRANSACTION_POLL_MS = 100;
-const TRANSACTION_WAIT_MS_MAX = 600_000;
+const TRANSACTION_NAMED_AFTER_MS = 2000;
+/** Somebody waits for the answer to a request. A schedule can outlast a nightly batch. */
+const TRANSACTION_WAIT_MS_MAX = { asked: 20_000, scheduled: 600_000 };
 
 const LEFT_THE_STREAM: Problem = {
   code: "table_busy",
@@ -79,23 +80,27 @@ export class Verification {
     else this.giveUp(table, problem);
   }
 
-  /** A snapshot waits for them too, but here the tables go on streaming. */
+  /** A snapshot waits for them too, but here the tables go on streaming. The source's warning names them meanwhile. */
   private async outwaitOpenTransactions(): Promise<void> {
-    const { servers } = this.session;
-    const deadlineMs = performance.now() + TRANSACTION_WAIT_MS_MAX;
-    const first = new Set((await servers.catalog(listOpenTransactions)).map(({ xid }) => xid));
-    while (first.size > 0) {
-      await pause(TRANSACTION_POLL_MS, this.order.signal);
-      const left = (await servers.catalog(listOpenTransactions)).filter(({ xid }) => first.has(xid));
-      if (left.length === 0) return;
-      if (performance.now() < deadlineMs) continue;
-      const problem = {
-        code: "waiting_for_transactions",
-        message: `No snapshot could be taken while these upstream transactions stayed open: ${left.map(({ holder }) => holder).join(", ")}.`,
-        hint: "Verify again once they have ended.",
-      };
+    const { servers, worker, identity, definition } = this.session;
+    const { jobs } = worker.assignment;
+    const isAsked = jobs.some((job) => job.kind === "cutover" || (job.kind === "verify" && !job.request.scheduled));
+    const waitMsMax = TRANSACTION_WAIT_MS_MAX[isAsked ? "asked" : "scheduled"];
+    const startedAtMs = performance.now();
+    const show = (obstacle: Problem | null): void => {
+      const waitedMs = performance.now() - startedAtMs;
+      if (!obstacle || waitedMs < TRANSACTION_NAMED_AFTER_MS) return;
+      worker.warnings.set(obstacle.code, obstacle);
+      if (waitedMs < waitMsMax) return;
+      const problem = { ...obstacle, hint: "Commit or end them, then start again." };
       for (const table of this.remaining()) this.giveUp(table, problem);
       throw new TableError(problem);
+    };
+    const wait = { isStandby: identity.isPhysicalReplica, canWakePrimary: definition.primary_url !== null };
+    try {
+      await outwaitOpenTransactions({ ...wait, servers, signal: this.order.signal, show });
+    } finally {
+      worker.warnings.delete("waiting_for_transactions");
     }
   }
 
