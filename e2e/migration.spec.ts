@@ -41,6 +41,11 @@ test("a database is verified, repaired and cut over, and a late write raises the
   await expect(databases.upstream("DELETE FROM paints")).rejects.toThrow("read-only");
   await expect(button(cutover, "Allow writes again")).toBeVisible();
 
+  await button(page, "Delete").click();
+  await expect(page.getByRole("alertdialog")).toContainText("Tidemark has made the upstream read-only");
+  await expect(page.getByRole("checkbox", { name: "Allow writes again" })).not.toBeChecked();
+  await page.keyboard.press("Escape");
+
   await button(cutover, "Allow writes again").click();
   await expect(button(cutover, "Allow writes again")).toBeHidden();
   await databases.upstream("INSERT INTO colours (name) VALUES ('late')");

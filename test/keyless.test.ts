@@ -208,7 +208,7 @@ test("a cutover that cannot read an append-only table does not call itself safe"
   await pair.wait();
   await pauseSource(pair.store, pair.name);
   await rig.upstream.query("postgres", `ALTER DATABASE ${pair.up.database} ALLOW_CONNECTIONS false`);
-  const job = await cutOver(pair, { upstream_lost: true });
+  const job = await cutOver(pair, { upstream_lost: true, accept: ["append_only", "schema_unknown"] });
   await rig.upstream.query("postgres", `ALTER DATABASE ${pair.up.database} ALLOW_CONNECTIONS true`);
   expect(job).toMatchObject({ status: "succeeded", result: { safe_to_switch: false } });
   expect(job.result).toMatchObject({

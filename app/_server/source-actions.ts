@@ -48,8 +48,11 @@ export async function discardSavedRowsAction(name: string, names: string[]): Ans
   return asAdmin((store) => discardSavedRows(store, name, { names }));
 }
 
-export async function deleteSourceAction(name: string, force: boolean): Answer<DeletionView> {
-  return asAdmin((store) => deleteSource(store, name, { force }));
+export async function deleteSourceAction(
+  name: string,
+  request: { force: boolean; allow_writes: boolean },
+): Answer<DeletionView> {
+  return asAdmin((store) => deleteSource(store, name, request));
 }
 
 export async function addTablesAction(name: string, tables: string[], existingRows: ExistingRows): Answer<SourceView> {

@@ -140,11 +140,15 @@ export const migrationViewSchema = z
   .meta({ id: "Migration" });
 export type MigrationView = z.infer<typeof migrationViewSchema>;
 
-/** `deleteSource(store, name, { force? })`. `left` is empty unless it was forced. */
+/** `deleteSource(store, name, { force?, allow_writes? })`. `left` is empty unless it was forced. */
 export const deletionViewSchema = z
   .object({
     deleted: z.string(),
     left: z.array(z.string()),
+    upstream_read_only: z
+      .object({ sql: z.string().describe("To run there. Sessions that are open must then connect again.") })
+      .optional()
+      .describe("Its cutover made the upstream read-only, and that stays."),
     saved_rows: z.array(savedRowsSchema).optional().describe("They stay in the destination."),
   })
   .meta({ id: "Deletion" });

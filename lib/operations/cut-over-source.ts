@@ -5,7 +5,8 @@ import { insertEvents } from "../store/events";
 import { insertJob, readRunningJobs, updateRunningJobs } from "../store/jobs";
 import { changeSource, isWorkerWanted, relaunch, type SourceRow } from "../store/sources";
 import type { Store } from "../store/store";
-import { cutoverRunning, refuseIfCutOver, refuseIfFailed, withSource } from "./support/find-source";
+import { findAnsweringServer } from "../upstream/answers";
+import { cutoverRunning, definitionOf, refuseIfCutOver, refuseIfFailed, withSource } from "./support/find-source";
 import { parseBody } from "./support/parse-body";
 import { jobView } from "./support/source-view";
 
@@ -44,6 +45,17 @@ function refuseUnlessReplicating(source: SourceRow): void {
     });
 }
 
+/** The job needs a worker, which would resume the replication of a source whose upstream is there after all. */
+async function refuseIfAnswering(store: Store, source: SourceRow): Promise<void> {
+  const server = await findAnsweringServer(definitionOf(store, source));
+  if (server !== null)
+    throw new Refusal(409, {
+      code: "source_paused",
+      message: `The source is paused, and its ${server} still answers.`,
+      hint: "Resume it, and cut over without upstream_lost. To go on all the same, accept upstream_answers.",
+    });
+}
+
 /** A cutover that failed after replication had ended is taken up again by another request. */
 export async function cutOverSource(store: Store, name: string, body: unknown): Promise<JobView<"cutover">> {
   const request = parseBody(requestSchema, body);
@@ -52,6 +64,8 @@ export async function cutOverSource(store: Store, name: string, body: unknown): 
     if (source.cutoverStage === "complete" || rehearse) refuseIfCutOver(source);
     if (source.intent !== "run" && (rehearse || !upstream_lost))
       throw new Refusal(409, { code: "source_paused", message: "The source is paused.", hint: "Resume it first." });
+    if (source.intent !== "run" && source.cutoverStage === null && !request.accept.includes("upstream_answers"))
+      await refuseIfAnswering(store, source);
     if (!upstream_lost && source.cutoverStage === null) refuseUnlessReplicating(source);
     return store.write(async (db) => {
       const running = await readRunningJobs(db, source.id);

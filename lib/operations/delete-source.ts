@@ -8,7 +8,10 @@ import type { DeletionView } from "../domain/view";
 import { insertEvents } from "../store/events";
 import { changeSource, forgetSource, isWorkerWanted, relaunch, type SourceRow } from "../store/sources";
 import type { Store } from "../store/store";
+import { readWritersStop } from "../store/writers-stop";
 import { removeFromUpstream } from "../upstream/cleanup";
+import { allowWritesSql } from "../upstream/writers";
+import { liftWritersStop } from "./allow-upstream-writes";
 import { audit } from "./support/audit";
 import { awaitWorkerStop } from "./support/await-worker";
 import { definitionOf, refuseIfCuttingOver, withSource } from "./support/find-source";
@@ -16,18 +19,25 @@ import { parseBody } from "./support/parse-body";
 import { Servers } from "./support/servers";
 import { listOf } from "./support/wording";
 
-export const requestSchema = z.strictObject({ force: z.union([z.boolean(), z.stringbool()]).default(false) });
+const flagSchema = z.union([z.boolean(), z.stringbool()]).default(false);
+
+export const requestSchema = z.strictObject({
+  force: flagSchema,
+  allow_writes: flagSchema.describe("Also undoes `stop_writers`. Otherwise the upstream stays read-only."),
+});
 
 /** The source is forgotten last: until then it is the only record of a slot that keeps WAL. The copied tables stay. */
 export async function deleteSource(store: Store, name: string, body?: unknown): Promise<DeletionView> {
-  const { force } = parseBody(requestSchema, body);
+  const { force, allow_writes } = parseBody(requestSchema, body);
   return withSource(store, name, async (source) => {
     if (!force) await store.read((db) => refuseIfCuttingOver(db, source.id));
     if (!force) await refuseIfBoundToFail(definitionOf(store, source), source.slot);
     await store.write((db) => changeSource(db, source.id, { intent: "delete" }));
     const stopped = await awaitWorkerStop(store, source.id);
     const left =
-      stopped || force ? await removeTraces(store, source, force) : ["everything, as its worker has not stopped"];
+      stopped || force
+        ? await cleanUp(store, source, force, allow_writes)
+        : ["everything, as its worker has not stopped"];
 
     if (left.length > 0 && !force) {
       const refusal = incomplete(`The source could not be deleted. Still there: ${left.join("; ")}`);
@@ -37,9 +47,16 @@ export async function deleteSource(store: Store, name: string, body?: unknown): 
       });
       throw refusal;
     }
+    const isReadOnly = (await store.read((db) => readWritersStop(db, source.id))) !== null;
+    const { database } = source.definition.primary ?? source.definition.upstream;
     await store.write((db) => forgetSource(db, source.id));
     audit(`deleted the source ${name}`);
-    return { deleted: name, left, ...(source.savedRows.length > 0 && { saved_rows: source.savedRows }) };
+    return {
+      deleted: name,
+      left,
+      ...(isReadOnly && { upstream_read_only: { sql: allowWritesSql(database) } }),
+      ...(source.savedRows.length > 0 && { saved_rows: source.savedRows }),
+    };
   });
 }
 
@@ -84,6 +101,16 @@ async function withCurrentPrimary(definition: Definition): Promise<Definition> {
   if (definition.primary_url === null || definition.horizon_guard === "persistent") return definition;
   const upstream = await Servers.using(definition, (servers) => servers.open("upstream")).catch(() => null);
   return upstream?.isStandby === false ? { ...definition, primary_url: null } : definition;
+}
+
+/** Writes are allowed first, so that a failure there leaves the source whole. Gives what is left. */
+async function cleanUp(store: Store, source: SourceRow, force: boolean, allowsWrites: boolean): Promise<string[]> {
+  try {
+    if (allowsWrites) await liftWritersStop(store, source);
+  } catch (error) {
+    if (!force) return [`everything, as the upstream's writes could not be allowed: ${messageOf(error)}`];
+  }
+  return removeTraces(store, source, force);
 }
 
 /** Gives what is left. Unless forced, the destination's progress stays as long as anything upstream does. */

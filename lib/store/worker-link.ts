@@ -2,6 +2,7 @@ import { and, eq, sql } from "drizzle-orm";
 import pLimit from "p-limit";
 import type { Assignment, UpstreamIdentity } from "../domain/assignment";
 import type { CutoverState, UpstreamSchema } from "../domain/cutover";
+import type { LastVerified } from "../domain/dashboard-view";
 import type { JobUpdate, OpenJob } from "../domain/job";
 import type { Lease } from "../domain/lease";
 import { messageOf } from "../domain/problem";
@@ -25,6 +26,8 @@ import { thinSamples } from "./samples";
 import { sources } from "./schema";
 import { readSourceById, requestSync, unsealDefinition } from "./sources";
 import type { Database, Store } from "./store";
+import { readVerdicts } from "./verdicts";
+import { leaveStopToOthers, readOtherStoppers, type Stopper } from "./writers-stop";
 
 export interface WorkerLink {
   /** Null: the source is gone, paused, being deleted or another worker's, so the worker is to end. */
@@ -43,6 +46,10 @@ export interface WorkerLink {
   adoptUpstreamIdentity(identity: UpstreamIdentity): Promise<void>;
   saveMigrationProgress(progress: MigrationProgress): Promise<void>;
   readCutoverState(): Promise<CutoverState>;
+  readOtherStoppers(databaseKey: string): Promise<Stopper[]>;
+  leaveStopToOthers(): Promise<Stopper[]>;
+  /** Of the tables that their last verification found to differ. */
+  readDifferences(): Promise<Map<string, LastVerified>>;
   readUpstreamSchema(): Promise<UpstreamSchema | null>;
   /** Gives the number that the session will show as completed once it has read the catalog anew. */
   requestSync(): Promise<number>;
@@ -100,6 +107,9 @@ export function openWorkerLink(store: Store, sourceId: string, tenure?: Tenure):
     updateJob: (id, update) => write((db) => updateRunningJobs(db, sourceId, update, id)),
     saveMigrationProgress: (progress) => write((db) => saveMigrationProgress(db, sourceId, progress)),
     readCutoverState: () => store.read((db) => readCutoverState(db, sourceId)),
+    readOtherStoppers: (databaseKey) => store.read((db) => readOtherStoppers(db, sourceId, databaseKey)),
+    leaveStopToOthers: () => write((db) => leaveStopToOthers(db, sourceId)),
+    readDifferences: () => store.read((db) => readVerdicts(db, sourceId, "differing")),
     readUpstreamSchema: () => store.read((db) => readUpstreamSchema(db, sourceId)),
     requestSync: async () => (await write((db) => requestSync(db, sourceId))) ?? Infinity,
     startVerifyIfDue: (intervalSeconds) => write((db) => startVerifyIfDue(db, sourceId, intervalSeconds)),

@@ -21,6 +21,16 @@ export function listOpenTransactions(upstream: Connection): Promise<OpenTransact
   );
 }
 
+/** Open transactions of this database that have altered, emptied or locked a table, so that nobody can read it. */
+export function listLockers(primary: Connection): Promise<{ holder: string; transaction: string }[]> {
+  return primary.rows(
+    `SELECT DISTINCT ${HOLDER_SQL} AS holder, virtualtransaction AS transaction
+     FROM pg_locks l JOIN pg_class c ON c.oid = relation LEFT JOIN pg_stat_activity USING (pid)
+     WHERE l.database = (SELECT oid FROM pg_database WHERE datname = current_database())
+       AND mode = 'AccessExclusiveLock' AND granted AND relkind IN ('r', 'p') AND relpersistence <> 't'`,
+  );
+}
+
 /** A standby shows only the oldest of its primary's open transactions, and only once a later one has ended. */
 export function listReplayedOpenTransactions(standby: Connection): Promise<OpenTransaction[]> {
   return standby.rows(

@@ -38,20 +38,58 @@ export async function listWriters(primary: Connection): Promise<Writer[]> {
   );
 }
 
-export interface StoppingPowers {
-  ownsDatabase: boolean;
-  /** Sessions that the role may not end. A superuser's are left out: they are taken to be an administrator's. */
-  beyondReach: Writer[];
+export async function ownsDatabase(primary: Connection): Promise<boolean> {
+  const sql = "SELECT FROM pg_database WHERE datname = current_database() AND pg_has_role(datdba, 'USAGE')";
+  return (await primary.execute(sql)) > 0;
 }
 
-export async function readStoppingPowers(primary: Connection): Promise<StoppingPowers> {
-  const owned = await primary.execute(
-    "SELECT FROM pg_database WHERE datname = current_database() AND pg_has_role(datdba, 'USAGE')",
+export interface UnendableSession extends Writer {
+  isSuperuser: boolean;
+}
+
+/** Sessions that the role may not end. pg_cron's scheduler is left out: each of its jobs gets a new session. */
+export function listUnendable(primary: Connection): Promise<UnendableSession[]> {
+  return primary.rows(
+    `SELECT ${AS_WRITER}, r.rolsuper AS "isSuperuser" FROM ${OTHERS} AND NOT ${MAY_END}
+       AND NOT (r.rolsuper AND a.application_name = 'pg_cron scheduler') ORDER BY a.pid`,
   );
-  const beyondReach = await primary.rows<Writer>(
-    `SELECT ${AS_WRITER} FROM ${OTHERS} AND NOT r.rolsuper AND NOT ${MAY_END}`,
+}
+
+/**
+ * Roles whose own setting comes before the database's, so that their new sessions write, with the SQL that ends that.
+ * Superusers are left out: a hosted service's has such a setting, which its customers cannot change.
+ */
+export function listOverridingRoles(primary: Connection): Promise<{ role: string; sql: string }[]> {
+  return primary.rows(
+    `SELECT role, sql FROM (
+       SELECT DISTINCT ON (rolname) quote_ident(rolname) AS role, split_part(setting, '=', 2) AS value,
+         format('ALTER ROLE %I%s RESET ${SETTING};', rolname,
+           CASE WHEN setdatabase <> 0 THEN format(' IN DATABASE %I', datname) END) AS sql
+       FROM pg_db_role_setting JOIN pg_roles r ON r.oid = setrole JOIN pg_database d ON setdatabase IN (0, d.oid),
+         unnest(setconfig) setting
+       WHERE datname = current_database() AND starts_with(setting, $1) AND rolcanlogin AND NOT rolsuper
+         AND has_database_privilege(r.oid, d.oid, 'CONNECT')
+       ORDER BY rolname, setdatabase DESC) own
+     WHERE NOT value::bool ORDER BY role`,
+    [`${SETTING}=`],
   );
-  return { ownsDatabase: owned > 0, beyondReach };
+}
+
+/** Tells one database of one running server from every other. A server restored from a backup has the same OIDs. */
+export async function readDatabaseKey(primary: Connection): Promise<string> {
+  const { key } = await primary.row<{ key: string }>(
+    "SELECT format('%s %s', pg_postmaster_start_time(), oid) AS key FROM pg_database WHERE datname = current_database()",
+  );
+  return key;
+}
+
+/** The setting is stored as it was spelled: on, true, yes, 1, or the start of one of these. */
+export function meansReadOnly(setting: string | null): boolean {
+  return /^(on|t|y|1)/i.test(setting ?? "");
+}
+
+export function allowWritesSql(database: string): string {
+  return `BEGIN READ WRITE; ALTER DATABASE ${quoteIdentifier(database)} RESET ${SETTING}; COMMIT;`;
 }
 
 /** The database's own value, if it has one. */

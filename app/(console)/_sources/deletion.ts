@@ -6,12 +6,14 @@ import type { DeletionView } from "@/lib/domain/view";
 
 const mutationKey = ["delete source"];
 
-/** Deletes a source, by force if the input is true, and goes to the list. */
-export function useDeleteSource(name: string): UseMutationResult<DeletionView, Error, boolean> {
+/** Deletes a source, and goes to the list. */
+export function useDeleteSource(
+  name: string,
+): UseMutationResult<DeletionView, Error, Parameters<typeof deleteSourceAction>[1]> {
   const router = useRouter();
   return useMutation({
     mutationKey,
-    mutationFn: (force) => unwrap(deleteSourceAction(name, force)),
+    mutationFn: (request) => unwrap(deleteSourceAction(name, request)),
     onSuccess: () => {
       router.replace("/");
     },

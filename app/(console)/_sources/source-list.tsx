@@ -9,6 +9,7 @@ import { sourcePath, STATUS_POLL_MS, useLive } from "@/app/_client/queries";
 import { AdminOnly } from "@/app/_client/viewer";
 import { StatusBadge } from "@/app/_ui/badge";
 import { buttonClass } from "@/app/_ui/button";
+import { Copyable } from "@/app/_ui/copyable";
 import { formatCompact } from "@/app/_ui/format";
 import { Notice } from "@/app/_ui/notice";
 import { CARD_CLASS } from "@/app/_ui/section";
@@ -130,14 +131,20 @@ function NoSources(): ReactNode {
   );
 }
 
-function DeletionNotice({ deletion: { deleted, left } }: { deletion: DeletionView }): ReactNode {
+function DeletionNotice({ deletion: { deleted, left, upstream_read_only } }: { deletion: DeletionView }): ReactNode {
   return (
-    <div role="status">
+    <div role="status" className="space-y-3">
       {left.length === 0 ? (
         <Notice level="ok" title={`Deleted ${deleted}. Its tables stay in the destination.`} />
       ) : (
         <Notice level="warning" title={`Deleted ${deleted}, but these are left for you to remove:`}>
           {left.join("\n")}
+        </Notice>
+      )}
+      {upstream_read_only && (
+        <Notice level="info" title="Its upstream stays read-only.">
+          To undo that, run this there, and have its clients connect again:
+          <Copyable text={upstream_read_only.sql} />
         </Notice>
       )}
     </div>

@@ -1,10 +1,11 @@
 /** Every step is tried dry before the first is taken, so a fault anywhere in the file changes nothing. */
 import { countOf } from "../../domain/format";
 import type { SourceChanges } from "../../domain/source-changes";
-import type { PreflightCheck, PreflightView, SourceView } from "../../domain/view";
+import type { DeletionView, PreflightCheck, PreflightView, SourceView } from "../../domain/view";
 import { sourceRoute, type Api } from "./api";
 import { EXIT, Failure, type ExitCode } from "./failure";
 import { checkLines, remedyOf } from "./source-lines";
+import { readOnlyLines } from "./source-verbs";
 import { readSourcesFile, type WantedSource } from "./sources-file";
 import { toned, type Line } from "./text";
 import type { Environment } from "./variables";
@@ -79,10 +80,12 @@ export async function applyFile(
       options.yes,
     );
   for (const step of steps) {
-    await naming(`Source ${step.name}`, "The sources before it were applied. Apply the file again for the rest.", () =>
-      take(api, step, byName.get(step.name)),
+    const notes = await naming(
+      `Source ${step.name}`,
+      "The sources before it were applied. Apply the file again for the rest.",
+      () => take(api, step, byName.get(step.name)),
     );
-    terminal.print(stepLines(step, 1));
+    terminal.print([...stepLines(step, 1), ...notes]);
   }
   terminal.result(result, changed ? [] : ["Nothing to change."]);
   return EXIT.ok;
@@ -118,10 +121,12 @@ async function planSource(api: Api, { name, definition }: WantedSource, exists: 
   });
 }
 
-async function take(api: Api, { name, action }: Step, source: WantedSource | undefined): Promise<void> {
+/** Gives what there is to tell beside the step itself. */
+async function take(api: Api, { name, action }: Step, source: WantedSource | undefined): Promise<Line[]> {
   if (action === "create") await api.send("POST", "/sources", source?.definition);
   else if (action === "update") await api.send("PUT", sourceRoute(name), source?.definition);
-  else if (action === "delete") await api.send("DELETE", sourceRoute(name));
+  else if (action === "delete") return readOnlyLines(await api.send<DeletionView>("DELETE", sourceRoute(name)));
+  return [];
 }
 
 /** Adds to a refusal which source it is about, and how things stand. */

@@ -1,6 +1,13 @@
 import { Option, type Command } from "commander";
 import { countOf, someNames } from "../../domain/format";
-import type { DeletionView, EventListView, PreflightView, SourceView, WaitView } from "../../domain/view";
+import type {
+  DeletionView,
+  EventListView,
+  MigrationView,
+  PreflightView,
+  SourceView,
+  WaitView,
+} from "../../domain/view";
 import { sourceRoute } from "./api";
 import { addDefinitionOptions, definitionFrom, type Options } from "./definition-options";
 import { EXIT, usageFailure, type ExitCode } from "./failure";
@@ -76,6 +83,7 @@ export function addSourceVerbs(program: Command): void {
     "tidemark delete shop --yes --force",
   ])
     .option("-y, --yes", "do not ask")
+    .option("--allow-writes", "also undo --stop-writers; otherwise the upstream stays read-only")
     .option("--force", "forget the source even if a server is out of reach")
     .action(action(deleteSource));
 }
@@ -187,17 +195,30 @@ async function showEvents({ api, terminal }: Client, name: string, { limit }: { 
 async function deleteSource(
   { api, terminal }: Client,
   name: string,
-  { yes, force = false }: { yes?: boolean; force?: boolean },
+  { yes, force = false, allowWrites = false }: { yes?: boolean; force?: boolean; allowWrites?: boolean },
 ): Promise<void> {
   // A name that does not exist is told before the question.
-  await api.get(sourceRoute(name));
-  await terminal.confirm(`This ends the replication of ${name} for good. The copied tables stay.`, yes);
-  const answer = await api.send<DeletionView>("DELETE", sourceRoute(name, force ? "?force=true" : ""));
+  const { writers_stopped } = await api.get<MigrationView>(sourceRoute(name, "/migration"));
+  const upstream = allowWrites
+    ? " The upstream takes writes again, and its sessions are ended."
+    : " The upstream stays read-only, unless you give --allow-writes.";
+  await terminal.confirm(
+    `This ends the replication of ${name} for good. The copied tables stay.${writers_stopped ? upstream : ""}`,
+    yes,
+  );
+  const query = new URLSearchParams({ force: String(force), allow_writes: String(allowWrites) });
+  const answer = await api.send<DeletionView>("DELETE", sourceRoute(name, `?${query.toString()}`));
   terminal.result(answer, [
     `Deleted ${name}.`,
     ...leftLines(answer.left),
+    ...readOnlyLines(answer),
     ...(answer.saved_rows ?? []).map(({ name }) => `Saved rows stay in the destination: ${name}`),
   ]);
+}
+
+export function readOnlyLines({ upstream_read_only }: DeletionView): Line[] {
+  if (!upstream_read_only) return [];
+  return [[toned("yellow", "The upstream stays read-only. To undo that, run there: "), upstream_read_only.sql]];
 }
 
 export function leftLines(left: string[]): Line[] {

@@ -11,7 +11,7 @@ import type { Store } from "../../store/store";
 import { outstanding, readCurrentExports, tablesBeingRefreshed } from "../support/current-exports";
 import { findSource } from "../support/find-source";
 import { headOf, jobView } from "../support/source-view";
-import { readVerdicts } from "./verdicts";
+import { readVerdicts } from "../../store/verdicts";
 
 export function getSourceChanges(store: Store, name: string, cursor: string): Promise<SourceChangesView> {
   const [, knownDetails, knownShape, knownRevision] = /^(\w+)\.(\w+)\.(\d{1,15})$/.exec(cursor) ?? [];

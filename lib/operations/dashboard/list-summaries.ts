@@ -4,7 +4,7 @@ import { readSources, type SourceRow } from "../../store/sources";
 import type { Database, Store } from "../../store/store";
 import { readCurrentExports } from "../support/current-exports";
 import { headOf } from "../support/source-view";
-import { readVerdicts } from "./verdicts";
+import { readVerdicts } from "../../store/verdicts";
 
 export function listSummaries(store: Store): Promise<SourceSummary[]> {
   return store.read(async (db) => {

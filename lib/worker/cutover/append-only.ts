@@ -15,6 +15,7 @@ import { catchUp } from "./last-rows";
 /** A transaction holds a lock for each of its tables and indexes. */
 const TABLES_PER_REFRESH = 200;
 const SNAPSHOT_WAIT_MS_MAX = 10_000;
+const PREVIEW = { preview: true, deletesKeptRows: false };
 
 export function appendOnlyTables(session: Session): Export[] {
   return liveExports(session).filter(({ record }) => record.baseline?.appendOnly);
@@ -76,6 +77,22 @@ function remedyFor(
   return inserted === kept ? "replace" : "user";
 }
 
+function refuseUnmendable(found: Iterable<[Export, MergeCounts]>): void {
+  for (const [table, counts] of found)
+    if (remedyFor(table, counts) === "user")
+      throw new Blocked({
+        code: "tables_differ",
+        message: `${table.name} lacks updates of the upstream, and their old versions cannot be told from the rows that it keeps.`,
+        hint: "Refresh it once the writers have stopped: that deletes the kept rows, unless you give keep_rows. Then start again.",
+      });
+}
+
+/** Throws now if the pause would, for one of these tables. It writes nothing. */
+export async function checkAppendOnlyTables(session: Session, names: Set<string>, signal: AbortSignal): Promise<void> {
+  const keeping = appendOnlyTables(session).filter(({ name, record }) => record.keepsRows && names.has(name));
+  refuseUnmendable(await refreshNow(session, keeping, PREVIEW, signal));
+}
+
 export function keptRowsNote(table: string): NotCarried {
   return { code: "kept_rows", message: `${table} was told to keep rows, and differs from the upstream.`, sql: null };
 }
@@ -91,16 +108,11 @@ export async function readAppendOnlyTables(
 ): Promise<NotCarried[]> {
   const tables = appendOnlyTables(session);
   const keeping = tables.filter(({ record }) => record.keepsRows);
-  const found = [...(await refreshNow(session, keeping, { preview: true, deletesKeptRows: false }, signal))];
+  const found = [...(await refreshNow(session, keeping, PREVIEW, signal))];
   const needing = (remedy: ReturnType<typeof remedyFor>): Export[] =>
     found.flatMap(([table, counts]) => (remedyFor(table, counts) === remedy ? table : []));
   if (found.length > 0) await refuseWrites();
-  for (const { name } of needing("user"))
-    throw new Blocked({
-      code: "tables_differ",
-      message: `${name} lacks updates of the upstream, and their old versions cannot be told from the rows that it keeps.`,
-      hint: "Refresh it once the writers have stopped: that deletes the kept rows, unless you give keep_rows. Then start again.",
-    });
+  refuseUnmendable(found);
 
   const merging = [...tables.filter((table) => !keeping.includes(table)), ...needing("merge")];
   await refreshNow(session, merging, { preview: false, deletesKeptRows: false }, signal);

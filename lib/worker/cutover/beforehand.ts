@@ -1,20 +1,24 @@
 /** The steps that a rehearsal shares with a cutover. Writes go on meanwhile. */
 import { CUTOVER_STEPS } from "../../domain/cutover";
+import { someNames } from "../../domain/format";
+import type { Problem } from "../../domain/problem";
 import type { TableVerification } from "../../domain/verify";
 import type { Session } from "../session";
 import { liveExports } from "../verify/settle";
 import { describeVerification, verifyTables } from "../verify/verify-job";
-import { keptRowsNote, watchForWrites } from "./append-only";
+import { checkAppendOnlyTables, keptRowsNote, watchForWrites } from "./append-only";
 import { Blocked } from "./checklist";
 import { inspectContents } from "./contents/contents";
 import type { CutoverRun } from "./cutover-run";
+import { inspectSequences } from "./inspect-sequences";
 import { catchUp, catchUpWithCatalog } from "./last-rows";
-import { listShortfalls } from "./lost-upstream";
-import { checkMayStopWriters, describeWriters, watchWriters, writesGoOn } from "./writers";
+import { foreseeShortfalls, listAnswering, listKnownDifferences } from "./lost-upstream";
+import { namingWaits } from "./name-waits";
+import { checkMayStopWriters, describeWriters, refuseLockers, watchWriters, writesGoOn } from "./writers";
 
 export async function checkBeforehand(run: CutoverRun): Promise<void> {
   if (run.request.upstream_lost) {
-    run.list.skip(["writers", "verify", "stop_writers"], "The upstream is lost.");
+    run.list.skip(["writers", "verify", "stop_writers"], "Not without the upstream.");
     await run.once("inspect", () => inspectAlone(run));
     return;
   }
@@ -24,14 +28,21 @@ export async function checkBeforehand(run: CutoverRun): Promise<void> {
     ["verify", verify],
   ] as const;
   for (const [name, work] of steps)
-    await run.once(name, () => run.host.withSession(run.signal, (session, signal) => work(run, session, signal)));
+    await run.once(name, () =>
+      run.host.withSession(run.signal, (session, signal) =>
+        namingWaits(run, name, session, () => work(run, session, signal)),
+      ),
+    );
 }
 
 async function inspect(run: CutoverRun, session: Session, signal: AbortSignal): Promise<string> {
+  await refuseLockers(session, signal);
   await catchUpWithCatalog(run.host, session, signal);
   const contents = await run.destinations.use(signal, async (destination) => {
     await run.schema.read(session, destination, signal);
     await run.schema.check(destination, signal);
+    const { carried } = await run.schema.plan(destination, signal);
+    run.list.notCarried(await inspectSequences(session, destination, carried, signal));
     return inspectContents(run, session, destination, signal);
   });
   run.list.refuseBlockers();
@@ -39,8 +50,10 @@ async function inspect(run: CutoverRun, session: Session, signal: AbortSignal): 
 }
 
 async function inspectAlone(run: CutoverRun): Promise<string> {
+  run.list.notCarried(await listAnswering(run.host, run.signal));
   await run.destinations.use(run.signal, async (destination) => {
-    run.list.notCarried(await listShortfalls(destination, run.host.worker.assignment.id, false));
+    run.list.notCarried(await foreseeShortfalls(run.host, destination, run.signal));
+    run.list.notCarried(await listKnownDifferences(run.host, destination));
     await run.schema.check(destination, run.signal);
   });
   run.list.refuseBlockers();
@@ -56,11 +69,27 @@ async function findWriters(run: CutoverRun, session: Session, signal: AbortSigna
   result.writers = await watchWriters(session, signal);
   await catchUp(session, signal);
   const isQuiet = result.writers.length === 0 && !(await hasBeenWritten());
-  if (run.request.stop_writers) await checkMayStopWriters(session, signal);
-  else if (!isQuiet) throw writesGoOn(result.writers, false);
-  else if (!result.rehearsal) result.pause_started_at = startedAt;
-  if (isQuiet) return "Nobody is writing.";
-  return `Writes go on${result.writers.length > 0 ? `, by ${describeWriters(result.writers)}` : ""}. The pause will stop them.`;
+  const writers = result.writers.length > 0 ? `, by ${describeWriters(result.writers)}` : "";
+  const finding = isQuiet ? "Nobody is writing." : `Writes go on${writers}.`;
+  if (!run.request.stop_writers) {
+    if (!isQuiet) throw writesGoOn(result.writers, false);
+    if (!result.rehearsal) result.pause_started_at = startedAt;
+    return finding;
+  }
+  if (await checkMayStopWriters(run.list, session, signal))
+    return `${finding} The pause will not stop the sessions and roles that were accepted.`;
+  return isQuiet ? finding : `${finding} The pause will stop them.`;
+}
+
+/** A refresh mends a difference, but not what kept a table from being compared. */
+function problemOf(tables: TableVerification[]): Problem {
+  const differing = tables.filter(({ error }) => !error);
+  const cause = tables.find(({ error }) => error)?.error;
+  const hint = "Refresh these tables, then start again.";
+  if (!cause) return { code: "tables_differ", message: describeVerification({ equal: false, tables }), hint };
+  const affected = tables.filter(({ error }) => error?.message === cause.message).map(({ table }) => table);
+  const others = differing.length > 0 ? ` ${describeVerification({ equal: false, tables: differing })}` : "";
+  return { ...cause, message: `Not compared: ${someNames(affected)}. ${cause.message}${others}` };
 }
 
 async function verify(run: CutoverRun, session: Session, signal: AbortSignal): Promise<string> {
@@ -75,12 +104,9 @@ async function verify(run: CutoverRun, session: Session, signal: AbortSignal): P
   const inTheWay = differing.filter(
     ({ table, equal, append_only }) => equal === null || !(append_only || kept.has(table)),
   );
-  if (inTheWay.length === 0) return describeVerification(result);
-  throw new Blocked({
-    code: "tables_differ",
-    message: describeVerification({ equal: false, tables: inTheWay }),
-    hint: "Refresh these tables, then start again.",
-  });
+  if (inTheWay.length > 0) throw new Blocked(problemOf(inTheWay));
+  await checkAppendOnlyTables(session, new Set(differing.map(({ table }) => table)), signal);
+  return describeVerification(result);
 }
 
 export async function endRehearsal(run: CutoverRun): Promise<void> {

@@ -41,7 +41,7 @@ async function backOut(run: CutoverRun, problem: Problem): Promise<Problem> {
   if (run.request.rehearse || run.list.statusOf("stop_writers") === "pending" || !run.request.stop_writers)
     return problem;
   const outcome = await letWritersBack(run.host).then(
-    (wereStopped) => (wereStopped ? " The upstream takes writes again." : ""),
+    (sentence) => (sentence === null ? "" : ` ${sentence}`),
     (error: unknown) =>
       ` The upstream is still read-only (${messageOf(error)}): allow its writes again once it can be reached.`,
   );

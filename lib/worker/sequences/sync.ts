@@ -1,14 +1,20 @@
 import { TransientError } from "../../domain/problem";
+import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
+import { isAccepted } from "../cutover/accepted";
 import type { Export } from "../export";
 import type { Session } from "../session";
 import { unlessAborted } from "../waiting";
 import { describeTroubles, sequenceFollowerOf } from "./follower";
 import { usesSequences } from "./plan";
 
-/** Resolves once every followed sequence has been read, after this call, and written. Rejects, naming any that was not. */
+/**
+ * Resolves once every followed sequence has been read, after this call, and written. Rejects, naming any that was not.
+ * A cutover that accepts lost positions still waits for one that is only locked.
+ */
 export async function syncSequencesNow(session: Session): Promise<void> {
   const troubles = await unlessAborted(sequenceFollowerOf(session).nextRound(), session.signal);
-  if (troubles.size > 0)
+  const isLocked = [...troubles.values()].some(({ error }) => sqlStateOf(error) === SQLSTATE.lockNotAvailable);
+  if (isLocked || (troubles.size > 0 && !isAccepted(session, "sequence_position")))
     throw new TransientError({
       code: "sequences_behind",
       message: `Sequences could not be brought up to date: ${describeTroubles(troubles)}.`,

@@ -2,15 +2,19 @@
 
 import { type ReactNode, useState } from "react";
 import type { LiveSource } from "@/app/_client/live-source";
+import { sourcePath, useLookup } from "@/app/_client/queries";
 import { Button } from "@/app/_ui/button";
 import { Modal } from "@/app/_ui/dialog";
 import { Checkbox } from "@/app/_ui/inputs";
-import { RequestError } from "@/app/_ui/notice";
+import { Notice, RequestError } from "@/app/_ui/notice";
+import type { MigrationView } from "@/lib/domain/view";
 import { useDeleteSource } from "../../_sources/deletion";
 
 export function DeleteDialog({ source, onClose }: { source: LiveSource; onClose: () => void }): ReactNode {
   const deletion = useDeleteSource(source.name);
   const [force, setForce] = useState(false);
+  const [allowsWrites, setAllowsWrites] = useState(false);
+  const migration = useLookup<MigrationView>(`${sourcePath(source.name)}/migration`);
   return (
     <Modal
       alert
@@ -22,13 +26,26 @@ export function DeleteDialog({ source, onClose }: { source: LiveSource; onClose:
           variant="danger"
           busy={deletion.isPending || deletion.isSuccess}
           onClick={() => {
-            deletion.mutate(force);
+            deletion.mutate({ force, allow_writes: allowsWrites });
           }}
         >
           Delete source
         </Button>
       }
     >
+      {migration.data?.writers_stopped && (
+        <Notice level="warning" title="Tidemark has made the upstream read-only. It stays so unless you undo that.">
+          <label className="flex items-center gap-3 text-ink">
+            <Checkbox
+              checked={allowsWrites}
+              onCheckedChange={(checked) => {
+                setAllowsWrites(checked === true);
+              }}
+            />
+            Allow writes again. This ends the upstream’s sessions, and its writes will not reach the destination.
+          </label>
+        </Notice>
+      )}
       <RequestError error={deletion.error} />
       {(deletion.isError || force) && (
         <label className="flex items-center gap-3">

@@ -1,6 +1,6 @@
-import type { LastVerified, Verdict } from "../../domain/dashboard-view";
-import { readComparisons, readEventsWithCodes, type Comparison } from "../../store/dashboard";
-import type { Database } from "../../store/store";
+import type { LastVerified, Verdict } from "../domain/dashboard-view";
+import { readComparisons, readEventsWithCodes, type Comparison } from "./dashboard";
+import type { Database } from "./store";
 
 /** By table. A difference that a refresh has since written over is no longer one to act on. */
 export async function readVerdicts(
