@@ -105,7 +105,7 @@ function cannotStop(message: string, remedy: string): Blocked {
 
 function superusersNote(sessions: readonly Writer[]): NotCarried {
   return {
-    code: SUPERUSER_SESSIONS,
+    code: "superuser_sessions",
     message: `Tidemark cannot end a superuser's sessions, which can go on writing to the upstream: ${describeWriters(sessions)}.`,
     sql: `-- In the upstream, as a superuser:\n${sessions.map(({ pid }) => `SELECT pg_terminate_backend(${String(pid)});`).join("\n")}`,
   };
