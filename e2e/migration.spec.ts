@@ -9,8 +9,9 @@ test("a database is verified, repaired and cut over, and a late write raises the
   await databases.upstream(`
     CREATE TABLE colours (id serial PRIMARY KEY, name text); INSERT INTO colours (name) VALUES ('red'), ('green'), ('blue');
     CREATE TABLE paints (id serial PRIMARY KEY, colour int REFERENCES colours);
-    CREATE VIEW names AS SELECT name FROM colours; SELECT lo_create(0)`);
-  await databases.createSource();
+    CREATE VIEW names AS SELECT name FROM colours; CREATE SCHEMA old;
+    CREATE TABLE old.paints () INHERITS (paints)`);
+  await databases.createSource({ tables: { schemas: ["public"] } });
   await databases.destination("DELETE FROM colours WHERE id = 2");
   await page.goto(databases.sourcePath);
   await openTab(page, "Verify and cutover");
@@ -23,7 +24,8 @@ test("a database is verified, repaired and cut over, and a late write raises the
   await expect(colours).toContainText("Missing: id = 2");
   await button(cutover, "Rehearse").click();
   await expect(cutover).toContainText("A cutover would be stopped");
-  await expect(cutover).toContainText("Large objects are not replicated");
+  await expect(cutover).toContainText("Blocks until it is mended, or accepted as children_not_chosen");
+  await cutover.getByRole("checkbox", { name: "children_not_chosen" }).check();
   await inspect(page, "rehearsed");
 
   await button(colours, "Refresh public.colours").click();
@@ -33,6 +35,7 @@ test("a database is verified, repaired and cut over, and a late write raises the
   await expect(colours).toContainText("Refreshed since");
 
   await button(cutover, "Cut over…").click();
+  await expect(page.getByRole("alertdialog")).toContainText("You accept that the destination differs in");
   await button(page.getByRole("alertdialog"), "Cut over").click();
   await expect(cutover).toContainText(/Safe to switch\s*Writes were paused for \d/);
   await expect(page.getByRole("status", { name: "Source status" })).toHaveText("Cut over");

@@ -96,7 +96,7 @@ test("a whole database moves from 14 to 18 under traffic, between plain owners o
   const job = await cutOver(pair, { stop_writers: true });
   expectSuccess(job);
   expect(job.result!.pause_seconds).toBeGreaterThan(0);
-  expect(codesOf(job), JSON.stringify(job.result!.not_carried)).toEqual(["unlogged_rows"]);
+  expect(codesOf(job), JSON.stringify(job.result!.not_carried)).toEqual([]);
   await until("the application finds the upstream read-only", () => lending.errors.has("25006"));
   expect(await differences(pair)).toEqual([]);
   expect(await pair.down.value("SELECT loans > 2000 FROM reports.totals")).toBe(true);
@@ -191,6 +191,9 @@ test("it lists what is not carried, is stopped by what is in the way, and lets t
   await pair.down.query(
     "CREATE FUNCTION native() RETURNS trigger LANGUAGE internal AS 'suppress_redundant_updates_trigger'",
   );
+  const lacksRole = await cutOver(pair);
+  expect(lacksRole).toMatchObject({ error: { code: "not_carried" } });
+  await pair.down.query(lacksRole.result!.not_carried.find(({ code }) => code === "missing_role")!.sql!);
   expect(await cutOver(pair)).toMatchObject({ error: { code: "tables_differ" } });
   await pair.refresh(["a"]);
 
@@ -225,22 +228,13 @@ test("it lists what is not carried, is stopped by what is in the way, and lets t
 
   const job = await cutOver(pair);
   expectSuccess(job);
-  expect(codesOf(job)).toEqual([
-    "database_settings",
-    "foreign_key",
-    "large_objects",
-    "missing_role",
-    "needs_table",
-    "tables_not_chosen",
-  ]);
+  expect(codesOf(job)).toEqual(["foreign_key", "needs_table", "tables_not_chosen"]);
   expect(
     await pair.down.query(
       `SELECT count(*)::int, to_regclass('left_out') AS left_out, has_table_privilege('${READER}', 'a', 'SELECT') AS granted FROM a`,
     ),
   ).toEqual([{ count: 3, left_out: null, granted: true }]);
   expect(await pair.down.value("SELECT nextval('free')::int")).toBe(42);
-  for (const { code, sql } of job.result!.not_carried)
-    if (["missing_role", "database_settings"].includes(code)) await pair.down.query(sql!);
   expect(
     await pair.down.value(
       "SELECT has_table_privilege('stranger', 'a', 'SELECT') AND current_setting('work_mem') = '5MB'",
@@ -273,9 +267,11 @@ test("without its upstream a failed source cuts over from what the destination h
   await lock.query("COMMIT");
 
   await expect(cutOver(pair)).rejects.toThrow("has failed");
-  expect(await cutOver(pair, { upstream_lost: true, rehearse: true })).toMatchObject({ result: { ready: true } });
+  expect(await cutOver(pair, { upstream_lost: true })).toMatchObject({ error: { code: "not_carried" } });
+  const lost = { upstream_lost: true, accept: ["unlogged_rows"] };
+  expect(await cutOver(pair, { ...lost, rehearse: true })).toMatchObject({ result: { ready: true } });
   expect(await pair.down.value("SELECT count(*)::int FROM ONLY notices")).toBe(1);
-  const job = await cutOver(pair, { upstream_lost: true });
+  const job = await cutOver(pair, lost);
   expectSuccess(job);
   expect(codesOf(job)).toEqual(["unlogged_rows"]);
   expect(await pair.down.value("SELECT text FROM notices WHERE id = 3")).toBe("parked");
@@ -317,7 +313,7 @@ test("from a standby into 16, with a password and forced row security, the write
   });
   const job = await cutOver(pair, { stop_writers: true });
   expectSuccess(job);
-  expect(codesOf(job), JSON.stringify(job.result!.not_carried)).toEqual(["unlogged_rows"]);
+  expect(codesOf(job), JSON.stringify(job.result!.not_carried)).toEqual([]);
   await until("the application finds the primary read-only", () => lending.errors.has("25006"));
   expect(await differences(pair)).toEqual([]);
   await expectWorkingLibrary(pair, destinationUrl);

@@ -37,7 +37,7 @@ export type CutoverStep = z.infer<typeof cutoverStepSchema>;
 export const notCarriedSchema = z.object({
   code: z.string(),
   message: z.string(),
-  sql: z.string().nullable().describe("To run in the destination."),
+  sql: z.string().nullable().describe("To run in the destination, unless its first line says otherwise."),
   blocks: z.boolean().describe("It stops a cutover whose request does not `accept` its code."),
 });
 export type ListedNotCarried = z.infer<typeof notCarriedSchema>;
@@ -111,10 +111,17 @@ export interface ContentsSummary {
   extensionTables: string[];
 }
 
+export interface WritersStop {
+  /** The database's own setting before the first of its sources changed it. */
+  previous: string | null;
+  /** Of `readDatabaseKey`. */
+  databaseKey?: string;
+}
+
 /** What a source remembers from one cutover job to the next, and after the last. */
 export interface CutoverState {
-  /** Stored before the upstream is made read-only, with the database's own setting until then. */
-  writersStopped: { previous: string | null } | null;
+  /** Stored before the upstream is made read-only. */
+  writersStopped: WritersStop | null;
   /** Digests of the SQL that was installed ahead of the pause, by object. */
   installed: Record<string, string>;
   /** Where replication ended. */

@@ -1,17 +1,10 @@
 /** Which sources keep an upstream database read-only. The setting is the database's, and several sources may share that. */
 import { and, eq, ne, sql } from "drizzle-orm";
-import type { CutoverStage } from "../domain/cutover";
+import type { CutoverStage, WritersStop } from "../domain/cutover";
 import { sources } from "./schema";
 import type { Database } from "./store";
 import { readCutoverState, saveMigrationProgress } from "./verify-cutover";
 import { cutovers } from "./verify-cutover-schema";
-
-export interface WritersStop {
-  /** The database's own setting before the first of the sources changed it. */
-  previous: string | null;
-  /** Of `readDatabaseKey`. */
-  databaseKey?: string;
-}
 
 export interface Stopper {
   id: string;

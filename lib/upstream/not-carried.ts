@@ -13,10 +13,6 @@ const FINDINGS_SQL = `
   FROM pg_subscription JOIN pg_database d ON d.oid = subdbid WHERE datname = current_database() HAVING count(*) > 0`;
 
 /** The upstream's other replication, which is in no dump of its schema. */
-export function listNotCarried(
-  upstream: Connection,
-  _destinationDatabase: string,
-  publications: readonly string[],
-): Promise<NotCarried[]> {
+export function listNotCarried(upstream: Connection, publications: readonly string[]): Promise<NotCarried[]> {
   return upstream.rows<NotCarried>(FINDINGS_SQL, [publications]);
 }

@@ -25,7 +25,7 @@ const OBJECTS_SQL = `
 
 /** What the upstream has, and the destination will lack while `chosen` are replicated. */
 export async function listLeftBehind(
-  { upstream, destination }: Record<"upstream" | "destination", Server>,
+  upstream: Server,
   catalog: UpstreamTables,
   chosen: readonly TableSummary[],
   definition: Pick<Definition, "publication" | "tables" | "existing_rows">,
@@ -44,11 +44,7 @@ export async function listLeftBehind(
   const objects = await upstream.connection.rows<{ noun: string; names: string[] }>(OBJECTS_SQL, [
     chosen.map(({ oid }) => oid),
   ]);
-  const notCarried = await listNotCarried(
-    upstream.connection,
-    destination.endpoint.database,
-    publication ? [publication] : [],
-  );
+  const notCarried = await listNotCarried(upstream.connection, publication ? [publication] : []);
   const { largeObjects, extensionTables } = await summarizeContents(upstream.connection);
   const contents = [
     copied.length > 0 && `Unlogged, and so copied in the pause: ${namesOf(copied)}.`,

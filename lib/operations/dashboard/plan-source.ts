@@ -42,7 +42,7 @@ export function planSource(body: unknown): Promise<PlanView> {
         })),
       ddl: await readDdl(upstream, destination, catalog, described),
       ddl_table_count: described.length,
-      left_behind: await listLeftBehind({ upstream, destination }, catalog, chosen, definition),
+      left_behind: await listLeftBehind(upstream, catalog, chosen, definition),
     };
   });
 }

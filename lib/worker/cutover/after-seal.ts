@@ -56,7 +56,10 @@ async function freeSequences(run: CutoverRun, destination: Connection): Promise<
   run.list.result.offset = offset;
   const moved = run.request.upstream_lost ? await advanceSequencesPastColumns(destination, id) : null;
   const released = await releaseSequences(destination, id);
-  return `${moved ? `Moved past their columns' values: ${moved.length}.` : "Set to the upstream's positions."} Unlocked: ${released}.`;
+  const except = run.list.result.not_carried.some(({ code }) => code === "sequence_position")
+    ? ", except those listed"
+    : "";
+  return `${moved ? `Moved past their columns' values: ${moved.length}.` : `Set to the upstream's positions${except}.`} Unlocked: ${released}.`;
 }
 
 async function announce(run: CutoverRun): Promise<void> {
@@ -75,7 +78,7 @@ async function announce(run: CutoverRun): Promise<void> {
       unsafe
         ? {
             level: "warning",
-            code: "cut_over",
+            code: unsafe.code,
             message: `The destination takes writes, but differs: ${unsafe.message}`,
           }
         : { level: "info", code: "cut_over", message: `Safe to switch to the destination.${pause}` },

@@ -5,6 +5,7 @@ import { appendOnlyTables, readAppendOnlyTables, watchForWrites } from "./append
 import { carryContents, prepareContents } from "./contents/contents";
 import type { CutoverRun } from "./cutover-run";
 import { advanceOtherSequences, catchUp, catchUpWithCatalog } from "./last-rows";
+import { analyzeLacking } from "./statistics";
 import { readWriters, stopWriters, writesGoOn } from "./writers";
 
 /** Few, since the upstream's writers are waiting. */
@@ -17,6 +18,10 @@ export async function reachSeal(run: CutoverRun): Promise<void> {
     list.refuseBlockers();
     await prepareContents(run);
     list.refuseBlockers();
+    // What fails here is tried again after the pause, and listed then.
+    await run.destinations.use(signal, async (destination) =>
+      analyzeLacking(destination, (await run.schema.plan(destination, signal)).carried),
+    );
     return `Statements run: ${count}.`;
   });
   if (!run.request.upstream_lost)
@@ -43,8 +48,7 @@ async function pauseAndDrain(run: CutoverRun, session: Session, signal: AbortSig
       await followSchema(run, session, signal);
       list.result.pause_started_at ??= new Date().toISOString();
       await list.save();
-      await stopWriters(host, session, signal);
-      return "The upstream is read-only, and its sessions were ended.";
+      return stopWriters(host, session, signal);
     });
 
   await list.begin("drain");

@@ -8,7 +8,7 @@ import { liveExports } from "../verify/settle";
 import { describeVerification, verifyTables } from "../verify/verify-job";
 import { checkAppendOnlyTables, keptRowsNote, watchForWrites } from "./append-only";
 import { Blocked } from "./checklist";
-import { inspectContents } from "./contents/contents";
+import { inspectContents, inspectStoredContents } from "./contents/contents";
 import type { CutoverRun } from "./cutover-run";
 import { inspectSequences } from "./inspect-sequences";
 import { catchUp, catchUpWithCatalog } from "./last-rows";
@@ -55,6 +55,7 @@ async function inspectAlone(run: CutoverRun): Promise<string> {
     run.list.notCarried(await foreseeShortfalls(run.host, destination, run.signal));
     run.list.notCarried(await listKnownDifferences(run.host, destination));
     await run.schema.check(destination, run.signal);
+    await inspectStoredContents(run, destination);
   });
   run.list.refuseBlockers();
   const { readAt } = await run.schema.upstreamSchema();

@@ -1,11 +1,10 @@
-import type { NotCarried, Writer } from "../../domain/cutover";
+import type { NotCarried, Writer, WritersStop } from "../../domain/cutover";
 import { someNames } from "../../domain/format";
 import type { Lsn } from "../../domain/lsn";
 import { Connection } from "../../postgres/connection";
 import { parseConnectionString } from "../../postgres/connection-string";
 import { listLockers } from "../../upstream/blockers";
 import { readPositionForWait } from "../../upstream/position";
-import type { WritersStop } from "../../store/writers-stop";
 import {
   listOverridingRoles,
   listUnendable,
