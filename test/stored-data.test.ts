@@ -90,7 +90,11 @@ test.each(keptSamples())("the sample %s is migrated, and streams on", async (nam
   await pair.up.run(`INSERT INTO orders (note) VALUES ('later'); DELETE FROM orders WHERE id = 2;
     INSERT INTO visits VALUES ('/later'); UPDATE visits SET page = upper(page); UPDATE stock SET count = 3 WHERE id = 3`);
   await pair.expectEqual(["public.orders", "public.visits"]);
-  expect((await pair.view()).definition).toMatchObject({ keyless_tables: "full_identity", wal_bytes_max: "auto" });
+  expect((await pair.view()).definition).toMatchObject({
+    keyless_tables: "full_identity",
+    allow_locale_change: false,
+    wal_bytes_max: "auto",
+  });
   await pair.tableBecomes("stock", { status: "held" });
   await pair.down.run("ALTER TABLE stock DROP CONSTRAINT in_the_way");
   await pair.tableBecomes("stock", { status: "streaming" });

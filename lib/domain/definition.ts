@@ -30,6 +30,8 @@ export const definitionSchema = z.strictObject({
   keyless_tables: z.enum(["full_identity", "append_only"]).default("full_identity"),
   /** What becomes of the grants that the destination's default privileges put on the objects that Tidemark creates. */
   default_privileges: z.enum(["revoke", "keep"]).default("revoke"),
+  /** Lets the destination database have another locale than the upstream's. */
+  allow_locale_change: z.boolean().default(false),
   on_table_trouble: z.enum(["isolate", "halt"]).default("isolate"),
   schema_changes: z.enum(["follow", "hold"]).default("follow"),
   sequences: z.enum(["follow", "locked", "off"]).default("follow"),

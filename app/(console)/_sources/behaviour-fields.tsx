@@ -13,6 +13,7 @@ export type Behaviour = Pick<
   | "existing_rows"
   | "keyless_tables"
   | "default_privileges"
+  | "allow_locale_change"
   | "wal_bytes_max"
   | "on_table_trouble"
   | "schema_changes"
@@ -25,6 +26,7 @@ export const DEFAULT_BEHAVIOUR: Behaviour = {
   existing_rows: "refuse",
   keyless_tables: "full_identity",
   default_privileges: "revoke",
+  allow_locale_change: false,
   wal_bytes_max: "auto",
   on_table_trouble: "isolate",
   schema_changes: "follow",
@@ -98,6 +100,18 @@ export function BehaviourFields({ value, hasPrimary, onChange }: BehaviourFields
           keep: { title: "Let them apply", effect: "Those roles can use new tables, with no row security." },
         }}
         onChange={set("default_privileges")}
+      />
+      <Choices
+        label="If the destination has another locale"
+        setting="allow_locale_change"
+        value={value.allow_locale_change ? "allow" : "refuse"}
+        options={{
+          refuse: { title: "Require the same", effect: "Text sorts and changes case as it does upstream." },
+          allow: { title: "Allow another", effect: "Order, unique indexes and generated values may differ." },
+        }}
+        onChange={(choice) => {
+          onChange({ allow_locale_change: choice === "allow" });
+        }}
       />
       <Choices
         label="If one table cannot take its changes"

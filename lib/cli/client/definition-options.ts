@@ -9,6 +9,9 @@ export type Options = Record<string, unknown>;
 
 const SIDES: Side[] = ["upstream", "destination", "primary"];
 
+/** The values of flags that are no strings in a definition. */
+const WORDS = new Map(Object.entries({ never: null, none: null, true: true, false: false }));
+
 export const CONNECTION_HELP = `
 A connection string on the command line shows in the process list and the shell's history. In its place, give
 env:NAME to read the variable NAME, or - to read a line of standard input (upstream, destination, then primary).`;
@@ -46,6 +49,9 @@ function settingOptions(): Option[] {
       "revoke",
       "keep",
     ]),
+    new Option("--allow-locale-change [boolean]", "let the destination have another locale")
+      .choices(["true", "false"])
+      .preset("true"),
     new Option("--on-table-trouble <mode>", "hold that table alone, or stop the source").choices(["isolate", "halt"]),
     new Option("--schema-changes <mode>", "make them, or hold the table for approval").choices(["follow", "hold"]),
     new Option("--sequences <mode>", "how sequences are carried").choices(["follow", "locked", "off"]),
@@ -78,7 +84,10 @@ export function addDefinitionOptions(command: Command): Command {
 export async function definitionFrom(options: Options, terminal: Terminal): Promise<Options> {
   const settings = settingOptions().map((option): [string, unknown] => {
     const value = options[option.attributeName()];
-    return [option.name().replaceAll("-", "_"), value === "never" || value === "none" ? null : value];
+    return [
+      option.name().replaceAll("-", "_"),
+      typeof value === "string" && WORDS.has(value) ? WORDS.get(value) : value,
+    ];
   });
   const { allTables, schemas, tables, publication } = options;
   return {

@@ -11,6 +11,7 @@ import type { TakenNames } from "../support/slot-name";
 import { canonicalSelection, UpstreamTables } from "../support/upstream-tables";
 import { check, failed, orCheck } from "./check";
 import { checkDestinationAccess, checkDistinct } from "./destination-server";
+import { checkLocale } from "./locale";
 import { checkNewTables } from "./new-tables";
 import {
   awaitReplay,
@@ -122,6 +123,7 @@ async function examineServers(
   const access = destination ? await checkDestinationAccess(destination) : [];
   const isDistinct = destination && pass(await checkDistinct(upstream, identity, destination));
   pass(...access);
+  if (isDistinct) pass(await checkLocale(upstream, destination, definition.allow_locale_change));
   const mayReadProgress = access.some(({ code, level }) => code === "progress_schema" && level === "ok");
 
   const catalog = await UpstreamTables.read(upstream.connection, definition.publication);

@@ -1,0 +1,19 @@
+import { findLocaleChange } from "../../catalog/locale";
+import type { PreflightCheck } from "../../domain/view";
+import type { Server } from "../support/servers";
+import { check } from "./check";
+
+export async function checkLocale(upstream: Server, destination: Server, isAllowed: boolean): Promise<PreflightCheck> {
+  const change = await findLocaleChange(upstream.connection, destination.connection);
+  return check(
+    "locale",
+    "The two databases have the same locale.",
+    change && {
+      level: isAllowed ? "warning" : "error",
+      message: isAllowed ? change.message : `${change.message} If that is meant, set allow_locale_change.`,
+      fix: change.sql
+        ? { on: "destination", sql: [change.sql] }
+        : `PostgreSQL ${destination.version} has no such locale. Choose a destination of the upstream's version or later.`,
+    },
+  );
+}
