@@ -1,8 +1,8 @@
 import pg from "pg";
 import { TableError, TransientError } from "../domain/problem";
 import type { Connection } from "../postgres/connection";
-import { quoteIdentifiers } from "../postgres/quote";
 import { SQLSTATE } from "../postgres/sqlstate";
+import { enterSql, leaveSql, surroundingsOf } from "../postgres/surroundings";
 import { underGrantPolicy } from "./default-grants";
 import type { TableDefinition } from "./definition-types";
 
@@ -74,12 +74,15 @@ export class DdlRunner {
     return new TableError({ code, message, hint }, { cause });
   }
 
+  /** Only a table that has functions of users or extensions needs the upstream's path. */
   private script(statements: readonly string[]): string {
-    const sql = underGrantPolicy(this.destination, statements.join(";\n"));
-    const schemas = this.definition.prerequisites
-      .filter(({ kind }) => kind === "extension" || kind === "operator")
-      .map(({ schema }) => schema);
-    if (schemas.length === 0 || !statements.some((one) => HIDES_AN_OPERATOR.test(one))) return sql;
-    return `SET LOCAL search_path = pg_catalog, ${quoteIdentifiers(schemas)};\n${sql};\nSET LOCAL search_path = pg_catalog`;
+    const { prerequisites } = this.definition;
+    const { timeZone, schemas } = surroundingsOf(this.destination);
+    const ofOperators = statements.some((one) => HIDES_AN_OPERATOR.test(one))
+      ? prerequisites.filter(({ kind }) => kind === "extension" || kind === "operator").map(({ schema }) => schema)
+      : [];
+    const ofFunctions = prerequisites.some(({ kind }) => kind === "extension" || kind === "function") ? schemas : [];
+    const enter = enterSql({ timeZone, schemas: [...ofOperators, ...ofFunctions] });
+    return underGrantPolicy(this.destination, [enter, ...statements, leaveSql()].join(";\n"));
   }
 }

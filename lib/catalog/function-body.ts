@@ -4,6 +4,7 @@
  * needless objects, and no wrong row.
  */
 import type { Connection } from "../postgres/connection";
+import { readSurroundings } from "../postgres/surroundings";
 import type { FunctionBody } from "./objects";
 import { FIRST_USER_OID } from "./sql";
 import type { Address } from "./table-body";
@@ -41,14 +42,6 @@ const LOOK_UP_SQL = `
   WHERE found.oid >= ${String(FIRST_USER_OID)} AND (n.nspname = word.schema OR word.schema IS NULL AND n.nspname = ANY ($3::name[]))
   ORDER BY 1`;
 
-async function usualSearchPath(connection: Connection): Promise<string[]> {
-  const { path, own } = await connection.row<{ path: string; own: string[] }>(
-    `SELECT reset_val AS path, ARRAY(SELECT nspname::text FROM pg_namespace WHERE nspname = current_user) AS own
-     FROM pg_settings WHERE name = 'search_path'`,
-  );
-  return namesIn(path).flatMap(({ name }) => (name === "$user" ? own : name));
-}
-
 export interface BodyReferences {
   addresses: Address[];
   /** What the function must be given so that its bare names resolve in any session. Null where it needs nothing. */
@@ -62,7 +55,7 @@ export async function findBodyReferences(
 ): Promise<BodyReferences> {
   const searchPath =
     body.searchPath === null
-      ? [...new Set([...(await usualSearchPath(connection)), schema])]
+      ? [...new Set([...(await readSurroundings(connection)).schemas, schema])]
       : namesIn(body.searchPath).map(({ name }) => name);
   const names = namesIn(body.source);
   const found = await connection.rows<{ address: Address; makeable: boolean; bare: boolean }>(LOOK_UP_SQL, [

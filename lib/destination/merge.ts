@@ -11,6 +11,7 @@ import type { Connection } from "../postgres/connection";
 import { ownRowsOf } from "../postgres/own-rows";
 import { quoteIdentifier, quoteIdentifiers, quoteName, type QualifiedName } from "../postgres/quote";
 import { isUniquenessConflict } from "../postgres/sqlstate";
+import { enterSql, executeSurrounded, leaveSql, surroundingsOf } from "../postgres/surroundings";
 
 export interface Merge {
   live: TargetTable;
@@ -88,7 +89,8 @@ function differenceSql(merge: Merge): string {
 async function findDifference(connection: Connection, merge: Merge): Promise<MergeCounts> {
   const difference = quoteName(merge.difference);
   await connection.execute(
-    `SET LOCAL enable_mergejoin = on; CREATE UNLOGGED TABLE ${difference} AS ${differenceSql(merge)}; ANALYZE ${difference}`,
+    `SET LOCAL enable_mergejoin = on; ${enterSql(surroundingsOf(connection))};
+     CREATE UNLOGGED TABLE ${difference} AS ${differenceSql(merge)}; ${leaveSql()}; ANALYZE ${difference}`,
   );
   const counts = await connection.row<RowDifference>(
     `SELECT count(*) FILTER (WHERE live IS NULL)::float8 AS inserted,
@@ -111,7 +113,8 @@ async function tryUpdating(connection: Connection, merge: Merge, expectedRows: n
   if (assignments.length === 0) return false;
   await connection.execute("SAVEPOINT merge");
   try {
-    const updated = await connection.execute(
+    const updated = await executeSurrounded(
+      connection,
       `UPDATE ${ownRowsOf(merge.live)} l SET ${assignments.join(", ")}
        FROM ${quoteName(merge.difference)} d JOIN ${quoteName(merge.staging)} s ON s.ctid = d.staged
        WHERE ${IS_PAIRED}${sameIdentities.join("")}`,
@@ -127,7 +130,8 @@ async function tryUpdating(connection: Connection, merge: Merge, expectedRows: n
 async function writeDifference(connection: Connection, merge: Merge, counts: RowDifference): Promise<void> {
   const difference = `${quoteName(merge.difference)} d`;
   const deleteWhere = (condition: string): Promise<number> =>
-    connection.execute(
+    executeSurrounded(
+      connection,
       `DELETE FROM ${ownRowsOf(merge.live)} l USING ${difference} WHERE ${IS_PAIRED} AND ${condition}`,
     );
 
@@ -141,7 +145,8 @@ async function writeDifference(connection: Connection, merge: Merge, counts: Row
   if (counts.inserted === 0 && !replaces) return;
   const columns = mergedColumns(merge);
   const list = columns.length > 0 ? `(${quoteIdentifiers(columns.map(({ name }) => name))})` : "";
-  await connection.execute(
+  await executeSurrounded(
+    connection,
     `INSERT INTO ${quoteName(merge.live)} ${list} OVERRIDING SYSTEM VALUE SELECT ${columns.map(stagedValue).join(", ")}
      FROM ${difference} JOIN ${quoteName(merge.staging)} s ON s.ctid = d.staged WHERE ${replaces ? "true" : "d.live IS NULL"}`,
   );

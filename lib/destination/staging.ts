@@ -1,6 +1,7 @@
 import { withoutDefaultGrants } from "../catalog/default-grants";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifier, quoteIdentifiers, quoteName, type QualifiedName } from "../postgres/quote";
+import { executeSurrounded } from "../postgres/surroundings";
 
 /** Unlogged, since a refresh starts again after any crash. */
 export async function createStaging(
@@ -29,7 +30,7 @@ export async function indexStaging(
 }
 
 export async function analyze(connection: Connection, table: QualifiedName): Promise<void> {
-  await connection.execute(`ANALYZE ${quoteName(table)}`);
+  await executeSurrounded(connection, `ANALYZE ${quoteName(table)}`);
 }
 
 export async function renameTable(connection: Connection, from: QualifiedName, name: string): Promise<void> {

@@ -15,7 +15,7 @@ export interface ConnectionOptions extends DialOptions {
 }
 
 /** A role's or database's own settings must not change how values print, which rows show, or how long we may work. */
-const PINNED_SETTINGS: Settings = {
+export const PINNED_SETTINGS = {
   client_encoding: "UTF8",
   search_path: "pg_catalog",
   DateStyle: "ISO, YMD",
@@ -39,7 +39,7 @@ const PINNED_SETTINGS: Settings = {
   transaction_timeout: "0",
   idle_session_timeout: "0",
   idle_in_transaction_session_timeout: "0",
-};
+} satisfies Settings;
 
 const PREPARED_CHARS_MIN = 500;
 const PREPARED_MAX = 64;

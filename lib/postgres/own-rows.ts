@@ -1,5 +1,6 @@
 import type { Connection } from "./connection";
 import { quoteName, type QualifiedName } from "./quote";
+import { executeSurrounded } from "./surroundings";
 
 /** An inheritance parent's rows are its own alone; a partitioned table's are its leaves'. */
 export function ownRowsOf(table: QualifiedName & { partitioned?: boolean }): string {
@@ -10,5 +11,5 @@ export async function hasRows(
   connection: Connection,
   table: QualifiedName & { partitioned?: boolean },
 ): Promise<boolean> {
-  return (await connection.execute(`SELECT FROM ${ownRowsOf(table)} LIMIT 1`)) > 0;
+  return (await executeSurrounded(connection, `SELECT FROM ${ownRowsOf(table)} LIMIT 1`)) > 0;
 }

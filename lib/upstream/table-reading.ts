@@ -1,3 +1,4 @@
+import { findNamingValues, type NamingValue } from "../catalog/named-objects";
 import type { TableShape } from "../catalog/types";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifiers, quoteName } from "../postgres/quote";
@@ -15,8 +16,8 @@ export interface TableMeasure {
   estimatedRows: number;
   /** Its types have a binary form that means the same in every database. */
   binarySafe: boolean;
-  /** It has values such as `regclass`, which can only be read once the tables that they name exist. */
-  namesTables: boolean;
+  /** Such as `regclass`: they can only be read once the objects that they name exist. */
+  namingValues: NamingValue[];
 }
 
 const BINARY_SAFE_TYPES = `{bool,bytea,int2,int4,int8,float4,float8,numeric,text,varchar,bpchar,json,jsonb,uuid,date,
@@ -27,7 +28,7 @@ const UNANALYZED_ROW_BYTES =
   "28 + (SELECT coalesce(sum(CASE WHEN attlen > 0 THEN attlen ELSE 32 END), 0) FROM columns)";
 
 export async function measureTable(reader: Connection, shape: TableShape): Promise<TableMeasure> {
-  return reader.row<TableMeasure>(
+  const measure = await reader.row<Omit<TableMeasure, "namingValues">>(
     `WITH RECURSIVE columns AS (SELECT * FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped),
      types AS (
        SELECT atttypid AS oid FROM columns
@@ -41,11 +42,12 @@ export async function measureTable(reader: Connection, shape: TableShape): Promi
        coalesce(round(sum(CASE WHEN relpages > 0 AND reltuples >= 0 THEN reltuples::float8 * pages / relpages
          ELSE heap_bytes / (${UNANALYZED_ROW_BYTES}) END)), 0)::float8 AS "estimatedRows",
        NOT EXISTS (SELECT FROM types JOIN pg_type USING (oid)
-         WHERE typtype NOT IN ('d', 'e') AND typinput <> 'array_in'::regproc AND oid <> ALL ($3::regtype[]::oid[])) AS "binarySafe",
-       EXISTS (SELECT FROM types WHERE oid IN ('regclass'::regtype, 'regtype'::regtype)) AS "namesTables"
+         WHERE typtype NOT IN ('d', 'e') AND typinput <> 'array_in'::regproc AND oid <> ALL ($3::regtype[]::oid[])) AS "binarySafe"
      FROM heaps`,
     [shape.oid, shape.leaves?.map(({ oid }) => oid) ?? [shape.oid], BINARY_SAFE_TYPES],
   );
+  // None of the types that name objects is safe in binary.
+  return { ...measure, namingValues: measure.binarySafe ? [] : await findNamingValues(reader, shape.oid) };
 }
 
 /** The last range is open, so that the ranges cover the table whatever its true length. */

@@ -6,6 +6,7 @@ import { workerApplicationName } from "../domain/names";
 import { TransientError } from "../domain/problem";
 import { Connection, type ConnectionOptions, type Settings } from "../postgres/connection";
 import { Pool } from "../postgres/pool";
+import { PINNED_SURROUNDINGS, setSurroundings } from "../postgres/surroundings";
 import { readStartTime } from "../upstream/identity";
 import { WALSENDER_SETTINGS } from "../upstream/logical-stream";
 import { connectionError, type Side } from "./errors";
@@ -27,6 +28,8 @@ export class Servers {
   /** Copy, index and merge. */
   readonly loaders = new Pool(() => this.openWriter(LOADER_SETTINGS));
   readonly applicationName: string;
+  /** The upstream database's, for users' expressions. The catalog's watcher keeps them current. */
+  surroundings = PINNED_SURROUNDINGS;
   private readonly catalogs = new Pool(() => this.openUpstream(CATALOG_SETTINGS));
   private readonly oneAtATime = pLimit(1);
   private upstreamStartedAt: string | null = null;
@@ -94,7 +97,9 @@ export class Servers {
     connect: (options: ConnectionOptions) => Promise<Connection>,
   ): Promise<Connection> {
     try {
-      return await connect({ applicationName: this.applicationName, signal: this.signal, ...options });
+      const connection = await connect({ applicationName: this.applicationName, signal: this.signal, ...options });
+      setSurroundings(connection, () => this.surroundings);
+      return connection;
     } catch (error) {
       (options.signal ?? this.signal).throwIfAborted();
       throw connectionError(side, error);

@@ -5,6 +5,7 @@ import type { Change } from "../../pgoutput/messages";
 import type { Connection } from "../../postgres/connection";
 import { StatementError, runPipeline, type Statement } from "../../postgres/pipeline";
 import { isUniquenessConflict } from "../../postgres/sqlstate";
+import { enterSql, leaveSql, surroundingsOf } from "../../postgres/surroundings";
 import { planSteps, type Method, type Step } from "./steps";
 import { planTable } from "./table-plan";
 
@@ -25,6 +26,8 @@ export class TableFailure<Owner = unknown> extends Error {
     super(messageOf(cause), { cause });
   }
 }
+
+const LEAVE: Statement = { sql: leaveSql() };
 
 interface Attempt<Owner> {
   table: TableChanges<Owner>;
@@ -61,6 +64,13 @@ function firstAttempt<Owner>(table: TableChanges<Owner>): Attempt<Owner> {
   return ahead && isCurrent ? { ...ahead, table } : plan(table, "plain");
 }
 
+function surrounded<Owner>(attempt: Attempt<Owner>, enter: Statement): Attempt<Owner> {
+  const steps = attempt.steps.map((step) =>
+    step.staysPinned ? { ...step, statements: [LEAVE, ...step.statements, enter] } : step,
+  );
+  return { ...attempt, steps };
+}
+
 /** Reads a table's row counts. Null if they show that the set-wise result is wrong. */
 function driftOf(steps: readonly Step[], rowCounts: Iterator<number, undefined>): number | null {
   let drift = 0;
@@ -84,8 +94,9 @@ export async function applyChanges<Owner>(
   tables: readonly TableChanges<Owner>[],
   opening: readonly Statement[] = [],
 ): Promise<Map<Owner, number>> {
-  let attempts = tables.map(firstAttempt);
-  let prefix: Statement[] = [...opening, { sql: "SAVEPOINT apply" }];
+  const enter = { sql: enterSql(surroundingsOf(connection)) };
+  let attempts = tables.map((table) => surrounded(firstAttempt(table), enter));
+  let prefix: Statement[] = [...opening, { sql: "SAVEPOINT apply" }, enter];
 
   // Each round moves at least one table to its next method, and there are only three.
   for (;;) {
@@ -96,7 +107,7 @@ export async function applyChanges<Owner>(
     const drift = new Map<Owner, number>();
     const wrong = new Set<Attempt<Owner>>();
     try {
-      const rowCounts = (await runPipeline(connection, prefix.concat(statements))).slice(prefix.length).values();
+      const rowCounts = (await runPipeline(connection, prefix.concat(statements, LEAVE))).slice(prefix.length).values();
       for (const attempt of attempts) {
         const count = driftOf(attempt.steps, rowCounts);
         if (count === null) wrong.add(attempt);
@@ -111,8 +122,10 @@ export async function applyChanges<Owner>(
     }
     if (wrong.size === 0) return drift;
     attempts = attempts.map((attempt) =>
-      wrong.has(attempt) ? plan(attempt.table, attempt.method === "plain" ? "mending" : "in_order") : attempt,
+      wrong.has(attempt)
+        ? surrounded(plan(attempt.table, attempt.method === "plain" ? "mending" : "in_order"), enter)
+        : attempt,
     );
-    prefix = [{ sql: "ROLLBACK TO apply" }];
+    prefix = [{ sql: "ROLLBACK TO apply" }, enter];
   }
 }

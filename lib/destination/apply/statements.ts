@@ -1,4 +1,7 @@
-/** The SQL that writes a set of rows. Values travel as one `text[]` for each column, seen in SQL as the rows of `v`. */
+/**
+ * The SQL that writes a set of rows. Values travel as one `text[]` for each column, seen in SQL as the rows of `v`.
+ * It runs under the upstream's search path: see `postgres/surroundings.ts`.
+ */
 import type { Tuple } from "../../pgoutput/tuple";
 import { ownRowsOf } from "../../postgres/own-rows";
 import type { Statement } from "../../postgres/pipeline";
@@ -48,7 +51,7 @@ class Values {
     const number = this.parameters.push(array);
     const parameter = `$${number}::${elementType}[]`;
     // A lone row is read without unnest, so that a statement that repeats can keep its plan.
-    this.outputs.push(`${this.rowCount === 1 ? `(${parameter})[1]` : `unnest(${parameter})`} AS c${number}`);
+    this.outputs.push(`${this.rowCount === 1 ? `(${parameter})[1]` : `pg_catalog.unnest(${parameter})`} AS c${number}`);
     return `v.c${number}`;
   }
 
@@ -81,6 +84,11 @@ function allEqual(bound: readonly Bound[]): string {
 
 export function copyInSql(table: QualifiedName, columns: readonly string[], options: string): string {
   return `COPY ${quoteName(table)} ${columns.length > 0 ? `(${quoteIdentifiers(columns)}) ` : ""}FROM STDIN (${options})`;
+}
+
+/** Has the session parse the functions in the table's indexes, which it then remembers. */
+export function planOnce({ target }: TablePlan): Statement {
+  return { sql: `SELECT FROM ${ownRowsOf(target)} LIMIT 0` };
 }
 
 export function emptyTable({ target }: TablePlan): Statement {
@@ -176,7 +184,10 @@ export function deleteImages({ target, written }: TablePlan, deletes: KeylessEff
     ...row
       .filter(({ column, hasNull }) => SIFTABLE_TYPES.includes(column.baseType) && !hasNull)
       .slice(0, SIFTED_COLUMNS_MAX)
-      .map(({ column, array }) => `${stored(column)}::${column.baseType} = ANY (${array}::${column.baseType}[])`),
+      .map(
+        ({ column, array }) =>
+          `${stored(column)}::${column.baseType} OPERATOR(pg_catalog.=) ANY (${array}::${column.baseType}[])`,
+      ),
   ];
   return values.statement(
     `DELETE FROM ${ownRowsOf(target)} doomed USING (

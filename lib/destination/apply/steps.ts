@@ -16,6 +16,7 @@ import {
   emptyTable,
   insertMissingRows,
   insertRows,
+  planOnce,
   reinsertRows,
   updateRows,
   type Overwrite,
@@ -30,6 +31,8 @@ export interface Step {
   expectedRows: number | null;
   /** Any other count means that the result is wrong, and the next method must be tried. */
   mustMatch?: boolean;
+  /** It runs SQL that is not safe from the upstream's search path. Its counts say nothing. */
+  staysPinned?: boolean;
 }
 
 function uncounted(statement: Statement): Step {
@@ -158,7 +161,8 @@ function survey(changes: Iterable<Change>): { voided: number; onlyInserts: boole
 
 export function planSteps(plan: TablePlan, allChanges: Iterable<Change>, method: Method): Step[] {
   const { voided, onlyInserts } = survey(allChanges);
-  const emptying = voided === 0 ? [] : [uncounted(emptyTable(plan))];
+  const emptying =
+    voided === 0 ? [] : [uncounted(planOnce(plan)), { ...uncounted(emptyTable(plan)), staysPinned: true }];
   const changes = (voided === 0 ? allChanges : [...allChanges].slice(voided)) as Iterable<RowChange>;
   const keyIndexes = plan.key.map(({ index }) => index);
 

@@ -19,6 +19,7 @@ import { runReshapes } from "../reshape/run-reshapes";
 import { sequenceFollowerOf } from "../sequences/follower";
 import type { Session } from "../session";
 import { removeExports } from "../tasks";
+import { followSurroundings } from "./follow-surroundings";
 import { changeNoticed, inspectTables } from "./inspect";
 import { PublicationUpkeep } from "./publication-upkeep";
 import { reconcile } from "./reconcile";
@@ -120,6 +121,7 @@ export class CatalogWatcher {
     if (!isDeepStrictEqual(assignment.tableChoices, asked.tableChoices)) session.worker.noteChoices(assignment);
     // Before anything that waits for the destination: the upstream's updates fail while a keyless table is published.
     await this.upkeep.review(tables, published);
+    await followSurroundings(session);
     const exportsBefore = session.ledger.exports;
     await this.followSelection(assignment, tables, published);
     if (session.ledger.exports !== exportsBefore) await this.upkeep.review(tables, published);
@@ -148,6 +150,7 @@ export class CatalogWatcher {
     // A check passes over tables that are being copied, so the same catalog may tell more once their records have changed.
     if (this.session.ledger.exports !== this.exportsChecked) return true;
     if ((await this.session.servers.catalog(readPolledVersion)) !== this.last.version) return true;
+    await followSurroundings(this.session);
     this.last = { ...this.last, transactions, atMs: performance.now() };
     return false;
   }

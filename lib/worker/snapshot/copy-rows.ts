@@ -1,7 +1,10 @@
 import { copyInSql } from "../../destination/apply/statements";
 import type { Connection } from "../../postgres/connection";
 import { pipeCopy } from "../../postgres/copy";
+import { ownRowsOf } from "../../postgres/own-rows";
 import type { QualifiedName } from "../../postgres/quote";
+import { enterSql, leaveSql, surroundingsOf } from "../../postgres/surroundings";
+import { enterReadingPath } from "../../upstream/reading-path";
 import { copyOutSql, splitIntoRanges, type PageRange } from "../../upstream/table-reading";
 import type { Export } from "../export";
 import type { OpenTable, SharedSnapshot } from "./shared-snapshot";
@@ -84,13 +87,17 @@ export class RowCopy {
       this.rowsByPipe[place] = rows;
       if (this.table.copyProgress) this.table.copyProgress.staged = this.rows;
     };
-    const { searchPath } = source.baseline.definition;
-    // Planning a SELECT parses the functions in the table's indexes, which may use names without a schema.
-    if (searchPath !== null) {
-      await reader.execute("SELECT set_config('search_path', $1, true)", [searchPath]);
-      // A value such as a regclass then prints without its schema. The loader may be outside a transaction.
-      await loader.execute(`SET search_path = ${searchPath}`);
-    }
+    const { shape, definition } = source.baseline;
+    await Promise.all([
+      enterReadingPath(reader, {
+        relation: ownRowsOf({ ...shape, partitioned: shape.leaves !== null }),
+        searchPath: definition.searchPath,
+        namesObjects: source.measure.namingValues.length > 0,
+        rowFilter: source.rowFilter,
+      }),
+      // The loader may be outside a transaction.
+      loader.execute(enterSql(surroundingsOf(loader, definition.searchPath), "session")),
+    ]);
     shared.watch.pipes.set(loader.pid, { onProgress });
     try {
       const options = `FORMAT ${format}${target.freeze ? ", FREEZE" : ""}`;
@@ -104,7 +111,7 @@ export class RowCopy {
       shared.watch.pipes.delete(loader.pid);
     }
     // A loader that has failed is not used again.
-    if (searchPath !== null) await loader.execute("SET search_path = pg_catalog");
+    await loader.execute(leaveSql("session"));
   }
 
   private get rows(): number {

@@ -75,7 +75,7 @@ async function fillNew({ shared, table, loader, copy }: Load, source: OpenTable)
   const { baseline } = source;
   const { definition } = baseline;
   const columns = definition.columns.filter(({ generated }) => generated === "no").map(({ name }) => name);
-  const inRanges = isWorthRanges(shared, source) && !source.measure.namesTables;
+  const inRanges = isWorthRanges(shared, source) && source.measure.namingValues.length === 0;
   await createPrerequisites(loader, definition);
   if (table.hasScratch) await dropScratchTables(loader, [table.id]);
   await loader.execute("BEGIN");
@@ -154,7 +154,7 @@ export async function loadTable(load: Load): Promise<void> {
     const [target] = await readTargets(loader, [definition]);
     if (!target) awaitTablesItNeeds(session, definition);
     const filling = target ? fillExisting(load, source, target) : fillNew(load, source);
-    return source.measure.namesTables
+    return source.measure.namingValues.length > 0
       ? filling.catch((error: unknown) => awaitNamedTable(session, table, error))
       : filling;
   });

@@ -49,7 +49,7 @@ interface Mismatch {
 }
 
 function hashSql(columns: readonly string[], { forms }: Comparison): string {
-  return `('x' || encode(substr(${digestSql(columns, forms)}, 1, 8), 'hex'))::bit(64)::int8`;
+  return `('x' || pg_catalog.encode(pg_catalog.substr(${digestSql(columns, forms)}, 1, 8), 'hex'))::bit(64)::int8`;
 }
 
 function rowsSql({ relation, rowFilter }: ComparedSide, condition = "true"): string {
@@ -64,7 +64,7 @@ function onBothSides<Result>(
 }
 
 function sumsSql(comparison: Comparison): string {
-  return `count(*)::float8 AS count, sum(${hashSql(comparison.columns, comparison)}) AS sum`;
+  return `pg_catalog.count(*)::float8 AS count, pg_catalog.sum(${hashSql(comparison.columns, comparison)}) AS sum`;
 }
 
 export async function compareTotals(comparison: Comparison): Promise<Totals> {
@@ -98,7 +98,7 @@ function isAmong(partSql: string, mismatches: readonly Mismatch[]): string {
 export async function findDifferingKeys(comparison: Comparison, totals: Totals): Promise<DifferingKey[]> {
   const rows = Math.max(totals.upstreamRows, totals.destinationRows);
   const keyHash = hashSql(comparison.keyColumns, comparison);
-  const bucket = `abs(${keyHash} % ${Math.min(BUCKETS_MAX, Math.ceil(rows / ROWS_PER_BUCKET))})`;
+  const bucket = `pg_catalog.abs(${keyHash} % ${Math.min(BUCKETS_MAX, Math.ceil(rows / ROWS_PER_BUCKET))}::int8)`;
   const buckets = await findMismatches(comparison, bucket);
   const keys = await findMismatches(comparison, keyHash, isAmong(bucket, buckets));
 
@@ -107,7 +107,7 @@ export async function findDifferingKeys(comparison: Comparison, totals: Totals):
     .map(columnSql)
     .map(
       (column) =>
-        `CASE num_nulls(${column}) WHEN 0 THEN left(format('%s', ${column}), ${KEY_VALUE_CHARS_MAX}) COLLATE "C" END`,
+        `CASE pg_catalog.num_nulls(${column}) WHEN 0 THEN pg_catalog.left(pg_catalog.format('%s', ${column}), ${KEY_VALUE_CHARS_MAX}) COLLATE "C" END`,
     );
   const found = await onBothSides(comparison, (side) =>
     side.connection.rows<{ part: string; texts: (string | null)[] }>(

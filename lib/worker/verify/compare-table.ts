@@ -1,4 +1,5 @@
 import { rowAffectingChanges } from "../../catalog/compare";
+import { findNamingValues } from "../../catalog/named-objects";
 import { formatLsn } from "../../domain/lsn";
 import { TransientError } from "../../domain/problem";
 import type { TableVerification } from "../../domain/verify";
@@ -7,6 +8,7 @@ import { ownRowsOf } from "../../postgres/own-rows";
 import { quoteName, type QualifiedName } from "../../postgres/quote";
 import { enterSnapshot, lockUnchangedTable } from "../../upstream/snapshot";
 import { isSameMembership, readRowFilter } from "../../upstream/publications";
+import { enterReadingPath } from "../../upstream/reading-path";
 import type { SharedSnapshot } from "../snapshot/shared-snapshot";
 import { compareTotals, findDifferingKeys, type Comparison } from "./checksums";
 import { findByteOrderedColumns, findLongColumns } from "./row-image";
@@ -52,17 +54,13 @@ async function describeComparison(
   const rowFilter = await readRowFilter(reader, shared.session.definition.publication, oid);
   const relation = await lockDestinationTable(copy, destination);
   const { columns, searchPath } = baseline.definition;
-  // Planning parses the functions in the table's indexes. Both sides get the path, which decides how a regclass prints.
-  if (searchPath !== null)
-    for (const side of [reader, copy])
-      await side.execute("SELECT set_config('search_path', $1, true)", [`pg_catalog, ${searchPath}`]);
 
   // Each side computes its generated columns by itself, from those that are compared.
   const compared = columns.filter(({ generated }) => generated === "no").map(({ name }) => name);
   const hasKey =
     shape.keyColumns.length > 0 && shape.keyColumns.every((key) => columns.some(({ name }) => name === key));
   const sameEncoding = (await encodingOf(reader)) === (await encodingOf(copy));
-  return {
+  const comparison: Comparison = {
     upstream: { connection: reader, relation: ownRowsOf({ ...shape, partitioned: shape.leaves !== null }), rowFilter },
     destination: { connection: copy, relation, rowFilter: null },
     columns: compared,
@@ -72,6 +70,10 @@ async function describeComparison(
       ...(sameEncoding ? [] : await findByteOrderedColumns(reader, oid)),
     ]),
   };
+  const namesObjects = (await findNamingValues(reader, oid)).length > 0;
+  for (const side of [comparison.upstream, comparison.destination])
+    await enterReadingPath(side.connection, { ...side, searchPath, namesObjects });
+  return comparison;
 }
 
 export interface TableOrder {

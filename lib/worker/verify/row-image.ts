@@ -1,6 +1,7 @@
 /**
  * SQL for the text by which a row is compared. With pinned settings a value prints the same in every version, under
  * every collation and in each wider type that a destination column may have. Columns are named, so their order is free.
+ * It runs under the upstream's search path, as do the checksums: see `postgres/surroundings.ts`.
  */
 import { chunksOf } from "../../domain/chunks";
 import { MIB } from "../../domain/limits";
@@ -32,9 +33,9 @@ export async function findLongColumns(upstream: Connection, oid: number): Promis
 
 /** Whether a text is long must not depend on the encoding, and most are seen to be short without converting them. */
 function longTextSql(text: string): string {
-  const utf8 = `convert_to(${text}, 'UTF8')`;
-  return `CASE WHEN octet_length(${text}) < ${LONG_VALUE_BYTES / CONVERSION_GROWTH} THEN ${text}
-    WHEN length(${utf8}) < ${LONG_VALUE_BYTES} THEN ${text} ELSE encode(sha256(${utf8}), 'hex') END`;
+  const utf8 = `pg_catalog.convert_to(${text}, 'UTF8')`;
+  return `CASE WHEN pg_catalog.octet_length(${text}) < ${LONG_VALUE_BYTES / CONVERSION_GROWTH} THEN ${text}
+    WHEN pg_catalog.length(${utf8}) < ${LONG_VALUE_BYTES} THEN ${text} ELSE pg_catalog.encode(pg_catalog.sha256(${utf8}), 'hex') END`;
 }
 
 export async function findByteOrderedColumns(upstream: Connection, oid: number): Promise<Map<string, ByteOrdered>> {
@@ -53,14 +54,14 @@ export async function findByteOrderedColumns(upstream: Connection, oid: number):
 /** Every member with its path, in one order whatever the encoding. */
 function sortedMembersSql(value: string): string {
   return `(WITH RECURSIVE member (path, value) AS (
-      SELECT '' COLLATE "C", to_jsonb(${value})
+      SELECT '' COLLATE "C", pg_catalog.to_jsonb(${value})
       UNION ALL SELECT path || '/' || step, child FROM member, LATERAL (
-        SELECT quote_literal(key), e.value FROM jsonb_each(CASE jsonb_typeof(member.value) WHEN 'object' THEN member.value END) e
+        SELECT pg_catalog.quote_literal(key), e.value FROM pg_catalog.jsonb_each(CASE pg_catalog.jsonb_typeof(member.value) WHEN 'object' THEN member.value END) e
         UNION ALL SELECT place::text, item
-        FROM jsonb_array_elements(CASE jsonb_typeof(member.value) WHEN 'array' THEN member.value END) WITH ORDINALITY a (item, place)
+        FROM pg_catalog.jsonb_array_elements(CASE pg_catalog.jsonb_typeof(member.value) WHEN 'array' THEN member.value END) WITH ORDINALITY a (item, place)
       ) children (step, child))
-    SELECT string_agg(path || '=' || CASE WHEN jsonb_typeof(value) IN ('object', 'array') THEN jsonb_typeof(value) ELSE value::text END,
-      ',' ORDER BY convert_to(path, 'UTF8')) FROM member)`;
+    SELECT pg_catalog.string_agg(path || '=' || CASE WHEN pg_catalog.jsonb_typeof(value) IN ('object', 'array') THEN pg_catalog.jsonb_typeof(value) ELSE value::text END,
+      ',' ORDER BY pg_catalog.convert_to(path, 'UTF8')) FROM member)`;
 }
 
 export function columnSql(name: string): string {
@@ -71,17 +72,17 @@ function valueSql(name: string, form: Form | undefined): string {
   const column = columnSql(name);
   if (form === "long_text") return longTextSql(`${column}::text`);
   if (form === "long_bytes")
-    return `CASE WHEN length(${column}::bytea) < ${LONG_VALUE_BYTES} THEN ${column}::bytea ELSE sha256(${column}::bytea) END`;
+    return `CASE WHEN pg_catalog.length(${column}::bytea) < ${LONG_VALUE_BYTES} THEN ${column}::bytea ELSE pg_catalog.sha256(${column}::bytea) END`;
   if (form === "document") return sortedMembersSql(column);
   if (form === undefined) return column;
-  return `length(${column}) || ARRAY(SELECT word::text FROM unnest(${column}) word ORDER BY convert_to(lexeme, 'UTF8'))::text`;
+  return `pg_catalog.length(${column})::text || ARRAY(SELECT word::text FROM pg_catalog.unnest(${column}) word ORDER BY pg_catalog.convert_to(lexeme, 'UTF8'))::text`;
 }
 
 /** A SHA-256 of the columns of a table that has the alias `compared`. */
 export function digestSql(columns: readonly string[], forms: ReadonlyMap<string, Form>): string {
   const values = columns.map((name) => valueSql(name, forms.get(name)));
   const calls = chunksOf(values, VALUES_PER_CALL).map(
-    (some) => `format('${"%L,".repeat(some.length)}', ${some.join(", ")}) COLLATE "C"`,
+    (some) => `pg_catalog.format('${"%L,".repeat(some.length)}', ${some.join(", ")}) COLLATE "C"`,
   );
-  return `sha256(convert_to(${calls.join(" || ") || "''"}, 'UTF8'))`;
+  return `pg_catalog.sha256(pg_catalog.convert_to(${calls.join(" || ") || "''"}, 'UTF8'))`;
 }
