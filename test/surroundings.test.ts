@@ -85,3 +85,19 @@ test("an extension whose functions name no schema is copied, refreshed and verif
   expect(await pair.refresh(["site"])).toMatchObject({ error: null, result: { inserted: 0, updated: 0 } });
   await expectVerified(pair);
 });
+
+test("a verification finds stored generated values that differ, and a refresh mends those rows alone", async () => {
+  const times = (n: number) =>
+    `CREATE OR REPLACE FUNCTION scaled(int) RETURNS int LANGUAGE sql IMMUTABLE AS 'SELECT $1 * ${n}';`;
+  const columns = "v int, g int GENERATED ALWAYS AS (scaled(v)) STORED";
+  const pair =
+    await rig.pair(`${times(2)} CREATE TABLE keyed (${columns}, PRIMARY KEY (v)); CREATE TABLE bare (${columns});
+    INSERT INTO keyed VALUES (1), (2); INSERT INTO bare VALUES (1), (2), (2)`);
+  await (await pair.create()).wait();
+  await pair.down.run(`${times(3)} UPDATE keyed SET v = v WHERE v = 1; UPDATE bare SET v = v WHERE v = 1; ${times(2)}`);
+  const job = await pair.jobEnd((await verifySource(pair.store, pair.name, {})).id);
+  expect(job.result).toMatchObject({ equal: false, tables: [{ equal: false }, { equal: false }] });
+  expect(await pair.refresh(["keyed", "bare"])).toMatchObject({ result: { inserted: 0, updated: 2, deleted: 0 } });
+  await pair.expectEqual();
+  await expectVerified(pair);
+});

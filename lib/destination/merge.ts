@@ -31,6 +31,17 @@ export interface MergeCounts extends RowDifference {
   kept: number;
 }
 
+interface StoredColumn {
+  name: string;
+  /** Computes it from the table's bare column names. */
+  expression: string;
+}
+
+/** With the stored generated columns that both tables have. */
+interface Work extends Merge {
+  stored: readonly StoredColumn[];
+}
+
 /** Keeps other writers out, and no reader. */
 export async function lockForMerge(connection: Connection, live: TargetTable): Promise<void> {
   await connection.execute(`LOCK TABLE ${ownRowsOf(live)} IN SHARE ROW EXCLUSIVE MODE`);
@@ -46,8 +57,28 @@ function stagedValue({ name, type }: TargetColumn): string {
   return `s.${quoteIdentifier(name)}::${type}`;
 }
 
+function readStoredColumns(connection: Connection, { live, staging }: Merge): Promise<StoredColumn[]> {
+  if (!live.columns.some(({ generated }) => generated)) return Promise.resolve([]);
+  return connection.rows(
+    `SELECT attname AS name, format('(%s)::%s', pg_get_expr(adbin, adrelid), format_type(atttypid, atttypmod)) AS expression
+     FROM pg_attribute JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+     WHERE attrelid = $1 AND attgenerated = 's' AND attname = ANY ($2::name[]) ORDER BY attnum`,
+    [live.oid, staging.columns.map(({ name }) => name)],
+  );
+}
+
+/**
+ * Whether writing the live row `l` again would change a generated value. That its values are not the staged ones does not
+ * prove it: a staged row that the stream has changed lacks them, and the upstream's may be those of an earlier function.
+ */
+function isOutdatedSql({ stored }: Work): string {
+  const held = stored.map(({ name }) => `l.${quoteIdentifier(name)}`);
+  const computed = stored.map(({ expression }) => `(SELECT ${expression} FROM (SELECT l.*, l.tableoid) own)`);
+  return stored.length > 0 ? `record_image_ne(ROW(${held.join(", ")}), ROW(${computed.join(", ")}))` : "false";
+}
+
 /** Rows are paired by a key that both tables enforce, or else by their whole image and their number among equals. */
-function differenceSql(merge: Merge): string {
+function differenceSql(merge: Work): string {
   const { live, staging } = merge;
   const columns = mergedColumns(merge);
   const rowsOf = (some: readonly TargetColumn[]): [live: string, staged: string] => [
@@ -55,6 +86,8 @@ function differenceSql(merge: Merge): string {
     `ROW(${some.map(stagedValue).join(", ")})`,
   ];
   const [liveRow, stagedRow] = rowsOf(columns);
+  const generated = live.columns.filter(({ name }) => merge.stored.some((column) => column.name === name));
+  const [liveGenerated, stagedGenerated] = rowsOf(generated);
   const stagedKey = (staging.uniqueKeys[0] ?? []).map(({ name }) => name).sort();
   const key = live.uniqueKeys.find(
     (unique) =>
@@ -69,24 +102,28 @@ function differenceSql(merge: Merge): string {
       const type = live.columns.find((column) => column.name === name)?.baseType ?? "text";
       return `l.${quoteIdentifier(name)}::${type} ${equals} s.${quoteIdentifier(name)}::${type}`;
     });
+    const orOutdated = `OR CASE WHEN record_image_ne(${liveGenerated}, ${stagedGenerated}) THEN ${isOutdatedSql(merge)} END`;
     return `SELECT l.tableoid AS heap, l.ctid AS live, s.ctid AS staged
             FROM ${ownRowsOf(live)} l FULL JOIN ${quoteName(staging)} s ON ${match.join(" AND ")}
-            WHERE l.ctid IS NULL OR s.ctid IS NULL OR record_image_ne(${liveRow}, ${stagedRow})`;
+            WHERE l.ctid IS NULL OR s.ctid IS NULL OR record_image_ne(${liveRow}, ${stagedRow})
+              ${generated.length > 0 ? orOutdated : ""}`;
   }
   const isNew = ({ name }: TargetColumn): boolean => merge.newColumns.includes(name);
   const [liveOld, stagedOld] = rowsOf(columns.filter((column) => !isNew(column)));
   const [liveNew, stagedNew] = rowsOf(columns.filter(isNew));
-  const numbered = (table: string, alias: string, old: string, added: string): string =>
-    `(SELECT *, row_number() OVER (PARTITION BY image) AS number FROM (
-        SELECT ${alias}.tableoid AS heap, ${alias}.ctid AS place, sha256(textsend(${old}::text)) AS image,
-          ${columns.some(isNew) ? `sha256(textsend(${added}::text))` : "true"} AS added FROM ${table} ${alias}) images)`;
+  const hashOf = (row: string, isNeeded = true): string => (isNeeded ? `sha256(textsend(${row}::text))` : "true");
+  const numbered = (table: string, alias: "l" | "s", old: string, added: string, computed: string): string =>
+    `(SELECT *, row_number() OVER (PARTITION BY image ORDER BY computed) AS number FROM (
+        SELECT ${alias}.tableoid AS heap, ${alias}.ctid AS place, ${hashOf(old)} AS image,
+          ${hashOf(added, columns.some(isNew))} AS added, ${hashOf(computed, generated.length > 0)} AS computed,
+          ${alias === "l" ? isOutdatedSql(merge) : "false"} AS is_outdated FROM ${table} ${alias}) images)`;
   return `SELECT l.heap, l.place AS live, s.place AS staged
-          FROM ${numbered(ownRowsOf(live), "l", liveOld, liveNew)} l
-          FULL JOIN ${numbered(quoteName(staging), "s", stagedOld, stagedNew)} s USING (image, number)
-          WHERE l.added IS DISTINCT FROM s.added`;
+          FROM ${numbered(ownRowsOf(live), "l", liveOld, liveNew, liveGenerated)} l
+          FULL JOIN ${numbered(quoteName(staging), "s", stagedOld, stagedNew, stagedGenerated)} s USING (image, number)
+          WHERE l.added IS DISTINCT FROM s.added OR l.computed <> s.computed AND l.is_outdated`;
 }
 
-async function findDifference(connection: Connection, merge: Merge): Promise<MergeCounts> {
+async function findDifference(connection: Connection, merge: Work): Promise<MergeCounts> {
   const difference = quoteName(merge.difference);
   await connection.execute(
     `SET LOCAL enable_mergejoin = on; ${enterSql(surroundingsOf(connection))};
@@ -103,10 +140,13 @@ async function findDifference(connection: Connection, merge: Merge): Promise<Mer
 const IS_PAIRED = "l.ctid = d.live AND l.tableoid = d.heap";
 
 /** Fails, changing nothing, where unique values trade places or a GENERATED ALWAYS identity differs. */
-async function tryUpdating(connection: Connection, merge: Merge, expectedRows: number): Promise<boolean> {
+async function tryUpdating(connection: Connection, merge: Work, expectedRows: number): Promise<boolean> {
   const columns = mergedColumns(merge);
   const pair = (column: TargetColumn): string => `${quoteIdentifier(column.name)} = ${stagedValue(column)}`;
-  const assignments = columns.filter(({ alwaysIdentity }) => !alwaysIdentity).map(pair);
+  const assignments = [
+    ...columns.filter(({ alwaysIdentity }) => !alwaysIdentity).map(pair),
+    ...merge.stored.map(({ name }) => `${quoteIdentifier(name)} = DEFAULT`),
+  ];
   const sameIdentities = columns
     .filter(({ alwaysIdentity }) => alwaysIdentity)
     .map((column) => ` AND l.${pair(column)}`);
@@ -127,7 +167,7 @@ async function tryUpdating(connection: Connection, merge: Merge, expectedRows: n
   return false;
 }
 
-async function writeDifference(connection: Connection, merge: Merge, counts: RowDifference): Promise<void> {
+async function writeDifference(connection: Connection, merge: Work, counts: RowDifference): Promise<void> {
   const difference = `${quoteName(merge.difference)} d`;
   const deleteWhere = (condition: string): Promise<number> =>
     executeSurrounded(
@@ -154,8 +194,9 @@ async function writeDifference(connection: Connection, merge: Merge, counts: Row
 
 /** Runs in the caller's transaction, after `lockForMerge`. A preview only counts. */
 export async function mergeStaging(connection: Connection, merge: Merge, preview: boolean): Promise<MergeCounts> {
-  const counts = await findDifference(connection, merge);
-  if (!preview) await writeDifference(connection, merge, counts);
+  const work = { ...merge, stored: await readStoredColumns(connection, merge) };
+  const counts = await findDifference(connection, work);
+  if (!preview) await writeDifference(connection, work, counts);
   await connection.execute(`DROP TABLE ${quoteName(merge.difference)}`);
   return counts;
 }

@@ -81,7 +81,7 @@ function warnOfGeneratedColumns({ worker }: Session, examined: readonly Examined
       level: "warning",
       code: "generated_may_differ",
       table: table.name,
-      message: `Redefined upstream: ${redefined.join(", ")}. Stored generated columns that depend on this may now differ between the two sides, unseen by a verification: check ${quoteIdentifiers(stored)}. To compute one again, set a column that it reads to itself, on both sides.`,
+      message: `Redefined upstream: ${redefined.join(", ")}. Stored generated columns that depend on this may now differ between the two sides: ${quoteIdentifiers(stored)}. Verify the table. A refresh computes them again in the destination. For the upstream's, set a column that they read to itself.`,
     });
   }
 }

@@ -55,8 +55,8 @@ async function describeComparison(
   const relation = await lockDestinationTable(copy, destination);
   const { columns, searchPath } = baseline.definition;
 
-  // Each side computes its generated columns by itself, from those that are compared.
-  const compared = columns.filter(({ generated }) => generated === "no").map(({ name }) => name);
+  // A virtual column holds nothing: it is computed from those that are compared.
+  const compared = columns.filter(({ generated }) => generated !== "virtual").map(({ name }) => name);
   const hasKey =
     shape.keyColumns.length > 0 && shape.keyColumns.every((key) => columns.some(({ name }) => name === key));
   const sameEncoding = (await encodingOf(reader)) === (await encodingOf(copy));
