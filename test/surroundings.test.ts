@@ -101,3 +101,16 @@ test("a verification finds stored generated values that differ, and a refresh me
   await pair.expectEqual();
   await expectVerified(pair);
 });
+
+test("a table whose refresh keeps failing shows that failure", async () => {
+  const sane = (test: string) =>
+    `CREATE OR REPLACE FUNCTION sane(int) RETURNS boolean LANGUAGE sql IMMUTABLE AS 'SELECT ${test}';`;
+  const pair = await rig.pair(`${sane("true")} CREATE TABLE gauge (v int PRIMARY KEY CHECK (sane(v)))`);
+  await (await pair.create()).wait();
+  await pair.down.run(sane("$1 < 10"));
+  await pair.up.run("INSERT INTO gauge VALUES (10)");
+  const error = { code: "constraint_violated", message: expect.stringContaining("gauge_v_check") };
+  await pair.tableBecomes("gauge", { status: "held", refreshing: true, error });
+  await pair.down.run(sane("true"));
+  await pair.expectEqual();
+});

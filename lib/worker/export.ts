@@ -22,7 +22,8 @@ export function zeroCounters(): TrafficCounters {
 
 export class Retry {
   atMs = 0;
-  private failures = 0;
+  /** In a row. */
+  failures = 0;
 
   get isDue(): boolean {
     return this.atMs <= performance.now();

@@ -13,6 +13,9 @@ import { Refresh, type RefreshOrder } from "./refresh";
 const KEPT_ROWS_HINT =
   "Rows that the table keeps may not fit the upstream's. Correct them or drop what is in the way, and it goes on by itself. A refresh that you ask for deletes them.";
 
+/** After so many in a row, even a failure that should pass by itself is shown as the table's error. */
+const PASSING_FAILURES_MAX = 5;
+
 export function refreshResult(
   tables: readonly Export[],
   differences: readonly RowDifference[],
@@ -69,6 +72,12 @@ export async function runRefresh(
   }
 }
 
+/** Whether the refresh's failure may stand as why the table is held. Some causes decide its fate, or explain that failure. */
+function mayReplaceCause({ record: { needsRefresh, kept, error }, isArchive }: Export): boolean {
+  const lasting = ["replication_loop", "undecodable_change", ...(isArchive ? ["parked_limit"] : [])];
+  return needsRefresh && !kept && !lasting.includes(error?.code ?? "");
+}
+
 async function recordFailure(
   session: Session,
   tables: readonly Export[],
@@ -85,9 +94,9 @@ async function recordFailure(
     if (isPassing) table.copyRetry.later(PASSING_RETRY);
     else table.copyRetry.later(FAILED_RETRY, workedMs * REST_TO_WORK_RATIO);
     table.obstacle = { ...problem, message: `The refresh did not finish: ${problem.message}` };
-    // The object in the way is now why the table is held. A kept one retains the cause for which it is refreshed unasked.
-    if (problem.code === "cannot_reshape" && table.record.needsRefresh && !table.record.kept)
-      await holdTables(session, [table], problem, () => ({ error: problem }));
+    const lasts = !isPassing || table.copyRetry.failures >= PASSING_FAILURES_MAX;
+    if (lasts && mayReplaceCause(table))
+      await holdTables(session, [table], problem, (held) => (mayReplaceCause(held) ? { error: problem } : {}));
     if (isPassing || !table.wantsMerge) continue;
     table.wantsMerge = false;
     table.obstacle = null;
