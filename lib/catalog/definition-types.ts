@@ -118,6 +118,13 @@ export interface Prerequisite extends QualifiedName {
   table?: TableBody;
 }
 
+/** A check that reads tables, and so is left to a cutover. */
+export interface WithheldCheck {
+  kind: "TABLE" | "DOMAIN";
+  holder: QualifiedName;
+  name: string;
+}
+
 export interface TableDefinition extends TableBody {
   /** Each after those that it needs. The partitioned tables above this one are among them. */
   prerequisites: Prerequisite[];
@@ -126,4 +133,6 @@ export interface TableDefinition extends TableBody {
    * carry it themselves. The originals do not, and even planning a SELECT parses those that are in an index.
    */
   searchPath: string | null;
+  /** Of the table and its prerequisites, which are given without them. Absent where there are none. */
+  withheldChecks?: WithheldCheck[];
 }

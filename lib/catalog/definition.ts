@@ -1,7 +1,7 @@
 import { TableError, TransientError } from "../domain/problem";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifiers, quoteName } from "../postgres/quote";
-import type { Prerequisite, TableDefinition } from "./definition-types";
+import type { Prerequisite, TableBody, TableDefinition, WithheldCheck } from "./definition-types";
 import { findBodyReferences } from "./function-body";
 import { ancestorsOf } from "./hierarchy";
 import { readIdentityLimits } from "./identity-limits";
@@ -15,6 +15,9 @@ interface Node extends CatalogObject {
   /** What its body seems to name. */
   mentions: Address[];
   searchPath?: string[] | null;
+  /** Of a function: its body seems to. */
+  readsTables?: boolean;
+  table?: ReadTable;
 }
 
 type Graph = Map<Address, Node>;
@@ -89,13 +92,37 @@ function usable(whole: ReadTable | undefined, { oid, onlyColumns }: WantedTable)
 }
 
 function define(table: ReadTable, graph: Graph): TableDefinition {
-  const { prerequisites, late, schemas } = arrange(graph, tableAddress(table.part.oid), needsOf(table));
+  const { prerequisites, withheld, late, schemas } = arrange(graph, tableAddress(table.part.oid), needsOf(table));
   const searchPath = schemas.size > 0 ? quoteIdentifiers(["pg_catalog", ...schemas]) : null;
   for (const { part, expressionNeeds } of table.columns)
     part.lateDefault = part.generated === "no" && expressionNeeds.some((address) => late.has(address));
-  const definition = { ...bodyOf(table), partitionKey: null, prerequisites, searchPath };
+  const body = withholdChecks(graph, table, withheld);
+  const definition: TableDefinition = { ...body, partitionKey: null, prerequisites, searchPath };
+  if (withheld.length > 0) definition.withheldChecks = withheld;
   markOnlyAbove(definition, table, graph);
   return definition;
+}
+
+/** Whether an expression with these needs calls a function that reads a table, by itself or through others. */
+function readsTables(graph: Graph, needs: readonly Address[]): boolean {
+  const isCalled = (address: Address): boolean => /^pg_(proc|operator) /.test(address);
+  const called = new Set(needs.filter(isCalled));
+  for (const address of called) {
+    const node = graph.get(address);
+    if (!node) continue;
+    // The server knows the tables of a body that is written in standard SQL.
+    if (node.readsTables || node.needs.some((need) => need.startsWith("pg_class "))) return true;
+    for (const next of [...node.needs, ...node.mentions].filter(isCalled)) called.add(next);
+  }
+  return false;
+}
+
+/** Gives the table without its checks that read tables, which are added to `withheld`. */
+function withholdChecks(graph: Graph, table: ReadTable, withheld: WithheldCheck[]): TableBody {
+  const { schema, name } = table.part;
+  const reading = table.checks.filter(({ part, needs }) => !part.needs18 && readsTables(graph, needs));
+  for (const { part } of reading) withheld.push({ kind: "TABLE", holder: { schema, name }, name: part.name });
+  return bodyOf({ ...table, checks: table.checks.filter((check) => !reading.includes(check)) });
 }
 
 /** A function, a default or a check may name one of a table's ancestors, and then they all have to be there first. */
@@ -180,18 +207,17 @@ async function explore(connection: Connection, roots: readonly Address[]): Promi
 async function completed(connection: Connection, object: CatalogObject, tables: Map<number, ReadTable>): Promise<Node> {
   const { prerequisite, body } = object;
   const table = prerequisite?.kind === "table" && tables.get(prerequisite.oid);
-  if (table)
-    return { ...object, prerequisite: { ...prerequisite, table: bodyOf(table) }, needs: needsOf(table), mentions: [] };
+  if (table) return { ...object, table, needs: needsOf(table), mentions: [] };
   if (prerequisite?.kind === "table") return { ...object, needs: [], mentions: [] };
   if (!prerequisite || !body) return { ...object, mentions: [] };
 
   // No session setting would do instead: from PostgreSQL 17 on, CREATE INDEX and ANALYZE use a search path of their own.
-  const { addresses, searchPath } = await findBodyReferences(connection, prerequisite, body);
-  if (searchPath)
+  const { addresses, ...facts } = await findBodyReferences(connection, prerequisite, body);
+  if (facts.searchPath)
     prerequisite.create.push(
-      `ALTER ROUTINE ${quoteName(prerequisite)}(${prerequisite.signature}) SET search_path = ${quoteIdentifiers(searchPath)}`,
+      `ALTER ROUTINE ${quoteName(prerequisite)}(${prerequisite.signature}) SET search_path = ${quoteIdentifiers(facts.searchPath)}`,
     );
-  return { ...object, mentions: addresses, searchPath };
+  return { ...object, mentions: addresses, ...facts };
 }
 
 /** Puts each object after those that it needs, and finds those that need the table itself, and the schemas that they search. */
@@ -199,7 +225,7 @@ function arrange(
   graph: Graph,
   self: Address,
   roots: readonly Address[],
-): { prerequisites: Prerequisite[]; late: Set<Address>; schemas: Set<string> } {
+): { prerequisites: Prerequisite[]; withheld: WithheldCheck[]; late: Set<Address>; schemas: Set<string> } {
   const nodeAt = (address: Address): Node | undefined => (address === self ? undefined : graph.get(address));
   const required = new Set(roots);
   for (const address of required) {
@@ -208,6 +234,7 @@ function arrange(
   }
 
   const prerequisites: Prerequisite[] = [];
+  const withheld: WithheldCheck[] = [];
   const late = new Set([self]);
   const schemas = new Set<string>();
   const visited = new Set<Address>();
@@ -222,13 +249,19 @@ function arrange(
     for (const schema of node.searchPath ?? []) schemas.add(schema);
     node.needs.forEach(visit);
     // A domain takes no more checks once a table holds it inside another type, and making an index may run a function.
-    if (node.prerequisite?.table) visitPostponed();
+    if (node.table) visitPostponed();
     if (node.needs.some((need) => late.has(need))) late.add(address);
-    if (node.prerequisite)
-      prerequisites.push({ ...node.prerequisite, optional: !required.has(address), late: late.has(address) });
+    const { prerequisite } = node;
+    if (prerequisite?.kind === "domain check" && readsTables(graph, node.needs)) {
+      const { schema, name, signature } = prerequisite;
+      withheld.push({ kind: "DOMAIN", holder: { schema, name }, name: signature });
+    } else if (prerequisite) {
+      const table = node.table && { table: withholdChecks(graph, node.table, withheld) };
+      prerequisites.push({ ...prerequisite, ...table, optional: !required.has(address), late: late.has(address) });
+    }
     postponed.push(...node.followers, ...node.mentions);
   };
   roots.forEach(visit);
   visitPostponed();
-  return { prerequisites, late, schemas };
+  return { prerequisites, withheld, late, schemas };
 }

@@ -42,8 +42,14 @@ const LOOK_UP_SQL = `
   WHERE found.oid >= ${String(FIRST_USER_OID)} AND (n.nspname = word.schema OR word.schema IS NULL AND n.nspname = ANY ($3::name[]))
   ORDER BY 1`;
 
+/** A table's name counts only in a text that may hold a query. */
+const MAY_QUERY = /\b(from|table)\b/i;
+/** The name of the table may be computed, or be one of the server's. */
+const READS_UNSEEN_TABLE = /\bexecute\b|\b(from|join)\s+(pg_|information_schema\b)/i;
+
 export interface BodyReferences {
   addresses: Address[];
+  readsTables: boolean;
   /** What the function must be given so that its bare names resolve in any session. Null where it needs nothing. */
   searchPath: string[] | null;
 }
@@ -66,6 +72,8 @@ export async function findBodyReferences(
   ]);
   return {
     addresses: found.filter(({ makeable }) => makeable).map(({ address }) => address),
+    readsTables:
+      READS_UNSEEN_TABLE.test(body.source) || (MAY_QUERY.test(body.source) && found.some(({ makeable }) => !makeable)),
     searchPath: body.searchPath === null && found.some(({ bare }) => bare) ? searchPath : null,
   };
 }

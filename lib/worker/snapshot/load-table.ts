@@ -7,6 +7,7 @@ import { createTable, finishTable } from "../../catalog/create-table";
 import { createPrerequisites } from "../../catalog/prerequisites";
 import { readTargets } from "../../catalog/target";
 import type { TargetTable } from "../../catalog/types";
+import { describeWithheld, dropWithheldChecks } from "../../catalog/withheld-checks";
 import type { Baseline, ExportRecord } from "../../destination/export-record";
 import { lockForMerge } from "../../destination/merge";
 import { findReaders } from "../../destination/readers";
@@ -153,6 +154,12 @@ export async function loadTable(load: Load): Promise<void> {
     await claims.secure(loader, table, definition);
     const [target] = await readTargets(loader, [definition]);
     if (!target) awaitTablesItNeeds(session, definition);
+    // A table that is to be refused for its rows is left as it is.
+    if (
+      definition.withheldChecks &&
+      !(target && table.record.existingRows === "refuse" && (await hasRows(loader, target)))
+    )
+      await dropWithheldChecks(loader, definition);
     const filling = target ? fillExisting(load, source, target) : fillNew(load, source);
     return source.measure.namingValues.length > 0
       ? filling.catch((error: unknown) => awaitNamedTable(session, table, error))
@@ -189,4 +196,12 @@ export async function loadTable(load: Load): Promise<void> {
     return session.ledger.commit(loader, { changes: [[table, loaded]] });
   });
   table.hasScratch = false;
+  const withheld = baseline.definition.withheldChecks?.map(describeWithheld).join(", ");
+  if (withheld)
+    session.worker.addEvent({
+      level: "info",
+      code: "checks_withheld",
+      table: table.name,
+      message: `Left to the cutover, since a check that reads tables could refuse valid rows: ${withheld}.`,
+    });
 }

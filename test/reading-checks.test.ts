@@ -1,0 +1,32 @@
+import { expect, test } from "vitest";
+import { useRig } from "./support/rig";
+
+const rig = useRig();
+
+const SCHEMA = `CREATE TABLE colour (name text PRIMARY KEY);
+  CREATE FUNCTION is_colour(text) RETURNS boolean LANGUAGE plpgsql
+    AS 'BEGIN RETURN EXISTS (SELECT FROM colour WHERE name = $1); END';
+  CREATE FUNCTION is_paint(text) RETURNS boolean LANGUAGE sql RETURN is_colour($1);
+  CREATE FUNCTION is_even(int) RETURNS boolean LANGUAGE sql AS 'SELECT $1 % 2 = 0';
+  CREATE DOMAIN tint AS text CHECK (is_colour(VALUE));
+  CREATE TABLE car (id int PRIMARY KEY CHECK (is_even(id)), paint text CHECK (is_paint(paint)), seats tint) PARTITION BY RANGE (id);
+  CREATE TABLE car_low PARTITION OF car FOR VALUES FROM (0) TO (100);
+  CREATE TABLE slot (n int PRIMARY KEY);
+  CREATE FUNCTION is_next(int) RETURNS boolean LANGUAGE sql RETURN $1 = (SELECT count(*) + 1 FROM slot);
+  ALTER TABLE slot ADD CHECK (is_next(n));`;
+
+const CHECKS = `SELECT string_agg(DISTINCT conname, ' ' ORDER BY conname) FROM pg_constraint
+  WHERE contype = 'c' AND connamespace = 'public'::regnamespace`;
+
+test.each([false, true])("checks that read tables hold up no row (schema loaded beforehand: %s)", async (isLoaded) => {
+  const pair =
+    await rig.pair(`${SCHEMA} INSERT INTO colour VALUES ('red'), ('tan'); INSERT INTO car VALUES (2, 'red', 'tan');
+    INSERT INTO slot VALUES (1); INSERT INTO slot VALUES (2)`);
+  if (isLoaded) await pair.down.run(SCHEMA);
+  await (await pair.create()).wait();
+  await pair.up.run(`BEGIN; INSERT INTO colour VALUES ('teal'); INSERT INTO car VALUES (4, 'teal', 'teal');
+    DELETE FROM colour WHERE name = 'teal'; INSERT INTO slot VALUES (3); INSERT INTO slot VALUES (4); COMMIT`);
+  await pair.expectEqual();
+  expect(await pair.down.value(CHECKS)).toBe("car_id_check");
+  expect(await pair.eventCodes()).not.toContain("table_refreshed");
+});
