@@ -80,6 +80,7 @@ export type ObjectKind =
   | "domain check"
   | "sequence"
   | "table"
+  | "view"
   | "function"
   | "operator"
   | "operator class"

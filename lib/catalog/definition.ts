@@ -60,6 +60,11 @@ export async function readDefinition(
   return definition;
 }
 
+/** These objects and all that they need, in order. A table is among them by its name alone. */
+export async function readNeededObjects(connection: Connection, roots: readonly Address[]): Promise<Prerequisite[]> {
+  return arrange(await explore(connection, roots, { entersTables: false }), "", roots).prerequisites;
+}
+
 /** A FULL that a source gave is no part of the user's schema. */
 async function showOwnIdentities(connection: Connection, tables: ReadonlyMap<number, ReadTable>): Promise<void> {
   const full = [...tables].flatMap(([oid, { part }]) => (part.replicaIdentity === "FULL" ? oid : []));
@@ -185,7 +190,11 @@ function needsOf(table: ReadTable): Address[] {
 }
 
 /** Reads everything that can be reached from `roots`, one level in each round trip. */
-async function explore(connection: Connection, roots: readonly Address[]): Promise<Graph> {
+async function explore(
+  connection: Connection,
+  roots: readonly Address[],
+  { entersTables = true } = {},
+): Promise<Graph> {
   const graph: Graph = new Map();
   const asked = new Set<Address>();
   for (let reached = roots; ;) {
@@ -195,7 +204,7 @@ async function explore(connection: Connection, roots: readonly Address[]): Promi
     const objects = await readObjects(connection, fresh);
     const tables = await readTables(
       connection,
-      objects.flatMap(({ prerequisite }) => (prerequisite?.kind === "table" ? prerequisite.oid : [])),
+      objects.flatMap(({ prerequisite }) => (entersTables && prerequisite?.kind === "table" ? prerequisite.oid : [])),
     );
     const nodes = [];
     for (const object of objects) nodes.push(await completed(connection, object, tables));

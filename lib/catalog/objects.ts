@@ -80,9 +80,14 @@ const DOMAIN_CHECK = `(
   FROM pg_constraint k JOIN pg_type t ON t.oid = k.contypid WHERE k.oid = o.oid)`;
 
 const RELATION = `(
-  SELECT jsonb_build_object('name', relname, 'kind', CASE relkind WHEN 'S' THEN 'sequence' ELSE 'table' END, 'create', ARRAY(
+  SELECT jsonb_build_object('name', relname,
+    'kind', CASE WHEN relkind = 'S' THEN 'sequence' WHEN relkind IN ('v', 'm') THEN 'view' ELSE 'table' END, 'create', ARRAY(
     SELECT format('CREATE SEQUENCE %s AS %s %s', id.identity, s.seqtypid::regtype, array_to_string(${SEQUENCE_OPTIONS_SQL}, ' '))
-    FROM pg_sequence s WHERE s.seqrelid = o.oid))
+    FROM pg_sequence s WHERE s.seqrelid = o.oid
+    UNION ALL SELECT concat('CREATE ', upper(id.type), ' ', id.identity,
+      (SELECT ' WITH (' || string_agg(format('%I=%L', option_name, option_value), ', ') || ')' FROM pg_options_to_table(reloptions)),
+      ' AS ', rtrim(pg_get_viewdef(o.oid), ';'), CASE relkind WHEN 'm' THEN ' WITH NO DATA' END)
+    WHERE relkind IN ('v', 'm')))
   FROM pg_class WHERE oid = o.oid)`;
 
 // Row security is not copied, so a SECURITY DEFINER function would also show the rows that it hides from that function.
@@ -159,14 +164,15 @@ const DESCRIPTIONS = {
   pg_ts_config: SEARCH_CONFIGURATION,
 };
 
-// A type also needs what its parts do: a composite's attributes and a range's multirange.
+// An object also needs what its parts do: a composite's attributes, a range's multirange, a view's query.
 const NEEDS = `ARRAY(
   SELECT DISTINCT ${REFERRED_ADDRESS_SQL} FROM (
     SELECT o.catalog, o.oid
     UNION ALL SELECT classid, objid FROM pg_depend WHERE o.catalog = 'pg_type'::regclass
-      AND (refclassid, refobjid, deptype) = (o.catalog, o.oid, 'i') AND classid IN ('pg_type'::regclass, 'pg_class'::regclass)) part,
+      AND (refclassid, refobjid, deptype) = (o.catalog, o.oid, 'i') AND classid IN ('pg_type'::regclass, 'pg_class'::regclass)
+    UNION ALL SELECT tableoid, oid FROM pg_rewrite WHERE o.catalog = 'pg_class'::regclass AND ev_class = o.oid AND ev_type = '1') part,
     LATERAL (SELECT * FROM pg_depend WHERE (classid, objid) = (part.catalog, part.oid) OFFSET 0) d
-  WHERE d.deptype = 'n' AND ${REFERRED_IS_USERS_SQL} ORDER BY 1)`;
+  WHERE d.deptype = 'n' AND ${REFERRED_IS_USERS_SQL} AND (d.refclassid, d.refobjid) <> (o.catalog, o.oid) ORDER BY 1)`;
 
 // A domain check that is NOT VALID would refuse rows that the upstream holds.
 const OBJECTS_SQL = `

@@ -44,6 +44,7 @@ const LOOK_UPS: Record<ObjectKind, string> = {
   ),
   sequence: lookUp("pg_class", "rel"),
   table: lookUp("pg_class", "rel"),
+  view: lookUp("pg_class", "rel"),
   function: lookUp("pg_proc", "pro", "oidvectortypes(proargtypes) = wanted.signature"),
   operator: lookUp("pg_operator", "opr", `oprcode <> 0 AND ${OPERATOR_SIGNATURE_SQL} = wanted.signature`),
   "operator class": lookUp("pg_opclass", "opc"),

@@ -25,6 +25,7 @@ import { culpritOf } from "../holding";
 import { settleInheritance } from "../reshape/settle-inheritance";
 import { placeSequencesOf } from "../sequences/sync";
 import type { Session } from "../session";
+import { isUnknownName, supplyNamedObjects } from "../snapshot/named-objects";
 import { discardParkedOf, startTask } from "../tasks";
 import { countReplayed, replayParked, type Replayed } from "./replay";
 
@@ -32,6 +33,8 @@ export const STEP_BYTES = 16 * MIB;
 /** Little enough that the stream hardly notices the last step. */
 export const LAST_STEP_BYTES = MIB;
 const RETRY = { firstMs: 250, longestMs: 3000 };
+/** A search for the objects that a table names reads the whole table upstream. */
+const REST_TO_SEARCH_RATIO = 10;
 
 class Drain {
   private readonly targets = new TargetCache();
@@ -142,8 +145,15 @@ async function recordFailure(session: Session, tables: readonly Export[], error:
     }
     return;
   }
-  culprit.drainRetry.later(RETRY);
-  await holdTables(session, [culprit], await explainRefusal(session, culprit, error));
+  if (!isUnknownName(error)) {
+    culprit.drainRetry.later(RETRY);
+    return holdTables(session, [culprit], await explainRefusal(session, culprit, error));
+  }
+  const startedAtMs = performance.now();
+  // Where the objects cannot be looked for now, the next attempt does it.
+  const problem = await supplyNamedObjects(session, culprit, verdict.problem).catch(() => verdict.problem);
+  culprit.drainRetry.later(RETRY, (performance.now() - startedAtMs) * REST_TO_SEARCH_RATIO);
+  await holdTables(session, [culprit], problem);
 }
 
 export function startDrain(session: Session, tables: readonly Export[]): void {

@@ -8,6 +8,7 @@ import type { Connection } from "../../postgres/connection";
 import type { Export } from "../export";
 import { makeRoom } from "../reshape/room";
 import { RowCopy, isWorthRanges } from "../snapshot/copy-rows";
+import { createNamedObjects } from "../snapshot/named-objects";
 import type { SharedSnapshot } from "../snapshot/shared-snapshot";
 
 /** A table's fresh copy. */
@@ -40,6 +41,7 @@ export async function stageTable(
     const usableKey = shape.keyColumns.every(isStreamed) ? shape.keyColumns : [];
     if (table.task?.kind === "refresh") await makeRoom(shared.session, loader, table, definition);
     await createPrerequisites(loader, definition, table.record.baseline?.definition);
+    await createNamedObjects(source, source.measure.namingValues, loader);
     table.hasScratch = true;
     await createStaging(loader, staging, columns, usableKey);
     const rowCopy = new RowCopy(shared, table, source, {

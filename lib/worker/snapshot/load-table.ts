@@ -17,7 +17,6 @@ import { TableError, TransientError, messageOf } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
 import { hasRows } from "../../postgres/own-rows";
 import type { QualifiedName } from "../../postgres/quote";
-import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
 import type { Export } from "../export";
 import { checkTargetFits } from "../fitting";
 import { outlastLocks } from "../lock-waits";
@@ -26,6 +25,7 @@ import type { Session } from "../session";
 import { pause } from "../waiting";
 import type { Claims } from "./claims";
 import { RowCopy, isWorthRanges } from "./copy-rows";
+import { createNamedObjects, isUnknownName } from "./named-objects";
 import type { OpenTable, SharedSnapshot } from "./shared-snapshot";
 
 export interface Load {
@@ -61,15 +61,21 @@ function awaitTablesItNeeds({ ledger }: Session, { prerequisites }: Baseline["de
     });
 }
 
-/** A `regclass` value may name a table that is still to be copied. */
-function awaitNamedTable({ ledger }: Session, table: Export, error: unknown): never {
+/** Fills a table with values such as `regclass`, which may name a table that is still to be copied, or a view of one. */
+async function fillNaming<Result>(
+  { shared, table, loader }: Load,
+  source: OpenTable,
+  fill: () => Promise<Result>,
+): Promise<Result> {
   const code = "waiting_for_named_table";
-  const mayCome = ledger.exports.some(
+  const mayCome = shared.session.ledger.exports.some(
     (other) => other !== table && other.record.status === "pending" && other.obstacle?.code !== code,
   );
-  if (!mayCome || ![SQLSTATE.undefinedTable, SQLSTATE.undefinedObject].some((state) => state === sqlStateOf(error)))
-    throw error;
-  throw new TransientError({ code, message: messageOf(error), hint: "The table is copied again after the others." });
+  await createNamedObjects(source, source.measure.namingValues, loader);
+  return fill().catch((error: unknown) => {
+    if (!mayCome || !isUnknownName(error)) throw error;
+    throw new TransientError({ code, message: messageOf(error), hint: "The table is copied again after the others." });
+  });
 }
 
 async function fillNew({ shared, table, loader, copy }: Load, source: OpenTable): Promise<Filled> {
@@ -160,10 +166,8 @@ export async function loadTable(load: Load): Promise<void> {
       !(target && table.record.existingRows === "refuse" && (await hasRows(loader, target)))
     )
       await dropWithheldChecks(loader, definition);
-    const filling = target ? fillExisting(load, source, target) : fillNew(load, source);
-    return source.measure.namingValues.length > 0
-      ? filling.catch((error: unknown) => awaitNamedTable(session, table, error))
-      : filling;
+    const fill = (): Promise<Filled | null> => (target ? fillExisting(load, source, target) : fillNew(load, source));
+    return source.measure.namingValues.length > 0 ? fillNaming(load, source, fill) : fill();
   });
   if (!filled) {
     table.wantsMerge = true;
