@@ -84,6 +84,7 @@ export type ObjectKind =
   | "function"
   | "operator"
   | "operator class"
+  | "operator family"
   | "text search configuration"
   | "text search dictionary"
   | "other";
@@ -99,7 +100,7 @@ export interface Attribute {
 export interface Prerequisite extends QualifiedName {
   kind: ObjectKind;
   oid: number;
-  /** Tells apart objects of one name: the argument types of a function or an operator, the name of a domain check. */
+  /** Tells apart objects of one name: the argument types of a function or an operator, the name of a domain check, an index method. */
   signature: string;
   /** For people: `function public.slug(text)`. */
   description: string;
@@ -111,6 +112,7 @@ export interface Prerequisite extends QualifiedName {
   late: boolean;
   /** A partitioned table above it that is needed for nothing but attaching it. */
   onlyAbove?: true;
+  takesSuperuser?: true;
   /** Of a function or a text search configuration: differs once that has been redefined. */
   digest?: string;
   labels?: { oid: number; label: string }[];

@@ -1,5 +1,6 @@
 import type { Connection } from "../postgres/connection";
 import type { Prerequisite } from "./definition-types";
+import { MEMBERS_SQL, OPERATOR_CLASS_SQL, OPERATOR_FAMILY_SQL } from "./operator-classes";
 import { FUNCTION_DIGEST_SQL, SEARCH_CONFIGURATION_DIGEST_SQL } from "./redefinitions";
 import {
   arrayParameterSql,
@@ -95,6 +96,10 @@ const IS_SHUT_TO_PUBLIC = `(NOT has_function_privilege('public', o.oid, 'EXECUTE
   AND NOT (SELECT rolsuper OR rolbypassrls FROM pg_roles WHERE oid = proowner)
   AND EXISTS (SELECT FROM pg_class WHERE relrowsecurity AND (relforcerowsecurity OR NOT pg_has_role(proowner, relowner, 'USAGE'))))`;
 
+/** Of the `pg_proc` row in scope. */
+export const TAKES_SUPERUSER_SQL = `(prokind <> 'a'
+  AND (proleakproof OR prosupport <> 0 OR NOT (SELECT lanpltrusted FROM pg_language WHERE oid = prolang)))`;
+
 // An expression that uses a cast depends on the cast's function alone, so the cast is made with the function.
 const FUNCTION = `(
   SELECT jsonb_build_object('kind', 'function', 'name', proname, 'signature', oidvectortypes(proargtypes),
@@ -104,6 +109,7 @@ const FUNCTION = `(
                     CASE castcontext WHEN 'i' THEN 'AS IMPLICIT' WHEN 'a' THEN 'AS ASSIGNMENT' END)
       FROM pg_cast WHERE castfunc = o.oid) || ARRAY(
       SELECT format('REVOKE ALL ON ROUTINE %s FROM PUBLIC', o.oid::regprocedure) WHERE ${IS_SHUT_TO_PUBLIC}) ELSE '{}' END)
+    || CASE WHEN ${TAKES_SUPERUSER_SQL} THEN '{"takesSuperuser": true}' ELSE '{}' END::jsonb
   FROM pg_proc WHERE oid = o.oid)`;
 
 export const OPERATOR_SIGNATURE_SQL = "concat(oprleft::regtype, ', ', oprright::regtype)";
@@ -158,21 +164,24 @@ const DESCRIPTIONS = {
   pg_class: RELATION,
   pg_proc: FUNCTION,
   pg_operator: OPERATOR,
-  pg_opclass:
-    "(SELECT jsonb_build_object('kind', 'operator class', 'name', opcname) FROM pg_opclass WHERE oid = o.oid)",
+  pg_opclass: OPERATOR_CLASS_SQL,
+  pg_opfamily: OPERATOR_FAMILY_SQL,
   pg_ts_dict: SEARCH_DICTIONARY,
   pg_ts_config: SEARCH_CONFIGURATION,
 };
 
-// An object also needs what its parts do: a composite's attributes, a range's multirange, a view's query.
+// An object also needs what its parts do: a composite's attributes, a range's multirange, a view's query, and the
+// members of an operator class or family, whose dependencies are automatic ones.
 const NEEDS = `ARRAY(
   SELECT DISTINCT ${REFERRED_ADDRESS_SQL} FROM (
     SELECT o.catalog, o.oid
     UNION ALL SELECT classid, objid FROM pg_depend WHERE o.catalog = 'pg_type'::regclass
       AND (refclassid, refobjid, deptype) = (o.catalog, o.oid, 'i') AND classid IN ('pg_type'::regclass, 'pg_class'::regclass)
-    UNION ALL SELECT tableoid, oid FROM pg_rewrite WHERE o.catalog = 'pg_class'::regclass AND ev_class = o.oid AND ev_type = '1') part,
+    UNION ALL SELECT tableoid, oid FROM pg_rewrite WHERE o.catalog = 'pg_class'::regclass AND ev_class = o.oid AND ev_type = '1'
+    UNION ALL ${MEMBERS_SQL}) part,
     LATERAL (SELECT * FROM pg_depend WHERE (classid, objid) = (part.catalog, part.oid) OFFSET 0) d
-  WHERE d.deptype = 'n' AND ${REFERRED_IS_USERS_SQL} AND (d.refclassid, d.refobjid) <> (o.catalog, o.oid) ORDER BY 1)`;
+  WHERE (d.deptype = 'n' OR d.deptype = 'a' AND o.catalog IN ('pg_opclass'::regclass, 'pg_opfamily'::regclass))
+    AND ${REFERRED_IS_USERS_SQL} AND (d.refclassid, d.refobjid) <> (o.catalog, o.oid) ORDER BY 1)`;
 
 // A domain check that is NOT VALID would refuse rows that the upstream holds.
 const OBJECTS_SQL = `

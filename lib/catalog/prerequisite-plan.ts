@@ -26,6 +26,11 @@ function lookUp(catalog: string, prefix: string, condition = "true", details = "
     WHERE ${prefix}name = wanted.name AND ${prefix}namespace = n.oid AND ${condition} LIMIT 1`;
 }
 
+/** A stored definition may not say which. */
+function isOfMethod(column: string): string {
+  return `wanted.signature IN ('', (SELECT amname::text FROM pg_am WHERE oid = ${column}))`;
+}
+
 const LOOK_UPS: Record<ObjectKind, string> = {
   schema: "SELECT json_build_object() WHERE n.oid IS NOT NULL",
   extension: `SELECT json_build_object('schema', nspname) FROM pg_extension JOIN pg_namespace s ON s.oid = extnamespace
@@ -47,7 +52,8 @@ const LOOK_UPS: Record<ObjectKind, string> = {
   view: lookUp("pg_class", "rel"),
   function: lookUp("pg_proc", "pro", "oidvectortypes(proargtypes) = wanted.signature"),
   operator: lookUp("pg_operator", "opr", `oprcode <> 0 AND ${OPERATOR_SIGNATURE_SQL} = wanted.signature`),
-  "operator class": lookUp("pg_opclass", "opc"),
+  "operator class": lookUp("pg_opclass", "opc", isOfMethod("opcmethod")),
+  "operator family": lookUp("pg_opfamily", "opf", isOfMethod("opfmethod")),
   "text search configuration": lookUp("pg_ts_config", "cfg"),
   "text search dictionary": lookUp("pg_ts_dict", "dict"),
   // Taken to exist. If it does not, the server names it when it is used.

@@ -64,11 +64,12 @@ export async function createMissing(
     if (!step.update) await perform(destination, definition, step);
 }
 
-function remedyFor({ prerequisite: { kind, schema, name, create }, update }: Step): string {
+function remedyFor({ prerequisite: { kind, schema, name, create, takesSuperuser }, update }: Step): string {
   if (kind === "extension" && update)
     return `It is in another schema there. Run: ALTER EXTENSION ${quoteIdentifier(name)} SET SCHEMA ${quoteIdentifier(schema)};`;
   if (kind === "extension")
     return `Install it on the destination's server, and have a superuser run: ${create.join()};`;
+  if (takesSuperuser && !update) return `Have a superuser run in the destination: ${create.join(";\n")};`;
   if (update)
     return "Change it in the destination as it was changed in the upstream, or make Tidemark's role its owner.";
   return "Create it in the destination as it is in the upstream, or grant Tidemark's role what that takes.";

@@ -15,6 +15,7 @@ import { checkPublication } from "./publication";
 import { checkReplicaIdentity } from "./replica-identity";
 import { checkSequences } from "./sequences";
 import { awaitReplay } from "./standby";
+import { checkSuperuserObjects } from "./superuser-objects";
 import { checkOwnership } from "./table-ownership";
 import { planLogging, reportUnlogged } from "./unlogged";
 import { checkMayPublish, checkReadable, checkTableCount } from "./upstream-tables";
@@ -122,6 +123,7 @@ async function checkTables(
     await checkFit(upstream, writability.existing, catalog.publication),
     await checkExistingRows(destination, writability, request.existing_rows),
     await checkExtensions(upstream, destination, writability.missing),
+    await checkSuperuserObjects(upstream, destination, writability.missing),
   ];
 }
 
