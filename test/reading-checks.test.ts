@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { Connection } from "../lib/postgres/connection";
+import { addWithheldChecks, listWithheldChecks, validateWithheldChecks } from "../lib/worker/cutover/withheld-checks";
 import { useRig } from "./support/rig";
 
 const rig = useRig();
@@ -29,4 +31,16 @@ test.each([false, true])("checks that read tables hold up no row (schema loaded 
   await pair.expectEqual();
   expect(await pair.down.value(CHECKS)).toBe("car_id_check");
   expect(await pair.eventCodes()).not.toContain("table_refreshed");
+
+  const id = await pair.down.value("SELECT id FROM tidemark.sources");
+  await pair.up.run("INSERT INTO colour VALUES ('teal')");
+  await pair.wait();
+  await Connection.using(pair.down.url, { applicationName: "test" }, async (destination) => {
+    const checks = await listWithheldChecks(destination, id);
+    for (let round = 0; round < 2; round++) expect(await addWithheldChecks(destination, checks)).toEqual([]);
+    const left = await validateWithheldChecks(destination, checks);
+    expect(left).toMatchObject([{ code: "not_validated", sql: expect.stringContaining("slot_n_check") }]);
+  });
+  expect(await pair.down.value(CHECKS)).toBe(await pair.up.value(CHECKS));
+  await expect(pair.down.run("INSERT INTO car VALUES (6, 'pink', 'red')")).rejects.toThrow("car_paint_check");
 });

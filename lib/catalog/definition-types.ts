@@ -126,6 +126,10 @@ export interface WithheldCheck {
   kind: "TABLE" | "DOMAIN";
   holder: QualifiedName;
   name: string;
+  /** The statement that adds it. */
+  create: string;
+  validated: boolean;
+  inherited: boolean;
 }
 
 export interface TableDefinition extends TableBody {

@@ -8,6 +8,7 @@ import { readIdentityLimits } from "./identity-limits";
 import { readObjects, type CatalogObject } from "./objects";
 import { identityClause, ownFactsOf, readOwnIdentities } from "./own-identities";
 import { bodyOf, readTables, type Address, type ReadColumn, type ReadTable } from "./table-body";
+import { addChecksSql } from "./table-ddl";
 
 export type { TableDefinition } from "./definition-types";
 
@@ -126,7 +127,11 @@ function readsTables(graph: Graph, needs: readonly Address[]): boolean {
 function withholdChecks(graph: Graph, table: ReadTable, withheld: WithheldCheck[]): TableBody {
   const { schema, name } = table.part;
   const reading = table.checks.filter(({ part, needs }) => !part.needs18 && readsTables(graph, needs));
-  for (const { part } of reading) withheld.push({ kind: "TABLE", holder: { schema, name }, name: part.name });
+  for (const { part } of reading) {
+    const { validated, inherited } = part;
+    const create = addChecksSql(table.part, [part]).join();
+    withheld.push({ kind: "TABLE", holder: { schema, name }, name: part.name, create, validated, inherited });
+  }
   return bodyOf({ ...table, checks: table.checks.filter((check) => !reading.includes(check)) });
 }
 
@@ -262,8 +267,15 @@ function arrange(
     if (node.needs.some((need) => late.has(need))) late.add(address);
     const { prerequisite } = node;
     if (prerequisite?.kind === "domain check" && readsTables(graph, node.needs)) {
-      const { schema, name, signature } = prerequisite;
-      withheld.push({ kind: "DOMAIN", holder: { schema, name }, name: signature });
+      const { schema, name, signature, create } = prerequisite;
+      withheld.push({
+        kind: "DOMAIN",
+        holder: { schema, name },
+        name: signature,
+        create: create.join(),
+        validated: true,
+        inherited: false,
+      });
     } else if (prerequisite) {
       const table = node.table && { table: withholdChecks(graph, node.table, withheld) };
       prerequisites.push({ ...prerequisite, ...table, optional: !required.has(address), late: late.has(address) });

@@ -7,9 +7,26 @@ import { quoteIdentifier, quoteName } from "../postgres/quote";
 import { DdlRunner } from "./ddl-runner";
 import type { TableDefinition, WithheldCheck } from "./definition-types";
 
-const PRESENT_SQL = `
-  SELECT EXISTS (SELECT FROM pg_constraint WHERE conname = $3 AND contype = 'c'
-    AND CASE $1 WHEN 'TABLE' THEN conrelid = to_regclass($2) AND coninhcount = 0 ELSE contypid = to_regtype($2) END) AS present`;
+const STATE_SQL = `
+  SELECT convalidated AS validated, coninhcount > 0 AS inherited FROM pg_constraint WHERE conname = $3 AND contype = 'c'
+    AND CASE $1 WHEN 'TABLE' THEN conrelid = to_regclass($2) ELSE contypid = to_regtype($2) END`;
+
+interface CheckState {
+  validated: boolean;
+  inherited: boolean;
+}
+
+/** Null where the destination lacks it. */
+export async function readCheckState(
+  destination: Connection,
+  { kind, holder, name }: WithheldCheck,
+): Promise<CheckState | null> {
+  return (await destination.rows<CheckState>(STATE_SQL, [kind, quoteName(holder), name]))[0] ?? null;
+}
+
+export function alterHolderSql({ kind, holder }: WithheldCheck): string {
+  return `ALTER ${kind} ${quoteName(holder)}`;
+}
 
 export function describeWithheld({ holder, name }: WithheldCheck): string {
   return `check ${quoteIdentifier(name)} of ${quoteName(holder)}`;
@@ -18,14 +35,13 @@ export function describeWithheld({ holder, name }: WithheldCheck): string {
 /** For a schema that was loaded beforehand. Call it outside a transaction, so that its locks are held for a moment only. */
 export async function dropWithheldChecks(destination: Connection, definition: TableDefinition): Promise<void> {
   for (const check of definition.withheldChecks ?? []) {
-    const { kind, holder, name } = check;
-    const { present } = await destination.row<{ present: boolean }>(PRESENT_SQL, [kind, quoteName(holder), name]);
-    if (!present) continue;
+    // An inherited one goes with its parent's.
+    if ((await readCheckState(destination, check))?.inherited !== false) continue;
     const ddl = new DdlRunner(destination, definition, {
       code: "cannot_create",
       action: `drop ${describeWithheld(check)}, which reads tables and could refuse valid rows`,
       hint: "Drop it in the destination. A cutover adds it again.",
     });
-    await ddl.run([`ALTER ${kind} ${quoteName(holder)} DROP CONSTRAINT IF EXISTS ${quoteIdentifier(name)}`]);
+    await ddl.run([`${alterHolderSql(check)} DROP CONSTRAINT IF EXISTS ${quoteIdentifier(check.name)}`]);
   }
 }
