@@ -15,6 +15,9 @@ import { parseDumpScript } from "./dump-script";
 import { removeDirectory } from "./scratch-directory";
 
 const SCRIPT_BYTES_MAX = 256 * MIB;
+/** Two dumps must print a value alike, as in a partition's bounds. */
+const PRINTING_OPTIONS =
+  "-c standard_conforming_strings=on -c quote_all_identifiers=off -c lc_monetary=C -c TimeZone=UTC -c bytea_output=hex";
 
 export interface DumpOrder {
   binaries: Binaries;
@@ -49,7 +52,7 @@ async function libpqEnvironment(
     PGUSER: settings.user,
     PGPASSWORD: settings.password,
     PGPASSFILE: await file("passwords"),
-    PGOPTIONS: `${settings.options ?? ""} -c standard_conforming_strings=on -c quote_all_identifiers=off -c lc_monetary=C`,
+    PGOPTIONS: `${settings.options ?? ""} ${PRINTING_OPTIONS}`,
     PGAPPNAME: order.applicationName,
     PGCONNECT_TIMEOUT: String(settings.connectTimeoutMs / 1000),
     PGCHANNELBINDING: settings.channelBinding,

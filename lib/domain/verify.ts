@@ -34,9 +34,27 @@ export const tableVerificationSchema = z.object({
 });
 export type TableVerification = z.infer<typeof tableVerificationSchema>;
 
+const schemaDifferenceSchema = z.object({
+  message: z.string(),
+  serious: z.boolean().describe("It changes who may read or write, or what a query or a write does."),
+});
+export type SchemaDifference = z.infer<typeof schemaDifferenceSchema>;
+
+export const SCHEMA_DIFFERENCES_MAX = 200;
+
+export const schemaVerificationSchema = z.object({
+  equal: z.boolean().nullable().describe("No difference is serious. Null where `error` kept them from being compared."),
+  differences: z
+    .array(schemaDifferenceSchema)
+    .describe(`The first ${SCHEMA_DIFFERENCES_MAX}, serious ones first. What a cutover has yet to install is none.`),
+  error: problemSchema.nullable(),
+});
+export type SchemaVerification = z.infer<typeof schemaVerificationSchema>;
+
 export const verifyResultSchema = z.object({
-  equal: z.boolean().describe("Every table was compared, and none differs."),
+  equal: z.boolean().describe("Every table was compared, and neither a table nor the schema differs."),
   tables: z.array(tableVerificationSchema),
+  schema: schemaVerificationSchema.optional().describe("Only of a verification of all tables."),
 });
 export type VerifyResult = z.infer<typeof verifyResultSchema>;
 

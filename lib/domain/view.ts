@@ -17,7 +17,7 @@ import {
 } from "./report";
 import { savedRowsSchema } from "./saved-rows";
 import { lsnTextSchema, timeSchema } from "./value-schemas";
-import { tableVerificationSchema } from "./verify";
+import { schemaVerificationSchema, tableVerificationSchema } from "./verify";
 
 /** Where a connection string leads. It holds no secret, and is not enough to connect with. */
 export const endpointSchema = z
@@ -134,6 +134,9 @@ export const migrationViewSchema = z
       .array(verificationViewSchema)
       .describe("The last comparison of each export that has had one, by table."),
     verify: verifyJobSchema.nullable().describe("The newest, without its result: `verifications` holds the rows."),
+    schema: schemaVerificationSchema
+      .nullable()
+      .describe("What that verification found of the schemas, if it compared them."),
     cutover: cutoverJobSchema.nullable().describe("The newest."),
     writers_stopped: z.boolean().describe("Tidemark has made the upstream read-only."),
   })

@@ -18,6 +18,7 @@ export function getMigration(store: Store, name: string): Promise<MigrationView>
         .filter(({ table }) => exports.has(table))
         .sort(byTableName),
       verify: verify ? { ...jobView(verify, name), result: null } : null,
+      schema: verify?.result?.schema ?? null,
       cutover: cutover ? jobView(cutover, name) : null,
       writers_stopped: (await readCutoverState(db, source.id)).writersStopped !== null,
     };

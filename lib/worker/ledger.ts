@@ -23,6 +23,7 @@ import type { Connection } from "../postgres/connection";
 import { runPipeline, type Statement } from "../postgres/pipeline";
 import { SQLSTATE, databaseErrorOf } from "../postgres/sqlstate";
 import { Export } from "./export";
+import { withFormerNeeds } from "./former-needs";
 
 export interface Entry {
   changes?: readonly (readonly [Export, Partial<ExportRecord>])[];
@@ -97,7 +98,10 @@ export class Ledger {
     const { added = [], removed = [], reached } = entry;
     const changed = (entry.changes ?? [])
       .filter(([table]) => this.all.has(table))
-      .map(([table, change]) => ({ table, record: withStatusChange(table.record, change, this.position) }));
+      .map(([table, change]) => ({
+        table,
+        record: withFormerNeeds(table.record, withStatusChange(table.record, change, this.position)),
+      }));
     const statements = [
       ...(entry.statements ?? []),
       ...removed.map(({ id }) => deleteExportStatement(id)),

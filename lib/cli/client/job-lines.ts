@@ -3,7 +3,7 @@ import { isCutOverUnsafely, type CutoverResult, type CutoverStep } from "../../d
 import { countOf, formatCount, formatSeconds } from "../../domain/format";
 import type { RefreshResult } from "../../domain/job";
 import type { Job } from "../../domain/job-view";
-import type { TableVerification, VerifyResult } from "../../domain/verify";
+import type { SchemaVerification, TableVerification, VerifyResult } from "../../domain/verify";
 import { EXIT, type ExitCode } from "./failure";
 import { columns, problemLines, toned, type Line, type Span, type Tone } from "./text";
 
@@ -52,7 +52,7 @@ function refreshLines({ preview, tables }: RefreshResult): Line[] {
   ];
 }
 
-function verifyLines({ equal, tables }: VerifyResult): Line[] {
+function verifyLines({ tables, schema }: VerifyResult): Line[] {
   const rowsOf = (count: number | null): string => (count === null ? "" : formatCount(count));
   const others = tables.filter((table) => table.equal !== true);
   const all = countOf(tables.length, "table");
@@ -66,11 +66,20 @@ function verifyLines({ equal, tables }: VerifyResult): Line[] {
       ...differing_keys.map(({ key, difference }) => `${table}: ${difference} ${JSON.stringify(key)}`),
     ]),
     [
-      equal
+      others.length === 0
         ? toned("green", `Equal: ${all}.`)
         : toned("red", `Not equal: ${formatCount(others.length)} of ${all}. A refresh repairs a table that differs.`),
     ],
+    ...(schema ? schemaLines(schema) : []),
   ];
+}
+
+function schemaLines({ differences, error }: SchemaVerification): Line[] {
+  if (error) return problemLines(toned("yellow", "Schema:"), error);
+  return differences.map(({ message, serious }) => [
+    serious ? toned("red", "Schema differs:") : toned("yellow", "Schema:"),
+    ` ${message}`,
+  ]);
 }
 
 function verdictOf({ equal, append_only }: TableVerification): Span {

@@ -1,130 +1,190 @@
 /** Runs a schema plan's actions in the destination. One that the server refuses is reported, and stops no other. */
 import { isRefusal } from "../../catalog/ddl-runner";
 import { underGrantPolicy } from "../../catalog/default-grants";
-import type { NotCarried, UpstreamObject } from "../../domain/cutover";
-import { messageOf } from "../../domain/problem";
+import type { NotCarried } from "../../domain/cutover";
 import type { Connection } from "../../postgres/connection";
+import { quoteLiteral } from "../../postgres/quote";
 import { sqlStateOf } from "../../postgres/sqlstate";
-import type { Action, SchemaPlan } from "./plan-types";
+import { reach, ROUTINES } from "./dump-text";
+import { silenceEventTriggers } from "./event-triggers";
+import { userMappingNote, type Action, type SchemaPlan } from "./plan-types";
 import { guardOf } from "./row-guards";
 
-/** A relation, object, function or schema of that name exists: an interrupted run made it. */
+/** A relation, object, function or schema of that name exists. */
 const DUPLICATES = ["42P07", "42710", "42723", "42P06"];
+/** Kinds that share their names with other kinds, so that a duplicate is something else. */
+const SHARE_NAMES = [
+  ...ROUTINES,
+  "AGGREGATE",
+  "TABLE",
+  "VIEW",
+  "MATERIALIZED VIEW",
+  "SEQUENCE",
+  "TYPE",
+  "DOMAIN",
+  "INDEX",
+  "CONSTRAINT",
+];
+/** A GRANT or REVOKE on another role's object only warns. */
+const WITHOUT_EFFECT = ["01006", "01007"];
 /** A column that is not published. */
 const UNDEFINED_COLUMN = "42703";
 const OUT_OF_LOCKS = "53200";
+const VERBS: Record<Action["kind"], string> = {
+  install: "create",
+  own: "set the owner of",
+  close: "take rights from",
+  remove: "remove",
+  fill: "fill",
+  validate: "validate",
+};
 
-function rejectionOf({ object, kind, sql }: Action, error: unknown): NotCarried | null {
-  if (!isRefusal(error)) throw error;
-  if (DUPLICATES.includes(error.code ?? "")) return null;
-  const verb = {
-    install: "create",
-    own: "set the owner of",
-    close: "take rights from",
-    fill: "fill",
-    validate: "validate",
-  }[kind];
+interface Refusal {
+  code?: string | undefined;
+  message?: string | undefined;
+}
+
+function rejectionOf({ object, kind, sql, isHarmless }: Action, { code, message }: Refusal): NotCarried {
+  const changesNothing = kind === "validate" || ["COMMENT", "DEFAULT ACL"].includes(object.type);
   return {
     code: kind === "validate" ? "not_validated" : "rejected",
-    message: `The destination could not ${verb} ${object.label}: ${messageOf(error)}.`,
-    sql,
-    blocks: kind !== "validate" && object.type !== "COMMENT" && error.code !== UNDEFINED_COLUMN,
+    message: `The destination could not ${VERBS[kind]} ${object.label}: ${String(message)}.`,
+    sql: DUPLICATES.includes(code ?? "") ? `-- First rename or drop what has this name.\n${sql}` : sql,
+    blocks: !isHarmless && !changesNothing && !(code === UNDEFINED_COLUMN && kind !== "fill"),
   };
 }
 
 /** Runs actions in turn, and withholds those whose guards are lacking. */
 class Outcome {
-  private readonly refused: NotCarried[] = [];
+  readonly refused = new Map<Action, Refusal>();
   private readonly withheld = new Map<string, string[]>();
 
-  constructor(private readonly lacking: Set<string>) {}
+  constructor(
+    private readonly destination: Connection,
+    private readonly plan: SchemaPlan,
+  ) {}
 
-  /** False if it was refused. */
-  async run(action: Action, execute: () => Promise<unknown>): Promise<boolean> {
-    const { object, kind, sql, guards = [] } = action;
+  /** Runs `sql` for the action. False if that failed. */
+  async run(action: Action, sql: string): Promise<boolean> {
+    const { object, kind, guards = [] } = action;
+    const { client } = this.destination;
+    if (guards.some((guard) => this.plan.lacking.has(guard))) {
+      this.withheld.set(object.label, [...(this.withheld.get(object.label) ?? []), action.sql]);
+      return true;
+    }
+    const hear = (notice: Refusal): void => {
+      if (WITHOUT_EFFECT.includes(notice.code ?? "")) this.refused.set(action, notice);
+    };
+    client.on("notice", hear);
     try {
-      if (guards.some((guard) => this.lacking.has(guard)))
-        this.withheld.set(object.label, [...(this.withheld.get(object.label) ?? []), sql]);
-      else await execute();
+      await this.destination.execute(sql);
       return true;
     } catch (error) {
-      const rejection = rejectionOf(action, error);
-      if (rejection) {
-        this.refused.push(rejection);
-        this.lacking.add(guardOf(kind, object));
+      if (!isRefusal(error)) throw error;
+      const isClash = this.plan.creations.get(object.id) === action && SHARE_NAMES.includes(object.type);
+      // Otherwise an interrupted run made it, or its parent's statement did.
+      if (isClash || !DUPLICATES.includes(error.code ?? "")) {
+        this.refused.set(action, error);
+        this.plan.lacking.add(guardOf(kind, object));
       }
       return false;
+    } finally {
+      client.off("notice", hear);
     }
   }
 
-  get rejections(): NotCarried[] {
-    const withheld = [...this.withheld].map(([label, statements]) => ({
+  get withholdings(): NotCarried[] {
+    return [...this.withheld].map(([label, statements]) => ({
       code: "access_withheld",
       message: `${label} would show rows that the upstream's row security hides, since a policy or an owner is not carried. Mend that first.`,
       sql: statements.join("\n"),
     }));
-    return [...this.refused, ...withheld];
   }
+}
+
+/** What evaluates the user's expressions gets the upstream's settings, until its transaction ends. */
+function withSurroundings({ kind, sql }: Action, { surroundings }: SchemaPlan): string {
+  if (kind !== "fill" && kind !== "validate") return sql;
+  const settings = Object.entries(surroundings).map(
+    ([name, value]) => `pg_catalog.set_config(${quoteLiteral(name)}, ${quoteLiteral(value)}, true)`,
+  );
+  return `SET LOCAL search_path TO DEFAULT; SELECT ${settings.join(", ")};\n${sql}`;
 }
 
 /** Each in a transaction of its own, so that no lock is held for long. They are durable once this returns. */
 export async function install(
   destination: Connection,
-  { lacking }: SchemaPlan,
+  plan: SchemaPlan,
   actions: readonly Action[],
 ): Promise<NotCarried[]> {
-  const outcome = new Outcome(lacking);
-  for (const action of actions)
-    await outcome.run(action, () =>
-      destination.execute(`SET LOCAL synchronous_commit = off; ${underGrantPolicy(destination, action.sql)}`),
+  const outcome = new Outcome(destination, plan);
+  const silenced = await silenceEventTriggers(destination, plan.carried);
+  for (const action of actions) {
+    const sql = withSurroundings(action, plan);
+    const whole = action.kind === "fill" || action.kind === "validate" ? sql : underGrantPolicy(destination, sql);
+    await outcome.run(
+      action,
+      `SET LOCAL synchronous_commit = off; ${action.object.type === "EVENT TRIGGER" ? whole : silenced(whole)}`,
     );
+  }
   // A commit that waits for the disk takes the earlier ones with it.
   await destination.execute("UPDATE tidemark.format SET version = version");
-  return outcome.rejections;
+  const rejections = [...outcome.refused].map(([action, refusal]) =>
+    rejectionOf({ ...action, sql: withSurroundings(action, plan) }, refusal),
+  );
+  return [...rejections, ...outcome.withholdings];
 }
 
-/** Finds out what would be refused, in a transaction that is rolled back. It reads no table through. */
+/**
+ * Gives a function that makes an action's SQL fit to be run by hand before anything is installed: with what it needs, and
+ * with the owners that a superuser's session would not give. The answers are to be run in their order.
+ */
+function byHand({ creations, ownerships }: SchemaPlan): (action: Action) => string {
+  const given = new Set<Action>();
+  const needsOf = ({ object }: Action): Action[] => object.needs.flatMap((id) => creations.get(id) ?? []);
+  return (action) => {
+    const own = action.kind === "own" ? creations.get(action.object.id) : undefined;
+    const needed = reach(action.kind === "remove" ? [] : [action, ...(own ? [own] : [])], needsOf);
+    const steps = [...[...creations.values()].filter((one) => needed.has(one) && one !== action), action];
+    const fresh = steps.filter((one) => !given.has(one));
+    for (const one of fresh) given.add(one);
+    return fresh
+      .flatMap((one) => [
+        one.sql,
+        ...(creations.get(one.object.id) === one ? [ownerships.get(one.object.id) ?? []].flat() : []),
+      ])
+      .join("\n");
+  };
+}
+
+/** Finds out what would be refused, in a transaction that is rolled back. It fills no view and validates no constraint. */
 export async function tryOut(destination: Connection, plan: SchemaPlan): Promise<NotCarried[]> {
-  const outcome = new Outcome(new Set(plan.lacking));
+  const outcome = new Outcome(destination, { ...plan, lacking: new Set(plan.lacking) });
+  // The rollback would not take back the values that they draw from sequences.
+  const silenced = await silenceEventTriggers(destination, plan.carried);
   await destination.execute("BEGIN");
   try {
-    for (const action of [...plan.early, ...plan.paused].filter(({ kind }) => kind !== "validate"))
-      if (!(await outcome.run(action, () => destination.execute(`SAVEPOINT action; ${action.sql}\n; RELEASE action`))))
+    for (const action of [...plan.early, ...plan.paused].filter(({ kind }) => kind !== "validate")) {
+      const sql = action.object.type === "EVENT TRIGGER" ? action.sql : silenced(action.sql);
+      if (!(await outcome.run(action, `SAVEPOINT action; ${sql}\n; RELEASE action`)))
         await destination.execute("ROLLBACK TO action; RELEASE action");
+    }
   } catch (error) {
     // One transaction cannot lock a schema of many thousand objects. The rest is then not tried.
     if (sqlStateOf(error) !== OUT_OF_LOCKS) throw error;
   } finally {
     await destination.rollback();
   }
-  return outcome.rejections;
-}
-
-/** Those of the materialized views that the destination has, with no rows yet. */
-export async function findUnfilled(
-  destination: Connection,
-  views: readonly UpstreamObject[],
-): Promise<UpstreamObject[]> {
-  if (views.length === 0) return [];
-  const rows = await destination.rows<{ name: string }>(
-    "SELECT name FROM unnest($1::text[]) name JOIN pg_class ON oid = to_regclass(name) WHERE NOT relispopulated",
-    [views.map(({ relation }) => relation)],
-  );
-  const names = new Set(rows.map(({ name }) => name));
-  return views.filter(({ relation }) => names.has(String(relation)));
-}
-
-/** One whose owner is subject to row security gets the rows that this role may see. */
-export async function fillViews(
-  destination: Connection,
-  plan: SchemaPlan,
-  views: readonly UpstreamObject[],
-): Promise<NotCarried[]> {
-  const actions = views.map((object): Action => {
-    const guards = plan.guards.get(object.id);
-    // The functions that a view calls may use names without a schema.
-    const settings = `SET LOCAL search_path TO DEFAULT;${guards ? " SET LOCAL row_security = on;" : ""}`;
-    return { object, kind: "fill", sql: `${settings} REFRESH MATERIALIZED VIEW ${String(object.relation)};`, guards };
+  // What fails for the lack of something that blocks is left to the next trial.
+  const blocking = new Set<Action | undefined>();
+  const sqlOf = byHand(plan);
+  const rejections = [...outcome.refused].flatMap(([action, refusal]) => {
+    const { id, needs } = action.object;
+    const isSequel = action.kind !== "remove" && [id, ...needs].some((one) => blocking.has(plan.creations.get(one)));
+    const { blocks } = rejectionOf(action, refusal);
+    if (blocks) blocking.add(action);
+    return isSequel ? [] : rejectionOf(blocks ? { ...action, sql: sqlOf(action) } : action, refusal);
   });
-  return actions.length > 0 ? install(destination, plan, actions) : [];
+  const mappings = plan.userMappings.map((action) => userMappingNote({ ...action, sql: sqlOf(action) }));
+  return [...rejections, ...mappings, ...outcome.withholdings];
 }

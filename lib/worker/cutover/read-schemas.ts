@@ -2,19 +2,25 @@ import { listTables } from "../../catalog/tables";
 import { readCatalogVersion } from "../../catalog/versions";
 import { findBinaries } from "../../cluster/binaries";
 import { dumpSchema } from "../../cluster/schema-dump";
+import { listOwnedTables } from "../../destination/ownership";
 import { readExports } from "../../destination/progress";
 import type { Assignment } from "../../domain/assignment";
-import type { NotCarried, SchemaObject, UpstreamObject, UpstreamSchema } from "../../domain/cutover";
+import type { NotCarried, SchemaObject, UpstreamObject } from "../../domain/cutover";
 import { someNames } from "../../domain/format";
 import { HIDDEN_TABLE_PREFIX, PROGRESS_SCHEMA, SAVED_ROWS_SCHEMA } from "../../domain/names";
 import { chooseTables } from "../../domain/selection";
 import type { Connection } from "../../postgres/connection";
 import type { QualifiedName } from "../../postgres/quote";
 import { listNotCarried } from "../../upstream/not-carried";
+import { needsOf, type RememberingRecord } from "../former-needs";
 import type { Session } from "../session";
 import { liveExports } from "../verify/settle";
-import type { DestinationSchema } from "./plan-types";
-import type { GuardedTable } from "./row-guards";
+import { silencingParameter } from "./event-triggers";
+import type { DestinationSchema, PresentObject, WantedObject, WantedSchema } from "./plan-types";
+import { withWholeViews } from "./schema-compare";
+import { readTableParts } from "./table-parts";
+
+const LASTING = "NOT IN (SELECT oid FROM pg_class WHERE relpersistence = 't')";
 
 /** Any DDL writes a new version of a row in one of these. VACUUM and ANALYZE write in place. */
 const FINGERPRINTED = [
@@ -22,24 +28,36 @@ const FINGERPRINTED = [
   ...["pg_extension", "pg_statistic_ext", "pg_enum", "pg_event_trigger", "pg_sequence", "pg_trigger"],
   "pg_namespace WHERE nspname !~ '^pg_'",
   "pg_class WHERE relpersistence <> 't'",
-  "pg_attribute WHERE attacl IS NOT NULL",
+  `pg_attribute WHERE attnum > 0 AND attrelid ${LASTING}`,
+  `pg_attrdef WHERE adrelid ${LASTING}`,
   "pg_type WHERE typrelid = 0 AND typelem = 0",
-  "pg_constraint WHERE conrelid NOT IN (SELECT oid FROM pg_class WHERE relpersistence = 't')",
+  `pg_constraint WHERE conrelid ${LASTING}`,
 ];
 
 const BELONGINGS_SQL = `
   SELECT catalog, b.oid, relation AS "relationOid", relation::regclass::text AS relation, c.relispopulated AND c.relkind = 'm' AS populated,
+    CASE c.relkind WHEN 'm' THEN concat(c.oid, ' ', c.xmin) END AS version,
     c.relforcerowsecurity AS "forcesRowSecurity", key_name AS "keyName", EXISTS (SELECT FROM pg_class WHERE relrowsecurity AND relforcerowsecurity AND key_name IS NOT NULL AND (
       oid IN (relation, referenced) OR oid IN (SELECT relid FROM pg_partition_tree(relation) UNION SELECT relid FROM pg_partition_tree(referenced)))) AS forced,
     CASE WHEN c.relrowsecurity AND catalog = 'pg_class'::regclass THEN ARRAY(SELECT quote_ident(rolname) FROM pg_roles r
       WHERE rolsuper OR rolbypassrls OR NOT c.relforcerowsecurity AND pg_has_role(r.oid, c.relowner, 'USAGE')) END AS "exemptRoles"
   FROM (
-    SELECT tableoid, oid, oid, NULL, 0::oid FROM pg_class WHERE relkind IN ('r', 'p', 'm', 'S')
+    SELECT tableoid, oid, oid, NULL, 0::oid FROM pg_class WHERE relkind IN ('r', 'p', 'm', 'v', 'S')
+    UNION ALL SELECT 'pg_class'::regclass, indexrelid, indrelid, NULL, 0 FROM pg_index
+    UNION ALL SELECT tableoid, oid, adrelid, NULL, 0 FROM pg_attrdef
     UNION ALL SELECT tableoid, oid, conrelid, CASE contype WHEN 'f' THEN quote_ident(conname) END, confrelid FROM pg_constraint
     UNION ALL SELECT tableoid, oid, tgrelid, NULL, 0 FROM pg_trigger WHERE NOT tgisinternal
     UNION ALL SELECT tableoid, oid, polrelid, NULL, 0 FROM pg_policy
     UNION ALL SELECT tableoid, oid, ev_class, NULL, 0 FROM pg_rewrite WHERE rulename <> '_RETURN'
   ) b (catalog, oid, relation, key_name, referenced) JOIN pg_class c ON c.oid = relation WHERE c.relnamespace <> 'pg_catalog'::regnamespace`;
+
+/** The database's own settings, and otherwise those that a session starts with. */
+const SURROUNDINGS_SQL = `
+  SELECT json_object_agg(name, coalesce((
+    SELECT substr(one, length(name) + 2) FROM pg_db_role_setting JOIN pg_database d ON d.oid = setdatabase, unnest(setconfig) one
+    WHERE datname = current_database() AND setrole = 0 AND lower(one) ^@ lower(name || '=')), reset_val)) AS surroundings
+  FROM pg_settings WHERE name IN ('TimeZone', 'search_path', 'DateStyle', 'IntervalStyle', 'default_text_search_config',
+    'extra_float_digits', 'bytea_output')`;
 
 interface Belonging {
   catalog: number;
@@ -47,6 +65,7 @@ interface Belonging {
   relationOid: number;
   relation: string;
   populated: boolean;
+  version: string | null;
   forcesRowSecurity: boolean;
   keyName: string | null;
   forced: boolean;
@@ -76,6 +95,23 @@ async function dump(
     withoutSchemas: [PROGRESS_SCHEMA, SAVED_ROWS_SCHEMA],
     withoutTables,
     signal,
+  });
+}
+
+/** Gives a function that finds what the catalog adds to an entry. */
+async function readBelongings(
+  connection: Connection,
+  dumped: readonly SchemaObject[],
+): Promise<(object: SchemaObject) => Partial<Belonging> & Pick<WantedObject, "parts">> {
+  const rows = await connection.rows<Belonging>(BELONGINGS_SQL);
+  const byAddress = new Map(rows.map((row) => [`${row.catalog} ${row.oid}`, row]));
+  const parts = await readTableParts(
+    connection,
+    dumped.filter(({ type }) => type === "TABLE").map(({ oid }) => oid),
+  );
+  return ({ type, catalogOid, oid }) => ({
+    ...byAddress.get(`${catalogOid} ${oid}`),
+    parts: type === "TABLE" ? parts.get(oid) : undefined,
   });
 }
 
@@ -143,50 +179,77 @@ async function readChoices(session: Session, upstream: Connection): Promise<Choi
 
 /** A user mapping's options hold a password, which the store and the API must not. */
 function withoutSecrets({ type, sql }: SchemaObject): string {
-  return type === "USER MAPPING" ? sql.replace(/ OPTIONS \(\n[^]*$/, " OPTIONS (...);") : sql;
+  if (type !== "USER MAPPING") return sql;
+  return sql.replace(/(\n {4}(?:"[^"]*"|[^" ])+) (?:'[^']*')+/g, (option, name: string) =>
+    name.trim() === "password_required" ? option : `${name} '...'`,
+  );
 }
 
 export async function readUpstreamSchema(
   session: Session,
   destination: Connection,
   signal: AbortSignal,
-): Promise<UpstreamSchema> {
+): Promise<WantedSchema> {
   // First, so that a change during the dump makes it differ.
   const fingerprint = await readFingerprint(session);
   const { database } = await destination.row<{ database: string }>("SELECT current_database() AS database");
   return session.servers.readers.use(signal, async (upstream) => {
     const dumped = await dump(upstream, session.definition.upstream_url, destination, signal);
     const choices = await readChoices(session, upstream);
-    const belongings = new Map(
-      (await upstream.rows<Belonging>(BELONGINGS_SQL)).map((row) => [`${row.catalog} ${row.oid}`, row]),
-    );
-    const objects = dumped.map((object): GuardedTable => {
-      const found = belongings.get(`${object.catalogOid} ${object.oid}`);
+    const belongingOf = await readBelongings(upstream, dumped);
+    const objects = dumped.map((object): WantedObject => {
+      const found = belongingOf(object);
       return {
         ...object,
         sql: withoutSecrets(object),
-        relation: found?.relation ?? null,
-        choice: choices.byOid.get(found?.relationOid ?? 0) ?? null,
-        foreignKey: found?.keyName
+        relation: found.relation ?? null,
+        choice: choices.byOid.get(found.relationOid ?? 0) ?? null,
+        foreignKey: found.keyName
           ? {
               name: found.keyName,
-              leaves: choices.leaves.get(found.relation) ?? null,
-              meetsForcedRowSecurity: found.forced,
+              leaves: choices.leaves.get(found.relation ?? "") ?? null,
+              meetsForcedRowSecurity: found.forced ?? false,
             }
           : null,
-        forcesRowSecurity: found?.forcesRowSecurity ?? false,
-        exemptRoles: found?.exemptRoles ?? undefined,
-        populated: found?.populated ?? false,
+        forcesRowSecurity: found.forcesRowSecurity ?? false,
+        exemptRoles: found.exemptRoles ?? undefined,
+        populated: object.type === "MATERIALIZED VIEW" && found.populated === true,
+        version: object.type === "MATERIALIZED VIEW" ? (found.version ?? undefined) : undefined,
+        parts: found.parts,
       };
     });
     return {
       readAt: new Date().toISOString(),
       fingerprint,
       role: await readRole(upstream),
+      major: upstream.major,
+      ...(await upstream.row<Pick<WantedSchema, "surroundings">>(SURROUNDINGS_SQL)),
       objects,
       notCarried: [...(await listNotCarried(upstream, database, session.publications)), ...choices.notCarried],
     };
   });
+}
+
+async function readPresentObjects(destination: Connection, url: string, signal: AbortSignal): Promise<PresentObject[]> {
+  const dumped = withWholeViews(await dump(destination, url, destination, signal));
+  const belongingOf = await readBelongings(destination, dumped);
+  const identities = await destination.rows<{ identity: string | null }>(
+    `SELECT CASE WHEN catalog <> 0 THEN (pg_identify_object(catalog, oid, 0)).identity END AS identity
+     FROM unnest($1::oid[], $2::oid[]) WITH ORDINALITY entry (catalog, oid, place) ORDER BY place`,
+    [dumped.map(({ catalogOid }) => catalogOid), dumped.map(({ oid }) => oid)],
+  );
+  const tables = new Map(dumped.filter(({ type }) => type === "TABLE").map((table) => [table.id, table]));
+  return dumped.map((object, place) => {
+    // Row security has no row in any catalog.
+    const [table] = object.type === "ROW SECURITY" ? object.needs.flatMap((id) => tables.get(id) ?? []) : [];
+    const { relation = null } = belongingOf(table ?? object);
+    const { parts } = belongingOf(object);
+    return { ...object, relation, parts, identity: identities[place]?.identity ?? "" };
+  });
+}
+
+function tagsOf(record: RememberingRecord): string[] {
+  return [`${record.table.name} in schema ${record.table.schema}`, ...needsOf(record)];
 }
 
 export async function readDestinationSchema(
@@ -194,21 +257,34 @@ export async function readDestinationSchema(
   { id, definition }: Assignment,
   signal: AbortSignal,
 ): Promise<DestinationSchema> {
-  const needed = (await readExports(destination, id)).flatMap(
-    ({ baseline }) => baseline?.definition.prerequisites ?? [],
-  );
+  const own: RememberingRecord[] = await readExports(destination, id);
+  const all = [...own];
+  for (const other of new Set((await listOwnedTables(destination)).map(({ sourceId }) => sourceId)))
+    if (other !== id) all.push(...(await readExports(destination, other)));
+  const baselines = own.flatMap(({ status, baseline }) => (status === "dropped" ? [] : (baseline ?? [])));
+  const needed = baselines.flatMap((baseline) => baseline.definition.prerequisites);
   const roles = await destination.rows<{ name: string; held: boolean }>(
     "SELECT quote_ident(rolname) AS name, pg_has_role(oid, 'USAGE') AS held FROM pg_roles",
   );
-  const { bypasses } = await destination.row<{ bypasses: boolean }>(
-    "SELECT rolsuper OR rolbypassrls AS bypasses FROM pg_roles WHERE rolname = current_user",
+  const maySet =
+    destination.major >= 15
+      ? `has_parameter_privilege('${silencingParameter(destination.major)[0]}', 'SET')`
+      : "rolsuper";
+  const rights = await destination.row<Pick<DestinationSchema, "bypassesRowSecurity" | "maySilenceEvents">>(
+    `SELECT rolsuper OR rolbypassrls AS "bypassesRowSecurity", ${maySet} AS "maySilenceEvents" FROM pg_roles WHERE rolname = current_user`,
   );
   return {
-    objects: await dump(destination, definition.destination_url, destination, signal),
+    objects: await readPresentObjects(destination, definition.destination_url, signal),
     copied: new Set(needed.filter(({ kind }) => kind === "function" || kind === "type").map(({ oid }) => oid)),
+    appendOnly: new Set(baselines.filter(({ appendOnly }) => appendOnly).map((baseline) => baseline.definition.oid)),
+    living: new Set(all.filter(({ status }) => status !== "dropped").flatMap(tagsOf)),
+    outlived: new Set(
+      own.flatMap((one) => [...(one.status === "dropped" ? tagsOf(one) : []), ...(one.formerNeeds ?? [])]),
+    ),
+    keepsDefaultGrants: definition.default_privileges === "keep",
     major: destination.major,
     role: await readRole(destination),
-    bypassesRowSecurity: bypasses,
+    ...rights,
     roles: new Map(roles.map(({ name, held }) => [name, held])),
   };
 }

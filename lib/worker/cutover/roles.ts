@@ -1,4 +1,5 @@
 /** The roles in the grants and policies that pg_dump prints. Names stay in SQL spelling throughout. */
+import type { DestinationSchema } from "./plan-types";
 
 const TOKEN = /"(?:[^"]|"")*"|'(?:[^']|'')*'|[\w$]+|\S/g;
 const STATEMENT = /(?:"[^"]*"|[^";])+;/g;
@@ -17,6 +18,11 @@ export function renameRoles(sql: string, rename: (role: string) => string): stri
     else expected = null;
     return isRole && token !== "PUBLIC" ? rename(token) : token;
   });
+}
+
+/** The destination's role stands in for the upstream's, unless the destination has one of that name. */
+export function standInFor(role: string, upstream: { role: string }, { role: ours, roles }: DestinationSchema): string {
+  return role === upstream.role && !roles.has(role) ? ours : role;
 }
 
 /** Each by itself, so that one missing role costs no other its grant. The owner grants what others had passed on. */

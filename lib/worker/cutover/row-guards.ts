@@ -5,15 +5,10 @@
  * an owner to whom its policies apply. Its guards are the actions that must have succeeded first.
  */
 import type { SchemaObject, UpstreamObject } from "../../domain/cutover";
+import { NAME, ROUTINES } from "./dump-text";
+import type { WantedObject } from "./plan-types";
 
-export interface GuardedTable extends UpstreamObject {
-  /** The roles that pass its row security, in SQL spelling. A dump that an earlier release stored has none. */
-  exemptRoles?: string[];
-}
-
-export const ROUTINES = ["FUNCTION", "PROCEDURE"];
 const READERS = [...ROUTINES, "VIEW", "MATERIALIZED VIEW", "RULE", "AGGREGATE", "OPERATOR"];
-const NAME = String.raw`(?:"[^"]*"|[^" ])+`;
 const INVOKERS_VIEW = new RegExp(String.raw`^CREATE VIEW ${NAME} WITH \([^)]*security_invoker='?(t|y|on|1)`, "i");
 const RESTRICTIVE = new RegExp(`^CREATE POLICY ${NAME} ON ${NAME} AS RESTRICTIVE`);
 
@@ -22,19 +17,19 @@ export function guardOf(kind: string, { id }: SchemaObject): string {
   return `${kind} ${id}`;
 }
 
-function runsAsOwner({ type, sql }: SchemaObject): boolean {
+export function runsAsOwner({ type, sql }: SchemaObject): boolean {
   if (type === "VIEW") return !INVOKERS_VIEW.test(sql);
   return type === "MATERIALIZED VIEW" || (ROUTINES.includes(type) && sql.includes(" SECURITY DEFINER"));
 }
 
-function isExempt(role: string | undefined, { exemptRoles, forcesRowSecurity, owner }: GuardedTable): boolean {
+function isExempt(role: string | undefined, { exemptRoles, forcesRowSecurity, owner }: WantedObject): boolean {
   return (exemptRoles ?? (forcesRowSecurity ? [] : [owner?.role])).some((exempt) => exempt === role);
 }
 
 /** What each table with row security needs so that it hides what the upstream's does. */
-function findTableGuards(byId: ReadonlyMap<number, UpstreamObject>): Map<GuardedTable, string[]> {
+function findTableGuards(byId: ReadonlyMap<number, UpstreamObject>): Map<WantedObject, string[]> {
   const objects = [...byId.values()];
-  const guards = new Map<GuardedTable, string[]>();
+  const guards = new Map<WantedObject, string[]>();
   const tablesOf = ({ needs }: SchemaObject): UpstreamObject[] =>
     needs.flatMap((id) => byId.get(id) ?? []).filter(({ type, choice }) => type === "TABLE" && choice !== "unchosen");
   for (const enabling of objects.filter(({ type }) => type === "ROW SECURITY"))

@@ -13,6 +13,7 @@ import type { JobHost } from "../job-host";
 import type { Session } from "../session";
 import { liveExports } from "../verify/settle";
 import { childController, pause } from "../waiting";
+import type { WantedSchema } from "./plan-types";
 import { readFingerprint, readUpstreamSchema } from "./read-schemas";
 
 const LOOK_REST_MS_MIN = 3000;
@@ -25,6 +26,7 @@ const LONG_REST_TO_WORK_RATIO = 10;
 const RESTLESS_MS_MAX = 300_000;
 const YIELD_POLL_MS = 100;
 const LOCK_TABLE_SHARE_MAX = 0.25;
+const TOO_MANY_TABLES = "The upstream's schema is not saved: it has too many tables for its max_locks_per_transaction.";
 
 /** All sessions share the lock table, and fail once it is full. */
 async function wouldCrowdLockTable(upstream: Connection): Promise<boolean> {
@@ -49,6 +51,24 @@ async function yieldToWaiters({ servers }: Session, dumping: AbortController): P
   do await pause(YIELD_POLL_MS, dumping.signal);
   while (!(await servers.catalog(blocksSomebody)));
   dumping.abort(new Error("It gave way to an upstream session that needed to lock a table."));
+}
+
+/** Dumps the upstream's schema into the store, unless that gets in the way of the upstream's own sessions. */
+export async function dumpGently(host: JobHost, session: Session, signal: AbortSignal): Promise<WantedSchema> {
+  if (await session.servers.catalog(wouldCrowdLockTable)) throw new Error(TOO_MANY_TABLES);
+  const dumping = childController(AbortSignal.any([signal, session.signal]));
+  yieldToWaiters(session, dumping).catch((error: unknown) => {
+    dumping.abort(error);
+  });
+  try {
+    const upstreamSchema = await session.servers.writers.use(dumping.signal, (destination) =>
+      readUpstreamSchema(session, destination, dumping.signal),
+    );
+    await host.save({ upstreamSchema });
+    return upstreamSchema;
+  } finally {
+    dumping.abort(new Stopped());
+  }
 }
 
 export class SchemaKeeper {
@@ -90,7 +110,7 @@ export class SchemaKeeper {
     const state = `${session.knownPosition} ${tables.length}`;
     if (state === this.lastLook.state && this.outdatedSinceMs === null) return false;
     if (await session.servers.catalog(wouldCrowdLockTable)) {
-      this.logFailure("The upstream's schema is not saved: it has too many tables for its max_locks_per_transaction.");
+      this.logFailure(TOO_MANY_TABLES);
       [this.lastLook, this.outdatedSinceMs] = [{ fingerprint: "", state }, null];
       return false;
     }
@@ -105,18 +125,7 @@ export class SchemaKeeper {
   }
 
   private async dump(session: Session, signal: AbortSignal): Promise<void> {
-    const dumping = childController(AbortSignal.any([signal, session.signal]));
-    yieldToWaiters(session, dumping).catch((error: unknown) => {
-      dumping.abort(error);
-    });
-    try {
-      const upstreamSchema = await session.servers.writers.use(dumping.signal, (destination) =>
-        readUpstreamSchema(session, destination, dumping.signal),
-      );
-      await this.host.save({ upstreamSchema });
-      [this.stored, this.outdatedSinceMs] = [upstreamSchema.fingerprint, null];
-    } finally {
-      dumping.abort(new Stopped());
-    }
+    const { fingerprint } = await dumpGently(this.host, session, signal);
+    [this.stored, this.outdatedSinceMs] = [fingerprint, null];
   }
 }

@@ -1,12 +1,15 @@
-import type { NotCarried, UpstreamObject, UpstreamSchema } from "../../domain/cutover";
+import type { NotCarried, UpstreamSchema } from "../../domain/cutover";
 import type { Connection } from "../../postgres/connection";
 import type { JobHost } from "../job-host";
 import type { Session } from "../session";
 import type { Checklist } from "./checklist";
-import { fillViews, findUnfilled, install, tryOut } from "./install";
-import type { SchemaPlan } from "./plan-types";
+import { install, tryOut } from "./install";
+import { catchUpWithCatalog } from "./last-rows";
+import { fillViews, listFillings, type Filling } from "./materialized-views";
+import type { Action, SchemaPlan } from "./plan-types";
 import { readDestinationSchema, readFingerprint, readUpstreamSchema } from "./read-schemas";
-import { digestOf, planSchema } from "./schema-plan";
+import { compareSchemas } from "./schema-compare";
+import { planSchema } from "./schema-plan";
 
 /** Materialized views that took less than this together are filled again in the pause, from the final rows. */
 const REFILL_MS_MAX = 250;
@@ -26,17 +29,12 @@ const NO_SCHEMA: UpstreamSchema = {
   ],
 };
 
-/** The materialized views whose rows do not depend on row security. */
-function unguardedViews({ carried, guards }: SchemaPlan): UpstreamObject[] {
-  return carried.filter(({ id, populated }) => populated && !guards.has(id));
-}
-
 /** Brings over the rest of the schema. All that it remembers it can read again, from the store and the destination. */
 export class SchemaMover {
   private upstream: UpstreamSchema | null = null;
   private planned: SchemaPlan | null = null;
-  /** By label, since the schema may be read again. */
-  private readonly toRefill = new Set<string>();
+  /** By label, since the schema may be read again: the upstream's version of each materialized view when it was filled. */
+  private readonly filled = new Map<string, { version: string | undefined; isQuick: boolean }>();
 
   constructor(
     private readonly host: JobHost,
@@ -51,6 +49,8 @@ export class SchemaMover {
     const upstreamSchema = await readUpstreamSchema(session, destination, signal);
     await this.list.save({ upstreamSchema });
     [this.upstream, this.planned] = [upstreamSchema, null];
+    // The tables are compared with this dump, and must hold all that its materialized views were made from.
+    await catchUpWithCatalog(this.host, session, signal);
   }
 
   async isCurrent(session: Session): Promise<boolean> {
@@ -62,7 +62,9 @@ export class SchemaMover {
     const upstream = await this.upstreamSchema();
     const { installed } = await this.host.ask((link) => link.readCutoverState());
     const present = await readDestinationSchema(destination, this.host.worker.assignment, signal);
-    this.planned = planSchema(upstream, present, installed);
+    const isLost = this.host.worker.assignment.jobs.some((job) => job.kind === "cutover" && job.request.upstream_lost);
+    const comparison = await compareSchemas(destination, upstream, present, isLost);
+    this.planned = planSchema(upstream, present, comparison, installed);
     this.list.notCarried([...upstream.notCarried, ...this.planned.notCarried]);
     return this.planned;
   }
@@ -79,29 +81,33 @@ export class SchemaMover {
     const plan = await this.plan(destination, signal);
     const count = await this.installEarly(destination, plan);
     const startedAtMs = performance.now();
-    const views = await findUnfilled(destination, unguardedViews(plan));
-    // One that is refused may lack a grant that comes in the pause. It is tried again there, and reported then.
-    await fillViews(destination, plan, views);
-    if (performance.now() - startedAtMs < REFILL_MS_MAX) for (const { label } of views) this.toRefill.add(label);
+    const due = listFillings(plan).filter((filling) => !filling.waitsForPause && !this.isFilled(filling));
+    const refused = await fillViews(destination, plan, due);
+    const { role } = await this.upstreamSchema();
+    // Another role's view may lack a grant that comes in the pause. It is tried again there, and reported then.
+    for (const [{ view }, rejections] of refused) if (view.owner?.role === role) this.list.notCarried(rejections);
+    const isQuick = performance.now() - startedAtMs < REFILL_MS_MAX;
+    for (const { view } of due.filter((filling) => !refused.has(filling)))
+      this.filled.set(view.label, { version: view.version, isQuick });
     return count;
   }
 
   async finish(destination: Connection, signal: AbortSignal): Promise<number> {
     const plan = await this.plan(destination, signal);
     await this.installEarly(destination, plan);
-    const quick = unguardedViews(plan).filter(({ label }) => this.toRefill.has(label));
-    const unfilled = await findUnfilled(destination, quick);
-    this.list.notCarried(
-      await fillViews(
-        destination,
-        plan,
-        quick.filter((view) => !unfilled.includes(view)),
-      ),
+    this.list.notCarried(plan.notCarried.map((note) => ({ ...note, sql: note.afterwards ?? note.sql })));
+    const due = listFillings(plan).filter(
+      (filling) => filling.waitsForPause || !this.isFilled(filling) || this.filled.get(filling.view.label)?.isQuick,
     );
-    this.toRefill.clear();
-    this.list.notCarried(await install(destination, plan, plan.paused));
-    const views = plan.carried.filter(({ populated }) => populated);
-    this.list.notCarried(await fillViews(destination, plan, await findUnfilled(destination, views)));
+    // Those that need not wait read the tables before row security is on, as their exempt owners do upstream.
+    const refused = await fillViews(
+      destination,
+      plan,
+      due.filter(({ waitsForPause }) => !waitsForPause),
+    );
+    await this.run(destination, plan, plan.paused);
+    const rest = due.filter((filling) => filling.waitsForPause || refused.has(filling));
+    this.list.notCarried([...(await fillViews(destination, plan, rest)).values()].flat());
     return plan.paused.length;
   }
 
@@ -114,6 +120,18 @@ export class SchemaMover {
     return { valid: after.length - rejections.length, invalid: rejections.length };
   }
 
+  private isFilled({ view }: Filling): boolean {
+    const filled = this.filled.get(view.label);
+    return filled !== undefined && filled.version === view.version;
+  }
+
+  private async run(destination: Connection, plan: SchemaPlan, actions: readonly Action[]): Promise<void> {
+    // A plan that was cut short is made again, from what the destination has by then.
+    this.planned = null;
+    this.list.notCarried(await install(destination, plan, actions));
+    this.planned = plan;
+  }
+
   private async installEarly(destination: Connection, plan: SchemaPlan): Promise<number> {
     const { early } = plan;
     if (early.length === 0) return 0;
@@ -121,10 +139,8 @@ export class SchemaMover {
     const marks = early.flatMap(({ mark }) => mark ?? []);
     for (const mark of marks) installed[mark] = "";
     if (marks.length > 0) await this.list.save({ state: { installed } });
-    this.list.notCarried(await install(destination, plan, early));
-    for (const { object, kind } of early)
-      if (kind === "install" && object.choice === null) installed[object.label] = digestOf(object);
-    await this.list.save({ state: { installed } });
+    for (const { object } of early) this.filled.delete(object.label);
+    await this.run(destination, plan, early);
     plan.early = [];
     return early.length;
   }

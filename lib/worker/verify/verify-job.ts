@@ -1,10 +1,11 @@
-import { someNames } from "../../domain/format";
+import { countOf, someNames } from "../../domain/format";
 import type { OpenJob } from "../../domain/job";
 import type { SourceEvent } from "../../domain/report";
 import { byTableName } from "../../domain/table-order";
 import type { VerifyResult } from "../../domain/verify";
 import type { JobHost } from "../job-host";
 import type { Session } from "../session";
+import { verifySchema } from "./compare-schema";
 import { awaitCatalogCheck, liveExports } from "./settle";
 import { Verification, notCompared, type VerifyOrder } from "./verification";
 
@@ -14,8 +15,19 @@ const NO_EXPORT = {
   hint: "Check the name against the source's tables.",
 };
 
-export function describeVerification({ equal, tables }: VerifyResult): string {
-  if (equal) return `Tables compared and found equal: ${tables.length}.`;
+export function describeVerification({ tables, schema }: VerifyResult): string {
+  const [first, ...others] = schema?.differences.filter(({ serious }) => serious) ?? [];
+  const more = others.length > 0 ? ` The job lists ${countOf(others.length, "other difference")}.` : "";
+  const ofSchema = first
+    ? ` The schemas differ. ${first.message}${more}`
+    : schema?.error
+      ? ` ${schema.error.message}`
+      : "";
+  return describeTables(tables) + ofSchema;
+}
+
+function describeTables(tables: VerifyResult["tables"]): string {
+  if (tables.every(({ equal }) => equal)) return `Tables compared and found equal: ${tables.length}.`;
   const groups = {
     Differing: tables.filter((table) => table.equal === false && !table.append_only),
     "Append-only and differing": tables.filter((table) => table.equal === false && table.append_only),
@@ -50,14 +62,19 @@ export async function runVerifyJob(
   { id, request }: OpenJob<"verify">,
   signal: AbortSignal,
 ): Promise<void> {
-  const result = await host.withSession(signal, (session, attempt) =>
-    verifyTables(session, request.tables, {
+  const result = await host.withSession(signal, async (session, attempt): Promise<VerifyResult> => {
+    const rows = await verifyTables(session, request.tables, {
       signal: attempt,
       onPhase: (phase) => {
         host.worker.updateJob(id, { status: "running", phase });
       },
-    }),
-  );
+    });
+    if (request.tables) return rows;
+    // The tables may have taken long, and the destination must have followed the DDL that ran meanwhile.
+    await awaitCatalogCheck(session, await host.ask((link) => link.requestSync()), attempt);
+    const schema = await verifySchema(host, session, attempt);
+    return { ...rows, equal: rows.equal && schema.equal !== false, schema };
+  });
   const message = describeVerification(result);
   const event: SourceEvent = result.equal
     ? { level: "info", code: "verified", message }

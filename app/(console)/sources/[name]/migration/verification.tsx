@@ -1,8 +1,9 @@
 import type { ReactNode } from "react";
 import { Badge, type Tone } from "@/app/_ui/badge";
 import { formatCount, formatMoment, labelOf } from "@/app/_ui/format";
+import { Notice, ProblemNotice } from "@/app/_ui/notice";
 import type { TableRow, Verdict } from "@/lib/domain/dashboard-view";
-import type { DifferingKey } from "@/lib/domain/verify";
+import type { DifferingKey, SchemaVerification } from "@/lib/domain/verify";
 import type { VerificationView } from "@/lib/domain/view";
 
 /** The most urgent first. */
@@ -34,6 +35,30 @@ function describeRows({ equal, upstream_rows, destination_rows }: VerificationVi
   return equal
     ? `Rows: ${formatCount(upstream_rows)}. `
     : `Rows: ${formatCount(upstream_rows)} upstream, ${formatCount(destination_rows)} in the destination. `;
+}
+
+export function SchemaDifferences({
+  schema: { equal, differences, error },
+}: {
+  schema: SchemaVerification;
+}): ReactNode {
+  if (error) return <ProblemNotice level="warning" problem={error} />;
+  if (differences.length === 0) return null;
+  return (
+    <Notice
+      level={equal ? "info" : "warning"}
+      title={equal ? "Notes on the destination's schema" : "The schemas differ"}
+    >
+      <ul aria-label="Differences of the schemas" className="max-h-48 space-y-0.5 overflow-y-auto">
+        {differences.map(({ message, serious }, index) => (
+          <li key={index} className={serious ? "text-ink" : undefined}>
+            {message}
+          </li>
+        ))}
+      </ul>
+      {!equal && <p>A cutover mends most of these. Rehearse one to see the SQL for the rest.</p>}
+    </Notice>
+  );
 }
 
 interface VerificationProps {

@@ -17,7 +17,7 @@ import type { MigrationView } from "@/lib/domain/view";
 import { CancelButton } from "../_jobs/cancel-button";
 import { TableLink } from "../_tables/table-parts";
 import { AskButton } from "../source-dialogs";
-import { verdictRank, Verification } from "./verification";
+import { SchemaDifferences, verdictRank, Verification } from "./verification";
 
 const PHASES: Record<VerifyPhase, string> = {
   queued: "Waiting for its turn…",
@@ -67,6 +67,7 @@ export function VerifySection({ source, migration }: { source: LiveSource; migra
       <div className="space-y-2 px-4 pb-3 empty:hidden">
         <RequestError error={verifying.error} />
         {job?.error && job.error.code !== "cancelled" && <ProblemNotice level="error" problem={job.error} />}
+        {isOpen && migration.schema && <SchemaDifferences schema={migration.schema} />}
       </div>
       <VirtualRows rows={rows} keyOf={({ id }) => id} estimatedRowPx={45} className="max-h-[60vh]">
         {(row) => (
