@@ -11,6 +11,7 @@ import type { TakenNames } from "../support/slot-name";
 import { canonicalSelection, UpstreamTables } from "../support/upstream-tables";
 import { check, failed, orCheck } from "./check";
 import { checkDestinationAccess, checkDistinct } from "./destination-server";
+import { checkChildren } from "./inheritance";
 import { checkLocale } from "./locale";
 import { checkNewTables } from "./new-tables";
 import {
@@ -136,6 +137,8 @@ async function examineServers(
     mayReadProgress,
   };
   pass(...(await checkNewTables(store, reached, { sourceId: null, request, catalog, added, total: added.length })));
+  const unlogged = chooseTables(catalog.all, request, {}).flatMap(({ table }) => (table.unlogged ? table : []));
+  pass(await checkChildren(upstream, [...added, ...unlogged]));
   if (!identity || !destination) return null;
 
   return {

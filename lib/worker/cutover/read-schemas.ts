@@ -11,6 +11,8 @@ import { HIDDEN_TABLE_PREFIX, PROGRESS_SCHEMA, SAVED_ROWS_SCHEMA } from "../../d
 import { chooseTables } from "../../domain/selection";
 import type { Connection } from "../../postgres/connection";
 import type { QualifiedName } from "../../postgres/quote";
+import { summarizeContents } from "../../upstream/contents";
+import { findUnchosenChildren, listUnpublished, noteUnchosenChildren } from "../../upstream/left-out";
 import { listNotCarried } from "../../upstream/not-carried";
 import { needsOf, type RememberingRecord } from "../former-needs";
 import type { Session } from "../session";
@@ -163,10 +165,14 @@ async function readChoices(session: Session, upstream: Connection): Promise<Choi
       ? [{ code, message: `${message}: ${someNames(names)}.`, sql: names.map(sql).join("\n") }]
       : [];
   };
+  const chosen = tables.filter((table) => choiceOf(table) !== "unchosen").map(({ oid }) => oid);
+  const children = await findUnchosenChildren(upstream, chosen);
   return {
     byOid: new Map(tables.map((table) => [table.oid, choiceOf(table)])),
     leaves,
     notCarried: [
+      ...noteUnchosenChildren(children.filter(({ child }) => tableChoices[child]?.chosen !== false)),
+      ...(await listUnpublished(upstream, definition.publication, chosen)),
       ...note(
         "tables_not_chosen",
         "unchosen",
@@ -192,7 +198,6 @@ export async function readUpstreamSchema(
 ): Promise<WantedSchema> {
   // First, so that a change during the dump makes it differ.
   const fingerprint = await readFingerprint(session);
-  const { database } = await destination.row<{ database: string }>("SELECT current_database() AS database");
   return session.servers.readers.use(signal, async (upstream) => {
     const dumped = await dump(upstream, session.definition.upstream_url, destination, signal);
     const choices = await readChoices(session, upstream);
@@ -225,7 +230,8 @@ export async function readUpstreamSchema(
       major: upstream.major,
       ...(await upstream.row<Pick<WantedSchema, "surroundings">>(SURROUNDINGS_SQL)),
       objects,
-      notCarried: [...(await listNotCarried(upstream, database, session.publications)), ...choices.notCarried],
+      contents: await summarizeContents(upstream),
+      notCarried: [...(await listNotCarried(upstream, session.publications)), ...choices.notCarried],
     };
   });
 }
