@@ -1,4 +1,5 @@
 /** The steps that a rehearsal shares with a cutover. Writes go on meanwhile. */
+import { listLocaleChange } from "../../catalog/locale";
 import { CUTOVER_STEPS } from "../../domain/cutover";
 import { someNames } from "../../domain/format";
 import type { Problem } from "../../domain/problem";
@@ -43,6 +44,10 @@ async function inspect(run: CutoverRun, session: Session, signal: AbortSignal): 
     await run.schema.check(destination, signal);
     const { carried } = await run.schema.plan(destination, signal);
     run.list.notCarried(await inspectSequences(session, destination, carried, signal));
+    const { allow_locale_change } = session.definition;
+    run.list.notCarried(
+      await session.servers.catalog((upstream) => listLocaleChange(upstream, destination, allow_locale_change)),
+    );
     return inspectContents(run, session, destination, signal);
   });
   run.list.refuseBlockers();
