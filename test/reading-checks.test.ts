@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { cutOverSource } from "../lib/operations/cut-over-source";
 import { Connection } from "../lib/postgres/connection";
 import { addWithheldChecks, listWithheldChecks, validateWithheldChecks } from "../lib/worker/cutover/withheld-checks";
 import { useRig } from "./support/rig";
@@ -43,4 +44,17 @@ test.each([false, true])("checks that read tables hold up no row (schema loaded 
   });
   expect(await pair.down.value(CHECKS)).toBe(await pair.up.value(CHECKS));
   await expect(pair.down.run("INSERT INTO car VALUES (6, 'pink', 'red')")).rejects.toThrow("car_paint_check");
+});
+
+test("a cutover gives the destination the withheld checks", async () => {
+  const pair = await rig.pair(`${SCHEMA} INSERT INTO colour VALUES ('red'); INSERT INTO car VALUES (2, 'red', 'red');
+    INSERT INTO slot VALUES (1)`);
+  await (await pair.create()).wait();
+  const job = await pair.jobEnd((await cutOverSource(pair.store, pair.name, { stop_writers: true })).id);
+  expect(job).toMatchObject({
+    error: null,
+    result: { safe_to_switch: true, not_carried: [{ code: "not_validated" }] },
+  });
+  expect(await pair.down.value(CHECKS)).toBe(await pair.up.value(CHECKS));
+  await expect(pair.down.run("INSERT INTO car VALUES (6, 'red', 'pink')")).rejects.toThrow("tint_check");
 });

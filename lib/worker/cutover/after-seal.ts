@@ -1,4 +1,5 @@
 /** The steps that make the destination ready for writes, once replication has ended. */
+import type { WithheldCheck } from "../../catalog/definition-types";
 import { sealSource } from "../../destination/seal";
 import { advanceSequencesPastColumns, releaseSequences } from "../../destination/sequences";
 import { openWriter } from "../../destination/writer";
@@ -8,10 +9,12 @@ import { workerApplicationName } from "../../domain/names";
 import { blockersOf } from "../../domain/not-carried";
 import type { Connection } from "../../postgres/connection";
 import { endSessionsOf } from "../../postgres/sessions";
+import { readSurroundings, setSurroundings } from "../../postgres/surroundings";
 import { finishContents } from "./contents/contents";
 import type { CutoverRun } from "./cutover-run";
 import { drainParked, listShortfalls } from "./lost-upstream";
 import { analyzeLacking } from "./statistics";
+import { addWithheldChecks, listWithheldChecks, validateWithheldChecks } from "./withheld-checks";
 
 /** Many, since there is no way back. */
 const SEALED_ATTEMPTS_MAX = 100;
@@ -28,23 +31,33 @@ export async function finish(run: CutoverRun): Promise<void> {
     await step("sequences", (destination) => freeSequences(run, destination));
     await step("finish_schema", async (destination) => {
       const count = await run.schema.finish(destination, signal);
+      list.notCarried(await addWithheldChecks(destination, await unplannedChecks(run, destination)));
       await finishContents(run, destination);
       return `Statements run: ${count}.`;
     });
     await announce(run);
   }
   await step("validate", async (destination) => {
+    list.notCarried(await validateWithheldChecks(destination, await unplannedChecks(run, destination)));
     const { valid, invalid } = await run.schema.validate(destination, signal);
     list.notCarried(await analyzeLacking(destination, (await run.schema.plan(destination, signal)).carried));
     return `Validated: ${valid}.${invalid > 0 ? ` Left NOT VALID, and listed below: ${invalid}.` : ""}`;
   });
 }
 
+/** The schema's plan has the tables' checks, unless the upstream is lost. */
+async function unplannedChecks(run: CutoverRun, destination: Connection): Promise<WithheldCheck[]> {
+  const checks = await listWithheldChecks(destination, run.host.worker.assignment.id);
+  return checks.filter(({ kind }) => kind === "DOMAIN" || run.request.upstream_lost);
+}
+
 async function drainAlone(run: CutoverRun, destination: Connection): Promise<string> {
   const { worker, signal } = run.host;
   const { id, definition } = worker.assignment;
   await endSessionsOf(destination, workerApplicationName(id));
+  const surroundings = await readSurroundings(destination);
   const writer = await openWriter(definition.destination_url, { applicationName: workerApplicationName(id), signal });
+  setSurroundings(writer, () => surroundings);
   const changes = await drainParked(worker, writer).finally(() => writer.close());
   run.list.notCarried(await listShortfalls(destination, id, true));
   return `Parked changes applied: ${changes}.`;
