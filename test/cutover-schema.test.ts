@@ -180,8 +180,6 @@ test("each thing that blocks goes once its SQL has run, and the destination's ha
   const second = await blockers(pair);
   expect(second).toMatchObject([{ code: "event_trigger" }]);
   await pair.down.query(second[0]!.sql!);
-  // The superuser's own statements have fired it.
-  await pair.down.run("DELETE FROM trail");
 
   const left = await cutOver(pair);
   expect(left.filter(({ blocks }) => blocks)).toEqual([]);
@@ -218,4 +216,16 @@ test("materialized views are filled in order, in the upstream's surroundings, an
   expect(job.result!.safe_to_switch, JSON.stringify(job)).toBe(true);
   expect(await pair.down.value("SELECT day FROM shop.a_last")).toBe("2021-03-06");
   expect(await pair.down.value("SELECT proconfig FROM pg_proc WHERE proname = 'last_day'")).toBeNull();
+});
+
+test("into 14, neither the public schema nor an extension that a plain owner cannot change stands in the way", async () => {
+  const pair = await rig.pair(
+    `CREATE EXTENSION pg_trgm; CREATE TABLE word (id int PRIMARY KEY); GRANT ALL ON word TO guest;
+    REVOKE DELETE ON word FROM guest`,
+    { upstream: rig.destination, destination: rig.upstream },
+  );
+  await pair.up.query("GRANT EXECUTE ON FUNCTION similarity TO guest");
+  await (await pair.create()).wait();
+  await cutOver(pair);
+  expect(await pair.down.value("SELECT has_table_privilege('guest', 'word', 'UPDATE')")).toBe(true);
 });

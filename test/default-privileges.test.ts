@@ -41,10 +41,10 @@ async function grants(side: Side, builtIn = false): Promise<string[]> {
   return rows.map(({ line }) => line).sort();
 }
 
-const start = async (pair: Pair) => (await cutOverSource(pair.store, pair.name, {})).id;
+const start = async (pair: Pair, accept: string[]) => (await cutOverSource(pair.store, pair.name, { accept })).id;
 
-async function cutOver(pair: Pair) {
-  const job = (await pair.jobEnd(await start(pair))) as JobView<"cutover">;
+async function cutOver(pair: Pair, accept: string[] = []) {
+  const job = (await pair.jobEnd(await start(pair, accept))) as JobView<"cutover">;
   expect(job, JSON.stringify(job, null, 1)).toMatchObject({ status: "succeeded", result: { safe_to_switch: true } });
   return job.result!.not_carried;
 }
@@ -136,7 +136,8 @@ test("a cutover opens no row that row security hides, when it is cancelled or ca
   const counts = () => Promise.all(names.map((name) => count(name)));
 
   const obstacle = await pair.down.session("BEGIN; LOCK tidemark.format IN SHARE MODE");
-  const cancelled = await start(pair);
+  const accept = ["missing_role", "access_withheld"];
+  const cancelled = await start(pair, accept);
   await until("all that comes before the pause is installed", () =>
     pair.down.value("SELECT count(*) > 0 FROM pg_locks WHERE relation = 'tidemark.format'::regclass AND NOT granted"),
   );
@@ -149,7 +150,7 @@ test("a cutover opens no row that row security hides, when it is cancelled or ca
 
   await pair.up.run(`DROP POLICY wide ON doc; REVOKE ALL ON later FROM web; INSERT INTO forced VALUES (3, false)`);
   await pair.expectEqual(["public.doc", "public.forced"]);
-  const notCarried = await cutOver(pair);
+  const notCarried = await cutOver(pair, accept);
   expect(await counts()).toEqual([1, 1, 1, 1, 1, 1, "42501"]);
   expect([await count("forced", "keeper"), await count("later"), await count("by_owner")]).toEqual([1, "42501", 2]);
   expect(notCarried.filter(({ code }) => ["access_withheld", "rejected"].includes(code))).toMatchObject([
@@ -162,7 +163,7 @@ test("a table whose restrictive policy cannot be carried gets no grants", async 
     ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY anyone ON t USING (true); GRANT SELECT ON t TO web;
     CREATE POLICY listed ON t AS RESTRICTIVE USING (id IN (TABLE left_out))`);
   await (await pair.create({ tables: ["t"] })).wait();
-  expect(await cutOver(pair)).toContainEqual(expect.objectContaining({ code: "access_withheld" }));
+  expect(await cutOver(pair, ["access_withheld"])).toContainEqual(expect.objectContaining({ code: "access_withheld" }));
   expect(await grants(pair.down)).toEqual([]);
 });
 

@@ -108,7 +108,7 @@ export class AccessPlanner {
   }
 
   planGrants(object: UpstreamObject, earliest: Moment): void {
-    const { type, label, needs } = object;
+    const { label, needs } = object;
     const guards = needs.flatMap((id) => this.draft.guards.get(id) ?? []);
     const moment = guards.length > 0 || needs.some((id) => this.ownedLate.has(id)) ? "opening" : earliest;
     for (const sql of shuttingStatements(object)) this.shut(object, needs, sql);

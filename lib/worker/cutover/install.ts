@@ -147,6 +147,7 @@ function byHand({ creations, ownerships }: SchemaPlan): (action: Action) => stri
     const needed = reach(action.kind === "remove" ? [] : [action, ...(own ? [own] : [])], needsOf);
     const steps = [...[...creations.values()].filter((one) => needed.has(one) && one !== action), action];
     const fresh = steps.filter((one) => !given.has(one));
+    if (fresh.length === 0) return "-- The SQL of an earlier item does this.";
     for (const one of fresh) given.add(one);
     return fresh
       .flatMap((one) => [
@@ -178,6 +179,8 @@ export async function tryOut(destination: Connection, plan: SchemaPlan): Promise
   // What fails for the lack of something that blocks is left to the next trial.
   const blocking = new Set<Action | undefined>();
   const sqlOf = byHand(plan);
+  // The plan has listed these already, so they come first.
+  const mappings = plan.userMappings.map((action) => userMappingNote({ ...action, sql: sqlOf(action) }));
   const rejections = [...outcome.refused].flatMap(([action, refusal]) => {
     const { id, needs } = action.object;
     const isSequel = action.kind !== "remove" && [id, ...needs].some((one) => blocking.has(plan.creations.get(one)));
@@ -185,6 +188,5 @@ export async function tryOut(destination: Connection, plan: SchemaPlan): Promise
     if (blocks) blocking.add(action);
     return isSequel ? [] : rejectionOf(blocks ? { ...action, sql: sqlOf(action) } : action, refusal);
   });
-  const mappings = plan.userMappings.map((action) => userMappingNote({ ...action, sql: sqlOf(action) }));
-  return [...rejections, ...mappings, ...outcome.withholdings];
+  return [...mappings, ...rejections, ...outcome.withholdings];
 }
