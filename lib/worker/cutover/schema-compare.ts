@@ -1,12 +1,11 @@
 /** Pairs the objects of the two schemas, and finds those whose definitions differ. It changes nothing. */
 import type { SchemaObject } from "../../domain/cutover";
 import type { Connection } from "../../postgres/connection";
-import { GRANTS, groupBy, nameOf, ROUTINES, viewDefinedBy } from "./dump-text";
+import { GRANTS, groupBy, ROUTINES, viewDefinedBy } from "./dump-text";
 import type { DestinationSchema, PresentObject, WantedObject, WantedSchema } from "./plan-types";
 import { keepsColumns, printAlike, probeOf, reprint } from "./reprint";
 import { renameRoles, standInFor } from "./roles";
-import { compareParts, type PartChange } from "./table-parts";
-import { withoutWithheldChecks } from "./withheld-checks";
+import { compareParts, splitDomainChecks, type PartChange } from "./table-parts";
 
 /** `in_place`: CREATE OR REPLACE will do. `copy`: a routine that has only the settings which replication gave it. */
 export type Difference = "in_place" | "copy" | "other";
@@ -98,12 +97,6 @@ export async function compareSchemas(
   );
   const isFollowed = ({ type, relation }: WantedObject | PresentObject): boolean =>
     (FOLLOWED.includes(type) && followed.has(relation)) || (isDumpOld && type === "TABLE ATTACH");
-  // A domain's withheld checks are added after the seal.
-  const replicable = <Entry extends SchemaObject>(entry: Entry): Entry => {
-    if (entry.type !== "DOMAIN") return entry;
-    const { name, schema = "" } = nameOf(entry);
-    return { ...entry, sql: withoutWithheldChecks(entry.sql, { schema, name }, destination.withheldChecks) };
-  };
   const tables = new Map(present.filter(({ parts }) => parts).map((table) => [table.relation, table]));
 
   for (const object of wanted) {
@@ -111,11 +104,13 @@ export async function compareSchemas(
     const counterpart = isPartOfTable(object, byParts) ? tables.get(relation) : unpaired.get(keyOf(object))?.shift();
     if (counterpart) found.counterparts.set(id, counterpart);
     if (!counterpart || choice === "unchosen" || isPartOfTable(object, byParts)) continue;
+    const domain = type === "DOMAIN" ? splitDomainChecks(sql, counterpart) : null;
+    if (domain) found.partChanges.set(id, domain.changes);
     if (isFollowed(object) || (isDumpOld && !ROUTINES.includes(type) && destination.copied.has(oid))) continue;
     if (type === "TABLE" && !followed.has(relation))
       found.partChanges.set(id, await compareParts(connection, object, counterpart.parts));
     const ours = type === "POLICY" ? renameRoles(sql, (role) => standInFor(role, upstream, destination)) : sql;
-    const difference = await compare(connection, replicable({ ...object, sql: ours }), replicable(counterpart));
+    const difference = await compare(connection, { ...object, sql: domain?.sql ?? ours }, counterpart);
     if (difference) found.differing.set(id, difference);
   }
   const left = new Set([...unpaired.values()].flat());

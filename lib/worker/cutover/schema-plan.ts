@@ -175,6 +175,7 @@ class Planner {
     if (type === "VIEW" && present && !differs) this.sameViews.set(label, present);
     if (type === "EVENT TRIGGER" && present) this.plan.notCarried.push(...noteUnsilenced(present, this.destination));
 
+    if (present) this.planParts(object);
     if (present && type === "TABLE") this.planPresentTable(object, present);
     else if (GRANTS.includes(type)) this.access.planGrants(object, moment);
     else if (type === "POLICY" && (differs || !present)) this.access.planPolicy(object, present, moment);
@@ -276,7 +277,6 @@ class Planner {
   /** What a copied table lacks of its own entry in the dump. */
   private planPresentTable(object: UpstreamObject, present: PresentObject): void {
     const { sql, needs, relation, forcesRowSecurity } = object;
-    this.planParts(object);
     const rowType = TYPE_OF_TABLE.test(present.sql) ? undefined : TYPE_OF_TABLE.exec(sql)?.[1];
     const newParents = INHERITS.test(sql) ? needs.flatMap((id) => this.newTables.get(id) ?? []) : [];
     const clauses = [

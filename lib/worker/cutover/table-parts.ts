@@ -1,7 +1,8 @@
 /** Compares a table's columns and checks. They come from the catalog, since a dump has them all in one statement. */
 import { FIRST_USER_OID } from "../../catalog/sql";
 import type { Connection } from "../../postgres/connection";
-import type { WantedObject } from "./plan-types";
+import { NAME, splitFirst } from "./dump-text";
+import type { PresentObject, WantedObject } from "./plan-types";
 import { checkProbe, expressionProbe, printAlike } from "./reprint";
 
 /** Names are in SQL spelling throughout. */
@@ -34,6 +35,8 @@ export interface PartChange {
   sql: string;
   moment?: "early" | "opening" | "after";
 }
+
+const DOMAIN_CHECK = "\n\tCONSTRAINT ";
 
 const PARTS_SQL = `
   SELECT c.oid, relispartition AS "isPartition", relforcerowsecurity AS "forcesRowSecurity",
@@ -140,6 +143,25 @@ async function compareChecks(
         sql: `${alter} DROP CONSTRAINT ${name};`,
       });
   return changes;
+}
+
+/** Takes the checks that the destination's domain lacks out of the upstream's text, and gives the statements that add them. */
+export function splitDomainChecks(sql: string, present: PresentObject): { sql: string; changes: PartChange[] } {
+  const [first, rest] = splitFirst(sql);
+  const [head = "", ...checks] = first.split(DOMAIN_CHECK);
+  const nameOf = (check: string): string => new RegExp(`^${NAME}`).exec(check)?.[0] ?? "";
+  const lacking = checks.filter((check) => !present.sql.includes(`${DOMAIN_CHECK}${nameOf(check)} `));
+  const alter = `ALTER DOMAIN ${present.identity}`;
+  return {
+    sql: `${[head, ...checks.filter((check) => !lacking.includes(check))].join(DOMAIN_CHECK)};${rest && `\n${rest}`}`,
+    changes: lacking.flatMap((check): PartChange[] => {
+      const subject = `check ${nameOf(check)} of ${present.identity}`;
+      return [
+        { kind: "lacks", subject, sql: `${alter} ADD CONSTRAINT ${check} NOT VALID;` },
+        { kind: "lacks", subject, sql: `${alter} VALIDATE CONSTRAINT ${nameOf(check)};`, moment: "after" },
+      ];
+    }),
+  };
 }
 
 export async function compareParts(
