@@ -122,7 +122,7 @@ export interface WritersStop {
 export interface CutoverState {
   /** Stored before the upstream is made read-only. */
   writersStopped: WritersStop | null;
-  /** Digests of the SQL that was installed ahead of the pause, by object. */
+  /** Its keys mark the objects that a cutover made, which a later one may remove. */
   installed: Record<string, string>;
   /** Where replication ended. */
   offset: LsnText | null;

@@ -42,13 +42,13 @@ export async function listUnpublished(
   return upstream.rows<NotCarried>(
     `SELECT code, message, NULL AS sql
      FROM json_to_recordset($1) t (oid oid, columns text[], "rowFilter" text), LATERAL (
-       SELECT 'rows_not_published', format('Of %s, the publication has only the rows where %s.', oid::regclass, "rowFilter")
+       SELECT 'rows_not_published' AS code, format('Of %s, the publication has only the rows where %s.', oid::regclass, "rowFilter") AS message
        WHERE "rowFilter" IS NOT NULL
        UNION ALL
        SELECT 'columns_not_published', format('Of %s, the publication leaves out the columns %s.', oid::regclass,
          string_agg(quote_ident(attname), ', ' ORDER BY attnum))
        FROM pg_attribute WHERE attrelid = t.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = '' AND attname <> ALL (columns)
-       HAVING count(*) > 0) found (code, message)`,
+       HAVING count(*) > 0) found`,
     [JSON.stringify(narrowed)],
   );
 }

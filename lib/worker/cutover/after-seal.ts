@@ -45,10 +45,9 @@ export async function finish(run: CutoverRun): Promise<void> {
   });
 }
 
-/** The schema's plan has the tables' checks, unless the upstream is lost. */
-async function unplannedChecks(run: CutoverRun, destination: Connection): Promise<WithheldCheck[]> {
-  const checks = await listWithheldChecks(destination, run.host.worker.assignment.id);
-  return checks.filter(({ kind }) => kind === "DOMAIN" || run.request.upstream_lost);
+/** The schema's plan has them, unless it goes by the old dump of a lost upstream. */
+async function unplannedChecks({ request, host }: CutoverRun, destination: Connection): Promise<WithheldCheck[]> {
+  return request.upstream_lost ? listWithheldChecks(destination, host.worker.assignment.id) : [];
 }
 
 async function drainAlone(run: CutoverRun, destination: Connection): Promise<string> {

@@ -17,11 +17,12 @@ export async function reachSeal(run: CutoverRun): Promise<void> {
     const count = await run.destinations.use(signal, (destination) => run.schema.prepare(destination, signal));
     list.refuseBlockers();
     await prepareContents(run);
+    await run.destinations.use(signal, async (destination) => {
+      await run.schema.fill(destination, signal);
+      // What fails here is tried again after the pause, and listed then.
+      await analyzeLacking(destination, (await run.schema.plan(destination, signal)).carried);
+    });
     list.refuseBlockers();
-    // What fails here is tried again after the pause, and listed then.
-    await run.destinations.use(signal, async (destination) =>
-      analyzeLacking(destination, (await run.schema.plan(destination, signal)).carried),
-    );
     return `Statements run: ${count}.`;
   });
   if (!run.request.upstream_lost)
@@ -46,6 +47,8 @@ async function pauseAndDrain(run: CutoverRun, session: Session, signal: AbortSig
       // Whatever can be waited for now does not lengthen the pause.
       await catchUp(session, signal);
       await followSchema(run, session, signal);
+      await run.destinations.use(signal, (destination) => run.schema.fill(destination, signal));
+      list.refuseBlockers();
       list.result.pause_started_at ??= new Date().toISOString();
       await list.save();
       return stopWriters(host, session, signal);
@@ -67,6 +70,7 @@ async function pauseAndDrain(run: CutoverRun, session: Session, signal: AbortSig
   ]);
   list.notCarried(keptRows);
   const contents = await carryContents(run, session, signal);
+  await run.destinations.use(signal, (destination) => run.schema.fill(destination, signal));
   list.refuseBlockers();
   list.mark(
     "drain",

@@ -1,4 +1,3 @@
-import type { WithheldCheck } from "../../catalog/definition-types";
 import type { NotCarried, SchemaObject, UpstreamObject, UpstreamSchema } from "../../domain/cutover";
 import type { SchemaDifference } from "../../domain/verify";
 import type { TableParts } from "./table-parts";
@@ -79,7 +78,6 @@ export interface DestinationSchema {
   objects: readonly PresentObject[];
   /** The upstream OIDs of the functions and types that came with the tables. */
   copied: ReadonlySet<number>;
-  withheldChecks: readonly WithheldCheck[];
   appendOnly: ReadonlySet<number>;
   /** By `tagOf`: the tables that a source replicates, with all that they need. */
   living: ReadonlySet<string>;

@@ -282,7 +282,6 @@ export async function readDestinationSchema(
   return {
     objects: await readPresentObjects(destination, definition.destination_url, signal),
     copied: new Set(needed.filter(({ kind }) => kind === "function" || kind === "type").map(({ oid }) => oid)),
-    withheldChecks: baselines.flatMap((baseline) => baseline.definition.withheldChecks ?? []),
     appendOnly: new Set(baselines.filter(({ appendOnly }) => appendOnly).map((baseline) => baseline.definition.oid)),
     living: new Set(all.filter(({ status }) => status !== "dropped").flatMap(tagsOf)),
     outlived: new Set(

@@ -78,8 +78,12 @@ export class SchemaMover {
 
   /** Installs all that does not disturb replication. Gives how many statements that took. */
   async prepare(destination: Connection, signal: AbortSignal): Promise<number> {
+    return this.installEarly(destination, await this.plan(destination, signal));
+  }
+
+  /** Fills the materialized views that need not wait for the pause. */
+  async fill(destination: Connection, signal: AbortSignal): Promise<void> {
     const plan = await this.plan(destination, signal);
-    const count = await this.installEarly(destination, plan);
     const startedAtMs = performance.now();
     const due = listFillings(plan).filter((filling) => !filling.waitsForPause && !this.isFilled(filling));
     const refused = await fillViews(destination, plan, due);
@@ -89,7 +93,6 @@ export class SchemaMover {
     const isQuick = performance.now() - startedAtMs < REFILL_MS_MAX;
     for (const { view } of due.filter((filling) => !refused.has(filling)))
       this.filled.set(view.label, { version: view.version, isQuick });
-    return count;
   }
 
   async finish(destination: Connection, signal: AbortSignal): Promise<number> {

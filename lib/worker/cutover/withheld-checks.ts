@@ -1,12 +1,11 @@
 /** Gives the destination the checks that replication has withheld. Each step may be run again. */
 import { isRefusal } from "../../catalog/ddl-runner";
 import type { WithheldCheck } from "../../catalog/definition-types";
-import { sameName } from "../../catalog/table-ddl";
 import { alterHolderSql, describeWithheld, readCheckState } from "../../catalog/withheld-checks";
 import { readExports } from "../../destination/progress";
 import type { NotCarried } from "../../domain/cutover";
 import type { Connection } from "../../postgres/connection";
-import { quoteIdentifier, type QualifiedName } from "../../postgres/quote";
+import { quoteIdentifier } from "../../postgres/quote";
 import { enterSql, readSurroundings } from "../../postgres/surroundings";
 
 /** A parent's come first, so that its children inherit them. */
@@ -67,13 +66,4 @@ export async function validateWithheldChecks(
       });
   }
   return invalid;
-}
-
-/** A domain's entry in a dump, less those of its checks that are withheld. Each check begins a line. No I/O. */
-export function withoutWithheldChecks(sql: string, domain: QualifiedName, withheld: readonly WithheldCheck[]): string {
-  const starts = withheld
-    .filter(({ kind, holder }) => kind === "DOMAIN" && sameName(holder, domain))
-    .flatMap(({ name }) => [name, quoteIdentifier(name)].map((spelled) => `\n\tCONSTRAINT ${spelled} CHECK `));
-  const parts = sql.replace(/;$/, "").split(/(?=\n\tCONSTRAINT )/);
-  return `${parts.filter((part) => !starts.some((start) => part.startsWith(start))).join("")};`;
 }
