@@ -225,3 +225,18 @@ test("with the upstream lost, its stored settings are carried and the contents t
   expect(await cutOver(pair, { ...lost, accept })).toMatchObject({ status: "succeeded" });
   expect(await pair.down.value("SHOW work_mem")).toBe("9MB");
 });
+
+test("an older extension and another partition key block until they are mended, and the connection limit is carried", async () => {
+  const table = (key: string) =>
+    `CREATE TABLE visits (id int, site int) PARTITION BY LIST (${key}); CREATE TABLE first PARTITION OF visits FOR VALUES IN (1);`;
+  const pair = await rig.pair(`CREATE EXTENSION hstore; ${table("site")} INSERT INTO visits VALUES (1, 1)`);
+  await pair.up.run(`ALTER DATABASE ${pair.up.database} CONNECTION LIMIT 90`);
+  await pair.down.run(`CREATE EXTENSION hstore VERSION '1.5'; ${table("id")}`);
+  await (await pair.create()).wait();
+
+  await mend(pair, ["differs", "extension_version"]);
+  await pair.refresh(["first"]);
+  expectSafe(await cutOver(pair));
+  expect(await pair.down.run("INSERT INTO visits VALUES (2, 1); SELECT id FROM visits ORDER BY 1")).toBe("1\n2\n");
+  await expectSame(pair, "SELECT datconnlimit FROM pg_database WHERE datname = current_database()");
+});

@@ -5,6 +5,7 @@ import { addTables } from "../lib/operations/add-tables";
 import { cutOverSource } from "../lib/operations/cut-over-source";
 import { preflight } from "../lib/operations/preflight";
 import { removeTables } from "../lib/operations/remove-tables";
+import { verifySource } from "../lib/operations/verify-source";
 import { useRig, type Pair } from "./support/rig";
 
 const rig = useRig({ destination: { major: 17 } });
@@ -26,6 +27,9 @@ test("a parent whose children are not chosen blocks before the pause, until they
   );
   await (await pair.create({ tables })).wait();
 
+  expect((await pair.jobEnd((await verifySource(pair.store, pair.name, {})).id)).result).toMatchObject({
+    equal: false,
+  });
   expect((await cutOver(pair, { rehearse: true })).result).toMatchObject({ ready: false });
   expect((await cutOver(pair, { rehearse: true, accept: ["children_not_chosen"] })).result).toMatchObject({
     ready: true,

@@ -1,7 +1,11 @@
 import { expect, test } from "vitest";
 import { cutOverSource } from "../lib/operations/cut-over-source";
 import { Connection } from "../lib/postgres/connection";
-import { addWithheldChecks, listWithheldChecks, validateWithheldChecks } from "../lib/worker/cutover/withheld-checks";
+import {
+  addWithheldChecks,
+  listWithheldChecks,
+  validateWithheldChecks,
+} from "../lib/worker/cutover/schema/withheld-checks";
 import { useRig } from "./support/rig";
 
 const rig = useRig();

@@ -94,6 +94,8 @@ export interface DatabaseProperties {
   /** One with no role is for every role. One that `isServerWide` is a role's for all databases. */
   settings: { role: string | null; name: string; value: string; isServerWide: boolean }[];
   grants: Grant[];
+  /** -1 for none. */
+  connectionLimit: number;
 }
 
 /** What the destination gets only after the seal, when the upstream is no longer asked. */

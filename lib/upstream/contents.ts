@@ -10,7 +10,7 @@ export function grantsSql(acl: string): string {
 
 export function readDatabaseProperties(connection: Connection): Promise<DatabaseProperties> {
   return connection.row<DatabaseProperties>(
-    `SELECT datname AS name, pg_get_userbyid(datdba) AS owner, current_user AS reader,
+    `SELECT datname AS name, pg_get_userbyid(datdba) AS owner, current_user AS reader, datconnlimit AS "connectionLimit",
        ${grantsSql("coalesce(datacl, acldefault('d', datdba))")} AS grants,
        (SELECT coalesce(json_agg(json_build_object('role', pg_get_userbyid(nullif(setrole, 0)), 'name', name,
           'value', substr(setting, length(name) + 2), 'isServerWide', setdatabase = 0)), '[]')

@@ -1,7 +1,7 @@
 import { CANCELLED, type OpenJob } from "../domain/job";
 import { ProblemError } from "../domain/problem";
 import { runCutoverJob } from "./cutover/cutover";
-import { SchemaKeeper } from "./cutover/schema-keeper";
+import { SchemaKeeper } from "./cutover/schema/schema-keeper";
 import { Stopped, judgeSourceError } from "./errors";
 import type { JobHost } from "./job-host";
 import { runVerifyJob } from "./verify/verify-job";

@@ -13,8 +13,8 @@ import { readSurroundings, setSurroundings } from "../../postgres/surroundings";
 import { finishContents } from "./contents/contents";
 import type { CutoverRun } from "./cutover-run";
 import { drainParked, listShortfalls } from "./lost-upstream";
-import { analyzeLacking } from "./statistics";
-import { addWithheldChecks, listWithheldChecks, validateWithheldChecks } from "./withheld-checks";
+import { analyzeLacking } from "./schema/statistics";
+import { addWithheldChecks, listWithheldChecks, validateWithheldChecks } from "./schema/withheld-checks";
 
 /** Many, since there is no way back. */
 const SEALED_ATTEMPTS_MAX = 100;

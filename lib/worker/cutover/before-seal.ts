@@ -5,7 +5,7 @@ import { appendOnlyTables, readAppendOnlyTables, watchForWrites } from "./append
 import { carryContents, prepareContents } from "./contents/contents";
 import type { CutoverRun } from "./cutover-run";
 import { advanceOtherSequences, catchUp, catchUpWithCatalog } from "./last-rows";
-import { analyzeLacking } from "./statistics";
+import { analyzeLacking } from "./schema/statistics";
 import { readWriters, stopWriters, writesGoOn } from "./writers";
 
 /** Few, since the upstream's writers are waiting. */

@@ -8,7 +8,7 @@ import { endSessionsOf } from "../../postgres/sessions";
 import { connectionError } from "../errors";
 import type { JobHost } from "../job-host";
 import { Blocked, Checklist } from "./checklist";
-import { SchemaMover } from "./schema-mover";
+import { SchemaMover } from "./schema/schema-mover";
 
 const ATTEMPTS_MAX = 8;
 

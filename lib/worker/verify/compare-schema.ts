@@ -1,9 +1,9 @@
 import { messageOf } from "../../domain/problem";
 import { SCHEMA_DIFFERENCES_MAX, type SchemaVerification } from "../../domain/verify";
-import { readDestinationSchema, readFingerprint } from "../cutover/read-schemas";
-import { compareSchemas } from "../cutover/schema-compare";
-import { dumpGently } from "../cutover/schema-keeper";
-import { planSchema } from "../cutover/schema-plan";
+import { readDestinationSchema, readFingerprint } from "../cutover/schema/read-schemas";
+import { compareSchemas } from "../cutover/schema/schema-compare";
+import { dumpGently } from "../cutover/schema/schema-keeper";
+import { planSchema } from "../cutover/schema/schema-plan";
 import type { JobHost } from "../job-host";
 import type { Session } from "../session";
 
@@ -18,6 +18,9 @@ export async function verifySchema(host: JobHost, session: Session, signal: Abor
       const present = await readDestinationSchema(destination, host.worker.assignment, signal);
       return planSchema(upstream, present, await compareSchemas(destination, upstream, present, false), installed);
     });
+    // Each table may be equal, and a query of their parent still not.
+    for (const { code, message } of upstream.notCarried)
+      if (code === "children_not_chosen") differences.push({ message, serious: true });
     differences.sort((a, b) => Number(b.serious) - Number(a.serious));
     return {
       equal: !differences.some(({ serious }) => serious),

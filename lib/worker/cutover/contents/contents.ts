@@ -18,6 +18,7 @@ import type { CutoverRun } from "../cutover-run";
 import { JOB_LOG, switchJobsOn } from "./cron-jobs";
 import { carryDatabase } from "./database";
 import { listExtensionTables, passExtensionTables } from "./extension-tables";
+import { listOlderExtensions } from "./extension-versions";
 import { digestLargeObjects, hasLargeObjectWriter, passLargeObjects } from "./large-objects";
 import { Marks, readRoles, type Sides } from "./sides";
 import { copyUnlogged, listUnloggedTables, planUnlogged, unloggedRowsLost } from "./unlogged-tables";
@@ -51,6 +52,7 @@ export function inspectContents(
 ): Promise<string> {
   return withSides(session, destination, signal, async (sides) => {
     list.notCarried(await carryDatabase(destination, await readDatabaseProperties(sides.upstream), false));
+    list.notCarried(await listOlderExtensions(sides));
     list.notCarried((await passExtensionTables(sides, false)).notCarried);
     const unlogged = await listUnloggedTables(session, sides.upstream);
     list.notCarried((await planUnlogged(sides, unlogged)).notCarried);

@@ -74,6 +74,14 @@ function planSettings(wanted: readonly Setting[], present: DatabaseProperties): 
   return changes;
 }
 
+/** A limit of 0 is a way to stop writers for a move, and would shut the application out. */
+function planConnectionLimit(wanted: number, { name, connectionLimit }: DatabaseProperties): DatabaseChange[] {
+  if (wanted === connectionLimit || wanted === 0) return [];
+  const set = (limit: number): string => `ALTER DATABASE ${quoteIdentifier(name)} CONNECTION LIMIT ${limit};`;
+  const undo = connectionLimit < 0 ? undefined : set(connectionLimit);
+  return [{ code: "database_settings", subject: "the connection limit", sql: set(wanted), undo }];
+}
+
 /** Nothing is taken from the destination's owner or from our role, and ours keeps what it had through others. */
 function planGrants(wanted: readonly Grant[], present: DatabaseProperties, roles: Roles): DatabaseChange[] {
   const on = `ON DATABASE ${quoteIdentifier(present.name)}`;
@@ -135,6 +143,7 @@ export function planDatabase(upstream: DatabaseProperties, present: DatabaseProp
         settings.filter(({ role }) => exists(role)),
         present,
       ),
+      ...planConnectionLimit(upstream.connectionLimit, present),
       ...planGrants(
         grants.filter(({ grantee }) => exists(grantee)),
         present,

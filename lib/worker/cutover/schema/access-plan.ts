@@ -4,8 +4,8 @@
  * At no moment may a role reach more than it does upstream. So what takes a right away comes first, or in the statement
  * that creates its object, and what row security guards is opened last.
  */
-import type { SchemaObject, UpstreamObject } from "../../domain/cutover";
-import { quoteIdentifier, quoteLiteral } from "../../postgres/quote";
+import type { SchemaObject, UpstreamObject } from "../../../domain/cutover";
+import { quoteIdentifier, quoteLiteral } from "../../../postgres/quote";
 import { dropSql, GRANTS, groupBy, nameOf, ROUTINES, tagOf } from "./dump-text";
 import { exceeds, parseGrant, withoutMaintain, type Grant } from "./excess-grants";
 import {

@@ -1,8 +1,8 @@
 /** Planner statistics that a table's own copy does not make. Autovacuum makes them late, and for a parent never. */
-import { isRefusal } from "../../catalog/ddl-runner";
-import type { NotCarried, UpstreamObject } from "../../domain/cutover";
-import { messageOf } from "../../domain/problem";
-import type { Connection } from "../../postgres/connection";
+import { isRefusal } from "../../../catalog/ddl-runner";
+import type { NotCarried, UpstreamObject } from "../../../domain/cutover";
+import { messageOf } from "../../../domain/problem";
+import type { Connection } from "../../../postgres/connection";
 
 /** From this version on, a parent can be analyzed without each of its children. */
 const ANALYZE_ONLY_MAJOR = 18;

@@ -1,5 +1,5 @@
 /** Reads the labels and statements of a schema dump. No I/O. */
-import type { SchemaObject } from "../../domain/cutover";
+import type { SchemaObject } from "../../../domain/cutover";
 import type { PresentObject } from "./plan-types";
 
 export const ROUTINES = ["FUNCTION", "PROCEDURE"];

@@ -1,12 +1,12 @@
 /** Gives the destination the checks that replication has withheld. Each step may be run again. */
-import { isRefusal } from "../../catalog/ddl-runner";
-import type { WithheldCheck } from "../../catalog/definition-types";
-import { alterHolderSql, describeWithheld, readCheckState } from "../../catalog/withheld-checks";
-import { readExports } from "../../destination/progress";
-import type { NotCarried } from "../../domain/cutover";
-import type { Connection } from "../../postgres/connection";
-import { quoteIdentifier } from "../../postgres/quote";
-import { enterSql, readSurroundings } from "../../postgres/surroundings";
+import { isRefusal } from "../../../catalog/ddl-runner";
+import type { WithheldCheck } from "../../../catalog/definition-types";
+import { alterHolderSql, describeWithheld, readCheckState } from "../../../catalog/withheld-checks";
+import { readExports } from "../../../destination/progress";
+import type { NotCarried } from "../../../domain/cutover";
+import type { Connection } from "../../../postgres/connection";
+import { quoteIdentifier } from "../../../postgres/quote";
+import { enterSql, readSurroundings } from "../../../postgres/surroundings";
 
 /** A parent's come first, so that its children inherit them. */
 export async function listWithheldChecks(destination: Connection, sourceId: string): Promise<WithheldCheck[]> {

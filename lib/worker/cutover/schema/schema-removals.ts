@@ -1,8 +1,8 @@
 /** Decides what goes from the destination: what must make room for the upstream's, and what Tidemark left there. No I/O. */
-import { withoutDefaultGrants } from "../../catalog/default-grants";
-import type { SchemaObject } from "../../domain/cutover";
-import { SAVED_ROWS_SCHEMA } from "../../domain/names";
-import { quoteLiteral } from "../../postgres/quote";
+import { withoutDefaultGrants } from "../../../catalog/default-grants";
+import type { SchemaObject } from "../../../domain/cutover";
+import { SAVED_ROWS_SCHEMA } from "../../../domain/names";
+import { quoteLiteral } from "../../../postgres/quote";
 import { dropSql, groupBy, nameOf, reach, ROUTINES, tagOf } from "./dump-text";
 import { markOf, type Action, type DestinationSchema, type PresentObject } from "./plan-types";
 import type { Comparison } from "./schema-compare";

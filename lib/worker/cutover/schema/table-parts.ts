@@ -1,6 +1,6 @@
 /** Compares a table's columns and checks. They come from the catalog, since a dump has them all in one statement. */
-import { FIRST_USER_OID } from "../../catalog/sql";
-import type { Connection } from "../../postgres/connection";
+import { FIRST_USER_OID } from "../../../catalog/sql";
+import type { Connection } from "../../../postgres/connection";
 import { NAME, splitFirst } from "./dump-text";
 import type { PresentObject, WantedObject } from "./plan-types";
 import { checkProbe, expressionProbe, printAlike } from "./reprint";
@@ -22,14 +22,15 @@ export interface TableParts {
   columns: Column[];
   checks: { name: string; clause: string; isValid: boolean; isLocal: boolean }[];
   isPartition: boolean;
+  partitionKey: string | null;
   forcesRowSecurity: boolean;
   /** Those behind foreign keys, of which a dump says nothing. */
   disabledTriggers: string[];
 }
 
 export interface PartChange {
-  /** `lacks`: it is only not installed yet. `extra`, `extra_check`, `type` and `generation` are not Tidemark's to change. */
-  kind: "lacks" | "differs" | "extra" | "extra_check" | "type" | "generation";
+  /** `lacks`: it is only not installed yet. Those after `differs` are not Tidemark's to change. */
+  kind: "lacks" | "differs" | "extra" | "extra_check" | "type" | "generation" | "partitioning";
   /** For people: `column id of public.orders`. */
   subject: string;
   sql: string;
@@ -39,7 +40,7 @@ export interface PartChange {
 const DOMAIN_CHECK = "\n\tCONSTRAINT ";
 
 const PARTS_SQL = `
-  SELECT c.oid, relispartition AS "isPartition", relforcerowsecurity AS "forcesRowSecurity",
+  SELECT c.oid, relispartition AS "isPartition", pg_get_partkeydef(c.oid) AS "partitionKey", relforcerowsecurity AS "forcesRowSecurity",
     ARRAY(SELECT quote_ident(tgname) FROM pg_trigger WHERE tgrelid = c.oid AND tgisinternal AND tgenabled = 'D'
       AND (SELECT contype FROM pg_constraint WHERE oid = tgconstraint) = 'f') AS "disabledTriggers",
     (SELECT coalesce(json_agg(json_build_object('name', quote_ident(attname), 'type', format_type(atttypid, atttypmod),
@@ -184,6 +185,12 @@ export async function compareParts(
       change("lacks", `column ${column.name}`, `ADD IF NOT EXISTS ${columnSql(column)}`, "early");
   }
   if (!present.isPartition) for (const name of extra.keys()) change("extra", `column ${name}`, `DROP ${name}`);
+  if (wanted.partitionKey && present.partitionKey && wanted.partitionKey !== present.partitionKey)
+    changes.push({
+      kind: "partitioning",
+      subject: `the partition key of ${relation}`,
+      sql: `-- This drops its rows. Then refresh its partitions, which creates them as the upstream has them.\nDROP TABLE ${relation};`,
+    });
   if (present.forcesRowSecurity && !wanted.forcesRowSecurity)
     change("differs", "forced row security", "NO FORCE ROW LEVEL SECURITY", "opening");
   if (present.disabledTriggers.length > 0 && wanted.disabledTriggers.length === 0)

@@ -6,8 +6,8 @@
  * security. Those are `paused`, and whatever reads a whole table comes `after`. One that differs is replaced in place, or
  * dropped and then planned as a missing one.
  */
-import type { SchemaObject, UpstreamObject } from "../../domain/cutover";
-import { quoteIdentifier } from "../../postgres/quote";
+import type { SchemaObject, UpstreamObject } from "../../../domain/cutover";
+import { quoteIdentifier } from "../../../postgres/quote";
 import { AccessPlanner } from "./access-plan";
 import { dropSql, GRANTS, isTriggerState, nameOf, ROUTINES, viewDefinedBy } from "./dump-text";
 import { noteUnsilenced } from "./event-triggers";
@@ -258,12 +258,12 @@ class Planner {
     for (const { kind, subject, sql, moment = "paused" } of this.comparison.partChanges.get(object.id) ?? []) {
       const message = `The destination differs in ${subject}.`;
       // A wider type holds the same rows.
-      if (["differs", "type", "generation"].includes(kind))
+      if (["differs", "type", "generation", "partitioning"].includes(kind))
         this.plan.differences.push({ message, serious: kind !== "type" });
       if (kind === "extra") this.extraColumns.push(subject);
       else if (kind === "extra_check")
         noteExtra(this.plan, subject, { reason: "acts on writes to an upstream table", sql });
-      else if (kind === "type" || kind === "generation") this.note("differs", message, sql);
+      else if (["type", "generation", "partitioning"].includes(kind)) this.note("differs", message, sql);
       // It has no id of its own, and is no guard of its table.
       else
         this.plan[moment].push({

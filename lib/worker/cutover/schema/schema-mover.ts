@@ -1,10 +1,10 @@
-import type { NotCarried, UpstreamSchema } from "../../domain/cutover";
-import type { Connection } from "../../postgres/connection";
-import type { JobHost } from "../job-host";
-import type { Session } from "../session";
-import type { Checklist } from "./checklist";
+import type { NotCarried, UpstreamSchema } from "../../../domain/cutover";
+import type { Connection } from "../../../postgres/connection";
+import type { JobHost } from "../../job-host";
+import type { Session } from "../../session";
+import type { Checklist } from "../checklist";
 import { install, tryOut } from "./install";
-import { catchUpWithCatalog } from "./last-rows";
+import { catchUpWithCatalog } from "../last-rows";
 import { fillViews, listFillings, type Filling } from "./materialized-views";
 import type { Action, SchemaPlan } from "./plan-types";
 import { readDestinationSchema, readFingerprint, readUpstreamSchema } from "./read-schemas";

@@ -1,5 +1,5 @@
-import type { NotCarried, SchemaObject, UpstreamObject, UpstreamSchema } from "../../domain/cutover";
-import type { SchemaDifference } from "../../domain/verify";
+import type { NotCarried, SchemaObject, UpstreamObject, UpstreamSchema } from "../../../domain/cutover";
+import type { SchemaDifference } from "../../../domain/verify";
 import type { TableParts } from "./table-parts";
 
 /** In their order. `opening` is the end of the pause, when row security is on. */

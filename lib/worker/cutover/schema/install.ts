@@ -1,10 +1,10 @@
 /** Runs a schema plan's actions in the destination. One that the server refuses is reported, and stops no other. */
-import { isRefusal } from "../../catalog/ddl-runner";
-import { underGrantPolicy } from "../../catalog/default-grants";
-import type { NotCarried } from "../../domain/cutover";
-import type { Connection } from "../../postgres/connection";
-import { quoteLiteral } from "../../postgres/quote";
-import { sqlStateOf } from "../../postgres/sqlstate";
+import { isRefusal } from "../../../catalog/ddl-runner";
+import { underGrantPolicy } from "../../../catalog/default-grants";
+import type { NotCarried } from "../../../domain/cutover";
+import type { Connection } from "../../../postgres/connection";
+import { quoteLiteral } from "../../../postgres/quote";
+import { sqlStateOf } from "../../../postgres/sqlstate";
 import { reach, ROUTINES } from "./dump-text";
 import { silenceEventTriggers } from "./event-triggers";
 import { userMappingNote, type Action, type SchemaPlan } from "./plan-types";

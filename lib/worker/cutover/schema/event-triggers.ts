@@ -1,8 +1,8 @@
 /** Keeps the upstream's event triggers, once the destination has them, from firing on the cutover's own DDL. */
-import { isRefusal } from "../../catalog/ddl-runner";
-import type { SchemaObject } from "../../domain/cutover";
-import type { Connection } from "../../postgres/connection";
-import { quoteLiteral } from "../../postgres/quote";
+import { isRefusal } from "../../../catalog/ddl-runner";
+import type { SchemaObject } from "../../../domain/cutover";
+import type { Connection } from "../../../postgres/connection";
+import { quoteLiteral } from "../../../postgres/quote";
 import { tagOf } from "./dump-text";
 import type { DestinationSchema, Note, PresentObject } from "./plan-types";
 

@@ -5,14 +5,14 @@
  * never where it would crowd the lock table, and it gives way to anybody who waits for it. An upstream that writes no WAL
  * is not even looked at.
  */
-import { messageOf } from "../../domain/problem";
-import type { Connection } from "../../postgres/connection";
-import { findBlockingBackends } from "../../upstream/blockers";
-import { Stopped } from "../errors";
-import type { JobHost } from "../job-host";
-import type { Session } from "../session";
-import { liveExports } from "../verify/settle";
-import { childController, pause } from "../waiting";
+import { messageOf } from "../../../domain/problem";
+import type { Connection } from "../../../postgres/connection";
+import { findBlockingBackends } from "../../../upstream/blockers";
+import { Stopped } from "../../errors";
+import type { JobHost } from "../../job-host";
+import type { Session } from "../../session";
+import { liveExports } from "../../verify/settle";
+import { childController, pause } from "../../waiting";
 import type { WantedSchema } from "./plan-types";
 import { readFingerprint, readUpstreamSchema } from "./read-schemas";
 

@@ -1,5 +1,5 @@
 /** Names what only the destination has. It blocks where it opens the upstream's tables or acts on writes to them. No I/O. */
-import { someNames } from "../../domain/format";
+import { someNames } from "../../../domain/format";
 import { dropSql, groupBy, isTriggerState, nameOf, reach, ROUTINES, tagOf, wordsOf } from "./dump-text";
 import type { DestinationSchema, Draft, PresentObject } from "./plan-types";
 import { grantStatements, revocationOf } from "./roles";

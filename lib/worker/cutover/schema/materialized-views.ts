@@ -1,6 +1,6 @@
 /** Fills the materialized views, each after those that it reads. */
-import type { NotCarried } from "../../domain/cutover";
-import type { Connection } from "../../postgres/connection";
+import type { NotCarried } from "../../../domain/cutover";
+import type { Connection } from "../../../postgres/connection";
 import { groupBy, nameOf, reach, ROUTINES, wordsOf } from "./dump-text";
 import { install } from "./install";
 import type { Action, SchemaPlan, WantedObject } from "./plan-types";

@@ -1,6 +1,6 @@
 /** Pairs the objects of the two schemas, and finds those whose definitions differ. It changes nothing. */
-import type { SchemaObject } from "../../domain/cutover";
-import type { Connection } from "../../postgres/connection";
+import type { SchemaObject } from "../../../domain/cutover";
+import type { Connection } from "../../../postgres/connection";
 import { GRANTS, groupBy, ROUTINES, viewDefinedBy } from "./dump-text";
 import type { DestinationSchema, PresentObject, WantedObject, WantedSchema } from "./plan-types";
 import { keepsColumns, printAlike, probeOf, reprint } from "./reprint";

@@ -2,9 +2,9 @@
  * Tells whether two texts define the same thing. Versions print one definition differently, and even one server does once
  * it has parsed its own text. So the destination makes a temporary object of each, prints it, and rolls back.
  */
-import { isRefusal } from "../../catalog/ddl-runner";
-import type { SchemaObject } from "../../domain/cutover";
-import type { Connection } from "../../postgres/connection";
+import { isRefusal } from "../../../catalog/ddl-runner";
+import type { SchemaObject } from "../../../domain/cutover";
+import type { Connection } from "../../../postgres/connection";
 import { NAME, ROUTINES, splitFirst } from "./dump-text";
 
 export interface Probe {

@@ -4,7 +4,7 @@
  * That is each table with row security, and each view, materialized view and SECURITY DEFINER function that reads one as
  * an owner to whom its policies apply. Its guards are the actions that must have succeeded first.
  */
-import type { SchemaObject, UpstreamObject } from "../../domain/cutover";
+import type { SchemaObject, UpstreamObject } from "../../../domain/cutover";
 import { NAME, ROUTINES } from "./dump-text";
 import type { WantedObject } from "./plan-types";
 
