@@ -38,7 +38,7 @@ function resultLines(job: Job): Line[] {
     case "verify":
       return verifyLines(job.result);
     case "cutover":
-      return cutoverLines(job.result);
+      return cutoverLines(job.result, job.request.accept);
   }
 }
 
@@ -87,7 +87,7 @@ function verdictOf({ equal, append_only }: TableVerification): Span {
   return equal ? toned("green", "equal") : toned("red", append_only ? "differs (append-only)" : "differs");
 }
 
-function cutoverLines(result: CutoverResult): Line[] {
+function cutoverLines(result: CutoverResult, accept: readonly string[]): Line[] {
   return [
     ...columns(
       ["STEP", "STATUS", "DETAIL"],
@@ -97,13 +97,12 @@ function cutoverLines(result: CutoverResult): Line[] {
       ({ role, application, pid }) =>
         `Writer: ${role}, ${application || "no application name"}, ${pid === null ? "a prepared transaction" : `pid ${pid}`}`,
     ),
-    ...result.not_carried.flatMap(({ code, message, sql, blocks }) =>
-      problemLines(blocks ? toned("red", "Not carried, blocks:") : toned("yellow", "Not carried:"), {
-        code,
-        message,
-        hint: sql ?? "",
-      }),
-    ),
+    ...result.not_carried.flatMap(({ code, message, sql, blocks }) => {
+      const blocking = accept.includes(code)
+        ? toned("yellow", "Not carried, accepted:")
+        : toned("red", "Not carried, blocks:");
+      return problemLines(blocks ? blocking : toned("yellow", "Not carried:"), { code, message, hint: sql ?? "" });
+    }),
     ...outcomeLines(result),
   ];
 }
