@@ -1,6 +1,6 @@
 import type { Backlog } from "./backlogs";
-import { Figures } from "./figures";
 import { startDelayProxy } from "./delay-proxy";
+import { Figures } from "./figures";
 import { allPeers } from "./other-peers";
 import { TidemarkPeer, inTurn, newPeers, type Peer } from "./peers";
 import { secondsOf, untilRow, withClient, type Stage } from "./stage";

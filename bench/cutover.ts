@@ -1,5 +1,5 @@
-import type { JobView } from "../lib/domain/view";
-import { LIBRARY, READER, startLending } from "../test/library-database";
+import type { JobView } from "../lib/domain/views/view";
+import { LIBRARY, READER, startLending } from "../test/cutover/library-database";
 import { tableDifferences } from "../test/support/compare";
 import { startPostgres, type TestPostgres } from "../test/support/postgres";
 import { until } from "../test/support/until";

@@ -1,7 +1,7 @@
-import type { SourceView } from "../lib/domain/view";
+import type { SourceView } from "../lib/domain/views/view";
 import { runProgram } from "../test/support/run-program";
-import { readUsage, type Usage } from "./usage";
 import { untilRow, withClient, type Stage } from "./stage";
+import { readUsage, type Usage } from "./usage";
 
 /** `fetch` gives up on an answer after five minutes. */
 const WAIT_SECONDS = 280;

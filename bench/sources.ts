@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
-import type { SourceView } from "../lib/domain/view";
+import type { SourceView } from "../lib/domain/views/view";
 import { startPostgres, type TestPostgres } from "../test/support/postgres";
 import { descendantsOf } from "../test/support/processes";
 import { startProduct, type Product } from "../test/support/product";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { JobView } from "../lib/domain/view";
+import type { JobView } from "../lib/domain/views/view";
 import { initializePgbench, startTraffic } from "../test/support/pgbench";
 import { until } from "../test/support/until";
 import { Figures, percentile } from "./figures";

@@ -24,7 +24,7 @@ const STAGES = {
 };
 
 /** Vitest takes these as parts of paths. */
-const QUICK_TESTS = ["lib/", "app/", "test/main-job.test.ts"].map((each) => path.join(ROOT, each));
+const QUICK_TESTS = ["lib/", "app/", "test/replication/main-job.test.ts"].map((each) => path.join(ROOT, each));
 
 /**
  * Runs a stage in a process of its own, and prints its output in one piece when it has ended.

@@ -1,9 +1,9 @@
 /** What must hold at every moment, whatever the faults. A server that cannot be read just then proves nothing. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { SEALED_EPOCH } from "../lib/destination/seal";
+import { SEALED_EPOCH } from "../lib/destination/progress/seal";
 import { parseLsn } from "../lib/domain/lsn";
 import { messageOf } from "../lib/domain/problem";
-import type { SourceView } from "../lib/domain/view";
+import type { SourceView } from "../lib/domain/views/view";
 import type { Database } from "./database";
 import { ACCOUNTS } from "./traffic";
 

@@ -1,6 +1,6 @@
 /** What happens upstream: transfers in a bank whose books show any lost, repeated or torn one, and random DML and DDL. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { RandomWork, START } from "../test/random-schema";
+import { RandomWork, START } from "../test/schema/random-schema";
 import { seededRandom } from "../test/support/seeded";
 import type { Database } from "./database";
 

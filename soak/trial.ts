@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Mutex } from "async-mutex";
 import { KIB } from "../lib/domain/limits";
 import { messageOf } from "../lib/domain/problem";
-import type { JobView, SourceView } from "../lib/domain/view";
+import type { JobView, SourceView } from "../lib/domain/views/view";
 import { descendantsOf } from "../test/support/processes";
 import { Checks, type Readings } from "./checks";
 import { Database, OWNER } from "./database";

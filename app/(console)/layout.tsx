@@ -7,7 +7,7 @@ import { signOutAction } from "@/app/_server/session-actions";
 import { Badge } from "@/app/_ui/badge";
 import { buttonClass } from "@/app/_ui/button";
 import { Logo } from "@/app/_ui/logo";
-import { demoDatabases } from "@/lib/operations/demo";
+import { demoDatabases } from "@/lib/operations/sources/demo";
 import { DemoBar } from "./demo-bar";
 
 export default async function ConsoleLayout({ children }: { children: ReactNode }): Promise<ReactNode> {

@@ -1,8 +1,8 @@
 /** A source as its pages know it: sent whole once, and from then on as changes. */
-import type { SourceChangesView, SourceHead, SourceSummary, TableRow } from "@/lib/domain/dashboard-view";
-import { byTableName } from "@/lib/domain/table-order";
-import { tallyTables } from "@/lib/domain/tally";
-import type { SourceView } from "@/lib/domain/view";
+import type { SourceChangesView, SourceHead, SourceSummary, TableRow } from "@/lib/domain/views/dashboard-view";
+import { byTableName } from "@/lib/domain/views/table-order";
+import { tallyTables } from "@/lib/domain/views/tally";
+import type { SourceView } from "@/lib/domain/views/view";
 
 export interface LiveSource extends SourceSummary, Pick<SourceView, "jobs" | "saved_rows"> {
   definition: SourceView["definition"];

@@ -7,7 +7,7 @@ import {
   useQueryClient,
   type UseQueryResult,
 } from "@tanstack/react-query";
-import type { SourceChangesView } from "@/lib/domain/dashboard-view";
+import type { SourceChangesView } from "@/lib/domain/views/dashboard-view";
 import { DASHBOARD, poll, read, unwrap } from "./api";
 import { applyChanges, type LiveSource } from "./live-source";
 import type { ActionResult } from "./protocol";

@@ -1,7 +1,7 @@
 import type { Role, Viewer } from "@/lib/domain/access";
-import { viewerOfToken } from "@/lib/operations/authenticate";
+import { viewerOfToken } from "@/lib/operations/access/authenticate";
 import { operateAs, runtimeSecrets, runtimeStore } from "@/lib/operations/runtime";
-import { GUESS_WINDOW_SECONDS } from "@/lib/operations/support/guess-limit";
+import { GUESS_WINDOW_SECONDS } from "@/lib/operations/access/guess-limit";
 import { PAGE_REQUEST_HEADER } from "../_client/protocol";
 import { describeFailure } from "./failure";
 import { readBody } from "./read-body";

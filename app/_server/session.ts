@@ -4,9 +4,14 @@ import { cache } from "react";
 import { type Role, SESSION_SECONDS, type Viewer } from "@/lib/domain/access";
 import { CLIENT_ADDRESS_HEADER } from "@/lib/domain/client-address";
 import { Refusal } from "@/lib/domain/problem";
-import { type Attempt, closeBrowserSession, openBrowserSession, viewerOfSession } from "@/lib/operations/authenticate";
+import {
+  type Attempt,
+  closeBrowserSession,
+  openBrowserSession,
+  viewerOfSession,
+} from "@/lib/operations/access/authenticate";
 import { runtimeSecrets, runtimeStore } from "@/lib/operations/runtime";
-import { sessionCookieName } from "@/lib/operations/support/credentials";
+import { sessionCookieName } from "@/lib/operations/access/credentials";
 
 async function sessionCookie(): Promise<string | undefined> {
   return (await cookies()).get(sessionCookieName(runtimeSecrets()))?.value;

@@ -1,8 +1,8 @@
 import clsx from "clsx";
 import type { ReactNode } from "react";
-import type { JobStatus } from "@/lib/domain/job";
-import type { ExportStatus, SourceStatus } from "@/lib/domain/report";
-import type { WorkerStatus } from "@/lib/domain/view";
+import type { JobStatus } from "@/lib/domain/jobs/job";
+import type { ExportStatus, SourceStatus } from "@/lib/domain/source/report";
+import type { WorkerStatus } from "@/lib/domain/views/view";
 import { labelOf } from "./format";
 
 const TONES = {

@@ -1,5 +1,5 @@
 import { apiRoute } from "@/app/_server/api-route";
-import { METRICS_CONTENT_TYPE, renderMetrics } from "@/lib/operations/metrics";
+import { METRICS_CONTENT_TYPE, renderMetrics } from "@/lib/operations/monitoring/metrics";
 
 const headers = { "Content-Type": METRICS_CONTENT_TYPE, "Cache-Control": "no-store" };
 

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { messageOf, ProblemError } from "../domain/problem";
-import { runAlerts } from "../operations/alerts/run-alerts";
+import { runAlerts } from "../operations/monitoring/alerts/run-alerts";
 import { migrateStore } from "../store/migrate";
 import { openStore, type Store } from "../store/store";
-import { checkOtherServersKeys } from "../store/supervision";
+import { checkOtherServersKeys } from "../store/workers/supervision";
 import type { Launcher } from "../supervisor/launcher";
 import { processLauncher } from "../supervisor/process-launcher";
 import { Supervisor } from "../supervisor/supervisor";

@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import * as z from "zod";
 import { openStore } from "../store/store";
-import { WORKER_STORE_CONNECTIONS_MAX } from "../store/worker-link";
+import { WORKER_STORE_CONNECTIONS_MAX } from "../store/workers/worker-link";
 import { PULSE_MS, type SourceName } from "../supervisor/worker-process";
-import { runForkedWorker } from "../worker/tenure";
+import { runForkedWorker } from "../worker/runtime/lease";
 import { runAsChild } from "./lifetime";
 import { createLog } from "./log";
 

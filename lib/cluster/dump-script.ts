@@ -1,4 +1,4 @@
-import type { SchemaObject } from "../domain/cutover";
+import type { SchemaObject } from "../domain/jobs/cutover";
 import { ProblemError } from "../domain/problem";
 
 const LIST_LINE = /^(\d+); (\d+) (\d+) /gm;

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import path from "node:path";
 import { rootCertificates } from "node:tls";
 import { promisify } from "node:util";
-import type { SchemaObject } from "../domain/cutover";
+import type { SchemaObject } from "../domain/jobs/cutover";
 import { MIB } from "../domain/limits";
 import { ProblemError, messageOf } from "../domain/problem";
 import { parseConnectionString, type ConnectionSettings, type Host } from "../postgres/connection-string";

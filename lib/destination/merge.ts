@@ -5,13 +5,13 @@
  * any isolation level, the old rows or the new. The difference is computed once, as pairs of row addresses. Those
  * hold still because the caller has locked out other writers and nobody else knows the staging table.
  */
-import type { TargetColumn, TargetTable } from "../catalog/types";
-import type { RowDifference } from "../domain/report";
+import type { RowDifference } from "../domain/source/report";
 import type { Connection } from "../postgres/connection";
 import { ownRowsOf } from "../postgres/own-rows";
 import { quoteIdentifier, quoteIdentifiers, quoteName, type QualifiedName } from "../postgres/quote";
 import { isUniquenessConflict } from "../postgres/sqlstate";
 import { enterSql, executeSurrounded, leaveSql, surroundingsOf } from "../postgres/surroundings";
+import type { TargetColumn, TargetTable } from "../schema/read/types";
 
 export interface Merge {
   live: TargetTable;

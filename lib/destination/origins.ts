@@ -2,13 +2,13 @@
  * A source's announcement of origins is the comment of an empty view. Every role may read a comment, and the role with
  * which the next source reads this database has no rights on the `tidemark` schema.
  */
-import { withoutDefaultGrants } from "../catalog/default-grants";
 import { parseJson } from "../domain/json";
 import { PROGRESS_SCHEMA } from "../domain/names";
-import { announcementSchema, Origins, type Announcement, type DatabaseMarks } from "../domain/origins";
+import { announcementSchema, Origins, type Announcement, type DatabaseMarks } from "../domain/source/origins";
 import type { Connection } from "../postgres/connection";
 import { quoteLiteral, quoteName } from "../postgres/quote";
-import { fromAscii, toAscii } from "./ascii";
+import { withoutDefaultGrants } from "../schema/ddl/default-grants";
+import { fromAscii, toAscii } from "./progress/ascii";
 
 const COMMENTS = `pg_class c JOIN pg_namespace n ON n.oid = relnamespace
   JOIN pg_description d ON (objoid, classoid, objsubid) = (c.oid, c.tableoid, 0)

@@ -3,20 +3,20 @@
  * source and the `tidemark` schema, and nothing is left to tidy when somebody drops it.
  */
 import { randomBytes } from "node:crypto";
-import { withoutDefaultGrants } from "../catalog/default-grants";
-import { FIRST_USER_OID, userColumnsSql } from "../catalog/sql";
-import type { TargetTable } from "../catalog/types";
 import { parseJson } from "../domain/json";
 import { formatLsn } from "../domain/lsn";
 import { SAVED_ROWS_SCHEMA } from "../domain/names";
-import { savedRowsSchema, type SavedRows } from "../domain/saved-rows";
+import { savedRowsSchema, type SavedRows } from "../domain/source/saved-rows";
 import type { Change } from "../pgoutput/messages";
 import { textValuesOf, type Tuple } from "../pgoutput/tuple";
 import type { Connection } from "../postgres/connection";
 import { ownRowsOf } from "../postgres/own-rows";
 import { quoteIdentifier, quoteLiteral, quoteName } from "../postgres/quote";
 import { databaseErrorOf } from "../postgres/sqlstate";
-import { fromAscii, toAscii } from "./ascii";
+import { withoutDefaultGrants } from "../schema/ddl/default-grants";
+import { FIRST_USER_OID, userColumnsSql } from "../schema/read/sql";
+import type { TargetTable } from "../schema/read/types";
+import { fromAscii, toAscii } from "./progress/ascii";
 
 export interface SavedFor extends Pick<SavedRows, "table" | "kind"> {
   sourceId: string;

@@ -1,5 +1,5 @@
 import { SQLSTATE } from "../postgres/sqlstate";
-import { SEALED_EPOCH } from "./seal";
+import { SEALED_EPOCH } from "./progress/seal";
 
 /** The part of the `tidemark` schema that keeps sequences. It is SQL, so that a failover can use it with Tidemark down. */
 export const SEQUENCE_SCHEMA_SQL = `

@@ -1,10 +1,10 @@
-import type { SequenceOptions } from "../catalog/sequences";
-import type { SequenceView } from "../domain/sequence-view";
+import type { SequenceView } from "../domain/views/sequence-view";
 import type { Connection } from "../postgres/connection";
 import type { Statement } from "../postgres/pipeline";
 import type { QualifiedName } from "../postgres/quote";
-import type { Fence } from "./progress";
-import { hasProgressSchema } from "./schema";
+import type { SequenceOptions } from "../schema/read/sequences";
+import type { Fence } from "./progress/progress";
+import { hasProgressSchema } from "./progress/schema";
 
 /** A transaction keeps a lock on each sequence, table and index that it touches, and the server has room for only some thousands. */
 const RELEASES_PER_TRANSACTION = 100;

@@ -1,7 +1,7 @@
-import { withoutDefaultGrants } from "../catalog/default-grants";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifier, quoteIdentifiers, quoteName, type QualifiedName } from "../postgres/quote";
 import { executeSurrounded } from "../postgres/surroundings";
+import { withoutDefaultGrants } from "../schema/ddl/default-grants";
 
 /** Unlogged, since a refresh starts again after any crash. */
 export async function createStaging(

@@ -1,7 +1,7 @@
 /** What the web process's parent has named in its environment. */
 import { actingAs } from "../store/actor";
 import { openStore, type Store } from "../store/store";
-import type { Secrets } from "./support/credentials";
+import type { Secrets } from "./access/credentials";
 
 let store: Store | undefined;
 

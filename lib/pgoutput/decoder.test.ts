@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { fc } from "../../test/support/properties";
 import { message, unchanged, valuesOf, type Value } from "../../test/support/pgoutput";
+import { fc } from "../../test/support/properties";
 import { readChangeLog, writeChangeLog } from "./change-log";
 import { Decoder } from "./decoder";
 import { DecodeError, type Change, type RowChange } from "./messages";

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { fc } from "../../test/support/properties";
-import { connectionSchema } from "../domain/connection-fields";
 import { CONNECTION_STRING_CHARS_MAX } from "../domain/limits";
 import { ProblemError } from "../domain/problem";
+import { connectionSchema } from "../domain/source/connection-fields";
 import { describeConnectionString, parseConnectionString } from "./connection-string";
 
 const CLEAN = "postgresql://shop:s3cret@db.example:6543/orders?sslmode=require";

@@ -26,3 +26,7 @@ export function quoteLiteral(value: string): string {
 export function quoteReplicationLiteral(value: string): string {
   return `'${value.replaceAll("'", "''")}'`;
 }
+
+export function sameName(a: QualifiedName, b: QualifiedName): boolean {
+  return a.schema === b.schema && a.name === b.name;
+}

@@ -14,15 +14,15 @@ import {
   timestamp,
   uuid,
 } from "drizzle-orm/pg-core";
-import type { UpstreamIdentity } from "../domain/assignment";
-import type { CutoverStage } from "../domain/cutover";
-import type { AnyJob, JobKind, JobStatus } from "../domain/job";
+import type { CutoverStage } from "../domain/jobs/cutover";
+import type { AnyJob, JobKind, JobStatus } from "../domain/jobs/job";
 import type { Problem } from "../domain/problem";
-import type { ProgressReport, SourceEvent, SourceStatus } from "../domain/report";
-import type { SavedRows } from "../domain/saved-rows";
-import type { TableChoices } from "../domain/selection";
-import type { TableTally } from "../domain/tally";
-import type { DefinitionView, ExportSample, ExportView, SourceSample, WorkerStatus } from "../domain/view";
+import type { UpstreamIdentity } from "../domain/source/assignment";
+import type { ProgressReport, SourceEvent, SourceStatus } from "../domain/source/report";
+import type { SavedRows } from "../domain/source/saved-rows";
+import type { TableChoices } from "../domain/source/selection";
+import type { TableTally } from "../domain/views/tally";
+import type { DefinitionView, ExportSample, ExportView, SourceSample, WorkerStatus } from "../domain/views/view";
 
 export const STORE_SCHEMA = "tidemark_store";
 

@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import type { WantedWorker, WorkerState } from "../store/supervision";
+import type { WantedWorker, WorkerState } from "../store/workers/supervision";
 
 /** What a supervisor gives its launcher. */
 export interface FleetHost {

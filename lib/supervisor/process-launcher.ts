@@ -1,4 +1,4 @@
-import type { WantedWorker } from "../store/supervision";
+import type { WantedWorker } from "../store/workers/supervision";
 import type { ChildExit, ChildOptions } from "./fork-child";
 import type { Fleet, FleetHost, Launcher } from "./launcher";
 import { afterExit, afterLaunch, nextStep, type Standing } from "./plan";

@@ -15,7 +15,12 @@ import type { Logger } from "pino";
 import { messageOf } from "../domain/problem";
 import { listenForChanges } from "../store/notifications";
 import type { Store } from "../store/store";
-import { holdSupervisorLock, listWantedWorkers, recordWorkerState, type WorkerState } from "../store/supervision";
+import {
+  holdSupervisorLock,
+  listWantedWorkers,
+  recordWorkerState,
+  type WorkerState,
+} from "../store/workers/supervision";
 import type { Fleet, Launcher } from "./launcher";
 
 export interface SupervisorOptions {

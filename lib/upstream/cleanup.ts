@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Definition } from "../domain/definition";
 import { guardApplicationName, upstreamObjectNames, workerApplicationName } from "../domain/names";
 import { messageOf } from "../domain/problem";
+import type { Definition } from "../domain/source/definition";
 import { Connection } from "../postgres/connection";
 import { endSessionsOf } from "../postgres/sessions";
 import { readPosition } from "./position";
-import { dropOwnPublications } from "./publications";
-import { applyPublishing, readOwnIdentitiesOf, readPublishingPlans } from "./publishing";
+import { dropOwnPublications } from "./publishing/publications";
+import { applyPublishing, readOwnIdentitiesOf, readPublishingPlans } from "./publishing/publishing";
 import { dropSlotIfExists } from "./slots";
 
 export interface UpstreamFootprint {

@@ -1,11 +1,11 @@
 /** Tells a primary which rows to keep, in the words that a physical standby uses. The server never answers them. */
 import type pg from "pg";
 import { formatLsn, type Lsn } from "../domain/lsn";
-import { oldestXid, type FullXid } from "../domain/xid";
 import type { Connection } from "../postgres/connection";
 import { startCopyBoth } from "../postgres/copy-both";
 import { quoteIdentifier } from "../postgres/quote";
-import { clockMicros, readKeepalive, receiptMessage } from "./status-message";
+import { clockMicros, readKeepalive, receiptMessage } from "./stream/status-message";
+import { oldestXid, type FullXid } from "./xid";
 
 /** Null holds nothing back. */
 export interface Horizons {

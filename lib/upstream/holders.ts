@@ -1,9 +1,9 @@
 /** Who holds back vacuum and WAL on one server. Any role may read the horizons, though not when others' transactions began. */
 import { parseLsn, type Lsn } from "../domain/lsn";
-import type { Holder } from "../domain/standby-view";
-import { widenXid, type FullXid } from "../domain/xid";
+import type { Holder } from "../domain/views/standby-view";
 import type { Connection } from "../postgres/connection";
 import { POSITION_SQL } from "./position";
+import { widenXid, type FullXid } from "./xid";
 
 const TRANSACTIONS_MAX = 20;
 

@@ -1,7 +1,7 @@
-import type { UpstreamIdentity } from "../domain/assignment";
 import type { Problem } from "../domain/problem";
-import { isSameBranch } from "../domain/timeline";
+import type { UpstreamIdentity } from "../domain/source/assignment";
 import { Connection } from "../postgres/connection";
+import { isSameBranch } from "./timeline";
 
 /** Only the replication protocol tells the timeline at once; the control file's lags until a checkpoint. */
 export async function identifyUpstream(walsender: Connection): Promise<UpstreamIdentity> {

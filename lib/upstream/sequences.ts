@@ -1,7 +1,7 @@
-import type { Sequence } from "../catalog/sequences";
 import { parseLsn, type Lsn } from "../domain/lsn";
 import type { Connection } from "../postgres/connection";
 import { quoteName } from "../postgres/quote";
+import type { Sequence } from "../schema/read/sequences";
 import { POSITION_SQL } from "./position";
 
 export interface SequencePosition {

@@ -6,14 +6,14 @@
  * Rewrites and some other DDL are not bound by snapshots and would make a table read as empty or wrong, so a copier
  * locks its table and then proves that the table is still the one that the snapshot saw.
  */
-import { rowAffectingChanges } from "../catalog/compare";
-import { readShapes } from "../catalog/shape";
-import type { TableShape } from "../catalog/types";
 import type { Lsn } from "../domain/lsn";
 import { TransientError, messageOf } from "../domain/problem";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifier, quoteLiteral, quoteName } from "../postgres/quote";
 import { SQLSTATE, sqlStateOf } from "../postgres/sqlstate";
+import { rowAffectingChanges } from "../schema/diff/compare";
+import { readShapes } from "../schema/read/shape";
+import type { TableShape } from "../schema/read/types";
 import { createSlot } from "./slots";
 
 export interface Snapshot {

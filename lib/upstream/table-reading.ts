@@ -1,7 +1,7 @@
-import { findNamingValues, type NamingValue } from "../catalog/named-objects";
-import type { TableShape } from "../catalog/types";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifiers, quoteName } from "../postgres/quote";
+import { findNamingValues, type NamingValue } from "../schema/read/named-objects";
+import type { TableShape } from "../schema/read/types";
 
 /** Pages from `first` up to but not including `end`, or to the table's end. */
 export interface PageRange {

@@ -1,6 +1,6 @@
 /** Faults after which changes are gone for good. The source must say so, and `recover` must mend it. */
 import { parseLsn } from "../../lib/domain/lsn";
-import type { RecoveryView } from "../../lib/domain/standby-view";
+import type { RecoveryView } from "../../lib/domain/views/standby-view";
 import { Violation } from "../checks";
 import { OWNER } from "../database";
 import type { Trial } from "../trial";

@@ -2,10 +2,10 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { hostname } from "node:os";
 import path from "node:path";
-import { createSource } from "../../lib/operations/create-source";
-import { getSource } from "../../lib/operations/get-source";
-import { refreshTables } from "../../lib/operations/refresh-tables";
-import { waitForSource } from "../../lib/operations/wait-for-source";
+import { refreshTables } from "../../lib/operations/jobs/refresh-tables";
+import { createSource } from "../../lib/operations/sources/create-source";
+import { getSource } from "../../lib/operations/sources/get-source";
+import { waitForSource } from "../../lib/operations/sources/wait-for-source";
 import { startEngine } from "../support/engine";
 import { runProgram } from "../support/run-program";
 import { until } from "../support/until";

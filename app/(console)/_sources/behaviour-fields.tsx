@@ -3,7 +3,7 @@
 import type { ReactNode } from "react";
 import { formatBytes, formatSeconds } from "@/app/_ui/format";
 import { Choices, type Explained, LabelText, Segmented } from "@/app/_ui/inputs";
-import type { Definition } from "@/lib/domain/definition";
+import type { Definition } from "@/lib/domain/source/definition";
 import { GIB } from "@/lib/domain/limits";
 import { EXISTING_ROWS_LABEL, EXISTING_ROWS_OPTIONS } from "./table-choices";
 

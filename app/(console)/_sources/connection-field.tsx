@@ -6,7 +6,7 @@ import { Button } from "@/app/_ui/button";
 import { Disclosure } from "@/app/_ui/disclosure";
 import { Segmented, TextArea, TextField } from "@/app/_ui/inputs";
 import { LevelIcon, RequestError } from "@/app/_ui/notice";
-import type { ConnectionView } from "@/lib/domain/view";
+import type { ConnectionView } from "@/lib/domain/views/view";
 import type { ConnectionState, Draft } from "./connection-input";
 import { addressOf } from "./figures";
 

@@ -1,8 +1,8 @@
 import type { UseQueryResult } from "@tanstack/react-query";
 import { useState } from "react";
 import { useLookup } from "@/app/_client/queries";
-import type { ConnectionInput } from "@/lib/domain/connection-fields";
-import type { ConnectionView } from "@/lib/domain/view";
+import type { ConnectionInput } from "@/lib/domain/source/connection-fields";
+import type { ConnectionView } from "@/lib/domain/views/view";
 
 const EMPTY = {
   form: "string" as "string" | "fields",

@@ -2,7 +2,7 @@ import { useMutation, type UseMutationResult, useMutationState } from "@tanstack
 import { useRouter } from "next/navigation";
 import { unwrap } from "@/app/_client/api";
 import { deleteSourceAction } from "@/app/_server/source-actions";
-import type { DeletionView } from "@/lib/domain/view";
+import type { DeletionView } from "@/lib/domain/views/view";
 
 const mutationKey = ["delete source"];
 

@@ -2,9 +2,9 @@ import { ArrowRight } from "lucide-react";
 import type { ReactNode } from "react";
 import { countOf, formatBytes, formatCompact, formatCount, formatSeconds } from "@/app/_ui/format";
 import { Meter } from "@/app/_ui/meter";
-import type { SourceSummary } from "@/lib/domain/dashboard-view";
-import { lagSecondsOf, measuredLagSeconds } from "@/lib/domain/lag";
-import type { Endpoint } from "@/lib/domain/view";
+import type { SourceSummary } from "@/lib/domain/views/dashboard-view";
+import { lagSecondsOf, measuredLagSeconds } from "@/lib/domain/views/lag";
+import type { Endpoint } from "@/lib/domain/views/view";
 import { copiedFraction, isLive, NO_OFFSET } from "./health";
 
 const RETAINED_WAL_ALARM_FRACTION = 0.8;

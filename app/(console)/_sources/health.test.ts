@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import type { SourceSummary } from "@/lib/domain/dashboard-view";
-import { tallyTables } from "@/lib/domain/tally";
+import type { SourceSummary } from "@/lib/domain/views/dashboard-view";
+import { tallyTables } from "@/lib/domain/views/tally";
 import { findingsOf, secondsLeft, verdictOf } from "./health";
 
 const STREAMING = { status: "streaming", drift: 0, snapshot_committed: true, position: null, error: null };

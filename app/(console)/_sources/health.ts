@@ -1,10 +1,10 @@
 /** What the pages conclude from a source's figures. */
 import type { Tone } from "@/app/_ui/badge";
 import { countOf, formatCount, formatSeconds, nameSome } from "@/app/_ui/format";
-import type { SourceHead, SourceSummary, TableRow } from "@/lib/domain/dashboard-view";
-import { lagSecondsOf } from "@/lib/domain/lag";
+import type { SourceHead, SourceSummary, TableRow } from "@/lib/domain/views/dashboard-view";
+import { lagSecondsOf } from "@/lib/domain/views/lag";
 import type { Problem } from "@/lib/domain/problem";
-import { isStopped, type TableCount } from "@/lib/domain/tally";
+import { isStopped, type TableCount } from "@/lib/domain/views/tally";
 
 /** The offset of a source whose worker has not reported yet. */
 export const NO_OFFSET = "0/0";

@@ -1,8 +1,8 @@
 import type { ChecklistItem } from "@/app/_ui/checklist";
 import { countOf, formatBytes } from "@/app/_ui/format";
 import type { Explained } from "@/app/_ui/inputs";
-import type { ExistingRows } from "@/lib/domain/definition";
-import type { ListedTable } from "@/lib/domain/view";
+import type { ExistingRows } from "@/lib/domain/source/definition";
+import type { ListedTable } from "@/lib/domain/views/view";
 import type { ReactNode } from "react";
 
 export const EXISTING_ROWS_LABEL = "If a destination table already holds rows";

@@ -1,5 +1,5 @@
 /** Every fix of a preflight as one script for psql. */
-import type { Endpoint, PreflightCheck } from "@/lib/domain/view";
+import type { Endpoint, PreflightCheck } from "@/lib/domain/views/view";
 
 type Side = NonNullable<PreflightCheck["fix_on"]>;
 export type Endpoints = Record<Side, Endpoint | undefined>;

@@ -2,7 +2,7 @@ import type { Metadata } from "next";
 import type { ReactNode } from "react";
 import { requireSession } from "@/app/_server/session";
 import { DeadEnd } from "@/app/_ui/dead-end";
-import { demoDatabases } from "@/lib/operations/demo";
+import { demoDatabases } from "@/lib/operations/sources/demo";
 import { SourceForm } from "./source-form";
 
 export const metadata: Metadata = { title: "New source" };

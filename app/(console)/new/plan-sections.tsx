@@ -4,7 +4,7 @@ import { Disclosure } from "@/app/_ui/disclosure";
 import { countOf, formatBytes, formatCompact, formatCount } from "@/app/_ui/format";
 import { Meter } from "@/app/_ui/meter";
 import { Section } from "@/app/_ui/section";
-import type { LeftBehind, PlanView } from "@/lib/domain/dashboard-view";
+import type { LeftBehind, PlanView } from "@/lib/domain/views/dashboard-view";
 import { Figure } from "../_sources/figures";
 
 const LEFT_BEHIND_TITLES: Record<LeftBehind["until"], string> = {

@@ -13,9 +13,9 @@ import { countOf } from "@/app/_ui/format";
 import { LevelIcon, Notice, RequestError } from "@/app/_ui/notice";
 import { Section } from "@/app/_ui/section";
 import { Loaded } from "@/app/_ui/states";
-import type { PlanView } from "@/lib/domain/dashboard-view";
-import type { DefinitionInput } from "@/lib/domain/definition";
-import type { PreflightCheck, PreflightView } from "@/lib/domain/view";
+import type { PlanView } from "@/lib/domain/views/dashboard-view";
+import type { DefinitionInput } from "@/lib/domain/source/definition";
+import type { PreflightCheck, PreflightView } from "@/lib/domain/views/view";
 import { type Endpoints, fixScript } from "./fix-script";
 import { PlanSections } from "./plan-sections";
 

@@ -7,9 +7,9 @@ import { Checklist, type ChecklistItem } from "@/app/_ui/checklist";
 import { countOf, formatBytes } from "@/app/_ui/format";
 import { Choices, type Explained } from "@/app/_ui/inputs";
 import { Loaded } from "@/app/_ui/states";
-import type { ConnectionInput } from "@/lib/domain/connection-fields";
-import type { TableSelection } from "@/lib/domain/definition";
-import type { ListedTable, TableListView } from "@/lib/domain/view";
+import type { ConnectionInput } from "@/lib/domain/source/connection-fields";
+import type { TableSelection } from "@/lib/domain/source/definition";
+import type { ListedTable, TableListView } from "@/lib/domain/views/view";
 import { tableItem } from "../_sources/table-choices";
 
 type Mode = "all" | "schemas" | "tables";

@@ -3,9 +3,9 @@
 import { type Answer, asAdmin } from "@/app/_server/action";
 import type { NewTokenView, RevocationView, Role } from "@/lib/domain/access";
 import type { AlertLimits, WebhookDeletionView, WebhookTestView, WebhookView } from "@/lib/domain/alerts";
-import { updateAlertLimits } from "@/lib/operations/alert-settings";
-import { createToken, revokeToken } from "@/lib/operations/tokens";
-import { createWebhook, deleteWebhook, testWebhook } from "@/lib/operations/webhooks";
+import { updateAlertLimits } from "@/lib/operations/monitoring/alerts/alert-settings";
+import { createToken, revokeToken } from "@/lib/operations/access/tokens";
+import { createWebhook, deleteWebhook, testWebhook } from "@/lib/operations/monitoring/alerts/webhooks";
 
 export async function createTokenAction(request: { name: string; role: Role }): Answer<NewTokenView> {
   return asAdmin((store) => createToken(store, request));

@@ -1,5 +1,5 @@
 import { json } from "@/app/_server/api-route";
-import { checkHealth } from "@/lib/operations/check-health";
+import { checkHealth } from "@/lib/operations/monitoring/check-health";
 import { runtimeStore } from "@/lib/operations/runtime";
 
 export async function GET(): Promise<Response> {

@@ -1,7 +1,7 @@
 /** Every step is tried dry before the first is taken, so a fault anywhere in the file changes nothing. */
 import { countOf } from "../../domain/format";
-import type { SourceChanges } from "../../domain/source-changes";
-import type { DeletionView, PreflightCheck, PreflightView, SourceView } from "../../domain/view";
+import type { SourceChanges } from "../../domain/views/source-changes";
+import type { DeletionView, PreflightCheck, PreflightView, SourceView } from "../../domain/views/view";
 import { sourceRoute, type Api } from "./api";
 import { EXIT, Failure, type ExitCode } from "./failure";
 import { checkLines, remedyOf } from "./source-lines";

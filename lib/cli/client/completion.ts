@@ -4,7 +4,7 @@
  */
 import { Argument, type Command, type Option } from "commander";
 import type { TokenListView } from "../../domain/access";
-import type { SourceView, TableListView } from "../../domain/view";
+import type { SourceView, TableListView } from "../../domain/views/view";
 import { Api, sourceRoute } from "./api";
 import { EXIT, Failure } from "./failure";
 import { joinBrokenWords, quote, unquote } from "./shell-words";

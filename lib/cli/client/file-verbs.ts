@@ -1,7 +1,7 @@
 /** Zod and YAML are loaded by these verbs alone, so that the others start quickly. */
 import { Option, type Command } from "commander";
-import type { StandingDefinition } from "../../domain/source-changes";
-import type { SourceView } from "../../domain/view";
+import type { StandingDefinition } from "../../domain/views/source-changes";
+import type { SourceView } from "../../domain/views/view";
 import { sourceRoute } from "./api";
 import type { ApplyOptions } from "./apply";
 import type { Environment } from "./variables";

@@ -1,8 +1,8 @@
 /** Waiting, with live progress on a terminal. Nothing here changes anything, so Ctrl-C only ends the waiting. */
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Job } from "../../domain/job-view";
 import { WAIT_SECONDS_MAX } from "../../domain/limits";
-import type { SourceView, WaitView } from "../../domain/view";
+import type { Job } from "../../domain/views/job-view";
+import type { SourceView, WaitView } from "../../domain/views/view";
 import { segment, sourceRoute, type Api } from "./api";
 import { EXIT, Failure, type ExitCode } from "./failure";
 import { exitCodeOfJob, jobLines } from "./job-lines";

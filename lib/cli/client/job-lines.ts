@@ -1,9 +1,9 @@
 /** Jobs as a terminal shows them. No I/O. */
-import { isCutOverUnsafely, type CutoverResult, type CutoverStep } from "../../domain/cutover";
 import { countOf, formatCount, formatSeconds } from "../../domain/format";
-import type { RefreshResult } from "../../domain/job";
-import type { Job } from "../../domain/job-view";
-import type { SchemaVerification, TableVerification, VerifyResult } from "../../domain/verify";
+import { isCutOverUnsafely, type CutoverResult, type CutoverStep } from "../../domain/jobs/cutover";
+import type { RefreshResult } from "../../domain/jobs/job";
+import type { SchemaVerification, TableVerification, VerifyResult } from "../../domain/jobs/verify";
+import type { Job } from "../../domain/views/job-view";
 import { EXIT, type ExitCode } from "./failure";
 import { columns, problemLines, toned, type Line, type Span, type Tone } from "./text";
 

@@ -1,6 +1,6 @@
 import { Option, type Command } from "commander";
-import type { Job } from "../../domain/job-view";
-import type { MigrationView, SourceView } from "../../domain/view";
+import type { Job } from "../../domain/views/job-view";
+import type { MigrationView, SourceView } from "../../domain/views/view";
 import { segment, sourceRoute, type Api } from "./api";
 import type { ExitCode } from "./failure";
 import { followJob, reportJob } from "./follow";

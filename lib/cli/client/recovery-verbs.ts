@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { formatCount } from "../../domain/format";
-import { describeSavedRows, type SavedRows } from "../../domain/saved-rows";
-import type { RecoveryView } from "../../domain/standby-view";
-import type { SourceView } from "../../domain/view";
+import { describeSavedRows, type SavedRows } from "../../domain/source/saved-rows";
+import type { RecoveryView } from "../../domain/views/standby-view";
+import type { SourceView } from "../../domain/views/view";
 import { sourceRoute } from "./api";
 import { CONNECTION_HELP, connectionOption, connectionsFrom, type Options } from "./definition-options";
 import { leftLines } from "./source-verbs";

@@ -1,9 +1,9 @@
 /** Sources as a terminal shows them. No I/O. */
 import { countOf, formatBytes, formatCount, formatSeconds } from "../../domain/format";
-import { lagSecondsOf } from "../../domain/lag";
-import type { ExportStatus, SourceStatus } from "../../domain/report";
-import { isBusy, isStopped } from "../../domain/tally";
-import type { Endpoint, ExportView, PreflightCheck, SourceView } from "../../domain/view";
+import type { ExportStatus, SourceStatus } from "../../domain/source/report";
+import { lagSecondsOf } from "../../domain/views/lag";
+import { isBusy, isStopped } from "../../domain/views/tally";
+import type { Endpoint, ExportView, PreflightCheck, SourceView } from "../../domain/views/view";
 import { columns, problemLines, progressBar, toned, type Line, type Span, type Tone } from "./text";
 
 const TONES: Record<SourceStatus | ExportStatus, Tone> = {

@@ -7,7 +7,7 @@ import type {
   PreflightView,
   SourceView,
   WaitView,
-} from "../../domain/view";
+} from "../../domain/views/view";
 import { sourceRoute } from "./api";
 import { addDefinitionOptions, definitionFrom, type Options } from "./definition-options";
 import { EXIT, usageFailure, type ExitCode } from "./failure";

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { definitionSchema } from "../../domain/definition";
+import { definitionSchema } from "../../domain/source/definition";
 import { parseConnectionString } from "../../postgres/connection-string";
 import { Failure } from "./failure";
 import { readSourcesFile, writeSourcesFile } from "./sources-file";

@@ -2,9 +2,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { Document, Scalar, visit } from "yaml";
 import * as z from "zod";
-import { definitionSchema } from "../../domain/definition";
 import { SOURCES_MAX } from "../../domain/limits";
-import type { StandingDefinition } from "../../domain/source-changes";
+import { definitionSchema } from "../../domain/source/definition";
+import type { StandingDefinition } from "../../domain/views/source-changes";
 import { describeEndpoint } from "./source-lines";
 import { isPrintable, printable } from "./text";
 import { escapeVariables, fillVariables, type Environment } from "./variables";

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { countOf, formatBytes, formatCount } from "../../domain/format";
-import type { SchemaChangesView, SchemaChangeView } from "../../domain/schema-change-view";
-import type { SourceView, TableListView } from "../../domain/view";
+import type { SchemaChangesView, SchemaChangeView } from "../../domain/views/schema-change-view";
+import type { SourceView, TableListView } from "../../domain/views/view";
 import { sourceRoute } from "./api";
 import { existingRowsOption } from "./definition-options";
 import { reportCopy, type WaitOptions } from "./source-verbs";

@@ -2,7 +2,7 @@ import { findBinaries } from "../../cluster/binaries";
 import { makeScratchDirectory, removeDirectory } from "../../cluster/scratch-directory";
 import { DEMO_SOURCES } from "../../domain/demo";
 import { STANDBY_MAJOR_MIN } from "../../domain/limits";
-import { createSource } from "../../operations/create-source";
+import { createSource } from "../../operations/sources/create-source";
 import { withCleanups } from "../cleanups";
 import { checkAddress } from "../listen";
 import { serve, type ServeOptions } from "../serve";

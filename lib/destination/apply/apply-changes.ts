@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
-import type { TargetTable } from "../../catalog/types";
 import { messageOf } from "../../domain/problem";
 import type { Change } from "../../pgoutput/messages";
 import type { Connection } from "../../postgres/connection";
 import { StatementError, runPipeline, type Statement } from "../../postgres/pipeline";
 import { isUniquenessConflict } from "../../postgres/sqlstate";
 import { enterSql, leaveSql, surroundingsOf } from "../../postgres/surroundings";
+import type { TargetTable } from "../../schema/read/types";
 import { planSteps, type Method, type Step } from "./steps";
 import { planTable } from "./table-plan";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { fc } from "../../../test/support/properties";
 import { message, unchanged, valuesOf, type Value } from "../../../test/support/pgoutput";
+import { fc } from "../../../test/support/properties";
 import { Decoder } from "../../pgoutput/decoder";
 import type { RowChange } from "../../pgoutput/messages";
 import { compactKeyed, compactKeyless } from "./compact";

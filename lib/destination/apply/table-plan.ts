@@ -1,6 +1,6 @@
-import type { TargetColumn, TargetTable } from "../../catalog/types";
 import { TableError } from "../../domain/problem";
 import type { Relation } from "../../pgoutput/messages";
+import type { TargetColumn, TargetTable } from "../../schema/read/types";
 
 export interface PlannedColumn extends TargetColumn {
   /** Its place in the stream's rows. */

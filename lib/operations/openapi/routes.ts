@@ -1,5 +1,7 @@
 /** Every public route, with the schemas that its operation parses and answers with. A test holds it to `app/`. */
 import type * as z from "zod";
+import * as alerts from "../../domain/alerts";
+import * as views from "../../domain/views/view";
 import {
   newTokenViewSchema,
   revocationViewSchema,
@@ -7,31 +9,29 @@ import {
   tokenRequestSchema,
   viewerSchema,
 } from "../../domain/access";
-import * as alerts from "../../domain/alerts";
-import { definitionSchema } from "../../domain/definition";
-import { cutoverJobSchema, jobSchema, refreshJobSchema, verifyJobSchema } from "../../domain/job-view";
-import { schemaChangesViewSchema } from "../../domain/schema-change-view";
-import { sequencesViewSchema } from "../../domain/sequence-view";
-import { sourceChangesSchema, standingDefinitionSchema } from "../../domain/source-changes";
-import { horizonHistoryViewSchema, horizonsViewSchema, recoveryViewSchema } from "../../domain/standby-view";
-import * as views from "../../domain/view";
-import { requestSchema as addRequest } from "../add-tables";
-import { requestSchema as approvalRequest } from "../approve-schema-change";
-import { requestSchema as connectedRequest } from "../connected-tables";
-import { requestSchema as cutoverRequest } from "../cut-over-source";
-import { requestSchema as deletionQuery } from "../delete-source";
-import { requestSchema as discardRequest } from "../discard-saved-rows";
-import { requestSchema as historyQuery } from "../get-history";
-import { requestSchema as eventsQuery } from "../list-events";
-import { querySchema as sequencesQuery } from "../list-sequences";
-import { matchQuerySchema, matchRequestSchema } from "../match-source";
-import { requestSchema as recoveryRequest } from "../recover-source";
-import { requestSchema as refreshRequest } from "../refresh-tables";
-import { requestSchema as removalRequest } from "../remove-tables";
-import { requestSchema as urlRequest } from "../support/with-url";
-import { patchSchema } from "../update-source";
-import { requestSchema as verifyRequest } from "../verify-source";
-import { requestSchema as waitRequest } from "../wait-for-source";
+import { definitionSchema } from "../../domain/source/definition";
+import { cutoverJobSchema, jobSchema, refreshJobSchema, verifyJobSchema } from "../../domain/views/job-view";
+import { schemaChangesViewSchema } from "../../domain/views/schema-change-view";
+import { sequencesViewSchema } from "../../domain/views/sequence-view";
+import { sourceChangesSchema, standingDefinitionSchema } from "../../domain/views/source-changes";
+import { horizonHistoryViewSchema, horizonsViewSchema, recoveryViewSchema } from "../../domain/views/standby-view";
+import { requestSchema as cutoverRequest } from "../jobs/cut-over-source";
+import { requestSchema as refreshRequest } from "../jobs/refresh-tables";
+import { requestSchema as verifyRequest } from "../jobs/verify-source";
+import { requestSchema as historyQuery } from "../monitoring/get-history";
+import { requestSchema as eventsQuery } from "../monitoring/list-events";
+import { requestSchema as urlRequest } from "../sources/connections/with-url";
+import { requestSchema as deletionQuery } from "../sources/delete-source";
+import { matchQuerySchema, matchRequestSchema } from "../sources/match-source";
+import { requestSchema as discardRequest } from "../sources/recovery/discard-saved-rows";
+import { requestSchema as recoveryRequest } from "../sources/recovery/recover-source";
+import { patchSchema } from "../sources/update-source";
+import { requestSchema as waitRequest } from "../sources/wait-for-source";
+import { requestSchema as addRequest } from "../tables/add-tables";
+import { requestSchema as approvalRequest } from "../tables/approve-schema-change";
+import { requestSchema as connectedRequest } from "../tables/connected-tables";
+import { querySchema as sequencesQuery } from "../tables/list-sequences";
+import { requestSchema as removalRequest } from "../tables/remove-tables";
 
 export const API_PREFIX = "/api/v1";
 

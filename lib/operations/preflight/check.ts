@@ -1,6 +1,6 @@
 import { Refusal } from "../../domain/problem";
-import type { PreflightCheck } from "../../domain/view";
-import type { Server, Side } from "../support/servers";
+import type { PreflightCheck } from "../../domain/views/view";
+import type { Server, Side } from "../sources/connections/request-connections";
 
 /** A step in words, or statements to run on one server. */
 export type Fix = string | { on: Side; sql: readonly string[] };

@@ -1,8 +1,8 @@
-import type { TableSummary } from "../../catalog/types";
-import type { Definition } from "../../domain/definition";
 import { PROGRESS_SCHEMA } from "../../domain/names";
-import type { PreflightCheck } from "../../domain/view";
-import type { Server } from "../support/servers";
+import type { Definition } from "../../domain/source/definition";
+import type { PreflightCheck } from "../../domain/views/view";
+import type { TableSummary } from "../../schema/read/types";
+import type { Server } from "../sources/connections/request-connections";
 import { check } from "./check";
 
 // An entry for all schemas repeats what PUBLIC has on any function and type.

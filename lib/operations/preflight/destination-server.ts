@@ -1,7 +1,7 @@
-import type { UpstreamIdentity } from "../../domain/assignment";
 import { PROGRESS_SCHEMA } from "../../domain/names";
-import type { PreflightCheck } from "../../domain/view";
-import type { Server } from "../support/servers";
+import type { UpstreamIdentity } from "../../domain/source/assignment";
+import type { PreflightCheck } from "../../domain/views/view";
+import type { Server } from "../sources/connections/request-connections";
 import { check, failed } from "./check";
 import { isPrimaryOf } from "./standby";
 

@@ -1,14 +1,14 @@
-import type { UpstreamIdentity } from "../../domain/assignment";
-import type { Definition } from "../../domain/definition";
 import { SOURCES_MAX, STORE_CONNECTIONS_PER_SOURCE } from "../../domain/limits";
-import { chooseTables } from "../../domain/selection";
-import type { DefinitionView, PreflightCheck } from "../../domain/view";
-import { readSourceCapacity } from "../../store/capacity";
-import { readNamesAndSlots, withoutUrls } from "../../store/sources";
+import type { UpstreamIdentity } from "../../domain/source/assignment";
+import type { Definition } from "../../domain/source/definition";
+import { chooseTables } from "../../domain/source/selection";
+import type { DefinitionView, PreflightCheck } from "../../domain/views/view";
+import { readSourceCapacity } from "../../store/sources/capacity";
+import { readNamesAndSlots, withoutUrls } from "../../store/sources/sources";
 import type { Store } from "../../store/store";
-import { Servers, type Server, type Side } from "../support/servers";
-import type { TakenNames } from "../support/slot-name";
-import { canonicalSelection, UpstreamTables } from "../support/upstream-tables";
+import { RequestConnections, type Server, type Side } from "../sources/connections/request-connections";
+import type { TakenNames } from "../sources/slot-name";
+import { canonicalSelection, UpstreamTables } from "../tables/upstream-tables";
 import { check, failed, orCheck } from "./check";
 import { checkDestinationAccess, checkDistinct } from "./destination-server";
 import { checkChildren } from "./inheritance";
@@ -50,7 +50,7 @@ export async function examine(store: Store, definition: Definition): Promise<Exa
     ),
   ];
   const findings = await orCheck(checks, () =>
-    Servers.using(definition, (servers) => examineServers(store, servers, definition, checks)),
+    RequestConnections.using(definition, (servers) => examineServers(store, servers, definition, checks)),
   );
   return { checks, findings };
 }
@@ -76,7 +76,7 @@ export function checkName(name: string, sources: readonly { name: string }[], ca
 
 async function examineServers(
   store: Store,
-  servers: Servers,
+  servers: RequestConnections,
   definition: Definition,
   checks: PreflightCheck[],
 ): Promise<Findings | null> {

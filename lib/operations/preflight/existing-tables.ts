@@ -1,12 +1,12 @@
-import { readDefinition } from "../../catalog/definition";
-import { misfits } from "../../catalog/fit";
-import { readTargets } from "../../catalog/target";
-import type { Publication } from "../../catalog/types";
-import type { ExistingRows } from "../../domain/definition";
-import type { PreflightCheck } from "../../domain/view";
+import type { ExistingRows } from "../../domain/source/definition";
+import type { PreflightCheck } from "../../domain/views/view";
 import { hasRows } from "../../postgres/own-rows";
-import type { Server } from "../support/servers";
-import { listOf } from "../support/wording";
+import { incompatibilities } from "../../schema/diff/compatibility";
+import { readDefinition } from "../../schema/read/definition";
+import { readTargets } from "../../schema/read/target";
+import type { Publication } from "../../schema/read/types";
+import type { Server } from "../sources/connections/request-connections";
+import { listOf } from "../wording";
 import { check } from "./check";
 import type { ExistingTable } from "./destination-tables";
 
@@ -29,7 +29,7 @@ export async function checkFit(
       : originals[at]?.columns.map(
           ({ name, type, generated }) => ({ name, type, generated: generated ? "stored" : "no" }) as const,
         );
-    const found = columns ? misfits({ columns }, target) : [];
+    const found = columns ? incompatibilities({ columns }, target) : [];
     if (found.length > 0) problems.push(`${table.sqlName} (${found.join(" ")})`);
   }
   return check(

@@ -1,8 +1,8 @@
-import type { TableSummary } from "../../catalog/types";
-import type { PreflightCheck } from "../../domain/view";
+import type { PreflightCheck } from "../../domain/views/view";
 import { quoteIdentifier } from "../../postgres/quote";
-import type { Server } from "../support/servers";
-import { listOf } from "../support/wording";
+import type { TableSummary } from "../../schema/read/types";
+import type { Server } from "../sources/connections/request-connections";
+import { listOf } from "../wording";
 import { check } from "./check";
 import { USED_OBJECTS_SQL } from "./used-objects";
 

@@ -1,6 +1,11 @@
 /** PostgreSQL refuses to update or delete from a published table without a fitting identity, so fixes give it one first. */
-import { readIdentityLimits, refusesWrites, safeIdentitySql, type IdentityLimits } from "../../catalog/identity-limits";
 import type { Connection } from "../../postgres/connection";
+import {
+  readIdentityLimits,
+  refusesWrites,
+  safeIdentitySql,
+  type IdentityLimits,
+} from "../../schema/read/identity-limits";
 
 /** What the fixes do to the user's publication. */
 export interface PublicationChange {

@@ -1,7 +1,7 @@
-import type { TableSummary } from "../../catalog/types";
-import type { PreflightCheck } from "../../domain/view";
-import { describeUnchosenChildren, findUnchosenChildren } from "../../upstream/left-out";
-import type { Server } from "../support/servers";
+import type { PreflightCheck } from "../../domain/views/view";
+import type { TableSummary } from "../../schema/read/types";
+import { describeUnchosenChildren, findUnchosenChildren } from "../../upstream/cutover/left-out";
+import type { Server } from "../sources/connections/request-connections";
 import { check } from "./check";
 
 export async function checkChildren(upstream: Server, chosen: readonly TableSummary[]): Promise<PreflightCheck> {

@@ -1,6 +1,6 @@
-import { findLocaleChange } from "../../catalog/locale";
-import type { PreflightCheck } from "../../domain/view";
-import type { Server } from "../support/servers";
+import type { PreflightCheck } from "../../domain/views/view";
+import { findLocaleChange } from "../../schema/read/locale";
+import type { Server } from "../sources/connections/request-connections";
 import { check } from "./check";
 
 export async function checkLocale(upstream: Server, destination: Server, isAllowed: boolean): Promise<PreflightCheck> {

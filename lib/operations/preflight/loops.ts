@@ -2,18 +2,18 @@
  * Finds the tables whose rows would come back to where they have been. The upstream's announcements tell of sources of any
  * Tidemark. This one's own are also followed up the chain, since they may be too new to have announced anything.
  */
-import type { TableSummary } from "../../catalog/types";
 import { readDatabaseMarks, readOrigins } from "../../destination/origins";
-import { isOriginOf, replicationLoop, type DatabaseMarks } from "../../domain/origins";
 import { Refusal } from "../../domain/problem";
-import type { PreflightCheck } from "../../domain/view";
-import { readSources, type SourceRow } from "../../store/sources";
+import { isOriginOf, replicationLoop, type DatabaseMarks } from "../../domain/source/origins";
+import type { PreflightCheck } from "../../domain/views/view";
+import type { TableSummary } from "../../schema/read/types";
+import { readSources, type SourceRow } from "../../store/sources/sources";
 import type { Store } from "../../store/store";
-import { readCurrentExports } from "../support/current-exports";
-import { definitionOf } from "../support/find-source";
-import { Servers, type Server } from "../support/servers";
-import { lineageOf } from "../support/upstream-tables";
-import { listOf } from "../support/wording";
+import { RequestConnections, type Server } from "../sources/connections/request-connections";
+import { definitionOf } from "../sources/find-source";
+import { readCurrentExports } from "../tables/current-exports";
+import { lineageOf } from "../tables/upstream-tables";
+import { listOf } from "../wording";
 import { check } from "./check";
 
 class LoopSearch {
@@ -54,7 +54,7 @@ class LoopSearch {
     );
     if (fed.length === 0) return;
     try {
-      await Servers.using(definitionOf(this.store, source), async (servers) => {
+      await RequestConnections.using(definitionOf(this.store, source), async (servers) => {
         const [upstream, writable] = [await servers.open("upstream"), await servers.publisher()];
         if (writable?.databaseKey !== this.destination.databaseKey) return this.search(upstream, writable, fed);
         for (const { sqlName } of fed) this.loops.set(sqlName, source.definition.name);

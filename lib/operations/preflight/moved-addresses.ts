@@ -1,9 +1,9 @@
 /** A source may be given new addresses or credentials, but never other databases: its offsets mean nothing there. */
-import type { Definition } from "../../domain/definition";
-import type { DefinitionView, Endpoint, PreflightCheck } from "../../domain/view";
-import { listOwnedTables } from "../../destination/ownership";
-import type { ConnectionUrls, SourceRow } from "../../store/sources";
-import type { Server, Servers } from "../support/servers";
+import { listOwnedTables } from "../../destination/progress/ownership";
+import type { Definition } from "../../domain/source/definition";
+import type { DefinitionView, Endpoint, PreflightCheck } from "../../domain/views/view";
+import type { ConnectionUrls, SourceRow } from "../../store/sources/sources";
+import type { Server, RequestConnections } from "../sources/connections/request-connections";
 import { check, refuseOnError } from "./check";
 import { checkDestinationAccess } from "./destination-server";
 import { checkPrimaryAddress, checkStandbyDefinition } from "./standby";
@@ -16,7 +16,7 @@ export interface Addresses {
 
 /** Connects only to the servers that the `changed` fields concern, and refuses unless they are the source's own. */
 export async function verifyAddresses(
-  servers: Servers,
+  servers: RequestConnections,
   source: SourceRow,
   definition: Definition,
   changed: readonly (keyof ConnectionUrls)[],

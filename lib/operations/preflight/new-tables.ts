@@ -1,9 +1,9 @@
-import type { TableSummary } from "../../catalog/types";
-import type { Definition } from "../../domain/definition";
-import type { PreflightCheck } from "../../domain/view";
+import type { Definition } from "../../domain/source/definition";
+import type { PreflightCheck } from "../../domain/views/view";
+import type { TableSummary } from "../../schema/read/types";
 import type { Store } from "../../store/store";
-import type { Server, Servers } from "../support/servers";
-import { UpstreamTables } from "../support/upstream-tables";
+import type { Server, RequestConnections } from "../sources/connections/request-connections";
+import { UpstreamTables } from "../tables/upstream-tables";
 import { check } from "./check";
 import { checkDefaultPrivileges } from "./default-privileges";
 import { checkWritable } from "./destination-tables";
@@ -154,7 +154,7 @@ function splitLater(
 
 /** Connects to all that adding tables to an existing source involves, and reads the upstream's tables. */
 export async function reachForAdding(
-  servers: Servers,
+  servers: RequestConnections,
   publication: string | null,
 ): Promise<ReachedServers & { destination: Server; catalog: UpstreamTables }> {
   const [upstream, destination] = await Promise.all([servers.open("upstream"), servers.open("destination")]);

@@ -1,10 +1,10 @@
 /** Which tables the fixes bring into the source, so that what those need is found in the same run. */
-import { readIdentityLimits } from "../../catalog/identity-limits";
-import type { TableSummary } from "../../catalog/types";
-import type { Definition } from "../../domain/definition";
-import { chooseTables } from "../../domain/selection";
+import type { Definition } from "../../domain/source/definition";
+import { chooseTables } from "../../domain/source/selection";
 import type { Connection } from "../../postgres/connection";
-import { lineageOf, type UpstreamTables } from "../support/upstream-tables";
+import { readIdentityLimits } from "../../schema/read/identity-limits";
+import type { TableSummary } from "../../schema/read/types";
+import { lineageOf, type UpstreamTables } from "../tables/upstream-tables";
 import type { PublicationChange } from "./identities";
 
 export interface Outlook {

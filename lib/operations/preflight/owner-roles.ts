@@ -1,5 +1,5 @@
 /** How Tidemark's role can come by an owner's rights without the owner losing any. */
-import type { Server } from "../support/servers";
+import type { Server } from "../sources/connections/request-connections";
 
 export interface OwnerRole {
   oid: number;

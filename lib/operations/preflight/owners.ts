@@ -1,5 +1,5 @@
-import type { PreflightCheck } from "../../domain/view";
-import { listOf } from "../support/wording";
+import type { PreflightCheck } from "../../domain/views/view";
+import { listOf } from "../wording";
 import { check } from "./check";
 
 /** The name of the other source that each destination table belongs to, by canonical table name. */

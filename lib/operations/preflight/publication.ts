@@ -1,8 +1,8 @@
-import type { Publication, TableSummary } from "../../catalog/types";
-import type { PreflightCheck } from "../../domain/view";
+import type { PreflightCheck } from "../../domain/views/view";
 import { quoteIdentifier } from "../../postgres/quote";
-import type { Server } from "../support/servers";
-import { namesOf } from "../support/wording";
+import type { Publication, TableSummary } from "../../schema/read/types";
+import type { Server } from "../sources/connections/request-connections";
+import { namesOf } from "../wording";
 import { alterTables, check, failed, writableSide, type Finding } from "./check";
 import { IDENTITY_IN_WORDS, planIdentities, type PublicationChange } from "./identities";
 import type { Outlook } from "./outlook";

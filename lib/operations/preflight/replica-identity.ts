@@ -1,14 +1,14 @@
+import type { Definition } from "../../domain/source/definition";
+import type { PreflightCheck } from "../../domain/views/view";
 import {
   obstacleToFull,
   readIdentityLimits,
   safeIdentitySql,
   type IdentityLimits,
-} from "../../catalog/identity-limits";
-import type { TableSummary } from "../../catalog/types";
-import type { Definition } from "../../domain/definition";
-import type { PreflightCheck } from "../../domain/view";
-import type { Server } from "../support/servers";
-import { listOf, namesOf } from "../support/wording";
+} from "../../schema/read/identity-limits";
+import type { TableSummary } from "../../schema/read/types";
+import type { Server } from "../sources/connections/request-connections";
+import { listOf, namesOf } from "../wording";
 import { alterTables, check, writableSide } from "./check";
 import { IDENTITY_IN_WORDS } from "./identities";
 

@@ -1,6 +1,6 @@
-import type { PreflightCheck } from "../../domain/view";
-import type { Server } from "../support/servers";
-import { namesOf } from "../support/wording";
+import type { PreflightCheck } from "../../domain/views/view";
+import type { Server } from "../sources/connections/request-connections";
+import { namesOf } from "../wording";
 import { check, writableSide, type Fix } from "./check";
 
 /** Signs that others use Tidemark's role. In the destination it is normal for that role to own tables. */

@@ -1,14 +1,14 @@
 /** The rights on the sequences that a source follows. All are warnings: its tables are replicated without them. */
 import { isDeepStrictEqual } from "node:util";
-import { listSequences, type Sequence } from "../../catalog/sequences";
-import { readTargets } from "../../catalog/target";
-import type { TableSummary } from "../../catalog/types";
-import type { Definition } from "../../domain/definition";
-import type { PreflightCheck } from "../../domain/view";
+import type { Definition } from "../../domain/source/definition";
+import type { PreflightCheck } from "../../domain/views/view";
 import { quoteIdentifier } from "../../postgres/quote";
-import type { Server } from "../support/servers";
-import { lineageOf, type UpstreamTables } from "../support/upstream-tables";
-import { listOf, namesOf } from "../support/wording";
+import { listSequences, type Sequence } from "../../schema/read/sequences";
+import { readTargets } from "../../schema/read/target";
+import type { TableSummary } from "../../schema/read/types";
+import type { Server } from "../sources/connections/request-connections";
+import { lineageOf, type UpstreamTables } from "../tables/upstream-tables";
+import { listOf, namesOf } from "../wording";
 import { check, writableSide } from "./check";
 import { inheritSql, readHoldingsOfOthers } from "./owner-roles";
 import { USED_OBJECTS_SQL } from "./used-objects";

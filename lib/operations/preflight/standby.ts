@@ -1,10 +1,10 @@
-import type { UpstreamIdentity } from "../../domain/assignment";
-import type { Definition } from "../../domain/definition";
-import type { PreflightCheck } from "../../domain/view";
+import type { UpstreamIdentity } from "../../domain/source/assignment";
+import type { Definition } from "../../domain/source/definition";
+import type { PreflightCheck } from "../../domain/views/view";
 import { readFeedbackSettings, type FeedbackSettings } from "../../upstream/holders";
 import { readPrimaryState } from "../../upstream/replica";
-import { pollUntil } from "../support/poll";
-import type { Server } from "../support/servers";
+import { pollUntil } from "../poll";
+import type { Server } from "../sources/connections/request-connections";
 import { changeSetting, check } from "./check";
 import { checkWalLevel, probeReplication } from "./upstream-server";
 

@@ -1,13 +1,13 @@
-import { readNeededObjects } from "../../catalog/definition";
-import type { Prerequisite } from "../../catalog/definition-types";
-import { TAKES_SUPERUSER_SQL } from "../../catalog/objects";
-import { planPrerequisites } from "../../catalog/prerequisite-plan";
-import { FIRST_USER_OID } from "../../catalog/sql";
-import type { TableSummary } from "../../catalog/types";
-import type { PreflightCheck } from "../../domain/view";
+import type { PreflightCheck } from "../../domain/views/view";
 import { quoteIdentifier, quoteName } from "../../postgres/quote";
-import type { Server } from "../support/servers";
-import { listOf } from "../support/wording";
+import { planPrerequisites } from "../../schema/ddl/prerequisite-plan";
+import { readNeededObjects } from "../../schema/read/definition";
+import type { Prerequisite } from "../../schema/read/definition-types";
+import { TAKES_SUPERUSER_SQL } from "../../schema/read/objects";
+import { FIRST_USER_OID } from "../../schema/read/sql";
+import type { TableSummary } from "../../schema/read/types";
+import type { Server } from "../sources/connections/request-connections";
+import { listOf } from "../wording";
 import { check, type Finding } from "./check";
 import { USED_OBJECTS_SQL } from "./used-objects";
 

@@ -1,4 +1,4 @@
-import type { PreflightCheck } from "../../domain/view";
+import type { PreflightCheck } from "../../domain/views/view";
 import { quoteIdentifier, quoteLiteral } from "../../postgres/quote";
 import { changeSetting, check } from "./check";
 

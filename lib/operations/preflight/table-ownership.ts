@@ -1,9 +1,9 @@
 /** Only a role with the owner's rights can publish a table. The fix shares those rights, and takes none away. */
-import type { TableSummary } from "../../catalog/types";
-import type { PreflightCheck } from "../../domain/view";
+import type { PreflightCheck } from "../../domain/views/view";
 import { quoteLiteral } from "../../postgres/quote";
-import type { Server } from "../support/servers";
-import { listOf, namesOf } from "../support/wording";
+import type { TableSummary } from "../../schema/read/types";
+import type { Server } from "../sources/connections/request-connections";
+import { listOf, namesOf } from "../wording";
 import { alterTables, check, type Finding } from "./check";
 import { readOwnerNeeds, type OwnerNeeds } from "./owner-rights";
 import { inheritSql, readHoldingsOfOthers, type Holding, type OwnerRole } from "./owner-roles";

@@ -1,9 +1,9 @@
-import { listForeignKeys } from "../../catalog/tables";
-import type { TableSummary } from "../../catalog/types";
-import type { PreflightCheck } from "../../domain/view";
-import type { Server } from "../support/servers";
-import type { UpstreamTables } from "../support/upstream-tables";
-import { namesOf } from "../support/wording";
+import type { PreflightCheck } from "../../domain/views/view";
+import { listForeignKeys } from "../../schema/read/tables";
+import type { TableSummary } from "../../schema/read/types";
+import type { Server } from "../sources/connections/request-connections";
+import type { UpstreamTables } from "../tables/upstream-tables";
+import { namesOf } from "../wording";
 import { alterTables, failed, writableSide } from "./check";
 import { IDENTITY_IN_WORDS, planIdentities, type PublicationChange } from "./identities";
 

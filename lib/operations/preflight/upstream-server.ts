@@ -1,11 +1,11 @@
-import type { UpstreamIdentity } from "../../domain/assignment";
 import { messageOf } from "../../domain/problem";
-import type { PreflightCheck } from "../../domain/view";
+import type { UpstreamIdentity } from "../../domain/source/assignment";
+import type { PreflightCheck } from "../../domain/views/view";
 import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
 import { mayWakePrimary } from "../../upstream/blockers";
 import { readUpstreamIdentity } from "../../upstream/identity";
 import { POSITION_SQL } from "../../upstream/position";
-import type { Server } from "../support/servers";
+import type { Server } from "../sources/connections/request-connections";
 import { changeSetting, check, failed, writableSide } from "./check";
 import { checkSynchronousStandby, type Standbys } from "./synchronous-standby";
 import { checkWalBound } from "./wal-bound";

@@ -1,8 +1,8 @@
-import type { TableSummary } from "../../catalog/types";
 import { TABLES_PER_SOURCE_MAX } from "../../domain/limits";
-import type { PreflightCheck } from "../../domain/view";
-import type { Server } from "../support/servers";
-import { namesOf } from "../support/wording";
+import type { PreflightCheck } from "../../domain/views/view";
+import type { TableSummary } from "../../schema/read/types";
+import type { Server } from "../sources/connections/request-connections";
+import { namesOf } from "../wording";
 import { check, writableSide } from "./check";
 import { checkRowSecurity } from "./row-security";
 

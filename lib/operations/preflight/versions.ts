@@ -1,6 +1,6 @@
 import { POSTGRES_MAJOR_MIN, STANDBY_MAJOR_MIN } from "../../domain/limits";
-import type { PreflightCheck } from "../../domain/view";
-import { soundMinorAfter } from "../../upstream/minor-versions";
+import type { PreflightCheck } from "../../domain/views/view";
+import { soundMinorAfter } from "../../upstream/stream/minor-versions";
 import { check } from "./check";
 
 export function checkVersion(

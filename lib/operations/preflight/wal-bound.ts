@@ -1,5 +1,5 @@
 import { GIB } from "../../domain/limits";
-import type { PreflightCheck } from "../../domain/view";
+import type { PreflightCheck } from "../../domain/views/view";
 import { changeSetting, check } from "./check";
 
 const BOUND_GIB_MIN = 20;

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { V1Deployment, V1EnvVar, V1Probe } from "@kubernetes/client-node";
-import type { WantedWorker } from "../../store/supervision";
+import type { WantedWorker } from "../../store/workers/supervision";
 
 export interface PodSettings {
   /** Has `tidemark` on its PATH, and a numeric user other than root. */

@@ -1,6 +1,6 @@
 import type { V1Deployment, V1Pod } from "@kubernetes/client-node";
 import type { Problem } from "../../domain/problem";
-import type { WantedWorker } from "../../store/supervision";
+import type { WantedWorker } from "../../store/workers/supervision";
 import type { Fleet, FleetHost, Launcher } from "../launcher";
 import { apiMessageOf, Cluster, type ClusterSettings } from "./cluster";
 import { isUpToDate, SOURCE_LABEL, workerDeployment, workerLabels, type PodSettings } from "./deployment";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import type { WantedWorker } from "../../store/supervision";
+import type { WantedWorker } from "../../store/workers/supervision";
 import { deploymentName } from "./deployment";
 import { launcherFailed, newsOf, podProblem } from "./trouble";
 

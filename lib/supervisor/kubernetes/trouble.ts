@@ -1,6 +1,6 @@
 import type { V1ContainerStateTerminated, V1Deployment, V1Pod } from "@kubernetes/client-node";
 import type { Problem } from "../../domain/problem";
-import type { WantedWorker, WorkerState } from "../../store/supervision";
+import type { WantedWorker, WorkerState } from "../../store/workers/supervision";
 
 const ORDINARY_WAITS = ["ContainerCreating", "PodInitializing"];
 const POD_TROUBLE = "worker_pod_trouble";

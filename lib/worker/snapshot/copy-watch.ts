@@ -1,8 +1,8 @@
 import { readCopyProgress } from "../../destination/staging";
 import { TransientError } from "../../domain/problem";
 import { findBlockingBackends } from "../../upstream/blockers";
-import type { Session } from "../session";
-import { pause } from "../waiting";
+import { pause } from "../common/waiting";
+import type { Session } from "../runtime/session";
 
 const POLL_MS = 250;
 
@@ -31,7 +31,7 @@ export class CopyWatch {
   private async yieldToWaiters(): Promise<void> {
     const readers = new Map(this.readers);
     if (readers.size === 0) return;
-    for (const pid of await this.session.servers.catalog((upstream) =>
+    for (const pid of await this.session.connections.catalog((upstream) =>
       findBlockingBackends(upstream, [...readers.keys()]),
     ))
       readers.get(pid)?.abort(
@@ -46,7 +46,7 @@ export class CopyWatch {
   private async countRows(signal: AbortSignal): Promise<void> {
     const pipes = new Map(this.pipes);
     if (pipes.size === 0) return;
-    const progress = await this.session.servers.writers.use(signal, (writer) =>
+    const progress = await this.session.connections.writers.use(signal, (writer) =>
       readCopyProgress(writer, [...pipes.keys()]),
     );
     for (const [pid, rows] of progress) if (this.pipes.get(pid) === pipes.get(pid)) pipes.get(pid)?.onProgress(rows);

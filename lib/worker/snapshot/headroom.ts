@@ -2,9 +2,9 @@
 import type { Problem } from "../../domain/problem";
 import { mayWakePrimary } from "../../upstream/blockers";
 import { readHeadroom, type Headroom } from "../../upstream/temporary-slots";
-import type { SlotBudget } from "../slot-budget";
-import { outwaitOpenTransactions, type SlotWait } from "../slot-wait";
-import { pause } from "../waiting";
+import type { SlotBudget } from "../common/slot-budget";
+import { outwaitOpenTransactions, type SlotWait } from "../common/slot-wait";
+import { pause } from "../common/waiting";
 
 const POLL_MS = 200;
 /** Enough for the short transactions that a busy server always has, and for a woken primary's record to arrive. */
@@ -31,8 +31,8 @@ function fewestOf({ slots, senders }: Headroom): number {
   return Math.min(slots, senders);
 }
 
-async function isPrimaryAsleep({ servers, signal, isStandby, canWakePrimary }: SlotWait): Promise<boolean> {
-  return isStandby && !(canWakePrimary && (await servers.primaries.use(signal, mayWakePrimary)));
+async function isPrimaryAsleep({ connections, signal, isStandby, canWakePrimary }: SlotWait): Promise<boolean> {
+  return isStandby && !(canWakePrimary && (await connections.primaries.use(signal, mayWakePrimary)));
 }
 
 /** Waits, holding neither, until a slot and a sender may be taken. */
@@ -40,9 +40,9 @@ export async function awaitHeadroom(wait: SlotWait, budget: SlotBudget): Promise
   const showNeedingLull = (obstacle: Problem | null): void => {
     wait.show(obstacle && { ...obstacle, hint: NEEDS_LULL });
   };
-  for (let headroom = await wait.servers.catalog(readHeadroom); ;) {
+  for (let headroom = await wait.connections.catalog(readHeadroom); ;) {
     const hasWaited = await outwaitOpenTransactions(fewestOf(headroom) > 1 ? wait : { ...wait, show: showNeedingLull });
-    headroom = await wait.servers.catalog(readHeadroom);
+    headroom = await wait.connections.catalog(readHeadroom);
     if (fewestOf(headroom) > 1) return;
     if (fewestOf(headroom) < 1) wait.show(NO_HEADROOM);
     else if (await isPrimaryAsleep(wait)) wait.show(PRIMARY_ASLEEP);
@@ -54,7 +54,7 @@ export async function awaitHeadroom(wait: SlotWait, budget: SlotBudget): Promise
 }
 
 /** Returns once a slot's creation should be given up: it has to wait, and leaves nothing free for anybody else. */
-export async function awaitExhaustion({ servers, signal }: SlotWait, isWaiting: () => boolean): Promise<void> {
+export async function awaitExhaustion({ connections, signal }: SlotWait, isWaiting: () => boolean): Promise<void> {
   await pause(LAST_SLOT_MS_MAX, signal);
-  while (!isWaiting() || fewestOf(await servers.catalog(readHeadroom)) > 0) await pause(POLL_MS, signal);
+  while (!isWaiting() || fewestOf(await connections.catalog(readHeadroom)) > 0) await pause(POLL_MS, signal);
 }

@@ -1,8 +1,8 @@
 import { TableError } from "../../domain/problem";
-import { readPublished, restoreOwnOptions, type Membership } from "../../upstream/publications";
-import type { Export } from "../export";
-import type { Session } from "../session";
-import { awaitReplay, type SlotWait } from "../slot-wait";
+import { readPublished, restoreOwnOptions, type Membership } from "../../upstream/publishing/publications";
+import { awaitReplay, type SlotWait } from "../common/slot-wait";
+import type { Export } from "../ledger/export";
+import type { Session } from "../runtime/session";
 
 /** Each table's membership, or why it has none. */
 export type Publishing = Map<Export, Membership | Error>;
@@ -12,13 +12,15 @@ export async function publishTables(session: Session, tables: readonly Export[],
   const refused = new Set(await session.origins.admit(tables, wait.signal));
   const oids = tables.flatMap((table) => (refused.has(table) ? [] : table.record.relationOid));
   const failures = session.ownsPublications
-    ? await session.servers.primaries.use(wait.signal, async (primary) => {
+    ? await session.connections.primaries.use(wait.signal, async (primary) => {
         await restoreOwnOptions(primary, session.worker.assignment.slot);
         return session.publisher.apply(primary, oids);
       })
     : new Map<number, Error>();
   await awaitReplay(wait);
-  const { members } = await session.servers.catalog((upstream) => readPublished(upstream, session.publications, oids));
+  const { members } = await session.connections.catalog((upstream) =>
+    readPublished(upstream, session.publications, oids),
+  );
   const unpublished = new TableError({
     code: "table_unpublished",
     message: `The table is not in publication ${session.publications[0] ?? ""}.`,

@@ -6,19 +6,19 @@
  * The copy then holds every commit below the consistent point, and the parked log every commit from it on.
  */
 import { Semaphore } from "async-mutex";
-import { readDefinition } from "../../catalog/definition";
-import type { LeafShape, TableShape } from "../../catalog/types";
-import type { Baseline } from "../../destination/export-record";
 import { TableError } from "../../domain/problem";
+import type { Baseline } from "../../export/record";
 import type { Connection } from "../../postgres/connection";
-import { readRowFilter, type Membership } from "../../upstream/publications";
+import { readDefinition } from "../../schema/read/definition";
+import type { LeafShape, TableShape } from "../../schema/read/types";
+import { readRowFilter, type Membership } from "../../upstream/publishing/publications";
 import { enterSnapshot, lockUnchangedTable, type Snapshot } from "../../upstream/snapshot";
 import { measureTable, type TableMeasure } from "../../upstream/table-reading";
-import { Stopped } from "../errors";
-import type { Export } from "../export";
-import type { Session } from "../session";
-import type { SlotWait } from "../slot-wait";
-import { childController, unlessAborted } from "../waiting";
+import { Stopped } from "../common/errors";
+import type { SlotWait } from "../common/slot-wait";
+import { childController, unlessAborted } from "../common/waiting";
+import type { Export } from "../ledger/export";
+import type { Session } from "../runtime/session";
 import { CopyWatch } from "./copy-watch";
 import { publishTables, type Publishing } from "./publish";
 import { withFreshRouting } from "./stale-routing";
@@ -48,7 +48,7 @@ function checkLeafIdentities({ leaves, keyColumns, identity }: TableShape): void
 
 export class SharedSnapshot {
   /** One for each COPY pipe that may run. */
-  readonly lanes: Semaphore;
+  readonly pipes: Semaphore;
   readonly watch: CopyWatch;
   private readonly controller: AbortController;
   private readonly readersLeft: Set<Export>;
@@ -59,7 +59,7 @@ export class SharedSnapshot {
     readonly session: Session,
     tables: readonly Export[],
   ) {
-    this.lanes = new Semaphore(session.definition.copy_connections);
+    this.pipes = new Semaphore(session.definition.copy_connections);
     this.watch = new CopyWatch(session);
     this.controller = childController(session.signal);
     this.readersLeft = new Set(tables);
@@ -78,7 +78,7 @@ export class SharedSnapshot {
     const published = (): Export[] =>
       [...readersLeft].filter((table) => !(this.publishing.get(table) instanceof Error));
     const wait: SlotWait = {
-      servers: session.servers,
+      connections: session.connections,
       signal,
       isStandby: session.identity.isPhysicalReplica,
       canWakePrimary: session.definition.primary_url !== null,
@@ -109,9 +109,9 @@ export class SharedSnapshot {
     if (this.readersLeft.size === 0) this.controller.abort(new Stopped());
   }
 
-  /** Runs `work` once a lane is free. A table that is stopped while it queues does not wait for its turn. */
-  async inLane<Result>(signal: AbortSignal, work: () => Promise<Result>): Promise<Result> {
-    const turn = this.lanes.acquire();
+  /** Runs `work` once a COPY pipe is free. A table that is stopped while it queues does not wait for its turn. */
+  async inTurn<Result>(signal: AbortSignal, work: () => Promise<Result>): Promise<Result> {
+    const turn = this.pipes.acquire();
     try {
       await unlessAborted(turn, signal);
       return await work();
@@ -124,7 +124,7 @@ export class SharedSnapshot {
 
   /** Runs `work` on a connection inside the snapshot. `copy` is aborted should that connection block somebody. */
   read<Result>(copy: AbortController, work: (reader: Connection) => Promise<Result>): Promise<Result> {
-    return this.session.servers.readers.use(copy.signal, async (reader) => {
+    return this.session.connections.readers.use(copy.signal, async (reader) => {
       this.watch.readers.set(reader.pid, copy);
       try {
         await enterSnapshot(reader, this.snapshot);
@@ -146,7 +146,7 @@ export class SharedSnapshot {
     const { signature, sendsUpdatesAndDeletes, columns } = this.membershipOf(table);
     const oid = table.record.relationOid;
     const result = await this.read(copy, async (reader) => {
-      const shape = await lockUnchangedTable(reader, oid, (read) => this.session.servers.catalog(read));
+      const shape = await lockUnchangedTable(reader, oid, (read) => this.session.connections.catalog(read));
       if (sendsUpdatesAndDeletes) checkLeafIdentities(shape);
       const baseline: Baseline = {
         shape,

@@ -10,10 +10,10 @@ import type { Problem } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
 import { keepSnapshot, takeSnapshot, type Snapshot } from "../../upstream/snapshot";
 import { isOutOfHeadroom } from "../../upstream/temporary-slots";
-import { Stopped } from "../errors";
-import { SlotBudget } from "../slot-budget";
-import { whileSlotIsCreated, type SlotWait } from "../slot-wait";
-import { childController, pause, unlessAborted } from "../waiting";
+import { Stopped } from "../common/errors";
+import { SlotBudget } from "../common/slot-budget";
+import { whileSlotIsCreated, type SlotWait } from "../common/slot-wait";
+import { childController, pause, unlessAborted } from "../common/waiting";
 import { NO_HEADROOM, awaitExhaustion, awaitHeadroom } from "./headroom";
 
 const SETBACK_REST = { firstMs: 500, longestMs: 10_000 };
@@ -97,17 +97,17 @@ export class SnapshotQueue {
 
   /** Gives false if it had to give up for want of a slot or a sender. */
   private async attempt(round: Round, wait: SlotWait): Promise<boolean> {
-    const { servers } = wait;
+    const { connections } = wait;
     const claim = await this.budget.claim("snapshot", wait);
     round.sharers = [...this.callers];
     // Opened meanwhile, so that handing over takes only a round trip.
     const keepers = new Map(
-      round.sharers.map((caller) => [caller, servers.openUpstream({}, { signal: caller.wait.signal })]),
+      round.sharers.map((caller) => [caller, connections.openUpstream({}, { signal: caller.wait.signal })]),
     );
     for (const opening of keepers.values()) opening.catch(() => undefined);
     let snapshot: Snapshot | null = null;
     try {
-      const walsender = await claim.connect((signal) => servers.openWalsender(signal));
+      const walsender = await claim.connect((signal) => connections.openWalsender(signal));
       const taken = (snapshot = await this.createSlot(wait, walsender, claim.name));
       if (!taken) return false;
       await Promise.all([...keepers].map(([caller, opening]) => this.handOver(taken, caller, opening)));

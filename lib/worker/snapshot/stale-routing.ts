@@ -8,20 +8,20 @@
  * them, the feed is retired before the snapshot is taken, and the partitioning must not change meanwhile.
  */
 import { isDeepStrictEqual } from "node:util";
-import { soundMinorAfter } from "../../upstream/minor-versions";
 import { readPositionForWait } from "../../upstream/position";
 import { readSlot } from "../../upstream/slots";
-import { readShapesOf } from "../catalog/inspect";
-import type { Export } from "../export";
-import { changedMeanwhile } from "../reshape/examine";
-import type { Session } from "../session";
-import { awaitReplay, outwaitOpenTransactions, type SlotWait } from "../slot-wait";
-import { pause } from "../waiting";
+import { soundMinorAfter } from "../../upstream/stream/minor-versions";
+import { awaitReplay, outwaitOpenTransactions, type SlotWait } from "../common/slot-wait";
+import { pause } from "../common/waiting";
+import type { Export } from "../ledger/export";
+import { readShapesOf } from "../monitors/catalog/inspect";
+import type { Session } from "../runtime/session";
+import { changedMeanwhile } from "../tasks/schema-change/examine";
 
 const SLOT_POLL_MS = 100;
 
-function mayRouteStalely({ ownsPublications, servers }: Session): Promise<boolean> {
-  return servers.catalog(async (upstream) => {
+function mayRouteStalely({ ownsPublications, connections }: Session): Promise<boolean> {
+  return connections.catalog(async (upstream) => {
     if (soundMinorAfter(upstream.versionNumber) !== null) return true;
     if (ownsPublications || upstream.major !== 14) return false;
     return (await upstream.execute("SELECT FROM pg_partitioned_table LIMIT 1")) > 0;
@@ -39,10 +39,10 @@ async function readPartitioning(session: Session, tables: readonly Export[]): Pr
 }
 
 async function awaitSlotAtHead(session: Session, signal: AbortSignal): Promise<void> {
-  const { servers, worker } = session;
-  const { position } = await servers.catalog(readPositionForWait);
+  const { connections, worker } = session;
+  const { position } = await connections.catalog(readPositionForWait);
   for (;;) {
-    const slot = await servers.catalog((upstream) => readSlot(upstream, worker.assignment.slot));
+    const slot = await connections.catalog((upstream) => readSlot(upstream, worker.assignment.slot));
     if (slot && slot.confirmedFlush >= position) return;
     session.hurryTo(position);
     session.pingStream();

@@ -5,23 +5,23 @@
  * commits with the new stream position. When one table fails, everything is rolled back, that table is held at the old
  * position, and the batch is tried again with its changes parked: so the others never wait for more than one attempt.
  */
-import type { TargetTable } from "../../catalog/types";
 import { applyChanges, planAhead, type TableChanges } from "../../destination/apply/apply-changes";
-import { parkStatement } from "../../destination/parking";
+import { parkStatement } from "../../destination/progress/parking";
 import { BEGIN_WRITING } from "../../destination/writer";
 import { TableError, type Problem } from "../../domain/problem";
 import type { ChangeList } from "../../pgoutput/change-list";
 import type { Connection } from "../../postgres/connection";
 import { runPipeline, type Statement } from "../../postgres/pipeline";
-import { findShapeChanges } from "../catalog/inspect";
-import { judgeTableError } from "../errors";
-import type { Export } from "../export";
-import { TargetCache, baselineOf, checkChangesFit } from "../fitting";
-import { mustHalt } from "../halting";
-import { announceTrouble, holding } from "../holding";
-import type { Session } from "../session";
+import type { TargetTable } from "../../schema/read/types";
+import { judgeTableError } from "../common/errors";
+import { TargetCache, baselineOf, checkChangesCompatible } from "../ledger/compatibility";
+import type { Export } from "../ledger/export";
+import { announceTrouble, holding } from "../ledger/holding";
+import { findShapeChanges } from "../monitors/catalog/inspect";
+import type { Session } from "../runtime/session";
 import type { Batch } from "./batcher";
 import { blame, type Failures } from "./blame";
+import { mustHalt } from "./halting";
 import { findParkingOverflow } from "./parking-bound";
 
 /** "Part way" means in the middle of a transaction that came in parts. */
@@ -125,7 +125,7 @@ export class Applier {
     const failures = await this.targets.prepare(this.writer, [...byTable.keys()].filter(isStreaming));
     for (const [table, changes] of byTable) {
       try {
-        if (isStreaming(table)) checkChangesFit(changes.firstOfEachShape(), baselineOf(table));
+        if (isStreaming(table)) checkChangesCompatible(changes.firstOfEachShape(), baselineOf(table));
       } catch (error) {
         failures.set(table, error);
       }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { message } from "../../../test/support/pgoutput";
 import type { Begin } from "../../pgoutput/messages";
-import { Continuity } from "../../upstream/continuity";
+import { Continuity } from "../../upstream/stream/continuity";
 import { BATCH_BYTES_MAX, BATCH_TABLES_MAX, Batcher } from "./batcher";
 
 const LAST: Begin = { kind: "begin", commitLsn: 80n, commitMicros: 1000n, xid: 7 };

@@ -10,7 +10,7 @@ import type { Lsn } from "../../domain/lsn";
 import { ChangeList } from "../../pgoutput/change-list";
 import { Decoder } from "../../pgoutput/decoder";
 import type { Begin, Change } from "../../pgoutput/messages";
-import type { Continuity } from "../../upstream/continuity";
+import type { Continuity } from "../../upstream/stream/continuity";
 
 export const BATCH_BYTES_MAX = 16 * MIB;
 /** A transaction holds a lock on each of its tables and indexes, and the server has room for only some thousands. */

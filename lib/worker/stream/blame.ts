@@ -2,10 +2,10 @@ import { findAncestors, findLockedTables } from "../../destination/obstacles";
 import type { Connection } from "../../postgres/connection";
 import { quoteName, type QualifiedName } from "../../postgres/quote";
 import { SQLSTATE, databaseErrorOf } from "../../postgres/sqlstate";
-import { judgeTableError } from "../errors";
-import type { Export } from "../export";
-import { culpritOf } from "../holding";
-import type { Session } from "../session";
+import { judgeTableError } from "../common/errors";
+import type { Export } from "../ledger/export";
+import { culpritOf } from "../ledger/holding";
+import type { Session } from "../runtime/session";
 
 export type Failures = Map<Export, unknown>;
 

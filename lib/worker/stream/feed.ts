@@ -1,20 +1,20 @@
 /**
- * Batches from the stream position on, through one lane. To change lanes a feed ends, and the next one starts from the
+ * Batches from the stream position on, through one transport. To change transports a feed ends, and the next one starts from the
  * stream position as after any reconnect: so the change needs no argument of its own.
  */
 import type { Lsn } from "../../domain/lsn";
 import { DefiniteError } from "../../domain/problem";
 import { POSTGRES_EPOCH_MS } from "../../pgoutput/messages";
-import { BULK_BYTES_MIN } from "../../upstream/bulk-sizing";
-import { Continuity } from "../../upstream/continuity";
 import { readSlot, slotProblem } from "../../upstream/slots";
-import { Stopped } from "../errors";
-import { Screen } from "../screen";
-import type { Session } from "../session";
-import { Bell, childController } from "../waiting";
+import { BULK_BYTES_MIN } from "../../upstream/stream/bulk-sizing";
+import { Continuity } from "../../upstream/stream/continuity";
+import { Stopped } from "../common/errors";
+import { Wakeup, childController } from "../common/waiting";
+import type { Session } from "../runtime/session";
 import { Batcher, type Batch } from "./batcher";
-import { openBulkLane } from "./bulk-lane";
-import { openProtocolLane, type Lane } from "./lanes";
+import { openBulkTransport } from "./bulk-transport";
+import { openProtocolTransport, type Transport } from "./transport";
+import { UnstreamableChanges } from "./unstreamable-changes";
 
 const TAKE_POLL_MS = 250;
 const SENDING_MS = 10;
@@ -24,7 +24,7 @@ const OUTRUN_MS = 5000;
 const UNACKNOWLEDGED_MS_MAX = 15_000;
 const LAST_POSITION = 2n ** 64n - 1n;
 
-/** The lane has nothing more to give. */
+/** The transport has nothing more to give. */
 export class FeedEnded extends Error {}
 
 export function isFarBehind({ knownPosition, ledger }: Session): boolean {
@@ -33,9 +33,9 @@ export function isFarBehind({ knownPosition, ledger }: Session): boolean {
 
 export class Feed {
   isRetired = false;
-  private readonly arrived = new Bell();
+  private readonly arrived = new Wakeup();
   private readonly controller: AbortController;
-  private lane: Lane | null = null;
+  private transport: Transport | null = null;
   /** A full batch that was taken before anybody asked for it. */
   private early: Batch | null = null;
   private isAwaited = true;
@@ -47,7 +47,7 @@ export class Feed {
     private readonly session: Session,
     private readonly continuity: Continuity,
     private readonly batcher: Batcher,
-    readonly screen: Screen,
+    readonly unstreamable: UnstreamableChanges,
     /** Where the slot stood when the feed was opened. */
     private readonly slotPosition: Lsn,
     private readonly anticipate: (batch: Batch) => void,
@@ -57,45 +57,54 @@ export class Feed {
 
   /** `anticipate` is shown a batch that has filled up while the one before is still being applied. */
   static async open(session: Session, inBulk: boolean, anticipate: (batch: Batch) => void): Promise<Feed> {
-    const { ledger, servers, worker } = session;
+    const { ledger, connections, worker } = session;
     const { slot } = worker.assignment;
-    const state = await servers.catalog((upstream) => readSlot(upstream, slot));
+    const state = await connections.catalog((upstream) => readSlot(upstream, slot));
     const problem = slotProblem(slot, state, ledger.position);
     if (problem) throw new DefiniteError(problem);
 
     const slotPosition = state?.confirmedFlush ?? 0n;
     const continuity = new Continuity(ledger.position, ledger.lastCommit, slotPosition);
     const batcher = new Batcher(ledger.position, continuity);
-    const screen = new Screen(session, continuity);
-    const feed = new Feed(session, continuity, batcher, screen, slotPosition, anticipate);
-    const ends = { session, continuity, batcher, screen, signal: feed.controller.signal, arrived: feed.onArrival };
-    feed.lane = inBulk ? openBulkLane(ends) : await openProtocolLane(ends);
+    const unstreamable = new UnstreamableChanges(session, continuity);
+    const feed = new Feed(session, continuity, batcher, unstreamable, slotPosition, anticipate);
+    const ends = {
+      session,
+      continuity,
+      batcher,
+      unstreamable,
+      signal: feed.controller.signal,
+      arrived: feed.onArrival,
+    };
+    feed.transport = inBulk ? openBulkTransport(ends) : await openProtocolTransport(ends);
     session.retireFeed = () => {
       // Until then it has acknowledged nothing, so the slot stands where this feed started.
       feed.isRetired = continuity.isProven;
-      feed.arrived.ring();
+      feed.arrived.wake();
     };
     return feed;
   }
 
   get hasFailed(): boolean {
-    return this.lane?.state === "failed";
+    return this.transport?.state === "failed";
   }
 
   /** Bulk reads have brought it near the head, and the slot may follow. */
   get hasCaughtUp(): boolean {
-    return this.lane?.state === "caught_up" && this.continuity.isProven;
+    return this.transport?.state === "caught_up" && this.continuity.isProven;
   }
 
   get isOutrun(): boolean {
     return (
-      this.lane?.state === "protocol" && performance.now() - this.freshAtMs > OUTRUN_MS && isFarBehind(this.session)
+      this.transport?.state === "protocol" &&
+      performance.now() - this.freshAtMs > OUTRUN_MS &&
+      isFarBehind(this.session)
     );
   }
 
   private get holdsSlotBack(): boolean {
     const { session, continuity } = this;
-    if (session.mayAcknowledge || this.lane?.state !== "protocol" || this.isInsideTransaction) return false;
+    if (session.mayAcknowledge || this.transport?.state !== "protocol" || this.isInsideTransaction) return false;
     const hasAdvanced = continuity.isProven && session.ledger.position > this.slotPosition;
     return hasAdvanced && performance.now() - this.openedAtMs > UNACKNOWLEDGED_MS_MAX;
   }
@@ -104,7 +113,7 @@ export class Feed {
     for (this.isAwaited = true; ;) {
       if (this.holdsSlotBack) this.isRetired = true;
       if (this.isRetired) throw new FeedEnded();
-      const hasEnded = this.hasFailed || this.lane?.state === "caught_up";
+      const hasEnded = this.hasFailed || this.transport?.state === "caught_up";
       const batch = this.early ?? this.take(hasEnded ? LAST_POSITION : this.session.wantedPosition);
       if (batch) {
         [this.early, this.isAwaited, this.isInsideTransaction] = [null, false, !batch.reached];
@@ -122,7 +131,7 @@ export class Feed {
   }
 
   private readonly onArrival = (): void => {
-    if (this.isAwaited) this.arrived.ring();
+    if (this.isAwaited) this.arrived.wake();
     if (this.isAwaited || this.early || !this.batcher.isFull || this.controller.signal.aborted) return;
     this.early = this.take(0n);
     if (this.early) this.anticipate(this.early);
@@ -132,7 +141,7 @@ export class Feed {
     const oldest = this.batcher.oldestWaiting;
     const batch = this.batcher.take(performance.now(), wantedPosition);
     if (!batch) return null;
-    this.lane?.regulate();
+    this.transport?.regulate();
     const committedAtMs = oldest ? POSTGRES_EPOCH_MS + Number(oldest.commitMicros / 1000n) : Date.now();
     if (oldest) this.session.worker.lagClock.mark(oldest.commitLsn + 1n, committedAtMs);
     // Large transactions gain nothing from bulk reads.

@@ -1,6 +1,6 @@
 import type { Problem } from "../../domain/problem";
-import type { Export } from "../export";
-import type { Session } from "../session";
+import type { Export } from "../ledger/export";
+import type { Session } from "../runtime/session";
 
 /** The table that must give up its parked changes, the largest, if the source's would pass their bound. */
 export function findParkingOverflow(

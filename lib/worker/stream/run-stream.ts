@@ -1,17 +1,17 @@
 import { messageOf } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
-import { shortenReread } from "../../upstream/bulk-reader";
 import { advanceSlot, awaitSlotRelease } from "../../upstream/slots";
-import { findHeldInTheWay } from "../halting";
-import type { Session } from "../session";
-import { pause } from "../waiting";
+import { shortenReread } from "../../upstream/stream/bulk-reader";
+import { pause } from "../common/waiting";
+import type { Session } from "../runtime/session";
 import { Applier } from "./applier";
 import { Feed, FeedEnded, isFarBehind } from "./feed";
+import { findHeldInTheWay } from "./halting";
 
 const HALT_RETRY_MS = 500;
 const BULK_RETRY_MS = 60_000;
 
-/** Applies batches until another lane is due, or one has to be read again because its earlier parts have left memory. */
+/** Applies batches until another transport is due, or one has to be read again because its earlier parts have left memory. */
 async function applyFeed(session: Session, applier: Applier, feed: Feed, bulkFromMs: number): Promise<void> {
   while (!feed.isOutrun || performance.now() < bulkFromMs) {
     const batch = await feed.next();
@@ -24,8 +24,8 @@ async function applyFeed(session: Session, applier: Applier, feed: Feed, bulkFro
   }
 }
 
-function bringSlotAlong({ servers, signal, ledger, worker }: Session): Promise<void> {
-  return servers.readers.use(signal, async (reader) => {
+function bringSlotAlong({ connections, signal, ledger, worker }: Session): Promise<void> {
+  return connections.readers.use(signal, async (reader) => {
     await advanceSlot(reader, worker.assignment.slot, ledger.position);
     await shortenReread(reader, worker.assignment.slot);
   });
@@ -48,7 +48,7 @@ export async function runStream(session: Session, writer: Connection): Promise<n
     }
     if (feed.hasFailed) bulkFromMs = performance.now() + BULK_RETRY_MS;
     const { slot } = session.worker.assignment;
-    await session.servers.catalog((upstream) => awaitSlotRelease(upstream, slot));
+    await session.connections.catalog((upstream) => awaitSlotRelease(upstream, slot));
     // The next feed would not send the same for what this one has delivered, and that would pass for another history.
     if (feed.isRetired) await bringSlotAlong(session);
     // Or the walsender would decode the whole backlog again before it sent anything new. That is slow, but no worse.
@@ -57,6 +57,6 @@ export async function runStream(session: Session, writer: Connection): Promise<n
         session.signal.throwIfAborted();
         session.worker.log.info(`The slot could not be advanced past the backlog: ${messageOf(error)}`);
       });
-    if (isSpent) await feed.screen.clearTheWay(writer);
+    if (isSpent) await feed.unstreamable.clearTheWay(writer);
   }
 }

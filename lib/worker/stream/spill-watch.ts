@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
 import type { Connection } from "../../postgres/connection";
-import { cancelIfSpilling } from "../../upstream/spill-guard";
+import { cancelIfSpilling } from "../../upstream/stream/spill-guard";
 
 /** Watches each bulk read while the upstream decodes it, and cancels one that goes to temporary files. */
 export class SpillWatch {

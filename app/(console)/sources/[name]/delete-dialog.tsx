@@ -7,7 +7,7 @@ import { Button } from "@/app/_ui/button";
 import { Modal } from "@/app/_ui/dialog";
 import { Checkbox } from "@/app/_ui/inputs";
 import { Notice, RequestError } from "@/app/_ui/notice";
-import type { MigrationView } from "@/lib/domain/view";
+import type { MigrationView } from "@/lib/domain/views/view";
 import { useDeleteSource } from "../../_sources/deletion";
 
 export function DeleteDialog({ source, onClose }: { source: LiveSource; onClose: () => void }): ReactNode {

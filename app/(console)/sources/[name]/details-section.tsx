@@ -3,7 +3,7 @@ import type { LiveSource } from "@/app/_client/live-source";
 import { Facts } from "@/app/_ui/facts";
 import { countOf, formatBytes, formatCount, formatMoment, labelOf } from "@/app/_ui/format";
 import { Section } from "@/app/_ui/section";
-import type { TableSelection } from "@/lib/domain/definition";
+import type { TableSelection } from "@/lib/domain/source/definition";
 
 export function DetailsSection({ source }: { source: LiveSource }): ReactNode {
   const { definition, worker } = source;

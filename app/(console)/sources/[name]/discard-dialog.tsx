@@ -8,7 +8,7 @@ import { Button } from "@/app/_ui/button";
 import { Modal } from "@/app/_ui/dialog";
 import { countOf, nameSome } from "@/app/_ui/format";
 import { RequestError } from "@/app/_ui/notice";
-import type { SavedRows } from "@/lib/domain/saved-rows";
+import type { SavedRows } from "@/lib/domain/source/saved-rows";
 
 interface DiscardDialogProps {
   source: LiveSource;

@@ -3,7 +3,7 @@ import type { LiveSource } from "@/app/_client/live-source";
 import { StatusBadge } from "@/app/_ui/badge";
 import { countOf, formatBytes, formatMoment } from "@/app/_ui/format";
 import { CARD_CLASS } from "@/app/_ui/section";
-import type { UpstreamView, WorkerView } from "@/lib/domain/view";
+import type { UpstreamView, WorkerView } from "@/lib/domain/views/view";
 import { Figure, LagFigure, OffsetText, RetainedWalFigure, SnapshotFigure } from "../../_sources/figures";
 import { verdictOf } from "../../_sources/health";
 import { VerdictLine } from "../../_sources/verdict-line";

@@ -13,7 +13,7 @@ import { formatCount } from "@/app/_ui/format";
 import { Checkbox, TextField } from "@/app/_ui/inputs";
 import { Notice, RequestError } from "@/app/_ui/notice";
 import { Loading } from "@/app/_ui/states";
-import type { OtherUpstream, RecoveryMethod, RecoveryView } from "@/lib/domain/standby-view";
+import type { OtherUpstream, RecoveryMethod, RecoveryView } from "@/lib/domain/views/standby-view";
 import { addressOf } from "../../_sources/figures";
 
 const METHODS = {

@@ -4,7 +4,7 @@ import type { LiveSource } from "@/app/_client/live-source";
 import { Copyable } from "@/app/_ui/copyable";
 import { formatMoment } from "@/app/_ui/format";
 import { Section } from "@/app/_ui/section";
-import { describeSavedRows } from "@/lib/domain/saved-rows";
+import { describeSavedRows } from "@/lib/domain/source/saved-rows";
 import { AskButton } from "./source-dialogs";
 
 export function SavedRowsSection({ source: { saved_rows } }: { source: LiveSource }): ReactNode {

@@ -4,7 +4,7 @@ import { createContext, type ReactNode, use, useState } from "react";
 import type { LiveSource } from "@/app/_client/live-source";
 import { AdminOnly } from "@/app/_client/viewer";
 import { Button, type ButtonProps } from "@/app/_ui/button";
-import type { SavedRows } from "@/lib/domain/saved-rows";
+import type { SavedRows } from "@/lib/domain/source/saved-rows";
 import { RefreshDialog } from "./_jobs/refresh-dialog";
 import { AddTablesDialog } from "./_tables/add-tables-dialog";
 import { RemoveTablesDialog } from "./_tables/remove-tables-dialog";

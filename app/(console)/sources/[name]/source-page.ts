@@ -1,7 +1,7 @@
 import type { Metadata } from "next";
 import { notFound } from "next/navigation";
 import { requireSession } from "@/app/_server/session";
-import { sourceNameSchema } from "@/lib/domain/definition";
+import { sourceNameSchema } from "@/lib/domain/source/definition";
 
 export interface SourcePageProps {
   params: Promise<{ name: string }>;

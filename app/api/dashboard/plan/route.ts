@@ -1,6 +1,6 @@
 import { apiRoute } from "@/app/_server/api-route";
 import { refuseAllBut } from "@/app/_server/wrong-method";
-import { planSource } from "@/lib/operations/dashboard/plan-source";
+import { planSource } from "@/lib/operations/sources/plan-source";
 
 export const POST = apiRoute<object>(({ body }) => planSource(body));
 

@@ -1,5 +1,5 @@
 import { apiRoute } from "@/app/_server/api-route";
-import { listAlerts } from "@/lib/operations/alert-settings";
+import { listAlerts } from "@/lib/operations/monitoring/alerts/alert-settings";
 
 export const GET = apiRoute<object>(({ store }) => listAlerts(store));
 

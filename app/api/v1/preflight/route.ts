@@ -1,5 +1,5 @@
 import { apiRoute } from "@/app/_server/api-route";
-import { preflight } from "@/lib/operations/preflight";
+import { preflight } from "@/lib/operations/preflight/preflight";
 
 export const POST = apiRoute<object>(({ store, body }) => preflight(store, body));
 

@@ -13,7 +13,7 @@ import { Segmented } from "@/app/_ui/inputs";
 import { PopoverPanel } from "@/app/_ui/popover";
 import { Section } from "@/app/_ui/section";
 import { Empty, Loaded } from "@/app/_ui/states";
-import type { HistoryView } from "@/lib/domain/view";
+import type { HistoryView } from "@/lib/domain/views/view";
 import { gatherMarks } from "./marks";
 import {
   DRAWN_TABLES_MAX,

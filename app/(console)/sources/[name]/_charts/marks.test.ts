@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { HistoryMark } from "@/lib/domain/view";
+import type { HistoryMark } from "@/lib/domain/views/view";
 import { gatherMarks } from "./marks";
 
 test("marks that would cover each other become one, but only within a kind", () => {

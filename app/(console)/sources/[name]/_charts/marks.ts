@@ -1,5 +1,5 @@
 /** The moments that a chart points out: restarts, refreshes and schema changes. */
-import type { HistoryMark } from "@/lib/domain/view";
+import type { HistoryMark } from "@/lib/domain/views/view";
 
 export const MARK_LOOKS: Record<HistoryMark["kind"], { label: string; symbol: string }> = {
   restart: { label: "Restart", symbol: "■" },

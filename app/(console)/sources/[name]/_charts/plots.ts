@@ -1,6 +1,6 @@
 import { formatBytes, formatCompact, formatSeconds } from "@/app/_ui/format";
 import { formatLsn } from "@/lib/domain/lsn";
-import type { ExportSample, HistoryPoint } from "@/lib/domain/view";
+import type { ExportSample, HistoryPoint } from "@/lib/domain/views/view";
 import { positionOf, ratesOf } from "./series";
 import type { Scale, Series } from "./time-chart";
 

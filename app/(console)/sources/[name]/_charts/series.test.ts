@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { HistoryPoint, SourceSample } from "@/lib/domain/view";
+import type { HistoryPoint, SourceSample } from "@/lib/domain/views/view";
 import { binaryTicks, breakAtGenerations, pickDrawnTables, positionOf, ratesOf, timeTicks } from "./series";
 
 const point = (second: number, source: Partial<SourceSample> | null): HistoryPoint => ({

@@ -1,6 +1,6 @@
 /** From a source's history to what the charts draw. A null value breaks a line. */
 import { parseLsn } from "@/lib/domain/lsn";
-import type { ExportView, HistoryPoint, SourceSample } from "@/lib/domain/view";
+import type { ExportView, HistoryPoint, SourceSample } from "@/lib/domain/views/view";
 
 export type Values = (number | null)[];
 

@@ -6,7 +6,7 @@ import { AdminOnly } from "@/app/_client/viewer";
 import { cancelJobAction } from "@/app/_server/source-actions";
 import { Button } from "@/app/_ui/button";
 import { RequestError } from "@/app/_ui/notice";
-import type { JobView } from "@/lib/domain/view";
+import type { JobView } from "@/lib/domain/views/view";
 
 export function CancelButton({ job }: { job: Pick<JobView, "id" | "cancel_requested"> }): ReactNode {
   const cancelling = useAction(() => cancelJobAction(job.id));

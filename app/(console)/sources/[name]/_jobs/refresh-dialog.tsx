@@ -11,7 +11,7 @@ import { countOf, nameSome } from "@/app/_ui/format";
 import { Checkbox } from "@/app/_ui/inputs";
 import { RequestError } from "@/app/_ui/notice";
 import { Loaded } from "@/app/_ui/states";
-import type { ConnectedTablesView } from "@/lib/domain/view";
+import type { ConnectedTablesView } from "@/lib/domain/views/view";
 import { JobCard } from "./job-card";
 
 interface RefreshDialogProps {

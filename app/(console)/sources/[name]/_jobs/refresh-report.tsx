@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import { countOf, formatCount } from "@/app/_ui/format";
-import type { RefreshResult } from "@/lib/domain/job";
-import type { RowDifference } from "@/lib/domain/report";
+import type { RefreshResult } from "@/lib/domain/jobs/job";
+import type { RowDifference } from "@/lib/domain/source/report";
 
 const TABLES_LISTED_MAX = 10;
 

@@ -11,7 +11,7 @@ import { countOf } from "@/app/_ui/format";
 import { Choices } from "@/app/_ui/inputs";
 import { RequestError } from "@/app/_ui/notice";
 import { Empty, Loaded } from "@/app/_ui/states";
-import type { TableListView } from "@/lib/domain/view";
+import type { TableListView } from "@/lib/domain/views/view";
 import { EXISTING_ROWS_LABEL, EXISTING_ROWS_OPTIONS, tableItem } from "../../../_sources/table-choices";
 
 export function AddTablesDialog({ source, onClose }: { source: LiveSource; onClose: () => void }): ReactNode {

@@ -10,7 +10,7 @@ import { Checkbox } from "@/app/_ui/inputs";
 import { LevelIcon } from "@/app/_ui/notice";
 import { PopoverPanel } from "@/app/_ui/popover";
 import { ariaSortOf, SortButton } from "@/app/_ui/sort-button";
-import type { SourceHead, TableRow } from "@/lib/domain/dashboard-view";
+import type { SourceHead, TableRow } from "@/lib/domain/views/dashboard-view";
 import { OffsetText } from "../../../_sources/figures";
 import { verdictLook } from "../migration/verification";
 import { AskButton } from "../source-dialogs";

@@ -9,7 +9,7 @@ import { Button } from "@/app/_ui/button";
 import { Copyable } from "@/app/_ui/copyable";
 import { nameSome } from "@/app/_ui/format";
 import { Notice, RequestError } from "@/app/_ui/notice";
-import type { SchemaChangesView, SchemaChangeView } from "@/lib/domain/schema-change-view";
+import type { SchemaChangesView, SchemaChangeView } from "@/lib/domain/views/schema-change-view";
 
 /** Each read connects to the destination. */
 const POLL_MS = 2000;

@@ -7,7 +7,7 @@ import { Copyable } from "@/app/_ui/copyable";
 import { countOf, formatBytes, formatCompact, formatSeconds, labelOf } from "@/app/_ui/format";
 import { Meter } from "@/app/_ui/meter";
 import { type Level, Notice } from "@/app/_ui/notice";
-import type { SourceHead, TableRow } from "@/lib/domain/dashboard-view";
+import type { SourceHead, TableRow } from "@/lib/domain/views/dashboard-view";
 import type { Problem } from "@/lib/domain/problem";
 import { copiedFraction, isLive, secondsLeft } from "../../../_sources/health";
 

@@ -10,7 +10,7 @@ import { Section } from "@/app/_ui/section";
 import { checkedStateOf, withChecked } from "@/app/_ui/selection";
 import { Empty } from "@/app/_ui/states";
 import { VirtualRows } from "@/app/_ui/virtual-rows";
-import type { TableRow } from "@/lib/domain/dashboard-view";
+import type { TableRow } from "@/lib/domain/views/dashboard-view";
 import { NO_OFFSET } from "../../../_sources/health";
 import { AskButton } from "../source-dialogs";
 import { BodyRow, HeaderRow, type Tick } from "./grid-rows";

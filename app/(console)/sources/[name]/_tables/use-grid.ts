@@ -7,9 +7,9 @@ import {
 } from "@tanstack/react-table";
 import { useMemo } from "react";
 import { matchesSearch } from "@/app/_ui/selection";
-import type { TableRow } from "@/lib/domain/dashboard-view";
+import type { TableRow } from "@/lib/domain/views/dashboard-view";
 import { parseLsn } from "@/lib/domain/lsn";
-import { isBusy, isStopped } from "@/lib/domain/tally";
+import { isBusy, isStopped } from "@/lib/domain/views/tally";
 import { copiedFraction, isInTrouble } from "../../../_sources/health";
 import { verdictRank } from "../migration/verification";
 

@@ -9,7 +9,7 @@ import { Segmented } from "@/app/_ui/inputs";
 import { LevelIcon } from "@/app/_ui/notice";
 import { Section } from "@/app/_ui/section";
 import { Empty, Loaded } from "@/app/_ui/states";
-import type { EventListView, EventView } from "@/lib/domain/view";
+import type { EventListView, EventView } from "@/lib/domain/views/view";
 
 const KINDS = { all: "All", requested: "By people", automatic: "By Tidemark", problems: "Problems" };
 const POLL_MS = 800;

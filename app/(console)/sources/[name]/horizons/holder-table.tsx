@@ -5,7 +5,7 @@ import { DataTable } from "@/app/_ui/data-table";
 import { countOf, formatBytes, formatMoment, labelOf } from "@/app/_ui/format";
 import { Meter } from "@/app/_ui/meter";
 import { Section } from "@/app/_ui/section";
-import type { HolderView, HorizonServer } from "@/lib/domain/standby-view";
+import type { HolderView, HorizonServer } from "@/lib/domain/views/standby-view";
 
 const WAL_ALARM_FRACTION = 0.8;
 const DETAIL = "text-xs font-normal text-muted";

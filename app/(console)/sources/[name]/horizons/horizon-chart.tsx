@@ -7,7 +7,7 @@ import { formatBytes, formatCompact } from "@/app/_ui/format";
 import { Segmented } from "@/app/_ui/inputs";
 import { Section } from "@/app/_ui/section";
 import { Empty, Loaded } from "@/app/_ui/states";
-import type { HolderSample, HorizonHistoryView } from "@/lib/domain/standby-view";
+import type { HolderSample, HorizonHistoryView } from "@/lib/domain/views/standby-view";
 import { DRAWN_TABLES_MAX } from "../_charts/plots";
 import { RANGES, timelineOf, type Range } from "../_charts/ranges";
 import { Legend, TimeChart, type Scale, type Series } from "../_charts/time-chart";

@@ -5,7 +5,7 @@ import type { LiveSource } from "@/app/_client/live-source";
 import { sourcePath, useLive } from "@/app/_client/queries";
 import { Notice, ProblemNotice } from "@/app/_ui/notice";
 import { Loaded, StaleBanner } from "@/app/_ui/states";
-import type { HorizonServer, HorizonsView } from "@/lib/domain/standby-view";
+import type { HorizonServer, HorizonsView } from "@/lib/domain/views/standby-view";
 import { SourceFrame } from "../source-frame";
 import { HolderTable } from "./holder-table";
 import { HorizonChart } from "./horizon-chart";

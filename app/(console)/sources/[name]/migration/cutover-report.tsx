@@ -4,8 +4,13 @@ import type { ReactNode } from "react";
 import { Copyable } from "@/app/_ui/copyable";
 import { formatMoment, formatSeconds, labelOf } from "@/app/_ui/format";
 import { Notice, ProblemNotice } from "@/app/_ui/notice";
-import { isCutOverUnsafely, type CutoverStep, type CutoverStepName, type ListedNotCarried } from "@/lib/domain/cutover";
-import type { JobView } from "@/lib/domain/view";
+import {
+  isCutOverUnsafely,
+  type CutoverStep,
+  type CutoverStepName,
+  type ListedNotCarried,
+} from "@/lib/domain/jobs/cutover";
+import type { JobView } from "@/lib/domain/views/view";
 
 const TITLES: Record<CutoverStepName, string> = {
   inspect: "Find what would not be carried",

@@ -4,7 +4,7 @@ import type { ReactNode } from "react";
 import type { LiveSource } from "@/app/_client/live-source";
 import { sourcePath, useLive } from "@/app/_client/queries";
 import { Loaded } from "@/app/_ui/states";
-import type { MigrationView } from "@/lib/domain/view";
+import type { MigrationView } from "@/lib/domain/views/view";
 import { SourceFrame } from "../source-frame";
 import { CutoverSection } from "./cutover-section";
 import { VerifySection } from "./verify-section";

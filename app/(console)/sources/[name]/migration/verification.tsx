@@ -2,9 +2,9 @@ import type { ReactNode } from "react";
 import { Badge, type Tone } from "@/app/_ui/badge";
 import { formatCount, formatMoment, labelOf } from "@/app/_ui/format";
 import { Notice, ProblemNotice } from "@/app/_ui/notice";
-import type { TableRow, Verdict } from "@/lib/domain/dashboard-view";
-import type { DifferingKey, SchemaVerification } from "@/lib/domain/verify";
-import type { VerificationView } from "@/lib/domain/view";
+import type { TableRow, Verdict } from "@/lib/domain/views/dashboard-view";
+import type { DifferingKey, SchemaVerification } from "@/lib/domain/jobs/verify";
+import type { VerificationView } from "@/lib/domain/views/view";
 
 /** The most urgent first. */
 const VERDICTS: Record<Verdict | "never", { label: string; tone: Tone }> = {

@@ -3,7 +3,7 @@ import type { ReactNode } from "react";
 import { Badge } from "@/app/_ui/badge";
 import { DataTable } from "@/app/_ui/data-table";
 import { formatMoment } from "@/app/_ui/format";
-import type { SequenceView } from "@/lib/domain/sequence-view";
+import type { SequenceView } from "@/lib/domain/views/sequence-view";
 
 function formatWhole(digits: string): string {
   return BigInt(digits).toLocaleString("en-US");

@@ -8,7 +8,7 @@ import { SearchField } from "@/app/_ui/inputs";
 import { Notice } from "@/app/_ui/notice";
 import { Section } from "@/app/_ui/section";
 import { Empty, Loaded, StaleBanner } from "@/app/_ui/states";
-import type { SequencesView } from "@/lib/domain/sequence-view";
+import type { SequencesView } from "@/lib/domain/views/sequence-view";
 import { SourceFrame } from "../source-frame";
 import { SequenceTable } from "./sequence-table";
 

@@ -13,8 +13,8 @@ import { countOf, formatBytes, formatCompact, formatCount } from "@/app/_ui/form
 import { ProblemNotice, RequestError } from "@/app/_ui/notice";
 import { CARD_CLASS, Section } from "@/app/_ui/section";
 import { Empty, Loaded } from "@/app/_ui/states";
-import type { TableRow } from "@/lib/domain/dashboard-view";
-import type { MigrationView } from "@/lib/domain/view";
+import type { TableRow } from "@/lib/domain/views/dashboard-view";
+import type { MigrationView } from "@/lib/domain/views/view";
 import { Figure, OffsetText } from "../../../_sources/figures";
 import { ChartsSection } from "../_charts/charts-section";
 import { JobsSection } from "../_jobs/jobs-section";

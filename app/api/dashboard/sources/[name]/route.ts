@@ -1,6 +1,6 @@
 import { apiRoute } from "@/app/_server/api-route";
 import { refuseAllBut } from "@/app/_server/wrong-method";
-import { getSourceChanges } from "@/lib/operations/dashboard/get-source-changes";
+import { getSourceChanges } from "@/lib/operations/monitoring/get-source-changes";
 
 export const GET = apiRoute(({ store, params, query }) =>
   getSourceChanges(store, params.name, query.get("cursor") ?? ""),

@@ -1,8 +1,8 @@
 import { apiRoute } from "@/app/_server/api-route";
-import { deleteSource } from "@/lib/operations/delete-source";
-import { getSource } from "@/lib/operations/get-source";
-import { matchSource } from "@/lib/operations/match-source";
-import { updateSource } from "@/lib/operations/update-source";
+import { deleteSource } from "@/lib/operations/sources/delete-source";
+import { getSource } from "@/lib/operations/sources/get-source";
+import { matchSource } from "@/lib/operations/sources/match-source";
+import { updateSource } from "@/lib/operations/sources/update-source";
 
 export const GET = apiRoute(({ store, params }) => getSource(store, params.name));
 export const PATCH = apiRoute(({ store, params, body }) => updateSource(store, params.name, body));

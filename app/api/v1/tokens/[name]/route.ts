@@ -1,5 +1,5 @@
 import { apiRoute } from "@/app/_server/api-route";
-import { revokeToken } from "@/lib/operations/tokens";
+import { revokeToken } from "@/lib/operations/access/tokens";
 
 export const DELETE = apiRoute(({ store, params }) => revokeToken(store, params.name));
 

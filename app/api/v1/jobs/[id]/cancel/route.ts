@@ -1,5 +1,5 @@
 import { apiRoute } from "@/app/_server/api-route";
-import { cancelJob } from "@/lib/operations/cancel-job";
+import { cancelJob } from "@/lib/operations/jobs/cancel-job";
 
 export const POST = apiRoute<{ id: string }>(({ store, params }) => cancelJob(store, params.id));
 

@@ -1,5 +1,5 @@
 import { apiRoute } from "@/app/_server/api-route";
-import { getHistory } from "@/lib/operations/get-history";
+import { getHistory } from "@/lib/operations/monitoring/get-history";
 
 /** `tables` is repeated for each table, since a name may hold a comma. */
 export const GET = apiRoute(({ store, params, query }) =>

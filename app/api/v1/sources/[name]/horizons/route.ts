@@ -1,5 +1,5 @@
 import { apiRoute } from "@/app/_server/api-route";
-import { getHorizons } from "@/lib/operations/get-horizons";
+import { getHorizons } from "@/lib/operations/monitoring/get-horizons";
 
 export const GET = apiRoute(({ store, params }) => getHorizons(store, params.name));
 

@@ -1,5 +1,5 @@
 import { apiRoute } from "@/app/_server/api-route";
-import { getMigration } from "@/lib/operations/get-migration";
+import { getMigration } from "@/lib/operations/jobs/get-migration";
 
 export const GET = apiRoute(({ store, params }) => getMigration(store, params.name));
 

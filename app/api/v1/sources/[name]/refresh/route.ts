@@ -1,5 +1,5 @@
 import { apiRoute } from "@/app/_server/api-route";
-import { refreshTables } from "@/lib/operations/refresh-tables";
+import { refreshTables } from "@/lib/operations/jobs/refresh-tables";
 
 export const POST = apiRoute(({ store, params, body }) => refreshTables(store, params.name, body), 202);
 

@@ -1,5 +1,5 @@
 import { apiRoute } from "@/app/_server/api-route";
-import { resumeSource } from "@/lib/operations/resume-source";
+import { resumeSource } from "@/lib/operations/sources/resume-source";
 
 export const POST = apiRoute(({ store, params }) => resumeSource(store, params.name));
 

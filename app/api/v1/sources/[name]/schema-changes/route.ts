@@ -1,5 +1,5 @@
 import { apiRoute } from "@/app/_server/api-route";
-import { listSchemaChanges } from "@/lib/operations/list-schema-changes";
+import { listSchemaChanges } from "@/lib/operations/tables/list-schema-changes";
 
 export const GET = apiRoute(({ store, params }) => listSchemaChanges(store, params.name));
 

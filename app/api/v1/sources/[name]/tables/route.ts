@@ -1,5 +1,5 @@
 import { apiRoute } from "@/app/_server/api-route";
-import { listSourceTables } from "@/lib/operations/list-tables";
+import { listSourceTables } from "@/lib/operations/tables/list-tables";
 
 export const GET = apiRoute(({ store, params }) => listSourceTables(store, params.name));
 

@@ -1,5 +1,5 @@
 import { apiRoute } from "@/app/_server/api-route";
-import { verifySource } from "@/lib/operations/verify-source";
+import { verifySource } from "@/lib/operations/jobs/verify-source";
 
 export const POST = apiRoute(({ store, params, body }) => verifySource(store, params.name, body), 202);
 

@@ -1,5 +1,5 @@
 import { apiRoute } from "@/app/_server/api-route";
-import { waitForSource } from "@/lib/operations/wait-for-source";
+import { waitForSource } from "@/lib/operations/sources/wait-for-source";
 
 /** Open to read-only tokens: those who read the copy are the ones who need to know that it is current. */
 export const POST = apiRoute(

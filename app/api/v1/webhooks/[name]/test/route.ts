@@ -1,5 +1,5 @@
 import { apiRoute } from "@/app/_server/api-route";
-import { testWebhook } from "@/lib/operations/webhooks";
+import { testWebhook } from "@/lib/operations/monitoring/alerts/webhooks";
 
 export const POST = apiRoute(({ store, params }) => testWebhook(store, params.name));
 

@@ -1,5 +1,5 @@
 import { apiRoute } from "@/app/_server/api-route";
-import { allowUpstreamWrites } from "@/lib/operations/allow-upstream-writes";
+import { allowUpstreamWrites } from "@/lib/operations/jobs/allow-upstream-writes";
 
 export const POST = apiRoute(({ store, params }) => allowUpstreamWrites(store, params.name));
 

@@ -1,5 +1,5 @@
 import { apiRoute } from "@/app/_server/api-route";
-import { approveSchemaChange } from "@/lib/operations/approve-schema-change";
+import { approveSchemaChange } from "@/lib/operations/tables/approve-schema-change";
 
 export const POST = apiRoute(({ store, params, body }) => approveSchemaChange(store, params.name, body));
 

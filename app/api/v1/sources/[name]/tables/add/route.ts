@@ -1,5 +1,5 @@
 import { apiRoute } from "@/app/_server/api-route";
-import { addTables } from "@/lib/operations/add-tables";
+import { addTables } from "@/lib/operations/tables/add-tables";
 
 export const POST = apiRoute(({ store, params, body }) => addTables(store, params.name, body));
 

@@ -1,5 +1,5 @@
 import { apiRoute } from "@/app/_server/api-route";
-import { connectedTables } from "@/lib/operations/connected-tables";
+import { connectedTables } from "@/lib/operations/tables/connected-tables";
 
 export const POST = apiRoute(({ store, params, body }) => connectedTables(store, params.name, body));
 

@@ -1,0 +1,118 @@
+import { DefiniteError } from "../../domain/problem";
+import type { Connection } from "../../postgres/connection";
+import { SQLSTATE } from "../../postgres/sqlstate";
+import { revokeDefaultGrantsSql, withoutDefaultGrants } from "../../schema/ddl/default-grants";
+import { RELEASE_PAST_COLUMNS_SQL, SEQUENCE_SCHEMA_SQL } from "../sequence-schema";
+import { completeBaselines } from "./complete-baselines";
+import { MARK_KEPT_ROWS_SQL } from "./mark-kept-rows";
+
+/** Each entry takes the `tidemark` schema from one version to the next. Released entries never change. */
+export const MIGRATIONS = [
+  `CREATE TABLE tidemark.sources (
+     id uuid PRIMARY KEY,
+     name text NOT NULL,
+     epoch uuid NOT NULL,
+     generation int NOT NULL DEFAULT 0,
+     position pg_lsn NOT NULL DEFAULT '0/0',
+     last_commit jsonb,
+     publication_oids oid[] NOT NULL DEFAULT '{}'
+   ) WITH (fillfactor = 10);
+
+   CREATE TABLE tidemark.exports (
+     id uuid PRIMARY KEY,
+     source_id uuid NOT NULL REFERENCES tidemark.sources ON DELETE CASCADE,
+     schema_name text NOT NULL,
+     table_name text NOT NULL,
+     loaded boolean NOT NULL,
+     state json NOT NULL,
+     baseline json
+   );
+   CREATE UNIQUE INDEX table_belongs_to_one_source ON tidemark.exports (schema_name, table_name) WHERE loaded;
+
+   CREATE TABLE tidemark.parked (
+     export_id uuid NOT NULL REFERENCES tidemark.exports ON DELETE CASCADE,
+     sequence bigint GENERATED ALWAYS AS IDENTITY,
+     first_commit pg_lsn NOT NULL,
+     last_commit pg_lsn NOT NULL,
+     changes bytea NOT NULL,
+     PRIMARY KEY (export_id, sequence)
+   );
+   ALTER TABLE tidemark.parked ALTER changes SET STORAGE EXTERNAL;
+
+   CREATE FUNCTION tidemark.advance(source uuid, worker uuid, previous pg_lsn, reached pg_lsn, newest_commit jsonb)
+   RETURNS void LANGUAGE plpgsql AS $$
+   BEGIN
+     UPDATE tidemark.sources SET position = reached, last_commit = coalesce(newest_commit, last_commit)
+     WHERE id = source AND epoch = worker AND position = previous;
+     IF NOT FOUND THEN
+       RAISE 'another worker has taken this source over' USING ERRCODE = '${SQLSTATE.fenced}';
+     END IF;
+   END $$;
+
+   -- DELETE is right for readers at every isolation level and blocks none, so TRUNCATE is kept for large tables.
+   CREATE FUNCTION tidemark.empty_table(target regclass) RETURNS void LANGUAGE plpgsql AS $$
+   DECLARE
+     scope text := (SELECT CASE relkind WHEN 'p' THEN '' ELSE 'ONLY' END FROM pg_class WHERE oid = target);
+   BEGIN
+     IF pg_table_size(target) > 64 * 1024 * 1024 THEN
+       BEGIN
+         EXECUTE format('TRUNCATE %s %s', scope, target);
+         RETURN;
+       EXCEPTION WHEN feature_not_supported OR insufficient_privilege OR lock_not_available OR object_in_use THEN
+       END;
+     END IF;
+     EXECUTE format('DELETE FROM %s %s', scope, target);
+   END $$;`,
+  SEQUENCE_SCHEMA_SQL,
+  `CREATE TABLE tidemark.approvals (
+     source_id uuid REFERENCES tidemark.sources ON DELETE CASCADE,
+     id text,
+     PRIMARY KEY (source_id, id)
+   )`,
+  completeBaselines,
+  [revokeDefaultGrantsSql("tidemark"), MARK_KEPT_ROWS_SQL, RELEASE_PAST_COLUMNS_SQL].join(";\n"),
+];
+
+/** Null where there is no such schema. Whoever reads or writes it asks this first, so a newer one is left untouched. */
+async function readVersion(connection: Connection): Promise<number | null> {
+  const found = await connection.execute(
+    `SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+     WHERE n.nspname = 'tidemark' AND c.relname = 'format'`,
+  );
+  if (found === 0) return null;
+  const { version } = await connection.row<{ version: number }>("SELECT version FROM tidemark.format");
+  if (version <= MIGRATIONS.length) return version;
+  throw new DefiniteError({
+    code: "destination_format_newer",
+    message: `The destination's tidemark schema has version ${version}; this release knows up to ${MIGRATIONS.length}.`,
+    hint: "Run the newer release of Tidemark that wrote it. Nothing was changed.",
+  });
+}
+
+/** Throws if it is newer than this release. */
+export async function hasProgressSchema(connection: Connection): Promise<boolean> {
+  return (await readVersion(connection)) !== null;
+}
+
+export async function migrateProgressSchema(connection: Connection, migrations = MIGRATIONS): Promise<void> {
+  await connection.transaction(async () => {
+    await connection.execute(
+      "SET LOCAL lock_timeout = '30s'; SELECT pg_advisory_xact_lock(hashtext('tidemark schema'))",
+    );
+    const version = await readVersion(connection);
+    if (version === null) {
+      // Asked first, because CREATE SCHEMA IF NOT EXISTS needs its privilege even where the schema exists.
+      if (!(await connection.execute("SELECT FROM pg_namespace WHERE nspname = 'tidemark'")))
+        await connection.execute(withoutDefaultGrants("CREATE SCHEMA tidemark"));
+      await connection.execute(withoutDefaultGrants("CREATE TABLE tidemark.format AS SELECT 0 AS version"));
+      // The destination may itself be published, and an update there needs an identity.
+      await connection.execute("ALTER TABLE tidemark.format REPLICA IDENTITY FULL");
+    }
+    const missing = migrations.slice(version ?? 0);
+    for (const migration of missing)
+      await (typeof migration === "string"
+        ? connection.execute(withoutDefaultGrants(migration))
+        : migration(connection));
+    if (missing.length > 0) await connection.execute("UPDATE tidemark.format SET version = $1", [migrations.length]);
+  });
+}

@@ -1,0 +1,187 @@
+import * as z from "zod";
+import type { LsnText } from "../lsn";
+import { lsnTextSchema, timeSchema } from "../value-schemas";
+
+export const cutoverRequestSchema = z.object({
+  rehearse: z.boolean(),
+  stop_writers: z.boolean(),
+  upstream_lost: z.boolean(),
+  accept: z.array(z.string()),
+});
+export type CutoverRequest = z.infer<typeof cutoverRequestSchema>;
+
+/** In their order. The upstream's writes are paused from `stop_writers` until `finish_schema` is done. */
+export const CUTOVER_STEPS = [
+  "inspect",
+  "writers",
+  "verify",
+  "prepare_schema",
+  "stop_writers",
+  "drain",
+  "sequences",
+  "finish_schema",
+  "validate",
+] as const;
+
+export type CutoverStepName = (typeof CUTOVER_STEPS)[number];
+
+const cutoverStepSchema = z.object({
+  step: z.enum(CUTOVER_STEPS),
+  status: z
+    .enum(["pending", "running", "done", "skipped", "blocked"])
+    .describe("`blocked`: it stopped the cutover or, in a rehearsal, would have."),
+  detail: z.string().nullable(),
+});
+export type CutoverStep = z.infer<typeof cutoverStepSchema>;
+
+export const notCarriedSchema = z.object({
+  code: z.string(),
+  message: z.string(),
+  sql: z.string().nullable().describe("To run in the destination, unless its first line says otherwise."),
+  blocks: z.boolean().describe("It stops a cutover whose request does not `accept` its code."),
+});
+export type ListedNotCarried = z.infer<typeof notCarriedSchema>;
+
+/** Something in which the destination will differ from the upstream. Without `blocks`, its code decides that. */
+export type NotCarried = Omit<ListedNotCarried, "blocks"> & { blocks?: boolean };
+
+const writerSchema = z.object({
+  pid: z.number().nullable().describe("Null for a prepared transaction."),
+  role: z.string(),
+  application: z.string(),
+});
+export type Writer = z.infer<typeof writerSchema>;
+
+/** A cutover's checklist, which its job shows from the start and keeps if it fails. */
+export const cutoverResultSchema = z.object({
+  rehearsal: z.boolean(),
+  ready: z.boolean().nullable().describe("Of a rehearsal that has ended: nothing stands in the way. Otherwise null."),
+  safe_to_switch: z.boolean(),
+  pause_started_at: timeSchema.nullable(),
+  pause_seconds: z.number().nullable(),
+  offset: lsnTextSchema.nullable().describe("The destination holds every upstream commit below this."),
+  steps: z.array(cutoverStepSchema),
+  writers: z.array(writerSchema),
+  not_carried: z.array(notCarriedSchema),
+});
+export type CutoverResult = z.infer<typeof cutoverResultSchema>;
+
+/** The destination is ready for writes, but is known to lack some of the upstream's. */
+export function isCutOverUnsafely({ safe_to_switch, steps }: CutoverResult): boolean {
+  return (
+    !safe_to_switch &&
+    steps.some(({ step, status }) => step === "validate" && status !== "pending" && status !== "skipped")
+  );
+}
+
+/** `sealed`: replication has ended for good. `complete`: the destination is also ready for writes. */
+export type CutoverStage = "sealed" | "complete";
+
+/** Roles go by their plain names here, and null is PUBLIC. */
+export interface Grant {
+  grantee: string | null;
+  grantor: string;
+  privilege: string;
+  grantable: boolean;
+}
+
+/** What is set and granted on a database itself. */
+export interface DatabaseProperties {
+  name: string;
+  owner: string;
+  /** The role that read them. */
+  reader: string;
+  /** One with no role is for every role. One that `isServerWide` is a role's for all databases. */
+  settings: { role: string | null; name: string; value: string; isServerWide: boolean }[];
+  grants: Grant[];
+  /** -1 for none. */
+  connectionLimit: number;
+}
+
+/** What the destination gets only after the seal, when the upstream is no longer asked. */
+export interface DeferredContents {
+  database: DatabaseProperties;
+  /** The ids of pg_cron's jobs that are to be switched on. */
+  activeJobs: string[];
+}
+
+/** What the upstream holds beside its replicated rows and its dumped schema. */
+export interface ContentsSummary {
+  database: DatabaseProperties;
+  largeObjects: number;
+  /** Those that may hold rows of the user's, in SQL spelling. */
+  extensionTables: string[];
+}
+
+export interface WritersStop {
+  /** The database's own setting before the first of its sources changed it. */
+  previous: string | null;
+  /** Of `readDatabaseKey`. */
+  databaseKey?: string;
+}
+
+/** What a source remembers from one cutover job to the next, and after the last. */
+export interface CutoverState {
+  /** Stored before the upstream is made read-only. */
+  writersStopped: WritersStop | null;
+  /** Its keys mark the objects that a cutover made, which a later one may remove. */
+  installed: Record<string, string>;
+  /** Where replication ended. */
+  offset: LsnText | null;
+  /** Updates and deletes counted on append-only tables, by OID, once the upstream had come to rest. */
+  rewriteCounts: Record<string, number> | null;
+  upstreamWrittenAt: string | null;
+  /** Stored before the seal. */
+  deferred?: DeferredContents | null;
+  /** By OID: the versions of the upstream's tables that no stream shows, as the pause copied them. */
+  unstreamedVersions?: Record<string, string>;
+}
+
+export const NO_CUTOVER: CutoverState = {
+  writersStopped: null,
+  installed: {},
+  offset: null,
+  rewriteCounts: null,
+  upstreamWrittenAt: null,
+};
+
+/** One entry of a schema dump. */
+export interface SchemaObject {
+  id: number;
+  /** As pg_dump names it: `VIEW`, `FK CONSTRAINT`. */
+  type: string;
+  /** Its type, schema and name, which are the same in every database that has it. */
+  label: string;
+  catalogOid: number;
+  oid: number;
+  sql: string;
+  needs: number[];
+  /** The role in SQL spelling, and the statement that makes it the owner. */
+  owner: { role: string; sql: string } | null;
+}
+
+export interface UpstreamObject extends SchemaObject {
+  /** In SQL spelling: the relation that it is, or that it belongs to. */
+  relation: string | null;
+  /** Of that relation, where it is a table. `empty`: chosen, but with no rows that could be replicated. */
+  choice: "replicated" | "empty" | "unchosen" | null;
+  /** Of a foreign key. Its name is in SQL spelling, and `leaves` is null unless its table is partitioned. */
+  foreignKey: { name: string; leaves: string[] | null; meetsForcedRowSecurity: boolean } | null;
+  /** Of a table. */
+  forcesRowSecurity: boolean;
+  /** Of a materialized view. */
+  populated: boolean;
+}
+
+/** The upstream's schema as it was last read, which is all there is to go by once the upstream is lost. */
+export interface UpstreamSchema {
+  readAt: string;
+  /** Differs once the schema or the choice of tables does. */
+  fingerprint: string;
+  /** The role that read it, in SQL spelling. */
+  role: string;
+  objects: UpstreamObject[];
+  /** A dump that an earlier release stored has these among `notCarried`. */
+  contents?: ContentsSummary;
+  notCarried: NotCarried[];
+}

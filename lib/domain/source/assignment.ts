@@ -1,0 +1,40 @@
+import type { CutoverStage } from "../jobs/cutover";
+import type { OpenJob } from "../jobs/job";
+import type { LsnText } from "../lsn";
+import type { Definition } from "./definition";
+import type { TableChoices } from "./selection";
+
+/** Which database of which server, in which role and on which branch of history, a source reads from. */
+export interface UpstreamIdentity {
+  systemIdentifier: string;
+  /** Absent until a worker has found the source's slot in it. */
+  databaseOid?: number;
+  isPhysicalReplica: boolean;
+  timeline: number;
+  /** The content of the timeline's history file; empty on timeline 1. */
+  timelineHistory: string;
+}
+
+/** All that the store wants of a source's worker. */
+export interface Assignment {
+  id: string;
+  /** With its secrets. */
+  definition: Definition;
+  tableChoices: TableChoices;
+  choiceRevision: number;
+  slot: string;
+  /** Recorded at creation and by a recovery. Without it the worker adopts what it finds. */
+  upstreamIdentity: UpstreamIdentity | null;
+  /** Above the destination's, it asks for a new slot and a refresh of every table. */
+  generation: number;
+  /** When that generation was asked for, the upstream may have lacked commits that the destination had. */
+  savesRows: boolean;
+  /** Rises whenever somebody wants the upstream's catalog and position read now. */
+  syncRequested: number;
+  /** The source's last reported `offset_committed`, and the generation that it belongs to. */
+  lastReported: { generation: number; offset: LsnText } | null;
+  /** Once it is set, nothing more is replicated. */
+  cutoverStage: CutoverStage | null;
+  /** Oldest first. */
+  jobs: OpenJob[];
+}

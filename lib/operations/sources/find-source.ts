@@ -1,0 +1,67 @@
+import { ProblemError, Refusal } from "../../domain/problem";
+import { sourceNameSchema, type Definition } from "../../domain/source/definition";
+import { readRunningJobs } from "../../store/jobs/jobs";
+import { sourceLockName, withLock } from "../../store/locks";
+import { readSourceByName, unsealDefinition, type SourceRow } from "../../store/sources/sources";
+import type { Database, Store } from "../../store/store";
+
+export async function findSource(db: Database, name: string): Promise<SourceRow> {
+  const source = sourceNameSchema.safeParse(name).success ? await readSourceByName(db, name) : undefined;
+  if (source) return source;
+  throw new Refusal(404, {
+    code: "unknown_source",
+    message: `There is no source named ${JSON.stringify(name)}.`,
+    hint: "Check the name against the list of sources.",
+  });
+}
+
+/** Requests that change one source take turns, so what one has checked still holds when it writes. */
+export async function withSource<Result>(
+  store: Store,
+  name: string,
+  work: (source: SourceRow) => Promise<Result>,
+): Promise<Result> {
+  await store.read((db) => findSource(db, name));
+  return withLock(store, sourceLockName(name), async () => work(await store.read((db) => findSource(db, name))));
+}
+
+/** With its secrets. */
+export function definitionOf(store: Store, source: SourceRow): Definition {
+  try {
+    return unsealDefinition(store, source);
+  } catch (error) {
+    throw error instanceof ProblemError ? new Refusal(409, error.problem, { cause: error }) : error;
+  }
+}
+
+export function refuseIfCutOver(source: Pick<SourceRow, "cutoverStage">): void {
+  if (source.cutoverStage !== null)
+    throw new Refusal(409, {
+      code: "source_cut_over",
+      message: "The source has been cut over: its destination now has writes of its own.",
+      hint: "Create a new source to replicate again.",
+    });
+}
+
+/** A rehearsal stands in nobody's way. */
+export async function refuseIfCuttingOver(db: Database, sourceId: string): Promise<void> {
+  const job = (await readRunningJobs(db, sourceId, "cutover")).find(({ request }) => !request.rehearse);
+  if (job) throw cutoverRunning(job.id);
+}
+
+export function cutoverRunning(jobId: string): Refusal {
+  return new Refusal(409, {
+    code: "cutover_running",
+    message: `The job ${jobId} is running a cutover of this source.`,
+    hint: "Wait for that job to end, or cancel it.",
+  });
+}
+
+export function refuseIfFailed({ status, error }: Pick<SourceRow, "status" | "error">): void {
+  if (status === "failed")
+    throw new Refusal(409, {
+      code: "source_failed",
+      message: `The source has failed${error ? ` (${error.code}): ${error.message}` : "."}`,
+      hint: error?.hint ?? "Mend the cause, then resume the source.",
+    });
+}

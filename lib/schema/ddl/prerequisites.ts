@@ -1,0 +1,89 @@
+import { TableError } from "../../domain/problem";
+import type { Connection } from "../../postgres/connection";
+import { quoteIdentifier, sameName } from "../../postgres/quote";
+import { earlierOf } from "../diff/earlier-object";
+import type { Prerequisite, TableDefinition } from "../read/definition-types";
+import { withPrerequisitesLocked } from "./advisory-lock";
+import { DdlRunner } from "./ddl-runner";
+import { linkTable } from "./hierarchy";
+import { planPrerequisites, type Step } from "./prerequisite-plan";
+import { createTableSql, finishTableSql } from "./table-ddl";
+
+/** The commit that needs these objects comes later in the WAL, and flushes theirs with its own. */
+const BEGIN = "BEGIN; SET LOCAL synchronous_commit = off";
+
+/**
+ * Makes what a table needs and the destination lacks, each in a transaction of its own. With `previous`, it also follows
+ * what was renamed or redefined since.
+ *
+ * Without it, a table's ancestors are left to `finishTable`. Their changes are followed through their partitions, so one
+ * that outlived an interrupted copy, with none, would keep a shape that later partitions do not fit.
+ */
+export async function createPrerequisites(
+  destination: Connection,
+  definition: TableDefinition,
+  previous?: TableDefinition,
+): Promise<void> {
+  const early = definition.prerequisites.filter(({ late, onlyAbove }) => !late && (previous ?? !onlyAbove));
+  const plan = (): Promise<Step[]> =>
+    planPrerequisites(destination, early, (object) => earlierOf(object, definition, previous));
+  if ((await plan()).length === 0) return;
+
+  await withPrerequisitesLocked(destination, async () => {
+    for (const steps of grouped(await plan())) {
+      const work = async (): Promise<void> => {
+        for (const step of steps) await perform(destination, definition, step);
+      };
+      await destination.transaction(work, BEGIN).catch((error: unknown) => {
+        if (!(error instanceof TableError && steps.every(({ prerequisite }) => prerequisite.optional))) throw error;
+      });
+    }
+  });
+}
+
+/** A domain commits with its checks: a later call would take it for finished. */
+function grouped(steps: readonly Step[]): Step[][] {
+  const groups: Step[][] = [];
+  for (const step of steps) {
+    const { prerequisite } = step;
+    const isItsDomain = (other: Step): boolean =>
+      prerequisite.kind === "domain check" && sameName(other.prerequisite, prerequisite);
+    const first = groups.findIndex((group) => group.some(isItsDomain));
+    groups.push([...(first < 0 ? [] : groups.splice(first).flat()), step]);
+  }
+  return groups;
+}
+
+/** Makes those of `objects` that are missing, in the caller's transaction. */
+export async function createMissing(
+  destination: Connection,
+  definition: TableDefinition,
+  objects: readonly Prerequisite[],
+): Promise<void> {
+  const required = objects.filter(({ optional }) => !optional);
+  for (const step of await planPrerequisites(destination, required))
+    if (!step.update) await perform(destination, definition, step);
+}
+
+function remedyFor({ prerequisite: { kind, schema, name, create, takesSuperuser }, update }: Step): string {
+  if (kind === "extension" && update)
+    return `It is in another schema there. Run: ALTER EXTENSION ${quoteIdentifier(name)} SET SCHEMA ${quoteIdentifier(schema)};`;
+  if (kind === "extension")
+    return `Install it on the destination's server, and have a superuser run: ${create.join()};`;
+  if (takesSuperuser && !update) return `Have a superuser run in the destination: ${create.join(";\n")};`;
+  if (update)
+    return "Change it in the destination as it was changed in the upstream, or make Tidemark's role its owner.";
+  return "Create it in the destination as it is in the upstream, or grant Tidemark's role what that takes.";
+}
+
+async function perform(destination: Connection, definition: TableDefinition, step: Step): Promise<void> {
+  const { description, create, table } = step.prerequisite;
+  const action = `${step.update ? "change" : "create"} ${description}`;
+  const ddl = new DdlRunner(destination, definition, { code: "cannot_create", action, hint: remedyFor(step) });
+  if (step.update) await ddl.run(step.update);
+  else if (table) {
+    await ddl.run([...createTableSql(table, destination.major), ...finishTableSql(table, destination.major)]);
+    await linkTable(ddl, table);
+  } else if (create.length > 0) await ddl.run(create);
+  else throw ddl.problem("Tidemark does not copy objects of this kind");
+}

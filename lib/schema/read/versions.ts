@@ -1,0 +1,24 @@
+/** Tells cheaply that DDL has changed nothing: each write to a catalog leaves a row with a new place and a new `xmin`. */
+import type { Connection } from "../../postgres/connection";
+
+/** All that `listTables`, `readShapes`, `findRedefined` and `readPublication` read. */
+const POLLED_CATALOGS = [
+  ...["pg_namespace", "pg_class", "pg_attribute", "pg_attrdef"],
+  ...["pg_constraint", "pg_index", "pg_inherits", "pg_depend"],
+  ...["pg_sequence", "pg_type", "pg_enum", "pg_range", "pg_proc", "pg_ts_config", "pg_ts_config_map"],
+  ...["pg_publication", "pg_publication_rel"],
+];
+
+export async function readCatalogVersion(connection: Connection, catalogs: readonly string[]): Promise<string> {
+  const rows = catalogs.map((catalog) => `SELECT tableoid, xmin, ctid FROM ${catalog}`).join(" UNION ALL ");
+  const { version } = await connection.row<{ version: string }>(
+    `SELECT sum(hashtextextended(concat(tableoid, ' ', xmin, ctid), 0)) AS version FROM (${rows}) versions`,
+  );
+  return version;
+}
+
+/** While it stays the same, so does all that a source polls, apart from estimates of size. */
+export function readPolledVersion(connection: Connection): Promise<string> {
+  const schemaMembers = connection.major >= 15 ? ["pg_publication_namespace"] : [];
+  return readCatalogVersion(connection, [...POLLED_CATALOGS, ...schemaMembers]);
+}

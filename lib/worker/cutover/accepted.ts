@@ -1,6 +1,0 @@
-import type { Session } from "../session";
-
-/** Whether the source's running cutover was told to go on in spite of this code of `not_carried`. */
-export function isAccepted({ worker }: Session, code: string): boolean {
-  return worker.assignment.jobs.some((job) => job.kind === "cutover" && job.request.accept.includes(code));
-}

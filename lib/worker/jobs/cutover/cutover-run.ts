@@ -1,0 +1,66 @@
+import type { CutoverRequest, CutoverStepName } from "../../../domain/jobs/cutover";
+import type { OpenJob } from "../../../domain/jobs/job";
+import { workerApplicationName } from "../../../domain/names";
+import { Connection } from "../../../postgres/connection";
+import { Pool } from "../../../postgres/pool";
+import { endSessionsOf } from "../../../postgres/sessions";
+import { setGrantPolicy } from "../../../schema/ddl/default-grants";
+import { connectionError } from "../../common/errors";
+import type { JobHost } from "../job-host";
+import { Blocked, Checklist } from "./checklist";
+import { SchemaMover } from "./schema/schema-mover";
+
+const ATTEMPTS_MAX = 8;
+
+/** What the steps of one cutover share. */
+export class CutoverRun {
+  readonly request: CutoverRequest;
+  readonly list: Checklist;
+  readonly schema: SchemaMover;
+  readonly destinations = new Pool(() => this.openDestination());
+  private readonly applicationName: string;
+
+  constructor(
+    readonly host: JobHost,
+    job: OpenJob<"cutover">,
+    /** Also aborts when the job is cancelled, and so counts only until the seal. */
+    readonly signal: AbortSignal,
+  ) {
+    this.request = job.request;
+    this.list = new Checklist(host, job);
+    this.schema = new SchemaMover(host, this.list);
+    // A session ends the connections that have the worker's own name.
+    this.applicationName = `${workerApplicationName(host.worker.assignment.id)} cutover`;
+  }
+
+  /** A step that is done once. A rehearsal goes on past one that is blocked, to find all that is in the way. */
+  async once(step: CutoverStepName, work: () => Promise<string>): Promise<void> {
+    const { list, signal } = this;
+    if (list.statusOf(step) === "done") return;
+    try {
+      await list.step(step, () => list.persevere(ATTEMPTS_MAX, signal, work));
+    } catch (error) {
+      if (!this.request.rehearse || !(error instanceof Blocked)) throw error;
+      list.block(error.problem);
+    }
+  }
+
+  private async openDestination(): Promise<Connection> {
+    const { applicationName, host } = this;
+    const { destination_url, default_privileges } = host.worker.assignment.definition;
+    // The cutover may itself carry a setting that makes this role read-only.
+    const settings = { default_transaction_read_only: "off" };
+    try {
+      const destination = await Connection.open(destination_url, { applicationName, settings, signal: host.signal });
+      setGrantPolicy(destination, default_privileges);
+      await destination.execute(
+        "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'",
+      );
+      // One is in use at a time, so any other is a predecessor's.
+      await endSessionsOf(destination, applicationName);
+      return destination;
+    } catch (error) {
+      throw connectionError("destination", error);
+    }
+  }
+}

@@ -1,0 +1,65 @@
+/** Brings the last of the upstream's rows and sequence positions into the destination. */
+import { readSequenceRecords } from "../../../destination/sequences";
+import type { NotCarried, UpstreamObject } from "../../../domain/jobs/cutover";
+import { messageOf } from "../../../domain/problem";
+import type { Connection } from "../../../postgres/connection";
+import { quoteLiteral } from "../../../postgres/quote";
+import { isRefusal } from "../../../schema/ddl/ddl-runner";
+import type { Session } from "../../runtime/session";
+import type { JobHost } from "../job-host";
+import { awaitCatalogCheck, liveExports, settle } from "../verify/settle";
+import { Blocked } from "./checklist";
+import { readPrimaryPosition } from "./writers";
+
+/** Waits until every table holds all that the primary has committed by now. */
+export async function catchUp(session: Session, signal: AbortSignal): Promise<void> {
+  const position = await readPrimaryPosition(session, signal);
+  for (const [table, { message, hint }] of await settle(session, () => liveExports(session), position, signal))
+    throw new Blocked({ code: "table_not_ready", message: `${table.name} is not streaming: ${message}`, hint });
+}
+
+/** Also finds new tables, and DDL that the stream does not show. A standby shows those once the stream has passed them. */
+export async function catchUpWithCatalog(host: JobHost, session: Session, signal: AbortSignal): Promise<void> {
+  await catchUp(session, signal);
+  await awaitCatalogCheck(session, await host.ask((link) => link.requestSync()), signal);
+  await catchUp(session, signal);
+}
+
+/** Moves forward the sequences that the source does not follow, such as those that the cutover itself has created. */
+export async function advanceOtherSequences(
+  session: Session,
+  destination: Connection,
+  carried: readonly UpstreamObject[],
+  signal: AbortSignal,
+): Promise<NotCarried[]> {
+  const followed = new Set(
+    (await readSequenceRecords(destination, session.worker.assignment.id)).map(({ upstreamOid }) => upstreamOid),
+  );
+  const others = carried.filter(
+    ({ type, oid, relation }) => type === "SEQUENCE" && relation !== null && !followed.has(oid),
+  );
+  const failures: NotCarried[] = [];
+  const advance = async (primary: Connection, name: string): Promise<void> => {
+    const now = await primary.row<{ last_value: string; is_called: boolean }>(
+      `SELECT last_value, is_called FROM ${name}`,
+    );
+    await destination.execute(
+      `SELECT setval(seqrelid, $2, $3) FROM ${name}, pg_sequence, sign(seqincrement::numeric) direction
+       WHERE seqrelid = $1::regclass AND (NOT is_called OR (last_value * direction, is_called) < ($2::int8 * direction, $3))`,
+      [name, now.last_value, now.is_called],
+    );
+  };
+  await session.connections.primaries.use(signal, async (primary) => {
+    for (const { relation, label } of others)
+      await advance(primary, String(relation)).catch((error: unknown) => {
+        if (!isRefusal(error)) throw error;
+        const sql = `SELECT setval(${quoteLiteral(String(relation))}, <its last value upstream>);`;
+        failures.push({
+          code: "sequence_position",
+          message: `The position of ${label} could not be carried: ${messageOf(error)}.`,
+          sql,
+        });
+      });
+  });
+  return failures;
+}

@@ -1,0 +1,150 @@
+import type { NotCarried, UpstreamSchema } from "../../../../domain/jobs/cutover";
+import type { Connection } from "../../../../postgres/connection";
+import { install, tryOut } from "../../../../schema/dump/install";
+import { fillViews, listFillings, type Filling } from "../../../../schema/dump/materialized-views";
+import type { Action, SchemaPlan } from "../../../../schema/dump/plan-types";
+import { compareSchemas } from "../../../../schema/dump/schema-compare";
+import { planSchema } from "../../../../schema/dump/schema-plan";
+import type { Session } from "../../../runtime/session";
+import type { JobHost } from "../../job-host";
+import { readDestinationSchema, readFingerprint, readUpstreamSchema } from "../../schema/read-schemas";
+import type { Checklist } from "../checklist";
+import { catchUpWithCatalog } from "../last-rows";
+
+/** Materialized views that took less than this together are filled again in the pause, from the final rows. */
+const REFILL_MS_MAX = 250;
+
+const NO_SCHEMA: UpstreamSchema = {
+  readAt: "",
+  fingerprint: "",
+  role: "",
+  objects: [],
+  notCarried: [
+    {
+      code: "schema_unknown",
+      message:
+        "The upstream's schema was never read whole, so views, triggers, foreign keys, grants and the like are missing. Restore them from a backup or your migrations.",
+      sql: null,
+    },
+  ],
+};
+
+/** Brings over the rest of the schema. All that it remembers it can read again, from the store and the destination. */
+export class SchemaMover {
+  private upstream: UpstreamSchema | null = null;
+  private planned: SchemaPlan | null = null;
+  /** By label, since the schema may be read again: the upstream's version of each materialized view when it was filled. */
+  private readonly filled = new Map<string, { version: string | undefined; isQuick: boolean }>();
+
+  constructor(
+    private readonly host: JobHost,
+    private readonly list: Checklist,
+  ) {}
+
+  async upstreamSchema(): Promise<UpstreamSchema> {
+    return (this.upstream ??= (await this.host.ask((link) => link.readUpstreamSchema())) ?? NO_SCHEMA);
+  }
+
+  async read(session: Session, destination: Connection, signal: AbortSignal): Promise<void> {
+    const upstreamSchema = await readUpstreamSchema(session, destination, signal);
+    await this.list.save({ upstreamSchema });
+    [this.upstream, this.planned] = [upstreamSchema, null];
+    // The tables are compared with this dump, and must hold all that its materialized views were made from.
+    await catchUpWithCatalog(this.host, session, signal);
+  }
+
+  async isCurrent(session: Session): Promise<boolean> {
+    return (await readFingerprint(session)) === (await this.upstreamSchema()).fingerprint;
+  }
+
+  async plan(destination: Connection, signal: AbortSignal): Promise<SchemaPlan> {
+    if (this.planned) return this.planned;
+    const upstream = await this.upstreamSchema();
+    const { installed } = await this.host.ask((link) => link.readCutoverState());
+    const present = await readDestinationSchema(destination, this.host.worker.assignment, signal);
+    const isLost = this.host.worker.assignment.jobs.some((job) => job.kind === "cutover" && job.request.upstream_lost);
+    const comparison = await compareSchemas(destination, upstream, present, isLost);
+    this.planned = planSchema(upstream, present, comparison, installed);
+    this.list.notCarried([...upstream.notCarried, ...this.planned.notCarried]);
+    return this.planned;
+  }
+
+  /** Changes nothing. The stream stands still meanwhile, or it would find its tables locked. */
+  async check(destination: Connection, signal: AbortSignal): Promise<void> {
+    const plan = await this.plan(destination, signal);
+    const trial = (): Promise<NotCarried[]> => tryOut(destination, plan);
+    this.list.notCarried(await (this.host.replication.current()?.ledger.exclusively(trial) ?? trial()));
+  }
+
+  /** Installs all that does not disturb replication. Gives how many statements that took. */
+  async prepare(destination: Connection, signal: AbortSignal): Promise<number> {
+    return this.installEarly(destination, await this.plan(destination, signal));
+  }
+
+  /** Fills the materialized views that need not wait for the pause. */
+  async fill(destination: Connection, signal: AbortSignal): Promise<void> {
+    const plan = await this.plan(destination, signal);
+    const startedAtMs = performance.now();
+    const due = listFillings(plan).filter((filling) => !filling.waitsForPause && !this.isFilled(filling));
+    const refused = await fillViews(destination, plan, due);
+    const { role } = await this.upstreamSchema();
+    // Another role's view may lack a grant that comes in the pause. It is tried again there, and reported then.
+    for (const [{ view }, rejections] of refused) if (view.owner?.role === role) this.list.notCarried(rejections);
+    const isQuick = performance.now() - startedAtMs < REFILL_MS_MAX;
+    for (const { view } of due.filter((filling) => !refused.has(filling)))
+      this.filled.set(view.label, { version: view.version, isQuick });
+  }
+
+  async finish(destination: Connection, signal: AbortSignal): Promise<number> {
+    const plan = await this.plan(destination, signal);
+    await this.installEarly(destination, plan);
+    this.list.notCarried(plan.notCarried.map((note) => ({ ...note, sql: note.afterwards ?? note.sql })));
+    const due = listFillings(plan).filter(
+      (filling) => filling.waitsForPause || !this.isFilled(filling) || this.filled.get(filling.view.label)?.isQuick,
+    );
+    // Those that need not wait read the tables before row security is on, as their exempt owners do upstream.
+    const refused = await fillViews(
+      destination,
+      plan,
+      due.filter(({ waitsForPause }) => !waitsForPause),
+    );
+    await this.run(destination, plan, plan.paused);
+    const rest = due.filter((filling) => filling.waitsForPause || refused.has(filling));
+    this.list.notCarried([...(await fillViews(destination, plan, rest)).values()].flat());
+    return plan.paused.length;
+  }
+
+  /** Gives how many keys are valid now, and how many are not. */
+  async validate(destination: Connection, signal: AbortSignal): Promise<{ valid: number; invalid: number }> {
+    const plan = await this.plan(destination, signal);
+    const { after } = plan;
+    const rejections = await install(destination, plan, after);
+    this.list.notCarried(rejections);
+    return { valid: after.length - rejections.length, invalid: rejections.length };
+  }
+
+  private isFilled({ view }: Filling): boolean {
+    const filled = this.filled.get(view.label);
+    return filled !== undefined && filled.version === view.version;
+  }
+
+  private async run(destination: Connection, plan: SchemaPlan, actions: readonly Action[]): Promise<void> {
+    // A plan that was cut short is made again, from what the destination has by then.
+    this.planned = null;
+    this.list.notCarried(await install(destination, plan, actions));
+    this.planned = plan;
+  }
+
+  private async installEarly(destination: Connection, plan: SchemaPlan): Promise<number> {
+    const { early } = plan;
+    if (early.length === 0) return 0;
+    const { installed } = await this.host.ask((link) => link.readCutoverState());
+    const marks = early.flatMap(({ mark }) => mark ?? []);
+    for (const mark of marks) installed[mark] = "";
+    if (marks.length > 0) await this.list.save({ state: { installed } });
+    for (const { object } of early) this.filled.delete(object.label);
+    await this.run(destination, plan, early);
+    plan.early = [];
+    return early.length;
+  }
+}

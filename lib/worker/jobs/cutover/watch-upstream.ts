@@ -1,0 +1,162 @@
+/**
+ * After a cutover, raises an alarm if the upstream is written to again.
+ *
+ * The slot still sends whatever commits past the position at which replication ended. It is moved on only over WAL that
+ * has been looked through, and only once what was found there is stored: so no write is missed, and no WAL is kept.
+ */
+import { readExports } from "../../../destination/progress/progress";
+import type { CutoverState } from "../../../domain/jobs/cutover";
+import { parseLsn, type Lsn } from "../../../domain/lsn";
+import { workerApplicationName } from "../../../domain/names";
+import { messageOf, type Problem } from "../../../domain/problem";
+import { Connection } from "../../../postgres/connection";
+import { Pool } from "../../../postgres/pool";
+import { removeGuard } from "../../../upstream/cleanup";
+import { hasChanges, readDecodablePosition, readRewriteCounts } from "../../../upstream/cutover/late-writes";
+import { readTableVersions, readWriteHints } from "../../../upstream/cutover/unstreamed-tables";
+import { publicationNames } from "../../../upstream/publishing/publications";
+import { advanceSlot, awaitSlotRelease } from "../../../upstream/slots";
+import { pause } from "../../common/waiting";
+import type { JobHost } from "../job-host";
+
+const POLL_MS = 1000;
+/** A backend reports its counts up to ten seconds late, so earlier ones may still rise by writes before the cutover. */
+const COUNTS_SETTLE_MS = 15_000;
+/** `pg_largeobject`, whose updates and deletes are counted like an append-only table's. */
+const LARGE_OBJECTS_OID = 2613;
+
+function alarm(at: string): Problem {
+  return {
+    code: "upstream_written",
+    message: `The upstream was written to after the cutover, as first seen at ${at}. The destination does not have those writes.`,
+    hint: "Point every client at the destination, and carry those writes over by hand.",
+  };
+}
+
+class UpstreamWatch {
+  private readonly applicationName: string;
+  private readonly upstreams: Pool;
+  private readonly primaries: Pool;
+  private readonly startedAtMs = performance.now();
+  private lookedThrough = 0n;
+  private writeHints = new Map<number, string>();
+
+  constructor(
+    private readonly host: JobHost,
+    private state: CutoverState,
+  ) {
+    const { id, definition } = host.worker.assignment;
+    this.applicationName = workerApplicationName(id);
+    this.upstreams = new Pool(() => this.open(definition.upstream_url));
+    this.primaries = new Pool(() => this.open(definition.primary_url ?? definition.upstream_url));
+  }
+
+  async run(offset: Lsn): Promise<never> {
+    const { worker, signal } = this.host;
+    const code = "upstream_unwatched";
+    for (;;) {
+      try {
+        await this.upstreams.use(signal, (upstream) => this.lookThroughWal(upstream, offset));
+        await this.compareCounts();
+        await this.compareVersions();
+        worker.warnings.delete(code);
+      } catch (error) {
+        const message = `The upstream cannot be watched for writes: ${messageOf(error)}`;
+        worker.warnings.set(code, {
+          code,
+          message,
+          hint: "If the upstream is gone for good, delete the source with force.",
+        });
+      }
+      const { upstreamWrittenAt } = this.state;
+      if (upstreamWrittenAt) worker.warnings.set("upstream_written", alarm(upstreamWrittenAt));
+      await pause(POLL_MS, signal);
+    }
+  }
+
+  private open(url: string): Promise<Connection> {
+    return Connection.open(url, { applicationName: this.applicationName, signal: this.host.signal });
+  }
+
+  private async lookThroughWal(upstream: Connection, offset: Lsn): Promise<void> {
+    const { slot, definition } = this.host.worker.assignment;
+    const position = await readDecodablePosition(upstream);
+    if (position === this.lookedThrough) return;
+    await awaitSlotRelease(upstream, slot);
+    // The slot trails the destination, and moves back when the upstream crashes.
+    await advanceSlot(upstream, slot, offset);
+    if (
+      !this.state.upstreamWrittenAt &&
+      (await hasChanges(upstream, slot, publicationNames(slot, definition), position))
+    )
+      await this.raise();
+    await advanceSlot(upstream, slot, position);
+    this.lookedThrough = position;
+  }
+
+  /** Updates and deletes of append-only tables are not published, but the primary counts them. */
+  private async compareCounts(): Promise<void> {
+    const { host, state } = this;
+    if (state.upstreamWrittenAt || performance.now() - this.startedAtMs < COUNTS_SETTLE_MS) return;
+    const oids = state.rewriteCounts
+      ? Object.keys(state.rewriteCounts).map(Number)
+      : [LARGE_OBJECTS_OID, ...(await this.listAppendOnly())];
+    const counts = await this.primaries.use(host.signal, (primary) => readRewriteCounts(primary, oids));
+    if (!state.rewriteCounts) await this.remember({ rewriteCounts: Object.fromEntries(counts) });
+    else if ([...counts].some(([oid, count]) => count > (state.rewriteCounts?.[oid] ?? count))) await this.raise();
+  }
+
+  /** A table that no stream shows is read again whenever the primary's statistics hint at a write. */
+  private async compareVersions(): Promise<void> {
+    const { upstreamWrittenAt, unstreamedVersions = {} } = this.state;
+    const oids = Object.keys(unstreamedVersions).map(Number);
+    if (upstreamWrittenAt || oids.length === 0) return;
+    await this.primaries.use(this.host.signal, async (primary) => {
+      const hints = await readWriteHints(primary, oids);
+      const suspects = oids.filter((oid) => hints.get(oid) !== this.writeHints.get(oid));
+      const versions = suspects.length > 0 ? await readTableVersions(primary, suspects) : {};
+      if (Object.entries(versions).some(([oid, version]) => version !== unstreamedVersions[oid])) await this.raise();
+      this.writeHints = hints;
+    });
+  }
+
+  private async listAppendOnly(): Promise<number[]> {
+    const { id, definition } = this.host.worker.assignment;
+    const destination = await this.open(definition.destination_url);
+    const records = await readExports(destination, id).finally(() => destination.close());
+    return records.filter(({ baseline }) => baseline?.appendOnly).map(({ relationOid }) => relationOid);
+  }
+
+  private raise(): Promise<void> {
+    const upstreamWrittenAt = new Date().toISOString();
+    return this.remember({ upstreamWrittenAt }, alarm(upstreamWrittenAt));
+  }
+
+  private async remember(change: Partial<CutoverState>, problem?: Problem): Promise<void> {
+    await this.host.save({
+      state: change,
+      events: problem && [{ level: "error", code: problem.code, message: problem.message }],
+    });
+    this.state = { ...this.state, ...change };
+  }
+}
+
+/** Nothing moves a persistent guard any more, so it would hold back the primary's vacuum. Deleting the source tries again. */
+async function releaseGuard({ worker }: JobHost): Promise<void> {
+  const { id, slot, definition } = worker.assignment;
+  if (definition.horizon_guard !== "persistent") return;
+  for (const left of await removeGuard({ sourceId: id, slot, definition }))
+    worker.addEvent({ level: "warning", code: "cleanup_failed", message: `Left on the primary: ${left}.` });
+}
+
+export async function watchUpstream(host: JobHost): Promise<never> {
+  for (;;) {
+    const state = await host.ask((link) => link.readCutoverState());
+    if (state.upstreamWrittenAt) host.worker.warnings.set("upstream_written", alarm(state.upstreamWrittenAt));
+    if (state.offset !== null) {
+      await releaseGuard(host);
+      return new UpstreamWatch(host, state).run(parseLsn(state.offset));
+    }
+    await pause(POLL_MS, host.signal);
+  }
+}

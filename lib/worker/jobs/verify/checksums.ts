@@ -1,0 +1,130 @@
+/**
+ * Compares a table's two sides without moving its rows.
+ *
+ * Each side sums 64 bits of a hash of every row, which ignores order and counts duplicates. Only where the sums differ
+ * are they taken again for buckets of keys, then for the keys of a few differing buckets, and only the keys found to
+ * differ are read. All of it runs in one snapshot on each side.
+ */
+import {
+  KEY_COLUMNS_MAX,
+  KEY_VALUE_CHARS_MAX,
+  KEYS_PER_TABLE_MAX,
+  type DifferingKey,
+} from "../../../domain/jobs/verify";
+import type { Connection } from "../../../postgres/connection";
+import { columnSql, digestSql, type Form } from "./row-image";
+
+const ROWS_PER_BUCKET = 64;
+const BUCKETS_MAX = 65_536;
+/** Bounds the hashes that are fetched, where even a bucket is large. */
+const HASHES_MAX = 100_000;
+
+export interface ComparedSide {
+  connection: Connection;
+  /** What follows FROM. */
+  relation: string;
+  rowFilter: string | null;
+}
+
+export interface Comparison {
+  upstream: ComparedSide;
+  destination: ComparedSide;
+  columns: readonly string[];
+  /** All the columns, for a table with no key. */
+  keyColumns: readonly string[];
+  forms: ReadonlyMap<string, Form>;
+}
+
+export interface Totals {
+  equal: boolean;
+  upstreamRows: number;
+  destinationRows: number;
+}
+
+interface Sum {
+  part: string;
+  count: number;
+  sum: string | null;
+}
+
+interface Mismatch {
+  part: string;
+  upstreamRows: number;
+  destinationRows: number;
+}
+
+function hashSql(columns: readonly string[], { forms }: Comparison): string {
+  return `('x' || pg_catalog.encode(pg_catalog.substr(${digestSql(columns, forms)}, 1, 8), 'hex'))::bit(64)::int8`;
+}
+
+function rowsSql({ relation, rowFilter }: ComparedSide, condition = "true"): string {
+  return `${relation} compared WHERE (${rowFilter ?? "true"}) AND ${condition}`;
+}
+
+function onBothSides<Result>(
+  comparison: Comparison,
+  read: (side: ComparedSide) => Promise<Result>,
+): Promise<[Result, Result]> {
+  return Promise.all([read(comparison.upstream), read(comparison.destination)]);
+}
+
+function sumsSql(comparison: Comparison): string {
+  return `pg_catalog.count(*)::float8 AS count, pg_catalog.sum(${hashSql(comparison.columns, comparison)}) AS sum`;
+}
+
+export async function compareTotals(comparison: Comparison): Promise<Totals> {
+  const [up, down] = await onBothSides(comparison, (side) =>
+    side.connection.row<Omit<Sum, "part">>(`SELECT ${sumsSql(comparison)} FROM ${rowsSql(side)}`),
+  );
+  return { equal: up.count === down.count && up.sum === down.sum, upstreamRows: up.count, destinationRows: down.count };
+}
+
+/** Gives the first few values of `partSql` for which the sums differ. */
+async function findMismatches(comparison: Comparison, partSql: string, condition?: string): Promise<Mismatch[]> {
+  const sides = await onBothSides(comparison, (side) =>
+    side.connection.rows<Sum>(
+      `SELECT ${partSql} AS part, ${sumsSql(comparison)} FROM ${rowsSql(side, condition)}
+       GROUP BY 1 ORDER BY 1 LIMIT ${HASHES_MAX}`,
+    ),
+  );
+  // Past the end of a list that was cut short, a part would seem to be on the other side alone.
+  const ends = sides.flatMap((sums) => sums[HASHES_MAX - 1]?.part ?? []).map(BigInt);
+  const [up, down] = sides.map((sums) => new Map(sums.map((sum) => [sum.part, sum])));
+  return [...new Set(sides.flat().map(({ part }) => part))]
+    .filter((part) => up?.get(part)?.sum !== down?.get(part)?.sum && ends.every((end) => BigInt(part) <= end))
+    .slice(0, KEYS_PER_TABLE_MAX)
+    .map((part) => ({ part, upstreamRows: up?.get(part)?.count ?? 0, destinationRows: down?.get(part)?.count ?? 0 }));
+}
+
+function isAmong(partSql: string, mismatches: readonly Mismatch[]): string {
+  return `${partSql} = ANY ('{${mismatches.map(({ part }) => BigInt(part)).join()}}'::int8[])`;
+}
+
+export async function findDifferingKeys(comparison: Comparison, totals: Totals): Promise<DifferingKey[]> {
+  const rows = Math.max(totals.upstreamRows, totals.destinationRows);
+  const keyHash = hashSql(comparison.keyColumns, comparison);
+  const bucket = `pg_catalog.abs(${keyHash} % ${Math.min(BUCKETS_MAX, Math.ceil(rows / ROWS_PER_BUCKET))}::int8)`;
+  const buckets = await findMismatches(comparison, bucket);
+  const keys = await findMismatches(comparison, keyHash, isAmong(bucket, buckets));
+
+  const shown = comparison.keyColumns.slice(0, KEY_COLUMNS_MAX);
+  const texts = shown
+    .map(columnSql)
+    .map(
+      (column) =>
+        `CASE pg_catalog.num_nulls(${column}) WHEN 0 THEN pg_catalog.left(pg_catalog.format('%s', ${column}), ${KEY_VALUE_CHARS_MAX}) COLLATE "C" END`,
+    );
+  const found = await onBothSides(comparison, (side) =>
+    side.connection.rows<{ part: string; texts: (string | null)[] }>(
+      `SELECT DISTINCT ON (1) ${keyHash} AS part, ARRAY[${texts.join(", ")}]::text[] AS texts
+       FROM ${rowsSql(side, isAmong(keyHash, keys))}`,
+    ),
+  );
+  return keys.map(({ part, upstreamRows, destinationRows }) => {
+    const row = found.flat().find((one) => one.part === part);
+    return {
+      key: Object.fromEntries(shown.map((name, place) => [name, row?.texts[place] ?? null])),
+      difference: upstreamRows === destinationRows ? "changed" : upstreamRows > destinationRows ? "missing" : "extra",
+    };
+  });
+}

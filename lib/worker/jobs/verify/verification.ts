@@ -1,0 +1,153 @@
+/** Compares tables in rounds, each at a position of its own. A table that a round could not compare joins the next. */
+import { backoffMs } from "../../../domain/backoff";
+import { TABLES_WITH_KEYS_MAX, type TableVerification, type VerifyPhase } from "../../../domain/jobs/verify";
+import { TableError, type Problem } from "../../../domain/problem";
+import { Stopped, judgeTableError } from "../../common/errors";
+import { outwaitOpenTransactions } from "../../common/slot-wait";
+import { childController, pause } from "../../common/waiting";
+import type { Export } from "../../ledger/export";
+import type { Session } from "../../runtime/session";
+import { SharedSnapshot } from "../../snapshot/shared-snapshot";
+import { alignSnapshots, type AlignedTable, type AlignedSnapshots } from "./aligned-snapshots";
+import { compareTable } from "./compare-table";
+import { isAtRest, liveExports, readPresentPosition, settle } from "./settle";
+
+const ROUNDS_MAX = 10;
+const BETWEEN_ROUNDS = { firstMs: 250, longestMs: 10_000 };
+/** It grows, or an upstream that always has a transaction of a few seconds open could never be verified. */
+const PATIENCE = { firstMs: 2000, longestMs: 20_000 };
+const TRANSACTION_NAMED_AFTER_MS = 2000;
+/** Somebody waits for the answer to a request. A schedule can outlast a nightly batch. */
+const TRANSACTION_WAIT_MS_MAX = { asked: 20_000, scheduled: 600_000 };
+
+const LEFT_THE_STREAM: Problem = {
+  code: "table_busy",
+  message: "The table kept leaving the stream while it was to be compared.",
+  hint: "Verify it again once it is streaming.",
+};
+
+export interface VerifyOrder {
+  tables: readonly Export[];
+  signal: AbortSignal;
+  onPhase(phase: VerifyPhase): void;
+}
+
+export function notCompared(table: string, error: Problem, appendOnly = false): TableVerification {
+  const unknown = { equal: null, upstream_rows: null, destination_rows: null, offset: null };
+  return { table, ...unknown, append_only: appendOnly, differing_keys: [], error };
+}
+
+export class Verification {
+  private readonly results = new Map<Export, TableVerification>();
+  private readonly lastTroubles = new Map<Export, Problem>();
+  private tablesWithKeys = 0;
+
+  constructor(
+    private readonly session: Session,
+    private readonly order: VerifyOrder,
+  ) {}
+
+  /** Tables that are dropped or removed meanwhile are left out. */
+  async run(): Promise<TableVerification[]> {
+    const { signal } = this.order;
+    for (let round = 1; round <= ROUNDS_MAX && this.remaining().length > 0; round++) {
+      if (round > 1) await pause(backoffMs(BETWEEN_ROUNDS, round - 1), signal);
+      await this.runRound(backoffMs(PATIENCE, round)).catch((error: unknown) => {
+        // It may be one table's fault. That one is then held, and left out of the next round.
+        for (const table of this.remaining()) this.noteFailure(table, error, true);
+      });
+      signal.throwIfAborted();
+    }
+    for (const table of this.remaining()) this.giveUp(table, this.lastTroubles.get(table) ?? LEFT_THE_STREAM);
+    return [...this.results.values()];
+  }
+
+  private remaining(): Export[] {
+    const { ledger } = this.session;
+    return this.order.tables.filter(
+      (table) => !this.results.has(table) && ledger.has(table) && table.record.status !== "dropped",
+    );
+  }
+
+  private giveUp(table: Export, problem: Problem): void {
+    this.results.set(table, notCompared(table.name, problem, table.record.baseline?.appendOnly));
+  }
+
+  private noteFailure(table: Export, error: unknown, mayPass: boolean): void {
+    if (error instanceof Stopped) return;
+    const { problem, isPassing } = judgeTableError(error);
+    if (isPassing || mayPass) this.lastTroubles.set(table, problem);
+    else this.giveUp(table, problem);
+  }
+
+  /** A snapshot waits for them too, but here the tables go on streaming. The source's warning names them meanwhile. */
+  private async outwaitOpenTransactions(): Promise<void> {
+    const { connections, worker, identity, definition } = this.session;
+    const { jobs } = worker.assignment;
+    const isAsked = jobs.some((job) => job.kind === "cutover" || (job.kind === "verify" && !job.request.scheduled));
+    const waitMsMax = TRANSACTION_WAIT_MS_MAX[isAsked ? "asked" : "scheduled"];
+    const startedAtMs = performance.now();
+    const show = (obstacle: Problem | null): void => {
+      const waitedMs = performance.now() - startedAtMs;
+      if (!obstacle || waitedMs < TRANSACTION_NAMED_AFTER_MS) return;
+      worker.warnings.set(obstacle.code, obstacle);
+      if (waitedMs < waitMsMax) return;
+      const problem = { ...obstacle, hint: "Commit or end them, then start again." };
+      for (const table of this.remaining()) this.giveUp(table, problem);
+      throw new TableError(problem);
+    };
+    const wait = { isStandby: identity.isPhysicalReplica, canWakePrimary: definition.primary_url !== null };
+    try {
+      await outwaitOpenTransactions({ ...wait, connections, signal: this.order.signal, show });
+    } finally {
+      worker.warnings.delete("waiting_for_transactions");
+    }
+  }
+
+  private async runRound(patienceMs: number): Promise<void> {
+    const { session, order } = this;
+    order.onPhase("snapshot");
+    await this.outwaitOpenTransactions();
+    const now = await readPresentPosition(session);
+    for (const [table, problem] of await settle(session, () => this.remaining(), now, order.signal))
+      this.giveUp(table, problem);
+    await session.connections.loaders.use(order.signal, async (holder) => {
+      const wanted = new Set(this.remaining().filter(isAtRest));
+      if (wanted.size === 0) return;
+      // Under "halt" readers are promised that all tables stand at one position.
+      const tables =
+        session.definition.on_table_trouble === "halt" ? liveExports(session).filter(isAtRest) : [...wanted];
+      const shared = new SharedSnapshot(session, tables);
+      try {
+        const aligned = await alignSnapshots(session, { tables, shared, holder, patienceMs, signal: order.signal });
+        order.onPhase("compare");
+        await Promise.all(
+          aligned.tables
+            .filter(({ table }) => wanted.has(table))
+            .sort((a, b) => b.table.estimatedBytes - a.table.estimatedBytes)
+            .map((standing) => shared.pipes.runExclusive(() => this.compare(shared, aligned, standing))),
+        );
+        await holder.execute("COMMIT");
+      } finally {
+        for (const table of tables) shared.doneReading(table);
+      }
+    });
+  }
+
+  private async compare(shared: SharedSnapshot, aligned: AlignedSnapshots, standing: AlignedTable): Promise<void> {
+    if (this.order.signal.aborted) return;
+    const controller = childController(this.order.signal);
+    const wantsKeys = (): boolean => this.tablesWithKeys++ < TABLES_WITH_KEYS_MAX;
+    const { table, baseline } = standing;
+    // A change of schema that has reached the destination since the snapshot changes how its old rows print.
+    const isReshaped = (): boolean => table.record.baseline?.definition !== baseline.definition;
+    try {
+      const result = await compareTable(standing, { shared, aligned, controller, wantsKeys });
+      if (result.equal || !isReshaped()) this.results.set(table, result);
+    } catch (error) {
+      this.noteFailure(table, error, isReshaped());
+    } finally {
+      controller.abort(new Stopped());
+    }
+  }
+}

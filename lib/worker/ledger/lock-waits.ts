@@ -1,0 +1,30 @@
+import type { Connection } from "../../postgres/connection";
+import { judgeTableError } from "../common/errors";
+import type { Export } from "./export";
+
+const WAIT_MS_MAX = 600_000;
+
+/**
+ * Runs a step of an open transaction again for as long as it only fails to get a lock, so that a long copy is not lost
+ * to one. Each wait is short and then lets go, since others queue behind a session that waits for a lock.
+ */
+export async function outlastLocks<Result>(
+  connection: Connection,
+  tables: readonly Export[],
+  step: () => Promise<Result>,
+): Promise<Result> {
+  await connection.execute("SAVEPOINT step");
+  for (let deadlineMs = Infinity; ;) {
+    try {
+      const result = await step();
+      for (const table of tables) table.obstacle = null;
+      return result;
+    } catch (error) {
+      const { problem, isPassing, isServerWide } = judgeTableError(error);
+      deadlineMs = Math.min(deadlineMs, performance.now() + WAIT_MS_MAX);
+      if (!isPassing || isServerWide || performance.now() > deadlineMs) throw error;
+      for (const table of tables) table.obstacle = problem;
+      await connection.execute("ROLLBACK TO step");
+    }
+  }
+}

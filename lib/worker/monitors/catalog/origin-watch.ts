@@ -1,0 +1,179 @@
+/**
+ * Announces where this source's rows come from, and stops a table whose rows would come back to where they have been.
+ *
+ * A new table is announced as pending first, and the upstream's announcements are read again afterwards, so of two sources
+ * that begin together at least one sees the other. If the upstream's table is itself a copy, news from further up may be on
+ * its way, so the table also waits until its origins have stood still. A table that is already copied gives way only to a
+ * loop with no pending source in it: the newcomer is the one to be refused.
+ */
+import { isDeepStrictEqual } from "node:util";
+import { Mutex } from "async-mutex";
+import { readDatabaseMarks, readOrigins, readOriginsVersion, writeAnnouncement } from "../../../destination/origins";
+import type { Problem } from "../../../domain/problem";
+import {
+  announce,
+  isOriginOf,
+  Origins,
+  replicationLoop,
+  type Announcement,
+  type Origin,
+} from "../../../domain/source/origins";
+import type { SourceEvent } from "../../../domain/source/report";
+import type { ExportRecord } from "../../../export/record";
+import type { SessionConnections } from "../../common/connections";
+import { Stopped } from "../../common/errors";
+import { pause } from "../../common/waiting";
+import type { Export } from "../../ledger/export";
+import type { Ledger } from "../../ledger/ledger";
+
+const POLL_MS = 1000;
+const ADMISSION_POLL_MS = 100;
+/** Each source of a chain passes news on within one poll. */
+const SETTLE_MS = 2.5 * POLL_MS;
+
+export interface OriginContext {
+  ledger: Ledger;
+  connections: SessionConnections;
+  signal: AbortSignal;
+  own: Omit<Origin, "isPending">;
+  worker: { addEvent(event: SourceEvent): void };
+}
+
+interface Standing {
+  isAdmitted: boolean;
+  origins: Origin[];
+  /** Since when it has been announced with these origins. */
+  announcedAtMs: number | null;
+}
+
+export class OriginWatch {
+  private readonly turn = new Mutex();
+  private readonly standings = new WeakMap<Export, Standing>();
+  private upstream = { version: "", origins: new Origins([]) };
+  private announced: Announcement | null = null;
+  private judged: readonly Export[] = [];
+
+  constructor(private readonly context: OriginContext) {}
+
+  async run(): Promise<never> {
+    for (;;) {
+      await pause(POLL_MS, this.context.signal);
+      await this.update(this.context.ledger.exports === this.judged);
+    }
+  }
+
+  /** Waits until each table may be written or has been refused, and gives the refused. One that was refused before is judged anew. */
+  async admit(tables: readonly Export[], signal: AbortSignal): Promise<Export[]> {
+    for (const table of tables)
+      if (!this.standingOf(table)) this.standings.set(table, { isAdmitted: false, origins: [], announcedAtMs: null });
+    const isPending = (table: Export): boolean => this.isLive(table) && this.standings.get(table)?.isAdmitted === false;
+    for (let rounds = 0; tables.some(isPending); rounds++) {
+      if (rounds > 1) await pause(ADMISSION_POLL_MS, signal);
+      await this.update();
+    }
+    return tables.filter((table) => !this.standings.has(table));
+  }
+
+  update(onlyIfUpstreamChanged = false): Promise<void> {
+    return this.turn.runExclusive(async () => {
+      const { connections, ledger } = this.context;
+      const readAtMs = performance.now();
+      const version = await connections.catalog(readOriginsVersion);
+      if (version === this.upstream.version && onlyIfUpstreamChanged) return;
+      if (version !== this.upstream.version)
+        this.upstream = { version, origins: await connections.catalog(readOrigins) };
+      this.judged = ledger.exports;
+      await this.refuseLoops();
+      await this.announce(readAtMs);
+    });
+  }
+
+  private isLive(table: Export): boolean {
+    return this.context.ledger.has(table) && table.record.status !== "dropped";
+  }
+
+  /** None for a table that has been refused. */
+  private standingOf(table: Export): Standing | undefined {
+    const { baseline, error } = table.record;
+    if (!this.standings.has(table) && error?.code !== "replication_loop")
+      this.standings.set(table, { isAdmitted: baseline !== null, origins: [], announcedAtMs: null });
+    return this.standings.get(table);
+  }
+
+  private async refuseLoops(): Promise<void> {
+    const { connections, signal, own } = this.context;
+    const { origins } = this.upstream;
+    if (origins.isEmpty) return;
+    const destination = await connections.writers.use(signal, readDatabaseMarks);
+    const loops = new Map<string, Export[]>();
+    for (const table of this.judged) {
+      const standing = this.isLive(table) && this.standingOf(table);
+      const found = origins.of(table);
+      if (!standing || (standing.isAdmitted && found.some(({ isPending }) => isPending))) continue;
+      const closing =
+        found.find((origin) => isOriginOf(origin, destination)) ??
+        found.find(({ sourceId }) => sourceId === own.sourceId);
+      if (!closing) continue;
+      const tables = loops.get(closing.sourceName) ?? [];
+      loops.set(closing.sourceName, tables);
+      tables.push(table);
+    }
+    for (const [sourceName, tables] of loops) await this.refuse(tables, replicationLoop("this table", sourceName));
+  }
+
+  /** It parks nothing, and stays stopped when the loop is broken: what it would then apply may have gone round. */
+  private async refuse(tables: readonly Export[], error: Problem): Promise<void> {
+    const { connections, signal, ledger, worker } = this.context;
+    const stopped = ({ record }: Export): Partial<ExportRecord> => ({
+      status: record.baseline ? "held" : "failed",
+      error,
+      needsRefresh: true,
+      proposal: null,
+    });
+    await connections.writers.use(signal, (writer) =>
+      ledger.update(writer, () => {
+        // Behind the gate, so that no task commits the table afterwards.
+        for (const table of tables)
+          if (this.standings.get(table)?.isAdmitted) table.task?.controller.abort(new Stopped());
+        return { changes: tables.map((table) => [table, stopped(table)]) };
+      }),
+    );
+    for (const table of tables) {
+      this.standings.delete(table);
+      table.wantsMerge = false;
+      worker.addEvent({ level: "error", code: error.code, table: table.name, message: error.message });
+    }
+  }
+
+  /** A table counts as admitted only once that has been announced. */
+  private async announce(readAtMs: number): Promise<void> {
+    const { connections, signal, ledger, own } = this.context;
+    const next = this.judged.flatMap((table) => {
+      const standing = this.isLive(table) && this.standingOf(table);
+      if (!standing) return [];
+      const origins = this.upstream.origins.of(table);
+      const announcedAtMs = isDeepStrictEqual(origins, standing.origins) ? standing.announcedAtMs : null;
+      const hasSettled = announcedAtMs !== null && readAtMs - announcedAtMs >= (origins.length > 0 ? SETTLE_MS : 0);
+      return { table, origins, announcedAtMs, isAdmitted: standing.isAdmitted || hasSettled };
+    });
+    const announcement = announce(
+      next.map(({ table, origins, isAdmitted }) => ({
+        // Until a rename has been followed, the copy has its former name.
+        lineages: [table, { name: table.record.baseline?.shape.sqlName ?? table.name, ancestors: [] }],
+        origins: [...origins, { ...own, isPending: !isAdmitted }],
+      })),
+    );
+    if (!isDeepStrictEqual(announcement, this.announced))
+      await connections.writers.use(signal, (writer) =>
+        ledger.exclusively(async () => {
+          await writer.execute("BEGIN");
+          await writeAnnouncement(writer, own.sourceId, announcement);
+          await ledger.commit(writer, {});
+        }),
+      );
+    this.announced = announcement;
+    const nowMs = performance.now();
+    for (const { table, announcedAtMs, ...standing } of next)
+      this.standings.set(table, { ...standing, announcedAtMs: announcedAtMs ?? nowMs });
+  }
+}

@@ -1,0 +1,48 @@
+import type { Assignment } from "../../../domain/source/assignment";
+import { chooseTables, type ChosenTable, type SelectableTable } from "../../../domain/source/selection";
+import type { ExportRecord } from "../../../export/record";
+import type { TableSummary } from "../../../schema/read/types";
+
+type Known = Pick<ExportRecord, "relationOid" | "chosenAs" | "choiceRevision" | "status">;
+
+export interface Reconciliation<Record> {
+  added: ChosenTable<TableSummary>[];
+  /** No longer wanted, or wanted anew. */
+  removed: Record[];
+  /** Wanted, but no longer in the upstream. */
+  gone: Record[];
+}
+
+/** Compares the exports that exist with the tables that are wanted. `canExport` says which the stream can carry. */
+export function reconcile<Record extends Known>(
+  records: readonly Record[],
+  tables: readonly TableSummary[],
+  canExport: (table: TableSummary) => boolean,
+  { definition, tableChoices }: Pick<Assignment, "definition" | "tableChoices">,
+): Reconciliation<Record> {
+  const present = new Map(tables.map((table) => [table.oid, table]));
+  const tableOf = (record: Record): TableSummary | undefined =>
+    record.status === "dropped" ? undefined : present.get(record.relationOid);
+  // An export answers to the names that it was chosen under, as well as to its present ones.
+  const named = records.map((record): SelectableTable & { record: Record } => {
+    const { sqlName, schema, ancestors } = tableOf(record) ?? record.chosenAs;
+    // A removed table that has since taken one of those names says nothing about this one.
+    const former = [record.chosenAs, ...record.chosenAs.ancestors].filter(
+      (name) => !tableChoices[name.sqlName]?.isRenamed,
+    );
+    return { record, sqlName, schema, ancestors: [...ancestors, ...former] };
+  });
+  const staying = new Set(
+    chooseTables(named, definition, tableChoices)
+      // A lower revision only means that the choices were tidied.
+      .filter(({ table, revision }) => revision <= table.record.choiceRevision)
+      .map(({ table }) => table.record),
+  );
+  const exported = new Set([...staying].map((record) => tableOf(record)));
+  const candidates = tables.filter((table) => !exported.has(table) && canExport(table));
+  return {
+    added: chooseTables(candidates, definition, tableChoices),
+    removed: records.filter((record) => !staying.has(record)),
+    gone: [...staying].filter((record) => record.status !== "dropped" && !tableOf(record)),
+  };
+}

@@ -1,0 +1,244 @@
+/** Keeps the exports in step with the upstream's catalog and the user's choice of tables. */
+import { randomUUID } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
+import { readApprovals } from "../../../destination/progress/approvals";
+import type { Lsn } from "../../../domain/lsn";
+import type { Assignment } from "../../../domain/source/assignment";
+import { chooseTables, followRenames, type ChosenTable } from "../../../domain/source/selection";
+import type { ExportRecord } from "../../../export/record";
+import { listTables } from "../../../schema/read/tables";
+import type { TableSummary } from "../../../schema/read/types";
+import { readPolledVersion } from "../../../schema/read/versions";
+import { readPosition, readPositionForWait } from "../../../upstream/position";
+import { readPublished, type Published } from "../../../upstream/publishing/publications";
+import { readSlot } from "../../../upstream/slots";
+import type { Export } from "../../ledger/export";
+import { holding } from "../../ledger/holding";
+import { checkPublications } from "../../runtime/attach";
+import type { Session } from "../../runtime/session";
+import { runReshapes } from "../../tasks/schema-change/run-reshapes";
+import { removeExports } from "../../tasks/tasks";
+import { sequenceFollowerOf } from "../sequences/follower";
+import { followSurroundings } from "./follow-surroundings";
+import { changeNoticed, inspectTables } from "./inspect";
+import { PublicationUpkeep } from "./publication-upkeep";
+import { reconcile } from "./reconcile";
+
+const INTERVAL_MS_MIN = 1000;
+const INTERVAL_MS_MAX = 8000;
+/** With thousands of tables a check is slow, and is then made less often. */
+const IDLE_TO_BUSY_RATIO = 20;
+/** Lengthens the longest interval, so that checks of tens of thousands do not keep a core of the upstream busy. */
+const INTERVAL_MS_MAX_PER_TABLE = 1.5;
+
+function newRecord(
+  { table, revision, existingRows, recovered }: ChosenTable<TableSummary>,
+  addedAt: Lsn,
+): ExportRecord {
+  const { oid, schema, name, sqlName, ancestors } = table;
+  return {
+    id: randomUUID(),
+    relationOid: oid,
+    table: { schema, name },
+    chosenAs: { sqlName, schema, ancestors },
+    choiceRevision: revision,
+    existingRows,
+    status: "pending",
+    error: null,
+    offset: null,
+    addedAt,
+    baseline: null,
+    needsRefresh: false,
+    kept: false,
+    keepsRows: recovered?.keepsRows ?? false,
+    savesRows: recovered?.savesRows ?? false,
+    snapshotRecords: 0,
+    drift: 0,
+    lastRefresh: null,
+  };
+}
+
+function requestOf({ syncRequested, tableChoices, definition }: Assignment): unknown {
+  return [syncRequested, tableChoices, definition.tables, definition.schema_changes, definition.keyless_tables];
+}
+
+export class CatalogWatcher {
+  private last = { request: null as unknown, transactions: "", version: "", intervalMs: 0, atMs: 0 };
+  private exportsChecked: readonly Export[] = [];
+  private syncBegun: number | null = null;
+  private hasRemovalsLeft = false;
+
+  private readonly upkeep: PublicationUpkeep;
+
+  constructor(private readonly session: Session) {
+    this.upkeep = new PublicationUpkeep(session);
+  }
+
+  run(): Promise<never> {
+    const { session, upkeep } = this;
+    return Promise.race([
+      this.watch(),
+      upkeep.run(),
+      session.origins.run(),
+      sequenceFollowerOf(session).run(),
+      runReshapes(session),
+    ]);
+  }
+
+  private async watch(): Promise<never> {
+    const { session } = this;
+    for (;;) {
+      const isRequested = (): boolean => !isDeepStrictEqual(requestOf(session.worker.assignment), this.last.request);
+      if (!isRequested()) await session.catalogWatch.wait(INTERVAL_MS_MIN, session.signal);
+      if (isRequested()) {
+        await this.check();
+      } else if (performance.now() >= this.last.atMs + this.last.intervalMs) {
+        if (this.hasRemovalsLeft || (await this.hasAnythingChanged())) await this.check();
+        else session.catalogChecks++;
+      }
+    }
+  }
+
+  async check(): Promise<void> {
+    const { session } = this;
+    const asked = session.worker.assignment;
+    const startedAtMs = performance.now();
+    const isSync = asked.syncRequested !== this.syncBegun;
+    this.syncBegun = asked.syncRequested;
+    const polled = isSync ? sequenceFollowerOf(session).nextRound() : null;
+    this.exportsChecked = session.ledger.exports;
+    const transactions = await this.readTransactions();
+    const { version, tables, published, position } = await session.connections.catalog(async (upstream) => ({
+      // First, so that whatever the reads below miss shows as a change.
+      version: await readPolledVersion(upstream),
+      position: (await readPosition(upstream)).position,
+      tables: await listTables(upstream),
+      published: await readPublished(upstream, session.publications),
+    }));
+    checkPublications(session.publications, session.publicationOids, published.oids);
+    if (isSync) session.hurryTo(position);
+    const assignment = { ...asked, tableChoices: followRenames(asked.tableChoices, tables) };
+    if (!isDeepStrictEqual(assignment.tableChoices, asked.tableChoices)) session.worker.noteChoices(assignment);
+    // Before anything that waits for the destination: the upstream's updates fail while a keyless table is published.
+    await this.upkeep.review(tables, published);
+    await followSurroundings(session);
+    const exportsBefore = session.ledger.exports;
+    await this.followSelection(assignment, tables, published);
+    if (session.ledger.exports !== exportsBefore) await this.upkeep.review(tables, published);
+    this.describe(tables, assignment);
+    await session.origins.update();
+    await this.releaseApproved(assignment);
+    await inspectTables(session, session.ledger.exports);
+
+    const tookMs = performance.now() - startedAtMs;
+    const intervalMsMax = Math.max(INTERVAL_MS_MAX, session.ledger.size * INTERVAL_MS_MAX_PER_TABLE);
+    const intervalMs = Math.min(intervalMsMax, tookMs * IDLE_TO_BUSY_RATIO);
+    this.last = { request: requestOf(asked), transactions, version, intervalMs, atMs: performance.now() };
+    session.catalogChecks++;
+    // Rounds end in order, so syncs complete in order.
+    const { tried } = this.upkeep;
+    void polled?.then(async () => {
+      await tried;
+      session.syncCompleted = assignment.syncRequested;
+      session.worker.reportSoon();
+    });
+  }
+
+  private async hasAnythingChanged(): Promise<boolean> {
+    const transactions = await this.readTransactions();
+    if (transactions === this.last.transactions) return false;
+    // A check passes over tables that are being copied, so the same catalog may tell more once their records have changed.
+    if (this.session.ledger.exports !== this.exportsChecked) return true;
+    if ((await this.session.connections.catalog(readPolledVersion)) !== this.last.version) return true;
+    await followSurroundings(this.session);
+    this.last = { ...this.last, transactions, atMs: performance.now() };
+    return false;
+  }
+
+  /** While this stays the same no transaction has ended, so no catalog has changed. */
+  private async readTransactions(): Promise<string> {
+    const { state } = await this.session.connections.catalog((upstream) =>
+      upstream.row<{ state: string }>("SELECT concat(pg_current_snapshot(), pg_last_wal_replay_lsn()) AS state"),
+    );
+    return state;
+  }
+
+  private async followSelection(assignment: Assignment, tables: TableSummary[], published: Published): Promise<void> {
+    const { session } = this;
+    const { ledger, connections, signal } = session;
+    const canExport = (table: TableSummary): boolean =>
+      session.ownsPublications ? !table.partitioned && !table.unlogged : published.members.has(table.oid);
+    const known = ledger.exports.map((table) => ({ export: table, ...table.record }));
+    const { added: wanted, removed, gone } = reconcile(known, tables, canExport, assignment);
+
+    const neverCopied = gone.filter(({ baseline }) => baseline === null);
+    const left = await removeExports(
+      session,
+      [...removed, ...neverCopied].map((record) => record.export),
+    );
+    this.hasRemovalsLeft = left.length > 0;
+    // A table that is wanted anew waits for its former export to go.
+    const added = wanted.filter(({ table }) => !left.some(({ record }) => record.relationOid === table.oid));
+    await this.markGone(
+      gone.filter((record) => record.baseline !== null && record.export.goneAt === null).map((record) => record.export),
+    );
+    if (added.length === 0) return;
+    const slot = await connections.catalog((upstream) => readSlot(upstream, assignment.slot));
+    await connections.writers.use(signal, (writer) =>
+      ledger.update(writer, () => ({ added: added.map((chosen) => newRecord(chosen, slot?.confirmedFlush ?? 0n)) })),
+    );
+  }
+
+  /** They leave the stream at once, so that nobody takes them for caught up before they have been retired. */
+  private async markGone(tables: readonly Export[]): Promise<void> {
+    if (tables.length === 0) return;
+    const { ledger, connections, signal } = this.session;
+    const { position } = await connections.catalog(readPositionForWait);
+    const problem = changeNoticed(["The table was dropped upstream."]);
+    await connections.writers.use(signal, (writer) =>
+      ledger.update(writer, () => ({ changes: tables.map((table) => [table, holding(table, problem)]) })),
+    );
+    for (const table of tables) {
+      table.goneAt = position;
+      table.reshapeRetry.reset();
+    }
+  }
+
+  /** Takes tables off hold whose change has been approved, or needs no approval any more. */
+  private async releaseApproved({ id, definition }: Assignment): Promise<void> {
+    const { ledger, connections, signal } = this.session;
+    const held = (): Export[] => ledger.exports.filter(({ record }) => record.status === "held" && record.proposal);
+    if (held().length === 0) return;
+    await connections.writers.use(signal, async (writer) => {
+      const approved = await readApprovals(writer, id);
+      const isReleased = ({ record }: Export): boolean =>
+        definition.schema_changes !== "hold" || approved.has(record.proposal?.id ?? "");
+      if (!held().some(isReleased)) return;
+      await ledger.update(writer, () => ({
+        changes: held()
+          .filter(isReleased)
+          .map((table) => [table, { ...holding(table, changeNoticed([])), proposal: null }]),
+      }));
+    });
+  }
+
+  private describe(tables: readonly TableSummary[], { definition, tableChoices }: Assignment): void {
+    const { ledger, worker, ownsPublications } = this.session;
+    for (const { oid, sqlName, estimatedRows, estimatedBytes, ancestors } of tables) {
+      const table = ledger.exportOf(oid);
+      if (!table) continue;
+      Object.assign(table, { name: sqlName, estimatedRows, estimatedBytes });
+      table.ancestors = ancestors.map((ancestor) => ancestor.sqlName);
+    }
+    const unlogged = tables.filter((table) => ownsPublications && table.unlogged && !table.partitioned);
+    const names = chooseTables(unlogged, definition, tableChoices).map(({ table }) => table.sqlName);
+    const code = "unlogged_tables";
+    if (names.length === 0) worker.warnings.delete(code);
+    else
+      worker.warnings.set(code, {
+        code,
+        message: `Unlogged tables cannot be replicated, and only a cutover copies them: ${names.slice(0, 10).join(", ")}${names.length > 10 ? " and more" : ""}.`,
+        hint: "ALTER TABLE ... SET LOGGED makes one join.",
+      });
+  }
+}

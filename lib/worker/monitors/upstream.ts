@@ -1,0 +1,121 @@
+import { DefiniteError, type Problem } from "../../domain/problem";
+import type { UpstreamIdentity } from "../../domain/source/assignment";
+import type { UpstreamReport } from "../../domain/source/report";
+import type { Holder, HolderSample } from "../../domain/views/standby-view";
+import type { Connection } from "../../postgres/connection";
+import { readHolders, readRetainedWalBytesMax } from "../../upstream/holders";
+import { identifyUpstream, identityProblem, readStartTime } from "../../upstream/identity";
+import { readPosition } from "../../upstream/position";
+import { readReplicaState } from "../../upstream/replica";
+import { findAbsentStandbys, readSlot, slotProblem, type SlotState } from "../../upstream/slots";
+import { pause } from "../common/waiting";
+import type { Session } from "../runtime/session";
+import { PrimaryWatch } from "./standby/primary-watch";
+import { ReplicaStatus } from "./standby/replica-status";
+
+const POLL_MS = 500;
+/** Settings and the holders of horizons are read less often than positions. */
+const POLLS_PER_FULL_READING = 4;
+/** For each server and each of the three measures. */
+const HOLDERS_SAMPLED = 3;
+
+export async function readUpstreamReport(
+  upstream: Connection,
+  identity: UpstreamIdentity,
+  slot: SlotState | null,
+): Promise<UpstreamReport> {
+  const { version } = await upstream.row<{ version: string }>("SELECT current_setting('server_version') AS version");
+  return {
+    version,
+    is_physical_replica: identity.isPhysicalReplica,
+    timeline: identity.timeline,
+    started_at: await readStartTime(upstream),
+    retained_wal_bytes: slot?.retainedWalBytes ?? null,
+    retained_wal_bytes_max: await readRetainedWalBytesMax(upstream),
+    replica: null,
+  };
+}
+
+function worstOf(holders: readonly Holder[]): HolderSample[] {
+  const worst = (["xmin_age", "catalog_xmin_age", "retained_wal_bytes"] as const).flatMap((measure) =>
+    holders
+      .filter((holder) => holder[measure] !== null)
+      .sort((a, b) => Number(b[measure]) - Number(a[measure]))
+      .slice(0, HOLDERS_SAMPLED),
+  );
+  return [...new Set(worst)].map(({ server, kind, name, xmin_age, catalog_xmin_age, retained_wal_bytes }) => ({
+    server,
+    kind,
+    name,
+    xmin_age,
+    catalog_xmin_age,
+    retained_wal_bytes,
+  }));
+}
+
+async function watchSynchronousNames(session: Session, upstream: Connection): Promise<void> {
+  // A plain role cannot read sync_state, so the setting is read: only a wildcard or our own name can match us.
+  const { hasWildcard, isNamed } = await upstream.row<{ hasWildcard: boolean; isNamed: boolean }>(
+    `SELECT strpos(names, '*') > 0 AS "hasWildcard", strpos(names, $1) > 0 AS "isNamed"
+     FROM coalesce(CASE WHEN NOT pg_is_in_recovery() THEN current_setting('synchronous_standby_names') END, '') names`,
+    [session.connections.applicationName],
+  );
+  // Whoever names the source wants commits to wait for it.
+  session.mayAcknowledge = isNamed || !hasWildcard;
+  const code = "synchronous_standby";
+  if (!isNamed && !hasWildcard) session.worker.warnings.delete(code);
+  else
+    session.worker.warnings.set(code, {
+      code,
+      message: isNamed
+        ? "The upstream's synchronous_standby_names names this source, so its commits may wait for it."
+        : "The upstream's synchronous_standby_names has a *. So as not to count as a standby, the source confirms no commit, and reconnects to move its slot.",
+      hint: "Name the real standbys in synchronous_standby_names.",
+    });
+}
+
+async function pollUpstream(session: Session, upstream: Connection, primary: PrimaryWatch): Promise<never> {
+  const { worker, connections, identity, ledger, signal } = session;
+  // Only a standby can change its role or timeline without a restart, which would end the session.
+  const walsender = identity.isPhysicalReplica ? await connections.openWalsender(signal) : null;
+  const status = new ReplicaStatus();
+  let ownHolders: HolderSample[] = [];
+  let report = session.upstream;
+  let absentStandbys: Problem | null = null;
+  for (let polls = 0; ; polls++) {
+    const { position } = await readPosition(upstream);
+    const slot = await readSlot(upstream, worker.assignment.slot);
+    const problem =
+      (walsender && identityProblem(identity, await identifyUpstream(walsender))) ??
+      slotProblem(worker.assignment.slot, slot, ledger.position);
+    if (problem) throw new DefiniteError(problem);
+    session.knownPosition = position;
+    worker.lagClock.mark(position, Date.now());
+
+    const state = walsender && (await readReplicaState(upstream));
+    const replica = state && status.judge(state, primary.latest?.flushed ?? null, Date.now());
+    if (polls % POLLS_PER_FULL_READING === 0) {
+      report = await readUpstreamReport(upstream, identity, slot);
+      absentStandbys = await findAbsentStandbys(upstream, slot);
+      // A role that is denied these views can still replicate.
+      ownHolders = worstOf(await readHolders(upstream).catch(() => []));
+      await watchSynchronousNames(session, upstream);
+    }
+    session.upstream = {
+      ...report,
+      retained_wal_bytes: slot?.retainedWalBytes ?? null,
+      replica: replica?.report ?? null,
+    };
+    const warning = replica?.warning ?? absentStandbys;
+    if (warning) worker.warnings.set("replica", warning);
+    else worker.warnings.delete("replica");
+    session.holders = [...worstOf(primary.latest?.holders ?? []), ...ownHolders];
+    await pause(POLL_MS, signal);
+  }
+}
+
+/** Follows the upstream's position, role, timeline and slot, so that even an idle source notices what befalls them. */
+export async function monitorUpstream(session: Session, upstream: Connection): Promise<void> {
+  const primary = new PrimaryWatch(session);
+  await Promise.all([pollUpstream(session, upstream, primary), primary.run()]);
+}

@@ -1,0 +1,155 @@
+/** Takes a source over in the destination, and proves that the upstream can continue exactly where that left off. */
+import { readParkedBytes } from "../../destination/progress/parking";
+import { fenceStands, readExports, takeOver } from "../../destination/progress/progress";
+import { migrateProgressSchema } from "../../destination/progress/schema";
+import { findScratchOwners } from "../../destination/scratch-tables";
+import { formatLsn, parseLsn, type Lsn } from "../../domain/lsn";
+import { DefiniteError, TransientError } from "../../domain/problem";
+import type { Assignment, UpstreamIdentity } from "../../domain/source/assignment";
+import type { Connection } from "../../postgres/connection";
+import { endSessionsOf } from "../../postgres/sessions";
+import { identifyUpstream, identityProblem } from "../../upstream/identity";
+import { readPosition } from "../../upstream/position";
+import { publicationNames, readPublished } from "../../upstream/publishing/publications";
+import { restsBelow } from "../../upstream/replica";
+import { askForFailover, canFailOver, readSlot, slotProblem, type SlotState } from "../../upstream/slots";
+import { upstreamRewound } from "../../upstream/stream/continuity";
+import { publicationDropped } from "../../upstream/stream/logical-stream";
+import { forkPoint } from "../../upstream/timeline";
+import type { SessionConnections } from "../common/connections";
+import { Ledger, type LedgerHooks } from "../ledger/ledger";
+import type { HorizonGuard } from "../monitors/standby/horizon-guard";
+import { readUpstreamReport } from "../monitors/upstream";
+import { beginGeneration } from "./generation";
+import type { Attachment, WorkerContext } from "./session";
+
+export interface Attaching {
+  worker: WorkerContext;
+  connections: SessionConnections;
+  writer: Connection;
+  upstream: Connection;
+  guard: HorizonGuard | null;
+  signal: AbortSignal;
+}
+
+function checkNotRewound(
+  lastReported: NonNullable<Assignment["lastReported"]>,
+  generation: number,
+  position: Lsn,
+): void {
+  if (lastReported.generation < generation) return;
+  if (lastReported.generation === generation && parseLsn(lastReported.offset) <= position) return;
+  throw new DefiniteError({
+    code: "destination_rewound",
+    message: `The destination had reached ${lastReported.offset} and now ${generation === 0 ? "has no record of this source" : `stands at ${formatLsn(position)}`}. It was restored from a backup, or is another database.`,
+    hint: "Correct the address if it is wrong. Otherwise recover the source to refresh every table.",
+  });
+}
+
+export function checkPublications(
+  names: readonly string[],
+  recorded: readonly number[],
+  found: readonly (number | null)[],
+): void {
+  for (const [place, name] of names.entries())
+    if (found[place] !== recorded[place])
+      throw publicationDropped(`${name} ${found[place] === null ? "does not exist" : "was made again"}`);
+}
+
+async function usingWalsender<Result>(
+  { connections, signal }: Attaching,
+  work: (walsender: Connection) => Promise<Result>,
+): Promise<Result> {
+  const walsender = await connections.openWalsender(signal);
+  const result = await work(walsender);
+  await walsender.close();
+  return result;
+}
+
+function standbyBehind(gap: string): TransientError {
+  return new TransientError({
+    code: "standby_behind",
+    message: `The standby has not caught up: ${gap}.`,
+    hint: "The source goes on once it has.",
+  });
+}
+
+async function checkIdentity({ worker, upstream }: Attaching, walsender: Connection): Promise<UpstreamIdentity> {
+  const { position } = await readPosition(upstream);
+  const found = await identifyUpstream(walsender);
+  const recorded = worker.assignment.upstreamIdentity;
+  if (!recorded) worker.adoptIdentity(found);
+  const problem = recorded && identityProblem(recorded, found);
+  if (!problem) return found;
+  // A standby that restarts replays again what it had replayed before, which may begin on an earlier timeline.
+  const fork = problem.code === "timeline_changed" && found.isPhysicalReplica ? forkPoint(found, recorded) : null;
+  if (fork !== null && position <= fork)
+    throw standbyBehind(`it is on timeline ${found.timeline}, and had reached timeline ${recorded.timeline}`);
+  throw new DefiniteError(problem);
+}
+
+async function checkSlotAndPosition(
+  { worker, upstream }: Attaching,
+  ledger: Ledger,
+): Promise<{ slot: SlotState | null; position: Lsn }> {
+  const reached = ledger.exports.reduce(
+    (furthest, { record: { offset } }) => (offset !== null && offset > furthest ? offset : furthest),
+    ledger.position,
+  );
+  const { position, isStandby } = await readPosition(upstream);
+  const gap = `it stands at ${formatLsn(position)}, before the destination's ${formatLsn(reached)}`;
+  if (position < reached && (!isStandby || (await restsBelow(upstream, reached)))) throw upstreamRewound(gap);
+  const slot = await readSlot(upstream, worker.assignment.slot);
+  const problem = slotProblem(worker.assignment.slot, slot, ledger.position);
+  if (problem) throw new DefiniteError(problem);
+  if (position < reached) throw standbyBehind(gap);
+  return { slot, position };
+}
+
+export async function attach(attaching: Attaching, hooks: LedgerHooks): Promise<Attachment> {
+  const { worker, connections, writer, upstream } = attaching;
+  const { assignment } = worker;
+
+  // A worker goes on from its own fence with the store down, but takes another's only on the store's word.
+  if (!worker.fence || !(await fenceStands(writer, worker.fence))) await worker.confirmLease();
+  await endSessionsOf(writer, connections.applicationName);
+  await migrateProgressSchema(writer);
+  const progress = await takeOver(writer, assignment.id, assignment.definition.name);
+  worker.fence = progress.fence;
+  const ledger = new Ledger(progress, await readExports(writer, assignment.id), hooks);
+  for (const known of [worker.reached, assignment.lastReported])
+    if (known && known.generation >= assignment.generation)
+      checkNotRewound(known, progress.generation, progress.position);
+  const parkedBytes = await readParkedBytes(writer, assignment.id);
+  const scratchOwners = await findScratchOwners(writer);
+  for (const table of ledger.exports) {
+    table.parkedBytes = parkedBytes.get(table.id) ?? 0;
+    table.hasScratch = scratchOwners.has(table.id);
+  }
+
+  await endSessionsOf(upstream, connections.applicationName);
+  const identity = await usingWalsender(attaching, (walsender) => checkIdentity(attaching, walsender));
+  const isStandby = identity.isPhysicalReplica;
+  const isNewGeneration = progress.generation < assignment.generation;
+  const publicationOids = isNewGeneration
+    ? await beginGeneration(attaching, ledger, isStandby)
+    : progress.publicationOids;
+  const { slot, position } = await checkSlotAndPosition(attaching, ledger);
+  const recorded = worker.assignment.upstreamIdentity;
+  if (recorded && !recorded.databaseOid) worker.adoptIdentity({ ...recorded, databaseOid: identity.databaseOid });
+  await worker.readSavedRows(writer);
+  const names = publicationNames(assignment.slot, assignment.definition);
+  checkPublications(names, publicationOids, (await readPublished(upstream, names, [])).oids);
+  if (!slot?.isFailover && canFailOver(upstream, isStandby))
+    await usingWalsender(attaching, (walsender) => askForFailover(walsender, assignment.slot));
+
+  return {
+    ledger,
+    generation: assignment.generation,
+    identity,
+    publicationOids,
+    guard: attaching.guard,
+    knownPosition: position,
+    upstream: await readUpstreamReport(upstream, identity, slot),
+  };
+}

@@ -1,0 +1,175 @@
+/**
+ * Begins a generation: a new slot, and every table marked to be refreshed onto it.
+ *
+ * One destination transaction stores the generation, the slot's start and the marks. Before it, nothing refers to the
+ * slot, so a worker that was killed drops it and starts over. After it, the marks are ordinary state that any worker
+ * acts on. Readers keep the old rows until each refresh commits.
+ */
+import { isDeepStrictEqual } from "node:util";
+import { discardAllParkedStatement } from "../../destination/progress/generation";
+import { readParked } from "../../destination/progress/parking";
+import { beginGenerationStatement } from "../../destination/progress/progress";
+import { saveChanges } from "../../destination/saved-rows";
+import { formatLsn, type Lsn } from "../../domain/lsn";
+import { upstreamObjectNames } from "../../domain/names";
+import type { Problem } from "../../domain/problem";
+import type { ExportRecord } from "../../export/record";
+import type { Connection } from "../../postgres/connection";
+import { writeOwnIdentities } from "../../schema/read/own-identities";
+import { readShapes } from "../../schema/read/shape";
+import { listTables } from "../../schema/read/tables";
+import type { TableShape } from "../../schema/read/types";
+import { createOwnPublications, publicationNames, readPublished } from "../../upstream/publishing/publications";
+import { readOwnIdentitiesOf } from "../../upstream/publishing/publishing";
+import { createStreamSlot, dropSlotIfExists } from "../../upstream/slots";
+import { publicationDropped } from "../../upstream/stream/logical-stream";
+import { Stopped } from "../common/errors";
+import { awaitReplay, whileSlotIsCreated, type SlotWait } from "../common/slot-wait";
+import { childController } from "../common/waiting";
+import type { Export } from "../ledger/export";
+import type { Ledger } from "../ledger/ledger";
+import type { Attaching } from "./attach";
+
+const RECOVERING: Problem = {
+  code: "recovering",
+  message: "The source was recovered onto a new slot. The table keeps its old rows until it has been refreshed.",
+  hint: "Tidemark refreshes it by itself.",
+};
+
+async function createPublicationsAndSlot(
+  { worker, connections, upstream, guard, signal: sessionSignal }: Attaching,
+  isStandby: boolean,
+): Promise<{ oids: number[]; position: Lsn }> {
+  const { slot, definition } = worker.assignment;
+  const controller = childController(sessionSignal);
+  const { signal } = controller;
+  const wait: SlotWait = {
+    connections,
+    signal,
+    isStandby,
+    canWakePrimary: definition.primary_url !== null,
+    show: (obstacle) => (obstacle ? worker.warnings.set("slot", obstacle) : worker.warnings.delete("slot")),
+  };
+  try {
+    await dropSlotIfExists(upstream, slot);
+    await guard?.hold(signal);
+    if (definition.publication === null)
+      await connections.primaries.use(signal, (primary) => createOwnPublications(primary, slot));
+    await awaitReplay(wait);
+    const names = publicationNames(slot, definition);
+    const { oids } = await readPublished(upstream, names, []);
+    if (!oids.every((oid) => oid !== null)) throw publicationDropped(`${names.join(" or ")} does not exist`);
+
+    const walsender = await connections.openWalsender(signal);
+    const position = await whileSlotIsCreated(wait, walsender, () => createStreamSlot(walsender, slot, isStandby));
+    await walsender.close();
+    return { oids, position };
+  } finally {
+    controller.abort(new Stopped());
+  }
+}
+
+/**
+ * Finds each export's table. On another cluster, or after a restore, an OID may name a stranger, whose rows would replace
+ * the copy. So the name decides, and the OID only for a table that is recognisably the same one under a new name.
+ */
+async function findTables(upstream: Connection, exports: readonly Export[]): Promise<Map<Export, number>> {
+  const oidsByName = new Map((await listTables(upstream)).map(({ sqlName, oid }) => [sqlName, oid]));
+  const found = new Map<Export, number>();
+  const taken = new Set<number>();
+  const bind = (table: Export, oid: number | undefined): void => {
+    if (oid === undefined || taken.has(oid)) return;
+    found.set(table, oid);
+    taken.add(oid);
+  };
+  for (const table of exports) bind(table, oidsByName.get(table.name));
+
+  const nameless = exports.filter((table) => !found.has(table));
+  const shapes = await readShapes(
+    upstream,
+    nameless.map(({ record }) => record.relationOid),
+  );
+  const marksOf = (shape?: TableShape): unknown => shape?.columns.map(({ name, catalogXmin }) => [name, catalogXmin]);
+  for (const table of nameless) {
+    const { relationOid, baseline } = table.record;
+    if (baseline && isDeepStrictEqual(marksOf(baseline.shape), marksOf(shapes.get(relationOid))))
+      bind(table, relationOid);
+  }
+  return found;
+}
+
+/** No offset of the old generation means anything in the new. A table that was to be kept has missed changes, so it is merged. */
+function restarted(
+  record: ExportRecord,
+  relationOid: number | undefined,
+  position: Lsn,
+  savesRows: boolean,
+): Partial<ExportRecord> {
+  const reset = {
+    offset: null,
+    addedAt: position,
+    proposal: null,
+    savesRows: savesRows || record.savesRows || relationOid !== record.relationOid,
+  };
+  if (relationOid === undefined) return { ...reset, status: "dropped", error: null };
+  if (record.baseline) return { ...reset, relationOid, status: "held", error: RECOVERING, needsRefresh: true };
+  const keeping = record.existingRows === "keep" && ({ existingRows: "merge", keepsRows: true } as const);
+  return { ...reset, relationOid, status: "pending", error: null, needsRefresh: false, ...keeping };
+}
+
+/** A publication that was dropped took its list of own identities along, but the copies' definitions still have them. */
+async function listOwnIdentitiesAgain(
+  { worker, connections, signal }: Attaching,
+  tables: Map<Export, number>,
+): Promise<void> {
+  const known = [...tables].flatMap(([{ record }, oid]) => {
+    const identity = record.baseline?.definition.replicaIdentity ?? "FULL";
+    return record.baseline?.shape.identity === "full" && identity !== "FULL" ? [[oid, identity] as const] : [];
+  });
+  if (known.length === 0 || worker.assignment.definition.publication !== null) return;
+  const { slot } = worker.assignment;
+  await connections.primaries.use(signal, async (primary) => {
+    const list = new Map([...known, ...(await readOwnIdentitiesOf(primary, slot))]);
+    await writeOwnIdentities(primary, upstreamObjectNames(slot).updatesPublication, list);
+  });
+}
+
+/** They are commits that the destination has, and that no table shows yet. */
+async function saveParkedChanges(writer: Connection, ledger: Ledger, tables: readonly Export[]): Promise<void> {
+  for (const { id, name, record, parkedBytes } of tables) {
+    if (parkedBytes === 0 || record.status === "streaming") continue;
+    const changes = readParked(writer, id, { from: record.offset ?? 0n, to: ledger.position });
+    await saveChanges(writer, { sourceId: ledger.fence.sourceId, table: name, kind: "changes" }, changes);
+  }
+}
+
+/** Gives the publications' OIDs. */
+export async function beginGeneration(attaching: Attaching, ledger: Ledger, isStandby: boolean): Promise<number[]> {
+  const { worker, upstream, writer } = attaching;
+  const { slot, generation, savesRows } = worker.assignment;
+  const { oids, position } = await createPublicationsAndSlot(attaching, isStandby);
+  const { exports } = ledger;
+  const tables = await findTables(
+    upstream,
+    exports.filter(({ record }) => record.status !== "dropped"),
+  );
+  const isForgotten = (table: Export): boolean => !tables.has(table) && table.record.baseline === null;
+
+  await listOwnIdentitiesAgain(attaching, tables);
+  await writer.execute("BEGIN");
+  await saveParkedChanges(writer, ledger, savesRows ? exports : exports.filter(({ isArchive }) => isArchive));
+  await ledger.exclusively(() =>
+    ledger.commit(writer, {
+      statements: [beginGenerationStatement(ledger.fence, generation, oids), discardAllParkedStatement(ledger.fence)],
+      removed: exports.filter(isForgotten),
+      changes: exports
+        .filter((table) => !isForgotten(table))
+        .map((table) => [table, restarted(table.record, tables.get(table), position, savesRows)]),
+      reached: { position, lastCommit: null },
+    }),
+  );
+  ledger.lastCommit = null;
+  for (const table of exports) table.parkedBytes = 0;
+  worker.addEvent({ level: "info", code: "slot_created", message: `Created slot ${slot} at ${formatLsn(position)}.` });
+  return oids;
+}

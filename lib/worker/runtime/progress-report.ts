@@ -1,0 +1,125 @@
+import { bytesBehind, formatLsn, type Lsn } from "../../domain/lsn";
+import type { Problem } from "../../domain/problem";
+import type { ExportReport, ExportStatus, ProgressReport } from "../../domain/source/report";
+import { KEPT_ROWS_CAUTION } from "../../domain/source/saved-rows";
+import { committedOffset } from "../../export/offsets";
+import type { Export } from "../ledger/export";
+import { RateWindow } from "./rate-window";
+import type { Session } from "./session";
+
+type Gauges = Pick<ExportReport, "offset_committed" | "lag_bytes" | "lag_seconds">;
+
+function statusOf({ record, haltedBy, phase }: Export): ExportStatus {
+  if (haltedBy) return "held";
+  const isCopying = phase !== null && phase !== "publish" && phase !== "snapshot";
+  return record.baseline === null && isCopying ? "snapshotting" : record.status;
+}
+
+function appendOnlyWarning({ appendOnly }: Export, ownsPublications: boolean): Problem {
+  const [cause, hint] = !ownsPublications
+    ? ["its publication leaves them out", "Give every table of the publication a key, and have it publish them."]
+    : appendOnly
+      ? [`it has no key, and ${appendOnly.obstacle}`, appendOnly.fix ?? "Give it a primary key that is not deferrable."]
+      : ["it waits for its replica identity", "Tidemark refreshes it once it has one."];
+  return { code: "append_only", message: `This table's updates and deletes are not replicated: ${cause}.`, hint };
+}
+
+/** Many remedies are a refresh, and one that the user asks for deletes kept rows. */
+function withKeptRowsCaution({ record }: Export, problem: Problem): Problem {
+  if (!record.keepsRows || !/refresh/i.test(problem.hint) || /Tidemark refreshes it|you ask for/.test(problem.hint))
+    return problem;
+  return { ...problem, hint: `${problem.hint} ${KEPT_ROWS_CAUTION}` };
+}
+
+function warningsOf({ ownsPublications }: Session, table: Export): Problem[] {
+  const { record, obstacle } = table;
+  const warnings = obstacle ? [obstacle] : [];
+  if (record.baseline?.appendOnly && record.status !== "dropped")
+    warnings.push(appendOnlyWarning(table, ownsPublications));
+  if (record.drift > 0)
+    warnings.push({
+      code: "drift",
+      message: `Changes that found no row, or a row in their way: ${record.drift}. Something else has written to this table.`,
+      hint: "Refresh the table to find and repair every difference.",
+    });
+  return warnings.map((warning) => withKeptRowsCaution(table, warning));
+}
+
+/** By a copy's progress, so that each attempt has a rate of its own. */
+const copyRates = new WeakMap<object, RateWindow>();
+
+function copyRateOf({ copyProgress, phase }: Export): number | undefined {
+  if (!copyProgress || phase !== "copy") return undefined;
+  const rate = copyRates.get(copyProgress) ?? new RateWindow();
+  copyRates.set(copyProgress, rate);
+  return rate.perSecond(copyProgress.staged, performance.now());
+}
+
+function exportReport(session: Session, table: Export, gauges: Gauges): ExportReport {
+  const { record, copyProgress, counters } = table;
+  const status = statusOf(table);
+  const awaitsIdentity =
+    status === "streaming" && session.ownsPublications && record.baseline?.appendOnly === true && !table.appendOnly;
+  const error = table.haltedBy ?? (status === "snapshotting" ? null : record.error);
+  return {
+    id: record.id,
+    table: table.name,
+    status,
+    phase: table.phase,
+    error: error && withKeptRowsCaution(table, error),
+    warnings: warningsOf(session, table),
+    refreshing: table.task?.kind === "refresh" || table.isDueForRefresh(session.definition) || awaitsIdentity,
+    append_only: record.baseline?.appendOnly ?? table.appendOnly !== null,
+    keeps_rows: record.keepsRows,
+    upstream_oid: record.relationOid,
+    snapshot_records_known: copyProgress
+      ? Math.max(copyProgress.known, copyProgress.staged)
+      : record.baseline
+        ? record.snapshotRecords
+        : table.estimatedRows,
+    snapshot_records_staged: copyProgress?.staged ?? record.snapshotRecords,
+    snapshot_records_per_second: copyRateOf(table),
+    snapshot_committed: record.baseline !== null,
+    parked_bytes: table.parkedBytes,
+    drift: record.drift,
+    // Spelled out, since a spread takes several times as long, and this runs for every table each second.
+    offset_committed: gauges.offset_committed,
+    lag_bytes: gauges.lag_bytes,
+    lag_seconds: gauges.lag_seconds,
+    messages_received: counters.messages_received,
+    bytes_received: counters.bytes_received,
+    updates_staged: counters.updates_staged,
+    updates_committed: counters.updates_committed,
+  };
+}
+
+/** Every offset here comes from the ledger, and so is already stored. */
+export function progressReport(session: Session): ProgressReport {
+  const { ledger, worker } = session;
+  const { exports, position } = ledger;
+  // A snapshot or the stream may have seen a position that the last poll had not.
+  const known = exports.reduce(
+    (newest, { record }) => (record.offset !== null && record.offset > newest ? record.offset : newest),
+    session.knownPosition > position ? session.knownPosition : position,
+  );
+  const nowMs = Date.now();
+  const gaugesAt = (offset: Lsn): Gauges => ({
+    offset_committed: formatLsn(offset),
+    lag_bytes: bytesBehind(offset, known),
+    lag_seconds: worker.lagClock.lagSeconds(offset, nowMs),
+  });
+  const stream = gaugesAt(position);
+  return {
+    generation: session.generation,
+    offset_known: formatLsn(known),
+    ...stream,
+    ...worker.counters,
+    upstream: { ...session.upstream, table_bytes: exports.reduce((sum, table) => sum + table.estimatedBytes, 0) },
+    holders: session.holders,
+    sync_completed: session.syncCompleted ?? 0,
+    exports: exports.map((table) => {
+      const offset = committedOffset(table.record, position);
+      return exportReport(session, table, offset === position ? stream : gaugesAt(offset));
+    }),
+  };
+}

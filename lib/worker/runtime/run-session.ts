@@ -1,0 +1,74 @@
+import type { Connection } from "../../postgres/connection";
+import { SessionConnections } from "../common/connections";
+import { Stopped, connectionError, type Side } from "../common/errors";
+import { childController } from "../common/waiting";
+import { CatalogWatcher } from "../monitors/catalog/watcher";
+import { guardOf } from "../monitors/standby/horizon-guard";
+import { monitorUpstream } from "../monitors/upstream";
+import { runStream } from "../stream/run-stream";
+import { attach } from "./attach";
+import { Scheduler } from "./scheduler";
+import { Session, type WorkerContext } from "./session";
+
+/** Runs until something fails or `stop` aborts, and throws the first cause. By then all its connections are cut. */
+export async function runSession(
+  worker: WorkerContext,
+  stop: AbortSignal,
+  onAttached: (session: Session) => void,
+): Promise<never> {
+  const controller = childController(stop);
+  const { signal } = controller;
+  const fail = (error: unknown): void => {
+    controller.abort(error);
+  };
+  // Losing either ends the session at once. That also lets go of a walsender that would hold up the upstream's shutdown.
+  const vital = (side: Side, connection: Connection): Connection => {
+    connection.lost.addEventListener("abort", () => {
+      fail(connectionError(side, connection.lost.reason));
+    });
+    return connection;
+  };
+
+  try {
+    const guard = guardOf(worker, stop);
+    const connections = new SessionConnections(worker.assignment, signal);
+    const writer = vital("destination", await connections.openWriter());
+    const upstream = vital("upstream", await connections.openUpstream());
+    let session: Session | null = null;
+    const attachment = await attach(
+      { worker, connections, writer, upstream, guard, signal },
+      {
+        countersOf: (id) => worker.countersOf(id),
+        lostTrack: fail,
+        committed: (exportsChanged) => {
+          if (session) announceCommit(session, exportsChanged);
+        },
+      },
+    );
+    session = new Session(worker, connections, controller, attachment);
+    const watcher = new CatalogWatcher(session);
+    await watcher.check();
+    onAttached(session);
+
+    const loops = [
+      runStream(session, writer),
+      monitorUpstream(session, upstream),
+      watcher.run(),
+      new Scheduler(session).run(),
+    ];
+    await Promise.all(loops.map((loop) => loop.catch(fail)));
+  } catch (error) {
+    fail(error);
+  }
+  fail(new Stopped());
+  throw signal.reason;
+}
+
+function announceCommit(session: Session, exportsChanged: boolean): void {
+  const reachedWanted = session.wantedPosition !== 0n && session.ledger.position >= session.wantedPosition;
+  if (exportsChanged || session.wantedPosition !== 0n) {
+    session.scheduling.wake();
+    session.worker.reportSoon();
+  }
+  if (reachedWanted) session.wantedPosition = 0n;
+}

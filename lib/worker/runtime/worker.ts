@@ -1,0 +1,106 @@
+import type { Logger } from "pino";
+import type { Fence } from "../../destination/progress/progress";
+import { readSavedRows } from "../../destination/saved-rows";
+import type { JobUpdate } from "../../domain/jobs/job";
+import type { Problem } from "../../domain/problem";
+import type { Assignment, UpstreamIdentity } from "../../domain/source/assignment";
+import type { SourceEvent, TrafficCounters, WorkerReport } from "../../domain/source/report";
+import type { SavedRows } from "../../domain/source/saved-rows";
+import type { Connection } from "../../postgres/connection";
+import type { WorkerLink } from "../../store/workers/worker-link";
+import { LagClock } from "../common/lag-clock";
+import { Wakeup } from "../common/waiting";
+import { zeroCounters } from "../ledger/export";
+import type { WorkerContext } from "./session";
+
+const EVENTS_QUEUED_MAX = 1000;
+const LOG_LEVELS = { info: "info", warning: "warn", error: "error" } as const;
+
+/** Holds what the worker has to tell the store until the store has taken it, so that no work waits for the store. */
+export class Worker implements WorkerContext {
+  readonly counters = zeroCounters();
+  readonly lagClock = new LagClock();
+  readonly warnings = new Map<string, Problem>();
+  readonly reporting = new Wakeup();
+  fence: Fence | null = null;
+  reached: Assignment["lastReported"] = null;
+  private readonly exportCounters = new Map<string, TrafficCounters>();
+  private readonly jobUpdates = new Map<string, JobUpdate>();
+  private readonly endedJobs = new Set<string>();
+  private readonly events: SourceEvent[] = [];
+  private savedRows: SavedRows[] | null = null;
+  private choices: Pick<Assignment, "tableChoices" | "choiceRevision"> | null = null;
+  private adoptedIdentity: UpstreamIdentity | null = null;
+
+  constructor(
+    public assignment: Assignment,
+    private readonly link: WorkerLink,
+    readonly log: Logger,
+  ) {}
+
+  confirmLease(): Promise<void> {
+    return this.link.confirmLease();
+  }
+
+  countersOf(exportId: string): TrafficCounters {
+    const counters = this.exportCounters.get(exportId) ?? zeroCounters();
+    this.exportCounters.set(exportId, counters);
+    return counters;
+  }
+
+  /** With the store down for long, later events are only logged. */
+  addEvent(event: SourceEvent): void {
+    this.log[LOG_LEVELS[event.level]]({ code: event.code, table: event.table }, event.message);
+    if (this.events.length < EVENTS_QUEUED_MAX) this.events.push(event);
+  }
+
+  updateJob(id: string, update: JobUpdate): void {
+    if (update.status !== "running") this.endedJobs.add(id);
+    this.jobUpdates.set(id, update);
+    this.reportSoon();
+  }
+
+  hasEnded(jobId: string): boolean {
+    return this.endedJobs.has(jobId);
+  }
+
+  adoptIdentity(identity: UpstreamIdentity): void {
+    this.adoptedIdentity = identity;
+    this.assignment = { ...this.assignment, upstreamIdentity: identity };
+  }
+
+  noteChoices(choices: Pick<Assignment, "tableChoices" | "choiceRevision">): void {
+    this.choices = choices;
+  }
+
+  async readSavedRows(destination: Connection): Promise<void> {
+    this.savedRows = await readSavedRows(destination, this.assignment.id);
+  }
+
+  reportSoon(): void {
+    this.reporting.wake();
+  }
+
+  /** The report goes before the job updates that preceded it, so that an ended job's tables never show an older state. */
+  async deliver(report: WorkerReport): Promise<void> {
+    const [jobUpdates, events] = [[...this.jobUpdates], [...this.events]];
+    if (this.adoptedIdentity) await this.link.adoptUpstreamIdentity(this.adoptedIdentity);
+    this.adoptedIdentity = null;
+    const { choices, savedRows } = this;
+    if (choices) await this.link.saveTableChoices(choices.tableChoices, choices.choiceRevision);
+    if (this.choices === choices) this.choices = null;
+    if (savedRows) await this.link.saveSavedRows(savedRows);
+    if (this.savedRows === savedRows) this.savedRows = null;
+    if (events.length > 0) await this.link.addEvents(events);
+    this.events.splice(0, events.length);
+
+    for (const { table, from, to } of await this.link.saveReport(report))
+      this.log.error({ table, from, to }, `offset_committed erroneously regressed from ${from} to ${to}`);
+
+    for (const [id, update] of jobUpdates) {
+      await this.link.updateJob(id, update);
+      if (this.jobUpdates.get(id) === update) this.jobUpdates.delete(id);
+    }
+    for (const id of this.endedJobs) if (!this.assignment.jobs.some((job) => job.id === id)) this.endedJobs.delete(id);
+  }
+}

@@ -1,0 +1,41 @@
+import { namesOf } from "../../../destination/names/temporary-names";
+import { listOwnedTables, type OwnedTable } from "../../../destination/progress/ownership";
+import { TableError } from "../../../domain/problem";
+import type { Connection } from "../../../postgres/connection";
+import { quoteName } from "../../../postgres/quote";
+import { ancestorsOf } from "../../../schema/read/ancestors";
+import type { TableDefinition } from "../../../schema/read/definition";
+import type { Export } from "../../ledger/export";
+import type { Session } from "../../runtime/session";
+import { resolveNameConflicts } from "../names/name-conflicts";
+
+async function isAnyTaken(loader: Connection, names: readonly string[]): Promise<boolean> {
+  return (await loader.execute("SELECT FROM unnest($1::text[]) name WHERE to_regclass(name) IS NOT NULL", [names])) > 0;
+}
+
+/** Who has which destination table. A unique index has the last word; this gives the reason before any copying. */
+export class Claims {
+  private constructor(
+    private readonly session: Session,
+    private readonly owners: Map<string, OwnedTable>,
+  ) {}
+
+  static async read(session: Session, signal: AbortSignal): Promise<Claims> {
+    const owned = await session.connections.loaders.use(signal, listOwnedTables);
+    return new Claims(session, new Map(owned.filter(({ loaded }) => loaded).map((table) => [quoteName(table), table])));
+  }
+
+  /** Makes sure that `table` may have its name. Copies of tables that no longer have it upstream are moved out of the way. */
+  async secure(loader: Connection, table: Export, definition: TableDefinition): Promise<void> {
+    const owner = this.owners.get(quoteName(definition));
+    if (owner && owner.sourceId !== this.session.worker.assignment.id)
+      throw new TableError({
+        code: "table_owned",
+        message: `The destination table belongs to source ${owner.sourceName}.`,
+        hint: "Remove the table from one of the two sources.",
+      });
+    // Making room looks at every export, which for each of thousands would take longer than their rows.
+    if (owner || ancestorsOf(definition).length > 0 || (await isAnyTaken(loader, namesOf(definition))))
+      await resolveNameConflicts(this.session, loader, table, definition);
+  }
+}

@@ -1,0 +1,211 @@
+/**
+ * A table's first copy. No reader ever finds it part-filled: a new table is created and filled in one transaction, or
+ * filled in parallel under a hidden name, and an existing empty one is filled in one transaction. The transaction that
+ * shows the rows also stores the table's offset, so after a crash a table is either whole and known to be, or not there.
+ */
+import { lockForMerge } from "../../../destination/merge";
+import { findReaders } from "../../../destination/readers";
+import { dropScratchTables, hiddenTableOf } from "../../../destination/scratch-tables";
+import { analyze, renameTable } from "../../../destination/staging";
+import { TableError, TransientError, messageOf } from "../../../domain/problem";
+import type { Baseline, ExportRecord } from "../../../export/record";
+import type { Connection } from "../../../postgres/connection";
+import { hasRows } from "../../../postgres/own-rows";
+import type { QualifiedName } from "../../../postgres/quote";
+import { createTable, finishTable } from "../../../schema/ddl/create-table";
+import { createPrerequisites } from "../../../schema/ddl/prerequisites";
+import { describeWithheld, dropWithheldChecks } from "../../../schema/ddl/withheld-checks";
+import { readTargets } from "../../../schema/read/target";
+import type { TargetTable } from "../../../schema/read/types";
+import { pause } from "../../common/waiting";
+import { checkTargetCompatible } from "../../ledger/compatibility";
+import type { Export } from "../../ledger/export";
+import { outlastLocks } from "../../ledger/lock-waits";
+import type { Session } from "../../runtime/session";
+import type { OpenTable, SharedSnapshot } from "../../snapshot/shared-snapshot";
+import { refuseSecondParent } from "../names/parent-names";
+import type { Claims } from "./claims";
+import { RowCopy, isWorthRanges } from "./copy-rows";
+import { createNamedObjects, isUnknownName } from "./named-objects";
+
+export interface Load {
+  shared: SharedSnapshot;
+  claims: Claims;
+  table: Export;
+  loader: Connection;
+  copy: AbortController;
+}
+
+const READER_POLL_MS = 100;
+
+/** The rows are in. Unless they are in a hidden table, the transaction that will show them is open. */
+interface Filled {
+  baseline: Baseline;
+  rows: number;
+  created: boolean;
+  kept?: boolean;
+  hidden?: QualifiedName;
+}
+
+/** A table whose row type a column has would otherwise be created twice: as that type, and by its own copy. */
+function awaitTablesItNeeds({ ledger }: Session, { prerequisites }: Baseline["definition"]): void {
+  const code = "waiting_for_table";
+  const needed = prerequisites
+    .flatMap(({ table, oid }) => (table ? (ledger.exportOf(oid) ?? []) : []))
+    .find(({ record, obstacle }) => record.status === "pending" && obstacle?.code !== code);
+  if (needed)
+    throw new TransientError({
+      code,
+      message: `The table needs ${needed.name}.`,
+      hint: "It is copied after that one.",
+    });
+}
+
+/** Fills a table with values such as `regclass`, which may name a table that is still to be copied, or a view of one. */
+async function fillNaming<Result>(
+  { shared, table, loader }: Load,
+  source: OpenTable,
+  fill: () => Promise<Result>,
+): Promise<Result> {
+  const code = "waiting_for_named_table";
+  const mayCome = shared.session.ledger.exports.some(
+    (other) => other !== table && other.record.status === "pending" && other.obstacle?.code !== code,
+  );
+  await createNamedObjects(source, source.measure.namingValues, loader);
+  return fill().catch((error: unknown) => {
+    if (!mayCome || !isUnknownName(error)) throw error;
+    throw new TransientError({ code, message: messageOf(error), hint: "The table is copied again after the others." });
+  });
+}
+
+async function fillNew({ shared, table, loader, copy }: Load, source: OpenTable): Promise<Filled> {
+  const { baseline } = source;
+  const { definition } = baseline;
+  const columns = definition.columns.filter(({ generated }) => generated === "no").map(({ name }) => name);
+  const inRanges = isWorthRanges(shared, source) && source.measure.namingValues.length === 0;
+  await createPrerequisites(loader, definition);
+  if (table.hasScratch) await dropScratchTables(loader, [table.id]);
+  await loader.execute("BEGIN");
+  await createTable(loader, definition);
+  if (!inRanges) {
+    const target = { table: definition, columns, hasSameTypes: true, freeze: true };
+    return { baseline, created: true, rows: await new RowCopy(shared, table, source, target).whole(loader) };
+  }
+
+  // Created under its own name first, so that its constraints and sequences are named after that.
+  const hidden = hiddenTableOf({ id: table.id, table: definition });
+  table.hasScratch = true;
+  await renameTable(loader, definition, hidden.name);
+  await loader.execute("COMMIT");
+  const rows = await new RowCopy(shared, table, source, { table: hidden, columns, hasSameTypes: true }).inRanges(
+    loader,
+    copy,
+  );
+  return { baseline, created: true, rows, hidden };
+}
+
+/** Ranges are not frozen, so a reader whose snapshot is older than the last of them would find the table part-filled. */
+async function reveal({ table, loader, copy }: Load, hidden: QualifiedName, name: string): Promise<void> {
+  for (let readers = await findReaders(loader); readers.length > 0; readers = await findReaders(loader, readers)) {
+    table.obstacle = {
+      code: "waiting_for_readers",
+      message: `The table is copied. Transactions in the destination that began before that would see a part of it: process ${readers.map(({ pid }) => pid).join(", ")}.`,
+      hint: "It appears once they have ended.",
+    };
+    await pause(READER_POLL_MS, copy.signal);
+  }
+  await loader.execute("BEGIN");
+  await renameTable(loader, hidden, name);
+}
+
+/** Null where the rows that it holds are to be merged. */
+async function fillExisting(
+  { shared, table, loader }: Load,
+  source: OpenTable,
+  target: TargetTable,
+): Promise<Filled | null> {
+  const { baseline } = source;
+  checkTargetCompatible(loader, baseline.definition, target);
+  await loader.execute("BEGIN");
+  const { existingRows } = table.record;
+  if (existingRows === "keep" && (await hasRows(loader, target)))
+    return { baseline, created: false, rows: 0, kept: true };
+  await lockForMerge(loader, target);
+  if (await hasRows(loader, target)) {
+    await loader.execute("ROLLBACK");
+    if (existingRows === "merge") return null;
+    throw new TableError({
+      code: "destination_not_empty",
+      message: "The destination table already holds rows.",
+      hint: "Empty or drop it and the copy starts by itself, or refresh the table to overwrite them with the upstream's.",
+    });
+  }
+  const written = baseline.definition.columns.flatMap((column) => {
+    const counterpart = target.columns.find(({ name }) => name === column.name);
+    return counterpart && !counterpart.generated ? { name: column.name, isSame: counterpart.type === column.type } : [];
+  });
+  const into = {
+    table: target,
+    columns: written.map(({ name }) => name),
+    hasSameTypes: written.every(({ isSame }) => isSame),
+  };
+  return { baseline, created: false, rows: await new RowCopy(shared, table, source, into).whole(loader) };
+}
+
+export async function loadTable(load: Load): Promise<void> {
+  const { shared, claims, table, loader, copy } = load;
+  const { session } = shared;
+  const filled = await shared.open(table, copy, async (source) => {
+    const { definition } = source.baseline;
+    await claims.secure(loader, table, definition);
+    const [target] = await readTargets(loader, [definition]);
+    if (!target) awaitTablesItNeeds(session, definition);
+    // A table that is to be refused for its rows is left as it is.
+    if (
+      definition.withheldChecks &&
+      !(target && table.record.existingRows === "refuse" && (await hasRows(loader, target)))
+    )
+      await dropWithheldChecks(loader, definition);
+    const fill = (): Promise<Filled | null> => (target ? fillExisting(load, source, target) : fillNew(load, source));
+    return source.measure.namingValues.length > 0 ? fillNaming(load, source, fill) : fill();
+  });
+  if (!filled) {
+    table.wantsMerge = true;
+    return;
+  }
+
+  const { baseline, rows, created, kept = false, hidden } = filled;
+  const { schema, name } = baseline.definition;
+  table.phase = "index";
+  if (hidden) await reveal(load, hidden, name);
+  await outlastLocks(loader, [table], async () => {
+    if (created) await finishTable(loader, baseline.definition);
+    if (!kept) await analyze(loader, baseline.definition);
+  });
+  if (created) await refuseSecondParent(session, loader, baseline.definition);
+  const offset = kept ? table.record.addedAt : shared.snapshot.consistentPoint;
+  const loaded: Partial<ExportRecord> = {
+    status: "catching_up",
+    error: null,
+    table: { schema, name },
+    baseline,
+    offset,
+    kept,
+    keepsRows: kept || shared.membershipOf(table).keepsRows,
+    savesRows: false,
+    snapshotRecords: rows,
+  };
+  await session.ledger.exclusively(() => {
+    copy.signal.throwIfAborted();
+    return session.ledger.commit(loader, { changes: [[table, loaded]] });
+  });
+  table.hasScratch = false;
+  const withheld = baseline.definition.withheldChecks?.map(describeWithheld).join(", ");
+  if (withheld)
+    session.worker.addEvent({
+      level: "info",
+      code: "checks_withheld",
+      table: table.name,
+      message: `Left to the cutover, since a check that reads tables could refuse valid rows: ${withheld}.`,
+    });
+}

@@ -1,0 +1,29 @@
+import { expect, test } from "vitest";
+import { useRig } from "../support/rig";
+import { until } from "../support/until";
+import { configure, ITEMS } from "./standby-servers";
+
+const rig = useRig();
+const WAITING = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'SyncRep' AND application_name = 'test session'";
+
+test("a * that is set later never makes the source count as a standby, and its slot still follows", async () => {
+  const pair = await rig.pair(ITEMS);
+  await (await pair.create()).wait();
+  await configure(rig.upstream, { synchronous_standby_names: "*" });
+  await pair.becomes({ warnings: [{ code: "synchronous_standby" }] });
+  await until("the source confirms nothing", () => pair.up.value("SELECT flush_lsn IS NULL FROM pg_stat_replication"));
+
+  const commit = (await pair.up.session()).query("INSERT INTO items (v) VALUES ('new')");
+  await until("the commit waits", () => pair.up.value(WAITING));
+  const position = await pair.up.value("SELECT pg_current_wal_flush_lsn()");
+  await until("the slot passes it", () =>
+    pair.up.value(`SELECT confirmed_flush_lsn >= '${position}' FROM pg_replication_slots`),
+  );
+  expect(await pair.down.value("SELECT count(*)::int FROM items")).toBe(1001);
+  expect(await pair.up.query(WAITING)).toHaveLength(1);
+
+  await configure(rig.upstream, { synchronous_standby_names: null });
+  await commit;
+  await until("the source confirms again", () => pair.up.value("SELECT flush_lsn > '0/0' FROM pg_stat_replication"));
+  await pair.expectEqual();
+});
