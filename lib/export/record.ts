@@ -1,15 +1,14 @@
+import type { TableRefresh } from "../domain/jobs/job";
 import type { Lsn } from "../domain/lsn";
-import type { Problem } from "../domain/problem";
 import type { ExistingRows } from "../domain/source/definition";
-import type { ExportStatus, RowDifference } from "../domain/source/report";
 import type { SelectableTable } from "../domain/source/selection";
-import type { TableChangeView } from "../domain/views/schema-change-view";
 import type { QualifiedName } from "../postgres/quote";
-import type { TableDefinition } from "../schema/read/definition";
+import type { TableDefinition } from "../schema/read/definition-types";
 import type { TableShape } from "../schema/read/types";
+import { project, type Projection } from "./mapping";
+import type { CopiedState, UncopiedState } from "./states";
 
-/** The upstream table as it was when its rows were copied, or last changed in place. What differs from it later is a change of schema. */
-export interface Baseline {
+export interface UpstreamSide {
   shape: TableShape;
   definition: TableDefinition;
   /** How it was published. */
@@ -17,8 +16,15 @@ export interface Baseline {
   appendOnly: boolean;
 }
 
-/** An export as the destination keeps it. It changes only in a transaction with the rows that it describes. */
-export interface ExportRecord {
+/** Both sides as they were when the rows were copied, or last changed in place. What differs upstream later is a change of schema. */
+export interface Baseline extends UpstreamSide, Projection {}
+
+export function baselineFrom({ shape, definition, membership, appendOnly }: UpstreamSide): Baseline {
+  return { shape, definition, membership, appendOnly, ...project(definition) };
+}
+
+/** What is known of an export in every state. */
+export interface ExportFacts {
   id: string;
   relationOid: number;
   /** Its name in the destination. */
@@ -27,19 +33,6 @@ export interface ExportRecord {
   chosenAs: SelectableTable;
   choiceRevision: number;
   existingRows: ExistingRows;
-  /** A copy under way survives no restart, so `snapshotting` is never stored. */
-  status: Exclude<ExportStatus, "snapshotting">;
-  error: Problem | null;
-  /** Its rows reflect every commit below this. While it streams, the stream position stands in. Null until loaded. */
-  offset: Lsn | null;
-  /** The slot's confirmed position when the table was added, reported until it has an offset of its own. */
-  addedAt: Lsn;
-  /** Null until its first copy has committed. */
-  baseline: Baseline | null;
-  /** Its parked changes cannot bring it up to date: only a refresh can. */
-  needsRefresh: boolean;
-  /** The schema change that it was held for, under `schema_changes: "hold"`. `key` tells whether that is still all. */
-  proposal?: { id: string; key: string; change: TableChangeView } | null;
   /** It streams on top of rows that were there before, and waits for the user where another would be refreshed. */
   kept: boolean;
   /** It may hold rows that the upstream lacks and that it was told to keep. Only a refresh that the user asks for deletes them. */
@@ -49,5 +42,26 @@ export interface ExportRecord {
   snapshotRecords: number;
   drift: number;
   /** Lets a job's report outlive a crash right after its merge. */
-  lastRefresh: (RowDifference & { jobId: string }) | null;
+  lastRefresh: (TableRefresh & { jobId: string }) | null;
+  /** What it has needed in the destination and needs no more, the newest last. */
+  formerNeeds: string[];
+}
+
+export type UncopiedRecord = ExportFacts & { state: UncopiedState; baseline: null };
+export type CopiedRecord = ExportFacts & { state: CopiedState; baseline: Baseline };
+
+/** An export as the destination keeps it. It changes only in a transaction with the rows that it describes. */
+export type ExportRecord = UncopiedRecord | CopiedRecord;
+
+type Choice = Omit<ExportFacts, "kept" | "snapshotRecords" | "drift" | "lastRefresh" | "formerNeeds">;
+
+export function newRecord(choice: Choice, slotPosition: Lsn): ExportRecord {
+  const state = { name: "pending", offset: slotPosition, needs: "copy" } as const;
+  const unused = { kept: false, snapshotRecords: 0, drift: 0, lastRefresh: null, formerNeeds: [] };
+  return Object.assign({}, choice, unused, { state, baseline: null });
+}
+
+/** As the upstream had it when its rows last were in step. */
+export function lastKnownName({ baseline, chosenAs }: ExportRecord): string {
+  return baseline?.shape.sqlName ?? chosenAs.sqlName;
 }

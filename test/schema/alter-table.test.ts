@@ -4,7 +4,7 @@ import { quoteName } from "../../lib/postgres/quote";
 import { alterAfterMerge, alterBeforeMerge, shedPartitionRules } from "../../lib/schema/ddl/alter-table";
 import { releasePlaceholders } from "../../lib/schema/ddl/placeholder-parent";
 import { createPrerequisites } from "../../lib/schema/ddl/prerequisites";
-import type { TableDefinition } from "../../lib/schema/read/definition";
+import type { TableDefinition } from "../../lib/schema/read/definition-types";
 import {
   copyTable,
   dumpSchema,

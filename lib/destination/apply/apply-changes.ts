@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../../domain/problem";
+import type { Mapping } from "../../export/mapping";
 import type { Change } from "../../pgoutput/messages";
 import type { Connection } from "../../postgres/connection";
 import { StatementError, runPipeline, type Statement } from "../../postgres/pipeline";
@@ -12,6 +13,7 @@ import { planTable } from "./table-plan";
 export interface TableChanges<Owner> {
   owner: Owner;
   target: TargetTable;
+  mapping: Mapping;
   upstreamKey: readonly string[];
   /** All under one shape. They may be read several times. */
   changes: Iterable<Change>;
@@ -36,10 +38,10 @@ interface Attempt<Owner> {
 }
 
 function plan<Owner>(table: TableChanges<Owner>, method: Method): Attempt<Owner> {
-  const { changes, target, upstreamKey } = table;
+  const { changes, target, mapping, upstreamKey } = table;
   try {
     const [first] = changes;
-    const steps = first ? planSteps(planTable(first.relation, target, upstreamKey), changes, method) : [];
+    const steps = first ? planSteps(planTable(first.relation, target, mapping, upstreamKey), changes, method) : [];
     return { table, method, steps };
   } catch (error) {
     throw new TableFailure(table.owner, error);
@@ -59,8 +61,9 @@ export function planAhead(table: TableChanges<unknown>): void {
 
 function firstAttempt<Owner>(table: TableChanges<Owner>): Attempt<Owner> {
   const ahead = plannedAhead.get(table.changes);
-  const { target, upstreamKey } = ahead?.table ?? {};
-  const isCurrent = isDeepStrictEqual([target, upstreamKey], [table.target, table.upstreamKey]);
+  const { target, mapping, upstreamKey } = ahead?.table ?? {};
+  const isCurrent =
+    mapping === table.mapping && isDeepStrictEqual([target, upstreamKey], [table.target, table.upstreamKey]);
   return ahead && isCurrent ? { ...ahead, table } : plan(table, "plain");
 }
 

@@ -1,4 +1,5 @@
 import { TableError } from "../../domain/problem";
+import { mapKey, type Mapping } from "../../export/mapping";
 import type { Relation } from "../../pgoutput/messages";
 import type { TargetColumn, TargetTable } from "../../schema/read/types";
 
@@ -21,9 +22,16 @@ export interface TablePlan {
 }
 
 /** `upstreamKey` serves where the stream flags no key: under identity FULL, and for a table that only takes inserts. */
-export function planTable(relation: Relation, target: TargetTable, upstreamKey: readonly string[]): TablePlan {
+export function planTable(
+  relation: Relation,
+  target: TargetTable,
+  mapping: Mapping,
+  upstreamKey: readonly string[],
+): TablePlan {
   const indexed = [...target.uniqueKeys.flat(), ...target.indexedColumns];
-  const columns = relation.columns.map(({ name }, index): PlannedColumn => {
+  const columns = relation.columns.flatMap((streamed, index): PlannedColumn | [] => {
+    const name = mapping.columns.get(streamed.name);
+    if (name === undefined) return [];
     const column = target.columns.find((candidate) => candidate.name === name);
     if (!column)
       throw new TableError({
@@ -35,7 +43,7 @@ export function planTable(relation: Relation, target: TargetTable, upstreamKey: 
   });
 
   const flagged = relation.identityFull ? [] : relation.columns.filter(({ isKey }) => isKey).map(({ name }) => name);
-  const keyNames = flagged.length > 0 ? flagged : upstreamKey;
+  const keyNames = mapKey(mapping, flagged.length > 0 ? flagged : upstreamKey);
   const present = columns.filter(({ name }) => keyNames.includes(name));
   const key = present.length === keyNames.length ? present : [];
   return {

@@ -1,7 +1,8 @@
 import type { Connection } from "../../postgres/connection";
 import { quoteIdentifier, quoteName, type QualifiedName } from "../../postgres/quote";
+import { runDdl } from "../../schema/ddl/ddl-observer";
 import { temporaryName } from "../../schema/ddl/renames";
-import type { TableDefinition } from "../../schema/read/definition";
+import type { DestinationDefinition } from "../../schema/read/definition-types";
 
 /** For each partition, the table that is above it with `depth` others between; null where there is none. */
 export async function readParentNames(
@@ -20,7 +21,7 @@ export async function readParentNames(
 }
 
 /** The quoted names that a table and its indexes take up in their schema. */
-export function namesOf(definition: TableDefinition): string[] {
+export function namesOf(definition: DestinationDefinition): string[] {
   return [definition, ...definition.indexes].map(({ name }) => quoteName({ schema: definition.schema, name }));
 }
 
@@ -30,16 +31,17 @@ export function namesOf(definition: TableDefinition): string[] {
  */
 export async function vacateNames(
   connection: Connection,
-  definition: TableDefinition,
+  definition: DestinationDefinition,
   wanted: ReadonlySet<string>,
-): Promise<TableDefinition> {
+): Promise<DestinationDefinition> {
   const vacate = async (kind: "TABLE" | "INDEX", name: string): Promise<string> => {
     const present = quoteName({ schema: definition.schema, name });
     if (!wanted.has(present)) return name;
-    const passing = temporaryName();
-    await connection.execute(`ALTER ${kind} IF EXISTS ${present} RENAME TO ${quoteIdentifier(passing)}`);
-    return passing;
+    const temporary = temporaryName(definition.oid, name);
+    await runDdl(connection, [`ALTER ${kind} IF EXISTS ${present} RENAME TO ${quoteIdentifier(temporary)}`]);
+    return temporary;
   };
+  if (!namesOf(definition).some((name) => wanted.has(name))) return definition;
   const indexes = [];
   for (const index of definition.indexes) indexes.push({ ...index, name: await vacate("INDEX", index.name) });
   return { ...definition, indexes, name: await vacate("TABLE", definition.name) };

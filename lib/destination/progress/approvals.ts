@@ -1,5 +1,6 @@
 /** Schema changes that wait for approval. Like the tables that they are about, they are kept in the destination. */
-import type { SchemaChangeView } from "../../domain/views/schema-change-view";
+import type { SchemaChangeView, TableChangeView } from "../../domain/views/schema-change-view";
+import type { Plan } from "../../export/states";
 import type { Connection } from "../../postgres/connection";
 import { fromAscii } from "./ascii";
 import { hasProgressSchema } from "./schema";
@@ -15,15 +16,20 @@ export async function saveApproval(connection: Connection, sourceId: string, id:
   await connection.execute("INSERT INTO tidemark.approvals VALUES ($1, $2) ON CONFLICT DO NOTHING", [sourceId, id]);
 }
 
+function viewOf({ table, changes, ddl, refreshReason }: Plan): TableChangeView {
+  if (refreshReason === null) return { table, changes, ddl, method: "in_place" };
+  return { table, changes: [...changes, `The table is refreshed because ${refreshReason}.`], ddl, method: "refresh" };
+}
+
 export async function readAwaitedChanges(connection: Connection, sourceId: string): Promise<SchemaChangeView[]> {
   if (!(await hasProgressSchema(connection))) return [];
-  const rows = await connection.rows<{ id: string; tables: string }>(
-    `SELECT proposal ->> 'id' AS id, json_agg(proposal -> 'change' ORDER BY schema_name, table_name)::text AS tables
-     FROM tidemark.exports, LATERAL (SELECT state -> 'proposal' AS proposal) p
-     WHERE source_id = $1 AND state ->> 'status' = 'held' AND proposal ->> 'id' IS NOT NULL
-       AND proposal ->> 'id' NOT IN (SELECT id FROM tidemark.approvals WHERE source_id = $1)
+  const rows = await connection.rows<{ id: string; plans: string }>(
+    `SELECT awaited ->> 'approvalId' AS id, json_agg(awaited -> 'plan' ORDER BY schema_name, table_name)::text AS plans
+     FROM tidemark.exports, LATERAL (SELECT state -> 'state' AS awaited) s
+     WHERE source_id = $1 AND awaited ->> 'name' = 'awaiting_approval'
+       AND awaited ->> 'approvalId' NOT IN (SELECT id FROM tidemark.approvals WHERE source_id = $1)
      GROUP BY 1 ORDER BY min(table_name)`,
     [sourceId],
   );
-  return rows.map(({ id, tables }) => ({ id, tables: JSON.parse(fromAscii(tables)) as SchemaChangeView["tables"] }));
+  return rows.map(({ id, plans }) => ({ id, tables: (JSON.parse(fromAscii(plans)) as Plan[]).map(viewOf) }));
 }

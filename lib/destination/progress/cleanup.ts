@@ -7,7 +7,7 @@ import { releasePlaceholders } from "../../schema/ddl/placeholder-parent";
 import { withdrawAnnouncement } from "../origins";
 import { dropScratchTables } from "../scratch-tables";
 import { releaseSequences } from "../sequences";
-import { readExports } from "./progress";
+import { readExports } from "./exports";
 import { hasProgressSchema } from "./schema";
 
 /** Forgets a source's progress and parked changes. The copied tables stay, and their sequences are released. */

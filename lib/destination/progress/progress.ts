@@ -7,12 +7,10 @@
  */
 import { randomUUID } from "node:crypto";
 import { formatLsn, parseLsn, type Lsn } from "../../domain/lsn";
-import type { Baseline, ExportRecord } from "../../export/record";
 import type { Begin } from "../../pgoutput/messages";
 import type { Connection } from "../../postgres/connection";
 import type { Statement } from "../../postgres/pipeline";
 import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
-import { fromAscii, storedName, toAscii, withTrueName } from "./ascii";
 import { SEALED_EPOCH } from "./seal";
 
 export interface Fence {
@@ -35,11 +33,6 @@ export interface StoredCommit {
   micros: string;
   xid: number;
 }
-
-type StoredState = Omit<ExportRecord, "id" | "table" | "baseline" | "offset" | "addedAt"> & {
-  offset: string | null;
-  addedAt: string;
-};
 
 export function commitOf(stored: StoredCommit | null): Begin | null {
   return (
@@ -80,32 +73,6 @@ export async function fenceStands(connection: Connection, { sourceId, epoch }: F
   }
 }
 
-export async function readExports(connection: Connection, sourceId: string): Promise<ExportRecord[]> {
-  const rows = await connection.rows<{
-    id: string;
-    schema: string;
-    name: string;
-    loaded: boolean;
-    state: string;
-    baseline: string | null;
-  }>(
-    `SELECT id, schema_name AS schema, table_name AS name, loaded, state::text, baseline::text
-     FROM tidemark.exports WHERE source_id = $1`,
-    [sourceId],
-  );
-  return rows.map(withTrueName).map(({ id, schema, name, ...json }) => {
-    const state = JSON.parse(fromAscii(json.state)) as StoredState;
-    return {
-      id,
-      ...state,
-      table: { schema, name },
-      baseline: JSON.parse(fromAscii(json.baseline ?? "null")) as Baseline | null,
-      offset: state.offset === null ? null : parseLsn(state.offset),
-      addedAt: parseLsn(state.addedAt),
-    };
-  });
-}
-
 export function fenceStatement(fence: Fence, previous: Lsn, reached: Lsn, newestCommit: Begin | null): Statement {
   const commit: StoredCommit | null = newestCommit && {
     lsn: formatLsn(newestCommit.commitLsn),
@@ -128,38 +95,4 @@ export function beginGenerationStatement(
     sql: "UPDATE tidemark.sources SET generation = $2, publication_oids = $3, last_commit = NULL WHERE id = $1",
     values: [sourceId, String(generation), `{${publicationOids.join()}}`],
   };
-}
-
-/** The baseline is large and seldom changes, so it is written only when it differs from the previous record's. */
-export function saveExportStatement({ sourceId }: Fence, record: ExportRecord, previous?: ExportRecord): Statement {
-  const { id, table, baseline, offset, addedAt, ...rest } = record;
-  const state: StoredState = {
-    ...rest,
-    offset: offset === null ? null : formatLsn(offset),
-    addedAt: formatLsn(addedAt),
-  };
-  return {
-    sql: `INSERT INTO tidemark.exports AS e (id, source_id, schema_name, table_name, loaded, state, baseline)
-          VALUES ($1, $2, $3, $4, $5, $6, $7)
-          ON CONFLICT (id) DO UPDATE SET schema_name = excluded.schema_name, table_name = excluded.table_name,
-            loaded = excluded.loaded, state = excluded.state, baseline = coalesce(excluded.baseline, e.baseline)`,
-    values: [
-      id,
-      sourceId,
-      storedName(table.schema, baseline !== null),
-      storedName(table.name, baseline !== null),
-      String(baseline !== null),
-      toAscii(JSON.stringify(state)),
-      baseline === null || baseline === previous?.baseline ? null : toAscii(JSON.stringify(baseline)),
-    ],
-  };
-}
-
-/** Goes before the saving of exports that trade names, since the index that keeps names apart is checked row by row. */
-export function releaseNamesStatement(ids: readonly string[]): Statement {
-  return { sql: "UPDATE tidemark.exports SET loaded = false WHERE id = ANY ($1::uuid[])", values: [`{${ids.join()}}`] };
-}
-
-export function deleteExportStatement(id: string): Statement {
-  return { sql: "DELETE FROM tidemark.exports WHERE id = $1", values: [id] };
 }

@@ -3,11 +3,13 @@ import type { Connection } from "../../postgres/connection";
 import { SQLSTATE } from "../../postgres/sqlstate";
 import { revokeDefaultGrantsSql, withoutDefaultGrants } from "../../schema/ddl/default-grants";
 import { RELEASE_PAST_COLUMNS_SQL, SEQUENCE_SCHEMA_SQL } from "../sequence-schema";
-import { completeBaselines } from "./complete-baselines";
-import { MARK_KEPT_ROWS_SQL } from "./mark-kept-rows";
+import { migrateExportsToVersion5 } from "./exports-to-version-5";
 
-/** Each entry takes the `tidemark` schema from one version to the next. Released entries never change. */
-export const MIGRATIONS = [
+/** The oldest that was released. */
+export const OLDEST_VERSION = 4;
+
+/** The schema of the oldest version. It never changes. */
+const OLDEST_SCHEMA_SQL = [
   `CREATE TABLE tidemark.sources (
      id uuid PRIMARY KEY,
      name text NOT NULL,
@@ -69,9 +71,19 @@ export const MIGRATIONS = [
      id text,
      PRIMARY KEY (source_id, id)
    )`,
-  completeBaselines,
-  [revokeDefaultGrantsSql("tidemark"), MARK_KEPT_ROWS_SQL, RELEASE_PAST_COLUMNS_SQL].join(";\n"),
 ];
+
+/** Each takes the `tidemark` schema from one version to the next, from the oldest on. Released ones never change. */
+const MIGRATIONS: ((connection: Connection) => Promise<void>)[] = [
+  async (connection) => {
+    await connection.execute(
+      withoutDefaultGrants(`${revokeDefaultGrantsSql("tidemark")};\n${RELEASE_PAST_COLUMNS_SQL}`),
+    );
+    await migrateExportsToVersion5(connection);
+  },
+];
+
+export const SCHEMA_VERSION = OLDEST_VERSION + MIGRATIONS.length;
 
 /** Null where there is no such schema. Whoever reads or writes it asks this first, so a newer one is left untouched. */
 async function readVersion(connection: Connection): Promise<number | null> {
@@ -81,20 +93,26 @@ async function readVersion(connection: Connection): Promise<number | null> {
   );
   if (found === 0) return null;
   const { version } = await connection.row<{ version: number }>("SELECT version FROM tidemark.format");
-  if (version <= MIGRATIONS.length) return version;
+  if (version < OLDEST_VERSION)
+    throw new DefiniteError({
+      code: "destination_format_older",
+      message: `The destination's tidemark schema has version ${version}, which no release has written.`,
+      hint: "Drop that schema, and create its sources again. Nothing was changed.",
+    });
+  if (version <= SCHEMA_VERSION) return version;
   throw new DefiniteError({
     code: "destination_format_newer",
-    message: `The destination's tidemark schema has version ${version}; this release knows up to ${MIGRATIONS.length}.`,
+    message: `The destination's tidemark schema has version ${version}; this release knows up to ${SCHEMA_VERSION}.`,
     hint: "Run the newer release of Tidemark that wrote it. Nothing was changed.",
   });
 }
 
-/** Throws if it is newer than this release. */
+/** Throws if this release cannot read it. */
 export async function hasProgressSchema(connection: Connection): Promise<boolean> {
   return (await readVersion(connection)) !== null;
 }
 
-export async function migrateProgressSchema(connection: Connection, migrations = MIGRATIONS): Promise<void> {
+export async function migrateProgressSchema(connection: Connection, wanted = SCHEMA_VERSION): Promise<void> {
   await connection.transaction(async () => {
     await connection.execute(
       "SET LOCAL lock_timeout = '30s'; SELECT pg_advisory_xact_lock(hashtext('tidemark schema'))",
@@ -107,12 +125,10 @@ export async function migrateProgressSchema(connection: Connection, migrations =
       await connection.execute(withoutDefaultGrants("CREATE TABLE tidemark.format AS SELECT 0 AS version"));
       // The destination may itself be published, and an update there needs an identity.
       await connection.execute("ALTER TABLE tidemark.format REPLICA IDENTITY FULL");
+      for (const sql of OLDEST_SCHEMA_SQL) await connection.execute(withoutDefaultGrants(sql));
     }
-    const missing = migrations.slice(version ?? 0);
-    for (const migration of missing)
-      await (typeof migration === "string"
-        ? connection.execute(withoutDefaultGrants(migration))
-        : migration(connection));
-    if (missing.length > 0) await connection.execute("UPDATE tidemark.format SET version = $1", [migrations.length]);
+    for (const migrate of MIGRATIONS.slice((version ?? OLDEST_VERSION) - OLDEST_VERSION, wanted - OLDEST_VERSION))
+      await migrate(connection);
+    if (version !== wanted) await connection.execute("UPDATE tidemark.format SET version = $1", [wanted]);
   });
 }

@@ -13,15 +13,22 @@ export const refreshRequestSchema = z.object({
     .describe("Canonical names of exports: a partitioned table has been replaced by its leaves."),
   preview: z.boolean(),
   keep_rows: z.literal(true).optional().describe("Rows that a table was told to keep stay."),
+  automatic: z.literal(true).optional().describe("Tidemark started it by itself."),
 });
 export type RefreshRequest = z.infer<typeof refreshRequestSchema>;
 
 export const refreshPhaseSchema = z.enum(["queued", "snapshot", "copy", "catch_up", "merge"]);
 export type RefreshPhase = z.infer<typeof refreshPhaseSchema>;
 
+const tableRefreshSchema = rowDifferenceSchema.extend({
+  changes: z.array(z.string()).optional().describe("How the table's definition changes, in sentences."),
+  ddl: z.array(z.string()).optional().describe("The statements that changed it, or in a preview would."),
+});
+export type TableRefresh = z.infer<typeof tableRefreshSchema>;
+
 export const refreshResultSchema = rowDifferenceSchema.extend({
   preview: z.boolean(),
-  tables: z.array(rowDifferenceSchema.extend({ table: z.string() })),
+  tables: z.array(tableRefreshSchema.extend({ table: z.string() })),
 });
 export type RefreshResult = z.infer<typeof refreshResultSchema>;
 

@@ -3,10 +3,10 @@ import * as z from "zod";
 const tableChangeViewSchema = z.object({
   table: z.string().describe("Its present name upstream."),
   changes: z.array(z.string()),
-  ddl: z.array(z.string()),
+  ddl: z.array(z.string()).describe("The statements that the destination will run, in their order."),
   method: z
     .enum(["in_place", "refresh"])
-    .describe("A change that is expected to be made in place falls back to a refresh if its parked rows call for one."),
+    .describe("A change that turns out to need a refresh is shown again before it gets one."),
 });
 export type TableChangeView = z.infer<typeof tableChangeViewSchema>;
 
@@ -14,7 +14,7 @@ export type TableChangeView = z.infer<typeof tableChangeViewSchema>;
 const schemaChangeViewSchema = z.object({
   id: z
     .string()
-    .describe("Differs once one of the tables is altered again, so that an approval is for the DDL that was shown."),
+    .describe("Differs once the tables, the statements or the method do, so that an approval is for what was shown."),
   tables: z.array(tableChangeViewSchema),
 });
 export type SchemaChangeView = z.infer<typeof schemaChangeViewSchema>;

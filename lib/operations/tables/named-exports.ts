@@ -22,11 +22,12 @@ export function exportsNamed(names: readonly string[], exports: ReadonlySet<stri
   return [...new Set(names.flatMap(meant))];
 }
 
+/** A refresh that Tidemark started gives way. */
 export async function refuseIfInRefresh(db: Database, sourceId: string, tables: readonly string[]): Promise<void> {
   const asked = new Set(tables);
   for (const job of await readRunningJobs(db, sourceId, "refresh")) {
     const shared = job.request.tables.filter((table) => asked.has(table));
-    if (shared.length > 0)
+    if (shared.length > 0 && !job.request.automatic)
       throw new Refusal(409, {
         code: "refresh_running",
         message: `The job ${job.id} is still refreshing ${listOf(shared)}.`,

@@ -18,6 +18,10 @@ export type Alternatives = string[][];
  */
 export type ValueOrigin = "merge" | "partial_merge" | Fills;
 
+export function mergeOrigin(keepsRows: boolean): ValueOrigin {
+  return keepsRows ? "partial_merge" : "merge";
+}
+
 function namesOf(columns: readonly ColumnDefinition[]): string[] {
   return columns.map(({ name }) => name);
 }

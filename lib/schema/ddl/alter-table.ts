@@ -11,7 +11,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Connection } from "../../postgres/connection";
 import { quoteName, sameName, type QualifiedName } from "../../postgres/quote";
 import { ancestorChanges, TableChange } from "../diff/table-change";
-import type { TableBody, TableDefinition } from "../read/definition-types";
+import type { TableBody, DestinationDefinition } from "../read/definition-types";
 import { findBody } from "../read/table-body";
 import { dropAndRenameColumnsSql, loosenColumnsSql, retypeAndAddColumnsSql, type ValueOrigin } from "./alter-columns";
 import { loosenDomainsSql, tightenDomainsSql } from "./alter-domains";
@@ -24,7 +24,7 @@ import { dismissSql, givePlaceholderSql, placeholderOf } from "./placeholder-par
 import { createMissing } from "./prerequisites";
 import { renameSql } from "./renames";
 
-function runnerFor(destination: Connection, to: TableDefinition): DdlRunner {
+function runnerFor(destination: Connection, to: DestinationDefinition): DdlRunner {
   return new DdlRunner(destination, to, {
     code: "cannot_reshape",
     action: `follow a schema change of ${quoteName(to)}`,
@@ -38,8 +38,8 @@ function runnerFor(destination: Connection, to: TableDefinition): DdlRunner {
  */
 export async function shedPartitionRules(
   destination: Connection,
-  from: TableDefinition,
-  to: TableDefinition,
+  from: DestinationDefinition,
+  to: DestinationDefinition,
 ): Promise<void> {
   if (!from.partitionOf || isDeepStrictEqual(from, to)) return;
   const real = await findBody(destination, from);
@@ -52,8 +52,8 @@ export async function shedPartitionRules(
 /** `createPrerequisites(destination, to, from)` must have run before the transaction began. */
 export async function alterBeforeMerge(
   destination: Connection,
-  from: TableDefinition,
-  to: TableDefinition,
+  from: DestinationDefinition,
+  to: DestinationDefinition,
   origin: ValueOrigin = "merge",
 ): Promise<void> {
   if (isDeepStrictEqual(from, to)) return;
@@ -76,8 +76,8 @@ export async function alterBeforeMerge(
 
 export async function alterAfterMerge(
   destination: Connection,
-  from: TableDefinition,
-  to: TableDefinition,
+  from: DestinationDefinition,
+  to: DestinationDefinition,
 ): Promise<void> {
   if (isDeepStrictEqual(from, to)) return;
   const ddl = runnerFor(destination, to);
@@ -127,7 +127,7 @@ function followedSequences(from: TableBody, real: TableBody): QualifiedName[] {
 function abandonedSequences(
   { from }: TableChange,
   real: TableBody,
-  { prerequisites }: TableDefinition,
+  { prerequisites }: DestinationDefinition,
 ): QualifiedName[] {
   return followedSequences(from, real).filter((sequence) => !prerequisites.some((other) => sameName(other, sequence)));
 }

@@ -5,13 +5,13 @@
 import type { Connection } from "../../postgres/connection";
 import { quoteIdentifier, quoteName } from "../../postgres/quote";
 import { named, type TableChange } from "../diff/table-change";
+import { addChecksSql } from "../read/check-sql";
 import type { ColumnDefinition, TableBody } from "../read/definition-types";
 import { INDEX_CLAUSE_SQL, INDEX_KIND_SQL, INDEXES_FROM_SQL } from "../read/table-body";
 import { presentIndex } from "./alter-rules";
 import { optionChangesSql } from "./alter-tuning";
 import { holderOf, notNullClause } from "./placeholder-parent";
 import {
-  addChecksSql,
   addIndexSql,
   alterColumnSql,
   identityOf,

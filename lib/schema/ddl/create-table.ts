@@ -1,6 +1,6 @@
 import type { Connection } from "../../postgres/connection";
 import { quoteIdentifier, quoteName } from "../../postgres/quote";
-import type { TableDefinition } from "../read/definition-types";
+import type { DestinationDefinition } from "../read/definition-types";
 import { findBody } from "../read/table-body";
 import { LOCK_PREREQUISITES_SQL } from "./advisory-lock";
 import { DdlRunner } from "./ddl-runner";
@@ -10,13 +10,13 @@ import { planPrerequisites } from "./prerequisite-plan";
 import { createMissing } from "./prerequisites";
 import { createTableSql, finishTableSql } from "./table-ddl";
 
-function runnerFor(destination: Connection, definition: TableDefinition, verb: string, hint: string): DdlRunner {
+function runnerFor(destination: Connection, definition: DestinationDefinition, verb: string, hint: string): DdlRunner {
   const action = `${verb} table ${quoteName(definition)}`;
   return new DdlRunner(destination, definition, { code: "cannot_create", action, hint });
 }
 
 /** Makes the bare table, in the caller's transaction. It opens no subtransaction, so COPY FREEZE may follow. */
-export async function createTable(destination: Connection, definition: TableDefinition): Promise<void> {
+export async function createTable(destination: Connection, definition: DestinationDefinition): Promise<void> {
   const hint = "Remove that cause, or create the table in the destination yourself: an empty table is used as it is.";
   const ddl = runnerFor(destination, definition, "create", hint);
   const virtual = definition.columns.find(({ generated }) => generated === "virtual");
@@ -30,7 +30,7 @@ export async function createTable(destination: Connection, definition: TableDefi
  * Adds checks, keys and indexes to the loaded table, and links it to its relatives. The caller's transaction must be
  * READ COMMITTED and should end soon after, since other partitions and inheriting tables wait for it.
  */
-export async function finishTable(destination: Connection, definition: TableDefinition): Promise<void> {
+export async function finishTable(destination: Connection, definition: DestinationDefinition): Promise<void> {
   const hint = "Rename, drop or correct what the message names in the destination.";
   const ddl = runnerFor(destination, definition, "finish", hint);
   const late = definition.prerequisites.filter(({ late, onlyAbove }) => late && !onlyAbove);

@@ -1,32 +1,16 @@
-import pg from "pg";
 import { TableError, TransientError } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
 import { SQLSTATE } from "../../postgres/sqlstate";
 import { enterSql, leaveSql, surroundingsOf } from "../../postgres/surroundings";
-import type { TableDefinition } from "../read/definition-types";
+import type { DestinationDefinition } from "../read/definition-types";
+import { isRefusal, observerOf, refusalOf, runDdl } from "./ddl-observer";
 import { underGrantPolicy } from "./default-grants";
-
-/** SQLSTATEs that are about the statement or the rows. Others, such as a lock's timeout, pass through as they are. */
-const REFUSED = /^(0A|22|23|2B|2F|38|39|3F|42|54|P0|55000|58P01)/;
 
 /** The server prints these forms without the schema of the operator that they use. */
 const HIDES_AN_OPERATOR = /IS DISTINCT FROM|NULLIF\(|CASE /;
 
-export function isRefusal(error: unknown): error is pg.DatabaseError {
-  return error instanceof pg.DatabaseError && REFUSED.test(error.code ?? "");
-}
-
-/** In a transaction: tells whether the statements were accepted, and otherwise undoes them. */
-export async function attempt(destination: Connection, sql: string): Promise<boolean> {
-  try {
-    await destination.execute(`SAVEPOINT attempt; ${sql}; RELEASE attempt`);
-    return true;
-  } catch (error) {
-    if (!isRefusal(error)) throw error;
-    await destination.execute("ROLLBACK TO attempt; RELEASE attempt");
-    return false;
-  }
-}
+/** In a rehearsal these say nothing against the statement itself: a view is in its way, say, or a privilege is missing. */
+const OBSTRUCTED = /^(0A|2B|42501|55P04|57014)/;
 
 export interface Task {
   code: "cannot_create" | "cannot_reshape";
@@ -39,7 +23,7 @@ export interface Task {
 export class DdlRunner {
   constructor(
     readonly destination: Connection,
-    private readonly definition: TableDefinition,
+    private readonly definition: DestinationDefinition,
     private readonly task: Task,
   ) {}
 
@@ -50,10 +34,9 @@ export class DdlRunner {
 
   /** Tries each list in turn. With more than one, it must be called in a transaction. */
   async runFirstAccepted(alternatives: readonly (readonly string[])[]): Promise<void> {
-    for (const statements of alternatives.slice(0, -1)) if (await this.attempt(statements)) return;
+    for (const statements of alternatives.slice(0, -1)) if (await this.attempt(statements, OBSTRUCTED)) return;
     const last = alternatives.at(-1) ?? [];
-    if (last.length === 0) return;
-    await this.destination.execute(this.script(last)).catch((error: unknown) => {
+    await runDdl(this.destination, last, (some) => this.script(some)).catch((error: unknown) => {
       if (!isRefusal(error)) throw error;
       // Another transaction took a name at the same moment, such as that of the array type of a table with a long name.
       if (error.code === SQLSTATE.uniqueViolation && error.schema === "pg_catalog")
@@ -64,8 +47,15 @@ export class DdlRunner {
     });
   }
 
-  attempt(statements: readonly string[]): Promise<boolean> {
-    return attempt(this.destination, this.script(statements));
+  /** In a transaction: tells whether they were accepted. A rehearsal also takes the refusals that `excused` matches for that. */
+  async attempt(statements: readonly string[], excused?: RegExp): Promise<boolean> {
+    const [refusal, observer] = [
+      await refusalOf(this.destination, this.script(statements)),
+      observerOf(this.destination),
+    ];
+    const isAccepted = refusal === null || (observer?.isRehearsal === true && excused?.test(refusal) === true);
+    if (isAccepted) observer?.ran(statements);
+    return isAccepted;
   }
 
   problem(reason: string, cause?: unknown): TableError {

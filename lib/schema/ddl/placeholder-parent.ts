@@ -4,17 +4,17 @@
  * For those times it has a placeholder parent: an empty, hidden parent with all its columns and its inherited rules, and no other
  * child. Once the real parents are linked the placeholder goes, and whatever they lack becomes the child's own by itself.
  */
-import { randomUUID } from "node:crypto";
 import { HIDDEN_TABLE_PREFIX } from "../../domain/names";
 import type { Connection } from "../../postgres/connection";
 import { quoteIdentifier, quoteName, sameName, type QualifiedName } from "../../postgres/quote";
 import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
+import { addChecksSql } from "../read/check-sql";
 import type { ColumnDefinition, TableBody } from "../read/definition-types";
 import { jsonListSql, relationNameSql } from "../read/sql";
 import { lockHierarchies } from "./advisory-lock";
-import { attempt } from "./ddl-runner";
+import { attempt } from "./ddl-observer";
+import { nameSuffixOf } from "./renames";
 import {
-  addChecksSql,
   alterColumnSql,
   bareColumnSql,
   identitySql,
@@ -43,7 +43,7 @@ export function notNullClause(table: QualifiedName, column: ColumnDefinition): s
 }
 
 function createPlaceholder(child: TableBody, major: number): { placeholder: QualifiedName; sql: string } {
-  const placeholder = { schema: child.schema, name: PLACEHOLDER_PREFIX + randomUUID() };
+  const placeholder = { schema: child.schema, name: PLACEHOLDER_PREFIX + nameSuffixOf(child.oid, child.name) };
   const columns = child.columns.map(
     (column) =>
       `${bareColumnSql(column)} ${major >= 18 && column.inheritedNotNull ? notNullClause(child, column) : ""}`,
@@ -72,6 +72,8 @@ export function createChildSql(child: TableBody, major: number): string[] {
   const own = child.columns.filter(({ inherited }) => !inherited);
   const columns = own.map((column) => `${quoteIdentifier(column.name)} ${typeSql(column)}`).join(", ");
   return [
+    // It outlives a child that somebody has dropped.
+    `DROP TABLE IF EXISTS ${quoteName(placeholder)}`,
     sql,
     `CREATE TABLE ${quoteName(child)} (${columns}) INHERITS (${quoteName(placeholder)}) ${storageSql(child, major)}`,
     ...child.columns.flatMap((column) => ownPartsSql(child, column, major)),

@@ -2,7 +2,7 @@ import { TableError } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
 import { quoteIdentifier, sameName } from "../../postgres/quote";
 import { earlierOf } from "../diff/earlier-object";
-import type { Prerequisite, TableDefinition } from "../read/definition-types";
+import type { Prerequisite, DestinationDefinition } from "../read/definition-types";
 import { withPrerequisitesLocked } from "./advisory-lock";
 import { DdlRunner } from "./ddl-runner";
 import { linkTable } from "./hierarchy";
@@ -21,12 +21,10 @@ const BEGIN = "BEGIN; SET LOCAL synchronous_commit = off";
  */
 export async function createPrerequisites(
   destination: Connection,
-  definition: TableDefinition,
-  previous?: TableDefinition,
+  definition: DestinationDefinition,
+  previous?: DestinationDefinition,
 ): Promise<void> {
-  const early = definition.prerequisites.filter(({ late, onlyAbove }) => !late && (previous ?? !onlyAbove));
-  const plan = (): Promise<Step[]> =>
-    planPrerequisites(destination, early, (object) => earlierOf(object, definition, previous));
+  const plan = (): Promise<Step[]> => planEarlyPrerequisites(destination, definition, previous);
   if ((await plan()).length === 0) return;
 
   await withPrerequisitesLocked(destination, async () => {
@@ -39,6 +37,28 @@ export async function createPrerequisites(
       });
     }
   });
+}
+
+/** What `createPrerequisites` would do now. */
+export function planEarlyPrerequisites(
+  destination: Connection,
+  definition: DestinationDefinition,
+  previous?: DestinationDefinition,
+): Promise<Step[]> {
+  const early = definition.prerequisites.filter(({ late, onlyAbove }) => !late && (previous ?? !onlyAbove));
+  return planPrerequisites(destination, early, (object) => earlierOf(object, definition, previous));
+}
+
+/** Does what `createPrerequisites` would, in the transaction of a rehearsal. */
+export async function rehearsePrerequisites(
+  destination: Connection,
+  definition: DestinationDefinition,
+  previous: DestinationDefinition,
+): Promise<void> {
+  for (const step of await planEarlyPrerequisites(destination, definition, previous))
+    await perform(destination, definition, step).catch((error: unknown) => {
+      if (!(error instanceof TableError && step.prerequisite.optional)) throw error;
+    });
 }
 
 /** A domain commits with its checks: a later call would take it for finished. */
@@ -57,7 +77,7 @@ function grouped(steps: readonly Step[]): Step[][] {
 /** Makes those of `objects` that are missing, in the caller's transaction. */
 export async function createMissing(
   destination: Connection,
-  definition: TableDefinition,
+  definition: DestinationDefinition,
   objects: readonly Prerequisite[],
 ): Promise<void> {
   const required = objects.filter(({ optional }) => !optional);
@@ -76,7 +96,7 @@ function remedyFor({ prerequisite: { kind, schema, name, create, takesSuperuser 
   return "Create it in the destination as it is in the upstream, or grant Tidemark's role what that takes.";
 }
 
-async function perform(destination: Connection, definition: TableDefinition, step: Step): Promise<void> {
+async function perform(destination: Connection, definition: DestinationDefinition, step: Step): Promise<void> {
   const { description, create, table } = step.prerequisite;
   const action = `${step.update ? "change" : "create"} ${description}`;
   const ddl = new DdlRunner(destination, definition, { code: "cannot_create", action, hint: remedyFor(step) });

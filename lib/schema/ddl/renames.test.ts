@@ -11,10 +11,10 @@ test("a new name or a new schema alone takes one statement", () => {
 
 test("both together take neither the new name in the old schema nor the old name in the new", () => {
   const statements = renameSql("TYPE", from, { schema: "new", name: "b" });
-  const passing = /"_tidemark_renaming_\w+"/.exec(statements.join())?.[0] ?? "";
+  const temporary = /"_tidemark_renaming_\w+"/.exec(statements.join())?.[0] ?? "";
   expect(statements).toEqual([
-    `ALTER TYPE "old"."a" RENAME TO ${passing}`,
-    `ALTER TYPE "old".${passing} SET SCHEMA "new"`,
-    `ALTER TYPE "new".${passing} RENAME TO "b"`,
+    `ALTER TYPE "old"."a" RENAME TO ${temporary}`,
+    `ALTER TYPE "old".${temporary} SET SCHEMA "new"`,
+    `ALTER TYPE "new".${temporary} RENAME TO "b"`,
   ]);
 });

@@ -1,20 +1,25 @@
 /** Only an object's old and new names are known. The way between them must take no name that another object may hold. */
-import { randomBytes } from "node:crypto";
+import { createHash } from "node:crypto";
 import { quoteIdentifier, quoteName, type QualifiedName } from "../../postgres/quote";
 
 const TEMPORARY_PREFIX = "_tidemark_renaming_";
 
-/** What an object is called while it trades names with another. */
-export function temporaryName(): string {
-  return TEMPORARY_PREFIX + randomBytes(6).toString("hex");
+/** The same for the same marks, so that a rehearsal's statements are those that run. */
+export function nameSuffixOf(...marks: (string | number)[]): string {
+  return createHash("sha256").update(JSON.stringify(marks)).digest("hex").slice(0, 12);
+}
+
+/** What an object is called while it trades names with another. `marks` tell it from any other that may be doing so. */
+export function temporaryName(...marks: (string | number)[]): string {
+  return TEMPORARY_PREFIX + nameSuffixOf(...marks);
 }
 
 export function isTemporaryName(name: string): boolean {
   return name.startsWith(TEMPORARY_PREFIX);
 }
 
-/** The shortest way, for people to read. It passes through the new name in the old schema. `what` is TABLE, TYPE or the like. */
-export function directRenameSql(what: string, from: QualifiedName, to: QualifiedName): string[] {
+/** It passes through the new name in the old schema. `what` is TABLE, TYPE or the like. */
+function directRenameSql(what: string, from: QualifiedName, to: QualifiedName): string[] {
   const alter = (name: string): string => `ALTER ${what} ${quoteName({ schema: from.schema, name })}`;
   return [
     ...(from.name === to.name ? [] : [`${alter(from.name)} RENAME TO ${quoteIdentifier(to.name)}`]),
@@ -25,7 +30,7 @@ export function directRenameSql(what: string, from: QualifiedName, to: Qualified
 /** To be run in one transaction. What changes both its name and its schema moves under a temporary name. */
 export function renameSql(what: string, from: QualifiedName, to: QualifiedName): string[] {
   if (from.name === to.name || from.schema === to.schema) return directRenameSql(what, from, to);
-  const moved = { schema: to.schema, name: temporaryName() };
+  const moved = { schema: to.schema, name: temporaryName(what, quoteName(from)) };
   return [...directRenameSql(what, from, moved), ...directRenameSql(what, moved, to)];
 }
 
@@ -34,15 +39,17 @@ export interface Rename {
   to: string;
 }
 
-/** Renames in two passes, so that names may trade places. */
+/** Where names trade places, it renames in two passes. */
 export function renameAllSql(
   renames: readonly Rename[],
   statement: (from: string, to: string, rename: Rename) => string,
 ): string[] {
-  const passing = (index: number): string => TEMPORARY_PREFIX + String(index);
+  if (!renames.some(({ to }) => renames.some(({ from }) => from === to)))
+    return renames.map((rename) => statement(rename.from, rename.to, rename));
+  const temporary = (index: number): string => TEMPORARY_PREFIX + String(index);
   return [
-    ...renames.map((rename, index) => statement(rename.from, passing(index), rename)),
-    ...renames.map((rename, index) => statement(passing(index), rename.to, rename)),
+    ...renames.map((rename, index) => statement(rename.from, temporary(index), rename)),
+    ...renames.map((rename, index) => statement(temporary(index), rename.to, rename)),
   ];
 }
 

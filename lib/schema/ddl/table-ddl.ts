@@ -1,4 +1,5 @@
 import { quoteIdentifier, quoteName, type QualifiedName } from "../../postgres/quote";
+import { addChecksSql } from "../read/check-sql";
 import type { CheckDefinition, ColumnDefinition, IndexDefinition, TableBody } from "../read/definition-types";
 
 // In each of these, `major` is the destination's version.
@@ -78,12 +79,6 @@ export function createTableSql(table: TableBody, major: number): string[] {
     storageSql(table, major),
   ];
   return [create.filter(Boolean).join(" "), ...table.columns.flatMap((column) => tuningSql(table, column))];
-}
-
-/** As one statement, which reads the rows once. */
-export function addChecksSql(table: QualifiedName, checks: readonly CheckDefinition[]): string[] {
-  const clauses = checks.map(({ name, clause }) => `ADD CONSTRAINT ${quoteIdentifier(name)} ${clause}`);
-  return clauses.length > 0 ? [`ALTER TABLE ${quoteName(table)} ${clauses.join(", ")}`] : [];
 }
 
 export function isConstraint(index: IndexDefinition): boolean {

@@ -4,7 +4,7 @@
  */
 import type { Connection } from "../../postgres/connection";
 import { quoteIdentifier, quoteName } from "../../postgres/quote";
-import type { TableDefinition, WithheldCheck } from "../read/definition-types";
+import type { DestinationDefinition, WithheldCheck } from "../read/definition-types";
 import { DdlRunner } from "./ddl-runner";
 
 const STATE_SQL = `
@@ -33,7 +33,7 @@ export function describeWithheld({ holder, name }: WithheldCheck): string {
 }
 
 /** For a schema that was loaded beforehand. Call it outside a transaction, so that its locks are held for a moment only. */
-export async function dropWithheldChecks(destination: Connection, definition: TableDefinition): Promise<void> {
+export async function dropWithheldChecks(destination: Connection, definition: DestinationDefinition): Promise<void> {
   for (const check of definition.withheldChecks ?? []) {
     // An inherited one goes with its parent's.
     if ((await readCheckState(destination, check))?.inherited !== false) continue;

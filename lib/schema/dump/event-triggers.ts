@@ -2,7 +2,7 @@
 import type { SchemaObject } from "../../domain/jobs/cutover";
 import type { Connection } from "../../postgres/connection";
 import { quoteLiteral } from "../../postgres/quote";
-import { isRefusal } from "../ddl/ddl-runner";
+import { isRefusal } from "../ddl/ddl-observer";
 import { tagOf } from "./dump-text";
 import type { DestinationSchema, Note, PresentObject } from "./plan-types";
 

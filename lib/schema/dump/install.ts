@@ -3,7 +3,7 @@ import type { NotCarried } from "../../domain/jobs/cutover";
 import type { Connection } from "../../postgres/connection";
 import { quoteLiteral } from "../../postgres/quote";
 import { sqlStateOf } from "../../postgres/sqlstate";
-import { isRefusal } from "../ddl/ddl-runner";
+import { isRefusal } from "../ddl/ddl-observer";
 import { underGrantPolicy } from "../ddl/default-grants";
 import { reach, ROUTINES } from "./dump-text";
 import { silenceEventTriggers } from "./event-triggers";

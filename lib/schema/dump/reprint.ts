@@ -4,7 +4,7 @@
  */
 import type { SchemaObject } from "../../domain/jobs/cutover";
 import type { Connection } from "../../postgres/connection";
-import { isRefusal } from "../ddl/ddl-runner";
+import { isRefusal } from "../ddl/ddl-observer";
 import { NAME, ROUTINES, splitFirst } from "./dump-text";
 
 export interface Probe {

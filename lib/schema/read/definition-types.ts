@@ -143,3 +143,8 @@ export interface TableDefinition extends TableBody {
   /** Of the table and its prerequisites, which are given without them. Absent where there are none. */
   withheldChecks?: WithheldCheck[];
 }
+
+declare const SIDE: unique symbol;
+
+/** A table as the destination is to have it. Only `project` makes one, so no DDL can be run from the upstream's. */
+export type DestinationDefinition = TableDefinition & { readonly [SIDE]: "destination" };

@@ -1,16 +1,14 @@
 import { TableError, TransientError } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
 import { quoteIdentifiers, quoteName } from "../../postgres/quote";
-import { addChecksSql } from "../ddl/table-ddl";
 import { ancestorsOf } from "./ancestors";
+import { addChecksSql } from "./check-sql";
 import type { Prerequisite, TableBody, TableDefinition, WithheldCheck } from "./definition-types";
 import { findBodyReferences } from "./function-body";
 import { readIdentityLimits } from "./identity-limits";
 import { readObjects, type CatalogObject } from "./objects";
 import { identityClause, ownFactsOf, readOwnIdentities } from "./own-identities";
 import { bodyOf, readTables, type Address, type ReadColumn, type ReadTable } from "./table-body";
-
-export type { TableDefinition } from "./definition-types";
 
 interface Node extends CatalogObject {
   /** What its body seems to name. */

@@ -1,5 +1,5 @@
 import { and, desc, eq, inArray, ne, or, sql, type SQL, type SQLWrapper } from "drizzle-orm";
-import type { JobKind, JobTypes, JobUpdate } from "../../domain/jobs/job";
+import type { JobKind, JobTypes, JobUpdate, RefreshRequest } from "../../domain/jobs/job";
 import { notifyChange } from "../notifications";
 import { jobs } from "../schema";
 import type { Database } from "../store";
@@ -40,16 +40,31 @@ export async function insertJob<Kind extends JobKind>(
   sourceId: string,
   kind: Kind,
   request: JobTypes[Kind]["request"],
+  id?: string,
 ): Promise<JobRow<Kind>> {
   const surplus = endedJobIds(db, ofKind(sourceId, kind), {
     skip: ENDED_JOBS_MAX[kind],
     take: Number.MAX_SAFE_INTEGER,
   });
   await db.delete(jobs).where(inArray(jobs.id, surplus));
-  const [job] = await db.insert(jobs).values({ sourceId, kind, request }).returning();
+  const [job] = await db.insert(jobs).values({ id, sourceId, kind, request }).returning();
   if (!job) throw new Error("the store returned no job");
   await notifyChange(db, sourceId);
   return job as JobRow<Kind>;
+}
+
+/** May be repeated. One that keeps failing leaves only its last failure, so that it pushes out no other job. */
+export async function insertAutomaticRefresh(
+  db: Database,
+  sourceId: string,
+  id: string,
+  request: RefreshRequest,
+): Promise<void> {
+  if (await readJob(db, id)) return;
+  const isSameRequest = sql`${jobs.request}::jsonb = ${JSON.stringify(request)}::jsonb`;
+  const failures = and(ofKind(sourceId, "refresh"), eq(jobs.status, "failed"), isSameRequest);
+  await db.delete(jobs).where(inArray(jobs.id, endedJobIds(db, failures, { skip: 1, take: Number.MAX_SAFE_INTEGER })));
+  await insertJob(db, sourceId, "refresh", request, id);
 }
 
 export async function readJob(db: Database, id: string): Promise<JobRow | undefined> {

@@ -1,7 +1,7 @@
 import { and, eq, sql } from "drizzle-orm";
 import pLimit from "p-limit";
 import type { CutoverState, UpstreamSchema } from "../../domain/jobs/cutover";
-import type { JobUpdate, OpenJob } from "../../domain/jobs/job";
+import type { JobUpdate, OpenJob, RefreshRequest } from "../../domain/jobs/job";
 import { messageOf } from "../../domain/problem";
 import type { Assignment, UpstreamIdentity } from "../../domain/source/assignment";
 import type { Lease } from "../../domain/source/lease";
@@ -9,7 +9,7 @@ import type { SourceEvent, WorkerReport } from "../../domain/source/report";
 import type { SavedRows } from "../../domain/source/saved-rows";
 import type { TableChoices } from "../../domain/source/selection";
 import type { LastVerified } from "../../domain/views/dashboard-view";
-import { readRunningJobs, updateRunningJobs } from "../jobs/jobs";
+import { insertAutomaticRefresh, readRunningJobs, updateRunningJobs } from "../jobs/jobs";
 import { readVerdicts } from "../jobs/verdicts";
 import {
   readCutoverState,
@@ -37,6 +37,7 @@ export interface WorkerLink {
   /** Gives the regressions that it found and counted. */
   saveReport(report: WorkerReport): Promise<Regression[]>;
   addEvents(events: SourceEvent[]): Promise<void>;
+  addRefresh(id: string, request: RefreshRequest): Promise<void>;
   /** No effect on a job that has ended. */
   updateJob(id: string, update: JobUpdate): Promise<void>;
   saveSavedRows(saved: SavedRows[]): Promise<void>;
@@ -103,6 +104,7 @@ export function openWorkerLink(store: Store, sourceId: string, held?: HeldLease)
         return regressions;
       }),
     addEvents: (events) => write((db) => insertEvents(db, sourceId, events)),
+    addRefresh: (id, request) => write((db) => insertAutomaticRefresh(db, sourceId, id, request)),
     updateJob: (id, update) => write((db) => updateRunningJobs(db, sourceId, update, id)),
     saveMigrationProgress: (progress) => write((db) => saveMigrationProgress(db, sourceId, progress)),
     readCutoverState: () => store.read((db) => readCutoverState(db, sourceId)),

@@ -1,37 +1,187 @@
-/** The one place where an error becomes a verdict. SQLSTATE decides, never a message's wording. */
+/** The one place where an error becomes a problem, a remedy and a verdict on trying again. SQLSTATE decides, never wording. */
+import type { Logger } from "pino";
 import { TableFailure } from "../../destination/apply/apply-changes";
 import { DefiniteError, ProblemError, TableError, TransientError, messageOf, type Problem } from "../../domain/problem";
+import type { ExportEvent } from "../../export/events";
 import { SQLSTATE, databaseErrorOf, isTooLarge, sqlStateOf } from "../../postgres/sqlstate";
 
 /** Work was ended on purpose. It is nobody's failure. */
-export class Stopped extends Error {}
+export class Stopped extends Error {
+  /** `problem` is for a job that ends with it. */
+  constructor(readonly problem?: Problem) {
+    super(problem?.message);
+  }
+}
 
 export type Side = "upstream" | "primary" | "destination";
 
-const RETRYING = "Tidemark tries again by itself.";
-/** Connection, resources, operator intervention, system, read-only, our own fence: nothing about any one table. */
-const SERVER_STATES = /^(08|53|57P|58|25006|TM)/;
-/** Serialization and deadlock, lock timeout, cancellation. */
-const PASSING_STATES = /^(40|55P03|57014)/;
+export interface Verdict {
+  problem: Problem;
+  /** It is a server's or the network's trouble, and no table's. */
+  isServerWide: boolean;
+  /**
+   * `soon`: it should pass with nobody's help. `slowly`: somebody must act, and the work then goes on by itself.
+   * `few`: it is a bug, which may be one of timing. `never`: the source stops until it is resumed.
+   */
+  retry: "soon" | "slowly" | "few" | "never";
+}
 
-/** The server says only that a timeout has passed. */
-const LOCKED: Problem = {
-  code: "table_locked",
-  message: "Another session holds a lock on the table or on one of its rows.",
-  hint: "The table goes on by itself once that session's transaction has ended.",
+/** In a row, for work that meets a bug. */
+export const BUG_ATTEMPTS_MAX = 3;
+
+const RETRYING = "Tidemark tries again by itself.";
+
+interface Policy extends Omit<Verdict, "problem">, Omit<Problem, "message"> {
+  /** `state` is empty for an error that no server sent. */
+  matches(state: string, error: unknown): boolean;
+  message?: string;
+}
+
+const OF_TABLE = { isServerWide: false, retry: "slowly" } as const;
+
+const INTERRUPTED: Policy = {
+  // Connection, resources, operator intervention, system, read-only, our own fence.
+  matches: (state) => /^($|08|53|57P|58|25006|TM)/.test(state),
+  code: "interrupted",
+  hint: RETRYING,
+  isServerWide: true,
+  retry: "soon",
+};
+
+const ANY_OTHER: Policy = {
+  matches: () => true,
+  code: "table_error",
+  hint: "Remove the cause and the table goes on by itself, or refresh it.",
+  ...OF_TABLE,
+};
+
+/** The first that matches counts. */
+const POLICIES: Policy[] = [
+  {
+    matches: (_, error) => isBug(error),
+    code: "internal_error",
+    hint: "This is a bug in Tidemark. Report it with the stack from the log. Resuming the source, or pausing and resuming it, tries again.",
+    isServerWide: false,
+    retry: "few",
+  },
+  INTERRUPTED,
+  {
+    matches: (state) => state === SQLSTATE.lockNotAvailable,
+    code: "table_locked",
+    // The server says only that a timeout has passed.
+    message: "Another session holds a lock on the table or on one of its rows.",
+    hint: "The table goes on by itself once that session's transaction has ended.",
+    isServerWide: false,
+    retry: "soon",
+  },
+  // Serialization, deadlock and cancellation.
+  {
+    matches: (state) => /^(40|57014)/.test(state),
+    code: "conflict",
+    hint: RETRYING,
+    isServerWide: false,
+    retry: "soon",
+  },
+  {
+    matches: (_, error) => isTooLarge(error),
+    code: "value_too_large",
+    hint: "A row is past a limit of PostgreSQL, such as 1 GB as text. Shorten or delete its largest value upstream, then refresh the table.",
+    ...OF_TABLE,
+  },
+  {
+    matches: (state) => state === SQLSTATE.insufficientPrivilege,
+    code: "permission_denied",
+    hint: "Grant the privilege, or lift row security for the role. The table then goes on by itself.",
+    ...OF_TABLE,
+  },
+  {
+    matches: (_, error) => databaseErrorOf(error)?.routine === "CheckCmdReplicaIdentity",
+    code: "table_error",
+    hint: "The destination publishes this table. Give it REPLICA IDENTITY FULL there, or take it out of that publication. It then goes on by itself.",
+    ...OF_TABLE,
+  },
+  {
+    matches: (state) => state.startsWith("23"),
+    code: "constraint_violated",
+    hint: "Drop or relax the constraint in the destination and the table goes on by itself. If a stray row is in the way, refresh the table.",
+    ...OF_TABLE,
+  },
+  {
+    matches: (state) => state.startsWith("22"),
+    code: "value_rejected",
+    hint: "A value does not fit the destination's type or encoding. Change that, or correct the value upstream and refresh the table.",
+    ...OF_TABLE,
+  },
+];
+
+/** For the problems that waiting does not mend: what is done about a table that meets one. */
+const REMEDIES: Partial<Record<Problem["code"], "follow" | "refresh" | "stop_parking">> = {
+  schema_changed: "follow",
+  incomplete_change: "refresh",
+  publication_changed: "refresh",
+  change_too_large: "refresh",
+  undecodable_change: "refresh",
+  parked_limit: "stop_parking",
 };
 
 function unwrap(error: unknown): unknown {
-  return error instanceof TableFailure ? error.cause : error;
+  return error instanceof TableFailure ? unwrap(error.cause) : error;
+}
+
+function isBug(error: unknown): error is Error {
+  return error instanceof TypeError || error instanceof ReferenceError || error instanceof RangeError;
+}
+
+export function logIfBug(log: Logger, failure: unknown): void {
+  const error = unwrap(failure);
+  if (isBug(error)) log.error({ stack: error.stack }, `A bug in Tidemark: ${error.message}`);
 }
 
 /** The server's detail is left out: it quotes users' rows, which the store and the log must not hold. */
-function databaseProblem(code: string, error: unknown, hint: string): Problem {
-  return { code, message: messageOf(databaseErrorOf(error) ?? error), hint };
+function verdictOf({ code, hint, message, isServerWide, retry }: Policy, error: unknown): Verdict {
+  return {
+    problem: { code, message: message ?? messageOf(databaseErrorOf(error) ?? error), hint },
+    isServerWide,
+    retry,
+  };
 }
 
-export function connectionError(side: Side, error: unknown): ProblemError {
-  if (error instanceof ProblemError) return error;
+export function judgeError(failure: unknown): Verdict {
+  const error = unwrap(failure);
+  if (error instanceof TableError) return { problem: error.problem, ...OF_TABLE };
+  if (error instanceof ProblemError)
+    return { problem: error.problem, isServerWide: true, retry: error instanceof DefiniteError ? "never" : "soon" };
+  const state = sqlStateOf(error) ?? "";
+  return verdictOf(POLICIES.find((policy) => policy.matches(state, error)) ?? ANY_OTHER, error);
+}
+
+/** For an error that ended a session, and so is no table's. What is not known to last is retried, which can lose nothing. */
+export function judgeSourceError(failure: unknown): Verdict {
+  const [error, verdict] = [unwrap(failure), judgeError(failure)];
+  if (error instanceof ProblemError || verdict.retry === "few") return verdict;
+  if (verdict.problem.code !== "permission_denied") return verdictOf(INTERRUPTED, error);
+  return {
+    problem: { ...verdict.problem, hint: "Grant it, then resume the source." },
+    isServerWide: true,
+    retry: "never",
+  };
+}
+
+/** Whether no retry mends it, but only a change of schema or a refresh. */
+export function needsRemedy({ code }: Problem): boolean {
+  return code in REMEDIES;
+}
+
+/** What it means for a table that its changes met this problem. */
+export function eventFor(problem: Problem): ExportEvent {
+  const remedy = REMEDIES[problem.code];
+  if (!remedy) return { type: "failed", work: "apply", problem };
+  if (remedy === "follow") return { type: "altered", notice: problem.message };
+  return { type: "lost_changes", gap: { cause: remedy === "refresh" ? "missed" : "overflow", problem } };
+}
+
+export function connectionError(side: Side, error: unknown): Error {
+  if (error instanceof ProblemError || (isBug(error) && !("code" in error))) return error;
   const state = sqlStateOf(error) ?? "";
   const message = `The ${side} cannot be reached: ${messageOf(error)}`;
   if (state.startsWith("28") || state === SQLSTATE.invalidDatabase || state === SQLSTATE.insufficientPrivilege)
@@ -43,70 +193,6 @@ export function connectionError(side: Side, error: unknown): ProblemError {
   return new TransientError({ code: `${side}_unreachable`, message, hint: RETRYING }, { cause: error });
 }
 
-/** For an error that ended a session. What is not known to be definite is retried, which can lose nothing. */
-export function judgeSourceError(failure: unknown): { problem: Problem; isDefinite: boolean } {
-  const error = unwrap(failure);
-  if (error instanceof ProblemError) return { problem: error.problem, isDefinite: error instanceof DefiniteError };
-  if (sqlStateOf(error) === SQLSTATE.insufficientPrivilege)
-    return {
-      problem: databaseProblem("permission_denied", error, "Grant it, then resume the source."),
-      isDefinite: true,
-    };
-  return { problem: databaseProblem("interrupted", error, RETRYING), isDefinite: false };
-}
-
-export interface TableVerdict {
-  problem: Problem;
-  /** It is a server's or the network's trouble, and no table's. */
-  isServerWide: boolean;
-  /** It should go away with nobody's help. */
-  isPassing: boolean;
-}
-
-export function judgeTableError(failure: unknown): TableVerdict {
-  const error = unwrap(failure);
-  if (error instanceof ProblemError) {
-    const isOwn = error instanceof TableError;
-    return { problem: error.problem, isServerWide: !isOwn, isPassing: !isOwn };
-  }
-  const state = sqlStateOf(error);
-  if (state === undefined || SERVER_STATES.test(state))
-    return { problem: databaseProblem("interrupted", error, RETRYING), isServerWide: true, isPassing: true };
-  const [code, hint] = tableRemedy(state, error);
-  const problem = state === SQLSTATE.lockNotAvailable ? LOCKED : databaseProblem(code, error, hint);
-  return { problem, isServerWide: false, isPassing: PASSING_STATES.test(state) };
-}
-
-function tableRemedy(state: string, error: unknown): [code: string, hint: string] {
-  if (isTooLarge(error))
-    return [
-      "value_too_large",
-      "A row is past a limit of PostgreSQL, such as 1 GB as text. Shorten or delete its largest value upstream, then refresh the table.",
-    ];
-  if (PASSING_STATES.test(state)) return ["conflict", RETRYING];
-  if (state === SQLSTATE.insufficientPrivilege)
-    return [
-      "permission_denied",
-      "Grant the privilege, or lift row security for the role. The table then goes on by itself.",
-    ];
-  if (state === SQLSTATE.notInPrerequisiteState && databaseErrorOf(error)?.routine === "CheckCmdReplicaIdentity")
-    return [
-      "table_error",
-      "The destination publishes this table. Give it REPLICA IDENTITY FULL there, or take it out of that publication. It then goes on by itself.",
-    ];
-  if (state.startsWith("23"))
-    return [
-      "constraint_violated",
-      "Drop or relax the constraint in the destination and the table goes on by itself. If a stray row is in the way, refresh the table.",
-    ];
-  if (state.startsWith("22"))
-    return [
-      "value_rejected",
-      "A value does not fit the destination's type or encoding. Change that, or correct the value upstream and refresh the table.",
-    ];
-  return ["table_error", "Remove the cause and the table goes on by itself, or refresh it."];
-}
-
 export function schemaChanged(changes: readonly string[]): Problem {
   return {
     code: "schema_changed",
@@ -115,13 +201,7 @@ export function schemaChanged(changes: readonly string[]): Problem {
   };
 }
 
-/** After these, the table's changes are of no use until it has been copied again. */
-export function callsForRefresh({ code }: Problem): boolean {
-  return ["schema_changed", "incomplete_change", "publication_changed", "parked_limit"].includes(code);
-}
-
-/** Of a table that needs a refresh. A kept one gets it only where Tidemark's own step caused the need. */
-export function isRefreshedUnasked(cause: Problem | null, isKept: boolean): boolean {
-  if (cause?.code === "replication_loop") return false;
-  return !isKept || cause?.code === "recovering" || cause?.code === "identity_changed";
+export function changedMeanwhile(): TransientError {
+  const message = "The table was altered again while its change was being followed.";
+  return new TransientError({ code: "table_changed", message, hint: RETRYING });
 }

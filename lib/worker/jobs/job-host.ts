@@ -3,7 +3,8 @@ import type { MigrationProgress } from "../../store/jobs/verify-cutover";
 import type { WorkerLink } from "../../store/workers/worker-link";
 import { Stopped } from "../common/errors";
 import { childController, pause } from "../common/waiting";
-import type { Session, WorkerContext } from "../runtime/session";
+import type { WorkerContext } from "../common/worker-context";
+import type { JobSession } from "./job-session";
 
 const SESSION_POLL_MS = 50;
 const STORE_RETRY_MS = 500;
@@ -11,7 +12,7 @@ const STORE_RETRY_MS = 500;
 /** The sessions of a source, as a job that outlasts them sees them. */
 export interface Replication {
   /** Null between sessions. */
-  current(): Session | null;
+  current(): JobSession | null;
   /** The definite error that ended the last. */
   failure(): Problem | null;
   /** Ends the session, and starts no other. */
@@ -31,7 +32,7 @@ export class JobHost {
   /** Runs `work` in a session, and again in the next should that one end. `attempt` aborts with either it or `signal`. */
   async withSession<Result>(
     signal: AbortSignal,
-    work: (session: Session, attempt: AbortSignal) => Promise<Result>,
+    work: (session: JobSession, attempt: AbortSignal) => Promise<Result>,
   ): Promise<Result> {
     for (;;) {
       const session = await this.awaitSession(signal);
@@ -68,7 +69,7 @@ export class JobHost {
     return this.ask((link) => link.saveMigrationProgress(progress));
   }
 
-  private async awaitSession(signal: AbortSignal): Promise<Session> {
+  private async awaitSession(signal: AbortSignal): Promise<JobSession> {
     for (;;) {
       signal.throwIfAborted();
       const [session, failure] = [this.replication.current(), this.replication.failure()];

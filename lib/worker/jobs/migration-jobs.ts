@@ -1,6 +1,6 @@
 import { CANCELLED, type OpenJob } from "../../domain/jobs/job";
 import { ProblemError } from "../../domain/problem";
-import { Stopped, judgeSourceError } from "../common/errors";
+import { logIfBug, Stopped, judgeSourceError } from "../common/errors";
 import { Wakeup, childController } from "../common/waiting";
 import { runCutoverJob } from "./cutover/cutover";
 import type { JobHost } from "./job-host";
@@ -80,6 +80,7 @@ export class MigrationJobs {
     } catch (error) {
       // A verification that gave way to a cutover stays open.
       if (host.signal.aborted || error instanceof Stopped) return;
+      logIfBug(host.worker.log, error);
       await host.save({ job: { id: job.id, update: { status: "failed", error: judgeSourceError(error).problem } } });
     } finally {
       this.running = null;

@@ -5,10 +5,11 @@ import type { Baseline } from "../../export/record";
 import type { Change, Relation } from "../../pgoutput/messages";
 import type { Connection } from "../../postgres/connection";
 import { incompatibilities } from "../../schema/diff/compatibility";
+import type { DestinationDefinition } from "../../schema/read/definition-types";
 import { readTargets } from "../../schema/read/target";
 import type { TargetTable } from "../../schema/read/types";
 import { schemaChanged } from "../common/errors";
-import type { Export } from "./export";
+import { baselineOf, type Export } from "./export";
 
 const TARGET_AGE_MS_MAX = 5000;
 
@@ -43,7 +44,7 @@ export function checkChangesCompatible(changes: readonly Change[], baseline: Bas
 
 export function checkTargetCompatible(
   writer: Connection,
-  definition: Baseline["definition"],
+  definition: DestinationDefinition,
   target: TargetTable | null,
 ): TargetTable {
   if (!target)
@@ -68,11 +69,6 @@ export function checkTargetCompatible(
   return target;
 }
 
-export function baselineOf({ record }: Export): Baseline {
-  if (!record.baseline) throw new Error("a table that was never copied has no baseline");
-  return record.baseline;
-}
-
 /** Remembers destination tables for a few seconds, so that a batch costs no catalog query. */
 export class TargetCache {
   private readonly known = new WeakMap<Export, { target: TargetTable; baseline: Baseline; readAtMs: number }>();
@@ -94,7 +90,7 @@ export class TargetCache {
       const baseline = baselineOf(table);
       try {
         this.known.set(table, {
-          target: checkTargetCompatible(writer, baseline.definition, targets[place] ?? null),
+          target: checkTargetCompatible(writer, baseline.destination, targets[place] ?? null),
           baseline,
           readAtMs,
         });

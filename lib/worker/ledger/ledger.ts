@@ -7,26 +7,33 @@
  * When the outcome of a commit is unknown, memory may be wrong: the session ends, and the next one reads the truth.
  */
 import { Mutex } from "async-mutex";
-import {
-  deleteExportStatement,
-  fenceStatement,
-  saveExportStatement,
-  type Fence,
-  type SourceProgress,
-} from "../../destination/progress/progress";
+import { readExports, deleteExportStatement, saveExportStatement } from "../../destination/progress/exports";
+import { discardParked, readParkedBytes } from "../../destination/progress/parking";
+import { fenceStatement, type Fence, type SourceProgress } from "../../destination/progress/progress";
+import { findScratchOwners } from "../../destination/scratch-tables";
 import type { Lsn } from "../../domain/lsn";
-import type { TrafficCounters } from "../../domain/source/report";
-import { withFormerNeeds } from "../../export/former-needs";
-import { withStatusChange } from "../../export/offsets";
+import type { SourceEvent, TrafficCounters } from "../../domain/source/report";
+import { announcementOf } from "../../export/announcements";
+import type { ExportEvent } from "../../export/events";
+import { transition } from "../../export/lifecycle";
 import type { ExportRecord } from "../../export/record";
+import { offsetOf } from "../../export/states";
 import type { Begin } from "../../pgoutput/messages";
 import type { Connection } from "../../postgres/connection";
 import { runPipeline, type Statement } from "../../postgres/pipeline";
 import { SQLSTATE, databaseErrorOf } from "../../postgres/sqlstate";
+import { Stopped } from "../common/errors";
 import { Export } from "./export";
 
+export type TableEvent = readonly [Export, ExportEvent];
+
 export interface Entry {
-  changes?: readonly (readonly [Export, Partial<ExportRecord>])[];
+  /** One that its table's state does not take is passed over. */
+  events?: readonly TableEvent[];
+  /** The transaction's rows are right only with all its events. If one is not taken, nothing commits. */
+  needsAllEvents?: boolean;
+  /** What the transaction has added to tables' parked changes, or taken away. */
+  parkedBytes?: Iterable<readonly [Export, number]>;
   added?: readonly ExportRecord[];
   removed?: readonly Export[];
   /** Moves the stream position. */
@@ -37,6 +44,7 @@ export interface Entry {
 
 export interface LedgerHooks {
   countersOf(exportId: string): TrafficCounters;
+  announce(event: SourceEvent): void;
   committed(exportsChanged: boolean): void;
   /** Ends the session. */
   lostTrack(error: unknown): void;
@@ -63,13 +71,25 @@ export class Ledger {
   private listed: readonly Export[] | null = null;
   private readonly gate = new Mutex();
 
-  constructor(
+  private constructor(
     progress: SourceProgress,
     records: readonly ExportRecord[],
     private readonly hooks: LedgerHooks,
   ) {
     ({ position: this.position, lastCommit: this.lastCommit, fence: this.fence } = progress);
     for (const record of records) this.admit(record);
+  }
+
+  static async open(writer: Connection, progress: SourceProgress, hooks: LedgerHooks): Promise<Ledger> {
+    const { sourceId } = progress.fence;
+    const ledger = new Ledger(progress, await readExports(writer, sourceId), hooks);
+    const parkedBytes = await readParkedBytes(writer, sourceId);
+    const scratchOwners = await findScratchOwners(writer);
+    for (const table of ledger.exports) {
+      table.parkedBytes = parkedBytes.get(table.id) ?? 0;
+      table.hasScratch = scratchOwners.has(table.id);
+    }
+    return ledger;
   }
 
   /** The same list until a record changes. */
@@ -81,12 +101,24 @@ export class Ledger {
     return this.all.size;
   }
 
+  /** A copy's may lie beyond the stream's position. */
+  get furthestOffset(): Lsn {
+    return this.exports.reduce((furthest, { state }) => {
+      const offset = offsetOf(state, furthest);
+      return offset > furthest ? offset : furthest;
+    }, this.position);
+  }
+
   has(table: Export): boolean {
     return this.all.has(table);
   }
 
   exportOf(relationOid: number): Export | undefined {
     return this.byOid.get(relationOid);
+  }
+
+  takes([table, event]: TableEvent): boolean {
+    return this.all.has(table) && transition(table.record, event, this.position) !== null;
   }
 
   exclusively<Result>(work: () => Promise<Result>): Promise<Result> {
@@ -96,12 +128,11 @@ export class Ledger {
   /** Commits the transaction that is open on `writer`. The caller holds the gate. */
   async commit(writer: Connection, entry: Entry): Promise<void> {
     const { added = [], removed = [], reached } = entry;
-    const changed = (entry.changes ?? [])
-      .filter(([table]) => this.all.has(table))
-      .map(([table, change]) => ({
-        table,
-        record: withFormerNeeds(table.record, withStatusChange(table.record, change, this.position)),
-      }));
+    const changed = (entry.events ?? []).flatMap(([table, event]) => {
+      const record = this.all.has(table) && transition(table.record, event, this.position);
+      if (!record && entry.needsAllEvents) throw new Stopped();
+      return record ? { table, record, announcement: announcementOf(table.record, event, record) } : [];
+    });
     const statements = [
       ...(entry.statements ?? []),
       ...removed.map(({ id }) => deleteExportStatement(id)),
@@ -128,10 +159,13 @@ export class Ledger {
       this.index(table);
     }
     for (const record of added) this.admit(record);
+    for (const [table, bytes] of entry.parkedBytes ?? []) table.parkedBytes += bytes;
     this.position = reached?.position ?? this.position;
     this.lastCommit = reached?.lastCommit ?? this.lastCommit;
     const exportsChanged = changed.length + added.length + removed.length > 0;
     if (exportsChanged) this.listed = null;
+    for (const { table, announcement } of changed)
+      if (announcement) this.hooks.announce({ ...announcement, table: table.name });
     this.hooks.committed(exportsChanged);
   }
 
@@ -141,6 +175,18 @@ export class Ledger {
       const entry = decide();
       await this.commit(writer, { ...entry, statements: [{ sql: "BEGIN" }, ...(entry.statements ?? [])] });
     });
+  }
+
+  /** Deletes parked changes in the caller's transaction. Gives the entry's `parkedBytes`. */
+  async discardParked(writer: Connection, tables: readonly Export[], below: Lsn): Promise<[Export, number][]> {
+    const ids = tables.filter(({ parkedBytes }) => parkedBytes > 0).map(({ id }) => id);
+    const freed = ids.length > 0 ? await discardParked(writer, ids, below) : new Map<string, number>();
+    return tables.map((table) => [table, -(freed.get(table.id) ?? 0)]);
+  }
+
+  /** Outside a transaction, for tables that have no use for theirs. That needs no gate, and may take long. */
+  async dropParked(writer: Connection, tables: readonly Export[]): Promise<void> {
+    for (const [table, bytes] of await this.discardParked(writer, tables, this.position)) table.parkedBytes += bytes;
   }
 
   private admit(record: ExportRecord): void {
@@ -155,7 +201,7 @@ export class Ledger {
   }
 
   private index(table: Export): void {
-    if (table.record.status !== "dropped") this.byOid.set(table.record.relationOid, table);
+    if (table.state.name !== "dropped") this.byOid.set(table.record.relationOid, table);
   }
 
   private unindex(table: Export): void {

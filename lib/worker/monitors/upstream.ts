@@ -9,7 +9,7 @@ import { readPosition } from "../../upstream/position";
 import { readReplicaState } from "../../upstream/replica";
 import { findAbsentStandbys, readSlot, slotProblem, type SlotState } from "../../upstream/slots";
 import { pause } from "../common/waiting";
-import type { Session } from "../runtime/session";
+import type { MonitorContext } from "./context";
 import { PrimaryWatch } from "./standby/primary-watch";
 import { ReplicaStatus } from "./standby/replica-status";
 
@@ -53,7 +53,7 @@ function worstOf(holders: readonly Holder[]): HolderSample[] {
   }));
 }
 
-async function watchSynchronousNames(session: Session, upstream: Connection): Promise<void> {
+async function watchSynchronousNames(session: MonitorContext, upstream: Connection): Promise<void> {
   // A plain role cannot read sync_state, so the setting is read: only a wildcard or our own name can match us.
   const { hasWildcard, isNamed } = await upstream.row<{ hasWildcard: boolean; isNamed: boolean }>(
     `SELECT strpos(names, '*') > 0 AS "hasWildcard", strpos(names, $1) > 0 AS "isNamed"
@@ -61,7 +61,7 @@ async function watchSynchronousNames(session: Session, upstream: Connection): Pr
     [session.connections.applicationName],
   );
   // Whoever names the source wants commits to wait for it.
-  session.mayAcknowledge = isNamed || !hasWildcard;
+  session.stream.mayAcknowledge = isNamed || !hasWildcard;
   const code = "synchronous_standby";
   if (!isNamed && !hasWildcard) session.worker.warnings.delete(code);
   else
@@ -74,13 +74,13 @@ async function watchSynchronousNames(session: Session, upstream: Connection): Pr
     });
 }
 
-async function pollUpstream(session: Session, upstream: Connection, primary: PrimaryWatch): Promise<never> {
+async function pollUpstream(session: MonitorContext, upstream: Connection, primary: PrimaryWatch): Promise<never> {
   const { worker, connections, identity, ledger, signal } = session;
   // Only a standby can change its role or timeline without a restart, which would end the session.
   const walsender = identity.isPhysicalReplica ? await connections.openWalsender(signal) : null;
   const status = new ReplicaStatus();
   let ownHolders: HolderSample[] = [];
-  let report = session.upstream;
+  let report = session.readings.upstream;
   let absentStandbys: Problem | null = null;
   for (let polls = 0; ; polls++) {
     const { position } = await readPosition(upstream);
@@ -89,7 +89,7 @@ async function pollUpstream(session: Session, upstream: Connection, primary: Pri
       (walsender && identityProblem(identity, await identifyUpstream(walsender))) ??
       slotProblem(worker.assignment.slot, slot, ledger.position);
     if (problem) throw new DefiniteError(problem);
-    session.knownPosition = position;
+    session.stream.knownPosition = position;
     worker.lagClock.mark(position, Date.now());
 
     const state = walsender && (await readReplicaState(upstream));
@@ -101,7 +101,7 @@ async function pollUpstream(session: Session, upstream: Connection, primary: Pri
       ownHolders = worstOf(await readHolders(upstream).catch(() => []));
       await watchSynchronousNames(session, upstream);
     }
-    session.upstream = {
+    session.readings.upstream = {
       ...report,
       retained_wal_bytes: slot?.retainedWalBytes ?? null,
       replica: replica?.report ?? null,
@@ -109,13 +109,13 @@ async function pollUpstream(session: Session, upstream: Connection, primary: Pri
     const warning = replica?.warning ?? absentStandbys;
     if (warning) worker.warnings.set("replica", warning);
     else worker.warnings.delete("replica");
-    session.holders = [...worstOf(primary.latest?.holders ?? []), ...ownHolders];
+    session.readings.holders = [...worstOf(primary.latest?.holders ?? []), ...ownHolders];
     await pause(POLL_MS, signal);
   }
 }
 
 /** Follows the upstream's position, role, timeline and slot, so that even an idle source notices what befalls them. */
-export async function monitorUpstream(session: Session, upstream: Connection): Promise<void> {
+export async function monitorUpstream(session: MonitorContext, upstream: Connection): Promise<void> {
   const primary = new PrimaryWatch(session);
   await Promise.all([pollUpstream(session, upstream, primary), primary.run()]);
 }

@@ -1,8 +1,6 @@
 /** Takes a source over in the destination, and proves that the upstream can continue exactly where that left off. */
-import { readParkedBytes } from "../../destination/progress/parking";
-import { fenceStands, readExports, takeOver } from "../../destination/progress/progress";
+import { fenceStands, takeOver } from "../../destination/progress/progress";
 import { migrateProgressSchema } from "../../destination/progress/schema";
-import { findScratchOwners } from "../../destination/scratch-tables";
 import { formatLsn, parseLsn, type Lsn } from "../../domain/lsn";
 import { DefiniteError, TransientError } from "../../domain/problem";
 import type { Assignment, UpstreamIdentity } from "../../domain/source/assignment";
@@ -14,23 +12,13 @@ import { publicationNames, readPublished } from "../../upstream/publishing/publi
 import { restsBelow } from "../../upstream/replica";
 import { askForFailover, canFailOver, readSlot, slotProblem, type SlotState } from "../../upstream/slots";
 import { upstreamRewound } from "../../upstream/stream/continuity";
-import { publicationDropped } from "../../upstream/stream/logical-stream";
 import { forkPoint } from "../../upstream/timeline";
-import type { SessionConnections } from "../common/connections";
 import { Ledger, type LedgerHooks } from "../ledger/ledger";
-import type { HorizonGuard } from "../monitors/standby/horizon-guard";
+import { checkPublications } from "../monitors/catalog/check-publications";
 import { readUpstreamReport } from "../monitors/upstream";
+import type { Attaching } from "./attaching";
 import { beginGeneration } from "./generation";
-import type { Attachment, WorkerContext } from "./session";
-
-export interface Attaching {
-  worker: WorkerContext;
-  connections: SessionConnections;
-  writer: Connection;
-  upstream: Connection;
-  guard: HorizonGuard | null;
-  signal: AbortSignal;
-}
+import type { Attachment } from "./session";
 
 function checkNotRewound(
   lastReported: NonNullable<Assignment["lastReported"]>,
@@ -44,16 +32,6 @@ function checkNotRewound(
     message: `The destination had reached ${lastReported.offset} and now ${generation === 0 ? "has no record of this source" : `stands at ${formatLsn(position)}`}. It was restored from a backup, or is another database.`,
     hint: "Correct the address if it is wrong. Otherwise recover the source to refresh every table.",
   });
-}
-
-export function checkPublications(
-  names: readonly string[],
-  recorded: readonly number[],
-  found: readonly (number | null)[],
-): void {
-  for (const [place, name] of names.entries())
-    if (found[place] !== recorded[place])
-      throw publicationDropped(`${name} ${found[place] === null ? "does not exist" : "was made again"}`);
 }
 
 async function usingWalsender<Result>(
@@ -92,10 +70,7 @@ async function checkSlotAndPosition(
   { worker, upstream }: Attaching,
   ledger: Ledger,
 ): Promise<{ slot: SlotState | null; position: Lsn }> {
-  const reached = ledger.exports.reduce(
-    (furthest, { record: { offset } }) => (offset !== null && offset > furthest ? offset : furthest),
-    ledger.position,
-  );
+  const reached = ledger.furthestOffset;
   const { position, isStandby } = await readPosition(upstream);
   const gap = `it stands at ${formatLsn(position)}, before the destination's ${formatLsn(reached)}`;
   if (position < reached && (!isStandby || (await restsBelow(upstream, reached)))) throw upstreamRewound(gap);
@@ -116,16 +91,10 @@ export async function attach(attaching: Attaching, hooks: LedgerHooks): Promise<
   await migrateProgressSchema(writer);
   const progress = await takeOver(writer, assignment.id, assignment.definition.name);
   worker.fence = progress.fence;
-  const ledger = new Ledger(progress, await readExports(writer, assignment.id), hooks);
+  const ledger = await Ledger.open(writer, progress, hooks);
   for (const known of [worker.reached, assignment.lastReported])
     if (known && known.generation >= assignment.generation)
       checkNotRewound(known, progress.generation, progress.position);
-  const parkedBytes = await readParkedBytes(writer, assignment.id);
-  const scratchOwners = await findScratchOwners(writer);
-  for (const table of ledger.exports) {
-    table.parkedBytes = parkedBytes.get(table.id) ?? 0;
-    table.hasScratch = scratchOwners.has(table.id);
-  }
 
   await endSessionsOf(upstream, connections.applicationName);
   const identity = await usingWalsender(attaching, (walsender) => checkIdentity(attaching, walsender));

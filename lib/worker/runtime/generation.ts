@@ -12,8 +12,7 @@ import { beginGenerationStatement } from "../../destination/progress/progress";
 import { saveChanges } from "../../destination/saved-rows";
 import { formatLsn, type Lsn } from "../../domain/lsn";
 import { upstreamObjectNames } from "../../domain/names";
-import type { Problem } from "../../domain/problem";
-import type { ExportRecord } from "../../export/record";
+import { isArchive } from "../../export/status";
 import type { Connection } from "../../postgres/connection";
 import { writeOwnIdentities } from "../../schema/read/own-identities";
 import { readShapes } from "../../schema/read/shape";
@@ -28,13 +27,7 @@ import { awaitReplay, whileSlotIsCreated, type SlotWait } from "../common/slot-w
 import { childController } from "../common/waiting";
 import type { Export } from "../ledger/export";
 import type { Ledger } from "../ledger/ledger";
-import type { Attaching } from "./attach";
-
-const RECOVERING: Problem = {
-  code: "recovering",
-  message: "The source was recovered onto a new slot. The table keeps its old rows until it has been refreshed.",
-  hint: "Tidemark refreshes it by itself.",
-};
+import type { Attaching } from "./attaching";
 
 async function createPublicationsAndSlot(
   { worker, connections, upstream, guard, signal: sessionSignal }: Attaching,
@@ -98,25 +91,6 @@ async function findTables(upstream: Connection, exports: readonly Export[]): Pro
   return found;
 }
 
-/** No offset of the old generation means anything in the new. A table that was to be kept has missed changes, so it is merged. */
-function restarted(
-  record: ExportRecord,
-  relationOid: number | undefined,
-  position: Lsn,
-  savesRows: boolean,
-): Partial<ExportRecord> {
-  const reset = {
-    offset: null,
-    addedAt: position,
-    proposal: null,
-    savesRows: savesRows || record.savesRows || relationOid !== record.relationOid,
-  };
-  if (relationOid === undefined) return { ...reset, status: "dropped", error: null };
-  if (record.baseline) return { ...reset, relationOid, status: "held", error: RECOVERING, needsRefresh: true };
-  const keeping = record.existingRows === "keep" && ({ existingRows: "merge", keepsRows: true } as const);
-  return { ...reset, relationOid, status: "pending", error: null, needsRefresh: false, ...keeping };
-}
-
 /** A publication that was dropped took its list of own identities along, but the copies' definitions still have them. */
 async function listOwnIdentitiesAgain(
   { worker, connections, signal }: Attaching,
@@ -137,8 +111,8 @@ async function listOwnIdentitiesAgain(
 /** They are commits that the destination has, and that no table shows yet. */
 async function saveParkedChanges(writer: Connection, ledger: Ledger, tables: readonly Export[]): Promise<void> {
   for (const { id, name, record, parkedBytes } of tables) {
-    if (parkedBytes === 0 || record.status === "streaming") continue;
-    const changes = readParked(writer, id, { from: record.offset ?? 0n, to: ledger.position });
+    if (parkedBytes === 0 || record.state.name === "streaming") continue;
+    const changes = readParked(writer, id, { from: record.state.offset, to: ledger.position });
     await saveChanges(writer, { sourceId: ledger.fence.sourceId, table: name, kind: "changes" }, changes);
   }
 }
@@ -151,25 +125,25 @@ export async function beginGeneration(attaching: Attaching, ledger: Ledger, isSt
   const { exports } = ledger;
   const tables = await findTables(
     upstream,
-    exports.filter(({ record }) => record.status !== "dropped"),
+    exports.filter(({ state }) => state.name !== "dropped"),
   );
   const isForgotten = (table: Export): boolean => !tables.has(table) && table.record.baseline === null;
 
   await listOwnIdentitiesAgain(attaching, tables);
   await writer.execute("BEGIN");
-  await saveParkedChanges(writer, ledger, savesRows ? exports : exports.filter(({ isArchive }) => isArchive));
+  await saveParkedChanges(writer, ledger, savesRows ? exports : exports.filter(({ record }) => isArchive(record)));
   await ledger.exclusively(() =>
     ledger.commit(writer, {
       statements: [beginGenerationStatement(ledger.fence, generation, oids), discardAllParkedStatement(ledger.fence)],
       removed: exports.filter(isForgotten),
-      changes: exports
+      events: exports
         .filter((table) => !isForgotten(table))
-        .map((table) => [table, restarted(table.record, tables.get(table), position, savesRows)]),
+        .map((table) => [table, { type: "recovered", position, relationOid: tables.get(table) ?? null, savesRows }]),
+      parkedBytes: exports.map((table) => [table, -table.parkedBytes]),
       reached: { position, lastCommit: null },
     }),
   );
   ledger.lastCommit = null;
-  for (const table of exports) table.parkedBytes = 0;
   worker.addEvent({ level: "info", code: "slot_created", message: `Created slot ${slot} at ${formatLsn(position)}.` });
   return oids;
 }

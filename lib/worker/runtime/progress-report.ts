@@ -2,20 +2,21 @@ import { bytesBehind, formatLsn, type Lsn } from "../../domain/lsn";
 import type { Problem } from "../../domain/problem";
 import type { ExportReport, ExportStatus, ProgressReport } from "../../domain/source/report";
 import { KEPT_ROWS_CAUTION } from "../../domain/source/saved-rows";
-import { committedOffset } from "../../export/offsets";
+import { offsetOf } from "../../export/states";
+import { isDueForRefresh, problemOf, statusOf } from "../../export/status";
 import type { Export } from "../ledger/export";
 import { RateWindow } from "./rate-window";
 import type { Session } from "./session";
 
 type Gauges = Pick<ExportReport, "offset_committed" | "lag_bytes" | "lag_seconds">;
 
-function statusOf({ record, haltedBy, phase }: Export): ExportStatus {
-  if (haltedBy) return "held";
+function shownStatusOf({ record, refusal, progress: { phase } }: Export): ExportStatus {
+  if (refusal.haltedBy) return "held";
   const isCopying = phase !== null && phase !== "publish" && phase !== "snapshot";
-  return record.baseline === null && isCopying ? "snapshotting" : record.status;
+  return record.baseline === null && isCopying ? "snapshotting" : statusOf(record);
 }
 
-function appendOnlyWarning({ appendOnly }: Export, ownsPublications: boolean): Problem {
+function appendOnlyWarning({ upstream: { appendOnly } }: Export, ownsPublications: boolean): Problem {
   const [cause, hint] = !ownsPublications
     ? ["its publication leaves them out", "Give every table of the publication a key, and have it publish them."]
     : appendOnly
@@ -34,7 +35,7 @@ function withKeptRowsCaution({ record }: Export, problem: Problem): Problem {
 function warningsOf({ ownsPublications }: Session, table: Export): Problem[] {
   const { record, obstacle } = table;
   const warnings = obstacle ? [obstacle] : [];
-  if (record.baseline?.appendOnly && record.status !== "dropped")
+  if (record.baseline?.appendOnly && record.state.name !== "dropped")
     warnings.push(appendOnlyWarning(table, ownsPublications));
   if (record.drift > 0)
     warnings.push({
@@ -48,7 +49,7 @@ function warningsOf({ ownsPublications }: Session, table: Export): Problem[] {
 /** By a copy's progress, so that each attempt has a rate of its own. */
 const copyRates = new WeakMap<object, RateWindow>();
 
-function copyRateOf({ copyProgress, phase }: Export): number | undefined {
+function copyRateOf({ progress: { rows: copyProgress, phase } }: Export): number | undefined {
   if (!copyProgress || phase !== "copy") return undefined;
   const rate = copyRates.get(copyProgress) ?? new RateWindow();
   copyRates.set(copyProgress, rate);
@@ -56,27 +57,31 @@ function copyRateOf({ copyProgress, phase }: Export): number | undefined {
 }
 
 function exportReport(session: Session, table: Export, gauges: Gauges): ExportReport {
-  const { record, copyProgress, counters } = table;
-  const status = statusOf(table);
+  const { record, counters } = table;
+  const copyProgress = table.progress.rows;
+  const status = shownStatusOf(table);
   const awaitsIdentity =
-    status === "streaming" && session.ownsPublications && record.baseline?.appendOnly === true && !table.appendOnly;
-  const error = table.haltedBy ?? (status === "snapshotting" ? null : record.error);
+    status === "streaming" &&
+    session.ownsPublications &&
+    record.baseline?.appendOnly === true &&
+    !table.upstream.appendOnly;
+  const error = table.refusal.haltedBy ?? (status === "snapshotting" ? null : problemOf(record));
   return {
     id: record.id,
     table: table.name,
     status,
-    phase: table.phase,
+    phase: table.progress.phase,
     error: error && withKeptRowsCaution(table, error),
     warnings: warningsOf(session, table),
-    refreshing: table.task?.kind === "refresh" || table.isDueForRefresh(session.definition) || awaitsIdentity,
-    append_only: record.baseline?.appendOnly ?? table.appendOnly !== null,
+    refreshing: table.task?.kind === "refresh" || isDueForRefresh(record) || awaitsIdentity,
+    append_only: record.baseline?.appendOnly ?? table.upstream.appendOnly !== null,
     keeps_rows: record.keepsRows,
     upstream_oid: record.relationOid,
     snapshot_records_known: copyProgress
       ? Math.max(copyProgress.known, copyProgress.staged)
       : record.baseline
         ? record.snapshotRecords
-        : table.estimatedRows,
+        : table.upstream.estimatedRows,
     snapshot_records_staged: copyProgress?.staged ?? record.snapshotRecords,
     snapshot_records_per_second: copyRateOf(table),
     snapshot_committed: record.baseline !== null,
@@ -98,10 +103,8 @@ export function progressReport(session: Session): ProgressReport {
   const { ledger, worker } = session;
   const { exports, position } = ledger;
   // A snapshot or the stream may have seen a position that the last poll had not.
-  const known = exports.reduce(
-    (newest, { record }) => (record.offset !== null && record.offset > newest ? record.offset : newest),
-    session.knownPosition > position ? session.knownPosition : position,
-  );
+  const { furthestOffset } = ledger;
+  const known = session.stream.knownPosition > furthestOffset ? session.stream.knownPosition : furthestOffset;
   const nowMs = Date.now();
   const gaugesAt = (offset: Lsn): Gauges => ({
     offset_committed: formatLsn(offset),
@@ -114,11 +117,14 @@ export function progressReport(session: Session): ProgressReport {
     offset_known: formatLsn(known),
     ...stream,
     ...worker.counters,
-    upstream: { ...session.upstream, table_bytes: exports.reduce((sum, table) => sum + table.estimatedBytes, 0) },
-    holders: session.holders,
-    sync_completed: session.syncCompleted ?? 0,
+    upstream: {
+      ...session.readings.upstream,
+      table_bytes: exports.reduce((sum, table) => sum + table.upstream.estimatedBytes, 0),
+    },
+    holders: session.readings.holders,
+    sync_completed: session.readings.syncCompleted ?? 0,
     exports: exports.map((table) => {
-      const offset = committedOffset(table.record, position);
+      const offset = offsetOf(table.state, position);
       return exportReport(session, table, offset === position ? stream : gaugesAt(offset));
     }),
   };

@@ -2,13 +2,14 @@ import type { Connection } from "../../postgres/connection";
 import { SessionConnections } from "../common/connections";
 import { Stopped, connectionError, type Side } from "../common/errors";
 import { childController } from "../common/waiting";
+import type { WorkerContext } from "../common/worker-context";
 import { CatalogWatcher } from "../monitors/catalog/watcher";
 import { guardOf } from "../monitors/standby/horizon-guard";
 import { monitorUpstream } from "../monitors/upstream";
 import { runStream } from "../stream/run-stream";
 import { attach } from "./attach";
-import { Scheduler } from "./scheduler";
-import { Session, type WorkerContext } from "./session";
+import { Scheduler } from "./scheduler/scheduler";
+import { Session } from "./session";
 
 /** Runs until something fails or `stop` aborts, and throws the first cause. By then all its connections are cut. */
 export async function runSession(
@@ -40,9 +41,10 @@ export async function runSession(
       {
         countersOf: (id) => worker.countersOf(id),
         lostTrack: fail,
-        committed: (exportsChanged) => {
-          if (session) announceCommit(session, exportsChanged);
+        announce: (event) => {
+          worker.addEvent(event);
         },
+        committed: (exportsChanged) => session?.committed(exportsChanged),
       },
     );
     session = new Session(worker, connections, controller, attachment);
@@ -54,6 +56,8 @@ export async function runSession(
       runStream(session, writer),
       monitorUpstream(session, upstream),
       watcher.run(),
+      session.origins.run(),
+      session.sequences.run(),
       new Scheduler(session).run(),
     ];
     await Promise.all(loops.map((loop) => loop.catch(fail)));
@@ -62,13 +66,4 @@ export async function runSession(
   }
   fail(new Stopped());
   throw signal.reason;
-}
-
-function announceCommit(session: Session, exportsChanged: boolean): void {
-  const reachedWanted = session.wantedPosition !== 0n && session.ledger.position >= session.wantedPosition;
-  if (exportsChanged || session.wantedPosition !== 0n) {
-    session.scheduling.wake();
-    session.worker.reportSoon();
-  }
-  if (reachedWanted) session.wantedPosition = 0n;
 }

@@ -7,7 +7,7 @@ import { messageOf, type Problem } from "../../domain/problem";
 import type { Assignment } from "../../domain/source/assignment";
 import type { WorkerReport } from "../../domain/source/report";
 import type { WorkerLink } from "../../store/workers/worker-link";
-import { Stopped, judgeSourceError } from "../common/errors";
+import { BUG_ATTEMPTS_MAX, logIfBug, Stopped, judgeSourceError } from "../common/errors";
 import { Wakeup, childController, pause } from "../common/waiting";
 import { watchUpstream } from "../jobs/cutover/watch-upstream";
 import { JobHost } from "../jobs/job-host";
@@ -88,7 +88,7 @@ class SourceRun {
   /** Ends after a definite error. */
   private async runSessions(signal: AbortSignal): Promise<void> {
     const { worker } = this;
-    for (let failures = 0; !this.trouble?.isDefinite;) {
+    for (let failures = 0, bugs = 0; !this.trouble?.isDefinite;) {
       const startedAtMs = performance.now();
       let hasAdvanced = (): boolean => false;
       const error = await runSession(worker, signal, (session) => {
@@ -101,9 +101,13 @@ class SourceRun {
       }).catch((reason: unknown) => reason);
       signal.throwIfAborted();
 
-      const verdict = judgeSourceError(error);
-      const { code, message } = verdict.problem;
-      if (message !== this.trouble?.problem.message)
+      logIfBug(worker.log, error);
+      const { problem, retry } = judgeSourceError(error);
+      const wasHealthy = performance.now() - startedAtMs > HEALTHY_SESSION_MS;
+      bugs = retry === "few" ? (hasAdvanced() && wasHealthy ? 1 : bugs + 1) : 0;
+      const verdict = { problem, isDefinite: retry === "never" || bugs >= BUG_ATTEMPTS_MAX };
+      const { code, message } = problem;
+      if (message !== this.trouble?.problem.message || verdict.isDefinite)
         worker.addEvent({ level: verdict.isDefinite ? "error" : "warning", code, message });
       if (code === "interrupted") worker.log.debug({ stack: (error as Error).stack }, message);
       if (this.session)
@@ -111,7 +115,7 @@ class SourceRun {
       [this.session, this.trouble] = [null, verdict];
       worker.warnings.clear();
       worker.reportSoon();
-      failures = hasAdvanced() || performance.now() - startedAtMs > HEALTHY_SESSION_MS ? 1 : failures + 1;
+      failures = hasAdvanced() || wasHealthy ? 1 : failures + 1;
       if (!verdict.isDefinite) await pause(backoffMs(SESSION_BACKOFF, failures), signal);
     }
   }

@@ -1,52 +1,28 @@
 import { setMaxListeners } from "node:events";
-import type { Logger } from "pino";
-import type { Fence } from "../../destination/progress/progress";
-import type { JobUpdate } from "../../domain/jobs/job";
+import type { MergeCounts } from "../../destination/merge";
 import type { Lsn } from "../../domain/lsn";
-import type { Problem } from "../../domain/problem";
-import type { Assignment, UpstreamIdentity } from "../../domain/source/assignment";
+import type { UpstreamIdentity } from "../../domain/source/assignment";
 import type { Definition } from "../../domain/source/definition";
-import type { SourceEvent, TrafficCounters, UpstreamReport } from "../../domain/source/report";
-import type { HolderSample } from "../../domain/views/standby-view";
-import type { Connection } from "../../postgres/connection";
+import type { UpstreamReport } from "../../domain/source/report";
 import { publicationNames } from "../../upstream/publishing/publications";
 import type { SessionConnections } from "../common/connections";
-import type { LagClock } from "../common/lag-clock";
+import { SlotBudget } from "../common/slot-budget";
 import { Wakeup } from "../common/waiting";
+import type { WorkerContext } from "../common/worker-context";
+import type { Export, Task } from "../ledger/export";
 import type { Ledger } from "../ledger/ledger";
+import { TaskRunner } from "../ledger/task-runner";
 import { OriginWatch } from "../monitors/catalog/origin-watch";
 import { Publisher } from "../monitors/catalog/publisher";
+import type { Readings } from "../monitors/context";
+import { SequenceFollower } from "../monitors/sequences/follower";
 import type { HorizonGuard } from "../monitors/standby/horizon-guard";
+import { SharedSnapshot } from "../snapshot/shared-snapshot";
 import { SnapshotQueue } from "../snapshot/snapshot-queue";
-
-const REST_MS_PER_TABLE = 0.2;
-
-/** What outlasts a session: the link to the store, and the figures of this process. */
-export interface WorkerContext {
-  /** The newest that the store gave. */
-  readonly assignment: Assignment;
-  readonly log: Logger;
-  readonly counters: TrafficCounters;
-  readonly lagClock: LagClock;
-  /** By code. */
-  readonly warnings: Map<string, Problem>;
-  /** The last that this worker set in the destination. */
-  fence: Fence | null;
-  /** Where its last session ended, which may be past what the assignment knows. */
-  readonly reached: Assignment["lastReported"];
-  /** Rejects, and ends the worker's run, unless the store says now that the source is this worker's. */
-  confirmLease(): Promise<void>;
-  countersOf(exportId: string): TrafficCounters;
-  addEvent(event: SourceEvent): void;
-  updateJob(id: string, update: JobUpdate): void;
-  hasEnded(jobId: string): boolean;
-  adoptIdentity(identity: UpstreamIdentity): void;
-  /** Has the store learn what removed tables are called now. */
-  noteChoices(choices: Pick<Assignment, "tableChoices" | "choiceRevision">): void;
-  /** Has the list of saved rows, as the destination has it now, go with the next report. */
-  readSavedRows(destination: Connection): Promise<void>;
-  reportSoon(): void;
-}
+import { StreamControl } from "../stream/control";
+import { removeExports } from "../tasks/clean-up";
+import type { RefreshOrder } from "../tasks/refresh/refresh";
+import { runAutomaticRefresh } from "../tasks/refresh/run-refresh";
 
 export interface Attachment {
   ledger: Ledger;
@@ -61,6 +37,8 @@ export interface Attachment {
 /**
  * One unbroken stretch of a source's work, under one epoch. Any trouble that is not a single table's ends it, and the
  * next starts from what the destination has stored, exactly as after a crash.
+ *
+ * It joins the worker's parts, each of which knows it only by the context that it declares for itself.
  */
 export class Session {
   readonly ledger: Ledger;
@@ -70,23 +48,13 @@ export class Session {
   readonly publicationOids: number[];
   readonly guard: HorizonGuard | null;
   readonly signal: AbortSignal;
+  readonly stream: StreamControl;
+  readonly slots: SlotBudget;
   readonly snapshots: SnapshotQueue;
   readonly origins: OriginWatch;
-  upstream: UpstreamReport;
-  holders: HolderSample[] = [];
-  knownPosition: Lsn;
-  /** The `syncRequested` that the last finished catalog check began with; null before the first. */
-  syncCompleted: number | null = null;
-  catalogChecks = 0;
-  /** Somebody waits for the stream to get here, so it stores idle advances at once. */
-  wantedPosition = 0n;
-  /** False while the upstream may take an acknowledgement for a synchronous standby's, and until that is known. */
-  mayAcknowledge = false;
-  /** Asks the upstream how far it has sent. */
-  pingStream: () => void = () => undefined;
-  /** From now on, batches come from a connection that starts no earlier than the slot stands now. */
-  retireFeed: () => void = () => undefined;
-
+  readonly readings: Readings;
+  readonly tasks: TaskRunner = new TaskRunner(this);
+  readonly sequences: SequenceFollower = new SequenceFollower(this);
   readonly scheduling = new Wakeup();
   readonly catalogWatch = new Wakeup();
   readonly publisher = new Publisher(
@@ -104,24 +72,22 @@ export class Session {
     readonly worker: WorkerContext,
     readonly connections: SessionConnections,
     private readonly controller: AbortController,
-    attachment: Attachment,
+    { ledger, generation, identity, publicationOids, guard, upstream, knownPosition }: Attachment,
   ) {
     this.signal = controller.signal;
     // Every connection and task listens, and their number is bounded elsewhere.
     setMaxListeners(0, this.signal);
-    ({ ledger: this.ledger, generation: this.generation, identity: this.identity } = attachment);
-    ({
-      publicationOids: this.publicationOids,
-      guard: this.guard,
-      upstream: this.upstream,
-      knownPosition: this.knownPosition,
-    } = attachment);
-    this.snapshots = new SnapshotQueue(worker.assignment.slot);
+    [this.ledger, this.generation, this.identity] = [ledger, generation, identity];
+    [this.publicationOids, this.guard] = [publicationOids, guard];
     const { id, slot, definition } = worker.assignment;
-    const { systemIdentifier, databaseOid = 0, isPhysicalReplica: isStandby } = this.identity;
+    this.publications = publicationNames(slot, definition);
+    this.stream = new StreamControl(ledger, knownPosition);
+    this.slots = new SlotBudget(slot);
+    this.snapshots = new SnapshotQueue(this.slots);
+    this.readings = { upstream, holders: [], syncCompleted: null, catalogChecks: 0 };
+    const { systemIdentifier, databaseOid = 0, isPhysicalReplica: isStandby } = identity;
     const own = { sourceId: id, sourceName: definition.name, slot, systemIdentifier, databaseOid, isStandby };
-    this.origins = new OriginWatch({ worker, connections, ledger: this.ledger, signal: this.signal, own });
-    this.publications = publicationNames(worker.assignment.slot, this.definition);
+    this.origins = new OriginWatch({ connections, ledger, signal: this.signal, own });
   }
 
   get definition(): Definition {
@@ -132,18 +98,37 @@ export class Session {
     return this.definition.publication === null;
   }
 
-  /** The pause of a loop that looks at every table, which must not take the processor when there are thousands. */
-  restMs(leastMs: number): number {
-    return Math.max(leastMs, this.ledger.size * REST_MS_PER_TABLE);
-  }
-
   fail(error: unknown): void {
     this.controller.abort(error);
   }
 
-  hurryTo(position: Lsn): void {
-    if (position <= this.ledger.position || position <= this.wantedPosition) return;
-    this.wantedPosition = position;
-    this.pingStream();
+  taskEnded(): void {
+    this.scheduling.wake();
+    this.worker.reportSoon();
+  }
+
+  committed(exportsChanged: boolean): void {
+    const { stream } = this;
+    if (exportsChanged || stream.wantedPosition !== 0n) {
+      this.scheduling.wake();
+      this.worker.reportSoon();
+    }
+    if (this.ledger.position >= stream.wantedPosition) stream.wantedPosition = 0n;
+  }
+
+  openSnapshot(tables: readonly Export[]): SharedSnapshot {
+    return new SharedSnapshot(this, tables);
+  }
+
+  placeSequences(tables: readonly Export[], signal: AbortSignal): Promise<void> {
+    return this.sequences.place(tables, signal);
+  }
+
+  refresh(order: RefreshOrder, task: Task): Promise<MergeCounts[]> {
+    return runAutomaticRefresh(this, order, task);
+  }
+
+  removeExports(tables: readonly Export[]): Promise<void> {
+    return this.tasks.preempt(tables, () => removeExports(this, tables));
   }
 }

@@ -1,7 +1,8 @@
+import { randomUUID } from "node:crypto";
 import type { Logger } from "pino";
 import type { Fence } from "../../destination/progress/progress";
 import { readSavedRows } from "../../destination/saved-rows";
-import type { JobUpdate } from "../../domain/jobs/job";
+import type { JobUpdate, RefreshRequest } from "../../domain/jobs/job";
 import type { Problem } from "../../domain/problem";
 import type { Assignment, UpstreamIdentity } from "../../domain/source/assignment";
 import type { SourceEvent, TrafficCounters, WorkerReport } from "../../domain/source/report";
@@ -10,10 +11,11 @@ import type { Connection } from "../../postgres/connection";
 import type { WorkerLink } from "../../store/workers/worker-link";
 import { LagClock } from "../common/lag-clock";
 import { Wakeup } from "../common/waiting";
+import type { WorkerContext } from "../common/worker-context";
 import { zeroCounters } from "../ledger/export";
-import type { WorkerContext } from "./session";
 
 const EVENTS_QUEUED_MAX = 1000;
+const OPENED_JOBS_QUEUED_MAX = 200;
 const LOG_LEVELS = { info: "info", warning: "warn", error: "error" } as const;
 
 /** Holds what the worker has to tell the store until the store has taken it, so that no work waits for the store. */
@@ -25,6 +27,7 @@ export class Worker implements WorkerContext {
   fence: Fence | null = null;
   reached: Assignment["lastReported"] = null;
   private readonly exportCounters = new Map<string, TrafficCounters>();
+  private readonly openedJobs = new Map<string, RefreshRequest>();
   private readonly jobUpdates = new Map<string, JobUpdate>();
   private readonly endedJobs = new Set<string>();
   private readonly events: SourceEvent[] = [];
@@ -54,7 +57,16 @@ export class Worker implements WorkerContext {
     if (this.events.length < EVENTS_QUEUED_MAX) this.events.push(event);
   }
 
+  /** With the store down for long, later ones go unlisted. */
+  openJob(request: RefreshRequest): string {
+    const id = randomUUID();
+    if (this.openedJobs.size < OPENED_JOBS_QUEUED_MAX) this.openedJobs.set(id, request);
+    else this.endedJobs.add(id);
+    return id;
+  }
+
   updateJob(id: string, update: JobUpdate): void {
+    if (this.endedJobs.has(id)) return;
     if (update.status !== "running") this.endedJobs.add(id);
     this.jobUpdates.set(id, update);
     this.reportSoon();
@@ -97,10 +109,15 @@ export class Worker implements WorkerContext {
     for (const { table, from, to } of await this.link.saveReport(report))
       this.log.error({ table, from, to }, `offset_committed erroneously regressed from ${from} to ${to}`);
 
+    for (const [id, request] of [...this.openedJobs]) {
+      await this.link.addRefresh(id, request);
+      this.openedJobs.delete(id);
+    }
     for (const [id, update] of jobUpdates) {
       await this.link.updateJob(id, update);
       if (this.jobUpdates.get(id) === update) this.jobUpdates.delete(id);
     }
-    for (const id of this.endedJobs) if (!this.assignment.jobs.some((job) => job.id === id)) this.endedJobs.delete(id);
+    for (const id of this.endedJobs)
+      if (!this.jobUpdates.has(id) && !this.assignment.jobs.some((job) => job.id === id)) this.endedJobs.delete(id);
   }
 }

@@ -2,7 +2,7 @@ import { readCopyProgress } from "../../destination/staging";
 import { TransientError } from "../../domain/problem";
 import { findBlockingBackends } from "../../upstream/blockers";
 import { pause } from "../common/waiting";
-import type { Session } from "../runtime/session";
+import type { SnapshotContext } from "./context";
 
 const POLL_MS = 250;
 
@@ -18,7 +18,7 @@ export class CopyWatch {
   /** By the upstream's backend, whatever stops the copy that it belongs to. */
   readonly readers = new Map<number, AbortController>();
 
-  constructor(private readonly session: Session) {}
+  constructor(private readonly session: SnapshotContext) {}
 
   async run(signal: AbortSignal): Promise<never> {
     for (;;) {

@@ -7,7 +7,7 @@
  */
 import { Semaphore } from "async-mutex";
 import { TableError } from "../../domain/problem";
-import type { Baseline } from "../../export/record";
+import { baselineFrom, type Baseline } from "../../export/record";
 import type { Connection } from "../../postgres/connection";
 import { readDefinition } from "../../schema/read/definition";
 import type { LeafShape, TableShape } from "../../schema/read/types";
@@ -18,7 +18,7 @@ import { Stopped } from "../common/errors";
 import type { SlotWait } from "../common/slot-wait";
 import { childController, unlessAborted } from "../common/waiting";
 import type { Export } from "../ledger/export";
-import type { Session } from "../runtime/session";
+import type { SnapshotContext } from "./context";
 import { CopyWatch } from "./copy-watch";
 import { publishTables, type Publishing } from "./publish";
 import { withFreshRouting } from "./stale-routing";
@@ -56,7 +56,7 @@ export class SharedSnapshot {
   private taken: Snapshot | null = null;
 
   constructor(
-    readonly session: Session,
+    readonly session: SnapshotContext,
     tables: readonly Export[],
   ) {
     this.pipes = new Semaphore(session.definition.copy_connections);
@@ -74,7 +74,7 @@ export class SharedSnapshot {
   async take(): Promise<void> {
     const { session, readersLeft } = this;
     const { signal } = this.controller;
-    for (const table of readersLeft) table.phase = "publish";
+    for (const table of readersLeft) table.progress.phase = "publish";
     const published = (): Export[] =>
       [...readersLeft].filter((table) => !(this.publishing.get(table) instanceof Error));
     const wait: SlotWait = {
@@ -91,7 +91,7 @@ export class SharedSnapshot {
     if (published().length === 0) return;
 
     await withFreshRouting(session, published(), wait, async () => {
-      for (const table of published()) Object.assign(table, { phase: "snapshot", isCapturing: true });
+      for (const table of published()) Object.assign(table.progress, { phase: "snapshot", isCapturing: true });
       this.taken = await session.snapshots.take(wait);
     });
     this.watch.run(signal).catch(() => undefined);
@@ -148,16 +148,16 @@ export class SharedSnapshot {
     const result = await this.read(copy, async (reader) => {
       const shape = await lockUnchangedTable(reader, oid, (read) => this.session.connections.catalog(read));
       if (sendsUpdatesAndDeletes) checkLeafIdentities(shape);
-      const baseline: Baseline = {
+      const baseline = baselineFrom({
         shape,
         definition: await readDefinition(reader, oid, columns),
         membership: signature,
         appendOnly: !sendsUpdatesAndDeletes,
-      };
+      });
       const rowFilter = await readRowFilter(reader, this.session.definition.publication, oid);
       const measure = await measureTable(reader, shape);
-      table.phase = "copy";
-      table.copyProgress = { known: measure.estimatedRows, staged: 0 };
+      table.progress.phase = "copy";
+      table.progress.rows = { known: measure.estimatedRows, staged: 0 };
       return work({ reader, baseline, measure, rowFilter });
     });
     this.doneReading(table);

@@ -11,7 +11,7 @@ import type { Connection } from "../../postgres/connection";
 import { keepSnapshot, takeSnapshot, type Snapshot } from "../../upstream/snapshot";
 import { isOutOfHeadroom } from "../../upstream/temporary-slots";
 import { Stopped } from "../common/errors";
-import { SlotBudget } from "../common/slot-budget";
+import type { SlotBudget } from "../common/slot-budget";
 import { whileSlotIsCreated, type SlotWait } from "../common/slot-wait";
 import { childController, pause, unlessAborted } from "../common/waiting";
 import { NO_HEADROOM, awaitExhaustion, awaitHeadroom } from "./headroom";
@@ -32,15 +32,12 @@ interface Round {
 }
 
 export class SnapshotQueue {
-  /** Shared with the bulk reads. */
-  readonly budget: SlotBudget;
   private readonly callers = new Set<Caller>();
   private round: Round | null = null;
   private obstacle: Problem | null = null;
 
-  constructor(sourceSlot: string) {
-    this.budget = new SlotBudget(sourceSlot);
-  }
+  /** `budget` is shared with the bulk reads. */
+  constructor(private readonly budget: SlotBudget) {}
 
   /** The snapshot is begun after this call, and lasts until the wait's signal aborts. */
   async take(wait: SlotWait): Promise<Snapshot> {

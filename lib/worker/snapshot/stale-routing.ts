@@ -11,16 +11,16 @@ import { isDeepStrictEqual } from "node:util";
 import { readPositionForWait } from "../../upstream/position";
 import { readSlot } from "../../upstream/slots";
 import { soundMinorAfter } from "../../upstream/stream/minor-versions";
+import { changedMeanwhile } from "../common/errors";
 import { awaitReplay, outwaitOpenTransactions, type SlotWait } from "../common/slot-wait";
 import { pause } from "../common/waiting";
 import type { Export } from "../ledger/export";
-import { readShapesOf } from "../monitors/catalog/inspect";
-import type { Session } from "../runtime/session";
-import { changedMeanwhile } from "../tasks/schema-change/examine";
+import { readShapesOf } from "../ledger/inspect";
+import type { SnapshotContext } from "./context";
 
 const SLOT_POLL_MS = 100;
 
-function mayRouteStalely({ ownsPublications, connections }: Session): Promise<boolean> {
+function mayRouteStalely({ ownsPublications, connections }: SnapshotContext): Promise<boolean> {
   return connections.catalog(async (upstream) => {
     if (soundMinorAfter(upstream.versionNumber) !== null) return true;
     if (ownsPublications || upstream.major !== 14) return false;
@@ -28,7 +28,7 @@ function mayRouteStalely({ ownsPublications, connections }: Session): Promise<bo
   });
 }
 
-async function readPartitioning(session: Session, tables: readonly Export[]): Promise<Map<number, unknown>> {
+async function readPartitioning(session: SnapshotContext, tables: readonly Export[]): Promise<Map<number, unknown>> {
   const shapes = [...(await readShapesOf(session, tables)).values()];
   return new Map(
     shapes.map(({ oid, attachment, leaves }) => [
@@ -38,20 +38,20 @@ async function readPartitioning(session: Session, tables: readonly Export[]): Pr
   );
 }
 
-async function awaitSlotAtHead(session: Session, signal: AbortSignal): Promise<void> {
+async function awaitSlotAtHead(session: SnapshotContext, signal: AbortSignal): Promise<void> {
   const { connections, worker } = session;
   const { position } = await connections.catalog(readPositionForWait);
   for (;;) {
     const slot = await connections.catalog((upstream) => readSlot(upstream, worker.assignment.slot));
     if (slot && slot.confirmedFlush >= position) return;
-    session.hurryTo(position);
-    session.pingStream();
+    session.stream.hurryTo(position);
+    session.stream.ping();
     await pause(SLOT_POLL_MS, signal);
   }
 }
 
 export async function withFreshRouting(
-  session: Session,
+  session: SnapshotContext,
   tables: readonly Export[],
   wait: SlotWait,
   takeSnapshot: () => Promise<void>,
@@ -62,7 +62,7 @@ export async function withFreshRouting(
   wait.show(null);
   await awaitReplay(wait);
   await awaitSlotAtHead(session, wait.signal);
-  session.retireFeed();
+  session.stream.retireFeed();
   await takeSnapshot();
   if (!isDeepStrictEqual(await readPartitioning(session, tables), before)) throw changedMeanwhile();
 }

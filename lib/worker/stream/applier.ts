@@ -9,18 +9,19 @@ import { applyChanges, planAhead, type TableChanges } from "../../destination/ap
 import { parkStatement } from "../../destination/progress/parking";
 import { BEGIN_WRITING } from "../../destination/writer";
 import { TableError, type Problem } from "../../domain/problem";
+import { troubleAnnouncement } from "../../export/announcements";
 import type { ChangeList } from "../../pgoutput/change-list";
 import type { Connection } from "../../postgres/connection";
 import { runPipeline, type Statement } from "../../postgres/pipeline";
 import type { TargetTable } from "../../schema/read/types";
-import { judgeTableError } from "../common/errors";
-import { TargetCache, baselineOf, checkChangesCompatible } from "../ledger/compatibility";
-import type { Export } from "../ledger/export";
-import { announceTrouble, holding } from "../ledger/holding";
-import { findShapeChanges } from "../monitors/catalog/inspect";
-import type { Session } from "../runtime/session";
+import { eventFor, logIfBug, judgeError } from "../common/errors";
+import { TargetCache, checkChangesCompatible } from "../ledger/compatibility";
+import { baselineOf, type Export } from "../ledger/export";
+import { findShapeChanges } from "../ledger/inspect";
+import { stopTasks } from "../ledger/task-runner";
 import type { Batch } from "./batcher";
 import { blame, type Failures } from "./blame";
+import type { StreamContext } from "./control";
 import { mustHalt } from "./halting";
 import { findParkingOverflow } from "./parking-bound";
 
@@ -44,7 +45,7 @@ export class Applier {
   private readonly lastTargets = new WeakMap<Export, TargetTable>();
 
   constructor(
-    private readonly session: Session,
+    private readonly session: StreamContext,
     private readonly writer: Connection,
   ) {}
 
@@ -57,7 +58,7 @@ export class Applier {
         );
         if (failures.size === 0) return "applied";
         await this.writer.rollback();
-        for (const table of failures.keys()) table.failedAtCommit = first.lastCommitLsn;
+        for (const table of failures.keys()) table.refusal.atCommit = first.lastCommitLsn;
         const isHalted = await this.holdOrHalt(failures);
         if (parts.count > 0) return isHalted ? "halted_part_way" : "held_part_way";
         if (isHalted) return "halted";
@@ -69,7 +70,7 @@ export class Applier {
   anticipate(batch: Batch): void {
     for (const [table, changes] of this.route(batch)) {
       const target = this.lastTargets.get(table);
-      if (target && table.record.status === "streaming") planAhead(workFor(table, target, changes));
+      if (target && table.state.name === "streaming") planAhead(workFor(table, target, changes));
     }
   }
 
@@ -93,19 +94,16 @@ export class Applier {
       unsent = [];
     }
 
-    const drifted = [...tallies].filter(([, { drift }]) => drift > 0);
-    const newlyDrifted = drifted.filter(([table]) => table.record.drift === 0);
     await this.session.ledger.commit(this.writer, {
       statements: unsent,
       reached: batch.reached,
-      changes: drifted.map(([table, { drift }]) => [table, { drift: table.record.drift + drift }]),
+      events: [...tallies].flatMap(([table, { drift }]) =>
+        drift > 0 ? [[table, { type: "drifted", drift }] as const] : [],
+      ),
+      parkedBytes: [...tallies].map(([table, { parkedBytes }]) => [table, parkedBytes]),
     });
     this.count(tallies);
-    for (const [table] of newlyDrifted) {
-      const message = "A change found no row, or a row in its way. Refresh the table to repair it.";
-      this.session.worker.addEvent({ level: "warning", code: "drift", table: table.name, message });
-    }
-    for (const table of tallies.keys()) table.haltedBy = null;
+    for (const table of tallies.keys()) table.refusal.haltedBy = null;
     return new Map();
   }
 
@@ -120,7 +118,7 @@ export class Applier {
   }
 
   private async check(batch: Batch, byTable: Map<Export, ChangeList>): Promise<Failures> {
-    const isStreaming = (table: Export): boolean => table.record.status === "streaming";
+    const isStreaming = (table: Export): boolean => table.state.name === "streaming";
     const described = batch.describedOids.flatMap((oid) => this.session.ledger.exportOf(oid) ?? []).filter(isStreaming);
     const failures = await this.targets.prepare(this.writer, [...byTable.keys()].filter(isStreaming));
     for (const [table, changes] of byTable) {
@@ -154,7 +152,7 @@ export class Applier {
     opening: Statement[],
   ): Promise<Statement[]> {
     const work = [...byTable]
-      .filter(([table]) => table.record.status === "streaming")
+      .filter(([table]) => table.state.name === "streaming")
       .map(([table, changes]): TableChanges<Export> => {
         tallyOf(tallies, table).applied += changes.length;
         const target = this.targets.targetOf(table);
@@ -168,7 +166,6 @@ export class Applier {
 
   private count(tallies: Map<Export, Tally>): void {
     for (const [table, tally] of tallies) {
-      table.parkedBytes += tally.parkedBytes;
       table.counters.messages_received += tally.changes;
       table.counters.bytes_received += tally.bytes;
       for (const counters of [table.counters, this.session.worker.counters]) {
@@ -184,27 +181,22 @@ export class Applier {
     const held = new Map<Export, Problem>();
     for (const [table, error] of failures) {
       this.targets.forget(table);
-      const { problem } = judgeTableError(error);
+      logIfBug(session.worker.log, error);
+      const { problem } = judgeError(error);
       const halts = mustHalt(session, table, problem);
-      if (halts && !table.haltedBy) announceTrouble(session, table, problem);
-      table.haltedBy = halts ? problem : null;
+      if (halts && !table.refusal.haltedBy)
+        session.worker.addEvent({ ...troubleAnnouncement(table.record, problem), table: table.name });
+      table.refusal.haltedBy = halts ? problem : null;
       if (!halts) held.set(table, problem);
     }
-    if (held.size > 0) {
-      await session.ledger.commit(this.writer, {
-        statements: [{ sql: "BEGIN" }],
-        changes: [...held].map(([table, problem]) => [
-          table,
-          isOnlyCapturing(table, problem) ? {} : holding(table, problem),
-        ]),
-      });
-    }
+    const events = [...held].flatMap(([table, problem]) =>
+      isOnlyCapturing(table, problem) ? [] : [[table, eventFor(problem)] as const],
+    );
+    if (events.length > 0) await session.ledger.commit(this.writer, { statements: [{ sql: "BEGIN" }], events });
     for (const [table, problem] of held) {
-      if (problem.code === "parked_limit") {
-        table.isCapturing = false;
-        table.task?.controller.abort(new TableError(problem));
-      }
-      if (table.record.status !== "streaming") announceTrouble(session, table, problem);
+      if (problem.code !== "parked_limit") continue;
+      table.progress.isCapturing = false;
+      stopTasks([table], new TableError(problem));
     }
     session.worker.reportSoon();
     return held.size < failures.size || (session.definition.on_table_trouble === "halt" && held.size > 0);
@@ -213,11 +205,12 @@ export class Applier {
 
 /** A streaming table that parks only for its refresh loses that refresh to the bound, and nothing else. */
 function isOnlyCapturing(table: Export, problem: Problem): boolean {
-  return problem.code === "parked_limit" && table.record.status === "streaming";
+  return problem.code === "parked_limit" && table.state.name === "streaming";
 }
 
 function workFor(table: Export, target: TargetTable, changes: ChangeList): TableChanges<Export> {
-  return { owner: table, target, changes, upstreamKey: baselineOf(table).shape.keyColumns };
+  const { mapping, shape } = baselineOf(table);
+  return { owner: table, target, changes, mapping, upstreamKey: shape.keyColumns };
 }
 
 function tallyOf(tallies: Map<Export, Tally>, table: Export): Tally {

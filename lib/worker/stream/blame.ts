@@ -2,10 +2,10 @@ import { findAncestors, findLockedTables } from "../../destination/obstacles";
 import type { Connection } from "../../postgres/connection";
 import { quoteName, type QualifiedName } from "../../postgres/quote";
 import { SQLSTATE, databaseErrorOf } from "../../postgres/sqlstate";
-import { judgeTableError } from "../common/errors";
+import { judgeError } from "../common/errors";
+import { culpritOf } from "../ledger/culprit";
 import type { Export } from "../ledger/export";
-import { culpritOf } from "../ledger/holding";
-import type { Session } from "../runtime/session";
+import type { StreamContext } from "./control";
 
 export type Failures = Map<Export, unknown>;
 
@@ -16,13 +16,13 @@ function named(tables: readonly Export[], names: readonly QualifiedName[]): Expo
 
 /** Rolls a failed transaction back and gives the tables that it failed on, or throws if it is no table's failure. */
 export async function blame(
-  session: Session,
+  session: StreamContext,
   writer: Connection,
   error: unknown,
   inBatch: readonly Export[],
 ): Promise<Failures> {
   await writer.rollback();
-  if (judgeTableError(error).isServerWide) throw error;
+  if (judgeError(error).isServerWide) throw error;
   const { exports } = session.ledger;
   const { code, schema, table: name } = databaseErrorOf(error) ?? {};
   const culprit = culpritOf(error, exports);
@@ -31,7 +31,7 @@ export async function blame(
   if (!culprit && schema && name) suspects.push(...named(exports, await findAncestors(writer, { schema, name })));
   // One LOCK may have taken hundreds of partitions, and finding them one by one would stall every other table.
   if (code === SQLSTATE.lockNotAvailable) suspects.push(...named(inBatch, await findLockedTables(writer)));
-  const failed = suspects.filter(({ record }) => record.status === "streaming");
+  const failed = suspects.filter(({ state }) => state.name === "streaming");
   if (failed.length === 0) throw error;
   return new Map(failed.map((table) => [table, error]));
 }

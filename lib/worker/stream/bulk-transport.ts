@@ -87,9 +87,9 @@ class BacklogReader {
   /** Gives whether it got near the head. */
   async run(): Promise<boolean> {
     const { session, batcher, arrived } = this.ends;
-    const { connections, snapshots, worker } = session;
+    const { connections, slots, worker } = session;
     this.spills = new SpillWatch(await connections.openUpstream({}, { signal: this.signal }));
-    let cursor = await this.connect(await snapshots.budget.claim("read", { connections, signal: this.signal }));
+    let cursor = await this.connect(await slots.claim("read", { connections, signal: this.signal }));
     if (!(await copySlot(cursor.connection, worker.assignment.slot, cursor.claim.name, "first"))) {
       cursor.claim.release();
       return false;
@@ -151,9 +151,9 @@ class BacklogReader {
 
   /** Starts the read that follows `read`. With no slot or connection to spare, the reads take turns on one cursor. */
   private async readAhead(read: Read, history: ReadHistory): Promise<Read | null> {
-    const { connections, snapshots } = this.ends.session;
+    const { connections, slots } = this.ends.session;
     if (!isWorthOverlapping(read.bounds, history.last)) return null;
-    const claim = snapshots.budget.claimReadAhead({ connections, signal: this.signal });
+    const claim = slots.claimReadAhead({ connections, signal: this.signal });
     if (!claim) return null;
     try {
       // Opened while the upstream decodes: once messages pour in, each round trip waits behind many of them.
@@ -213,7 +213,7 @@ export function openBulkTransport(ends: TransportEnds): Transport {
   const reading = childController(signal);
   const reader = new BacklogReader(ends, reading.signal);
   const transport: Transport = { state: "bulk", regulate: reader.regulate };
-  session.pingStream = arrived;
+  session.stream.ping = arrived;
   void reader
     .run()
     .catch((error: unknown) => {
@@ -226,7 +226,7 @@ export function openBulkTransport(ends: TransportEnds): Transport {
       reading.abort(new Stopped());
       arrived();
       // The next session ends all that this one left.
-      session.snapshots.budget.sweep().catch((error: unknown) => {
+      session.slots.sweep().catch((error: unknown) => {
         session.fail(error);
       });
     });

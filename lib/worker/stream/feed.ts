@@ -10,9 +10,9 @@ import { BULK_BYTES_MIN } from "../../upstream/stream/bulk-sizing";
 import { Continuity } from "../../upstream/stream/continuity";
 import { Stopped } from "../common/errors";
 import { Wakeup, childController } from "../common/waiting";
-import type { Session } from "../runtime/session";
 import { Batcher, type Batch } from "./batcher";
 import { openBulkTransport } from "./bulk-transport";
+import type { StreamContext } from "./control";
 import { openProtocolTransport, type Transport } from "./transport";
 import { UnstreamableChanges } from "./unstreamable-changes";
 
@@ -27,8 +27,8 @@ const LAST_POSITION = 2n ** 64n - 1n;
 /** The transport has nothing more to give. */
 export class FeedEnded extends Error {}
 
-export function isFarBehind({ knownPosition, ledger }: Session): boolean {
-  return knownPosition - ledger.position >= BULK_BYTES_MIN;
+export function isFarBehind({ stream, ledger }: StreamContext): boolean {
+  return stream.knownPosition - ledger.position >= BULK_BYTES_MIN;
 }
 
 export class Feed {
@@ -44,7 +44,7 @@ export class Feed {
   private readonly openedAtMs = performance.now();
 
   private constructor(
-    private readonly session: Session,
+    private readonly session: StreamContext,
     private readonly continuity: Continuity,
     private readonly batcher: Batcher,
     readonly unstreamable: UnstreamableChanges,
@@ -56,7 +56,7 @@ export class Feed {
   }
 
   /** `anticipate` is shown a batch that has filled up while the one before is still being applied. */
-  static async open(session: Session, inBulk: boolean, anticipate: (batch: Batch) => void): Promise<Feed> {
+  static async open(session: StreamContext, inBulk: boolean, anticipate: (batch: Batch) => void): Promise<Feed> {
     const { ledger, connections, worker } = session;
     const { slot } = worker.assignment;
     const state = await connections.catalog((upstream) => readSlot(upstream, slot));
@@ -77,7 +77,7 @@ export class Feed {
       arrived: feed.onArrival,
     };
     feed.transport = inBulk ? openBulkTransport(ends) : await openProtocolTransport(ends);
-    session.retireFeed = () => {
+    session.stream.retireFeed = () => {
       // Until then it has acknowledged nothing, so the slot stands where this feed started.
       feed.isRetired = continuity.isProven;
       feed.arrived.wake();
@@ -104,7 +104,7 @@ export class Feed {
 
   private get holdsSlotBack(): boolean {
     const { session, continuity } = this;
-    if (session.mayAcknowledge || this.transport?.state !== "protocol" || this.isInsideTransaction) return false;
+    if (session.stream.mayAcknowledge || this.transport?.state !== "protocol" || this.isInsideTransaction) return false;
     const hasAdvanced = continuity.isProven && session.ledger.position > this.slotPosition;
     return hasAdvanced && performance.now() - this.openedAtMs > UNACKNOWLEDGED_MS_MAX;
   }
@@ -114,7 +114,7 @@ export class Feed {
       if (this.holdsSlotBack) this.isRetired = true;
       if (this.isRetired) throw new FeedEnded();
       const hasEnded = this.hasFailed || this.transport?.state === "caught_up";
-      const batch = this.early ?? this.take(hasEnded ? LAST_POSITION : this.session.wantedPosition);
+      const batch = this.early ?? this.take(hasEnded ? LAST_POSITION : this.session.stream.wantedPosition);
       if (batch) {
         [this.early, this.isAwaited, this.isInsideTransaction] = [null, false, !batch.reached];
         // The batcher may be full already, and then nothing more arrives. By then this batch is on its way.

@@ -1,10 +1,11 @@
 import type { Problem } from "../../domain/problem";
+import { isArchive, isBehind, problemOf, statusOf } from "../../export/status";
 import type { Export } from "../ledger/export";
-import type { Session } from "../runtime/session";
+import type { StreamContext } from "./control";
 
 /** The table that must give up its parked changes, the largest, if the source's would pass their bound. */
 export function findParkingOverflow(
-  { ledger, definition }: Session,
+  { ledger, definition }: StreamContext,
   uncommitted: ReadonlyMap<Export, { parkedBytes: number }>,
 ): { table: Export; problem: Problem } | null {
   let total = 0;
@@ -17,9 +18,10 @@ export function findParkingOverflow(
   }
   if (!largest || total <= definition.parked_bytes_max) return null;
 
-  const { error, status } = largest.table.record;
-  const cause = status === "held" && error ? ` It was held because: ${error.message}` : "";
-  if (largest.table.isArchive && largest.table.isBehind)
+  const { record } = largest.table;
+  const error = statusOf(record) === "held" && problemOf(record);
+  const cause = error ? ` It was held because: ${error.message}` : "";
+  if (isArchive(record) && isBehind(record))
     return {
       table: largest.table,
       problem: {

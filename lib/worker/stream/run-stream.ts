@@ -3,8 +3,8 @@ import type { Connection } from "../../postgres/connection";
 import { advanceSlot, awaitSlotRelease } from "../../upstream/slots";
 import { shortenReread } from "../../upstream/stream/bulk-reader";
 import { pause } from "../common/waiting";
-import type { Session } from "../runtime/session";
 import { Applier } from "./applier";
+import type { StreamContext } from "./control";
 import { Feed, FeedEnded, isFarBehind } from "./feed";
 import { findHeldInTheWay } from "./halting";
 
@@ -12,7 +12,7 @@ const HALT_RETRY_MS = 500;
 const BULK_RETRY_MS = 60_000;
 
 /** Applies batches until another transport is due, or one has to be read again because its earlier parts have left memory. */
-async function applyFeed(session: Session, applier: Applier, feed: Feed, bulkFromMs: number): Promise<void> {
+async function applyFeed(session: StreamContext, applier: Applier, feed: Feed, bulkFromMs: number): Promise<void> {
   while (!feed.isOutrun || performance.now() < bulkFromMs) {
     const batch = await feed.next();
     for (let isApplied = false; !isApplied;) {
@@ -24,14 +24,14 @@ async function applyFeed(session: Session, applier: Applier, feed: Feed, bulkFro
   }
 }
 
-function bringSlotAlong({ connections, signal, ledger, worker }: Session): Promise<void> {
+function bringSlotAlong({ connections, signal, ledger, worker }: StreamContext): Promise<void> {
   return connections.readers.use(signal, async (reader) => {
     await advanceSlot(reader, worker.assignment.slot, ledger.position);
     await shortenReread(reader, worker.assignment.slot);
   });
 }
 
-export async function runStream(session: Session, writer: Connection): Promise<never> {
+export async function runStream(session: StreamContext, writer: Connection): Promise<never> {
   const applier = new Applier(session, writer);
   for (let bulkFromMs = 0; ;) {
     const feed = await Feed.open(session, performance.now() >= bulkFromMs && isFarBehind(session), (batch) => {

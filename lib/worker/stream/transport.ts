@@ -2,12 +2,12 @@
 import type { Lsn } from "../../domain/lsn";
 import type { Continuity } from "../../upstream/stream/continuity";
 import { LogicalStream, type StreamListener } from "../../upstream/stream/logical-stream";
-import type { Session } from "../runtime/session";
 import type { Batcher } from "./batcher";
+import type { StreamContext } from "./control";
 import type { UnstreamableChanges } from "./unstreamable-changes";
 
 export interface TransportEnds {
-  session: Session;
+  session: StreamContext;
   continuity: Continuity;
   batcher: Batcher;
   unstreamable: UnstreamableChanges;
@@ -51,7 +51,7 @@ export async function openProtocolTransport(ends: TransportEnds): Promise<Transp
       slot,
       publications: session.publications,
       start: continuity.start,
-      durablePosition: () => (session.mayAcknowledge ? durablePosition(ends) : 0n),
+      durablePosition: () => (session.stream.mayAcknowledge ? durablePosition(ends) : 0n),
     },
     {
       message: countingInto(ends),
@@ -71,7 +71,7 @@ export async function openProtocolTransport(ends: TransportEnds): Promise<Transp
       },
     },
   );
-  session.pingStream = () => {
+  session.stream.ping = () => {
     stream.ping();
     arrived();
   };

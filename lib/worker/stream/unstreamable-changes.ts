@@ -10,6 +10,7 @@
 import { CHANGE_BYTES_MAX, MIB } from "../../domain/limits";
 import { formatLsn, type Lsn } from "../../domain/lsn";
 import { DefiniteError, messageOf, type Problem } from "../../domain/problem";
+import { offsetOf } from "../../export/states";
 import { Decoder, TAG } from "../../pgoutput/decoder";
 import type { Begin } from "../../pgoutput/messages";
 import { transcode, type UpperHalf } from "../../pgoutput/transcode";
@@ -18,11 +19,11 @@ import { advanceSlot, awaitSlotRelease } from "../../upstream/slots";
 import { isSameCommit, upstreamRewound, type Continuity } from "../../upstream/stream/continuity";
 import type { StreamListener } from "../../upstream/stream/logical-stream";
 import { UNCONVERTED, isUnsendable, peekTablesUpTo, takeOverConversion } from "../../upstream/stream/unsendable";
-import { Stopped, connectionError } from "../common/errors";
+import { eventFor, connectionError } from "../common/errors";
 import type { Export } from "../ledger/export";
-import { announceTrouble, holding } from "../ledger/holding";
 import type { Entry } from "../ledger/ledger";
-import type { Session } from "../runtime/session";
+import { stopTasks } from "../ledger/task-runner";
+import type { StreamContext } from "./control";
 
 interface Blocker {
   begin: Begin;
@@ -53,13 +54,13 @@ function undecodable(error: unknown, { commitLsn }: Begin): Problem {
   };
 }
 
-function needsCommit({ record }: Export, commitLsn: Lsn): boolean {
-  return record.status === "streaming" || record.offset === null || record.offset <= commitLsn;
+function needsCommit({ state }: Export, commitLsn: Lsn): boolean {
+  return state.name !== "dropped" && offsetOf(state, commitLsn) <= commitLsn;
 }
 
-/** A table that is still to be copied, or to be refreshed anyway, only needs a newer snapshot. */
+/** A table that is still to be copied only needs a newer snapshot. */
 function mustBeHeld({ record }: Export): boolean {
-  return !record.needsRefresh && (record.baseline !== null || record.existingRows === "keep");
+  return record.baseline !== null || record.existingRows === "keep";
 }
 
 export class UnstreamableChanges {
@@ -68,7 +69,7 @@ export class UnstreamableChanges {
   private blocker: Blocker | null = null;
 
   constructor(
-    private readonly session: Session,
+    private readonly session: StreamContext,
     private readonly continuity: Continuity,
   ) {}
 
@@ -171,18 +172,14 @@ export class UnstreamableChanges {
     const { session } = this;
     return session.ledger.exclusively(async () => {
       const concerned = session.ledger.exports.filter(isConcerned);
-      const missing = concerned.filter(
-        (table) => table.record.status !== "dropped" && needsCommit(table, begin.commitLsn),
-      );
-      const held = missing.filter(mustBeHeld);
+      const missing = concerned.filter((table) => needsCommit(table, begin.commitLsn));
       await session.ledger.commit(writer, {
         statements: [{ sql: "BEGIN" }],
-        changes: held.map((table) => [table, holding(table, problem, true)]),
+        events: missing.filter(mustBeHeld).map((table) => [table, eventFor(problem)]),
         reached,
       });
-      for (const table of missing) table.task?.controller.abort(new Stopped());
+      stopTasks(missing);
       for (const table of concerned) forgoneUpTo.set(table, begin.commitLsn);
-      for (const table of held) announceTrouble(session, table, problem);
     });
   }
 }

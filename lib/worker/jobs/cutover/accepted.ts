@@ -1,6 +1,6 @@
-import type { Session } from "../../runtime/session";
+import type { JobSession } from "../job-session";
 
 /** Whether the source's running cutover was told to go on in spite of this code of `not_carried`. */
-export function isAccepted({ worker }: Session, code: string): boolean {
+export function isAccepted({ worker }: JobSession, code: string): boolean {
   return worker.assignment.jobs.some((job) => job.kind === "cutover" && job.request.accept.includes(code));
 }

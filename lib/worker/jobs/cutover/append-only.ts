@@ -4,10 +4,7 @@ import { chunksOf } from "../../../domain/chunks";
 import type { NotCarried } from "../../../domain/jobs/cutover";
 import { readRowVersions } from "../../../upstream/cutover/late-writes";
 import type { Export } from "../../ledger/export";
-import type { Session } from "../../runtime/session";
-import type { RefreshOrder } from "../../tasks/refresh/refresh";
-import { runRefresh } from "../../tasks/refresh/refresh-task";
-import { runAsTask } from "../../tasks/tasks";
+import type { RefreshWish, JobSession } from "../job-session";
 import { isAtRest, liveExports } from "../verify/settle";
 import { Blocked } from "./checklist";
 import { catchUp } from "./last-rows";
@@ -17,7 +14,7 @@ const TABLES_PER_REFRESH = 200;
 const SNAPSHOT_WAIT_MS_MAX = 10_000;
 const PREVIEW = { preview: true, deletesKeptRows: false };
 
-export function appendOnlyTables(session: Session): Export[] {
+export function appendOnlyTables(session: JobSession): Export[] {
   return liveExports(session).filter(({ record }) => record.baseline?.appendOnly);
 }
 
@@ -25,7 +22,7 @@ export function appendOnlyTables(session: Session): Export[] {
  * Gives a function that tells whether any row has been written upstream since now. The stream must have caught up before
  * either call, so that a standby has replayed the primary's commits.
  */
-export async function watchForWrites(session: Session, signal: AbortSignal): Promise<() => Promise<boolean>> {
+export async function watchForWrites(session: JobSession, signal: AbortSignal): Promise<() => Promise<boolean>> {
   const { counters } = session.worker;
   const shapes = appendOnlyTables(session).flatMap(({ record }) => record.baseline?.shape ?? []);
   const readVersions = async (): Promise<string> =>
@@ -36,9 +33,9 @@ export async function watchForWrites(session: Session, signal: AbortSignal): Pro
 }
 
 async function refreshNow(
-  session: Session,
+  session: JobSession,
   tables: readonly Export[],
-  how: Pick<RefreshOrder, "preview" | "deletesKeptRows">,
+  how: Omit<RefreshWish, "tables">,
   signal: AbortSignal,
 ): Promise<Map<Export, MergeCounts>> {
   const counts = new Map<Export, MergeCounts>();
@@ -47,14 +44,13 @@ async function refreshNow(
       await catchUp(session, signal);
     const group = some.filter(isAtRest);
     if (group.length === 0) continue;
-    const merged = await runAsTask(session, how.preview ? "preview" : "refresh", group, signal, (controller) => {
+    const merged = await session.tasks.run(how.preview ? "preview" : "refresh", group, signal, (task) => {
       // A transaction in another database of the server delays a snapshot too, and must not prolong the pause for ever.
       const timer = setTimeout(() => {
         const obstacle = group[0]?.obstacle;
-        if (group[0]?.phase === "snapshot" && obstacle) controller.abort(new Blocked(obstacle));
+        if (group[0]?.progress.phase === "snapshot" && obstacle) task.controller.abort(new Blocked(obstacle));
       }, SNAPSHOT_WAIT_MS_MAX);
-      const order = { ...how, tables: group, jobId: null, onPhase: () => undefined };
-      return runRefresh(session, order, controller).finally(() => {
+      return session.refresh({ ...how, tables: group }, task).finally(() => {
         clearTimeout(timer);
       });
     });
@@ -88,7 +84,11 @@ function refuseUnmendable(found: Iterable<[Export, MergeCounts]>): void {
 }
 
 /** Throws now if the pause would, for one of these tables. It writes nothing. */
-export async function checkAppendOnlyTables(session: Session, names: Set<string>, signal: AbortSignal): Promise<void> {
+export async function checkAppendOnlyTables(
+  session: JobSession,
+  names: Set<string>,
+  signal: AbortSignal,
+): Promise<void> {
   const keeping = appendOnlyTables(session).filter(({ name, record }) => record.keepsRows && names.has(name));
   refuseUnmendable(await refreshNow(session, keeping, PREVIEW, signal));
 }
@@ -102,7 +102,7 @@ export function keptRowsNote(table: string): NotCarried {
  * the upstream is still being written to. Gives the tables that have more rows than the upstream's.
  */
 export async function readAppendOnlyTables(
-  session: Session,
+  session: JobSession,
   signal: AbortSignal,
   refuseWrites: () => Promise<void>,
 ): Promise<NotCarried[]> {

@@ -1,10 +1,9 @@
 /** The steps that change the two databases but can still be given up. */
-import { syncSequencesNow } from "../../monitors/sequences/sync";
-import type { Session } from "../../runtime/session";
+import type { JobSession } from "../job-session";
 import { appendOnlyTables, readAppendOnlyTables, watchForWrites } from "./append-only";
 import { carryContents, prepareContents } from "./contents/contents";
 import type { CutoverRun } from "./cutover-run";
-import { advanceOtherSequences, catchUp, catchUpWithCatalog } from "./last-rows";
+import { syncSequencesNow, advanceOtherSequences, catchUp, catchUpWithCatalog } from "./last-rows";
 import { analyzeLacking } from "./schema/statistics";
 import { readWriters, stopWriters, writesGoOn } from "./writers";
 
@@ -34,7 +33,7 @@ export async function reachSeal(run: CutoverRun): Promise<void> {
   await list.save({ stage: "sealed" });
 }
 
-async function pauseAndDrain(run: CutoverRun, session: Session, signal: AbortSignal): Promise<void> {
+async function pauseAndDrain(run: CutoverRun, session: JobSession, signal: AbortSignal): Promise<void> {
   const { host, list } = run;
   const { stop_writers } = run.request;
   const refuseWriters = async (hasNewChanges: boolean): Promise<void> => {
@@ -91,7 +90,7 @@ async function pauseAndDrain(run: CutoverRun, session: Session, signal: AbortSig
 }
 
 /** The upstream may have run DDL since its schema was read. */
-async function followSchema(run: CutoverRun, session: Session, signal: AbortSignal): Promise<void> {
+async function followSchema(run: CutoverRun, session: JobSession, signal: AbortSignal): Promise<void> {
   const isCurrent = await run.schema.isCurrent(session);
   await run.destinations.use(signal, async (destination) => {
     if (!isCurrent) await run.schema.read(session, destination, signal);

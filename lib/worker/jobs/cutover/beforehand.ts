@@ -4,7 +4,7 @@ import { CUTOVER_STEPS } from "../../../domain/jobs/cutover";
 import type { TableVerification } from "../../../domain/jobs/verify";
 import type { Problem } from "../../../domain/problem";
 import { listLocaleChange } from "../../../schema/read/locale";
-import type { Session } from "../../runtime/session";
+import type { JobSession } from "../job-session";
 import { liveExports } from "../verify/settle";
 import { describeVerification, verifyTables } from "../verify/verify-job";
 import { checkAppendOnlyTables, keptRowsNote, watchForWrites } from "./append-only";
@@ -36,7 +36,7 @@ export async function checkBeforehand(run: CutoverRun): Promise<void> {
     );
 }
 
-async function inspect(run: CutoverRun, session: Session, signal: AbortSignal): Promise<string> {
+async function inspect(run: CutoverRun, session: JobSession, signal: AbortSignal): Promise<string> {
   await refuseLockers(session, signal);
   await catchUpWithCatalog(run.host, session, signal);
   const contents = await run.destinations.use(signal, async (destination) => {
@@ -67,7 +67,7 @@ async function inspectAlone(run: CutoverRun): Promise<string> {
   return readAt ? `Going by the upstream's schema as it was read at ${readAt}.` : "Going by the destination alone.";
 }
 
-async function findWriters(run: CutoverRun, session: Session, signal: AbortSignal): Promise<string> {
+async function findWriters(run: CutoverRun, session: JobSession, signal: AbortSignal): Promise<string> {
   const { result } = run.list;
   await catchUp(session, signal);
   const startedAt = new Date().toISOString();
@@ -98,7 +98,7 @@ function problemOf(tables: TableVerification[]): Problem {
   return { ...cause, message: `Not compared: ${someNames(affected)}. ${cause.message}${others}` };
 }
 
-async function verify(run: CutoverRun, session: Session, signal: AbortSignal): Promise<string> {
+async function verify(run: CutoverRun, session: JobSession, signal: AbortSignal): Promise<string> {
   const result = await verifyTables(session, null, { signal, onPhase: () => undefined });
   await run.list.save({ verifications: result.tables });
   const kept = new Set(liveExports(session).flatMap(({ name, record }) => (record.kept ? name : [])));

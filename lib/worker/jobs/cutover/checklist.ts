@@ -10,7 +10,7 @@ import type { OpenJob } from "../../../domain/jobs/job";
 import { addNotCarried, blockedProblem } from "../../../domain/jobs/not-carried";
 import { ProblemError, type Problem } from "../../../domain/problem";
 import type { MigrationProgress } from "../../../store/jobs/verify-cutover";
-import { judgeTableError } from "../../common/errors";
+import { judgeError } from "../../common/errors";
 import { pause } from "../../common/waiting";
 import type { JobHost } from "../job-host";
 
@@ -91,8 +91,8 @@ export class Checklist {
         return await work();
       } catch (error) {
         signal.throwIfAborted();
-        const { problem, isPassing } = judgeTableError(error);
-        if (error instanceof Blocked || !isPassing || attempts >= attemptsMax) throw error;
+        const { problem, retry } = judgeError(error);
+        if (error instanceof Blocked || retry !== "soon" || attempts >= attemptsMax) throw error;
         this.mark(this.current, "running", `Trying again: ${problem.message}`);
         await this.save();
         await pause(backoffMs(RETRY, attempts), signal);

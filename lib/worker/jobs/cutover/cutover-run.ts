@@ -1,3 +1,4 @@
+import { hasProgressSchema, migrateProgressSchema } from "../../../destination/progress/schema";
 import type { CutoverRequest, CutoverStepName } from "../../../domain/jobs/cutover";
 import type { OpenJob } from "../../../domain/jobs/job";
 import { workerApplicationName } from "../../../domain/names";
@@ -58,6 +59,8 @@ export class CutoverRun {
       );
       // One is in use at a time, so any other is a predecessor's.
       await endSessionsOf(destination, applicationName);
+      // With no upstream, no session has done that since an upgrade.
+      if (await hasProgressSchema(destination)) await migrateProgressSchema(destination);
       return destination;
     } catch (error) {
       throw connectionError("destination", error);

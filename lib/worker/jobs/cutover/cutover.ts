@@ -9,7 +9,7 @@
  */
 import type { OpenJob } from "../../../domain/jobs/job";
 import { messageOf, type Problem } from "../../../domain/problem";
-import { judgeTableError } from "../../common/errors";
+import { logIfBug, judgeError } from "../../common/errors";
 import type { JobHost } from "../job-host";
 import { finish } from "./after-seal";
 import { reachSeal } from "./before-seal";
@@ -31,7 +31,8 @@ export async function runCutoverJob(host: JobHost, job: OpenJob<"cutover">, sign
     await run.list.succeed();
   } catch (error) {
     host.signal.throwIfAborted();
-    const { problem } = judgeTableError(!isSealed && signal.aborted ? signal.reason : error);
+    logIfBug(host.worker.log, error);
+    const { problem } = judgeError(!isSealed && signal.aborted ? signal.reason : error);
     const hint = "Replication has ended. Remove the cause and start the cutover again: it goes on from here.";
     await run.list.fail(isSealed ? { ...problem, hint } : await backOut(run, problem));
   }

@@ -6,9 +6,9 @@ import type { Connection } from "../../../postgres/connection";
 import { quoteIdentifier } from "../../../postgres/quote";
 import { listSequences } from "../../../schema/read/sequences";
 import { readSequencePositions } from "../../../upstream/sequences";
+import { describeTroubles } from "../../common/sequence-troubles";
 import { unlessAborted } from "../../common/waiting";
-import { describeTroubles, sequenceFollowerOf } from "../../monitors/sequences/follower";
-import type { Session } from "../../runtime/session";
+import type { JobSession } from "../job-session";
 
 interface Lacking {
   role: string;
@@ -57,12 +57,12 @@ function lackNote(side: string, privileges: string, { role, sequences }: Lacking
 }
 
 export async function inspectSequences(
-  session: Session,
+  session: JobSession,
   destination: Connection,
   carried: readonly UpstreamObject[],
   signal: AbortSignal,
 ): Promise<NotCarried[]> {
-  const troubles = await unlessAborted(sequenceFollowerOf(session).nextRound(), signal);
+  const troubles = await unlessAborted(session.sequences.nextRound(), signal);
   const records = await readSequenceRecords(destination, session.worker.assignment.id);
   const followed = new Set(records.map(({ upstreamOid }) => upstreamOid));
   const dumped = carried.filter(({ type }) => type === "SEQUENCE");

@@ -1,33 +1,52 @@
 /** Brings the last of the upstream's rows and sequence positions into the destination. */
 import { readSequenceRecords } from "../../../destination/sequences";
 import type { NotCarried, UpstreamObject } from "../../../domain/jobs/cutover";
-import { messageOf } from "../../../domain/problem";
+import { TransientError, messageOf } from "../../../domain/problem";
 import type { Connection } from "../../../postgres/connection";
 import { quoteLiteral } from "../../../postgres/quote";
-import { isRefusal } from "../../../schema/ddl/ddl-runner";
-import type { Session } from "../../runtime/session";
+import { SQLSTATE, sqlStateOf } from "../../../postgres/sqlstate";
+import { isRefusal } from "../../../schema/ddl/ddl-observer";
+import { describeTroubles } from "../../common/sequence-troubles";
+import { unlessAborted } from "../../common/waiting";
 import type { JobHost } from "../job-host";
+import type { JobSession } from "../job-session";
 import { awaitCatalogCheck, liveExports, settle } from "../verify/settle";
+import { isAccepted } from "./accepted";
 import { Blocked } from "./checklist";
 import { readPrimaryPosition } from "./writers";
 
 /** Waits until every table holds all that the primary has committed by now. */
-export async function catchUp(session: Session, signal: AbortSignal): Promise<void> {
+export async function catchUp(session: JobSession, signal: AbortSignal): Promise<void> {
   const position = await readPrimaryPosition(session, signal);
   for (const [table, { message, hint }] of await settle(session, () => liveExports(session), position, signal))
     throw new Blocked({ code: "table_not_ready", message: `${table.name} is not streaming: ${message}`, hint });
 }
 
 /** Also finds new tables, and DDL that the stream does not show. A standby shows those once the stream has passed them. */
-export async function catchUpWithCatalog(host: JobHost, session: Session, signal: AbortSignal): Promise<void> {
+export async function catchUpWithCatalog(host: JobHost, session: JobSession, signal: AbortSignal): Promise<void> {
   await catchUp(session, signal);
   await awaitCatalogCheck(session, await host.ask((link) => link.requestSync()), signal);
   await catchUp(session, signal);
 }
 
+/**
+ * Resolves once every followed sequence has been read, after this call, and written. Rejects, naming any that was not.
+ * A cutover that accepts lost positions still waits for one that is only locked.
+ */
+export async function syncSequencesNow(session: JobSession): Promise<void> {
+  const troubles = await unlessAborted(session.sequences.nextRound(), session.signal);
+  const isLocked = [...troubles.values()].some(({ error }) => sqlStateOf(error) === SQLSTATE.lockNotAvailable);
+  if (isLocked || (troubles.size > 0 && !isAccepted(session, "sequence_position")))
+    throw new TransientError({
+      code: "sequences_behind",
+      message: `Sequences could not be brought up to date: ${describeTroubles(troubles)}.`,
+      hint: "End the transaction that locks the sequence, or grant what is missing, and try again.",
+    });
+}
+
 /** Moves forward the sequences that the source does not follow, such as those that the cutover itself has created. */
 export async function advanceOtherSequences(
-  session: Session,
+  session: JobSession,
   destination: Connection,
   carried: readonly UpstreamObject[],
   signal: AbortSignal,

@@ -1,31 +1,32 @@
 /** What a cutover can still do about the rows when there is no upstream, and so no session. */
+import { readExports } from "../../../destination/progress/exports";
+import { readRecordedProgress } from "../../../destination/progress/generation";
 import { readParkedBytes } from "../../../destination/progress/parking";
-import { readExports, takeOver } from "../../../destination/progress/progress";
+import { takeOver } from "../../../destination/progress/progress";
 import { hasProgressSchema } from "../../../destination/progress/schema";
 import { isSealed } from "../../../destination/progress/seal";
 import { dropScratchTables } from "../../../destination/scratch-tables";
 import { BEGIN_WRITING, openWriter } from "../../../destination/writer";
 import { countOf } from "../../../domain/format";
 import type { NotCarried } from "../../../domain/jobs/cutover";
-import { formatLsn, parseLsn, type Lsn } from "../../../domain/lsn";
+import { formatLsn, type Lsn } from "../../../domain/lsn";
 import type { Problem } from "../../../domain/problem";
-import type { ExportRecord } from "../../../export/record";
+import { lastKnownName, type ExportRecord } from "../../../export/record";
+import { offsetOf } from "../../../export/states";
+import { isBehind, isChangingSchema, problemOf } from "../../../export/status";
 import type { Connection } from "../../../postgres/connection";
 import { runPipeline } from "../../../postgres/pipeline";
 import { releasePlaceholders } from "../../../schema/ddl/placeholder-parent";
 import { findAnsweringServer } from "../../../upstream/cutover/answers";
-import { judgeTableError } from "../../common/errors";
-import { TargetCache, baselineOf } from "../../ledger/compatibility";
-import { Export, zeroCounters } from "../../ledger/export";
+import { judgeError } from "../../common/errors";
+import type { WorkerContext } from "../../common/worker-context";
+import { TargetCache } from "../../ledger/compatibility";
+import { baselineOf, Export, zeroCounters } from "../../ledger/export";
 import { Ledger } from "../../ledger/ledger";
-import { replayParked } from "../../ledger/replay";
-import type { WorkerContext } from "../../runtime/session";
+import { Replay, applyParked } from "../../ledger/replay";
 import type { JobHost } from "../job-host";
-import { replayTo } from "../verify/aligned-snapshots";
 import { keptRowsNote } from "./append-only";
 import { Blocked } from "./checklist";
-
-const RESHAPING_CODES = ["schema_changed", "cannot_reshape"];
 
 /** Also where the source has failed, as for a lost slot: a recovery then brings what the destination lacks. */
 export async function listAnswering({ worker }: JobHost, signal: AbortSignal): Promise<NotCarried[]> {
@@ -35,19 +36,19 @@ export async function listAnswering({ worker }: JobHost, signal: AbortSignal): P
   return [{ code: "upstream_answers", message, sql: null }];
 }
 
-function nameOf({ baseline, chosenAs }: ExportRecord): string {
-  return baseline?.shape.sqlName ?? chosenAs.sqlName;
-}
-
 function differenceOf(record: ExportRecord, differedAt: string | null): NotCarried[] {
   const signs = [
     differedAt !== null && `its last verification, at ${differedAt}, found other rows than the upstream's`,
     record.drift > 0 && `${countOf(record.drift, "change")} found no row, or a row in the way`,
   ].filter((sign) => sign !== false);
-  if (signs.length === 0 || record.status === "dropped") return [];
-  if (record.kept) return [keptRowsNote(nameOf(record))];
+  if (signs.length === 0 || record.state.name === "dropped") return [];
+  if (record.kept) return [keptRowsNote(lastKnownName(record))];
   return [
-    { code: "known_difference", message: `${nameOf(record)} is known to differ: ${signs.join(", and ")}.`, sql: null },
+    {
+      code: "known_difference",
+      message: `${lastKnownName(record)} is known to differ: ${signs.join(", and ")}.`,
+      sql: null,
+    },
   ];
 }
 
@@ -55,26 +56,27 @@ function differenceOf(record: ExportRecord, differedAt: string | null): NotCarri
 export async function listKnownDifferences(host: JobHost, destination: Connection): Promise<NotCarried[]> {
   const verdicts = await host.ask((link) => link.readDifferences());
   return (await readExports(destination, host.worker.assignment.id)).flatMap((record) => {
-    const last = verdicts.get(nameOf(record));
+    const last = verdicts.get(lastKnownName(record));
     return differenceOf(record, last?.verdict === "differs" ? last.at : null);
   });
 }
 
-function shortfallOf(record: ExportRecord, isDrained: boolean): NotCarried[] {
-  const { baseline, status, offset, error, needsRefresh, proposal } = record;
-  const name = nameOf(record);
-  const note = (code: string, message: string): NotCarried[] => [{ code, message, sql: null }];
-  if (status === "dropped") return [];
+/** `refusal` is why it has not taken, or would not take, its parked changes. */
+function shortfallOf(record: ExportRecord, isShort: boolean, refusal = problemOf(record)): NotCarried[] {
+  const { baseline, state } = record;
+  const name = lastKnownName(record);
+  const note = (code: NotCarried["code"], message: string): NotCarried[] => [{ code, message, sql: null }];
+  if (state.name === "dropped") return [];
   if (!baseline) return note("table_not_copied", `${name} was never copied.`);
-  if (proposal)
+  if (state.name === "awaiting_approval")
     return note(
       "table_behind",
-      `${name} awaits approval of a change, and lacks it and the rows written since. ${proposal.change.changes.join(" ")}`.trim(),
+      `${name} awaits approval of a change, and lacks it and the rows written since. ${state.plan.changes.join(" ")}`.trim(),
     );
-  if (status !== "streaming" && (needsRefresh || isDrained || RESHAPING_CODES.includes(error?.code ?? "")))
+  if (state.name !== "streaming" && (isShort || !isBehind(record)))
     return note(
       "table_behind",
-      `${name} has no changes past ${formatLsn(offset ?? 0n)}.${error ? ` ${error.message}` : ""}`,
+      `${name} has no changes past ${formatLsn(state.offset)}.${refusal ? ` ${refusal.message}` : ""}`,
     );
   return baseline.appendOnly
     ? note("append_only", `${name} is append-only: updates and deletes since its last refresh are missing.`)
@@ -92,13 +94,15 @@ async function readCopiedExports(destination: Connection, sourceId: string): Pro
   return records;
 }
 
-/** The tables that lack more than the stream's last moments. Before the drain, parked changes count as there. */
-export async function listShortfalls(
-  destination: Connection,
-  sourceId: string,
-  isDrained: boolean,
-): Promise<NotCarried[]> {
-  return (await readCopiedExports(destination, sourceId)).flatMap((record) => shortfallOf(record, isDrained));
+async function readStreamPosition(destination: Connection, sourceId: string): Promise<Lsn> {
+  return (await readRecordedProgress(destination, sourceId))?.position ?? 0n;
+}
+
+/** After the drain: the tables that lack more than the stream's last moments. */
+export async function listShortfalls(destination: Connection, sourceId: string): Promise<NotCarried[]> {
+  const records = await readCopiedExports(destination, sourceId);
+  const position = await readStreamPosition(destination, sourceId);
+  return records.flatMap((record) => shortfallOf(record, offsetOf(record.state, position) < position));
 }
 
 /** Gives why the table would not take its parked changes, and rolls them back. A lock is no reason: the drain waits. */
@@ -108,13 +112,13 @@ async function tryReplay(writer: Connection, table: Export, to: Lsn): Promise<Pr
     for (const error of (await targets.prepare(writer, [table])).values()) throw error;
     await runPipeline(writer, BEGIN_WRITING);
     const into = { target: targets.targetOf(table), baseline: baselineOf(table) };
-    await replayParked(writer, table, into, { from: table.record.offset ?? to, to });
+    await applyParked(writer, table, into, { from: offsetOf(table.state, to), to });
     await writer.execute("SET CONSTRAINTS ALL IMMEDIATE");
     return null;
   } catch (error) {
-    const { problem, isPassing, isServerWide } = judgeTableError(error);
+    const { problem, retry, isServerWide } = judgeError(error);
     if (isServerWide) throw error;
-    return isPassing ? null : problem;
+    return retry === "soon" ? null : problem;
   } finally {
     await writer.rollback();
   }
@@ -129,17 +133,15 @@ export async function foreseeShortfalls(
   const { id, definition } = host.worker.assignment;
   const tables = (await readCopiedExports(destination, id)).map((record) => new Export(record, zeroCounters()));
   const parkedBytes = await readParkedBytes(destination, id);
-  const { position } = await destination.row<{ position: string }>(
-    "SELECT position FROM tidemark.sources WHERE id = $1",
-    [id],
-  );
+  const position = await readStreamPosition(destination, id);
   const writer = await openWriter(definition.destination_url, { applicationName: "tidemark", signal });
   try {
     const found: NotCarried[] = [];
     for (const table of tables) {
+      const { record } = table;
       table.parkedBytes = parkedBytes.get(table.id) ?? 0;
-      const error = table.isBehind && table.parkedBytes > 0 ? await tryReplay(writer, table, parseLsn(position)) : null;
-      found.push(...shortfallOf({ ...table.record, error: error ?? table.record.error }, error !== null));
+      const refusal = isBehind(record) && table.parkedBytes > 0 ? await tryReplay(writer, table, position) : null;
+      found.push(...shortfallOf(record, refusal !== null || isChangingSchema(record), refusal ?? undefined));
     }
     return found;
   } finally {
@@ -151,36 +153,33 @@ export async function foreseeShortfalls(
 export async function drainParked(worker: WorkerContext, writer: Connection): Promise<number> {
   const { id, definition } = worker.assignment;
   if (await isSealed(writer, id)) return 0;
-  const progress = await takeOver(writer, id, definition.name);
-  const hooks = {
-    countersOf: (exportId: string) => worker.countersOf(exportId),
+  const ledger = await Ledger.open(writer, await takeOver(writer, id, definition.name), {
+    countersOf: (exportId) => worker.countersOf(exportId),
+    announce: () => undefined,
     committed: () => undefined,
     lostTrack: () => undefined,
-  };
-  const ledger = new Ledger(progress, await readExports(writer, id), hooks);
-  const parkedBytes = await readParkedBytes(writer, id);
+  });
   await dropScratchTables(
     writer,
     ledger.exports.map((table) => table.id),
   );
   await releasePlaceholders(
     writer,
-    ledger.exports.map(({ record }) => record.baseline?.definition ?? record.table),
+    ledger.exports.map(({ record }) => record.baseline?.destination ?? record.table),
   );
 
   let changes = 0;
-  for (const table of ledger.exports.filter(({ isBehind }) => isBehind)) {
-    table.parkedBytes = parkedBytes.get(table.id) ?? 0;
+  for (const table of ledger.exports.filter(({ record }) => isBehind(record))) {
     try {
-      // A copy that is newer than the stream has nothing to replay.
-      if ((table.record.offset ?? 0n) <= ledger.position)
-        changes += await replayTo(ledger, writer, [table], ledger.position);
-      await ledger.update(writer, () => ({ changes: [[table, { status: "streaming", error: null }]] }));
+      const replay = await Replay.begin({ ledger, worker }, writer, ledger.position);
+      await replay.apply([table]);
+      await replay.commit([[table, (reached) => ({ type: "drained", ...reached })]]);
+      changes += replay.changes;
     } catch (error) {
-      const { problem, isPassing } = judgeTableError(error);
-      if (isPassing) throw error;
+      const { problem, retry } = judgeError(error);
+      if (retry === "soon") throw error;
       await writer.rollback();
-      await ledger.update(writer, () => ({ changes: [[table, { status: "held", error: problem }]] }));
+      await ledger.update(writer, () => ({ events: [[table, { type: "failed", work: "apply", problem }]] }));
     }
   }
   return changes;

@@ -2,7 +2,7 @@ import type { CutoverStepName } from "../../../domain/jobs/cutover";
 import type { Problem } from "../../../domain/problem";
 import { Stopped } from "../../common/errors";
 import { childController, pause } from "../../common/waiting";
-import type { Session } from "../../runtime/session";
+import type { JobSession } from "../job-session";
 import { liveExports } from "../verify/settle";
 import type { CutoverRun } from "./cutover-run";
 
@@ -10,7 +10,7 @@ const POLL_MS = 500;
 const WAITING = "waiting_for_transactions";
 
 /** That of a verification, or of a table's copy. */
-function waitOf(session: Session): Problem | null {
+function waitOf(session: JobSession): Problem | null {
   return (
     session.worker.warnings.get(WAITING) ??
     liveExports(session).find(({ obstacle }) => obstacle?.code === WAITING)?.obstacle ??
@@ -22,7 +22,7 @@ function waitOf(session: Session): Problem | null {
 export async function namingWaits<Result>(
   { list, signal }: CutoverRun,
   step: CutoverStepName,
-  session: Session,
+  session: JobSession,
   work: () => Promise<Result>,
 ): Promise<Result> {
   const watching = childController(signal);

@@ -4,7 +4,7 @@
  * The slot still sends whatever commits past the position at which replication ended. It is moved on only over WAL that
  * has been looked through, and only once what was found there is stored: so no write is missed, and no WAL is kept.
  */
-import { readExports } from "../../../destination/progress/progress";
+import { readExports } from "../../../destination/progress/exports";
 import type { CutoverState } from "../../../domain/jobs/cutover";
 import { parseLsn, type Lsn } from "../../../domain/lsn";
 import { workerApplicationName } from "../../../domain/names";

@@ -17,8 +17,8 @@ import {
 } from "../../../upstream/cutover/writers";
 import { readPositionForWait } from "../../../upstream/position";
 import { pause } from "../../common/waiting";
-import type { Session } from "../../runtime/session";
 import type { JobHost } from "../job-host";
+import type { JobSession } from "../job-session";
 import { isAccepted } from "./accepted";
 import { Blocked, type Checklist } from "./checklist";
 
@@ -54,16 +54,16 @@ export function writesGoOn(writers: readonly Writer[], werePaused: boolean): Blo
 }
 
 /** Above every commit that is visible on the primary now. */
-export async function readPrimaryPosition(session: Session, signal: AbortSignal): Promise<Lsn> {
+export async function readPrimaryPosition(session: JobSession, signal: AbortSignal): Promise<Lsn> {
   return (await session.connections.primaries.use(signal, readPositionForWait)).position;
 }
 
-export function readWriters(session: Session, signal: AbortSignal): Promise<Writer[]> {
+export function readWriters(session: JobSession, signal: AbortSignal): Promise<Writer[]> {
   return session.connections.primaries.use(signal, listWriters);
 }
 
 /** Samples the writers for a moment. A short transaction may slip between samples, but not past the stream. */
-export async function watchWriters(session: Session, signal: AbortSignal): Promise<Writer[]> {
+export async function watchWriters(session: JobSession, signal: AbortSignal): Promise<Writer[]> {
   const seen = new Map<string, Writer>();
   for (const untilMs = performance.now() + WATCH_MS; performance.now() < untilMs;) {
     for (const writer of await readWriters(session, signal)) seen.set(JSON.stringify(writer), writer);
@@ -84,7 +84,7 @@ async function lasting<One>(list: () => Promise<One[]>, signal: AbortSignal, for
 }
 
 /** A dump would fail on such a lock too, but could not say whose it is. */
-export async function refuseLockers(session: Session, signal: AbortSignal): Promise<void> {
+export async function refuseLockers(session: JobSession, signal: AbortSignal): Promise<void> {
   const lockers = await lasting(() => session.connections.primaries.use(signal, listLockers), signal, LOCK_WAIT_MS);
   if (lockers.length > 0)
     throw new Blocked({
@@ -118,7 +118,7 @@ function overridesNote(roles: readonly { role: string; sql: string }[]): NotCarr
   };
 }
 
-function refuseUnendable(session: Session, sessions: readonly UnendableSession[]): void {
+function refuseUnendable(session: JobSession, sessions: readonly UnendableSession[]): void {
   const plain = sessions.filter(({ isSuperuser }) => !isSuperuser);
   if (plain.length > 0)
     throw cannotStop(`Tidemark's role may not end ${describeWriters(plain)}.`, "GRANT pg_signal_backend to it");
@@ -127,7 +127,7 @@ function refuseUnendable(session: Session, sessions: readonly UnendableSession[]
 }
 
 /** Throws unless the pause can stop every writer, or the request accepts those that it cannot. Gives whether there are such. */
-export async function checkMayStopWriters(list: Checklist, session: Session, signal: AbortSignal): Promise<boolean> {
+export async function checkMayStopWriters(list: Checklist, session: JobSession, signal: AbortSignal): Promise<boolean> {
   const { upstream_url, primary_url } = session.definition;
   return session.connections.primaries.use(signal, async (primary) => {
     const unendable = await lasting(() => listUnendable(primary), signal);
@@ -165,7 +165,7 @@ async function describeStop(host: JobHost, primary: Connection): Promise<Writers
 }
 
 /** What is needed to undo it is stored first. Gives what it has done. */
-export async function stopWriters(host: JobHost, session: Session, signal: AbortSignal): Promise<string> {
+export async function stopWriters(host: JobHost, session: JobSession, signal: AbortSignal): Promise<string> {
   const { writersStopped } = await host.ask((link) => link.readCutoverState());
   const sparesSuperusers = isAccepted(session, SUPERUSER_SESSIONS);
   return session.connections.primaries.use(signal, async (primary) => {

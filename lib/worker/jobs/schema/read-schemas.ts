@@ -1,13 +1,14 @@
 import { findBinaries } from "../../../cluster/binaries";
 import { dumpSchema } from "../../../cluster/schema-dump";
+import { readExports } from "../../../destination/progress/exports";
 import { listOwnedTables } from "../../../destination/progress/ownership";
-import { readExports } from "../../../destination/progress/progress";
 import { someNames } from "../../../domain/format";
 import type { NotCarried, SchemaObject, UpstreamObject } from "../../../domain/jobs/cutover";
 import { HIDDEN_TABLE_PREFIX, PROGRESS_SCHEMA, SAVED_ROWS_SCHEMA } from "../../../domain/names";
 import type { Assignment } from "../../../domain/source/assignment";
 import { chooseTables } from "../../../domain/source/selection";
-import { needsOf, type RememberingRecord } from "../../../export/former-needs";
+import { needsOf } from "../../../export/former-needs";
+import type { ExportRecord } from "../../../export/record";
 import type { Connection } from "../../../postgres/connection";
 import type { QualifiedName } from "../../../postgres/quote";
 import { silencingParameter } from "../../../schema/dump/event-triggers";
@@ -19,7 +20,7 @@ import { readCatalogVersion } from "../../../schema/read/versions";
 import { summarizeContents } from "../../../upstream/cutover/contents";
 import { findUnchosenChildren, listUnpublished, noteUnchosenChildren } from "../../../upstream/cutover/left-out";
 import { listNotCarried } from "../../../upstream/cutover/not-carried";
-import type { Session } from "../../runtime/session";
+import type { JobSession } from "../job-session";
 import { liveExports } from "../verify/settle";
 
 const LASTING = "NOT IN (SELECT oid FROM pg_class WHERE relpersistence = 't')";
@@ -121,7 +122,7 @@ async function readRole(connection: Connection): Promise<string> {
   return (await connection.row<{ role: string }>("SELECT quote_ident(current_user) AS role")).role;
 }
 
-export async function readFingerprint(session: Session): Promise<string> {
+export async function readFingerprint(session: JobSession): Promise<string> {
   const oids = liveExports(session).map(({ record }) => record.relationOid);
   return session.connections.catalog(async (upstream) => {
     const { tables } = await upstream.row<{ tables: string | null }>(
@@ -139,7 +140,7 @@ interface Choices {
   notCarried: NotCarried[];
 }
 
-async function readChoices(session: Session, upstream: Connection): Promise<Choices> {
+async function readChoices(session: JobSession, upstream: Connection): Promise<Choices> {
   const { definition, tableChoices } = session.worker.assignment;
   const tables = await listTables(upstream);
   const isExport = ({ oid }: { oid: number }): boolean => session.ledger.exportOf(oid) !== undefined;
@@ -192,7 +193,7 @@ function withoutSecrets({ type, sql }: SchemaObject): string {
 }
 
 export async function readUpstreamSchema(
-  session: Session,
+  session: JobSession,
   destination: Connection,
   signal: AbortSignal,
 ): Promise<WantedSchema> {
@@ -254,8 +255,8 @@ async function readPresentObjects(destination: Connection, url: string, signal: 
   });
 }
 
-function tagsOf(record: RememberingRecord): string[] {
-  return [`${record.table.name} in schema ${record.table.schema}`, ...needsOf(record)];
+function tagsOf(record: ExportRecord): string[] {
+  return [`${record.table.name} in schema ${record.table.schema}`, ...needsOf(record.baseline)];
 }
 
 export async function readDestinationSchema(
@@ -263,12 +264,12 @@ export async function readDestinationSchema(
   { id, definition }: Assignment,
   signal: AbortSignal,
 ): Promise<DestinationSchema> {
-  const own: RememberingRecord[] = await readExports(destination, id);
+  const own = await readExports(destination, id);
   const all = [...own];
   for (const other of new Set((await listOwnedTables(destination)).map(({ sourceId }) => sourceId)))
     if (other !== id) all.push(...(await readExports(destination, other)));
-  const baselines = own.flatMap(({ status, baseline }) => (status === "dropped" ? [] : (baseline ?? [])));
-  const needed = baselines.flatMap((baseline) => baseline.definition.prerequisites);
+  const baselines = own.flatMap(({ state, baseline }) => (state.name === "dropped" ? [] : (baseline ?? [])));
+  const needed = baselines.flatMap((baseline) => baseline.destination.prerequisites);
   const roles = await destination.rows<{ name: string; held: boolean }>(
     "SELECT quote_ident(rolname) AS name, pg_has_role(oid, 'USAGE') AS held FROM pg_roles",
   );
@@ -283,10 +284,8 @@ export async function readDestinationSchema(
     objects: await readPresentObjects(destination, definition.destination_url, signal),
     copied: new Set(needed.filter(({ kind }) => kind === "function" || kind === "type").map(({ oid }) => oid)),
     appendOnly: new Set(baselines.filter(({ appendOnly }) => appendOnly).map((baseline) => baseline.definition.oid)),
-    living: new Set(all.filter(({ status }) => status !== "dropped").flatMap(tagsOf)),
-    outlived: new Set(
-      own.flatMap((one) => [...(one.status === "dropped" ? tagsOf(one) : []), ...(one.formerNeeds ?? [])]),
-    ),
+    living: new Set(all.filter(({ state }) => state.name !== "dropped").flatMap(tagsOf)),
+    outlived: new Set(own.flatMap((one) => [...(one.state.name === "dropped" ? tagsOf(one) : []), ...one.formerNeeds])),
     keepsDefaultGrants: definition.default_privileges === "keep",
     major: destination.major,
     role: await readRole(destination),

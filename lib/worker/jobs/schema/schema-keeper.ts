@@ -11,8 +11,8 @@ import type { WantedSchema } from "../../../schema/dump/plan-types";
 import { findBlockingBackends } from "../../../upstream/blockers";
 import { Stopped } from "../../common/errors";
 import { childController, pause } from "../../common/waiting";
-import type { Session } from "../../runtime/session";
 import type { JobHost } from "../job-host";
+import type { JobSession } from "../job-session";
 import { liveExports } from "../verify/settle";
 import { readFingerprint, readUpstreamSchema } from "./read-schemas";
 
@@ -47,14 +47,14 @@ async function blocksSomebody(upstream: Connection): Promise<boolean> {
   return (await findBlockingBackends(upstream, pids)).length > 0;
 }
 
-async function yieldToWaiters({ connections }: Session, dumping: AbortController): Promise<void> {
+async function yieldToWaiters({ connections }: JobSession, dumping: AbortController): Promise<void> {
   do await pause(YIELD_POLL_MS, dumping.signal);
   while (!(await connections.catalog(blocksSomebody)));
   dumping.abort(new Error("It gave way to an upstream session that needed to lock a table."));
 }
 
 /** Dumps the upstream's schema into the store, unless that gets in the way of the upstream's own sessions. */
-export async function dumpGently(host: JobHost, session: Session, signal: AbortSignal): Promise<WantedSchema> {
+export async function dumpGently(host: JobHost, session: JobSession, signal: AbortSignal): Promise<WantedSchema> {
   if (await session.connections.catalog(wouldCrowdLockTable)) throw new Error(TOO_MANY_TABLES);
   const dumping = childController(AbortSignal.any([signal, session.signal]));
   yieldToWaiters(session, dumping).catch((error: unknown) => {
@@ -104,10 +104,11 @@ export class SchemaKeeper {
     this.lastFailure = message;
   }
 
-  private async needsDump(session: Session): Promise<boolean> {
+  private async needsDump(session: JobSession): Promise<boolean> {
     const tables = liveExports(session);
-    if (tables.some(({ record, task }) => record.status === "pending" || task?.kind === "reshape")) return false;
-    const state = `${session.knownPosition} ${tables.length}`;
+    if (tables.some(({ record, task }) => record.state.name === "pending" || task?.kind === "schema_change"))
+      return false;
+    const state = `${session.stream.knownPosition} ${tables.length}`;
     if (state === this.lastLook.state && this.outdatedSinceMs === null) return false;
     if (await session.connections.catalog(wouldCrowdLockTable)) {
       this.logFailure(TOO_MANY_TABLES);
@@ -124,7 +125,7 @@ export class SchemaKeeper {
     return fingerprint === earlier || performance.now() - this.outdatedSinceMs > RESTLESS_MS_MAX;
   }
 
-  private async dump(session: Session, signal: AbortSignal): Promise<void> {
+  private async dump(session: JobSession, signal: AbortSignal): Promise<void> {
     const { fingerprint } = await dumpGently(this.host, session, signal);
     [this.stored, this.outdatedSinceMs] = [fingerprint, null];
   }

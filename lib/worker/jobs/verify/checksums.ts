@@ -12,6 +12,7 @@ import {
   type DifferingKey,
 } from "../../../domain/jobs/verify";
 import type { Connection } from "../../../postgres/connection";
+import { quoteIdentifier } from "../../../postgres/quote";
 import { columnSql, digestSql, type Form } from "./row-image";
 
 const ROWS_PER_BUCKET = 64;
@@ -24,11 +25,14 @@ export interface ComparedSide {
   /** What follows FROM. */
   relation: string;
   rowFilter: string | null;
+  /** What a column of the comparison is called on this side. */
+  nameOf(column: string): string;
 }
 
 export interface Comparison {
   upstream: ComparedSide;
   destination: ComparedSide;
+  /** By their names upstream. */
   columns: readonly string[];
   /** All the columns, for a table with no key. */
   keyColumns: readonly string[];
@@ -57,8 +61,10 @@ function hashSql(columns: readonly string[], { forms }: Comparison): string {
   return `('x' || pg_catalog.encode(pg_catalog.substr(${digestSql(columns, forms)}, 1, 8), 'hex'))::bit(64)::int8`;
 }
 
-function rowsSql({ relation, rowFilter }: ComparedSide, condition = "true"): string {
-  return `${relation} compared WHERE (${rowFilter ?? "true"}) AND ${condition}`;
+/** Both sides' rows under the upstream's names, so that one expression serves for both. */
+function rowsSql({ columns }: Comparison, side: ComparedSide, condition = "true"): string {
+  const list = columns.map((name) => `${quoteIdentifier(side.nameOf(name))} AS ${quoteIdentifier(name)}`);
+  return `(SELECT ${list.join(", ")} FROM ${side.relation} WHERE ${side.rowFilter ?? "true"}) compared WHERE ${condition}`;
 }
 
 function onBothSides<Result>(
@@ -74,7 +80,7 @@ function sumsSql(comparison: Comparison): string {
 
 export async function compareTotals(comparison: Comparison): Promise<Totals> {
   const [up, down] = await onBothSides(comparison, (side) =>
-    side.connection.row<Omit<Sum, "part">>(`SELECT ${sumsSql(comparison)} FROM ${rowsSql(side)}`),
+    side.connection.row<Omit<Sum, "part">>(`SELECT ${sumsSql(comparison)} FROM ${rowsSql(comparison, side)}`),
   );
   return { equal: up.count === down.count && up.sum === down.sum, upstreamRows: up.count, destinationRows: down.count };
 }
@@ -83,7 +89,7 @@ export async function compareTotals(comparison: Comparison): Promise<Totals> {
 async function findMismatches(comparison: Comparison, partSql: string, condition?: string): Promise<Mismatch[]> {
   const sides = await onBothSides(comparison, (side) =>
     side.connection.rows<Sum>(
-      `SELECT ${partSql} AS part, ${sumsSql(comparison)} FROM ${rowsSql(side, condition)}
+      `SELECT ${partSql} AS part, ${sumsSql(comparison)} FROM ${rowsSql(comparison, side, condition)}
        GROUP BY 1 ORDER BY 1 LIMIT ${HASHES_MAX}`,
     ),
   );
@@ -117,7 +123,7 @@ export async function findDifferingKeys(comparison: Comparison, totals: Totals):
   const found = await onBothSides(comparison, (side) =>
     side.connection.rows<{ part: string; texts: (string | null)[] }>(
       `SELECT DISTINCT ON (1) ${keyHash} AS part, ARRAY[${texts.join(", ")}]::text[] AS texts
-       FROM ${rowsSql(side, isAmong(keyHash, keys))}`,
+       FROM ${rowsSql(comparison, side, isAmong(keyHash, keys))}`,
     ),
   );
   return keys.map(({ part, upstreamRows, destinationRows }) => {

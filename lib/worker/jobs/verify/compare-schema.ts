@@ -2,13 +2,17 @@ import { SCHEMA_DIFFERENCES_MAX, type SchemaVerification } from "../../../domain
 import { messageOf } from "../../../domain/problem";
 import { compareSchemas } from "../../../schema/dump/schema-compare";
 import { planSchema } from "../../../schema/dump/schema-plan";
-import type { Session } from "../../runtime/session";
 import type { JobHost } from "../job-host";
+import type { JobSession } from "../job-session";
 import { readDestinationSchema, readFingerprint } from "../schema/read-schemas";
 import { dumpGently } from "../schema/schema-keeper";
 
 /** Plans a cutover's statements, and runs none. The upstream is dumped only if the store's dump is out of date. */
-export async function verifySchema(host: JobHost, session: Session, signal: AbortSignal): Promise<SchemaVerification> {
+export async function verifySchema(
+  host: JobHost,
+  session: JobSession,
+  signal: AbortSignal,
+): Promise<SchemaVerification> {
   try {
     const stored = await host.ask((link) => link.readUpstreamSchema());
     const upstream =

@@ -42,7 +42,7 @@ async function encodingOf(connection: Connection): Promise<string> {
 
 async function describeComparison(
   shared: SharedSnapshot,
-  { table, baseline, destination }: AlignedTable,
+  { table, baseline }: AlignedTable,
   reader: Connection,
   copy: Connection,
 ): Promise<Comparison> {
@@ -52,17 +52,22 @@ async function describeComparison(
   if (!isSameMembership(baseline.membership, membership) || rowAffectingChanges(baseline.shape, shape).length > 0)
     throw changedMeanwhile();
   const rowFilter = await readRowFilter(reader, shared.session.definition.publication, oid);
-  const relation = await lockDestinationTable(copy, destination);
+  const relation = await lockDestinationTable(copy, baseline.destination);
   const { columns, searchPath } = baseline.definition;
 
   // A virtual column holds nothing: it is computed from those that are compared.
-  const compared = columns.filter(({ generated }) => generated !== "virtual").map(({ name }) => name);
-  const hasKey =
-    shape.keyColumns.length > 0 && shape.keyColumns.every((key) => columns.some(({ name }) => name === key));
+  const { columns: mapped } = baseline.mapping;
+  const compared = columns.flatMap(({ name, generated }) => (generated !== "virtual" && mapped.has(name) ? name : []));
+  const hasKey = shape.keyColumns.length > 0 && shape.keyColumns.every((key) => compared.includes(key));
   const sameEncoding = (await encodingOf(reader)) === (await encodingOf(copy));
   const comparison: Comparison = {
-    upstream: { connection: reader, relation: ownRowsOf({ ...shape, partitioned: shape.leaves !== null }), rowFilter },
-    destination: { connection: copy, relation, rowFilter: null },
+    upstream: {
+      connection: reader,
+      relation: ownRowsOf({ ...shape, partitioned: shape.leaves !== null }),
+      rowFilter,
+      nameOf: (name) => name,
+    },
+    destination: { connection: copy, relation, rowFilter: null, nameOf: (name) => mapped.get(name) ?? name },
     columns: compared,
     keyColumns: hasKey ? shape.keyColumns : compared,
     forms: new Map([

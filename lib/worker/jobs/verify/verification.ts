@@ -2,12 +2,12 @@
 import { backoffMs } from "../../../domain/backoff";
 import { TABLES_WITH_KEYS_MAX, type TableVerification, type VerifyPhase } from "../../../domain/jobs/verify";
 import { TableError, type Problem } from "../../../domain/problem";
-import { Stopped, judgeTableError } from "../../common/errors";
+import { logIfBug, Stopped, judgeError } from "../../common/errors";
 import { outwaitOpenTransactions } from "../../common/slot-wait";
 import { childController, pause } from "../../common/waiting";
-import type { Export } from "../../ledger/export";
-import type { Session } from "../../runtime/session";
-import { SharedSnapshot } from "../../snapshot/shared-snapshot";
+import { largestFirst, type Export } from "../../ledger/export";
+import type { SharedSnapshot } from "../../snapshot/shared-snapshot";
+import type { JobSession } from "../job-session";
 import { alignSnapshots, type AlignedTable, type AlignedSnapshots } from "./aligned-snapshots";
 import { compareTable } from "./compare-table";
 import { isAtRest, liveExports, readPresentPosition, settle } from "./settle";
@@ -43,7 +43,7 @@ export class Verification {
   private tablesWithKeys = 0;
 
   constructor(
-    private readonly session: Session,
+    private readonly session: JobSession,
     private readonly order: VerifyOrder,
   ) {}
 
@@ -65,7 +65,7 @@ export class Verification {
   private remaining(): Export[] {
     const { ledger } = this.session;
     return this.order.tables.filter(
-      (table) => !this.results.has(table) && ledger.has(table) && table.record.status !== "dropped",
+      (table) => !this.results.has(table) && ledger.has(table) && table.state.name !== "dropped",
     );
   }
 
@@ -75,8 +75,9 @@ export class Verification {
 
   private noteFailure(table: Export, error: unknown, mayPass: boolean): void {
     if (error instanceof Stopped) return;
-    const { problem, isPassing } = judgeTableError(error);
-    if (isPassing || mayPass) this.lastTroubles.set(table, problem);
+    const { problem, retry } = judgeError(error);
+    logIfBug(this.session.worker.log, error);
+    if (retry === "soon" || (mayPass && retry !== "few")) this.lastTroubles.set(table, problem);
     else this.giveUp(table, problem);
   }
 
@@ -117,14 +118,14 @@ export class Verification {
       // Under "halt" readers are promised that all tables stand at one position.
       const tables =
         session.definition.on_table_trouble === "halt" ? liveExports(session).filter(isAtRest) : [...wanted];
-      const shared = new SharedSnapshot(session, tables);
+      const shared = session.openSnapshot(tables);
       try {
         const aligned = await alignSnapshots(session, { tables, shared, holder, patienceMs, signal: order.signal });
         order.onPhase("compare");
         await Promise.all(
           aligned.tables
             .filter(({ table }) => wanted.has(table))
-            .sort((a, b) => b.table.estimatedBytes - a.table.estimatedBytes)
+            .sort((a, b) => largestFirst(a.table, b.table))
             .map((standing) => shared.pipes.runExclusive(() => this.compare(shared, aligned, standing))),
         );
         await holder.execute("COMMIT");
@@ -140,12 +141,12 @@ export class Verification {
     const wantsKeys = (): boolean => this.tablesWithKeys++ < TABLES_WITH_KEYS_MAX;
     const { table, baseline } = standing;
     // A change of schema that has reached the destination since the snapshot changes how its old rows print.
-    const isReshaped = (): boolean => table.record.baseline?.definition !== baseline.definition;
+    const isAltered = (): boolean => table.record.baseline?.destination !== baseline.destination;
     try {
       const result = await compareTable(standing, { shared, aligned, controller, wantsKeys });
-      if (result.equal || !isReshaped()) this.results.set(table, result);
+      if (result.equal || !isAltered()) this.results.set(table, result);
     } catch (error) {
-      this.noteFailure(table, error, isReshaped());
+      this.noteFailure(table, error, isAltered());
     } finally {
       controller.abort(new Stopped());
     }

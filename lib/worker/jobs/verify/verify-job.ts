@@ -3,8 +3,8 @@ import type { OpenJob } from "../../../domain/jobs/job";
 import type { VerifyResult } from "../../../domain/jobs/verify";
 import type { SourceEvent } from "../../../domain/source/report";
 import { byTableName } from "../../../domain/views/table-order";
-import type { Session } from "../../runtime/session";
 import type { JobHost } from "../job-host";
+import type { JobSession } from "../job-session";
 import { verifySchema } from "./compare-schema";
 import { awaitCatalogCheck, liveExports } from "./settle";
 import { Verification, notCompared, type VerifyOrder } from "./verification";
@@ -41,7 +41,7 @@ function describeTables(tables: VerifyResult["tables"]): string {
 
 /** `names` is null for every table. */
 export async function verifyTables(
-  session: Session,
+  session: JobSession,
   names: readonly string[] | null,
   order: Omit<VerifyOrder, "tables">,
 ): Promise<VerifyResult> {

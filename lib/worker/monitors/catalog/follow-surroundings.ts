@@ -2,9 +2,9 @@ import { isDeepStrictEqual } from "node:util";
 import type { Connection } from "../../../postgres/connection";
 import { sqlStateOf } from "../../../postgres/sqlstate";
 import { PINNED_SURROUNDINGS, enterSql, readSurroundings, type Surroundings } from "../../../postgres/surroundings";
-import type { Session } from "../../runtime/session";
+import type { SourceScope } from "../../ledger/scope";
 
-const lastRead = new WeakMap<Session, Surroundings>();
+const lastRead = new WeakMap<SourceScope, Surroundings>();
 
 async function accepts(destination: Connection, surroundings: Surroundings): Promise<boolean> {
   try {
@@ -27,7 +27,7 @@ async function usablePart(destination: Connection, found: Surroundings): Promise
 }
 
 /** Gives the session's connections the present time zone and search path of the upstream's database. */
-export async function followSurroundings(session: Session): Promise<void> {
+export async function followSurroundings(session: SourceScope): Promise<void> {
   const { connections, worker, signal } = session;
   const found = await connections.catalog(readSurroundings);
   if (isDeepStrictEqual(found, lastRead.get(session))) return;

@@ -18,13 +18,12 @@ import {
   type Announcement,
   type Origin,
 } from "../../../domain/source/origins";
-import type { SourceEvent } from "../../../domain/source/report";
-import type { ExportRecord } from "../../../export/record";
+import { gapOf } from "../../../export/states";
 import type { SessionConnections } from "../../common/connections";
-import { Stopped } from "../../common/errors";
 import { pause } from "../../common/waiting";
 import type { Export } from "../../ledger/export";
 import type { Ledger } from "../../ledger/ledger";
+import { stopTasks } from "../../ledger/task-runner";
 
 const POLL_MS = 1000;
 const ADMISSION_POLL_MS = 100;
@@ -36,7 +35,6 @@ export interface OriginContext {
   connections: SessionConnections;
   signal: AbortSignal;
   own: Omit<Origin, "isPending">;
-  worker: { addEvent(event: SourceEvent): void };
 }
 
 interface Standing {
@@ -89,13 +87,13 @@ export class OriginWatch {
   }
 
   private isLive(table: Export): boolean {
-    return this.context.ledger.has(table) && table.record.status !== "dropped";
+    return this.context.ledger.has(table) && table.state.name !== "dropped";
   }
 
   /** None for a table that has been refused. */
   private standingOf(table: Export): Standing | undefined {
-    const { baseline, error } = table.record;
-    if (!this.standings.has(table) && error?.code !== "replication_loop")
+    const { baseline, state } = table.record;
+    if (!this.standings.has(table) && gapOf(state)?.cause !== "loop")
       this.standings.set(table, { isAdmitted: baseline !== null, origins: [], announcedAtMs: null });
     return this.standings.get(table);
   }
@@ -108,7 +106,7 @@ export class OriginWatch {
     const loops = new Map<string, Export[]>();
     for (const table of this.judged) {
       const standing = this.isLive(table) && this.standingOf(table);
-      const found = origins.of(table);
+      const found = origins.of(table.upstream);
       if (!standing || (standing.isAdmitted && found.some(({ isPending }) => isPending))) continue;
       const closing =
         found.find((origin) => isOriginOf(origin, destination)) ??
@@ -122,27 +120,16 @@ export class OriginWatch {
   }
 
   /** It parks nothing, and stays stopped when the loop is broken: what it would then apply may have gone round. */
-  private async refuse(tables: readonly Export[], error: Problem): Promise<void> {
-    const { connections, signal, ledger, worker } = this.context;
-    const stopped = ({ record }: Export): Partial<ExportRecord> => ({
-      status: record.baseline ? "held" : "failed",
-      error,
-      needsRefresh: true,
-      proposal: null,
-    });
+  private async refuse(tables: readonly Export[], problem: Problem): Promise<void> {
+    const { connections, signal, ledger } = this.context;
     await connections.writers.use(signal, (writer) =>
       ledger.update(writer, () => {
         // Behind the gate, so that no task commits the table afterwards.
-        for (const table of tables)
-          if (this.standings.get(table)?.isAdmitted) table.task?.controller.abort(new Stopped());
-        return { changes: tables.map((table) => [table, stopped(table)]) };
+        stopTasks(tables.filter((table) => this.standings.get(table)?.isAdmitted));
+        return { events: tables.map((table) => [table, { type: "lost_changes", gap: { cause: "loop", problem } }]) };
       }),
     );
-    for (const table of tables) {
-      this.standings.delete(table);
-      table.wantsMerge = false;
-      worker.addEvent({ level: "error", code: error.code, table: table.name, message: error.message });
-    }
+    for (const table of tables) this.standings.delete(table);
   }
 
   /** A table counts as admitted only once that has been announced. */
@@ -151,7 +138,7 @@ export class OriginWatch {
     const next = this.judged.flatMap((table) => {
       const standing = this.isLive(table) && this.standingOf(table);
       if (!standing) return [];
-      const origins = this.upstream.origins.of(table);
+      const origins = this.upstream.origins.of(table.upstream);
       const announcedAtMs = isDeepStrictEqual(origins, standing.origins) ? standing.announcedAtMs : null;
       const hasSettled = announcedAtMs !== null && readAtMs - announcedAtMs >= (origins.length > 0 ? SETTLE_MS : 0);
       return { table, origins, announcedAtMs, isAdmitted: standing.isAdmitted || hasSettled };
@@ -159,7 +146,7 @@ export class OriginWatch {
     const announcement = announce(
       next.map(({ table, origins, isAdmitted }) => ({
         // Until a rename has been followed, the copy has its former name.
-        lineages: [table, { name: table.record.baseline?.shape.sqlName ?? table.name, ancestors: [] }],
+        lineages: [table.upstream, { name: table.record.baseline?.shape.sqlName ?? table.name, ancestors: [] }],
         origins: [...origins, { ...own, isPending: !isAdmitted }],
       })),
     );

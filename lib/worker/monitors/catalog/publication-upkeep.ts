@@ -7,10 +7,15 @@ import type { Published } from "../../../upstream/publishing/publications";
 import { readOwnIdentitiesOf, readPublishingPlans } from "../../../upstream/publishing/publishing";
 import { hasSteps, type PublishingPlan } from "../../../upstream/publishing/publishing-plan";
 import { Wakeup } from "../../common/waiting";
-import type { Session } from "../../runtime/session";
+import type { SourceScope } from "../../ledger/scope";
+import type { Publisher } from "./publisher";
 
 const RETRY = { firstMs: 1000, longestMs: 5000 };
 const IDLE_MS = 3_600_000;
+
+export interface UpkeepContext extends SourceScope {
+  readonly publisher: Publisher;
+}
 
 export class PublicationUpkeep {
   /** Names by OID. */
@@ -19,7 +24,7 @@ export class PublicationUpkeep {
   private readonly awaitingRound: (() => void)[] = [];
   private lastRound = Promise.resolve();
 
-  constructor(private readonly session: Session) {}
+  constructor(private readonly session: UpkeepContext) {}
 
   /** Resolves once all that has been found so far has been tried. */
   get tried(): Promise<void> {
@@ -63,7 +68,8 @@ export class PublicationUpkeep {
 
   private describe(plans: readonly PublishingPlan[]): void {
     const byOid = new Map(plans.map(({ oid, appendOnly }) => [oid, appendOnly]));
-    for (const table of this.session.ledger.exports) table.appendOnly = byOid.get(table.record.relationOid) ?? null;
+    for (const table of this.session.ledger.exports)
+      table.upstream.appendOnly = byOid.get(table.record.relationOid) ?? null;
   }
 
   private async round(): Promise<void> {

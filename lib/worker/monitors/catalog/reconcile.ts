@@ -3,7 +3,7 @@ import { chooseTables, type ChosenTable, type SelectableTable } from "../../../d
 import type { ExportRecord } from "../../../export/record";
 import type { TableSummary } from "../../../schema/read/types";
 
-type Known = Pick<ExportRecord, "relationOid" | "chosenAs" | "choiceRevision" | "status">;
+type Known = Pick<ExportRecord, "relationOid" | "chosenAs" | "choiceRevision"> & { isDropped: boolean };
 
 export interface Reconciliation<Record> {
   added: ChosenTable<TableSummary>[];
@@ -22,7 +22,7 @@ export function reconcile<Record extends Known>(
 ): Reconciliation<Record> {
   const present = new Map(tables.map((table) => [table.oid, table]));
   const tableOf = (record: Record): TableSummary | undefined =>
-    record.status === "dropped" ? undefined : present.get(record.relationOid);
+    record.isDropped ? undefined : present.get(record.relationOid);
   // An export answers to the names that it was chosen under, as well as to its present ones.
   const named = records.map((record): SelectableTable & { record: Record } => {
     const { sqlName, schema, ancestors } = tableOf(record) ?? record.chosenAs;
@@ -43,6 +43,6 @@ export function reconcile<Record extends Known>(
   return {
     added: chooseTables(candidates, definition, tableChoices),
     removed: records.filter((record) => !staying.has(record)),
-    gone: [...staying].filter((record) => record.status !== "dropped" && !tableOf(record)),
+    gone: [...staying].filter((record) => !record.isDropped && !tableOf(record)),
   };
 }

@@ -5,23 +5,25 @@ import { readApprovals } from "../../../destination/progress/approvals";
 import type { Lsn } from "../../../domain/lsn";
 import type { Assignment } from "../../../domain/source/assignment";
 import { chooseTables, followRenames, type ChosenTable } from "../../../domain/source/selection";
-import type { ExportRecord } from "../../../export/record";
+import { projectName } from "../../../export/mapping";
+import { newRecord, type ExportRecord } from "../../../export/record";
 import { listTables } from "../../../schema/read/tables";
 import type { TableSummary } from "../../../schema/read/types";
 import { readPolledVersion } from "../../../schema/read/versions";
 import { readPosition, readPositionForWait } from "../../../upstream/position";
 import { readPublished, type Published } from "../../../upstream/publishing/publications";
 import { readSlot } from "../../../upstream/slots";
+import type { Wakeup } from "../../common/waiting";
 import type { Export } from "../../ledger/export";
-import { holding } from "../../ledger/holding";
-import { checkPublications } from "../../runtime/attach";
-import type { Session } from "../../runtime/session";
-import { runReshapes } from "../../tasks/schema-change/run-reshapes";
-import { removeExports } from "../../tasks/tasks";
-import { sequenceFollowerOf } from "../sequences/follower";
+import { inspectTables } from "../../ledger/inspect";
+import { recordEvents } from "../../ledger/scope";
+import { removeExports } from "../../tasks/clean-up";
+import type { MonitorContext } from "../context";
+import type { SequenceFollower } from "../sequences/follower";
+import { checkPublications } from "./check-publications";
 import { followSurroundings } from "./follow-surroundings";
-import { changeNoticed, inspectTables } from "./inspect";
-import { PublicationUpkeep } from "./publication-upkeep";
+import type { OriginWatch } from "./origin-watch";
+import { PublicationUpkeep, type UpkeepContext } from "./publication-upkeep";
 import { reconcile } from "./reconcile";
 
 const INTERVAL_MS_MIN = 1000;
@@ -31,31 +33,34 @@ const IDLE_TO_BUSY_RATIO = 20;
 /** Lengthens the longest interval, so that checks of tens of thousands do not keep a core of the upstream busy. */
 const INTERVAL_MS_MAX_PER_TABLE = 1.5;
 
-function newRecord(
+export interface WatcherContext extends MonitorContext, UpkeepContext {
+  readonly publicationOids: number[];
+  readonly origins: OriginWatch;
+  readonly sequences: SequenceFollower;
+  /** Woken by each new assignment. */
+  readonly catalogWatch: Wakeup;
+  /** One that a lock in the destination keeps from its parents stays for now. */
+  removeExports(tables: readonly Export[]): Promise<void>;
+}
+
+function recordOf(
   { table, revision, existingRows, recovered }: ChosenTable<TableSummary>,
-  addedAt: Lsn,
+  slotPosition: Lsn,
 ): ExportRecord {
-  const { oid, schema, name, sqlName, ancestors } = table;
-  return {
-    id: randomUUID(),
-    relationOid: oid,
-    table: { schema, name },
-    chosenAs: { sqlName, schema, ancestors },
-    choiceRevision: revision,
-    existingRows,
-    status: "pending",
-    error: null,
-    offset: null,
-    addedAt,
-    baseline: null,
-    needsRefresh: false,
-    kept: false,
-    keepsRows: recovered?.keepsRows ?? false,
-    savesRows: recovered?.savesRows ?? false,
-    snapshotRecords: 0,
-    drift: 0,
-    lastRefresh: null,
-  };
+  const { oid, schema, sqlName, ancestors } = table;
+  return newRecord(
+    {
+      id: randomUUID(),
+      relationOid: oid,
+      table: projectName(table),
+      chosenAs: { sqlName, schema, ancestors },
+      choiceRevision: revision,
+      existingRows,
+      keepsRows: recovered?.keepsRows ?? false,
+      savesRows: recovered?.savesRows ?? false,
+    },
+    slotPosition,
+  );
 }
 
 function requestOf({ syncRequested, tableChoices, definition }: Assignment): unknown {
@@ -70,19 +75,12 @@ export class CatalogWatcher {
 
   private readonly upkeep: PublicationUpkeep;
 
-  constructor(private readonly session: Session) {
+  constructor(private readonly session: WatcherContext) {
     this.upkeep = new PublicationUpkeep(session);
   }
 
   run(): Promise<never> {
-    const { session, upkeep } = this;
-    return Promise.race([
-      this.watch(),
-      upkeep.run(),
-      session.origins.run(),
-      sequenceFollowerOf(session).run(),
-      runReshapes(session),
-    ]);
+    return Promise.race([this.watch(), this.upkeep.run()]);
   }
 
   private async watch(): Promise<never> {
@@ -94,7 +92,7 @@ export class CatalogWatcher {
         await this.check();
       } else if (performance.now() >= this.last.atMs + this.last.intervalMs) {
         if (this.hasRemovalsLeft || (await this.hasAnythingChanged())) await this.check();
-        else session.catalogChecks++;
+        else session.readings.catalogChecks++;
       }
     }
   }
@@ -105,7 +103,7 @@ export class CatalogWatcher {
     const startedAtMs = performance.now();
     const isSync = asked.syncRequested !== this.syncBegun;
     this.syncBegun = asked.syncRequested;
-    const polled = isSync ? sequenceFollowerOf(session).nextRound() : null;
+    const polled = isSync ? session.sequences.nextRound() : null;
     this.exportsChecked = session.ledger.exports;
     const transactions = await this.readTransactions();
     const { version, tables, published, position } = await session.connections.catalog(async (upstream) => ({
@@ -116,7 +114,7 @@ export class CatalogWatcher {
       published: await readPublished(upstream, session.publications),
     }));
     checkPublications(session.publications, session.publicationOids, published.oids);
-    if (isSync) session.hurryTo(position);
+    if (isSync) session.stream.hurryTo(position);
     const assignment = { ...asked, tableChoices: followRenames(asked.tableChoices, tables) };
     if (!isDeepStrictEqual(assignment.tableChoices, asked.tableChoices)) session.worker.noteChoices(assignment);
     // Before anything that waits for the destination: the upstream's updates fail while a keyless table is published.
@@ -134,12 +132,12 @@ export class CatalogWatcher {
     const intervalMsMax = Math.max(INTERVAL_MS_MAX, session.ledger.size * INTERVAL_MS_MAX_PER_TABLE);
     const intervalMs = Math.min(intervalMsMax, tookMs * IDLE_TO_BUSY_RATIO);
     this.last = { request: requestOf(asked), transactions, version, intervalMs, atMs: performance.now() };
-    session.catalogChecks++;
+    session.readings.catalogChecks++;
     // Rounds end in order, so syncs complete in order.
     const { tried } = this.upkeep;
     void polled?.then(async () => {
       await tried;
-      session.syncCompleted = assignment.syncRequested;
+      session.readings.syncCompleted = assignment.syncRequested;
       session.worker.reportSoon();
     });
   }
@@ -168,58 +166,56 @@ export class CatalogWatcher {
     const { ledger, connections, signal } = session;
     const canExport = (table: TableSummary): boolean =>
       session.ownsPublications ? !table.partitioned && !table.unlogged : published.members.has(table.oid);
-    const known = ledger.exports.map((table) => ({ export: table, ...table.record }));
+    const known = ledger.exports.map((table) => ({
+      export: table,
+      isDropped: table.state.name === "dropped",
+      ...table.record,
+    }));
     const { added: wanted, removed, gone } = reconcile(known, tables, canExport, assignment);
 
     const neverCopied = gone.filter(({ baseline }) => baseline === null);
-    const left = await removeExports(
-      session,
-      [...removed, ...neverCopied].map((record) => record.export),
-    );
+    const leaving = [...removed, ...neverCopied].map((record) => record.export);
+    if (leaving.length > 0) await session.removeExports(leaving);
+    const left = leaving.filter((table) => ledger.has(table));
     this.hasRemovalsLeft = left.length > 0;
     // A table that is wanted anew waits for its former export to go.
     const added = wanted.filter(({ table }) => !left.some(({ record }) => record.relationOid === table.oid));
     await this.markGone(
-      gone.filter((record) => record.baseline !== null && record.export.goneAt === null).map((record) => record.export),
+      gone
+        .filter((record) => record.baseline !== null && record.state.name !== "dropping")
+        .map((record) => record.export),
     );
     if (added.length === 0) return;
     const slot = await connections.catalog((upstream) => readSlot(upstream, assignment.slot));
     await connections.writers.use(signal, (writer) =>
-      ledger.update(writer, () => ({ added: added.map((chosen) => newRecord(chosen, slot?.confirmedFlush ?? 0n)) })),
+      ledger.update(writer, () => ({ added: added.map((chosen) => recordOf(chosen, slot?.confirmedFlush ?? 0n)) })),
     );
   }
 
   /** They leave the stream at once, so that nobody takes them for caught up before they have been retired. */
   private async markGone(tables: readonly Export[]): Promise<void> {
     if (tables.length === 0) return;
-    const { ledger, connections, signal } = this.session;
-    const { position } = await connections.catalog(readPositionForWait);
-    const problem = changeNoticed(["The table was dropped upstream."]);
-    await connections.writers.use(signal, (writer) =>
-      ledger.update(writer, () => ({ changes: tables.map((table) => [table, holding(table, problem)]) })),
+    const { position } = await this.session.connections.catalog(readPositionForWait);
+    await recordEvents(
+      this.session,
+      tables.map((table) => [table, { type: "gone", goneAt: position }]),
     );
-    for (const table of tables) {
-      table.goneAt = position;
-      table.reshapeRetry.reset();
-    }
   }
 
   /** Takes tables off hold whose change has been approved, or needs no approval any more. */
   private async releaseApproved({ id, definition }: Assignment): Promise<void> {
     const { ledger, connections, signal } = this.session;
-    const held = (): Export[] => ledger.exports.filter(({ record }) => record.status === "held" && record.proposal);
-    if (held().length === 0) return;
-    await connections.writers.use(signal, async (writer) => {
-      const approved = await readApprovals(writer, id);
-      const isReleased = ({ record }: Export): boolean =>
-        definition.schema_changes !== "hold" || approved.has(record.proposal?.id ?? "");
-      if (!held().some(isReleased)) return;
-      await ledger.update(writer, () => ({
-        changes: held()
-          .filter(isReleased)
-          .map((table) => [table, { ...holding(table, changeNoticed([])), proposal: null }]),
-      }));
-    });
+    const awaiting = ledger.exports.flatMap((table) =>
+      table.state.name === "awaiting_approval" ? { table, approvalId: table.state.approvalId } : [],
+    );
+    if (awaiting.length === 0) return;
+    const approved = await connections.writers.use(signal, (writer) => readApprovals(writer, id));
+    await recordEvents(
+      this.session,
+      awaiting
+        .filter(({ approvalId }) => definition.schema_changes !== "hold" || approved.has(approvalId))
+        .map(({ table, approvalId }) => [table, { type: "approved", approvalId }]),
+    );
   }
 
   private describe(tables: readonly TableSummary[], { definition, tableChoices }: Assignment): void {
@@ -227,8 +223,8 @@ export class CatalogWatcher {
     for (const { oid, sqlName, estimatedRows, estimatedBytes, ancestors } of tables) {
       const table = ledger.exportOf(oid);
       if (!table) continue;
-      Object.assign(table, { name: sqlName, estimatedRows, estimatedBytes });
-      table.ancestors = ancestors.map((ancestor) => ancestor.sqlName);
+      Object.assign(table.upstream, { name: sqlName, estimatedRows, estimatedBytes });
+      table.upstream.ancestors = ancestors.map((ancestor) => ancestor.sqlName);
     }
     const unlogged = tables.filter((table) => ownsPublications && table.unlogged && !table.partitioned);
     const names = chooseTables(unlogged, definition, tableChoices).map(({ table }) => table.sqlName);

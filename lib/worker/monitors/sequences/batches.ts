@@ -1,6 +1,6 @@
 import { chunksOf } from "../../../domain/chunks";
 import { databaseErrorOf } from "../../../postgres/sqlstate";
-import { judgeTableError } from "../../common/errors";
+import { judgeError } from "../../common/errors";
 
 /** Each sequence of a batch is locked, and a server has room for only some thousands of locks. */
 const BATCH_SIZE = 500;
@@ -23,7 +23,7 @@ export async function inBatches<Item>(
     try {
       await work(batch);
     } catch (error) {
-      if (!databaseErrorOf(error) || judgeTableError(error).isServerWide) throw error;
+      if (!databaseErrorOf(error) || judgeError(error).isServerWide) throw error;
       if (batch.length === 1) for (const item of batch) failures.set(item, error);
       else for (const half of [batch.slice(0, batch.length >> 1), batch.slice(batch.length >> 1)]) await attempt(half);
     }

@@ -1,8 +1,11 @@
 /** Polls sequences, on connections of its own, so that neither their number nor a lock on one holds up other work. */
 import { Pool } from "../../../postgres/pool";
-import { Wakeup } from "../../common/waiting";
-import type { Session } from "../../runtime/session";
-import { SequenceRounds, type Troubles } from "./round";
+import { describeTroubles, type Troubles } from "../../common/sequence-troubles";
+import { unlessAborted, Wakeup } from "../../common/waiting";
+import type { Export } from "../../ledger/export";
+import type { SourceScope } from "../../ledger/scope";
+import { usesSequences } from "./plan";
+import { SequenceRounds } from "./round";
 
 const REST_MS_MIN = 500;
 /** Also keeps the connections, whose servers take long to learn thousands of sequences again. */
@@ -12,7 +15,6 @@ const LOCK_SETTINGS = { lock_timeout: "25ms" };
 /** For how long those who wait for a round wait for a sequence that another session has locked. */
 const PATIENCE_MS = 1000;
 const RETRY_MS = 50;
-const NAMES_SHOWN_MAX = 5;
 
 interface Waiter {
   resolve: (troubles: Troubles) => void;
@@ -20,19 +22,14 @@ interface Waiter {
   sinceMs?: number;
 }
 
-export function describeTroubles(troubles: Troubles): string {
-  const shown = [...troubles.values()].slice(0, NAMES_SHOWN_MAX).map(({ name, cause }) => `${name} (${cause})`);
-  return `${shown.join(", ")}${troubles.size > shown.length ? ` and ${troubles.size - shown.length} more` : ""}`;
-}
-
-class SequenceFollower {
+export class SequenceFollower {
   private readonly wakeup = new Wakeup();
   private readonly rounds: SequenceRounds;
   private waiters: Waiter[] = [];
   /** Since when each sequence has failed without a break. */
   private failingSinceMs = new Map<number, number>();
 
-  constructor(private readonly session: Session) {
+  constructor(private readonly session: SourceScope) {
     this.rounds = new SequenceRounds(session);
   }
 
@@ -40,6 +37,13 @@ class SequenceFollower {
   nextRound(): Promise<Troubles> {
     this.wakeup.wake();
     return new Promise((resolve) => this.waiters.push({ resolve }));
+  }
+
+  /** A copy or a change of schema creates sequences at their start. They get their positions before the table streams. */
+  async place(tables: readonly Export[], signal: AbortSignal): Promise<void> {
+    if (this.session.definition.sequences === "off") return;
+    if (tables.some(({ record }) => record.baseline && usesSequences(record.baseline.definition)))
+      await unlessAborted(this.nextRound(), signal);
   }
 
   async run(): Promise<never> {
@@ -93,12 +97,4 @@ class SequenceFollower {
     );
     return lasting.size === troubles.size;
   }
-}
-
-const followers = new WeakMap<Session, SequenceFollower>();
-
-export function sequenceFollowerOf(session: Session): SequenceFollower {
-  const follower = followers.get(session) ?? new SequenceFollower(session);
-  followers.set(session, follower);
-  return follower;
 }

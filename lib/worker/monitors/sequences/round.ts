@@ -20,11 +20,12 @@ import { SQLSTATE, sqlStateOf } from "../../../postgres/sqlstate";
 import { LOCK_PREREQUISITES_SQL } from "../../../schema/ddl/advisory-lock";
 import { underGrantPolicy } from "../../../schema/ddl/default-grants";
 import { temporaryName, renameSql } from "../../../schema/ddl/renames";
-import type { TableDefinition } from "../../../schema/read/definition";
+import type { TableDefinition } from "../../../schema/read/definition-types";
 import { listSequences, readSequencesVersion, type Sequence } from "../../../schema/read/sequences";
 import { readSequencePositions, readServerRun, type Look } from "../../../upstream/sequences";
+import type { Troubles } from "../../common/sequence-troubles";
 import { derivedFromRecords } from "../../ledger/ledger";
-import type { Session } from "../../runtime/session";
+import type { SourceScope } from "../../ledger/scope";
 import { batchesOf, inBatches } from "./batches";
 import { ownersAmong, pairSequences, wasMovedBack, type Pairing } from "./plan";
 
@@ -37,11 +38,8 @@ const NEW_TABLES_REST_TO_WORK_RATIO = 20;
 const THOROUGH_BATCHES_MAX = 4;
 
 const copiedDefinitions = derivedFromRecords((exports) =>
-  exports.flatMap(({ record }) => (record.status === "dropped" ? [] : (record.baseline?.definition ?? []))),
+  exports.flatMap(({ record }) => (record.state.name === "dropped" ? [] : (record.baseline?.definition ?? []))),
 );
-
-/** Why a sequence could not be followed, by upstream OID. */
-export type Troubles = Map<number, { name: string; cause: string; error?: unknown }>;
 
 export class SequenceRounds {
   troubles: Troubles = new Map();
@@ -56,7 +54,7 @@ export class SequenceRounds {
   /** Destination sequences whose upstream one was dropped. A successor of the same name starts afresh. */
   private readonly orphans = new Set<number>();
 
-  constructor(private readonly session: Session) {}
+  constructor(private readonly session: SourceScope) {}
 
   /** A round that `isAwaited` reads every position whole. */
   async run(upstream: Connection, writer: Connection, isAwaited: boolean): Promise<void> {
@@ -160,7 +158,7 @@ export class SequenceRounds {
     const blocked = this.pairings.filter(({ inTheWay }) => inTheWay);
     const failures = await this.inBatches(blocked, (batch) => {
       const ddl = batch.flatMap(({ inTheWay }) =>
-        inTheWay ? renameSql("SEQUENCE", inTheWay, { ...inTheWay, name: temporaryName() }) : [],
+        inTheWay ? renameSql("SEQUENCE", inTheWay, { ...inTheWay, name: temporaryName("sequence", inTheWay.oid) }) : [],
       );
       this.paired = null;
       return this.commit(

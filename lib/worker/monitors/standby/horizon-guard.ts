@@ -21,7 +21,7 @@ import { dropSlotIfExists } from "../../../upstream/slots";
 import { WALSENDER_SETTINGS } from "../../../upstream/stream/logical-stream";
 import { oldestXid, widenXid, type FullXid } from "../../../upstream/xid";
 import { Wakeup } from "../../common/waiting";
-import type { WorkerContext } from "../../runtime/session";
+import type { WorkerContext } from "../../common/worker-context";
 import { withDeadline } from "./deadline";
 
 const TICK_MS = 1000;

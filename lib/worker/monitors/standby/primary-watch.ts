@@ -5,7 +5,7 @@ import type { Connection } from "../../../postgres/connection";
 import { readHolders } from "../../../upstream/holders";
 import { readPrimaryState } from "../../../upstream/replica";
 import { pause } from "../../common/waiting";
-import type { Session } from "../../runtime/session";
+import type { MonitorContext } from "../context";
 import { withDeadline } from "./deadline";
 
 const POLL_MS = 1000;
@@ -16,7 +16,7 @@ export class PrimaryWatch {
   /** Null while the primary cannot be asked. */
   latest: { flushed: Lsn; holders: Holder[] } | null = null;
 
-  constructor(private readonly session: Session) {}
+  constructor(private readonly session: MonitorContext) {}
 
   async run(): Promise<void> {
     const { connections, signal, worker, identity, definition } = this.session;

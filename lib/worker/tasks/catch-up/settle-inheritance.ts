@@ -4,11 +4,11 @@ import { sameName, quoteName, type QualifiedName } from "../../../postgres/quote
 import { releasePlaceholders } from "../../../schema/ddl/placeholder-parent";
 import type { TableBody } from "../../../schema/read/definition-types";
 import type { Export } from "../../ledger/export";
-import type { Session } from "../../runtime/session";
+import type { TaskContext } from "../context";
 
 /** A copy or a change of schema is still to come, which will link the table to its relatives. */
-function isUnsettled({ record, isReshaping }: Export): boolean {
-  return record.status !== "dropped" && (!record.baseline || record.needsRefresh || isReshaping);
+function isUnsettled({ state }: Export): boolean {
+  return !["catching_up", "streaming", "held", "dropped"].includes(state.name);
 }
 
 /**
@@ -16,18 +16,18 @@ function isUnsettled({ record, isReshaping }: Export): boolean {
  * The last table of a family to get here therefore finds all the others settled.
  */
 export async function settleInheritance(
-  { ledger, worker }: Session,
+  { ledger, worker }: TaskContext,
   writer: Connection,
   tables: readonly Export[],
 ): Promise<void> {
-  const definitions = tables.flatMap(({ record }) => record.baseline?.definition ?? []);
-  const living = ledger.exports.filter(({ record }) => record.status !== "dropped");
+  const definitions = tables.flatMap(({ record }) => record.baseline?.destination ?? []);
+  const living = ledger.exports.filter(({ state }) => state.name !== "dropped");
   // A parent's own definition lacks the children that came after it.
   const isOfFamily = (child: TableBody): boolean =>
     child.inheritanceParents.some((parent) => definitions.some((one) => one === child || sameName(one, parent)));
   const family = [
     ...living.flatMap(({ record: { baseline } }) =>
-      baseline && isOfFamily(baseline.definition) ? baseline.definition : [],
+      baseline && isOfFamily(baseline.destination) ? baseline.destination : [],
     ),
     ...definitions.flatMap(({ inheritanceChildren }) => inheritanceChildren),
   ];
@@ -39,14 +39,14 @@ export async function settleInheritance(
   };
   const children = family.map((name) => ({
     ...name,
-    inheritanceParents: exports.get(quoteName(name))?.record.baseline?.definition.inheritanceParents ?? [],
+    inheritanceParents: exports.get(quoteName(name))?.record.baseline?.destination.inheritanceParents ?? [],
   }));
   // The child itself, or else the parent for whose sake it is linked.
   const blame = (child: QualifiedName, error: unknown): never => {
     const parents = children.find((one) => sameName(one, child))?.inheritanceParents ?? [];
     const isParent = ({ record }: Export): boolean =>
       parents.some((parent) => sameName(parent, record.table)) ||
-      (record.baseline?.definition.inheritanceChildren ?? []).some((one) => sameName(one, child));
+      (record.baseline?.destination.inheritanceChildren ?? []).some((one) => sameName(one, child));
     const culprit = tables.find(({ record }) => sameName(record.table, child)) ?? tables.find(isParent);
     throw culprit ? new TableFailure(culprit, error) : error;
   };

@@ -1,4 +1,5 @@
 import { copyInSql } from "../../../destination/apply/statements";
+import { sourcesOf } from "../../../export/mapping";
 import type { Connection } from "../../../postgres/connection";
 import { pipeCopy } from "../../../postgres/copy";
 import { ownRowsOf } from "../../../postgres/own-rows";
@@ -16,6 +17,7 @@ const RANGE_PRIORITY = 1;
 
 export interface CopyTarget {
   table: QualifiedName;
+  /** By their names in the destination. */
   columns: readonly string[];
   /** Its columns have the upstream's own types. */
   hasSameTypes: boolean;
@@ -80,14 +82,14 @@ export class RowCopy {
     const format = source.measure.binarySafe && target.hasSameTypes && loader.major >= reader.major ? "binary" : "text";
     const read = {
       shape: source.baseline.shape,
-      columns: target.columns,
+      columns: sourcesOf(source.baseline.mapping, target.columns),
       rowFilter: source.rowFilter,
       format,
     } as const;
     const place = this.rowsByPipe.push(0) - 1;
     const onProgress = (rows: number): void => {
       this.rowsByPipe[place] = rows;
-      if (this.table.copyProgress) this.table.copyProgress.staged = this.rows;
+      if (this.table.progress.rows) this.table.progress.rows.staged = this.rows;
     };
     const { shape, definition } = source.baseline;
     await Promise.all([
@@ -121,7 +123,7 @@ export class RowCopy {
   }
 
   private finish(): number {
-    this.table.copyProgress = { known: this.rows, staged: this.rows };
+    this.table.progress.rows = { known: this.rows, staged: this.rows };
     return this.rows;
   }
 }

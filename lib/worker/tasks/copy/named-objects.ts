@@ -12,9 +12,8 @@ import { FIRST_USER_OID } from "../../../schema/read/sql";
 import type { Address } from "../../../schema/read/table-body";
 import { readRowFilter } from "../../../upstream/publishing/publications";
 import { enterReadingPath } from "../../../upstream/reading-path";
-import { baselineOf } from "../../ledger/compatibility";
-import type { Export } from "../../ledger/export";
-import type { Session } from "../../runtime/session";
+import { baselineOf, type Export } from "../../ledger/export";
+import type { TaskContext } from "../context";
 
 /** For one column. A value that names a further one is refused, and so is not lost. */
 const NAMED_OBJECTS_MAX = 100_000;
@@ -71,7 +70,7 @@ export async function createNamedObjects(
     step.update ? [] : step.prerequisite,
   );
   const prerequisites = missing.flatMap((object) => (object.kind === "table" ? [] : { ...object, optional: true }));
-  await createPrerequisites(destination, { ...source.baseline.definition, prerequisites });
+  await createPrerequisites(destination, { ...source.baseline.destination, prerequisites });
   return missing.some(({ optional }) => !optional);
 }
 
@@ -85,7 +84,7 @@ const VANISHED: Problem = {
 const unexplained = new WeakMap<Export, string>();
 
 /** For a table whose changes were refused over a name. Gives what it is held for. */
-export async function supplyNamedObjects(session: Session, table: Export, problem: Problem): Promise<Problem> {
+export async function supplyNamedObjects(session: TaskContext, table: Export, problem: Problem): Promise<Problem> {
   const { connections, signal } = session;
   const baseline = baselineOf(table);
   const { oid } = baseline.shape;

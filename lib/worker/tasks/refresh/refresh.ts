@@ -10,35 +10,32 @@
  * a whole parked log, and staging tables that anybody may drop.
  */
 import { TableFailure } from "../../../destination/apply/apply-changes";
-import type { MergeCounts } from "../../../destination/merge";
 import { boundParkedRange } from "../../../destination/progress/parking";
 import { BEGIN_WRITING } from "../../../destination/writer";
 import type { RefreshPhase } from "../../../domain/jobs/job";
 import type { Lsn } from "../../../domain/lsn";
 import { TransientError } from "../../../domain/problem";
-import type { ExportRecord } from "../../../export/record";
 import type { Connection } from "../../../postgres/connection";
 import { runPipeline } from "../../../postgres/pipeline";
-import { judgeTableError } from "../../common/errors";
+import { judgeError, needsRemedy } from "../../common/errors";
 import { unlessAborted } from "../../common/waiting";
-import type { Export } from "../../ledger/export";
-import { outlastLocks } from "../../ledger/lock-waits";
-import { replayParked } from "../../ledger/replay";
-import type { Session } from "../../runtime/session";
-import { SharedSnapshot } from "../../snapshot/shared-snapshot";
-import { reachPosition } from "../../stream/reach-position";
-import { STEP_BYTES } from "../catch-up/catch-up";
-import { Claims } from "../copy/claims";
-import { mergeTables, previewTables } from "./merge-tables";
-import { stageTable, type Staged } from "./stage";
+import { largestFirst, type Export, type Task } from "../../ledger/export";
+import type { TableEvent } from "../../ledger/ledger";
+import { STEP_BYTES, applyParked, groupOf, leaveStream } from "../../ledger/replay";
+import type { RefreshContext } from "../context";
+import { outlastLocks } from "../lock-waits";
+import { Claims } from "../names/claims";
+import type { Permit } from "../schema-change/permit";
+import { mergeTables } from "./merge-tables";
+import { previewTables } from "./preview";
+import { stageTable } from "./stage";
+import type { Refreshed, Staged } from "./staged";
 
 export interface RefreshOrder {
   tables: readonly Export[];
   preview: boolean;
   /** Also those that a table was told to keep. That takes a user who has named the table. */
   deletesKeptRows: boolean;
-  jobId: string | null;
-  onPhase(phase: RefreshPhase): void;
 }
 
 export class Refresh {
@@ -47,69 +44,63 @@ export class Refresh {
   private stagedAt = 0n;
 
   constructor(
-    private readonly session: Session,
+    private readonly context: RefreshContext,
     private readonly order: RefreshOrder,
-    private readonly controller: AbortController,
+    private readonly task: Task,
+    private readonly permit: Permit,
   ) {}
 
   /** Gives each table's difference, in the order's order. */
-  async run(): Promise<MergeCounts[]> {
-    const { session, order } = this;
-    const { signal } = this.controller;
+  async run(): Promise<Refreshed[]> {
+    const { context, order } = this;
+    const { signal } = this.task.controller;
     await this.stage();
 
     this.enter("catch_up");
-    await reachPosition(session, this.stagedAt, signal);
-    return session.connections.loaders.use(signal, async (loader) => {
-      await this.bringStagingTo(loader, session.ledger.position);
-      const position = await this.leaveStream(loader);
+    await context.stream.reach(this.stagedAt, signal);
+    return context.connections.loaders.use(signal, async (loader) => {
+      await this.bringStagingTo(loader, context.ledger.position);
+      const position = await leaveStream(context.ledger, loader, order.tables);
       await this.bringStagingTo(loader, position);
-
       this.enter("merge");
-      await runPipeline(loader, BEGIN_WRITING);
-      const merge = (): Promise<MergeCounts[]> =>
-        order.preview
-          ? previewTables(loader, this.staged)
-          : mergeTables(loader, session.ledger.fence.sourceId, this.staged, position);
-      // Tables that are together only by chance must not wait for one that is locked: they are tried again without it.
-      const mayWait = order.jobId !== null || order.tables.length === 1;
-      const differences = await (mayWait ? outlastLocks(loader, order.tables, merge) : merge());
-      await (order.preview ? loader.execute("ROLLBACK") : this.commit(loader, position, differences));
-      return differences;
+      return order.preview ? previewTables(context, loader, this.staged, signal) : this.merge(loader, position);
     });
   }
 
+  private report(phase: RefreshPhase): void {
+    if (this.task.job) this.context.worker.updateJob(this.task.job.id, { status: "running", phase });
+  }
+
   private enter(phase: "catch_up" | "merge"): void {
-    for (const table of this.order.tables) table.phase = phase;
-    this.order.onPhase(phase);
+    for (const table of this.order.tables) table.progress.phase = phase;
+    this.report(phase);
   }
 
   private async stage(): Promise<void> {
-    const { session, order, controller } = this;
+    const { context, order, permit } = this;
+    const { controller } = this.task;
     const { signal } = controller;
-    const shared = new SharedSnapshot(session, order.tables);
+    const shared = context.openSnapshot(order.tables);
     try {
-      order.onPhase("snapshot");
+      this.report("snapshot");
       await unlessAborted(shared.take(), signal);
-      const claims = await Claims.read(session, signal);
-      order.onPhase("copy");
+      const claims = await Claims.read(context, signal);
+      this.report("copy");
       const staged = new Map<Export, Staged>();
       const stageOne = (table: Export): Promise<void> =>
-        session.connections.loaders.use(signal, async (loader) => {
-          const one = await stageTable(shared, table, loader, controller, order.deletesKeptRows);
-          if (!order.preview) await claims.secure(loader, table, one.baseline.definition);
+        context.connections.loaders.use(signal, async (loader) => {
+          const one = await stageTable({ ...order, context, shared, controller, permit }, table, loader);
+          if (!order.preview) await claims.secure(loader, table, one.baseline.destination);
           staged.set(table, one);
         });
       await Promise.all(
-        order.tables
-          .toSorted((a, b) => b.estimatedBytes - a.estimatedBytes)
-          .map((table) =>
-            shared
-              .inTurn(signal, () => stageOne(table))
-              .catch((error: unknown) => {
-                controller.abort(new TableFailure(table, error));
-              }),
-          ),
+        order.tables.toSorted(largestFirst).map((table) =>
+          shared
+            .inTurn(signal, () => stageOne(table))
+            .catch((error: unknown) => {
+              controller.abort(new TableFailure(table, error));
+            }),
+        ),
       );
       signal.throwIfAborted();
       this.staged = order.tables.flatMap((table) => staged.get(table) ?? []);
@@ -126,52 +117,42 @@ export class Refresh {
       const to = await boundParkedRange(loader, ids, { from, to: position }, STEP_BYTES);
       await loader.transaction(async () => {
         for (const one of this.staged)
-          await replayParked(loader, one.table, one, { from, to }).catch(startAgainIfReshaped);
+          await applyParked(loader, one.table, one, { from, to }).catch(startAgainIfAltered);
       });
       this.stagedAt = to;
     }
   }
 
-  /** Gives the position at which the tables stand. */
-  private async leaveStream(loader: Connection): Promise<Lsn> {
-    const { ledger } = this.session;
-    const group = this.order.tables[0]?.id ?? null;
-    let position = 0n;
-    await ledger.update(loader, () => {
-      position = ledger.position;
-      for (const table of this.order.tables) table.catchUpGroup = group;
-      const streaming = this.order.tables.filter(({ record }) => record.status === "streaming");
-      return { changes: streaming.map((table) => [table, { status: "catching_up" }]) };
-    });
-    return position;
-  }
+  private async merge(loader: Connection, offset: Lsn): Promise<Refreshed[]> {
+    const { context, order, task, permit } = this;
+    const { ledger } = context;
+    await runPipeline(loader, BEGIN_WRITING);
+    const merge = (): ReturnType<typeof mergeTables> =>
+      mergeTables(loader, this.staged, { sourceId: ledger.fence.sourceId, position: offset, permit });
+    // Tables that are together only by chance must not wait for one that is locked: they are tried again without it.
+    const mayWait = task.job?.isAutomatic === false || order.tables.length === 1;
+    const merged = await (mayWait ? outlastLocks(loader, order.tables, merge) : merge());
 
-  private async commit(loader: Connection, offset: Lsn, differences: MergeCounts[]): Promise<void> {
-    const { ledger } = this.session;
-    const { jobId } = this.order;
-    const changes = this.staged.map((one, place): [Export, Partial<ExportRecord>] => {
-      const { table, baseline, rows } = one;
-      const { schema, name } = baseline.definition;
-      const { kept: rowsKept, ...difference } = differences[place] ?? { inserted: 0, updated: 0, deleted: 0, kept: 0 };
-      const lastRefresh = jobId === null ? table.record.lastRefresh : { jobId, ...difference };
-      const kept = table.record.kept && one.keepsRows;
-      const keeping = { kept, keepsRows: kept || rowsKept > 0 || one.isArchive, savesRows: false };
-      const mended = { status: "catching_up", error: null, needsRefresh: false, drift: 0 } as const;
+    const group = groupOf(order.tables);
+    const events = merged.map(({ table, baseline, rows, isArchive, keepsRows, refreshed }): TableEvent => {
+      const { kept, ...difference } = refreshed;
+      const report = task.job && { jobId: task.job.id, ...difference };
       return [
         table,
-        { ...mended, ...keeping, offset, baseline, table: { schema, name }, snapshotRecords: rows, lastRefresh },
+        { type: "refreshed", baseline, offset, group, rows, isArchive, keptRows: keepsRows ? kept : null, report },
       ];
     });
     await ledger.exclusively(() => {
-      this.controller.signal.throwIfAborted();
-      return ledger.commit(loader, { changes });
+      task.controller.signal.throwIfAborted();
+      return ledger.commit(loader, { events, needsAllEvents: true });
     });
+    return merged.map(({ refreshed }) => refreshed);
   }
 }
 
 /** The table changed shape after the snapshot, so the copy is of no use and a newer one will be. */
-function startAgainIfReshaped(error: unknown): never {
-  const { problem } = judgeTableError(error);
-  if (!(error instanceof TableFailure) || !["schema_changed", "incomplete_change"].includes(problem.code)) throw error;
+function startAgainIfAltered(error: unknown): never {
+  const { problem } = judgeError(error);
+  if (!(error instanceof TableFailure) || !needsRemedy(problem)) throw error;
   throw new TableFailure(error.owner, new TransientError({ ...problem, hint: "The refresh starts again by itself." }));
 }

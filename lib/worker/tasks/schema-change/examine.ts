@@ -1,43 +1,34 @@
-import { createHash } from "node:crypto";
 import type { Lsn } from "../../../domain/lsn";
-import { TransientError } from "../../../domain/problem";
-import type { Baseline } from "../../../export/record";
+import { overwrittenColumns, type SchemaChange } from "../../../export/plan";
+import { baselineFrom } from "../../../export/record";
+import { gapOf } from "../../../export/states";
 import type { Connection } from "../../../postgres/connection";
-import { quoteName } from "../../../postgres/quote";
-import { outlineChange, type Outline } from "../../../schema/ddl/outline";
-import { rowAffectingChanges } from "../../../schema/diff/compare";
+import { quoteIdentifier, quoteName } from "../../../postgres/quote";
+import { findStrayLabel } from "../../../schema/diff/enum-labels";
 import { obstacleToInPlace, readFills, type Fills } from "../../../schema/diff/in-place";
 import { readDefinition } from "../../../schema/read/definition";
 import { readShapes } from "../../../schema/read/shape";
+import { readTargets } from "../../../schema/read/target";
 import type { TableShape } from "../../../schema/read/types";
 import { readPositionForWait } from "../../../upstream/position";
 import { isSameMembership, mayHaveBeenUnlogged, readPublished } from "../../../upstream/publishing/publications";
-import { baselineOf } from "../../ledger/compatibility";
-import type { Export } from "../../ledger/export";
-import type { Session } from "../../runtime/session";
+import { changedMeanwhile } from "../../common/errors";
+import { baselineOf, type Export } from "../../ledger/export";
+import type { TaskContext } from "../context";
 
 /** What became of one table since its baseline. */
-export interface Examined extends Outline {
+export interface Examined extends SchemaChange {
   table: Export;
-  from: Baseline;
-  to: Baseline;
   fills: Fills;
-  /** Why it must be refreshed; null if it can change in place. */
+  /** A refresh would leave it the rows that the upstream lacks. */
+  keepsRows: boolean;
+  /** Completes "The table is refreshed because ...". Null if it can change in place. */
   obstacle: string | null;
 }
 
-export function digestOf(parts: unknown): string {
-  return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 16);
-}
-
-/** The same for as long as the table is not altered again. */
-export function changeKey(baseline: TableShape, current: TableShape): string {
-  return digestOf([current.definitionDigest, current.sqlName, rowAffectingChanges(baseline, current)]);
-}
-
-export function changedMeanwhile(): TransientError {
-  const message = "The table was altered again while its change was being followed.";
-  return new TransientError({ code: "table_changed", message, hint: "Tidemark tries again by itself." });
+interface Examination<One = Examined> {
+  examined: One[];
+  position: Lsn;
 }
 
 /** Never waits for a lock while it holds another, which could make the upstream's DDL the victim of a deadlock. */
@@ -52,38 +43,66 @@ async function lockTables(reader: Connection, oids: number[]): Promise<Map<numbe
   return shapes;
 }
 
+async function examineUpstream(
+  { connections, publications }: TaskContext,
+  reader: Connection,
+  tables: readonly Export[],
+): Promise<Examination<Omit<Examined, "live">>> {
+  const shapes = await lockTables(
+    reader,
+    tables.map(({ record }) => record.relationOid),
+  );
+  const { members } = await readPublished(reader, publications, [...shapes.keys()]);
+  const examined = [];
+  for (const table of tables) {
+    const oid = table.record.relationOid;
+    const [from, shape, member] = [baselineOf(table), shapes.get(oid), members.get(oid)];
+    if (!shape) throw changedMeanwhile();
+    const to = baselineFrom({ ...from, shape, definition: await readDefinition(reader, oid, member?.columns) });
+    const obstacle =
+      obstacleToInPlace(from, to) ??
+      (gapOf(table.state) ? "some of its changes are not parked" : null) ??
+      (isSameMembership(from.membership, member) ? null : "it is now published differently") ??
+      (mayHaveBeenUnlogged(from.shape, shape, member)
+        ? "it was rewritten, and may have been unlogged for a while"
+        : null);
+    const keepsRows = table.record.keepsRows || member?.keepsRows === true;
+    examined.push({ table, from, to, obstacle, keepsRows, fills: await readFills(reader, oid) });
+  }
+  return { examined, position: (await connections.catalog(readPositionForWait)).position };
+}
+
+async function findDestinationObstacle(writer: Connection, change: SchemaChange): Promise<string | null> {
+  if (!change.live) return "it is missing in the destination";
+  const [own] = overwrittenColumns(change);
+  if (own) return `the destination already has a column ${quoteIdentifier(own)}, with values of its own`;
+  const stray = await findStrayLabel(writer, change.from.shape, change.to.destination);
+  return stray ? `its parked rows may hold a former label of ${stray}` : null;
+}
+
 /**
  * Reads the tables as they are now, and a position at which they were so. The locks keep out all DDL that could change
  * a row's layout, so every change below that position was made under these shapes or earlier ones.
  */
-export function examine(
-  session: Session,
+export async function examine(
+  context: TaskContext,
   tables: readonly Export[],
   signal: AbortSignal,
-): Promise<{ examined: Examined[]; position: Lsn }> {
-  const read = async (reader: Connection): Promise<{ examined: Examined[]; position: Lsn }> => {
-    const shapes = await lockTables(
-      reader,
-      tables.map(({ record }) => record.relationOid),
-    );
-    const { members } = await readPublished(reader, session.publications, [...shapes.keys()]);
-    const examined: Examined[] = [];
-    for (const table of tables) {
-      const oid = table.record.relationOid;
-      const [from, shape, member] = [baselineOf(table), shapes.get(oid), members.get(oid)];
-      if (!shape) throw changedMeanwhile();
-      const to = { ...from, shape, definition: await readDefinition(reader, oid, member?.columns) };
-      const obstacle =
-        obstacleToInPlace(from, to) ??
-        (isSameMembership(from.membership, member) ? null : "it is now published differently") ??
-        (mayHaveBeenUnlogged(from.shape, shape, member)
-          ? "it was rewritten, and may have been unlogged for a while"
-          : null);
-      examined.push({ table, from, to, obstacle, fills: await readFills(reader, oid), ...outlineChange(from, to) });
-    }
-    return { examined, position: (await session.connections.catalog(readPositionForWait)).position };
-  };
-  return session.connections.readers.use(signal, (reader) =>
-    reader.transaction(() => read(reader), "BEGIN READ ONLY; SET LOCAL lock_timeout = '100ms'"),
+): Promise<Examination> {
+  const { readers, writers } = context.connections;
+  const found = await readers.use(signal, (reader) =>
+    reader.transaction(
+      () => examineUpstream(context, reader, tables),
+      "BEGIN READ ONLY; SET LOCAL lock_timeout = '100ms'",
+    ),
   );
+  return writers.use(signal, async (writer) => {
+    const lives = await readTargets(
+      writer,
+      tables.map(({ record }) => record.table),
+    );
+    const examined = found.examined.map((one, place) => ({ ...one, live: lives[place] ?? null }));
+    for (const one of examined) one.obstacle ??= await findDestinationObstacle(writer, one);
+    return { examined, position: found.position };
+  });
 }

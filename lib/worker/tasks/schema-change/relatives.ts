@@ -4,7 +4,7 @@ import { ancestorsOf } from "../../../schema/read/ancestors";
 import type { Export } from "../../ledger/export";
 
 /** Tables with a link in common have a parent in common, or one takes over the other's name. */
-function linksOf({ name, ancestors }: Export, { shape, definition }: Baseline): string[] {
+function linksOf({ upstream: { name, ancestors } }: Export, { shape, definition }: Baseline): string[] {
   const family = [definition, ...ancestorsOf(definition), ...definition.inheritanceParents];
   return [name, shape.sqlName, ...ancestors, ...family.map(quoteName)];
 }
@@ -13,7 +13,7 @@ function linksOf({ name, ancestors }: Export, { shape, definition }: Baseline): 
 export function groupRelatives(tables: readonly Export[]): Export[][] {
   const links = new Map(
     tables
-      .filter(({ record }) => record.status !== "dropped")
+      .filter(({ state }) => state.name !== "dropped")
       .flatMap((table) => (table.record.baseline ? [[table, linksOf(table, table.record.baseline)] as const] : [])),
   );
   const linked = new Map<string, Export[]>();

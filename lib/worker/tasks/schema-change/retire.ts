@@ -1,42 +1,35 @@
 /** Ends the export of a table that was dropped upstream. Its copy takes its last changes, and keeps its rows. */
 import { retireCopy } from "../../../destination/names/dropped-copies";
-import { BEGIN_WRITING } from "../../../destination/writer";
-import type { Lsn } from "../../../domain/lsn";
+import { isBehind } from "../../../export/status";
 import type { Connection } from "../../../postgres/connection";
-import { runPipeline } from "../../../postgres/pipeline";
 import { releasePlaceholders } from "../../../schema/ddl/placeholder-parent";
 import { ancestorsOf } from "../../../schema/read/ancestors";
 import { readShapes } from "../../../schema/read/shape";
-import { readTargets } from "../../../schema/read/target";
-import { judgeTableError } from "../../common/errors";
-import { baselineOf, checkTargetCompatible } from "../../ledger/compatibility";
-import type { Export } from "../../ledger/export";
-import { countReplayed, replayParked, type Replayed } from "../../ledger/replay";
-import type { Session } from "../../runtime/session";
+import { judgeError } from "../../common/errors";
+import { baselineOf, type Export } from "../../ledger/export";
+import { Replay } from "../../ledger/replay";
+import type { ReplayContext } from "../context";
 
-/** Null if the table cannot take them, and no refresh can help it any more. */
-async function replayLastChanges(writer: Connection, table: Export, to: Lsn): Promise<Replayed | null> {
-  if (!table.isBehind) return null;
-  const baseline = baselineOf(table);
-  await writer.execute("SAVEPOINT last_changes");
+/** Null, with no transaction open, if the table cannot take them. No refresh can help it any more. */
+async function replayLastChanges(context: ReplayContext, writer: Connection, table: Export): Promise<Replay | null> {
+  if (!isBehind(table.record)) return null;
+  const replay = await Replay.begin(context, writer, context.ledger.position);
   try {
-    const [found = null] = await readTargets(writer, [table.record.table]);
-    const target = checkTargetCompatible(writer, baseline.definition, found);
-    const replayed = await replayParked(writer, table, { target, baseline }, { from: table.record.offset ?? to, to });
+    await replay.apply([table]);
     await writer.execute("SET CONSTRAINTS ALL IMMEDIATE");
-    return replayed;
+    return replay;
   } catch (error) {
-    if (judgeTableError(error).isPassing) throw error;
-    await writer.execute("ROLLBACK TO last_changes");
+    if (judgeError(error).retry !== "slowly") throw error;
+    await writer.rollback();
     return null;
   }
 }
 
-/** The stream must have passed the table's last change, and no task may have the table. */
-export async function retire(session: Session, table: Export): Promise<void> {
-  const { ledger, connections, signal } = session;
-  const { definition } = baselineOf(table);
-  const ancestors = ancestorsOf(definition);
+/** The stream must have passed the table's last change. */
+export async function retire(context: ReplayContext, table: Export, signal: AbortSignal): Promise<void> {
+  const { connections, worker } = context;
+  const { destination } = baselineOf(table);
+  const ancestors = ancestorsOf(destination);
   const living = await connections.catalog((upstream) =>
     readShapes(
       upstream,
@@ -44,26 +37,20 @@ export async function retire(session: Session, table: Export): Promise<void> {
     ),
   );
   // What was dropped as a whole stays a whole, and leaves only the parent that lives on.
-  const highest = ancestors.findLast(({ oid }) => !living.has(oid)) ?? definition;
+  const highest = ancestors.findLast(({ oid }) => !living.has(oid)) ?? destination;
 
-  const { replayed, isDetached } = await connections.writers.use(signal, async (writer) => {
-    const { position } = ledger;
-    await runPipeline(writer, BEGIN_WRITING);
-    const replayed = await replayLastChanges(writer, table, position);
+  await connections.writers.use(signal, async (writer) => {
+    const replayed = await replayLastChanges(context, writer, table);
+    const replay = replayed ?? (await Replay.begin(context, writer, 0n));
     const isDetached = await retireCopy(writer, table.record.table, highest.partitionOf ? highest : null);
-    const offset = replayed && position > (table.record.offset ?? 0n) ? position : table.record.offset;
-    await ledger.exclusively(() =>
-      ledger.commit(writer, { changes: [[table, { status: "dropped", error: null, proposal: null, offset }]] }),
-    );
-    if (definition.inheritanceParents.length > 0) await releasePlaceholders(writer, []);
-    return { replayed, isDetached };
+    await replay.commit([[table, (reached) => ({ type: "retired", ...reached })]]);
+    table.refusal.haltedBy = null;
+    const message = [
+      "The table was dropped upstream. Its rows stay in the destination",
+      replayed ? "" : ", without its last changes, which it could not take",
+      isDetached ? ". It was detached from its parent there." : ".",
+    ].join("");
+    worker.addEvent({ level: "warning", code: "table_dropped", table: table.name, message });
+    if (destination.inheritanceParents.length > 0) await releasePlaceholders(writer, []);
   });
-  countReplayed(session, table, replayed ?? undefined);
-  table.goneAt = table.obstacle = table.haltedBy = null;
-  const message = [
-    "The table was dropped upstream. Its rows stay in the destination",
-    replayed ? "" : ", without its last changes, which it could not take",
-    isDetached ? ". It was detached from its parent there." : ".",
-  ].join("");
-  session.worker.addEvent({ level: "warning", code: "table_dropped", table: table.name, message });
 }

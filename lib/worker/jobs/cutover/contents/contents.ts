@@ -10,10 +10,10 @@ import { countOf, formatBytes, formatSeconds, someNames } from "../../../../doma
 import type { NotCarried } from "../../../../domain/jobs/cutover";
 import { messageOf } from "../../../../domain/problem";
 import type { Connection } from "../../../../postgres/connection";
-import { isRefusal } from "../../../../schema/ddl/ddl-runner";
+import { isRefusal } from "../../../../schema/ddl/ddl-observer";
 import { readDatabaseProperties } from "../../../../upstream/cutover/contents";
 import { readTableVersions } from "../../../../upstream/cutover/unstreamed-tables";
-import type { Session } from "../../../runtime/session";
+import type { JobSession } from "../../job-session";
 import type { CutoverRun } from "../cutover-run";
 import { JOB_LOG, switchJobsOn } from "./cron-jobs";
 import { carryDatabase } from "./database";
@@ -31,7 +31,7 @@ export interface CarriedContents {
 }
 
 function withSides<Result>(
-  session: Session,
+  session: JobSession,
   destination: Connection,
   signal: AbortSignal,
   work: (sides: Sides) => Promise<Result>,
@@ -46,7 +46,7 @@ function withSides<Result>(
 /** Lists what will not be carried, and changes nothing. Gives a sentence for the step's detail, or none. */
 export function inspectContents(
   { list, request }: CutoverRun,
-  session: Session,
+  session: JobSession,
   destination: Connection,
   signal: AbortSignal,
 ): Promise<string> {
@@ -123,7 +123,11 @@ export async function prepareContents(run: CutoverRun): Promise<void> {
 }
 
 /** In the pause, once every replicated table holds its last rows. */
-export async function carryContents(run: CutoverRun, session: Session, signal: AbortSignal): Promise<CarriedContents> {
+export async function carryContents(
+  run: CutoverRun,
+  session: JobSession,
+  signal: AbortSignal,
+): Promise<CarriedContents> {
   const { list } = run;
   const ask = <Result>(work: (upstream: Connection) => Promise<Result>): Promise<Result> =>
     session.connections.primaries.use(signal, work);

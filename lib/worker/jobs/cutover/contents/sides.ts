@@ -3,7 +3,7 @@ import type { NotCarried } from "../../../../domain/jobs/cutover";
 import { messageOf } from "../../../../domain/problem";
 import type { Connection } from "../../../../postgres/connection";
 import { quoteIdentifier, quoteLiteral } from "../../../../postgres/quote";
-import { isRefusal } from "../../../../schema/ddl/ddl-runner";
+import { isRefusal } from "../../../../schema/ddl/ddl-observer";
 import { withoutDefaultGrants } from "../../../../schema/ddl/default-grants";
 
 /** The destination's roles. */

@@ -7,7 +7,7 @@ import { quoteIdentifier, quoteIdentifiers } from "../../../../postgres/quote";
 import { listTables } from "../../../../schema/read/tables";
 import { IS_READABLE_SQL, READING_GRANTS_SQL, STORED_COLUMNS_SQL } from "../../../../upstream/cutover/contents";
 import { readIn, readSurroundings } from "../../../../upstream/cutover/unstreamed-tables";
-import type { Session } from "../../../runtime/session";
+import type { JobSession } from "../../job-session";
 import { onUpstream, type Sides } from "./sides";
 
 const MARK = "unlogged table";
@@ -49,7 +49,7 @@ export interface UnloggedPlan {
   notCarried: NotCarried[];
 }
 
-export async function listUnloggedTables(session: Session, upstream: Connection): Promise<UnloggedTable[]> {
+export async function listUnloggedTables(session: JobSession, upstream: Connection): Promise<UnloggedTable[]> {
   const { definition, tableChoices } = session.worker.assignment;
   const hasAny = await upstream.execute("SELECT FROM pg_class WHERE relpersistence = 'u' AND relkind = 'r' LIMIT 1");
   if (!session.ownsPublications || !hasAny) return [];

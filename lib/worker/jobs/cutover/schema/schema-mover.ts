@@ -5,8 +5,8 @@ import { fillViews, listFillings, type Filling } from "../../../../schema/dump/m
 import type { Action, SchemaPlan } from "../../../../schema/dump/plan-types";
 import { compareSchemas } from "../../../../schema/dump/schema-compare";
 import { planSchema } from "../../../../schema/dump/schema-plan";
-import type { Session } from "../../../runtime/session";
 import type { JobHost } from "../../job-host";
+import type { JobSession } from "../../job-session";
 import { readDestinationSchema, readFingerprint, readUpstreamSchema } from "../../schema/read-schemas";
 import type { Checklist } from "../checklist";
 import { catchUpWithCatalog } from "../last-rows";
@@ -45,7 +45,7 @@ export class SchemaMover {
     return (this.upstream ??= (await this.host.ask((link) => link.readUpstreamSchema())) ?? NO_SCHEMA);
   }
 
-  async read(session: Session, destination: Connection, signal: AbortSignal): Promise<void> {
+  async read(session: JobSession, destination: Connection, signal: AbortSignal): Promise<void> {
     const upstreamSchema = await readUpstreamSchema(session, destination, signal);
     await this.list.save({ upstreamSchema });
     [this.upstream, this.planned] = [upstreamSchema, null];
@@ -53,7 +53,7 @@ export class SchemaMover {
     await catchUpWithCatalog(this.host, session, signal);
   }
 
-  async isCurrent(session: Session): Promise<boolean> {
+  async isCurrent(session: JobSession): Promise<boolean> {
     return (await readFingerprint(session)) === (await this.upstreamSchema()).fingerprint;
   }
 

@@ -2,7 +2,7 @@
 import type { NotCarried, UpstreamObject } from "../../../../domain/jobs/cutover";
 import { messageOf } from "../../../../domain/problem";
 import type { Connection } from "../../../../postgres/connection";
-import { isRefusal } from "../../../../schema/ddl/ddl-runner";
+import { isRefusal } from "../../../../schema/ddl/ddl-observer";
 
 /** From this version on, a parent can be analyzed without each of its children. */
 const ANALYZE_ONLY_MAJOR = 18;

@@ -1,17 +1,17 @@
 /** Gives the destination the checks that replication has withheld. Each step may be run again. */
-import { readExports } from "../../../../destination/progress/progress";
+import { readExports } from "../../../../destination/progress/exports";
 import type { NotCarried } from "../../../../domain/jobs/cutover";
 import type { Connection } from "../../../../postgres/connection";
 import { quoteIdentifier } from "../../../../postgres/quote";
 import { enterSql, readSurroundings } from "../../../../postgres/surroundings";
-import { isRefusal } from "../../../../schema/ddl/ddl-runner";
+import { isRefusal } from "../../../../schema/ddl/ddl-observer";
 import { alterHolderSql, describeWithheld, readCheckState } from "../../../../schema/ddl/withheld-checks";
 import type { WithheldCheck } from "../../../../schema/read/definition-types";
 
 /** A parent's come first, so that its children inherit them. */
 export async function listWithheldChecks(destination: Connection, sourceId: string): Promise<WithheldCheck[]> {
-  const checks = (await readExports(destination, sourceId)).flatMap(({ status, baseline }) =>
-    status === "dropped" ? [] : (baseline?.definition.withheldChecks ?? []),
+  const checks = (await readExports(destination, sourceId)).flatMap(({ state, baseline }) =>
+    state.name === "dropped" ? [] : (baseline?.destination.withheldChecks ?? []),
   );
   const distinct = new Map(checks.map((check) => [describeWithheld(check), check]));
   return [...distinct.values()].sort((a, b) => Number(a.inherited) - Number(b.inherited));

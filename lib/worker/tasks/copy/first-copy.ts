@@ -8,7 +8,8 @@ import { findReaders } from "../../../destination/readers";
 import { dropScratchTables, hiddenTableOf } from "../../../destination/scratch-tables";
 import { analyze, renameTable } from "../../../destination/staging";
 import { TableError, TransientError, messageOf } from "../../../domain/problem";
-import type { Baseline, ExportRecord } from "../../../export/record";
+import type { ExportEvent } from "../../../export/events";
+import type { Baseline } from "../../../export/record";
 import type { Connection } from "../../../postgres/connection";
 import { hasRows } from "../../../postgres/own-rows";
 import type { QualifiedName } from "../../../postgres/quote";
@@ -20,15 +21,16 @@ import type { TargetTable } from "../../../schema/read/types";
 import { pause } from "../../common/waiting";
 import { checkTargetCompatible } from "../../ledger/compatibility";
 import type { Export } from "../../ledger/export";
-import { outlastLocks } from "../../ledger/lock-waits";
-import type { Session } from "../../runtime/session";
 import type { OpenTable, SharedSnapshot } from "../../snapshot/shared-snapshot";
+import type { CopyContext } from "../context";
+import { outlastLocks } from "../lock-waits";
+import type { Claims } from "../names/claims";
 import { refuseSecondParent } from "../names/parent-names";
-import type { Claims } from "./claims";
 import { RowCopy, isWorthRanges } from "./copy-rows";
 import { createNamedObjects, isUnknownName } from "./named-objects";
 
-export interface Load {
+interface FirstCopy {
+  context: CopyContext;
   shared: SharedSnapshot;
   claims: Claims;
   table: Export;
@@ -48,11 +50,11 @@ interface Filled {
 }
 
 /** A table whose row type a column has would otherwise be created twice: as that type, and by its own copy. */
-function awaitTablesItNeeds({ ledger }: Session, { prerequisites }: Baseline["definition"]): void {
+function awaitTablesItNeeds({ ledger }: CopyContext, { prerequisites }: Baseline["destination"]): void {
   const code = "waiting_for_table";
   const needed = prerequisites
     .flatMap(({ table, oid }) => (table ? (ledger.exportOf(oid) ?? []) : []))
-    .find(({ record, obstacle }) => record.status === "pending" && obstacle?.code !== code);
+    .find(({ record, obstacle }) => record.state.name === "pending" && obstacle?.code !== code);
   if (needed)
     throw new TransientError({
       code,
@@ -63,13 +65,13 @@ function awaitTablesItNeeds({ ledger }: Session, { prerequisites }: Baseline["de
 
 /** Fills a table with values such as `regclass`, which may name a table that is still to be copied, or a view of one. */
 async function fillNaming<Result>(
-  { shared, table, loader }: Load,
+  { context, table, loader }: FirstCopy,
   source: OpenTable,
   fill: () => Promise<Result>,
 ): Promise<Result> {
   const code = "waiting_for_named_table";
-  const mayCome = shared.session.ledger.exports.some(
-    (other) => other !== table && other.record.status === "pending" && other.obstacle?.code !== code,
+  const mayCome = context.ledger.exports.some(
+    (other) => other !== table && other.record.state.name === "pending" && other.obstacle?.code !== code,
   );
   await createNamedObjects(source, source.measure.namingValues, loader);
   return fill().catch((error: unknown) => {
@@ -78,9 +80,9 @@ async function fillNaming<Result>(
   });
 }
 
-async function fillNew({ shared, table, loader, copy }: Load, source: OpenTable): Promise<Filled> {
+async function fillNew({ shared, table, loader, copy }: FirstCopy, source: OpenTable): Promise<Filled> {
   const { baseline } = source;
-  const { definition } = baseline;
+  const { destination: definition } = baseline;
   const columns = definition.columns.filter(({ generated }) => generated === "no").map(({ name }) => name);
   const inRanges = isWorthRanges(shared, source) && source.measure.namingValues.length === 0;
   await createPrerequisites(loader, definition);
@@ -105,7 +107,7 @@ async function fillNew({ shared, table, loader, copy }: Load, source: OpenTable)
 }
 
 /** Ranges are not frozen, so a reader whose snapshot is older than the last of them would find the table part-filled. */
-async function reveal({ table, loader, copy }: Load, hidden: QualifiedName, name: string): Promise<void> {
+async function reveal({ table, loader, copy }: FirstCopy, hidden: QualifiedName, name: string): Promise<void> {
   for (let readers = await findReaders(loader); readers.length > 0; readers = await findReaders(loader, readers)) {
     table.obstacle = {
       code: "waiting_for_readers",
@@ -120,12 +122,12 @@ async function reveal({ table, loader, copy }: Load, hidden: QualifiedName, name
 
 /** Null where the rows that it holds are to be merged. */
 async function fillExisting(
-  { shared, table, loader }: Load,
+  { shared, table, loader }: FirstCopy,
   source: OpenTable,
   target: TargetTable,
 ): Promise<Filled | null> {
   const { baseline } = source;
-  checkTargetCompatible(loader, baseline.definition, target);
+  checkTargetCompatible(loader, baseline.destination, target);
   await loader.execute("BEGIN");
   const { existingRows } = table.record;
   if (existingRows === "keep" && (await hasRows(loader, target)))
@@ -140,7 +142,7 @@ async function fillExisting(
       hint: "Empty or drop it and the copy starts by itself, or refresh the table to overwrite them with the upstream's.",
     });
   }
-  const written = baseline.definition.columns.flatMap((column) => {
+  const written = baseline.destination.columns.flatMap((column) => {
     const counterpart = target.columns.find(({ name }) => name === column.name);
     return counterpart && !counterpart.generated ? { name: column.name, isSame: counterpart.type === column.type } : [];
   });
@@ -152,11 +154,10 @@ async function fillExisting(
   return { baseline, created: false, rows: await new RowCopy(shared, table, source, into).whole(loader) };
 }
 
-export async function loadTable(load: Load): Promise<void> {
-  const { shared, claims, table, loader, copy } = load;
-  const { session } = shared;
+export async function copyTable(order: FirstCopy): Promise<void> {
+  const { context: session, shared, claims, table, loader, copy } = order;
   const filled = await shared.open(table, copy, async (source) => {
-    const { definition } = source.baseline;
+    const { destination: definition } = source.baseline;
     await claims.secure(loader, table, definition);
     const [target] = await readTargets(loader, [definition]);
     if (!target) awaitTablesItNeeds(session, definition);
@@ -166,41 +167,33 @@ export async function loadTable(load: Load): Promise<void> {
       !(target && table.record.existingRows === "refuse" && (await hasRows(loader, target)))
     )
       await dropWithheldChecks(loader, definition);
-    const fill = (): Promise<Filled | null> => (target ? fillExisting(load, source, target) : fillNew(load, source));
-    return source.measure.namingValues.length > 0 ? fillNaming(load, source, fill) : fill();
+    const fill = (): Promise<Filled | null> => (target ? fillExisting(order, source, target) : fillNew(order, source));
+    return source.measure.namingValues.length > 0 ? fillNaming(order, source, fill) : fill();
   });
   if (!filled) {
-    table.wantsMerge = true;
+    await session.ledger.update(loader, () => ({ events: [[table, { type: "found_rows" }]] }));
     return;
   }
 
   const { baseline, rows, created, kept = false, hidden } = filled;
-  const { schema, name } = baseline.definition;
-  table.phase = "index";
-  if (hidden) await reveal(load, hidden, name);
+  const { name } = baseline.destination;
+  table.progress.phase = "index";
+  if (hidden) await reveal(order, hidden, name);
   await outlastLocks(loader, [table], async () => {
-    if (created) await finishTable(loader, baseline.definition);
-    if (!kept) await analyze(loader, baseline.definition);
+    if (created) await finishTable(loader, baseline.destination);
+    if (!kept) await analyze(loader, baseline.destination);
   });
-  if (created) await refuseSecondParent(session, loader, baseline.definition);
-  const offset = kept ? table.record.addedAt : shared.snapshot.consistentPoint;
-  const loaded: Partial<ExportRecord> = {
-    status: "catching_up",
-    error: null,
-    table: { schema, name },
-    baseline,
-    offset,
-    kept,
-    keepsRows: kept || shared.membershipOf(table).keepsRows,
-    savesRows: false,
-    snapshotRecords: rows,
-  };
+  if (created) await refuseSecondParent(session, loader, baseline.destination);
+  const [offset, isArchive] = [shared.snapshot.consistentPoint, shared.membershipOf(table).keepsRows];
+  const event: ExportEvent = kept
+    ? { type: "rows_kept", baseline }
+    : { type: "copied", baseline, offset, rows, isArchive };
   await session.ledger.exclusively(() => {
     copy.signal.throwIfAborted();
-    return session.ledger.commit(loader, { changes: [[table, loaded]] });
+    return session.ledger.commit(loader, { events: [[table, event]], needsAllEvents: true });
   });
   table.hasScratch = false;
-  const withheld = baseline.definition.withheldChecks?.map(describeWithheld).join(", ");
+  const withheld = baseline.destination.withheldChecks?.map(describeWithheld).join(", ");
   if (withheld)
     session.worker.addEvent({
       level: "info",

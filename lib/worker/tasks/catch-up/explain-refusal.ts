@@ -1,14 +1,13 @@
 import type { Problem } from "../../../domain/problem";
 import { databaseErrorOf, isUniquenessConflict } from "../../../postgres/sqlstate";
-import type { TableDefinition } from "../../../schema/read/definition";
-import { judgeTableError } from "../../common/errors";
-import { baselineOf } from "../../ledger/compatibility";
-import type { Export } from "../../ledger/export";
-import type { Session } from "../../runtime/session";
-import { changeNoticed, readShapesOf } from "./inspect";
+import type { TableDefinition } from "../../../schema/read/definition-types";
+import { judgeError } from "../../common/errors";
+import { baselineOf, type Export } from "../../ledger/export";
+import { changeNoticed, readShapesOf } from "../../ledger/inspect";
+import type { TaskContext } from "../context";
 
 /** Whether the rule that refused an upstream row is the upstream's own, which must then have been lifted for a while. */
-async function wasLifted(session: Session, definition: TableDefinition, error: unknown): Promise<boolean> {
+async function wasLifted(session: TaskContext, definition: TableDefinition, error: unknown): Promise<boolean> {
   const { code, constraint, column } = databaseErrorOf(error) ?? {};
   if (code === "23502") return definition.columns.some(({ name, notNull }) => notNull && name === column);
   // A partition's bounds have no name.
@@ -27,8 +26,8 @@ async function wasLifted(session: Session, definition: TableDefinition, error: u
 }
 
 /** A constraint or type that refuses a row may be one that the upstream has changed, if only for a while. */
-export async function explainRefusal(session: Session, table: Export, error: unknown): Promise<Problem> {
-  const { problem } = judgeTableError(error);
+export async function explainRefusal(session: TaskContext, table: Export, error: unknown): Promise<Problem> {
+  const { problem } = judgeError(error);
   if (problem.code !== "constraint_violated" && problem.code !== "value_rejected") return problem;
   const baseline = baselineOf(table);
   if (baseline.appendOnly && !table.record.keepsRows && isUniquenessConflict(error))

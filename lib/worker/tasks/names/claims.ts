@@ -4,10 +4,10 @@ import { TableError } from "../../../domain/problem";
 import type { Connection } from "../../../postgres/connection";
 import { quoteName } from "../../../postgres/quote";
 import { ancestorsOf } from "../../../schema/read/ancestors";
-import type { TableDefinition } from "../../../schema/read/definition";
+import type { DestinationDefinition } from "../../../schema/read/definition-types";
 import type { Export } from "../../ledger/export";
-import type { Session } from "../../runtime/session";
-import { resolveNameConflicts } from "../names/name-conflicts";
+import type { TaskContext } from "../context";
+import { resolveNameConflicts } from "./name-conflicts";
 
 async function isAnyTaken(loader: Connection, names: readonly string[]): Promise<boolean> {
   return (await loader.execute("SELECT FROM unnest($1::text[]) name WHERE to_regclass(name) IS NOT NULL", [names])) > 0;
@@ -16,25 +16,25 @@ async function isAnyTaken(loader: Connection, names: readonly string[]): Promise
 /** Who has which destination table. A unique index has the last word; this gives the reason before any copying. */
 export class Claims {
   private constructor(
-    private readonly session: Session,
+    private readonly session: TaskContext,
     private readonly owners: Map<string, OwnedTable>,
   ) {}
 
-  static async read(session: Session, signal: AbortSignal): Promise<Claims> {
+  static async read(session: TaskContext, signal: AbortSignal): Promise<Claims> {
     const owned = await session.connections.loaders.use(signal, listOwnedTables);
     return new Claims(session, new Map(owned.filter(({ loaded }) => loaded).map((table) => [quoteName(table), table])));
   }
 
   /** Makes sure that `table` may have its name. Copies of tables that no longer have it upstream are moved out of the way. */
-  async secure(loader: Connection, table: Export, definition: TableDefinition): Promise<void> {
+  async secure(loader: Connection, table: Export, definition: DestinationDefinition): Promise<void> {
     const owner = this.owners.get(quoteName(definition));
-    if (owner && owner.sourceId !== this.session.worker.assignment.id)
+    if (owner && owner.sourceId !== this.session.ledger.fence.sourceId)
       throw new TableError({
         code: "table_owned",
         message: `The destination table belongs to source ${owner.sourceName}.`,
         hint: "Remove the table from one of the two sources.",
       });
-    // Making room looks at every export, which for each of thousands would take longer than their rows.
+    // Resolving conflicts looks at every export, which for each of thousands would take longer than their rows.
     if (owner || ancestorsOf(definition).length > 0 || (await isAnyTaken(loader, namesOf(definition))))
       await resolveNameConflicts(this.session, loader, table, definition);
   }

@@ -1,6 +1,6 @@
 import type { Connection } from "../../postgres/connection";
-import { judgeTableError } from "../common/errors";
-import type { Export } from "./export";
+import { judgeError } from "../common/errors";
+import type { Export } from "../ledger/export";
 
 const WAIT_MS_MAX = 600_000;
 
@@ -20,9 +20,9 @@ export async function outlastLocks<Result>(
       for (const table of tables) table.obstacle = null;
       return result;
     } catch (error) {
-      const { problem, isPassing, isServerWide } = judgeTableError(error);
+      const { problem, retry, isServerWide } = judgeError(error);
       deadlineMs = Math.min(deadlineMs, performance.now() + WAIT_MS_MAX);
-      if (!isPassing || isServerWide || performance.now() > deadlineMs) throw error;
+      if (retry !== "soon" || isServerWide || performance.now() > deadlineMs) throw error;
       for (const table of tables) table.obstacle = problem;
       await connection.execute("ROLLBACK TO step");
     }

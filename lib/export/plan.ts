@@ -1,0 +1,59 @@
+/** What a plan rests on, and what an approval of it covers. */
+import { createHash } from "node:crypto";
+import { quoteIdentifiers } from "../postgres/quote";
+import { rowAffectingChanges } from "../schema/diff/compare";
+import { describeChange } from "../schema/diff/describe";
+import { TableChange, named } from "../schema/diff/table-change";
+import type { TableShape, TargetTable } from "../schema/read/types";
+import type { Baseline } from "./record";
+import type { Plan } from "./states";
+
+/** A table's way from one baseline to another, and the destination's table as it is; null if that is missing. */
+export interface SchemaChange {
+  from: Baseline;
+  to: Baseline;
+  live: TargetTable | null;
+}
+
+function digestOf(parts: unknown): string {
+  return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 16);
+}
+
+/** The same for as long as the table is not altered again. */
+export function shapeKeyOf(baseline: TableShape, current: TableShape): string {
+  return digestOf([current.definitionDigest, current.sqlName, rowAffectingChanges(baseline, current)]);
+}
+
+/** The user's own columns in the destination, whose names the change gives to new ones. */
+export function overwrittenColumns({ from, to, live }: SchemaChange): string[] {
+  const change = new TableChange(from.destination, to.destination);
+  return to.destination.columns
+    .filter((column) => !change.earlierColumn(column))
+    .map(({ name }) => name)
+    .filter((name) => named(live?.columns ?? [], name) && !named(from.destination.columns, name));
+}
+
+export function sentencesOf(change: SchemaChange): string[] {
+  const own = overwrittenColumns(change);
+  const overwriting = `The upstream's values replace those in the destination's own ${own.length > 1 ? "columns" : "column"} ${quoteIdentifiers(own)}.`;
+  return [...describeChange(change.from, change.to), ...(own.length > 0 ? [overwriting] : [])];
+}
+
+export function planKeyOf(change: SchemaChange): string {
+  const { from, to } = change;
+  // A redefinition leaves no trace in the table's shape.
+  const objects = to.definition.prerequisites.flatMap(({ digest }) => digest ?? []).sort();
+  return digestOf([shapeKeyOf(from.shape, to.shape), objects, overwrittenColumns(change)]);
+}
+
+export function makePlan(change: SchemaChange, ddl: string[], refreshReason: string | null): Plan {
+  const { from, to } = change;
+  const keys = { shapeKey: shapeKeyOf(from.shape, to.shape), key: planKeyOf(change) };
+  return { table: to.shape.sqlName, changes: sentencesOf(change), ddl, refreshReason, ...keys };
+}
+
+/** Of plans that run together. `mark` tells a table's present wait from an earlier one for the same change. */
+export function approvalIdOf(plans: readonly { mark: string; plan: Plan }[]): string {
+  const partsOf = ({ key, ddl, refreshReason }: Plan): string => digestOf([key, ddl, refreshReason !== null]);
+  return digestOf(plans.map(({ mark, plan }) => `${mark} ${partsOf(plan)}`).sort());
+}

@@ -1,0 +1,74 @@
+/**
+ * The statements of a schema change depend on the destination's catalog between its steps, and on what the server accepts.
+ * So they are known only by running them: for real, or in a rehearsal that is rolled back.
+ */
+import pg from "pg";
+import type { Connection } from "../../postgres/connection";
+
+/** SQLSTATEs that are about the statement or the rows. Others, such as a lock's timeout, pass through as they are. */
+const REFUSED = /^(0A|22|23|2B|2F|38|39|3F|42|54|P0|55000|58P01)/;
+/** What only a rehearsal meets: an enum label that is not committed, and its limit on a statement's time. */
+const REHEARSAL_REFUSED = /^(55P04|57014)/;
+
+export interface DdlObserver {
+  /** A refused statement then counts as run, since the user may clear its way before it really is. */
+  isRehearsal: boolean;
+  /** May throw, to have the transaction rolled back. */
+  ran(statements: readonly string[]): void;
+}
+
+const observers = new WeakMap<Connection, DdlObserver | null>();
+
+export function observerOf(destination: Connection): DdlObserver | null {
+  return observers.get(destination) ?? null;
+}
+
+/** Null leaves `work` unobserved. */
+export async function observingDdl<Result>(
+  destination: Connection,
+  observer: DdlObserver | null,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  const outer = observerOf(destination);
+  observers.set(destination, observer);
+  try {
+    return await work();
+  } finally {
+    observers.set(destination, outer);
+  }
+}
+
+export function isRefusal(error: unknown): error is pg.DatabaseError {
+  return error instanceof pg.DatabaseError && REFUSED.test(error.code ?? "");
+}
+
+/** In a transaction: gives the SQLSTATE if the statements were refused, and then undoes them. */
+export async function refusalOf(destination: Connection, sql: string): Promise<string | null> {
+  try {
+    await destination.execute(`SAVEPOINT attempt; ${sql}; RELEASE attempt`);
+    return null;
+  } catch (error) {
+    const state = error instanceof pg.DatabaseError ? (error.code ?? "") : "";
+    if (!REFUSED.test(state) && !(observerOf(destination)?.isRehearsal && REHEARSAL_REFUSED.test(state))) throw error;
+    await destination.execute("ROLLBACK TO attempt; RELEASE attempt");
+    return state;
+  }
+}
+
+/** In a transaction: tells whether the statements were accepted, and otherwise undoes them. */
+export async function attempt(destination: Connection, sql: string): Promise<boolean> {
+  return (await refusalOf(destination, sql)) === null;
+}
+
+/** In one round trip, and outside a transaction as one. `scriptOf` adds what they are to run under. */
+export async function runDdl(
+  destination: Connection,
+  statements: readonly string[],
+  scriptOf = (some: readonly string[]): string => some.join(";\n"),
+): Promise<void> {
+  if (statements.length === 0) return;
+  const observer = observerOf(destination);
+  if (observer?.isRehearsal) for (const statement of statements) await attempt(destination, scriptOf([statement]));
+  else await destination.execute(scriptOf(statements));
+  observer?.ran(statements);
+}

@@ -1,0 +1,20 @@
+import type { UpstreamIdentity } from "../../domain/source/assignment";
+import type { UpstreamReport } from "../../domain/source/report";
+import type { HolderSample } from "../../domain/views/standby-view";
+import type { SourceScope } from "../ledger/scope";
+import type { StreamControl } from "../stream/control";
+
+/** What the monitors found last. */
+export interface Readings {
+  upstream: UpstreamReport;
+  holders: HolderSample[];
+  /** The `syncRequested` that the last finished catalog check began with; null before the first. */
+  syncCompleted: number | null;
+  catalogChecks: number;
+}
+
+export interface MonitorContext extends SourceScope {
+  readonly identity: UpstreamIdentity;
+  readonly stream: StreamControl;
+  readonly readings: Readings;
+}

@@ -1,0 +1,35 @@
+/** What each kind of task is given. */
+import type { WorkerContext } from "../common/worker-context";
+import type { Export } from "../ledger/export";
+import type { InspectionScope } from "../ledger/inspect";
+import type { SourceScope } from "../ledger/scope";
+import type { SharedSnapshot } from "../snapshot/shared-snapshot";
+import type { StreamControl } from "../stream/control";
+
+export interface TaskContext extends InspectionScope, Pick<SourceScope, "definition"> {
+  readonly worker: Pick<WorkerContext, "addEvent">;
+}
+
+export interface CopyContext extends TaskContext {
+  openSnapshot(tables: readonly Export[]): SharedSnapshot;
+}
+
+export interface ReplayContext extends TaskContext {
+  readonly worker: Pick<WorkerContext, "addEvent" | "counters">;
+}
+
+export interface CatchUpContext extends ReplayContext {
+  /** Resolves once the sequences of these tables have their positions. */
+  placeSequences(tables: readonly Export[], signal: AbortSignal): Promise<void>;
+}
+
+export interface SchemaChangeContext extends ReplayContext {
+  readonly stream: Pick<StreamControl, "reach">;
+}
+
+export interface RefreshContext extends CopyContext {
+  readonly worker: Pick<WorkerContext, "addEvent" | "openJob" | "updateJob" | "readSavedRows">;
+  readonly stream: Pick<StreamControl, "reach">;
+  /** Ends the session. */
+  fail(error: unknown): void;
+}

@@ -1,0 +1,72 @@
+/** The one order in which tables are altered around the writing of their rows: in place, in a refresh, and in a rehearsal. */
+import { isDeepStrictEqual } from "node:util";
+import { namesOf, vacateNames } from "../../../destination/names/temporary-names";
+import type { SchemaChange } from "../../../export/plan";
+import type { Connection } from "../../../postgres/connection";
+import type { ValueOrigin } from "../../../schema/ddl/alter-columns";
+import { alterAfterMerge, alterBeforeMerge, shedPartitionRules } from "../../../schema/ddl/alter-table";
+import { createTable, finishTable } from "../../../schema/ddl/create-table";
+import { observingDdl, runDdl } from "../../../schema/ddl/ddl-observer";
+import { lendIdentity } from "../../../schema/ddl/lend-identity";
+import { forEachTable } from "../../ledger/culprit";
+import type { Export } from "../../ledger/export";
+
+export interface Alteration extends SchemaChange {
+  table: Export;
+  origin: ValueOrigin;
+}
+
+/** By table, in their order. A table whose definition stays has none, even if it is created again. */
+export type Statements = Map<Export, string[]>;
+
+export function isAltered({ from, to }: Pick<SchemaChange, "from" | "to">): boolean {
+  return from !== to && !isDeepStrictEqual(from.destination, to.destination);
+}
+
+/**
+ * In the caller's transaction. All tables have their rows before any gets its constraints, since partitions of one table
+ * change together.
+ */
+export async function alterTables<Written>(
+  loader: Connection,
+  alterations: readonly Alteration[],
+  writeRows: () => Promise<Written>,
+  isRehearsal = false,
+): Promise<{ written: Written; ddl: Statements }> {
+  const ddl: Statements = new Map(alterations.filter(isAltered).map(({ table }) => [table, []]));
+  const each = <One extends Alteration, Result>(
+    all: readonly One[],
+    step: (one: One) => Promise<Result>,
+  ): Promise<Result[]> =>
+    forEachTable(all, (one) =>
+      observingDdl(loader, { isRehearsal, ran: (statements) => ddl.get(one.table)?.push(...statements) }, () =>
+        step(one),
+      ),
+    );
+
+  const wanted = new Set(alterations.flatMap(({ to }) => namesOf(to.destination)));
+  const vacated = await each(alterations, async (one) => {
+    const kept = new Set(namesOf(one.to.destination));
+    const given = new Set(namesOf(one.from.destination).filter((name) => wanted.has(name) && !kept.has(name)));
+    return { ...one, earlier: await vacateNames(loader, one.from.destination, given) };
+  });
+  await each(vacated, async ({ earlier, to, origin }) => {
+    if (typeof origin === "string") await shedPartitionRules(loader, earlier, to.destination);
+  });
+  await each(vacated, ({ earlier, to, live, origin }) =>
+    live ? alterBeforeMerge(loader, earlier, to.destination, origin) : createTable(loader, to.destination),
+  );
+  const loosened = await each(vacated, async (one) => ({
+    ...one,
+    restoring: ddl.has(one.table) ? await lendIdentity(loader, one.to.destination) : [],
+  }));
+
+  const written = await writeRows();
+  // Indexes and constraints cannot be added to a table whose deferred checks are outstanding.
+  await loader.execute("SET CONSTRAINTS ALL IMMEDIATE");
+  await each(loosened, async ({ earlier, to, live, restoring }) => {
+    await runDdl(loader, restoring);
+    await (live ? alterAfterMerge(loader, earlier, to.destination) : finishTable(loader, to.destination));
+  });
+  return { written, ddl };
+}
