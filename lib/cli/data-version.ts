@@ -8,7 +8,7 @@ export const DATA_VERSION = 1;
 
 const fileIn = (directory: string): string => path.join(directory, "version");
 
-/** A directory that names no version is new, or of the first. */
+/** A directory that names no version is new. */
 export async function refuseNewerData(directory: string): Promise<void> {
   if (!existsSync(fileIn(directory))) return;
   const text = (await readFile(fileIn(directory), "utf8")).trim();

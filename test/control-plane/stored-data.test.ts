@@ -29,6 +29,8 @@ import { Pair, Side } from "../support/rig";
 import { runProgram } from "../support/run-program";
 import { until } from "../support/until";
 
+const OLDEST_DESTINATION_VERSION = 4;
+
 let engine: Engine;
 
 beforeAll(async () => {
@@ -103,10 +105,8 @@ test.each(keptSamples())("the sample %s is migrated, and streams on", async (nam
   await until("the sequence follows", () => pair.down.value("SELECT last_value >= 3 FROM orders_id_seq"));
   expect(await pair.down.value("SELECT version FROM tidemark.format")).toBe(MIGRATIONS.length);
   expect(await pair.view()).toMatchObject({ status: "running", generation: 1 });
-  // Version 3 kept too little to prove that an enum, or a table that cannot take its changes, is as it was.
-  const mayBeCopied = name.endsWith("destination-3") ? ["public.orders", "public.stock"] : [];
-  // Before version 5 a table with no key was append-only.
-  if (!name.endsWith("destination-5")) mayBeCopied.push("public.visits");
+  // In version 4 a table with no key is append-only.
+  const mayBeCopied = name.endsWith("destination-4") ? ["public.visits"] : [];
   const repairs = (await events())
     .slice(0, -earlierEvents)
     .filter(({ code, table }) => code === "drift" || (code === "table_refreshed" && !mayBeCopied.includes(table!)));
@@ -124,7 +124,7 @@ test("the store's migrations are in the order of their times, by which they are 
 
 test("a destination's schema is the same from whichever version it was migrated", async () => {
   const dumps = new Set<string>();
-  for (let version = 1; version <= MIGRATIONS.length; version++) {
+  for (let version = OLDEST_DESTINATION_VERSION; version <= MIGRATIONS.length; version++) {
     const { url, database } = await newDatabase(`from_${version}`);
     await Connection.using(url, { applicationName: "test" }, async (connection) => {
       await migrateProgressSchema(connection, MIGRATIONS.slice(0, version));

@@ -17,8 +17,6 @@ const DROPPED_AT_ONCE_MAX = 500;
 export interface Membership {
   /** Changes whenever changes may have gone unsent, as when the table was taken out and put back. */
   signature: string;
-  /** Without the publications' versions, as older baselines have it. */
-  unversionedSignature: string;
   sendsUpdatesAndDeletes: boolean;
   /** The user's publication leaves out deletes or truncates, and so tells the destination to keep those rows. */
   keepsRows: boolean;
@@ -36,7 +34,7 @@ export interface Published {
 }
 
 export function isSameMembership(recorded: string, now: Membership | undefined): boolean {
-  return recorded === now?.signature || recorded === now?.unversionedSignature;
+  return recorded === now?.signature;
 }
 
 export function keepsRows(usersPublication: Publication): boolean {
@@ -70,15 +68,14 @@ export async function readPublished(
     published.tables.push(new Set(publication?.tables.map(({ oid }) => oid)));
     if (!publication) continue;
     const operations = [publication.insert, publication.update, publication.delete, publication.truncate];
-    const sign = (membership: string, version: string | null): string =>
-      JSON.stringify([membership, operations.map(Number).join(""), version]);
+    const sign = (membership: string): string =>
+      JSON.stringify([membership, operations.map(Number).join(""), publication.version]);
     for (const { oid, membership, columns, isNamed } of publication.tables) {
       const earlier = published.members.get(oid);
       if (index > 0 && !earlier) continue;
       published.members.set(oid, {
         // An operation may have been left out for a while. Adding or dropping a table leaves the version as it is.
-        signature: (earlier?.signature ?? "") + sign(membership, publication.version),
-        unversionedSignature: (earlier?.unversionedSignature ?? "") + sign(membership, null),
+        signature: (earlier?.signature ?? "") + sign(membership),
         sendsUpdatesAndDeletes: publication.update && publication.delete,
         keepsRows: names.length === 1 && keepsRows(publication),
         mayTurnUnlogged: !isNamed,
