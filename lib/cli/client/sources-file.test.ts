@@ -101,7 +101,7 @@ describe("reading the sources file", () => {
     ["a repeated source", FILE + FILE.split("sources:\n")[1], /line 11: .*on line 3 too/],
     ["two documents", `${FILE}---\n${FILE}`, /line 11: A second YAML document/],
     ["Latin-1", Buffer.from(FILE, "latin1"), /line 8: [^]*Save the file as UTF-8/],
-    ["UTF-16 with no mark", Buffer.from(FILE, "utf16le"), /line 1: [^]*Save the file as UTF-8/],
+    ["UTF-16 with no mark", Buffer.from(FILE, "utf16le"), /line 2: [^]*Save the file as UTF-8/],
     ["an empty file", "", /line 1: The file has no "sources"/],
     ["sources that were commented out", "sources:\n# - name: shop\n", /line 1: "sources" is missing or is not a list/],
     ["an alias within itself", FILE.replace("tables:", "tables: &t\n      - *t"), /line 6: /],

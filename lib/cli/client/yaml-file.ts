@@ -50,7 +50,6 @@ const SYNTAX: Partial<Record<ErrorCode, [cause: string, remedy: string]>> = {
 
 /** What saving or pasting leaves in a file, and the parser would misread or call something else. */
 const STRAY_TEXT: [pattern: RegExp, cause: string, remedy: string][] = [
-  [/\0/, "This is not text in UTF-8.", "Save the file as UTF-8."],
   [
     /^[ -]*(\w+: *)?[^\S\n\t ][^\S\n]*[^\s#]/m,
     "The line has a no-break or other special space.",
@@ -124,7 +123,7 @@ export function parseYaml(file: string, bytes: Uint8Array): YamlFile {
         throw fail(offset, "A value starts with *, but names no anchor above it.", QUOTE);
       anchors.add(node.anchor);
       if (isScalar(node) && node.value === null && node.source === "") node.value = undefined;
-      if (isScalar(node) && String(node.value).includes("\uFFFD"))
+      if (isScalar(node) && /[\0\uFFFD]/.test(String(node.value)))
         throw fail(offset, "A value has a character that is not in UTF-8.", "Save the file as UTF-8.");
     },
   });
