@@ -1,3 +1,8 @@
+/**
+ * Converts messages with the upstream's own table of characters, the one by which a copy is converted. A library's decoder
+ * would not agree with it: those follow WHATWG, which reads most bytes that PostgreSQL refuses in a Windows encoding as
+ * control characters. The stream would then carry a value that no copy or verification can read.
+ */
 import { TAG } from "./decoder";
 import { TEXT } from "./tuple";
 
