@@ -1,6 +1,8 @@
+import type { ProblemCode } from "./problem-codes";
+
 /** An error or a warning as users see it: a stable code, the cause and the remedy. */
 export interface Problem {
-  code: string;
+  code: ProblemCode;
   message: string;
   hint: string;
 }

@@ -2,7 +2,7 @@
 import { isIP } from "node:net";
 import tls from "node:tls";
 import pg from "pg";
-import { DefiniteError, messageOf, ProblemError, TransientError } from "../domain/problem";
+import { DefiniteError, messageOf, ProblemError, TransientError, type Problem } from "../domain/problem";
 import {
   describeHost,
   parseConnectionString,
@@ -70,7 +70,7 @@ export async function dial(target: string | ConnectionSettings, options: DialOpt
   const [cause] = failures.values();
   if (failures.size === 1) throw cause;
   const reasons = [...failures].map(([host, error]) => `${describeHost(host)}: ${messageOf(error)}`);
-  const problem = {
+  const problem: Problem = {
     code: "unreachable",
     message: `No host could be used. ${reasons.join("; ")}`,
     hint: "Check the hosts and target_session_attrs in the connection string, and that the servers are up.",

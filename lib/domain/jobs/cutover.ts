@@ -1,5 +1,6 @@
 import * as z from "zod";
 import type { LsnText } from "../lsn";
+import { problemCodeSchema } from "../problem-schema";
 import { lsnTextSchema, timeSchema } from "../value-schemas";
 
 export const cutoverRequestSchema = z.object({
@@ -35,7 +36,7 @@ const cutoverStepSchema = z.object({
 export type CutoverStep = z.infer<typeof cutoverStepSchema>;
 
 export const notCarriedSchema = z.object({
-  code: z.string(),
+  code: problemCodeSchema,
   message: z.string(),
   sql: z.string().nullable().describe("To run in the destination, unless its first line says otherwise."),
   blocks: z.boolean().describe("It stops a cutover whose request does not `accept` its code."),

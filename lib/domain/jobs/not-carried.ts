@@ -1,13 +1,14 @@
 /** Which differences between the two databases stop a cutover. */
 import { countOf, someNames } from "../format";
 import type { Problem } from "../problem";
+import type { ProblemCode } from "../problem-codes";
 import type { ListedNotCarried, NotCarried } from "./cutover";
 
 const LISTED_MAX = 200;
 const SQL_CHARS_MAX = 50_000;
 
 /** Any other code blocks. These follow from the user's own choice, or change no row, right or result. */
-const HARMLESS_CODES = [
+const HARMLESS_CODES: readonly ProblemCode[] = [
   "tables_not_chosen",
   "rows_not_published",
   "columns_not_published",
@@ -21,7 +22,7 @@ const HARMLESS_CODES = [
   "not_validated",
 ];
 
-const MORE = {
+const MORE: ListedNotCarried = {
   code: "more",
   message: `Only the first ${LISTED_MAX} are listed. Compare the two schemas with pg_dump.`,
   sql: null,
@@ -49,7 +50,7 @@ export function blockersOf(list: readonly ListedNotCarried[], accept: readonly s
   return list.filter(({ blocks, code }) => blocks && !accept.includes(code));
 }
 
-export function codesOf(items: readonly NotCarried[]): string[] {
+export function codesOf(items: readonly NotCarried[]): ProblemCode[] {
   return [...new Set(items.map(({ code }) => code))];
 }
 

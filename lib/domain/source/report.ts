@@ -2,6 +2,7 @@
 import * as z from "zod";
 import type { LsnText } from "../lsn";
 import type { Problem } from "../problem";
+import type { ProblemCode } from "../problem-codes";
 import { problemSchema } from "../problem-schema";
 import { lsnTextSchema } from "../value-schemas";
 import type { HolderSample } from "../views/standby-view";
@@ -124,4 +125,5 @@ export const sourceEventSchema = z.object({
   table: z.string().optional(),
   actor: z.string().optional().describe("The token that asked for it. Absent from what Tidemark did by itself."),
 });
-export type SourceEvent = z.infer<typeof sourceEventSchema>;
+/** Only what is no trouble has codes of its own. */
+export type SourceEvent = z.infer<typeof sourceEventSchema> & ({ level: "info" } | { code: ProblemCode });

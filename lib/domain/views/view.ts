@@ -6,7 +6,7 @@ import * as z from "zod";
 import type { JobKind, JobStatus, JobTypes } from "../jobs/job";
 import { schemaVerificationSchema, tableVerificationSchema } from "../jobs/verify";
 import type { Problem } from "../problem";
-import { problemSchema } from "../problem-schema";
+import { problemCodeSchema, problemSchema } from "../problem-schema";
 import { definitionSchema } from "../source/definition";
 import {
   exportReportSchema,
@@ -174,9 +174,9 @@ export type CheckLevel = z.infer<typeof checkLevelSchema>;
 
 export const preflightCheckSchema = z
   .object({
-    code: z
-      .string()
-      .describe("Names the check. Where a server cannot be reached or a name is unknown, it names that cause instead."),
+    code: problemCodeSchema.describe(
+      "Names the check. Where a server cannot be reached or a name is unknown, it names that cause instead.",
+    ),
     level: checkLevelSchema,
     message: z.string(),
     fix: z.string().nullable().describe("Null when there is nothing to fix."),

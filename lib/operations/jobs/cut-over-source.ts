@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Refusal } from "../../domain/problem";
+import { Refusal, type Problem } from "../../domain/problem";
 import type { JobView } from "../../domain/views/view";
 import { insertJob, readRunningJobs, updateRunningJobs } from "../../store/jobs/jobs";
 import { insertEvents } from "../../store/sources/events";
@@ -29,7 +29,7 @@ export const requestSchema = z
     "The writers of a lost upstream cannot be stopped",
   );
 
-const SUPERSEDED = {
+const SUPERSEDED: Problem = {
   code: "cancelled",
   message: "A cutover took the job's place.",
   hint: "Start it again if the cutover does not go through.",

@@ -1,4 +1,5 @@
 import { Refusal } from "../../domain/problem";
+import type { ProblemCode } from "../../domain/problem-codes";
 import type { PreflightCheck } from "../../domain/views/view";
 import type { Server, Side } from "../sources/connections/request-connections";
 
@@ -11,15 +12,15 @@ export interface Finding {
   fix: Fix;
 }
 
-const CONFLICTS = new Set(["name_taken", "too_many_sources", "table_owned", "existing_rows"]);
+const CONFLICTS = new Set<ProblemCode>(["name_taken", "too_many_sources", "table_owned", "existing_rows"]);
 const HINT_LINES_MAX = 20;
 
 /** Passes with the message `passed` unless there is a finding, which is an error unless it says otherwise. */
-export function check(code: string, passed: string, finding?: Finding | false | null): PreflightCheck {
+export function check(code: ProblemCode, passed: string, finding?: Finding | false | null): PreflightCheck {
   return finding ? failed(code, finding) : { code, level: "ok", message: passed, fix: null, fix_on: null };
 }
 
-export function failed(code: string, { level = "error", message, fix }: Finding): PreflightCheck {
+export function failed(code: ProblemCode, { level = "error", message, fix }: Finding): PreflightCheck {
   if (typeof fix === "string") return { code, level, message, fix, fix_on: null };
   return { code, level, message, fix: [...new Set(fix.sql)].join("\n"), fix_on: fix.on };
 }

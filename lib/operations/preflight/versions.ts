@@ -11,7 +11,7 @@ export function checkVersion(
   const major = Math.floor(versionNumber / 10_000);
   const minor = versionNumber % 10_000;
   const runs = `The ${side} runs PostgreSQL ${major}.${minor}`;
-  const code = `${side}_version`;
+  const code = `${side}_version` as const;
   const passed = `${runs}.`;
 
   if (major < POSTGRES_MAJOR_MIN)

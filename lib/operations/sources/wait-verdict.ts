@@ -1,11 +1,16 @@
 import { parseLsn, type Lsn } from "../../domain/lsn";
 import { Refusal } from "../../domain/problem";
+import type { ProblemCode } from "../../domain/problem-codes";
 import type { StoredExport, StoredProgress } from "../../store/schema";
 import { withPosition } from "../../store/sources/exports";
 import { listOf } from "../wording";
 
 /** Causes that stand until the user acts, unless the table is being refreshed. */
-const HELD_FOR_THE_USER = new Set<string | undefined>(["schema_changed", "publication_changed", "replication_loop"]);
+const HELD_FOR_THE_USER = new Set<ProblemCode | undefined>([
+  "schema_changed",
+  "publication_changed",
+  "replication_loop",
+]);
 
 export interface WaitState {
   position: Lsn;
@@ -25,7 +30,7 @@ export function stillAwaited({ position, progress, exports, refreshing }: WaitSt
     if (entry.refreshing) behind.set(table, error ? `refreshing: ${error.message}` : "refreshing");
     else if (status === "failed" || (status === "held" && HELD_FOR_THE_USER.has(error?.code)))
       throw new Refusal(409, {
-        code: `table_${status}`,
+        code: status === "held" ? "table_held" : "table_failed",
         message: `${table} ${status === "held" ? "is held" : "has failed"}${error ? ` (${error.code}): ${error.message}` : "."}`,
         hint: error?.hint ?? "Refresh the table, or remove it from the source.",
       });

@@ -98,7 +98,7 @@ export function refuseRepeated(kind: "table" | "schema", names: readonly string[
   const repeated = names.filter((name) => seen.size === seen.add(name).size);
   if (repeated.length > 0)
     throw new Refusal(422, {
-      code: `repeated_${kind}`,
+      code: kind === "table" ? "repeated_table" : "repeated_schema",
       message: `The request names ${listOf([...new Set(repeated)])} more than once.`,
       hint: `Name each ${kind} once.`,
     });

@@ -1,5 +1,6 @@
 /** Names what only the destination has. It blocks where it opens the upstream's tables or acts on writes to them. No I/O. */
 import { someNames } from "../../domain/format";
+import type { ProblemCode } from "../../domain/problem-codes";
 import { dropSql, groupBy, isTriggerState, nameOf, reach, ROUTINES, tagOf, wordsOf } from "./dump-text";
 import type { DestinationSchema, Draft, PresentObject } from "./plan-types";
 import { grantStatements, revocationOf } from "./roles";
@@ -155,7 +156,7 @@ export function planExtras(
   }
   for (const subject of harmless)
     draft.differences.push({ message: `Only the destination has ${subject}.`, serious: false });
-  const note = (code: string, text: string, names: readonly string[]): void => {
+  const note = (code: ProblemCode, text: string, names: readonly string[]): void => {
     for (const group of groupBy(names, (name) => [name.split(" ")[0]]).values())
       draft.notCarried.push({ code, message: `${text}: ${someNames(group)}.`, sql: null, blocks: false });
   };

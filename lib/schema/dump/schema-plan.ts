@@ -7,6 +7,7 @@
  * dropped and then planned as a missing one.
  */
 import type { SchemaObject, UpstreamObject } from "../../domain/jobs/cutover";
+import type { ProblemCode } from "../../domain/problem-codes";
 import { quoteIdentifier } from "../../postgres/quote";
 import { AccessPlanner } from "./access-plan";
 import { dropSql, GRANTS, isTriggerState, nameOf, ROUTINES, viewDefinedBy } from "./dump-text";
@@ -138,7 +139,7 @@ class Planner {
     return plan;
   }
 
-  private note(code: string, message: string, sql: string): void {
+  private note(code: ProblemCode, message: string, sql: string): void {
     this.plan.notCarried.push({ code, message, sql });
   }
 

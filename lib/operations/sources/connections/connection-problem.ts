@@ -7,17 +7,19 @@ function errorCodeOf(error: unknown): string | undefined {
   return "code" in error && typeof error.code === "string" ? error.code : errorCodeOf(error.cause);
 }
 
-const UNKNOWN_HOST = {
+type Cause = Omit<Problem, "message">;
+
+const UNKNOWN_HOST: Cause = {
   code: "unknown_host",
   hint: "Check the host's name, and that Tidemark's machine can resolve it.",
 };
 
-const UNTRUSTED = {
+const UNTRUSTED: Cause = {
   code: "certificate_rejected",
   hint: "Paste the certificate of the authority that signed the server's as sslrootcert. The provider's console has it.",
 };
 
-const CAUSES: Record<string, Omit<Problem, "message">> = {
+const CAUSES: Record<string, Cause> = {
   "28P01": { code: "wrong_password", hint: "Check the role's name and password in the connection string." },
   "28000": { code: "login_refused", hint: "Check that the role exists, may log in, and is allowed by pg_hba.conf." },
   "3D000": { code: "unknown_database", hint: "Check the database's name, or create it with CREATE DATABASE." },
@@ -42,9 +44,9 @@ const CAUSES: Record<string, Omit<Problem, "message">> = {
   },
 };
 
-const TLS_UNAVAILABLE = { code: "tls_unavailable", hint: "Turn ssl on in the server, or use sslmode=prefer." };
+const TLS_UNAVAILABLE: Cause = { code: "tls_unavailable", hint: "Turn ssl on in the server, or use sslmode=prefer." };
 
-const UNREACHABLE = {
+const UNREACHABLE: Cause = {
   code: "unreachable",
   hint: "Check the host, port and TLS options, that the server is up, and that no firewall is in the way.",
 };

@@ -1,5 +1,5 @@
 import pg from "pg";
-import { messageOf, ProblemError, Refusal } from "../../../domain/problem";
+import { messageOf, ProblemError, Refusal, type Problem } from "../../../domain/problem";
 import type { Endpoint } from "../../../domain/views/view";
 import { Connection } from "../../../postgres/connection";
 import type { ConnectionUrls } from "../../../store/sources/sources";
@@ -101,7 +101,7 @@ export class RequestConnections {
     if (error instanceof Refusal) return error;
     if (error instanceof ProblemError) return new Refusal(422, error.problem, { cause: error });
     if (!(error instanceof pg.DatabaseError) && !this.connections.some(({ lost }) => lost.aborted)) return error;
-    const problem = {
+    const problem: Problem = {
       code: "server_error",
       message: `A database could not answer: ${messageOf(error)}`,
       hint: "If a table is locked or a server is restarting, try again in a moment.",

@@ -3,6 +3,7 @@ import { readRecordedProgress, type RecordedProgress } from "../../../destinatio
 import { listOwnedTables } from "../../../destination/progress/ownership";
 import { workerApplicationName } from "../../../domain/names";
 import { Refusal, messageOf } from "../../../domain/problem";
+import type { ProblemCode } from "../../../domain/problem-codes";
 import type { UpstreamIdentity } from "../../../domain/source/assignment";
 import type { Definition } from "../../../domain/source/definition";
 import type { OtherUpstream, RecoveryDecision } from "../../../domain/views/standby-view";
@@ -45,9 +46,9 @@ export interface Assessment extends RecoveryDecision {
 }
 
 /** A pool that is full now may have room once the source's own old slot and connections are gone. */
-const POOL_CHECKS = ["replication_slots", "wal_senders"];
+const POOL_CHECKS: readonly ProblemCode[] = ["replication_slots", "wal_senders"];
 
-function conflict(code: string, message: string, hint: string): Refusal {
+function conflict(code: ProblemCode, message: string, hint: string): Refusal {
   return new Refusal(409, { code, message, hint });
 }
 

@@ -82,7 +82,7 @@ export function troublesOf({ error, status, drift }: TableRow): { level: Level; 
   const hint = "Something else may have written to this table in the destination. Refresh repairs it.";
   return [
     ...(error ? [{ level: ERROR_LEVELS[status] ?? "warning", problem: error }] : []),
-    ...(drift > 0 ? [{ level: "warning" as const, problem: { code: "drift", message, hint } }] : []),
+    ...(drift > 0 ? [{ level: "warning" as const, problem: { code: "drift" as const, message, hint } }] : []),
   ];
 }
 
