@@ -2,8 +2,11 @@ import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
+const TESTS = ["{app,bench,lib,scripts,soak,test}/**/*.test.{ts,tsx}"];
+const RELEASE_TESTS = ["test/release/**/*.test.ts", "{bench,soak}/main.test.ts"];
+
 /** Vitest starts the largest files first, so these short ones would run last, and for minutes alone. */
-const LONG_RUNNING = /\/(test\/(cases|package)|(bench|soak)\/main)\.test\.ts$/;
+const LONG_RUNNING = /\/(cases|package|(bench|soak)\/main)\.test\.ts$/;
 
 class LongRunningFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
@@ -15,7 +18,10 @@ class LongRunningFirst extends BaseSequencer {
 export default defineConfig({
   resolve: { alias: { "@": import.meta.dirname } },
   test: {
-    include: ["{app,bench,lib,scripts,soak,test}/**/*.test.{ts,tsx}"],
+    projects: [
+      { extends: true, test: { name: "main", include: TESTS, exclude: RELEASE_TESTS } },
+      { extends: true, test: { name: "release", include: RELEASE_TESTS } },
+    ],
     // Only a backstop: each wait in a test has a deadline of its own, which says what did not happen.
     testTimeout: 180_000,
     hookTimeout: 180_000,

@@ -1,4 +1,5 @@
-// `npm test` runs every stage. `npm test -- STAGE [ARGUMENTS]` runs one, and hands the arguments to its tool.
+// `npm test` runs every stage but `release`.
+// `npm test -- STAGE [ARGUMENTS]` runs one, and hands the arguments to its tool.
 // `npm test -- quick` runs the fast checks, the unit tests and the main job once.
 import path from "node:path";
 import { ensureChromium } from "./chromium.mjs";
@@ -12,16 +13,23 @@ const STAGES = {
   imports: () => run("node", ["scripts/check-imports.mjs"]),
   knip: (args) => run("knip", ["--no-progress", ...args]),
   lint: (args) => run("eslint", ["--max-warnings=0", ...args]),
-  vitest: async (args) => {
-    await ensureBuild();
-    await run("vitest", ["run", ...args], { NODE_ENV: "test" });
-  },
+  vitest: (args) => runVitest("main", args),
   browser: async (args) => {
     const TIDEMARK_CHROMIUM = await ensureChromium();
     await ensureBuild();
     await run("playwright", ["test", ...args], { TIDEMARK_CHROMIUM });
   },
+  release: (args) => runVitest("release", args),
 };
+
+/**
+ * @param {string} project One of those in vitest.config.ts.
+ * @param {string[]} args
+ */
+async function runVitest(project, args) {
+  await ensureBuild();
+  await run("vitest", ["run", `--project=${project}`, ...args], { NODE_ENV: "test" });
+}
 
 /** Vitest takes these as parts of paths. */
 const QUICK_TESTS = ["lib/", "app/", "test/replication/main-job.test.ts"].map((each) => path.join(ROOT, each));
@@ -57,7 +65,7 @@ async function runTogether(others, vitestArgs) {
 const [chosen, ...args] = process.argv.slice(2);
 
 await runSteps(async () => {
-  const others = Object.keys(STAGES).filter((name) => name !== "vitest");
+  const others = Object.keys(STAGES).filter((name) => name !== "vitest" && name !== "release");
   if (chosen === undefined) return runTogether(others, []);
   if (chosen === "quick") return runTogether(["format", "types", "imports"], QUICK_TESTS);
   const stage = Object.entries(STAGES).find(([name]) => name === chosen)?.[1];
