@@ -15,16 +15,28 @@ class LongRunningFirst extends BaseSequencer {
   }
 }
 
+const resolve = { alias: { "@": import.meta.dirname } };
+// Only a backstop: each wait in a test has a deadline of its own, which says what did not happen.
+const timeouts = { testTimeout: 180_000, hookTimeout: 180_000 };
+
 export default defineConfig({
-  resolve: { alias: { "@": import.meta.dirname } },
   test: {
     projects: [
-      { extends: true, test: { name: "main", include: TESTS, exclude: RELEASE_TESTS } },
-      { extends: true, test: { name: "release", include: RELEASE_TESTS } },
+      {
+        resolve,
+        test: {
+          ...timeouts,
+          name: "main",
+          include: TESTS,
+          exclude: RELEASE_TESTS,
+          globalSetup: "test/support/run-cache.ts",
+          setupFiles: "test/support/before-each-file.ts",
+          // A process runs one file after another, and loads and warms up lib/ only once.
+          isolate: false,
+        },
+      },
+      { resolve, test: { ...timeouts, name: "release", include: RELEASE_TESTS } },
     ],
-    // Only a backstop: each wait in a test has a deadline of its own, which says what did not happen.
-    testTimeout: 180_000,
-    hookTimeout: 180_000,
     // Tests mostly wait for servers, so even a small machine runs three files at once.
     maxWorkers: Math.max(3, Math.min(6, availableParallelism() - 1)),
     sequence: { sequencer: LongRunningFirst },

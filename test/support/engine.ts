@@ -10,6 +10,7 @@ import { processLauncher } from "../../lib/supervisor/process-launcher";
 import { Supervisor } from "../../lib/supervisor/supervisor";
 import { bundle } from "../../scripts/bundle.mjs";
 import { startPostgres, type TestPostgres } from "./postgres";
+import { cachedForRun } from "./run-cache";
 
 export interface Engine {
   /** What lib/operations takes. */
@@ -25,6 +26,11 @@ export interface Engine {
 
 const MIGRATIONS = path.join(import.meta.dirname, "../../drizzle");
 
+async function bundleWorker(directory: string): Promise<void> {
+  await writeFile(path.join(directory, "package.json"), JSON.stringify({ type: "module" }));
+  await bundle(directory, ["worker"]);
+}
+
 /** Tidemark without its web server: a store, the supervisor in this process, and forked workers. */
 export async function startEngine({ env }: { env?: Record<string, string> } = {}): Promise<Engine> {
   const directory = await makeScratchDirectory("tidemark-engine-");
@@ -36,9 +42,10 @@ export async function startEngine({ env }: { env?: Record<string, string> } = {}
     await storeServer.destroy();
     await removeDirectory(directory);
   };
+  let built: string | null;
   try {
-    await writeFile(path.join(directory, "package.json"), JSON.stringify({ type: "module" }));
-    await bundle(directory, ["worker"]);
+    built = await cachedForRun("worker", bundleWorker);
+    if (!built) await bundleWorker(directory);
     await migrateStore(store, MIGRATIONS);
   } catch (error) {
     await cleanUp();
@@ -51,7 +58,7 @@ export async function startEngine({ env }: { env?: Record<string, string> } = {}
     if (process.env.TIDEMARK_TEST_LOG) process.stderr.write(text);
   };
   const launcher = processLauncher({
-    entryFile: path.join(directory, "worker.js"),
+    entryFile: path.join(built ?? directory, "worker.js"),
     environment: {
       ...withoutPostgresVariables(process.env),
       TIDEMARK_STORE_URL: storeServer.url(),

@@ -6,6 +6,7 @@ import { freePort } from "../../lib/cluster/free-port";
 import { makeScratchDirectory, removeDirectory } from "../../lib/cluster/scratch-directory";
 import { quoteIdentifier } from "../../lib/postgres/quote";
 import { runProgram } from "./run-program";
+import { initializeFromTemplate } from "./templates";
 
 export interface PostgresOptions {
   /** 18, or the primary's. */
@@ -70,7 +71,9 @@ export class TestPostgres extends Cluster {
 
   /** `options` is the rest of CREATE DATABASE, such as `OWNER shop`. Gives the superuser's address of it. */
   async createDatabase(name: string, options = ""): Promise<string> {
-    await this.query("postgres", `CREATE DATABASE ${quoteIdentifier(name)} ${options}`);
+    // Its checkpoints cost little without fsync, and it spares megabytes of WAL. Version 14 knows no other way.
+    const strategy = this.major >= 15 && this.settings.fsync === "off" ? "STRATEGY FILE_COPY" : "";
+    await this.query("postgres", `CREATE DATABASE ${quoteIdentifier(name)} ${options} ${strategy}`);
     return this.url(name);
   }
 
@@ -105,7 +108,7 @@ export async function startPostgres(options: PostgresOptions = {}): Promise<Test
   );
   try {
     if (standbyOf) await server.initializeAsStandby({ port: standbyOf.port, user: "postgres" });
-    else await server.initialize({ superuser: "postgres", disposable: true });
+    else await initializeFromTemplate(server);
     await server.configure(settings);
     await server.start();
     return server;

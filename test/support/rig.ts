@@ -173,7 +173,8 @@ export interface Rig {
 }
 
 export async function startOwnedPostgres(options?: PostgresOptions): Promise<TestPostgres> {
-  const server = await startPostgres(options);
+  // Autovacuum would visit the databases of all earlier tests, each minute.
+  const server = await startPostgres({ ...options, settings: { autovacuum: "off", ...options?.settings } });
   await server.query("postgres", `CREATE ROLE ${OWNER} LOGIN REPLICATION`);
   return server;
 }

@@ -1,0 +1,3 @@
+import { reuseTemplates } from "./templates";
+
+reuseTemplates();
