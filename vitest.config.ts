@@ -2,8 +2,11 @@ import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
+const TESTS = ["{app,bench,lib,scripts,soak,test}/**/*.test.{ts,tsx}"];
+const RELEASE_TESTS = ["test/release/**/*.test.ts", "{bench,soak}/main.test.ts"];
+
 /** Vitest starts the largest files first, so these short ones would run last, and for minutes alone. */
-const LONG_RUNNING = /\/(test\/(cases|package)|(bench|soak)\/main)\.test\.ts$/;
+const LONG_RUNNING = /\/(cases|package|(bench|soak)\/main)\.test\.ts$/;
 
 class LongRunningFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
@@ -12,13 +15,28 @@ class LongRunningFirst extends BaseSequencer {
   }
 }
 
+const resolve = { alias: { "@": import.meta.dirname } };
+// Only a backstop: each wait in a test has a deadline of its own, which says what did not happen.
+const timeouts = { testTimeout: 180_000, hookTimeout: 180_000 };
+
 export default defineConfig({
-  resolve: { alias: { "@": import.meta.dirname } },
   test: {
-    include: ["{app,bench,lib,scripts,soak,test}/**/*.test.{ts,tsx}"],
-    // Only a backstop: each wait in a test has a deadline of its own, which says what did not happen.
-    testTimeout: 180_000,
-    hookTimeout: 180_000,
+    projects: [
+      {
+        resolve,
+        test: {
+          ...timeouts,
+          name: "main",
+          include: TESTS,
+          exclude: RELEASE_TESTS,
+          globalSetup: "test/support/run-cache.ts",
+          setupFiles: "test/support/before-each-file.ts",
+          // A process runs one file after another, and loads and warms up lib/ only once.
+          isolate: false,
+        },
+      },
+      { resolve, test: { ...timeouts, name: "release", include: RELEASE_TESTS } },
+    ],
     // Tests mostly wait for servers, so even a small machine runs three files at once.
     maxWorkers: Math.max(3, Math.min(6, availableParallelism() - 1)),
     sequence: { sequencer: LongRunningFirst },
