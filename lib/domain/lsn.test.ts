@@ -25,3 +25,9 @@ test("lag is never negative, and is exact across the halves of a position", () =
     { numRuns: 1000 },
   );
 });
+
+test("an LSN survives printing", () => {
+  expect(formatLsn(0x1016b3748n)).toBe("1/16B3748");
+  fc.assert(fc.property(fc.bigInt(0n, 2n ** 64n - 1n), (lsn) => parseLsn(formatLsn(lsn)) === lsn));
+  expect(() => parseLsn("16B3748")).toThrow("not an LSN");
+});

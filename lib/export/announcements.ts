@@ -6,15 +6,13 @@ import type { ExportRecord } from "./record";
 import { planOf } from "./states";
 import { problemOf, statusOf } from "./status";
 
-type Announcement = Omit<SourceEvent, "table">;
-
-export function troubleAnnouncement(record: ExportRecord, { code, message }: Problem): Announcement {
+export function troubleAnnouncement(record: ExportRecord, { code, message }: Problem): SourceEvent {
   return statusOf(record) === "failed"
     ? { level: "error", code, message: `Failed: ${message}` }
     : { level: "warning", code, message: `Held: ${message}` };
 }
 
-export function announcementOf(before: ExportRecord, event: ExportEvent, after: ExportRecord): Announcement | null {
+export function announcementOf(before: ExportRecord, event: ExportEvent, after: ExportRecord): SourceEvent | null {
   switch (event.type) {
     case "failed":
       return troubleAnnouncement(after, event.problem);

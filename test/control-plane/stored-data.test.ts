@@ -4,7 +4,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { claimDataDirectory } from "../../lib/cli/data-directory";
 import { DATA_VERSION } from "../../lib/cli/data-version";
 import { makeScratchDirectory, removeDirectory } from "../../lib/cluster/scratch-directory";
-import { MIGRATIONS, migrateProgressSchema } from "../../lib/destination/progress/schema";
+import { OLDEST_VERSION, SCHEMA_VERSION, migrateProgressSchema } from "../../lib/destination/progress/schema";
 import { listEvents } from "../../lib/operations/monitoring/list-events";
 import { preflight } from "../../lib/operations/preflight/preflight";
 import { deleteSource } from "../../lib/operations/sources/delete-source";
@@ -28,8 +28,6 @@ import { startEngine, type Engine } from "../support/engine";
 import { Pair, Side } from "../support/rig";
 import { runProgram } from "../support/run-program";
 import { until } from "../support/until";
-
-const OLDEST_DESTINATION_VERSION = 4;
 
 let engine: Engine;
 
@@ -103,7 +101,7 @@ test.each(keptSamples())("the sample %s is migrated, and streams on", async (nam
   await pair.expectEqual();
 
   await until("the sequence follows", () => pair.down.value("SELECT last_value >= 3 FROM orders_id_seq"));
-  expect(await pair.down.value("SELECT version FROM tidemark.format")).toBe(MIGRATIONS.length);
+  expect(await pair.down.value("SELECT version FROM tidemark.format")).toBe(SCHEMA_VERSION);
   expect(await pair.view()).toMatchObject({ status: "running", generation: 1 });
   // In version 4 a table with no key is append-only.
   const mayBeCopied = name.endsWith("destination-4") ? ["public.visits"] : [];
@@ -114,7 +112,7 @@ test.each(keptSamples())("the sample %s is migrated, and streams on", async (nam
 });
 
 test("the present versions have a sample, which npx tsx test/stored/write-sample.ts writes", () => {
-  expect(keptSamples()).toContain(sampleName(STORE_MIGRATIONS.length, MIGRATIONS.length));
+  expect(keptSamples()).toContain(sampleName(STORE_MIGRATIONS.length, SCHEMA_VERSION));
 });
 
 test("the store's migrations are in the order of their times, by which they are applied", () => {
@@ -124,10 +122,10 @@ test("the store's migrations are in the order of their times, by which they are 
 
 test("a destination's schema is the same from whichever version it was migrated", async () => {
   const dumps = new Set<string>();
-  for (let version = OLDEST_DESTINATION_VERSION; version <= MIGRATIONS.length; version++) {
+  for (let version = OLDEST_VERSION; version <= SCHEMA_VERSION; version++) {
     const { url, database } = await newDatabase(`from_${version}`);
     await Connection.using(url, { applicationName: "test" }, async (connection) => {
-      await migrateProgressSchema(connection, MIGRATIONS.slice(0, version));
+      await migrateProgressSchema(connection, version);
       await migrateProgressSchema(connection);
     });
     dumps.add(await dump(database));

@@ -141,11 +141,9 @@ test("the alarm fires when a table is seeded wrongly", async () => {
   await pair.down.session("BEGIN; LOCK TABLE extra");
   await pair.up.run("INSERT INTO extra VALUES (0)");
   await pair.tableBecomes("extra", { status: "held" });
-  // The known mistake: the slot's old position in place of the export's own offset.
+  // The known mistake: an old position in place of the export's own offset.
   await rig.engine.restart(() =>
-    pair.down.query(
-      "UPDATE tidemark.exports SET state = state::jsonb || jsonb_build_object('offset', state -> 'addedAt')",
-    ),
+    pair.down.query("UPDATE tidemark.exports SET state = state::jsonb || jsonb_build_object('offset', '0/1')"),
   );
 
   await pair.becomes({ offset_regressions: 1 });

@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { MIGRATIONS, migrateProgressSchema } from "../../lib/destination/progress/schema";
+import { migrateProgressSchema } from "../../lib/destination/progress/schema";
 import type { JobView } from "../../lib/domain/views/view";
 import { cancelJob } from "../../lib/operations/jobs/cancel-job";
 import { cutOverSource } from "../../lib/operations/jobs/cut-over-source";
@@ -209,7 +209,7 @@ describe.each([
 
   test("an upgrade takes the default grants off Tidemark's schema, and leaves others", async () => {
     const { side, connection } = await hosted();
-    await migrateProgressSchema(connection, MIGRATIONS.slice(0, 4));
+    await migrateProgressSchema(connection, 4);
     await connection.execute(withoutDefaultGrants("CREATE VIEW tidemark.more AS SELECT"));
     expect(await grants(side)).toEqual([]);
     await connection.execute(`GRANT ALL ON SCHEMA tidemark TO web, PUBLIC; GRANT SELECT ON tidemark.sources TO clerk;

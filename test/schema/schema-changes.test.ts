@@ -197,7 +197,8 @@ test("a reader of a child that is still to be linked delays that child alone", a
 
   const exportOf = (name: string, inheritanceParents: object[] = []): any => {
     const table = { schema: "public", name };
-    return { record: { table, baseline: { definition: { ...table, inheritanceParents, inheritanceChildren: [] } } } };
+    const [state, destination] = [{ name: "streaming" }, { ...table, inheritanceParents, inheritanceChildren: [] }];
+    return { state, record: { table, state, baseline: { destination } } };
   };
   const [other, parent] = [exportOf("other"), exportOf("parent")];
   const child = exportOf("child", [parent.record.table]);

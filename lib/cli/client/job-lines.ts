@@ -43,11 +43,13 @@ function resultLines(job: Job): Line[] {
 }
 
 function refreshLines({ preview, tables }: RefreshResult): Line[] {
+  const ddl = tables.flatMap((table) => table.ddl ?? []).map((statement) => `  ${statement};`);
   return [
     ...columns(
       ["TABLE", "INSERTED", "UPDATED", "DELETED"],
       tables.map(({ table, inserted, updated, deleted }) => [table, ...[inserted, updated, deleted].map(formatCount)]),
     ),
+    ...(ddl.length > 0 ? [preview ? "A refresh would also run:" : "The refresh also ran:", ...ddl] : []),
     preview ? "This was a preview: nothing was written." : `Refreshed ${countOf(tables.length, "table")}.`,
   ];
 }

@@ -1,5 +1,6 @@
 /** Schema changes that wait for approval. Like the tables that they are about, they are kept in the destination. */
 import type { SchemaChangeView, TableChangeView } from "../../domain/views/schema-change-view";
+import { byTableName } from "../../domain/views/table-order";
 import type { Plan } from "../../export/states";
 import type { Connection } from "../../postgres/connection";
 import { fromAscii } from "./ascii";
@@ -24,12 +25,15 @@ function viewOf({ table, changes, ddl, refreshReason }: Plan): TableChangeView {
 export async function readAwaitedChanges(connection: Connection, sourceId: string): Promise<SchemaChangeView[]> {
   if (!(await hasProgressSchema(connection))) return [];
   const rows = await connection.rows<{ id: string; plans: string }>(
-    `SELECT awaited ->> 'approvalId' AS id, json_agg(awaited -> 'plan' ORDER BY schema_name, table_name)::text AS plans
+    `SELECT awaited ->> 'approvalId' AS id, json_agg(awaited -> 'plan')::text AS plans
      FROM tidemark.exports, LATERAL (SELECT state -> 'state' AS awaited) s
      WHERE source_id = $1 AND awaited ->> 'name' = 'awaiting_approval'
        AND awaited ->> 'approvalId' NOT IN (SELECT id FROM tidemark.approvals WHERE source_id = $1)
      GROUP BY 1 ORDER BY min(table_name)`,
     [sourceId],
   );
-  return rows.map(({ id, plans }) => ({ id, tables: (JSON.parse(fromAscii(plans)) as Plan[]).map(viewOf) }));
+  return rows.map(({ id, plans }) => ({
+    id,
+    tables: (JSON.parse(fromAscii(plans)) as Plan[]).map(viewOf).sort(byTableName),
+  }));
 }

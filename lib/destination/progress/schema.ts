@@ -97,7 +97,7 @@ async function readVersion(connection: Connection): Promise<number | null> {
     throw new DefiniteError({
       code: "destination_format_older",
       message: `The destination's tidemark schema has version ${version}, which no release has written.`,
-      hint: "Drop that schema, and create its sources again. Nothing was changed.",
+      hint: "Delete the source with force, drop that schema, and create the source again with existing_rows set to merge. Nothing was changed.",
     });
   if (version <= SCHEMA_VERSION) return version;
   throw new DefiniteError({

@@ -81,6 +81,6 @@ export async function inspectSequences(
   return [
     ...lackNote("upstream", "SELECT", unreadable),
     ...lackNote("destination", "SELECT, UPDATE", unsettable),
-    ...(others.size > 0 ? [{ code: "sequence_position", message, sql: null }] : []),
+    ...(others.size > 0 ? [{ code: "sequence_position", message, sql: null } as const] : []),
   ];
 }

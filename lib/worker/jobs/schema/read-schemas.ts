@@ -5,6 +5,7 @@ import { listOwnedTables } from "../../../destination/progress/ownership";
 import { someNames } from "../../../domain/format";
 import type { NotCarried, SchemaObject, UpstreamObject } from "../../../domain/jobs/cutover";
 import { HIDDEN_TABLE_PREFIX, PROGRESS_SCHEMA, SAVED_ROWS_SCHEMA } from "../../../domain/names";
+import type { ProblemCode } from "../../../domain/problem-codes";
 import type { Assignment } from "../../../domain/source/assignment";
 import { chooseTables } from "../../../domain/source/selection";
 import { needsOf } from "../../../export/former-needs";
@@ -160,7 +161,7 @@ async function readChoices(session: JobSession, upstream: Connection): Promise<C
   const withRows = tables.filter(
     ({ partitioned, ancestors }) => !partitioned && !ancestors.some(({ sqlName }) => exported.has(sqlName)),
   );
-  const note = (code: string, choice: string, message: string, sql: (name: string) => string): NotCarried[] => {
+  const note = (code: ProblemCode, choice: string, message: string, sql: (name: string) => string): NotCarried[] => {
     const names = withRows.filter((table) => choiceOf(table) === choice).map(({ sqlName }) => sqlName);
     return names.length > 0
       ? [{ code, message: `${message}: ${someNames(names)}.`, sql: names.map(sql).join("\n") }]

@@ -1,6 +1,7 @@
 import { countOf, someNames } from "../../../domain/format";
 import type { OpenJob } from "../../../domain/jobs/job";
 import type { VerifyResult } from "../../../domain/jobs/verify";
+import type { Problem } from "../../../domain/problem";
 import type { SourceEvent } from "../../../domain/source/report";
 import { byTableName } from "../../../domain/views/table-order";
 import type { JobHost } from "../job-host";
@@ -9,7 +10,7 @@ import { verifySchema } from "./compare-schema";
 import { awaitCatalogCheck, liveExports } from "./settle";
 import { Verification, notCompared, type VerifyOrder } from "./verification";
 
-const NO_EXPORT = {
+const NO_EXPORT: Problem = {
   code: "unknown_table",
   message: "The table is no longer replicated under this name.",
   hint: "Check the name against the source's tables.",

@@ -1,4 +1,5 @@
 /** Polls sequences, on connections of its own, so that neither their number nor a lock on one holds up other work. */
+import type { ProblemCode } from "../../../domain/problem-codes";
 import { Pool } from "../../../postgres/pool";
 import { describeTroubles, type Troubles } from "../../common/sequence-troubles";
 import { unlessAborted, Wakeup } from "../../common/waiting";
@@ -79,7 +80,7 @@ export class SequenceFollower {
     const lasting = new Map(
       [...troubles].filter(([oid, { error }]) => !error || nowMs - (this.failingSinceMs.get(oid) ?? 0) > PATIENCE_MS),
     );
-    const warn = (code: string, isDue: boolean, message: string, hint: string): void => {
+    const warn = (code: ProblemCode, isDue: boolean, message: string, hint: string): void => {
       if (isDue) warnings.set(code, { code, message, hint });
       else warnings.delete(code);
     };

@@ -1,5 +1,7 @@
 /** What is to be done next follows from the tables' states, so nothing is queued. No I/O. */
 import type { Lsn } from "../../../domain/lsn";
+import { byTableName } from "../../../domain/views/table-order";
+import { planOf } from "../../../export/states";
 import { isChangingSchema, isDueForRefresh } from "../../../export/status";
 import { TABLES_PER_TRANSACTION } from "../../../upstream/publishing/publications";
 import type { Export, TaskKind } from "../../ledger/export";
@@ -75,6 +77,19 @@ function catchUpGroups(tables: readonly Export[], situation: Situation): Export[
   return [...groups.values(), ...held.map((table) => [table])];
 }
 
+/** Relatives that have an approved plan go together or not at all, since its statements are for all of them. */
+function refreshBatch(due: readonly Export[], all: readonly Export[]): Export[] {
+  const isPlanned = ({ state, record }: Export): boolean => planOf(state) !== null && isDueForRefresh(record);
+  const dueSet = new Set(due);
+  const planned = (due.some(isPlanned) ? groupRelatives(all) : [])
+    .map((group) => group.filter(isPlanned))
+    .filter((group) => group.every((table) => dueSet.has(table)));
+  const batch: Export[] = [];
+  for (const group of [...planned, ...due.filter((table) => !isPlanned(table)).map((table) => [table])])
+    if (batch.length < TABLES_PER_TRANSACTION) batch.push(...group);
+  return batch.sort((a, b) => byTableName({ table: a.name }, { table: b.name }));
+}
+
 export function planWork(tables: readonly Export[], situation: Situation): WorkPlan {
   const { streamPosition, nowMs, halts, awaited } = situation;
   const isDue = (table: Export, kind: TaskKind): boolean => situation.retryAtMs(table, kind) <= nowMs;
@@ -102,7 +117,7 @@ export function planWork(tables: readonly Export[], situation: Situation): WorkP
     clean: [...clean],
     retire: due.retire.slice(0, TABLES_PER_TRANSACTION),
     copy: due.copy,
-    refresh: due.refresh.slice(0, TABLES_PER_TRANSACTION),
+    refresh: refreshBatch(due.refresh, tables),
     schemaChanges,
     catchUps: catchUpGroups(due.catch_up, situation),
     stop,

@@ -11,7 +11,7 @@ import { named } from "../../../schema/diff/table-change";
 import { readTargets } from "../../../schema/read/target";
 import { checkTargetCompatible } from "../../ledger/compatibility";
 import { forEachTable } from "../../ledger/culprit";
-import { alterTables } from "../schema-change/alter-tables";
+import { statementsOf, alterTables } from "../schema-change/alter-tables";
 import type { Permit } from "../schema-change/permit";
 import { changeOf, mergeOf, readAlteration, withChange, type Refreshed, type Staged } from "./staged";
 
@@ -85,5 +85,8 @@ export async function mergeTables(
     forEachTable(alterations, async (one) => ({ one, counts: await mergeRows(loader, one, order) })),
   );
   const ran = permit.checkStatements(ddl);
-  return written.map(({ one, counts }) => ({ ...one, refreshed: withChange(counts, one, ran.get(one.table)) }));
+  return written.map(({ one, counts }) => ({
+    ...one,
+    refreshed: withChange(counts, one, statementsOf(ran, one.table)),
+  }));
 }

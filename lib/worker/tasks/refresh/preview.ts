@@ -9,7 +9,7 @@ import { incompatibilities } from "../../../schema/diff/compatibility";
 import { forEachTable } from "../../ledger/culprit";
 import type { TaskContext } from "../context";
 import { outlastLocks } from "../lock-waits";
-import { isAltered } from "../schema-change/alter-tables";
+import { statementsOf, isAltered } from "../schema-change/alter-tables";
 import { rehearse } from "../schema-change/rehearse";
 import { mergeOf, readAlteration, withChange, type Refreshed, type Staged } from "./staged";
 
@@ -25,7 +25,7 @@ export async function prepareForPreview(
   const steps = isAltered(alteration) ? await planEarlyPrerequisites(loader, to.destination, from.destination) : [];
   const lacksType = steps.some(({ prerequisite: { kind } }) => kind === "type" || kind === "extension");
   if (lacksType || (live && incompatibilities(to.destination, live).length > 0)) {
-    const ddl = (await rehearse(context, [alteration], signal)).get(one.table) ?? [];
+    const ddl = statementsOf(await rehearse(context, [alteration], signal), one.table);
     const pending = ddl.length > 0 ? ` A refresh would run: ${ddl.join("; ")}.` : "";
     throw new TableError({
       code: "preview_unavailable",
@@ -56,5 +56,5 @@ export async function previewTables(
   await loader.execute("ROLLBACK");
   const alterations = compared.map(({ alteration }) => alteration);
   const ddl = await rehearse(context, alterations, signal);
-  return compared.map(({ alteration, counts }) => withChange(counts, alteration, ddl.get(alteration.table)));
+  return compared.map(({ alteration, counts }) => withChange(counts, alteration, statementsOf(ddl, alteration.table)));
 }

@@ -102,7 +102,7 @@ export async function runAutomaticRefresh(
   const { tables, preview, deletesKeptRows } = order;
   if (preview) return runRefresh(context, order, task);
   const keeping = !deletesKeptRows && tables.some(({ record }) => record.keepsRows) && ({ keep_rows: true } as const);
-  const id = worker.openJob({ tables: tables.map(({ name }) => name).sort(), preview, automatic: true, ...keeping });
+  const id = worker.openJob({ tables: tables.map(({ name }) => name), preview, automatic: true, ...keeping });
   task.job = { id, isAutomatic: true };
   try {
     const merged = await runRefresh(context, order, task);

@@ -51,6 +51,6 @@ export function mergeOf(one: Staged, live: TargetTable): Merge {
   return { live, staging: one.target, difference, keepsRows: one.keepsRows, newColumns };
 }
 
-export function withChange(counts: MergeCounts, change: SchemaChange, ddl: string[] = []): Refreshed {
+export function withChange(counts: MergeCounts, change: SchemaChange, ddl: string[]): Refreshed {
   return ddl.length > 0 ? { ...counts, changes: sentencesOf(change), ddl } : counts;
 }

@@ -6,7 +6,7 @@ import type { Connection } from "../../../postgres/connection";
 import type { ValueOrigin } from "../../../schema/ddl/alter-columns";
 import { alterAfterMerge, alterBeforeMerge, shedPartitionRules } from "../../../schema/ddl/alter-table";
 import { createTable, finishTable } from "../../../schema/ddl/create-table";
-import { observingDdl, runDdl } from "../../../schema/ddl/ddl-observer";
+import { observingDdl, runDdl, type DdlObserver } from "../../../schema/ddl/ddl-observer";
 import { lendIdentity } from "../../../schema/ddl/lend-identity";
 import { forEachTable } from "../../ledger/culprit";
 import type { Export } from "../../ledger/export";
@@ -16,8 +16,16 @@ export interface Alteration extends SchemaChange {
   origin: ValueOrigin;
 }
 
-/** By table, in their order. A table whose definition stays has none, even if it is created again. */
-export type Statements = Map<Export, string[]>;
+/** In the order in which they ran. A table whose definition stays has none, even if it is created again. */
+export type Statements = { table: Export; sql: string }[];
+
+export function statementsOf(ddl: Statements, table: Export): string[] {
+  return ddl.flatMap((statement) => (statement.table === table ? statement.sql : []));
+}
+
+export function recordingInto(ddl: Statements, table: Export, isRehearsal: boolean): DdlObserver {
+  return { isRehearsal, ran: (statements) => ddl.push(...statements.map((sql) => ({ table, sql }))) };
+}
 
 export function isAltered({ from, to }: Pick<SchemaChange, "from" | "to">): boolean {
   return from !== to && !isDeepStrictEqual(from.destination, to.destination);
@@ -33,15 +41,14 @@ export async function alterTables<Written>(
   writeRows: () => Promise<Written>,
   isRehearsal = false,
 ): Promise<{ written: Written; ddl: Statements }> {
-  const ddl: Statements = new Map(alterations.filter(isAltered).map(({ table }) => [table, []]));
+  const altered = new Set(alterations.filter(isAltered).map(({ table }) => table));
+  const ddl: Statements = [];
   const each = <One extends Alteration, Result>(
     all: readonly One[],
     step: (one: One) => Promise<Result>,
   ): Promise<Result[]> =>
     forEachTable(all, (one) =>
-      observingDdl(loader, { isRehearsal, ran: (statements) => ddl.get(one.table)?.push(...statements) }, () =>
-        step(one),
-      ),
+      observingDdl(loader, recordingInto(altered.has(one.table) ? ddl : [], one.table, isRehearsal), () => step(one)),
     );
 
   const wanted = new Set(alterations.flatMap(({ to }) => namesOf(to.destination)));
@@ -58,7 +65,7 @@ export async function alterTables<Written>(
   );
   const loosened = await each(vacated, async (one) => ({
     ...one,
-    restoring: ddl.has(one.table) ? await lendIdentity(loader, one.to.destination) : [],
+    restoring: altered.has(one.table) ? await lendIdentity(loader, one.to.destination) : [],
   }));
 
   const written = await writeRows();

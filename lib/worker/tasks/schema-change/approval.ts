@@ -5,6 +5,7 @@ import { mergeOrigin, type ValueOrigin } from "../../../schema/ddl/alter-columns
 import type { Export } from "../../ledger/export";
 import { recordEvents } from "../../ledger/scope";
 import type { TaskContext } from "../context";
+import type { Statements } from "./alter-tables";
 import type { Examined } from "./examine";
 import { rehearse } from "./rehearse";
 
@@ -21,6 +22,14 @@ function standingPlans(examined: readonly Examined[], mustRefresh: boolean): Pla
   return fit ? new Map(plans) : null;
 }
 
+/** Relatives take turns step by step. So that their lists read in the true order, a statement never goes to an earlier list. */
+function shareOut(ddl: Statements, tables: readonly Export[]): string[][] {
+  const lists = tables.map((): string[] => []);
+  let place = 0;
+  for (const { table, sql } of ddl) lists[(place = Math.max(place, tables.indexOf(table)))]?.push(sql);
+  return lists;
+}
+
 async function newPlans(
   context: TaskContext,
   examined: readonly Examined[],
@@ -34,10 +43,14 @@ async function newPlans(
     examined.map((one) => ({ ...one, origin: originOf(one) })),
     signal,
   );
+  const lists = shareOut(
+    ddl,
+    examined.map(({ table }) => table),
+  );
   return new Map(
-    examined.map((one) => [
+    examined.map((one, place) => [
       one.table,
-      makePlan(one, ddl.get(one.table) ?? [], refreshReason === null ? null : (one.obstacle ?? refreshReason)),
+      makePlan(one, lists[place] ?? [], refreshReason === null ? null : (one.obstacle ?? refreshReason)),
     ]),
   );
 }

@@ -1,4 +1,5 @@
 import type { Lsn } from "../../../domain/lsn";
+import { byTableName } from "../../../domain/views/table-order";
 import { overwrittenColumns, type SchemaChange } from "../../../export/plan";
 import { baselineFrom } from "../../../export/record";
 import { gapOf } from "../../../export/states";
@@ -103,6 +104,8 @@ export async function examine(
     );
     const examined = found.examined.map((one, place) => ({ ...one, live: lives[place] ?? null }));
     for (const one of examined) one.obstacle ??= await findDestinationObstacle(writer, one);
+    // The order in which they are shown, and altered.
+    examined.sort((a, b) => byTableName({ table: a.to.shape.sqlName }, { table: b.to.shape.sqlName }));
     return { examined, position: found.position };
   });
 }

@@ -12,12 +12,12 @@ import type { Export } from "../../ledger/export";
 import type { TableEvent } from "../../ledger/ledger";
 import { recordEvents } from "../../ledger/scope";
 import type { TaskContext } from "../context";
-import { isAltered, type Statements } from "./alter-tables";
+import { statementsOf, isAltered, type Statements } from "./alter-tables";
 import { relativesOf } from "./relatives";
 
 export class Permit {
   /** What ran before the tables' own transaction. */
-  private readonly prepared: Statements = new Map();
+  private readonly prepared: Statements = [];
   /** The tables whose plan did not hold. Each has the plan that was found in its place, or null if none was. */
   private readonly changed = new Map<Export, Plan | null>();
   private readonly approved: ReadonlySet<string>;
@@ -27,7 +27,7 @@ export class Permit {
     /** Of the tables that need approval. Null where nothing is approved. */
     private readonly plans: ReadonlyMap<Export, Plan | null>,
   ) {
-    // A statement for a parent is in the plan of one partition, and is run by whichever comes first.
+    // Relatives share their statements, and one that keeps its rows waits for the user.
     const waiting =
       plans.size > 0 ? context.ledger.exports.map(({ state }) => state.name === "needs_refresh" && state.plan) : [];
     this.approved = new Set([...plans.values(), ...waiting].flatMap((plan) => (plan ? plan.ddl : [])));
@@ -55,24 +55,22 @@ export class Permit {
     work: () => Promise<void>,
   ): Promise<void> {
     if (!isAltered(change)) return work();
-    const statements: string[] = [];
-    this.prepared.set(table, statements);
-    const ran = (some: readonly string[]): void => {
-      statements.push(...some);
-      if (this.allows(table, some)) return;
-      this.refuse(table, [...new Set([...statements, ...(this.plans.get(table)?.ddl ?? [])])]);
+    const ran = (statements: readonly string[]): void => {
+      this.prepared.push(...statements.map((sql) => ({ table, sql })));
+      if (statements.every((sql) => this.allows(table, sql))) return;
+      this.refuse(table, [...new Set([...statementsOf(this.prepared, table), ...(this.plans.get(table)?.ddl ?? [])])]);
       throw planChanged();
     };
     return observingDdl(loader, { isRehearsal: false, ran }, work);
   }
 
-  /** Before the tables' own transaction commits. Gives all that has run for each. */
+  /** Before the tables' own transaction commits. Gives all that has run. */
   checkStatements(ddl: Statements): Statements {
-    for (const [table, statements] of ddl) if (!this.allows(table, statements)) this.refuse(table, statements);
-    if (this.changed.size > 0) throw planChanged();
-    return new Map(
-      [...ddl].map(([table, statements]) => [table, [...(this.prepared.get(table) ?? []), ...statements]]),
-    );
+    if (ddl.every(({ table, sql }) => this.allows(table, sql))) return [...this.prepared, ...ddl];
+    const refused = ddl.filter(({ table, sql }) => !this.allows(table, sql)).map(({ table }) => table);
+    for (const table of new Set([...refused, ...relativesOf(refused, [...this.plans.keys()])]))
+      this.refuse(table, statementsOf(ddl, table));
+    throw planChanged();
   }
 
   /** Once the task has failed. Tables that change together are shown together. */
@@ -88,8 +86,8 @@ export class Permit {
     ]);
   }
 
-  private allows(table: Export, statements: readonly string[]): boolean {
-    return !this.binds(table) || statements.every((statement) => this.approved.has(statement));
+  private allows(table: Export, sql: string): boolean {
+    return !this.binds(table) || this.approved.has(sql);
   }
 
   private refuse(table: Export, ddl: string[]): void {

@@ -14,7 +14,7 @@ import { readTargets } from "../../../schema/read/target";
 import { forEachTable } from "../../ledger/culprit";
 import type { TaskContext } from "../context";
 import { renameParents } from "../names/parent-names";
-import { alterTables, isAltered, type Alteration, type Statements } from "./alter-tables";
+import { recordingInto, alterTables, isAltered, type Alteration, type Statements } from "./alter-tables";
 
 /** A cursor WITH HOLD is read at COMMIT, which this one therefore fails. */
 const BEGIN_REHEARSAL = `BEGIN; SET LOCAL statement_timeout = '2s';
@@ -55,17 +55,16 @@ async function runAll(
   const present = alterations.flatMap(({ live }) => live ?? []);
   if (await isLarge(writer, present)) await emptyTables(writer, present);
   await clearNames(writer, alterations);
-  const first = await forEachTable(alterations, async ({ table, from, to }) => {
-    const statements: string[] = [];
-    await observingDdl(writer, { isRehearsal: true, ran: (some) => statements.push(...some) }, async () => {
+  const first: Statements = [];
+  await forEachTable(alterations, ({ table, from, to }) =>
+    observingDdl(writer, recordingInto(first, table, true), async () => {
       await renameParents(context, writer, to.destination);
       await rehearsePrerequisites(writer, to.destination, from.destination);
-    });
-    return [table, statements] as const;
-  });
+    }),
+  );
   const altered = alterations.map(({ to }) => to.destination);
   const { ddl } = await alterTables(writer, alterations, () => emptyTables(writer, altered), true);
-  return new Map(first.map(([table, statements]) => [table, [...statements, ...(ddl.get(table) ?? [])]]));
+  return [...first, ...ddl];
 }
 
 export async function rehearse(
@@ -74,7 +73,7 @@ export async function rehearse(
   signal: AbortSignal,
 ): Promise<Statements> {
   const alterations = all.filter(isAltered);
-  if (alterations.length === 0) return new Map();
+  if (alterations.length === 0) return [];
   return context.connections.writers.use(signal, async (writer) => {
     await writer.execute(BEGIN_REHEARSAL);
     try {

@@ -31,6 +31,7 @@ export function JobCard({ job, source }: { job: JobView<"refresh">; source: Live
         </span>
         <span className="mr-auto font-medium wrap-anywhere">
           {job.request.preview ? "Preview" : "Refresh"} of {nameSome(job.request.tables)}
+          {job.request.automatic && <span className="font-normal text-muted">, started by Tidemark</span>}
         </span>
         <span className="text-[13px] text-muted tabular-nums">
           {formatMoment(job.created_at)}

@@ -1,4 +1,5 @@
 import type { ReactNode } from "react";
+import { Copyable } from "@/app/_ui/copyable";
 import { countOf, formatCount } from "@/app/_ui/format";
 import type { RefreshResult } from "@/lib/domain/jobs/job";
 import type { RowDifference } from "@/lib/domain/source/report";
@@ -18,12 +19,14 @@ function describe({ inserted, updated, deleted }: RowDifference, preview: boolea
 
 export function RefreshReport({ result }: { result: RefreshResult }): ReactNode {
   const differing = result.tables.filter((table) => rowsOf(table) > 0).sort((a, b) => rowsOf(b) - rowsOf(a));
+  const changes = [...new Set(result.tables.flatMap((table) => table.changes ?? []))];
+  const ddl = result.tables.flatMap((table) => table.ddl ?? []).map((statement) => `${statement};`);
   return (
     <div className="space-y-1 text-[13px] tabular-nums">
       <p>
         Rows: {describe(result, result.preview)}.{" "}
         <span className="text-muted">
-          {rowsOf(result) === 0
+          {rowsOf(result) === 0 && ddl.length === 0
             ? "The destination was equal to the upstream."
             : result.preview && "Nothing was written."}
         </span>
@@ -39,6 +42,14 @@ export function RefreshReport({ result }: { result: RefreshResult }): ReactNode 
             <li>And {countOf(differing.length - TABLES_LISTED_MAX, "more table")}</li>
           )}
         </ul>
+      )}
+      {ddl.length > 0 && (
+        <>
+          <p>
+            {changes.join(" ")} {result.preview ? "A refresh would also run:" : "The refresh also ran:"}
+          </p>
+          <Copyable label="The change of schema" text={ddl.join("\n")} />
+        </>
       )}
     </div>
   );

@@ -36,7 +36,8 @@ function Approval({ name, change: { id, tables } }: { name: string; change: Sche
   const ddl = tables.flatMap((table) => table.ddl).map((statement) => `${statement};`);
   return (
     <Notice level="warning" title={`A schema change of ${names} waits for approval.`}>
-      {ddl.length > 0 && <Copyable label={`The change of ${names}`} text={[...new Set(ddl)].join("\n")} />}
+      <p>{[...new Set(tables.flatMap((table) => table.changes))].join(" ")}</p>
+      {ddl.length > 0 && <Copyable label={`The change of ${names}`} text={ddl.join("\n")} />}
       <div className="flex flex-wrap items-center justify-between gap-2">
         <p>{METHODS[tables[0]?.method ?? "refresh"]}</p>
         <AdminOnly>

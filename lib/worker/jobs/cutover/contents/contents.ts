@@ -9,6 +9,7 @@ import { isDeepStrictEqual } from "node:util";
 import { countOf, formatBytes, formatSeconds, someNames } from "../../../../domain/format";
 import type { NotCarried } from "../../../../domain/jobs/cutover";
 import { messageOf } from "../../../../domain/problem";
+import type { ProblemCode } from "../../../../domain/problem-codes";
 import type { Connection } from "../../../../postgres/connection";
 import { isRefusal } from "../../../../schema/ddl/ddl-observer";
 import { readDatabaseProperties } from "../../../../upstream/cutover/contents";
@@ -82,7 +83,7 @@ export async function inspectStoredContents(run: CutoverRun, destination: Connec
   if (!contents) return;
   const unlogged = objects.filter(({ choice, sql }) => choice === "empty" && sql.startsWith("CREATE UNLOGGED TABLE"));
   const extensionTables = contents.extensionTables.filter((name) => !JOB_LOG.includes(name));
-  const gone = (code: string, count: number, what: string): NotCarried[] =>
+  const gone = (code: ProblemCode, count: number, what: string): NotCarried[] =>
     count > 0 ? [{ code, message: `Only the upstream had ${what}.`, sql: null }] : [];
   run.list.notCarried([
     ...(await carryDatabase(destination, contents.database, false)),

@@ -7,6 +7,7 @@
 import { createHash } from "node:crypto";
 import { countOf } from "../../../../domain/format";
 import type { Grant, NotCarried } from "../../../../domain/jobs/cutover";
+import type { ProblemCode } from "../../../../domain/problem-codes";
 import type { Connection } from "../../../../postgres/connection";
 import { quoteIdentifier, quoteLiteral } from "../../../../postgres/quote";
 import {
@@ -176,7 +177,7 @@ class Pass {
     const items = [...this.missingRoles].map((role) =>
       missingRole(role, "its ownership of large objects and its grants on them"),
     );
-    const note = (code: string, message: string, sql: string | null, blocks = true): unknown =>
+    const note = (code: ProblemCode, message: string, sql: string | null, blocks = true): unknown =>
       items.push({ code, message, sql, blocks });
     const owners = [...this.hiddenOwners].map(quoteLiteral).join(", ");
     const granting = `DECLARE object oid; BEGIN FOR object IN SELECT oid FROM pg_largeobject_metadata WHERE pg_get_userbyid(lomowner) IN (${owners}) LOOP EXECUTE format('GRANT SELECT ON LARGE OBJECT %s TO %I', object, ${quoteLiteral(upstreamRole)}); END LOOP; END`;
