@@ -139,7 +139,10 @@ test.each([
     CREATE FUNCTION audit.note() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER AS $$ BEGIN
       INSERT INTO audit.ran (sql) SELECT current_query() WHERE current_query() NOT IN (SELECT sql FROM audit.ran ORDER BY place DESC LIMIT 1); END $$;
     CREATE EVENT TRIGGER note ON ddl_command_end EXECUTE FUNCTION audit.note(); ALTER EVENT TRIGGER note ENABLE ALWAYS`);
-  const ran = () => pair.down.value("SELECT coalesce(string_agg(sql, ';' ORDER BY place), '') FROM audit.ran");
+  // A statement may be sent inside a string.
+  const unquoted = (sql: string) => sql.replaceAll("'", "");
+  const log = "SELECT coalesce(string_agg(sql, ';' ORDER BY place), '') FROM audit.ran WHERE sql !~ 'origins_'";
+  const ran = async () => unquoted(await pair.down.value(log));
   await pauseSource(pair.store, pair.name);
   await pair.up.run(change);
   await resumeSource(pair.store, pair.name);
@@ -152,8 +155,8 @@ test.each([
 
   await approve(pair, card);
   await pair.wait();
-  let rest: string = await ran();
-  for (const sql of card.ddl) {
+  let rest = await ran();
+  for (const sql of card.ddl.map(unquoted)) {
     expect(rest).toContain(sql);
     rest = rest.slice(rest.indexOf(sql) + sql.length);
   }
