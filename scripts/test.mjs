@@ -6,6 +6,9 @@ import { ensureChromium } from "./chromium.mjs";
 import { ROOT, run, runSteps, StepFailure } from "./run.mjs";
 import { ensureBuild, ensureDependencies } from "./setup.mjs";
 
+/** Given extra certificates, Node 20 parses all that it knows at each start, and the tests start it a thousand times. */
+const LOOPBACK_ONLY = { NODE_EXTRA_CA_CERTS: "" };
+
 /** @satisfies {Record<string, (args: string[]) => Promise<void>>} */
 const STAGES = {
   format: () => run("prettier", ["--check", "--log-level=warn", "."]),
@@ -13,11 +16,11 @@ const STAGES = {
   imports: () => run("node", ["scripts/check-imports.mjs"]),
   knip: (args) => run("knip", ["--no-progress", ...args]),
   lint: (args) => run("eslint", ["--max-warnings=0", ...args]),
-  vitest: (args) => runVitest("main", args),
+  vitest: (args) => runVitest("main", args, LOOPBACK_ONLY),
   browser: async (args) => {
     const TIDEMARK_CHROMIUM = await ensureChromium();
     await ensureBuild();
-    await run("playwright", ["test", ...args], { TIDEMARK_CHROMIUM });
+    await run("playwright", ["test", ...args], { TIDEMARK_CHROMIUM, ...LOOPBACK_ONLY });
   },
   release: (args) => runVitest("release", args),
 };
@@ -25,10 +28,11 @@ const STAGES = {
 /**
  * @param {string} project One of those in vitest.config.ts.
  * @param {string[]} args
+ * @param {Record<string, string>} environment
  */
-async function runVitest(project, args) {
+async function runVitest(project, args, environment = {}) {
   await ensureBuild();
-  await run("vitest", ["run", `--project=${project}`, ...args], { NODE_ENV: "test" });
+  await run("vitest", ["run", `--project=${project}`, ...args], { NODE_ENV: "test", ...environment });
 }
 
 /** Vitest takes these as parts of paths. */
