@@ -14,9 +14,15 @@ const LAYOUT = {
   "lib/upstream": ["postgres", "pgoutput", "schema"],
   "lib/destination": ["postgres", "pgoutput", "schema", "export"],
   "lib/worker": ["export", "upstream", "destination", "schema", "store", "postgres", "pgoutput", "cluster"],
-  "lib/operations": ["store", "upstream", "destination", "schema", "postgres"],
+  "lib/operations": ["store", "upstream", "destination", "schema", "export", "postgres"],
   "lib/supervisor": ["store"],
   app: ["operations"],
+};
+
+/** Inside these, a folder may import only those of the rows above its own. */
+const LAYERS = {
+  "lib/schema": [["read"], ["diff"], ["ddl"], ["dump"]],
+  "lib/worker": [["common"], ["ledger"], ["stream"], ["snapshot"], ["tasks", "jobs", "monitors"], ["runtime"]],
 };
 
 const TESTS = "\\.test\\.tsx?$";
@@ -28,6 +34,15 @@ const RULES = [
     from: { path: `^${folder}/` },
     to: { path: "^lib/", pathNot: [`^${folder}/`, ...["domain", ...allowed].map((name) => `^lib/${name}/`)] },
   })),
+  ...Object.entries(LAYERS).flatMap(([top, rows]) =>
+    rows.flatMap((row, place) =>
+      row.map((folder) => ({
+        name: `layer-of-${top}/${folder}`,
+        from: { path: `^${top}/${folder}/` },
+        to: { path: `^${top}/`, pathNot: [folder, ...rows.slice(0, place).flat()].map((name) => `^${top}/${name}/`) },
+      })),
+    ),
+  ),
   {
     name: "folder-has-a-place-in-the-layout",
     from: {},
@@ -37,10 +52,10 @@ const RULES = [
   { name: "source-imports-no-tests", from: {}, to: { path: "^(test|e2e|bench|soak|scripts)/" } },
   {
     name: "pure-folders-do-no-io",
-    from: { path: "^lib/(domain|pgoutput)/" },
+    from: { path: "^lib/(domain|export|pgoutput)/" },
     to: { path: ["^(node:)?(fs|net|tls|https?|child_process)(/|$)", "^node_modules/(pg|drizzle)[^/]*/"] },
   },
-  { name: "no-cycles", from: {}, to: { circular: true, viaOnly: { dependencyTypesNot: ["type-only"] } } },
+  { name: "no-cycles", from: {}, to: { circular: true } },
   { name: "imports-resolve", from: {}, to: { couldNotResolve: true } },
 ];
 

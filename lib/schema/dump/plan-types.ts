@@ -1,6 +1,5 @@
 import type { NotCarried, SchemaObject, UpstreamObject, UpstreamSchema } from "../../domain/jobs/cutover";
 import type { SchemaDifference } from "../../domain/jobs/verify";
-import type { TableParts } from "./table-parts";
 
 /** In their order. `opening` is the end of the pause, when row security is on. */
 export const MOMENTS = ["early", "paused", "opening", "after"] as const;
@@ -102,4 +101,26 @@ export function userMappingNote({ object, sql }: Action): NotCarried {
 /** The key under which a cutover remembers that it made an object. */
 export function markOf({ label }: SchemaObject): string {
   return `made ${label}`;
+}
+
+export interface Column {
+  name: string;
+  type: string;
+  /** A COLLATE clause, or empty. */
+  collation: string;
+  /** Null while that is not validated. */
+  notNull: boolean | null;
+  expression: string | null;
+  isGenerated: boolean;
+  identity: "ALWAYS" | "BY DEFAULT" | null;
+}
+
+export interface TableParts {
+  columns: Column[];
+  checks: { name: string; clause: string; isValid: boolean; isLocal: boolean }[];
+  isPartition: boolean;
+  partitionKey: string | null;
+  forcesRowSecurity: boolean;
+  /** Those behind foreign keys, of which a dump says nothing. */
+  disabledTriggers: string[];
 }

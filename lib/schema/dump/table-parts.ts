@@ -2,32 +2,10 @@
 import type { Connection } from "../../postgres/connection";
 import { FIRST_USER_OID } from "../read/sql";
 import { NAME, splitFirst } from "./dump-text";
-import type { PresentObject, WantedObject } from "./plan-types";
+import type { Column, TableParts, PresentObject, WantedObject } from "./plan-types";
 import { checkProbe, expressionProbe, printAlike } from "./reprint";
 
 /** Names are in SQL spelling throughout. */
-interface Column {
-  name: string;
-  type: string;
-  /** A COLLATE clause, or empty. */
-  collation: string;
-  /** Null while that is not validated. */
-  notNull: boolean | null;
-  expression: string | null;
-  isGenerated: boolean;
-  identity: "ALWAYS" | "BY DEFAULT" | null;
-}
-
-export interface TableParts {
-  columns: Column[];
-  checks: { name: string; clause: string; isValid: boolean; isLocal: boolean }[];
-  isPartition: boolean;
-  partitionKey: string | null;
-  forcesRowSecurity: boolean;
-  /** Those behind foreign keys, of which a dump says nothing. */
-  disabledTriggers: string[];
-}
-
 export interface PartChange {
   /** `lacks`: it is only not installed yet. Those after `differs` are not Tidemark's to change. */
   kind: "lacks" | "differs" | "extra" | "extra_check" | "type" | "generation" | "partitioning";

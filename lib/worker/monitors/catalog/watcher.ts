@@ -17,7 +17,6 @@ import type { Wakeup } from "../../common/waiting";
 import type { Export } from "../../ledger/export";
 import { inspectTables } from "../../ledger/inspect";
 import { recordEvents } from "../../ledger/scope";
-import { removeExports } from "../../tasks/clean-up";
 import type { MonitorContext } from "../context";
 import type { SequenceFollower } from "../sequences/follower";
 import { checkPublications } from "./check-publications";
@@ -143,6 +142,9 @@ export class CatalogWatcher {
   }
 
   private async hasAnythingChanged(): Promise<boolean> {
+    const { exports } = this.session.ledger;
+    // A plan may have been shown just after it was approved, or ceased to need that.
+    if (exports !== this.exportsChecked && exports.some(({ state }) => state.name === "awaiting_approval")) return true;
     const transactions = await this.readTransactions();
     if (transactions === this.last.transactions) return false;
     // A check passes over tables that are being copied, so the same catalog may tell more once their records have changed.

@@ -69,7 +69,7 @@ export class RowCopy {
       helpers.push(helper);
       await helper;
     };
-    for (let lane = 1; lane < copy_connections; lane++) void shared.pipes.runExclusive(help, 1, RANGE_PRIORITY);
+    for (let pipe = 1; pipe < copy_connections; pipe++) void shared.pipes.runExclusive(help, 1, RANGE_PRIORITY);
     await takeRanges(source.reader, loader).catch(abort);
     await Promise.all(helpers);
     copy.signal.throwIfAborted();
