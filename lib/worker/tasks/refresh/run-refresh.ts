@@ -111,8 +111,8 @@ export async function runAutomaticRefresh(
   } catch (thrown) {
     const { signal } = task.controller;
     const error = withKeptRowsHint(signal.aborted ? signal.reason : thrown, tables);
-    // Its commit may have gone through unanswered, which the next session finds out.
-    if (context.signal.aborted) throw error;
+    // A merge's commit may have gone through unanswered, which the next session finds out.
+    if (context.signal.aborted && tables[0]?.progress.phase === "merge") throw error;
     worker.updateJob(id, {
       status: "failed",
       error: error instanceof Stopped ? (error.problem ?? REFRESH_STOPPED) : refreshFailure(error, tables),
