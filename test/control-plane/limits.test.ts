@@ -75,6 +75,8 @@ test("publications with more tables than the upstream has locks are dropped, pas
      FROM generate_series(1, 4000) n \\gexec`,
   );
   await expect(connection.execute("DROP PUBLICATION own_inserts, own_updates")).rejects.toThrow("out of shared memory");
+  // The server sends an error before it frees the transaction's locks.
+  await connection.execute("SELECT");
   await holder.execute("BEGIN; LOCK public.t2000");
   await dropOwnPublications(connection, "own");
   expect(await connection.rows("SELECT pubname FROM pg_publication")).toEqual([]);
