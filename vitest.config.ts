@@ -6,7 +6,7 @@ const TESTS = ["{app,bench,lib,scripts,soak,test}/**/*.test.{ts,tsx}"];
 const RELEASE_TESTS = ["test/release/**/*.test.ts", "{bench,soak}/main.test.ts"];
 
 /** Vitest starts the largest files first, so these short ones would run last, and for minutes alone. */
-const LONG_RUNNING = /\/(cases|package|(bench|soak)\/main)\.test\.ts$/;
+const LONG_RUNNING = /\/(cases|failover|standby|package|(bench|soak)\/main)\.test\.ts$/;
 
 class LongRunningFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
@@ -37,8 +37,8 @@ export default defineConfig({
       },
       { resolve, test: { ...timeouts, name: "release", include: RELEASE_TESTS } },
     ],
-    // Tests mostly wait for servers, so even a small machine runs three files at once.
-    maxWorkers: Math.max(3, Math.min(6, availableParallelism() - 1)),
+    // Tests mostly wait for servers, so even a small machine runs four files at once.
+    maxWorkers: Math.max(4, Math.min(6, availableParallelism() - 1)),
     sequence: { sequencer: LongRunningFirst },
   },
 });
