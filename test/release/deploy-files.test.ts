@@ -3,7 +3,7 @@ import { mkdtemp, readdir, readFile, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import manifest from "../package.json";
+import manifest from "../../package.json";
 import { removeDirectory } from "../../lib/cluster/scratch-directory";
 import { ensureProgram } from "../../scripts/debian.mjs";
 import { CLI, startCommand } from "../support/command";

@@ -4,7 +4,7 @@ import path from "node:path";
 import { promisify } from "node:util";
 import { chromium } from "@playwright/test";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import manifest from "../package.json";
+import manifest from "../../package.json";
 import { makeScratchDirectory, removeDirectory } from "../../lib/cluster/scratch-directory";
 import { GIB } from "../../lib/domain/limits";
 import { ensureChromium } from "../../scripts/chromium.mjs";
