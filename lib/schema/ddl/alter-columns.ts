@@ -128,8 +128,11 @@ function retypeSql(change: TableChange, real: TableBody, column: ColumnDefinitio
   const alter = (clause: string): string => alterColumnSql(holderOf(real), column, clause);
   const retype = alter(`TYPE ${typeSql(column)}`);
   if (column.generated !== "no") return [[retype]];
-  // Each partition's default would have to be cast too.
-  const dropDefault = named(real.columns, column.name)?.identity ? [] : [alter("DROP DEFAULT")];
+  // The default would have to be cast too, and so would each partition's or child's.
+  const present = named(real.columns, column.name);
+  const mayHaveDefault =
+    present?.expression !== null || real.partitionKey !== null || real.inheritanceChildren.length > 0;
+  const dropDefault = mayHaveDefault && !present?.identity ? [alter("DROP DEFAULT")] : [];
   // Without USING, a change such as a longer varchar rewrites nothing.
   const plain = [...dropDefault, retype];
   const casts = [`${name}::${column.type}`, `${name}::text::${column.type}`].map((cast) => [
@@ -155,7 +158,8 @@ function addColumnSql(real: TableBody, column: ColumnDefinition, origin: ValueOr
   const add = `ALTER TABLE ${quoteName(holderOf(real))} ADD COLUMN ${bareColumnSql(column)}`;
   if (typeof origin !== "string") {
     const value = origin.get(column.name);
-    // A constant default rewrites nothing. NULL is spelled out, since the type may have a default of its own.
+    // A constant default rewrites nothing. NULL is spelled out for a type of the user's, which may have a default of its own.
+    if (value === undefined && !column.type.includes(".")) return [[add]];
     return [
       [
         `${add} DEFAULT ${value === undefined ? "NULL" : quoteLiteral(value)}`,
