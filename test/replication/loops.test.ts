@@ -44,6 +44,8 @@ test("the way back is refused at once, paused or not, by any Tidemark, until the
   expect(await forth.jobEnd((await cutOverSource(forth.store, forth.name, {})).id)).toMatchObject({
     status: "succeeded",
   });
+  // The cutover took back the grant that the upstream lacked.
+  await b.run("GRANT SELECT ON counter TO reader");
   const back = await link(other, b, a).create(asReader);
   await b.run("UPDATE counter SET n = 1");
   await back.expectEqual();
