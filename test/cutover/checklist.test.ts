@@ -119,8 +119,10 @@ test("sessions and roles that the pause cannot stop block, also one that comes l
   );
   const rehearsal = await cutOver(pair, { stop_writers: true, rehearse: true });
   expect(stepOf(rehearsal, "writers")).toMatchObject({ status: "blocked", detail: expect.stringContaining("admin") });
-  expect(blockers(rehearsal).map(({ code }) => code)).toEqual(["superuser_sessions", "read_only_overridden"]);
-  for (const { sql } of blockers(rehearsal)) await pair.up.query(sql!);
+  const codes = blockers(rehearsal).map(({ code }) => code);
+  // The destination needs the role only for the sake of its setting, which the last item takes away.
+  expect(codes).toEqual(["missing_role", "superuser_sessions", "read_only_overridden"]);
+  for (const { sql } of blockers(rehearsal).slice(1)) await pair.up.query(sql!);
 
   const goOn = await holdBeforePause(pair);
   await connectSuperuser();

@@ -39,6 +39,9 @@ INSERT INTO stock VALUES (3, NULL);
 const PUBLICATIONS_SQL = `
   SELECT oid::int8, format('CREATE PUBLICATION %I WITH (publish = %L, publish_generated_columns = stored);', pubname,
     CASE WHEN pubinsert THEN 'insert, truncate' ELSE 'update, delete' END) AS sql FROM pg_publication
+  -- A baseline names the transactions that made them, and the source may have used others before.
+  UNION ALL SELECT oid::int8 - 0.5, format('DO $$ BEGIN WHILE pg_snapshot_xmax(pg_current_snapshot()) < %L LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP; END $$;', xmin)
+  FROM pg_publication
   UNION ALL SELECT r.oid::int8 - 0.5, format('ALTER TABLE ONLY %s REPLICA IDENTITY FULL; COMMENT ON PUBLICATION %I IS %L;', prrelid::regclass,
     pubname, obj_description(p.oid)) FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid
     JOIN pg_class c ON c.oid = prrelid WHERE relreplident = 'f' AND pubupdate
