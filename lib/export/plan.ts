@@ -1,9 +1,11 @@
 /** What a plan rests on, and what an approval of it covers. */
 import { createHash } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import { quoteIdentifiers } from "../postgres/quote";
 import { rowAffectingChanges } from "../schema/diff/compare";
 import { describeChange } from "../schema/diff/describe";
 import { TableChange, named } from "../schema/diff/table-change";
+import type { Prerequisite, TableDefinition } from "../schema/read/definition-types";
 import type { TableShape, TargetTable } from "../schema/read/types";
 import type { Baseline } from "./record";
 import type { Plan } from "./states";
@@ -24,13 +26,17 @@ export function shapeKeyOf(baseline: TableShape, current: TableShape): string {
   return digestOf([current.definitionDigest, current.sqlName, rowAffectingChanges(baseline, current)]);
 }
 
-/** The user's own columns in the destination, whose names the change gives to new ones. */
+/** The user's own columns in the destination, whose names the change gives to new or renamed ones. */
 export function overwrittenColumns({ from, to, live }: SchemaChange): string[] {
   const change = new TableChange(from.destination, to.destination);
-  return to.destination.columns
-    .filter((column) => !change.earlierColumn(column))
-    .map(({ name }) => name)
-    .filter((name) => named(live?.columns ?? [], name) && !named(from.destination.columns, name));
+  const isLive = (name: string): boolean => named(live?.columns ?? [], name) !== undefined;
+  return to.destination.columns.flatMap((column) => {
+    const earlier = change.earlierColumn(column);
+    // Without its earlier name, it is that very column, which the user has renamed ahead.
+    const isOwn =
+      isLive(column.name) && !named(from.destination.columns, column.name) && (!earlier || isLive(earlier.name));
+    return isOwn ? column.name : [];
+  });
 }
 
 export function sentencesOf(change: SchemaChange): string[] {
@@ -44,6 +50,16 @@ export function planKeyOf(change: SchemaChange): string {
   // A redefinition leaves no trace in the table's shape.
   const objects = to.definition.prerequisites.flatMap(({ digest }) => digest ?? []).sort();
   return digestOf([shapeKeyOf(from.shape, to.shape), objects, overwrittenColumns(change)]);
+}
+
+/** Whether giving `definition` what it needs would rename a parent, or alter a type, that `other` has in an earlier form. */
+export function altersSharedObject(definition: TableDefinition, other: TableDefinition): boolean {
+  const formOf = ({ schema, name, labels, attributes }: Prerequisite): unknown => [schema, name, labels, attributes];
+  return definition.prerequisites.some((object) => {
+    const earlier = other.prerequisites.find(({ kind, oid }) => kind === object.kind && oid === object.oid);
+    const isShared = earlier !== undefined && (object.kind === "type" || Boolean(object.table?.partitionKey));
+    return isShared && !isDeepStrictEqual(formOf(earlier), formOf(object));
+  });
 }
 
 export function makePlan(change: SchemaChange, ddl: string[], refreshReason: string | null): Plan {

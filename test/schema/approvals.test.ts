@@ -91,6 +91,41 @@ test("a column of the user's own is not overwritten under an approval that did n
   await expectSameDatabase(pair);
 });
 
+test("a column that is renamed onto one of the user's own gets the upstream's values, as the card says", async () => {
+  const pair = await started(ABC);
+  await pair.down.run("ALTER TABLE t ADD note text DEFAULT 'mine'");
+  await pair.up.run("ALTER TABLE t RENAME c TO note");
+  await approve(pair, await shown(pair, "the destination's own column"));
+  await pair.wait();
+  expect(await pair.down.value("SELECT array_agg(note ORDER BY a) FROM t")).toEqual(["one", "two"]);
+});
+
+test("a new table waits for the part of another's change that it needs, and a reader keeps no index from being shown", async () => {
+  const pair = await started(
+    `${ABC} CREATE TABLE p (id int) PARTITION BY LIST (id); CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1)`,
+  );
+  const reader = await pair.down.session("BEGIN; SELECT FROM t");
+  await pair.up.run("CREATE INDEX ON t (b); ALTER TABLE p RENAME TO q; CREATE TABLE p2 PARTITION OF q DEFAULT");
+  const changes = [await shown(pair, "CREATE INDEX"), await shown(pair, "RENAME TO")];
+  await pair.tableBecomes("p2", {
+    status: "pending",
+    warnings: expect.arrayContaining([expect.objectContaining({ code: "waiting_for_table" })]),
+  });
+  expect(await pair.down.value("SELECT to_regclass('q')")).toBeNull();
+  await reader.end();
+  for (const change of changes) await approve(pair, change);
+  await expectSameDatabase(pair);
+});
+
+test("a column whose default is a new enum label is approved once", async () => {
+  const pair = await started(`CREATE TYPE e AS ENUM ('a'); ${ABC} ALTER TABLE t ADD e e`);
+  await pauseSource(pair.store, pair.name);
+  await pair.up.run("ALTER TYPE e ADD VALUE 'x'; ALTER TABLE t ADD f e NOT NULL DEFAULT 'x'");
+  await resumeSource(pair.store, pair.name);
+  await approve(pair, await shown(pair, "SET NOT NULL"));
+  await expectSameDatabase(pair);
+});
+
 test("a change in place that turns out to need a refresh is shown again first", async () => {
   const pair = await started(ABC);
   await pauseSource(pair.store, pair.name);
@@ -217,6 +252,20 @@ test("a table that the destination publishes gets a new key, and keeps its own i
   const identities =
     "SELECT string_agg(relreplident::text, '' ORDER BY relname) FROM pg_class WHERE relname IN ('bag', 't', 'u')";
   expect(await pair.down.value(identities)).toBe("ddi");
+});
+
+test("a new key also reaches a table that is partitioned and published in the destination alone", async () => {
+  const pair = await rig.pair(ABC);
+  await pair.down.run(`CREATE TABLE t (a int PRIMARY KEY, b int, c text) PARTITION BY LIST (a);
+    CREATE TABLE rest PARTITION OF t DEFAULT; CREATE PUBLICATION onward FOR TABLE t`);
+  await (await pair.create()).wait();
+  await pauseSource(pair.store, pair.name);
+  await pair.up.run("DELETE FROM t WHERE a = 1; ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (a, b)");
+  await resumeSource(pair.store, pair.name);
+  await pair.wait();
+  expect(await pair.down.query("SELECT a, relreplident FROM t, pg_class WHERE relname = 'rest'")).toEqual([
+    { a: 2, relreplident: "d" },
+  ]);
 });
 
 test("a refresh that Tidemark starts is a job, which outlives a crash and can be cancelled", async () => {

@@ -1,5 +1,6 @@
 /** Migrates exports' records from version 4. Both forms are spelled out, since today's types will change and this must not. */
 import type { Connection } from "../../postgres/connection";
+import { SEALED_EPOCH } from "./seal";
 
 const PAGE_ROWS = 1000;
 
@@ -54,6 +55,8 @@ export function toVersion5({ state: old, loaded, isArchive }: Omit<Row, "id">): 
 }
 
 export async function migrateExportsToVersion5(connection: Connection): Promise<void> {
+  // Another source's worker may still run the release before, and must store no more records in its form.
+  await connection.execute("UPDATE tidemark.sources SET epoch = gen_random_uuid() WHERE epoch <> $1", [SEALED_EPOCH]);
   // A source with one publication has the user's, and a membership spells that one's operations as four digits, for
   // insert, update, delete and truncate.
   await connection.execute(

@@ -18,11 +18,13 @@ import { loosenDomainsSql, tightenDomainsSql } from "./alter-domains";
 import { dropAndRenameRulesSql, dropOwnRulesSql } from "./alter-rules";
 import { tightenSql } from "./alter-tighten";
 import { retuneSql } from "./alter-tuning";
+import { attempt, observerOf } from "./ddl-observer";
 import { DdlRunner } from "./ddl-runner";
 import { attachPartition, missingInheritanceSql } from "./hierarchy";
-import { dismissSql, givePlaceholderSql, placeholderOf } from "./placeholder-parent";
+import { holderOf, dismissSql, givePlaceholderSql, placeholderOf } from "./placeholder-parent";
 import { createMissing } from "./prerequisites";
 import { renameSql } from "./renames";
+import { bareColumnSql } from "./table-ddl";
 
 function runnerFor(destination: Connection, to: DestinationDefinition): DdlRunner {
   return new DdlRunner(destination, to, {
@@ -168,4 +170,11 @@ async function loosen(ddl: DdlRunner, change: TableChange, origin: ValueOrigin):
   await apply([...dropAndRenameRulesSql(change, real), ...dropAndRenameColumnsSql(change, real)]);
   await apply(loosenColumnsSql(change, real, ddl.destination.major));
   for (const alternatives of retypeAndAddColumnsSql(change, real, origin)) await ddl.runFirstAccepted(alternatives);
+  if (!observerOf(ddl.destination)?.isRehearsal) return;
+  // A default that names an uncommitted enum label is refused, and the later steps must find the column all the same.
+  for (const column of change.to.columns.filter((one) => !change.earlierColumn(one)))
+    await attempt(
+      ddl.destination,
+      `ALTER TABLE ${quoteName(holderOf(real))} ADD COLUMN IF NOT EXISTS ${bareColumnSql(column)}`,
+    );
 }

@@ -10,6 +10,8 @@ const REFUSED = /^(0A|22|23|2B|2F|38|39|3F|42|54|P0|55000|58P01)/;
 /** What only a rehearsal meets: an enum label that is not committed, and its limit on a statement's time. */
 const REHEARSAL_REFUSED = /^(55P04|57014)/;
 
+export const UNDO_ATTEMPT = "ROLLBACK TO attempt; RELEASE attempt";
+
 export interface DdlObserver {
   /** A refused statement then counts as run, since the user may clear its way before it really is. */
   isRehearsal: boolean;
@@ -50,7 +52,7 @@ export async function refusalOf(destination: Connection, sql: string): Promise<s
   } catch (error) {
     const state = error instanceof pg.DatabaseError ? (error.code ?? "") : "";
     if (!REFUSED.test(state) && !(observerOf(destination)?.isRehearsal && REHEARSAL_REFUSED.test(state))) throw error;
-    await destination.execute("ROLLBACK TO attempt; RELEASE attempt");
+    await destination.execute(UNDO_ATTEMPT);
     return state;
   }
 }

@@ -64,6 +64,13 @@ const POLICIES: Policy[] = [
     isServerWide: false,
     retry: "few",
   },
+  {
+    matches: (state, error) => state === "53200" && databaseErrorOf(error)?.routine === "LockAcquireExtended",
+    code: "table_error",
+    hint: "The server has no room for so many locks in one transaction. Raise its max_locks_per_transaction.",
+    isServerWide: true,
+    retry: "slowly",
+  },
   INTERRUPTED,
   {
     matches: (state) => state === SQLSTATE.lockNotAvailable,

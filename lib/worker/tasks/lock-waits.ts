@@ -4,16 +4,12 @@ import type { Export } from "../ledger/export";
 
 const WAIT_MS_MAX = 600_000;
 
-/**
- * Runs a step of an open transaction again for as long as it only fails to get a lock, so that a long copy is not lost
- * to one. Each wait is short and then lets go, since others queue behind a session that waits for a lock.
- */
-export async function outlastLocks<Result>(
-  connection: Connection,
+/** Runs `step` again for as long as it only fails to get a lock, so that a long copy is not lost to one. */
+export async function retryOnLocks<Result>(
   tables: readonly Export[],
   step: () => Promise<Result>,
+  between: () => Promise<unknown>,
 ): Promise<Result> {
-  await connection.execute("SAVEPOINT step");
   for (let deadlineMs = Infinity; ;) {
     try {
       const result = await step();
@@ -24,7 +20,17 @@ export async function outlastLocks<Result>(
       deadlineMs = Math.min(deadlineMs, performance.now() + WAIT_MS_MAX);
       if (retry !== "soon" || isServerWide || performance.now() > deadlineMs) throw error;
       for (const table of tables) table.obstacle = problem;
-      await connection.execute("ROLLBACK TO step");
+      await between();
     }
   }
+}
+
+/** For a step of an open transaction. Each wait is short and then lets go, since others queue behind a session that waits. */
+export async function outlastLocks<Result>(
+  connection: Connection,
+  tables: readonly Export[],
+  step: () => Promise<Result>,
+): Promise<Result> {
+  await connection.execute("SAVEPOINT step");
+  return retryOnLocks(tables, step, () => connection.execute("ROLLBACK TO step"));
 }

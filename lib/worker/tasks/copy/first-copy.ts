@@ -9,7 +9,9 @@ import { dropScratchTables, hiddenTableOf } from "../../../destination/scratch-t
 import { analyze, renameTable } from "../../../destination/staging";
 import { TableError, TransientError, messageOf } from "../../../domain/problem";
 import type { ExportEvent } from "../../../export/events";
+import { altersSharedObject } from "../../../export/plan";
 import type { Baseline } from "../../../export/record";
+import { isChangingSchema } from "../../../export/status";
 import type { Connection } from "../../../postgres/connection";
 import { hasRows } from "../../../postgres/own-rows";
 import type { QualifiedName } from "../../../postgres/quote";
@@ -21,6 +23,7 @@ import type { TargetTable } from "../../../schema/read/types";
 import { pause } from "../../common/waiting";
 import { checkTargetCompatible } from "../../ledger/compatibility";
 import type { Export } from "../../ledger/export";
+import { inspectTables } from "../../ledger/inspect";
 import type { OpenTable, SharedSnapshot } from "../../snapshot/shared-snapshot";
 import type { CopyContext } from "../context";
 import { outlastLocks } from "../lock-waits";
@@ -60,6 +63,23 @@ function awaitTablesItNeeds({ ledger }: CopyContext, { prerequisites }: Baseline
       code,
       message: `The table needs ${needed.name}.`,
       hint: "It is copied after that one.",
+    });
+}
+
+/** A new table needs no approval, but must not make a part of another's change that does. */
+async function awaitApprovals(context: CopyContext, definition: Baseline["destination"]): Promise<void> {
+  if (context.definition.schema_changes !== "hold") return;
+  const sharing = context.ledger.exports.filter(
+    ({ record: { baseline, state } }) =>
+      baseline && state.name !== "dropped" && altersSharedObject(definition, baseline.destination),
+  );
+  await inspectTables(context, sharing);
+  const waiting = sharing.find(({ record }) => isChangingSchema(record));
+  if (waiting)
+    throw new TransientError({
+      code: "waiting_for_table",
+      message: `The table needs a part of the schema change of ${waiting.name}.`,
+      hint: "It is copied once that has been approved.",
     });
 }
 
@@ -158,6 +178,7 @@ export async function copyTable(order: FirstCopy): Promise<void> {
   const { context: session, shared, claims, table, loader, copy } = order;
   const filled = await shared.open(table, copy, async (source) => {
     const { destination: definition } = source.baseline;
+    await awaitApprovals(session, definition);
     await claims.secure(loader, table, definition);
     const [target] = await readTargets(loader, [definition]);
     if (!target) awaitTablesItNeeds(session, definition);

@@ -6,12 +6,15 @@ import type { Connection } from "../../../postgres/connection";
 import { runPipeline } from "../../../postgres/pipeline";
 import { createPrerequisites, planEarlyPrerequisites } from "../../../schema/ddl/prerequisites";
 import { incompatibilities } from "../../../schema/diff/compatibility";
+import { pause } from "../../common/waiting";
 import { forEachTable } from "../../ledger/culprit";
 import type { TaskContext } from "../context";
-import { outlastLocks } from "../lock-waits";
+import { retryOnLocks, outlastLocks } from "../lock-waits";
 import { statementsOf, isAltered } from "../schema-change/alter-tables";
 import { rehearse } from "../schema-change/rehearse";
 import { mergeOf, readAlteration, withChange, type Refreshed, type Staged } from "./staged";
+
+const LOCKED_REST_MS = 3000;
 
 /** Throws unless the table's rows can be compared with no part of its change of schema made. */
 export async function prepareForPreview(
@@ -55,6 +58,10 @@ export async function previewTables(
   );
   await loader.execute("ROLLBACK");
   const alterations = compared.map(({ alteration }) => alteration);
-  const ddl = await rehearse(context, alterations, signal);
+  const ddl = await retryOnLocks(
+    tables,
+    () => rehearse(context, alterations, signal),
+    () => pause(LOCKED_REST_MS, signal),
+  );
   return compared.map(({ alteration, counts }) => withChange(counts, alteration, statementsOf(ddl, alteration.table)));
 }

@@ -7,7 +7,8 @@ import { MIB } from "../../../domain/limits";
 import type { Connection } from "../../../postgres/connection";
 import { ownRowsOf } from "../../../postgres/own-rows";
 import { quoteIdentifier, quoteName, type QualifiedName } from "../../../postgres/quote";
-import { attempt, observingDdl } from "../../../schema/ddl/ddl-observer";
+import { SQLSTATE, sqlStateOf } from "../../../postgres/sqlstate";
+import { UNDO_ATTEMPT, attempt, observingDdl } from "../../../schema/ddl/ddl-observer";
 import { rehearsePrerequisites } from "../../../schema/ddl/prerequisites";
 import { temporaryName } from "../../../schema/ddl/renames";
 import { readTargets } from "../../../schema/read/target";
@@ -23,10 +24,16 @@ const BEGIN_REHEARSAL = `BEGIN; SET LOCAL statement_timeout = '2s';
 /** Which cast retypes a column depends on its values, so tables up to this size keep theirs until they would be merged. */
 const KEPT_BYTES_MAX = 16 * MIB;
 
-/** A table that the role may not empty, or that a foreign key refers to, keeps its rows. */
+/** A table that is being read, that the role may not empty, or that a foreign key refers to, keeps its rows. */
 async function emptyTables(writer: Connection, names: readonly QualifiedName[]): Promise<void> {
   for (const target of await readTargets(writer, names))
-    if (target) await attempt(writer, `TRUNCATE ${ownRowsOf(target)}`);
+    if (target)
+      await attempt(writer, `LOCK ${ownRowsOf(target)} NOWAIT; TRUNCATE ${ownRowsOf(target)}`).catch(
+        async (error: unknown) => {
+          if (sqlStateOf(error) !== SQLSTATE.lockNotAvailable) throw error;
+          await writer.execute(UNDO_ATTEMPT);
+        },
+      );
 }
 
 async function isLarge(writer: Connection, names: readonly QualifiedName[]): Promise<boolean> {
