@@ -28,3 +28,31 @@ test("a held schema change is approved on the page, and locked sequences show th
   await page.getByRole("searchbox", { name: "Search sequences" }).fill("COUNT");
   await expect(page.getByRole("rowheader")).toHaveText(["public.countdown"]);
 });
+
+test("a preview shows the DDL that waits, and the refresh that follows its approval is listed", async ({
+  page,
+  databases,
+}) => {
+  await databases.upstream(
+    "CREATE TABLE orders (id int PRIMARY KEY, total int, note text); INSERT INTO orders VALUES (1, 5, 'x')",
+  );
+  await databases.createSource({ schema_changes: "hold" });
+  expect(await databases.differencesOnceCaughtUp()).toEqual([]);
+  await databases.upstream("ALTER TABLE orders DROP note");
+  await page.goto(databases.sourcePath);
+  await expect(section(page, "Problems")).toContainText("It is made in place");
+
+  const dialog = page.getByRole("dialog");
+  await button(page, "Refresh public.orders").first().click();
+  await button(dialog, "Preview").click();
+  await expect(dialog).toContainText(/A refresh would also run:.*DROP COLUMN "note"/);
+  await expect(dialog).not.toContainText("was equal");
+  await page.keyboard.press("Escape");
+
+  await databases.upstream("ALTER TABLE orders ALTER total TYPE bigint");
+  await expect(section(page, "Problems")).toContainText("It takes a refresh");
+  await inspect(page, "approval");
+  await button(page, "Approve the change of public.orders").click();
+  await expect(section(page, "Refreshes")).toContainText(/started by Tidemark[^]*The refresh also ran:[^]*TYPE bigint/);
+  expect(await databases.differencesOnceCaughtUp()).toEqual([]);
+});
