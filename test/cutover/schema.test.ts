@@ -230,3 +230,17 @@ test("into 14, neither the public schema nor an extension that a plain owner can
   await cutOver(pair);
   expect(await pair.down.value("SELECT has_table_privilege('guest', 'word', 'UPDATE')")).toBe(true);
 });
+
+test("a type that changed after its last table was dropped leaves with that table's copy, and the upstream's arrives", async () => {
+  const pair = await rig.pair(`CREATE TYPE mood AS ENUM ('ok'); CREATE TABLE stays (id int PRIMARY KEY);
+    CREATE TABLE goes (id int PRIMARY KEY, m mood DEFAULT 'ok', ms mood[]); INSERT INTO goes VALUES (1)`);
+  await (await pair.create()).wait();
+  await pair.up.run("DROP TABLE goes; ALTER TYPE mood RENAME VALUE 'ok' TO 'fine'; COMMENT ON TYPE mood IS 'Kept'");
+  await pair.tableBecomes("goes", { status: "dropped" });
+  await cutOver(pair);
+  expect(await pair.down.value("SELECT enum_range(NULL::mood)::text")).toBe("{fine}");
+  const saved = await pair.down.value(
+    "SELECT oid::regclass FROM pg_class WHERE relname ~ '^goes_dropped' AND relkind = 'r'",
+  );
+  expect(await pair.down.value(`SELECT m::text FROM ${saved}`)).toBe("ok");
+});

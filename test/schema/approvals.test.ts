@@ -117,6 +117,20 @@ test("a new table waits for the part of another's change that it needs, and a re
   await expectSameDatabase(pair);
 });
 
+test("a statement that could not run is not shown: the table says why, and the change is shown once that is mended", async () => {
+  const pair = await started(ABC);
+  await pair.down.run("CREATE TYPE i AS ENUM ()");
+  await pair.up.run("ALTER TABLE t RENAME TO i");
+  await pair.tableBecomes("i", {
+    status: "held",
+    error: { code: "cannot_reshape", message: expect.stringContaining("already exists") },
+  });
+  expect(await listed(pair)).toEqual([]);
+  await pair.down.run("DROP TYPE i");
+  await approve(pair, await shown(pair, "RENAME TO"));
+  await expectSameDatabase(pair);
+});
+
 test("a column whose default is a new enum label is approved once", async () => {
   const pair = await started(`CREATE TYPE e AS ENUM ('a'); ${ABC} ALTER TABLE t ADD e e`);
   await pauseSource(pair.store, pair.name);
@@ -155,6 +169,16 @@ test.each([
     "columns that trade names",
     ABC,
     "ALTER TABLE t RENAME b TO x; ALTER TABLE t RENAME c TO b; ALTER TABLE t RENAME x TO c",
+  ],
+  [
+    "a parent that trades names with a table",
+    PARTITIONED + ABC,
+    "ALTER TABLE p RENAME TO x; ALTER TABLE t RENAME TO p; ALTER TABLE x RENAME TO t; ALTER TABLE t DROP v",
+  ],
+  [
+    "a parent that trades names with its partition",
+    PARTITIONED,
+    "ALTER TABLE p RENAME TO x; ALTER TABLE p2 RENAME TO p; ALTER TABLE x RENAME TO p2",
   ],
   ["a new serial", ABC, "ALTER TABLE t ADD n serial UNIQUE"],
   [

@@ -170,7 +170,7 @@ async function loosen(ddl: DdlRunner, change: TableChange, origin: ValueOrigin):
   await apply([...dropAndRenameRulesSql(change, real), ...dropAndRenameColumnsSql(change, real)]);
   await apply(loosenColumnsSql(change, real, ddl.destination.major));
   for (const alternatives of retypeAndAddColumnsSql(change, real, origin)) await ddl.runFirstAccepted(alternatives);
-  if (!observerOf(ddl.destination)?.isRehearsal) return;
+  if (!observerOf(ddl.destination)?.rehearsal?.isObstructed) return;
   // A default that names an uncommitted enum label is refused, and the later steps must find the column all the same.
   for (const column of change.to.columns.filter((one) => !change.earlierColumn(one)))
     await attempt(

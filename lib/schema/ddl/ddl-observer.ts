@@ -10,11 +10,21 @@ const REFUSED = /^(0A|22|23|2B|2F|38|39|3F|42|54|P0|55000|58P01)/;
 /** What only a rehearsal meets: an enum label that is not committed, and its limit on a statement's time. */
 const REHEARSAL_REFUSED = /^(55P04|57014)/;
 
+/** These say nothing against a statement itself: a view is in its way, say, or a privilege is missing. */
+export const OBSTRUCTED = /^(0A|2B|42501|55P04|57014)/;
+/** Rows that would have been merged by then. */
+const REFUSES_ROWS = /^2[23]/;
+
 export const UNDO_ATTEMPT = "ROLLBACK TO attempt; RELEASE attempt";
 
+/** A statement that is only obstructed counts as run, since the user may clear its way before it really is. */
+export interface Rehearsal {
+  /** After one such, any other refusal may be its consequence. */
+  isObstructed: boolean;
+}
+
 export interface DdlObserver {
-  /** A refused statement then counts as run, since the user may clear its way before it really is. */
-  isRehearsal: boolean;
+  rehearsal: Rehearsal | null;
   /** May throw, to have the transaction rolled back. */
   ran(statements: readonly string[]): void;
 }
@@ -44,22 +54,31 @@ export function isRefusal(error: unknown): error is pg.DatabaseError {
   return error instanceof pg.DatabaseError && REFUSED.test(error.code ?? "");
 }
 
-/** In a transaction: gives the SQLSTATE if the statements were refused, and then undoes them. */
-export async function refusalOf(destination: Connection, sql: string): Promise<string | null> {
+/** In a transaction: gives the error if the statements were refused, and then undoes them. */
+export async function refusalOf(destination: Connection, sql: string): Promise<pg.DatabaseError | null> {
   try {
     await destination.execute(`SAVEPOINT attempt; ${sql}; RELEASE attempt`);
     return null;
   } catch (error) {
-    const state = error instanceof pg.DatabaseError ? (error.code ?? "") : "";
-    if (!REFUSED.test(state) && !(observerOf(destination)?.isRehearsal && REHEARSAL_REFUSED.test(state))) throw error;
+    if (!(error instanceof pg.DatabaseError)) throw error;
+    const state = error.code ?? "";
+    if (!REFUSED.test(state) && !(observerOf(destination)?.rehearsal && REHEARSAL_REFUSED.test(state))) throw error;
     await destination.execute(UNDO_ATTEMPT);
-    return state;
+    return error;
   }
 }
 
 /** In a transaction: tells whether the statements were accepted, and otherwise undoes them. */
 export async function attempt(destination: Connection, sql: string): Promise<boolean> {
   return (await refusalOf(destination, sql)) === null;
+}
+
+async function rehearseStatement(destination: Connection, rehearsal: Rehearsal, sql: string): Promise<void> {
+  const refusal = await refusalOf(destination, sql);
+  if (!refusal) return;
+  if (!rehearsal.isObstructed && ![OBSTRUCTED, REFUSES_ROWS].some((states) => states.test(refusal.code ?? "")))
+    throw refusal;
+  rehearsal.isObstructed = true;
 }
 
 /** In one round trip, and outside a transaction as one. `scriptOf` adds what they are to run under. */
@@ -70,7 +89,7 @@ export async function runDdl(
 ): Promise<void> {
   if (statements.length === 0) return;
   const observer = observerOf(destination);
-  if (observer?.isRehearsal) for (const statement of statements) await attempt(destination, scriptOf([statement]));
-  else await destination.execute(scriptOf(statements));
+  if (!observer?.rehearsal) await destination.execute(scriptOf(statements));
+  else for (const one of statements) await rehearseStatement(destination, observer.rehearsal, scriptOf([one]));
   observer?.ran(statements);
 }

@@ -3,14 +3,11 @@ import type { Connection } from "../../postgres/connection";
 import { SQLSTATE } from "../../postgres/sqlstate";
 import { enterSql, leaveSql, surroundingsOf } from "../../postgres/surroundings";
 import type { DestinationDefinition } from "../read/definition-types";
-import { isRefusal, observerOf, refusalOf, runDdl } from "./ddl-observer";
+import { OBSTRUCTED, isRefusal, observerOf, refusalOf, runDdl } from "./ddl-observer";
 import { underGrantPolicy } from "./default-grants";
 
 /** The server prints these forms without the schema of the operator that they use. */
 const HIDES_AN_OPERATOR = /IS DISTINCT FROM|NULLIF\(|CASE /;
-
-/** In a rehearsal these say nothing against the statement itself: a view is in its way, say, or a privilege is missing. */
-const OBSTRUCTED = /^(0A|2B|42501|55P04|57014)/;
 
 export interface Task {
   code: "cannot_create" | "cannot_reshape";
@@ -34,7 +31,7 @@ export class DdlRunner {
 
   /** Tries each list in turn. With more than one, it must be called in a transaction. */
   async runFirstAccepted(alternatives: readonly (readonly string[])[]): Promise<void> {
-    for (const statements of alternatives.slice(0, -1)) if (await this.attempt(statements, OBSTRUCTED)) return;
+    for (const statements of alternatives.slice(0, -1)) if (await this.attempt(statements, true)) return;
     const last = alternatives.at(-1) ?? [];
     await runDdl(this.destination, last, (some) => this.script(some)).catch((error: unknown) => {
       if (!isRefusal(error)) throw error;
@@ -47,15 +44,16 @@ export class DdlRunner {
     });
   }
 
-  /** In a transaction: tells whether they were accepted. A rehearsal also takes the refusals that `excused` matches for that. */
-  async attempt(statements: readonly string[], excused?: RegExp): Promise<boolean> {
-    const [refusal, observer] = [
-      await refusalOf(this.destination, this.script(statements)),
-      observerOf(this.destination),
-    ];
-    const isAccepted = refusal === null || (observer?.isRehearsal === true && excused?.test(refusal) === true);
-    if (isAccepted) observer?.ran(statements);
-    return isAccepted;
+  /** In a transaction: tells whether they were accepted. For a rehearsal, those that `mustRun` are also if only obstructed. */
+  async attempt(statements: readonly string[], mustRun = false): Promise<boolean> {
+    const observer = observerOf(this.destination);
+    const refusal = await refusalOf(this.destination, this.script(statements));
+    if (refusal) {
+      if (!mustRun || !observer?.rehearsal || !OBSTRUCTED.test(refusal.code ?? "")) return false;
+      observer.rehearsal.isObstructed = true;
+    }
+    observer?.ran(statements);
+    return true;
   }
 
   problem(reason: string, cause?: unknown): TableError {

@@ -18,7 +18,7 @@ async function lendTo(destination: Connection, name: QualifiedName): Promise<str
   if (!real || !column) return [];
   const table = `ONLY ${quoteName(real)}`;
   const probe = `EXPLAIN DELETE FROM ${table}; EXPLAIN UPDATE ${table} SET ${quoteIdentifier(column.name)} = DEFAULT`;
-  if ((await refusalOf(destination, probe)) !== LACKS_IDENTITY) return [];
+  if ((await refusalOf(destination, probe))?.code !== LACKS_IDENTITY) return [];
   await runDdl(destination, [replicaIdentitySql({ ...real, replicaIdentity: "FULL" })]);
   return [replicaIdentitySql(real)];
 }

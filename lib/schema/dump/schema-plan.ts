@@ -120,8 +120,11 @@ class Planner {
       appendOnly: destination.appendOnly,
     };
     this.removals = new Removals(destination, comparison, made);
-    for (const object of upstream.objects) this.makeRoom(object);
-    const staying = destination.objects.filter(({ id }) => !this.removals.dropped.has(id));
+    for (const object of upstream.objects) this.clearConflict(object);
+    const staying = destination.objects.filter(
+      (one) =>
+        !this.removals.dropped.has(one.id) && (!this.removals.moved.has(one.id) || comparison.extras.includes(one)),
+    );
     this.access = new AccessPlanner(upstream, { ...destination, objects: staying }, this.plan);
   }
 
@@ -143,7 +146,7 @@ class Planner {
     this.plan.notCarried.push({ code, message, sql });
   }
 
-  private makeRoom(object: UpstreamObject): void {
+  private clearConflict(object: UpstreamObject): void {
     const { id, oid, type, label } = object;
     const [present, difference] = [this.comparison.counterparts.get(id), this.comparison.differing.get(id)];
     // Replication sets a sequence's options, and takes CYCLE from a locked one.
@@ -152,13 +155,14 @@ class Planner {
     this.plan.differences.push({ message: `The destination has another ${label}.`, serious });
     const staysInPlace =
       difference === "in_place" || type === "POLICY" || RESTATED.includes(type) || isTriggerState(object);
-    if (!staysInPlace && !(ROUTINES.includes(type) && this.destination.copied.has(oid))) this.removals.tryDrop(present);
+    if (staysInPlace || (ROUTINES.includes(type) && this.destination.copied.has(oid))) return;
+    if (!this.removals.tryDrop(present)) this.removals.tryMove(present);
   }
 
   private consider(object: WantedObject): void {
     const { id, type, label } = object;
     const counterpart = this.comparison.counterparts.get(id) ?? this.sameViews.get(viewDefinedBy(object));
-    const droppedAt = counterpart && this.removals.dropped.get(counterpart.id);
+    const droppedAt = counterpart && this.removals.goneAt(counterpart);
     const present = droppedAt ? undefined : counterpart;
     const differs = this.comparison.differing.has(id);
     if (this.isLeftOut(object, counterpart)) {

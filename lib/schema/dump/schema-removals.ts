@@ -1,4 +1,4 @@
-/** Decides what goes from the destination: what must make room for the upstream's, and what Tidemark left there. No I/O. */
+/** Decides what goes from the destination: what is in the way of the upstream's, and what Tidemark left there. No I/O. */
 import type { SchemaObject } from "../../domain/jobs/cutover";
 import { SAVED_ROWS_SCHEMA } from "../../domain/names";
 import { quoteLiteral } from "../../postgres/quote";
@@ -84,6 +84,24 @@ export class Removals {
     return true;
   }
 
+  /** Moves an outdated type out of the way with the leftovers, if nothing else needs it. */
+  tryMove(object: PresentObject): void {
+    const users = this.dependents.get(object.id) ?? [];
+    // A live table may also need another type that has been moved.
+    const isLeftover = (one: PresentObject): boolean =>
+      one.type === "TABLE"
+        ? this.moved.has(one.id)
+        : this.goes(one) && (this.extras.has(one) || ANNOTATIONS.includes(one.type));
+    if (!["TYPE", "DOMAIN"].includes(object.type) || !users.every(isLeftover)) return;
+    this.moved.add(object.id);
+    for (const { id, type } of users) if (ANNOTATIONS.includes(type)) this.dropped.set(id, "early");
+  }
+
+  /** When the object's name is free for the upstream's. */
+  goneAt({ id }: PresentObject): "early" | "paused" | undefined {
+    return this.dropped.get(id) ?? (this.moved.has(id) ? "early" : undefined);
+  }
+
   actions(moment: "early" | "paused"): Action[] {
     const remove = (object: SchemaObject, sql: string): Action => ({ object, kind: "remove", sql });
     const objects = this.destination.objects.filter(({ type }) => !ANNOTATIONS.includes(type));
@@ -99,6 +117,9 @@ export class Removals {
         .map((one) => ({ ...remove(one, dropSql(one)), isHarmless: true })),
     ];
   }
+
+  private readonly goes = ({ id, type, needs }: PresentObject): boolean =>
+    this.dropped.has(id) || ANNOTATIONS.includes(type) || [id, ...needs].some((one) => this.moved.has(one));
 
   /** The release before this one kept an object's bare label. */
   private isMade(object: PresentObject): boolean {
@@ -134,9 +155,7 @@ export class Removals {
           if (key.type === "FK CONSTRAINT" && key.relation === idle.get(id)?.relation)
             this.dropped.set(key.id, "early");
     }
-    const goes = ({ id, type, needs }: PresentObject): boolean =>
-      this.dropped.has(id) || ANNOTATIONS.includes(type) || [id, ...needs].some((one) => this.moved.has(one));
     for (const { id, type } of leftovers)
-      if (type === "SCHEMA" && (this.dependents.get(id) ?? []).every(goes)) this.dropped.set(id, "early");
+      if (type === "SCHEMA" && (this.dependents.get(id) ?? []).every(this.goes)) this.dropped.set(id, "early");
   }
 }

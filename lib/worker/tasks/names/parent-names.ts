@@ -61,6 +61,11 @@ export async function refuseSecondParent(
   }
 }
 
+/** A table's name in the destination, which in a rehearsal may not be the stored one. */
+type NameOf = (table: Export) => QualifiedName;
+
+const storedNameOf: NameOf = ({ record }) => record.table;
+
 interface ParentRename {
   parent: Parent;
   present: QualifiedName;
@@ -72,13 +77,14 @@ async function planRenames(
   { ledger }: TaskContext,
   loader: Connection,
   definition: DestinationDefinition,
+  nameOf: NameOf,
 ): Promise<ParentRename[]> {
   const own = ancestorsOf(definition);
   const needed = [definition, ...own];
   const parents = knownParents(ledger.exports);
   const names = await readParentNames(
     loader,
-    parents.map(({ below, depth }) => ({ partition: below.record.table, depth })),
+    parents.map(({ below, depth }) => ({ partition: nameOf(below), depth })),
   );
   return parents.flatMap((parent, place) => {
     const [present, wanted] = [names[place], own.find(({ oid }) => oid === parent.oid)];
@@ -95,11 +101,12 @@ export async function renameParents(
   context: TaskContext,
   loader: Connection,
   definition: DestinationDefinition,
+  nameOf = storedNameOf,
 ): Promise<string[]> {
-  if ((await planRenames(context, loader, definition)).length === 0) return [];
+  if ((await planRenames(context, loader, definition, nameOf)).length === 0) return [];
   await lockHierarchies(loader);
   const [told, later]: [string[], string[]] = [[], []];
-  for (const { parent, present, wanted } of await planRenames(context, loader, definition)) {
+  for (const { parent, present, wanted } of await planRenames(context, loader, definition, nameOf)) {
     if (!wanted && parent.below.record.state.name === "dropped") {
       const newName = String(await renameDroppedCopy(loader, present));
       told.push(
@@ -124,7 +131,7 @@ export async function settleParentNames(
   loader: Connection,
   definition: DestinationDefinition,
 ): Promise<void> {
-  if ((await planRenames(context, loader, definition)).length === 0) return;
+  if ((await planRenames(context, loader, definition, storedNameOf)).length === 0) return;
   for (const message of await loader.transaction(() => renameParents(context, loader, definition)))
     context.worker.addEvent({ level: "info", code: "table_set_aside", message });
 }

@@ -6,7 +6,7 @@ import type { Connection } from "../../../postgres/connection";
 import type { ValueOrigin } from "../../../schema/ddl/alter-columns";
 import { alterAfterMerge, alterBeforeMerge, shedPartitionRules } from "../../../schema/ddl/alter-table";
 import { createTable, finishTable } from "../../../schema/ddl/create-table";
-import { observingDdl, runDdl, type DdlObserver } from "../../../schema/ddl/ddl-observer";
+import { observingDdl, runDdl, type Rehearsal, type DdlObserver } from "../../../schema/ddl/ddl-observer";
 import { lendIdentity } from "../../../schema/ddl/lend-identity";
 import { forEachTable } from "../../ledger/culprit";
 import type { Export } from "../../ledger/export";
@@ -23,8 +23,8 @@ export function statementsOf(ddl: Statements, table: Export): string[] {
   return ddl.flatMap((statement) => (statement.table === table ? statement.sql : []));
 }
 
-export function recordingInto(ddl: Statements, table: Export, isRehearsal: boolean): DdlObserver {
-  return { isRehearsal, ran: (statements) => ddl.push(...statements.map((sql) => ({ table, sql }))) };
+export function recordingInto(ddl: Statements, table: Export, rehearsal: Rehearsal | null): DdlObserver {
+  return { rehearsal, ran: (statements) => ddl.push(...statements.map((sql) => ({ table, sql }))) };
 }
 
 export function isAltered({ from, to }: Pick<SchemaChange, "from" | "to">): boolean {
@@ -39,7 +39,7 @@ export async function alterTables<Written>(
   loader: Connection,
   alterations: readonly Alteration[],
   writeRows: () => Promise<Written>,
-  isRehearsal = false,
+  rehearsal: Rehearsal | null = null,
 ): Promise<{ written: Written; ddl: Statements }> {
   const altered = new Set(alterations.filter(isAltered).map(({ table }) => table));
   const ddl: Statements = [];
@@ -48,7 +48,7 @@ export async function alterTables<Written>(
     step: (one: One) => Promise<Result>,
   ): Promise<Result[]> =>
     forEachTable(all, (one) =>
-      observingDdl(loader, recordingInto(altered.has(one.table) ? ddl : [], one.table, isRehearsal), () => step(one)),
+      observingDdl(loader, recordingInto(altered.has(one.table) ? ddl : [], one.table, rehearsal), () => step(one)),
     );
 
   const wanted = new Set(alterations.flatMap(({ to }) => namesOf(to.destination)));

@@ -61,7 +61,7 @@ export class Permit {
       this.refuse(table, [...new Set([...statementsOf(this.prepared, table), ...(this.plans.get(table)?.ddl ?? [])])]);
       throw planChanged();
     };
-    return observingDdl(loader, { isRehearsal: false, ran }, work);
+    return observingDdl(loader, { rehearsal: null, ran }, work);
   }
 
   /** Before the tables' own transaction commits. Gives all that has run. */
