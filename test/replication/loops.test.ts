@@ -52,6 +52,19 @@ test("the way back is refused at once, paused or not, by any Tidemark, until the
   await unlink(back);
 });
 
+test("a new primary key passes along a chain", async () => {
+  const first = await rig.pair(`CREATE TABLE t (a int PRIMARY KEY, b int); CREATE TABLE bag (a int);
+    INSERT INTO t VALUES (1, 1), (2, 2); INSERT INTO bag VALUES (1), (1), (2)`);
+  await (await first.create()).wait();
+  const second = await link(other, first.down, (await rig.pair()).up).create();
+  await second.wait();
+  await first.up.run(`BEGIN; DELETE FROM t WHERE a = 1; ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (b);
+    DELETE FROM bag WHERE a = 1; ALTER TABLE bag ADD PRIMARY KEY (a); COMMIT; UPDATE t SET a = 7`);
+  await first.expectEqual();
+  await second.expectEqual();
+  await unlink(second);
+});
+
 test("a chain of two Tidemarks works, in whichever order it is made, and cannot be closed", async () => {
   const first = await rig.pair(`${COUNTER} CREATE TABLE log (v int); INSERT INTO counter VALUES (1, 0)`);
   const [a, b, c] = [first.up, first.down, (await rig.pair()).up];
