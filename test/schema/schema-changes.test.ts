@@ -239,6 +239,17 @@ test("partitions come and go, and a dropped one keeps its rows outside its paren
   expect(await pair.down.value(`SELECT count(*)::int FROM ${aside}`)).toBe(3);
 });
 
+test("columns that trade names do so once in a partition that is then detached, whichever comes first", async () => {
+  const pair = await started(`${PARTITIONED} ALTER TABLE p ADD w text DEFAULT 'w'`);
+  await unseen(
+    pair,
+    `ALTER TABLE p RENAME v TO x; ALTER TABLE p RENAME w TO v; ALTER TABLE p RENAME x TO w;
+    ALTER TABLE p DETACH PARTITION p1; ALTER TABLE p DETACH PARTITION rest`,
+  );
+  await expectSameDatabase(pair);
+  expect(await refreshed(pair)).toEqual([]);
+});
+
 test("a parent's column gets a type that the former rules of its partitions do not fit", async () => {
   const pair = await started(`${PARTITIONED}
     ALTER TABLE p ADD w text CHECK (w <> ''); ALTER TABLE p2 ADD CHECK (v LIKE 'v%'); ALTER TABLE rest ADD CHECK (v LIKE 'v%');

@@ -51,6 +51,24 @@ export async function shedPartitionRules(
   for (const sql of dropOwnRulesSql(new TableChange(from, to), real)) await ddl.attempt([sql]);
 }
 
+/**
+ * A table that leaves its parent changes its own columns, and must not also get the parent's changes: two names would trade
+ * places twice. So this is run for all tables of a transaction before any of them is altered.
+ */
+export async function detachLeaving(
+  destination: Connection,
+  from: DestinationDefinition,
+  to: DestinationDefinition,
+): Promise<void> {
+  if (!from.partitionOf || isDeepStrictEqual(from, to)) return;
+  const own = new TableChange(from, to);
+  for (const change of [...ancestorChanges(from, to).reverse(), own]) {
+    if (isDeepStrictEqual(change.from.partitionOf, change.to.partitionOf)) continue;
+    const real = await findBody(destination, change === own ? from : change.to);
+    if (real) await runnerFor(destination, to).run(detachSql(change, real));
+  }
+}
+
 /** `createPrerequisites(destination, to, from)` must have run before the transaction began. */
 export async function alterBeforeMerge(
   destination: Connection,

@@ -4,7 +4,7 @@ import { namesOf, vacateNames } from "../../../destination/names/temporary-names
 import type { SchemaChange } from "../../../export/plan";
 import type { Connection } from "../../../postgres/connection";
 import type { ValueOrigin } from "../../../schema/ddl/alter-columns";
-import { alterAfterMerge, alterBeforeMerge, shedPartitionRules } from "../../../schema/ddl/alter-table";
+import { detachLeaving, alterAfterMerge, alterBeforeMerge, shedPartitionRules } from "../../../schema/ddl/alter-table";
 import { createTable, finishTable } from "../../../schema/ddl/create-table";
 import { observingDdl, runDdl, type Rehearsal, type DdlObserver } from "../../../schema/ddl/ddl-observer";
 import { lendIdentity } from "../../../schema/ddl/lend-identity";
@@ -59,6 +59,7 @@ export async function alterTables<Written>(
   });
   await each(vacated, async ({ earlier, to, origin }) => {
     if (typeof origin === "string") await shedPartitionRules(loader, earlier, to.destination);
+    await detachLeaving(loader, earlier, to.destination);
   });
   await each(vacated, ({ earlier, to, live, origin }) =>
     live ? alterBeforeMerge(loader, earlier, to.destination, origin) : createTable(loader, to.destination),
