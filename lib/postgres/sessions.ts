@@ -31,3 +31,8 @@ export async function endOwnBackend(connection: Connection, pid: number): Promis
     [pid, ENDING_POLLS_MAX * ENDING_POLL_MS],
   );
 }
+
+/** In SQL spelling. */
+export async function readRole(connection: Connection): Promise<string> {
+  return (await connection.row<{ role: string }>("SELECT quote_ident(current_user) AS role")).role;
+}

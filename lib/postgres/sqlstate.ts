@@ -37,3 +37,8 @@ export function isUniquenessConflict(error: unknown): boolean {
   const state = sqlStateOf(error);
   return state === SQLSTATE.uniqueViolation || state === SQLSTATE.exclusionViolation;
 }
+
+/** A value or a row was refused, and not the statement. */
+export function refusesRows(error: unknown): boolean {
+  return /^2[23]/.test(sqlStateOf(error) ?? "");
+}

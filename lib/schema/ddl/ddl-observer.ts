@@ -4,6 +4,7 @@
  */
 import pg from "pg";
 import type { Connection } from "../../postgres/connection";
+import { refusesRows } from "../../postgres/sqlstate";
 
 /** SQLSTATEs that are about the statement or the rows. Others, such as a lock's timeout, pass through as they are. */
 const REFUSED = /^(0A|22|23|2B|2F|38|39|3F|42|54|P0|55000|58P01)/;
@@ -12,8 +13,6 @@ const REHEARSAL_REFUSED = /^(55P04|57014)/;
 
 /** These say nothing against a statement itself: a view is in its way, say, or a privilege is missing. */
 export const OBSTRUCTED = /^(0A|2B|42501|55P04|57014)/;
-/** Rows that would have been merged by then. */
-const REFUSES_ROWS = /^2[23]/;
 
 export const UNDO_ATTEMPT = "ROLLBACK TO attempt; RELEASE attempt";
 
@@ -76,8 +75,8 @@ export async function attempt(destination: Connection, sql: string): Promise<boo
 async function rehearseStatement(destination: Connection, rehearsal: Rehearsal, sql: string): Promise<void> {
   const refusal = await refusalOf(destination, sql);
   if (!refusal) return;
-  if (!rehearsal.isObstructed && ![OBSTRUCTED, REFUSES_ROWS].some((states) => states.test(refusal.code ?? "")))
-    throw refusal;
+  // Rows that are refused would have been merged by then.
+  if (!rehearsal.isObstructed && !OBSTRUCTED.test(refusal.code ?? "") && !refusesRows(refusal)) throw refusal;
   rehearsal.isObstructed = true;
 }
 

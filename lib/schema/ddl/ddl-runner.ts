@@ -1,6 +1,6 @@
 import { TableError, TransientError } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
-import { SQLSTATE } from "../../postgres/sqlstate";
+import { refusesRows, SQLSTATE } from "../../postgres/sqlstate";
 import { enterSql, leaveSql, surroundingsOf } from "../../postgres/surroundings";
 import type { DestinationDefinition } from "../read/definition-types";
 import { OBSTRUCTED, isRefusal, observerOf, refusalOf, runDdl } from "./ddl-observer";
@@ -39,7 +39,7 @@ export class DdlRunner {
       if (error.code === SQLSTATE.uniqueViolation && error.schema === "pg_catalog")
         throw new TransientError({ code: "conflict", message: error.message, hint: "Tidemark tries again by itself." });
       // The detail names the objects in the way, but for a refused value or row it quotes the user's data.
-      const detail = /^2[23]/.test(error.code ?? "") ? undefined : error.detail;
+      const detail = refusesRows(error) ? undefined : error.detail;
       throw this.problem([error.message, detail].filter(Boolean).join(": "), error);
     });
   }

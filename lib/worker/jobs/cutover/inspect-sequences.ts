@@ -4,6 +4,7 @@ import { someNames } from "../../../domain/format";
 import type { NotCarried, UpstreamObject } from "../../../domain/jobs/cutover";
 import type { Connection } from "../../../postgres/connection";
 import { quoteIdentifier } from "../../../postgres/quote";
+import { readRole } from "../../../postgres/sessions";
 import { listSequences } from "../../../schema/read/sequences";
 import { readSequencePositions } from "../../../upstream/sequences";
 import { describeTroubles } from "../../common/sequence-troubles";
@@ -13,10 +14,6 @@ import type { JobSession } from "../job-session";
 interface Lacking {
   role: string;
   sequences: { schema: string; sqlName: string }[];
-}
-
-async function readRole(connection: Connection): Promise<string> {
-  return (await connection.row<{ role: string }>("SELECT quote_ident(current_user) AS role")).role;
 }
 
 /** USAGE serves for a followed sequence, once that has given a value. */

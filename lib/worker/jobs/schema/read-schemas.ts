@@ -12,6 +12,7 @@ import { needsOf } from "../../../export/former-needs";
 import type { ExportRecord } from "../../../export/record";
 import type { Connection } from "../../../postgres/connection";
 import type { QualifiedName } from "../../../postgres/quote";
+import { readRole } from "../../../postgres/sessions";
 import { silencingParameter } from "../../../schema/dump/event-triggers";
 import type { DestinationSchema, PresentObject, WantedObject, WantedSchema } from "../../../schema/dump/plan-types";
 import { withWholeViews } from "../../../schema/dump/schema-compare";
@@ -117,10 +118,6 @@ async function readBelongings(
     ...byAddress.get(`${catalogOid} ${oid}`),
     parts: type === "TABLE" ? parts.get(oid) : undefined,
   });
-}
-
-async function readRole(connection: Connection): Promise<string> {
-  return (await connection.row<{ role: string }>("SELECT quote_ident(current_user) AS role")).role;
 }
 
 export async function readFingerprint(session: JobSession): Promise<string> {

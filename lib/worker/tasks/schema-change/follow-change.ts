@@ -4,7 +4,7 @@ import { sentencesOf } from "../../../export/plan";
 import type { Gap } from "../../../export/states";
 import { isChangingSchema } from "../../../export/status";
 import { quoteIdentifiers } from "../../../postgres/quote";
-import { sqlStateOf } from "../../../postgres/sqlstate";
+import { refusesRows, sqlStateOf } from "../../../postgres/sqlstate";
 import { hasSameColumns } from "../../../schema/diff/in-place";
 import { redefinedBetween } from "../../../schema/read/redefinitions";
 import { Stopped, judgeError, needsRemedy, schemaChanged } from "../../common/errors";
@@ -18,9 +18,6 @@ import { examine, type Examined } from "./examine";
 import { changeInPlace } from "./in-place";
 import { Permit } from "./permit";
 import { relativesOf } from "./relatives";
-
-/** SQLSTATEs of a value or a row that the table refuses. */
-const REFUSES_ROWS = /^2[23]/;
 
 /** Each side computes them as it writes a row, and the two sides did not get the new definition at the same row. */
 function warnOfGeneratedColumns({ worker }: SchemaChangeContext, examined: readonly Examined[]): void {
@@ -101,7 +98,7 @@ async function tryInPlace(
   } catch (error) {
     await permit.recordChanges();
     const { problem } = judgeError(error);
-    const isRefused = REFUSES_ROWS.test(sqlStateOf(error) ?? "") && !examined.some(({ table }) => table.record.kept);
+    const isRefused = refusesRows(error) && !examined.some(({ table }) => table.record.kept);
     if (signal.aborted || !(isRefused || needsRemedy(problem))) throw error;
     return `its changes could not be replayed (${problem.message.replace(/\.$/, "")})`;
   }
