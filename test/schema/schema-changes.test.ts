@@ -127,6 +127,26 @@ test("enum labels that traded names unseen never leave a row with the wrong one"
   expect(await refreshed(pair)).toEqual(["back", "gains", "keyed", "nested", "plain"].map((name) => `public.${name}`));
 });
 
+test("a table that is new to an enum renames its labels, where a failed copy or a dropped table left former ones", async () => {
+  const pair =
+    await started(`CREATE TYPE mood AS ENUM ('ok'); CREATE TYPE tone AS ENUM ('a', 'é'); CREATE TYPE size AS ENUM ('s');
+    CREATE TABLE goes (id int PRIMARY KEY, t tone, s size); CREATE TABLE gains (id int PRIMARY KEY)`);
+  await pair.down.query("CREATE SCHEMA shut; GRANT USAGE ON SCHEMA shut TO app");
+  await pair.up.run(`CREATE SCHEMA shut; CREATE TABLE shut.fails (id int PRIMARY KEY, m mood);
+    INSERT INTO shut.fails VALUES (1, 'ok'); DROP TABLE goes`);
+  await pair.tableBecomes("shut.fails", { error: { code: "cannot_create" } });
+  await pair.tableBecomes("goes", { status: "dropped" });
+  await pair.up.run(`BEGIN; ALTER TYPE mood RENAME VALUE 'ok' TO 'fine'; ALTER TYPE mood ADD VALUE 'bad' BEFORE 'fine';
+    ALTER TYPE tone RENAME VALUE 'é' TO 'b'; CREATE TABLE comes (id int PRIMARY KEY, t tone); INSERT INTO comes VALUES (1, 'b');
+    ALTER TYPE size RENAME VALUE 's' TO 'small'; ALTER TABLE gains ADD s size; INSERT INTO gains VALUES (1, 'small'); COMMIT`);
+  await pair.down.query("GRANT CREATE ON SCHEMA shut TO app");
+  await pair.refresh(["shut.fails"]);
+  await pair.tableBecomes("comes", { status: "streaming" });
+  await pair.expectEqual(["shut.fails", "public.comes", "public.gains"]);
+  const labels = "SELECT concat(enum_range(NULL::mood), enum_range(NULL::tone), enum_range(NULL::size))";
+  expect(await pair.down.value(labels)).toBe("{bad,fine}{a,b}{small}");
+});
+
 test("a function or a search configuration that is redefined follows, though its tables did not change", async () => {
   const pair = await started(`CREATE FUNCTION most() RETURNS int IMMUTABLE RETURN 9;
     CREATE FUNCTION fits(n int) RETURNS boolean IMMUTABLE LANGUAGE sql AS 'SELECT n <= most()';

@@ -3,6 +3,7 @@ import type { Connection } from "../../postgres/connection";
 import { SQLSTATE } from "../../postgres/sqlstate";
 import { revokeDefaultGrantsSql, withoutDefaultGrants } from "../../schema/ddl/default-grants";
 import { RELEASE_PAST_COLUMNS_SQL, SEQUENCE_SCHEMA_SQL } from "../sequence-schema";
+import { ENUM_LABELS_SCHEMA_SQL } from "./enum-labels";
 import { migrateExportsToVersion5 } from "./exports-to-version-5";
 
 /** The oldest that was released. */
@@ -77,7 +78,9 @@ const OLDEST_SCHEMA_SQL = [
 const MIGRATIONS: ((connection: Connection) => Promise<void>)[] = [
   async (connection) => {
     await connection.execute(
-      withoutDefaultGrants(`${revokeDefaultGrantsSql("tidemark")};\n${RELEASE_PAST_COLUMNS_SQL}`),
+      withoutDefaultGrants(
+        `${revokeDefaultGrantsSql("tidemark")};\n${RELEASE_PAST_COLUMNS_SQL};\n${ENUM_LABELS_SCHEMA_SQL}`,
+      ),
     );
     await migrateExportsToVersion5(connection);
   },

@@ -11,6 +11,20 @@ function afterRenames(present: readonly string[], renames: readonly Rename[]): s
   return present.map((name) => renames.find(({ from }) => from === name)?.to ?? name);
 }
 
+/** A label goes by its name in `previous`, or else by a former one that no other label accounts for. */
+function labelRenames(type: Prerequisite, previous: Prerequisite | undefined, present: readonly string[]): Rename[] {
+  const labels = type.labels ?? [];
+  const oldLabels = new Map(previous?.labels?.map(({ oid, label }) => [oid, label]));
+  const strays = new Set(present);
+  for (const name of [...oldLabels.values(), ...labels.map(({ label }) => label)]) strays.delete(name);
+  return labels.map(({ oid, label, formerNames }) => {
+    const old = oldLabels.get(oid) ?? label;
+    const former = present.includes(old) ? undefined : formerNames?.find((name) => strays.has(name));
+    if (former !== undefined) strays.delete(former);
+    return { from: former ?? old, to: label };
+  });
+}
+
 export function updateEnumSql(type: Prerequisite, previous: Prerequisite | undefined, present: string[]): string[] {
   const alter = `ALTER TYPE ${quoteName(type)}`;
   const wanted = (type.labels ?? []).map(({ label }) => label);
@@ -18,11 +32,7 @@ export function updateEnumSql(type: Prerequisite, previous: Prerequisite | undef
   const presentOfWanted = present.filter((label) => wantedSet.has(label));
   if (isDeepStrictEqual(presentOfWanted, wanted)) return [];
 
-  const oldLabels = new Map(previous?.labels?.map(({ oid, label }) => [oid, label]));
-  const renames = possibleRenames(
-    (type.labels ?? []).map(({ oid, label }) => ({ from: oldLabels.get(oid) ?? label, to: label })),
-    present,
-  );
+  const renames = possibleRenames(labelRenames(type, previous, present), present);
   const renamed = afterRenames(present, renames);
   const additions = wanted.flatMap((label, index) => {
     if (renamed.includes(label)) return [];

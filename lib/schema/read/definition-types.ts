@@ -115,7 +115,7 @@ export interface Prerequisite extends QualifiedName {
   takesSuperuser?: true;
   /** Of a function or a text search configuration: differs once that has been redefined. */
   digest?: string;
-  labels?: { oid: number; label: string }[];
+  labels?: { oid: number; label: string; formerNames?: string[] }[];
   attributes?: Attribute[];
   domain?: { notNull: boolean; default: string | null };
   table?: TableBody;

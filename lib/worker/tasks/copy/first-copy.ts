@@ -4,6 +4,7 @@
  * shows the rows also stores the table's offset, so after a crash a table is either whole and known to be, or not there.
  */
 import { lockForMerge } from "../../../destination/merge";
+import { withFormerLabels } from "../../../destination/progress/enum-labels";
 import { findReaders } from "../../../destination/readers";
 import { dropScratchTables, hiddenTableOf } from "../../../destination/scratch-tables";
 import { analyze, renameTable } from "../../../destination/staging";
@@ -100,12 +101,12 @@ async function fillNaming<Result>(
   });
 }
 
-async function fillNew({ shared, table, loader, copy }: FirstCopy, source: OpenTable): Promise<Filled> {
+async function fillNew({ context, shared, table, loader, copy }: FirstCopy, source: OpenTable): Promise<Filled> {
   const { baseline } = source;
   const { destination: definition } = baseline;
   const columns = definition.columns.filter(({ generated }) => generated === "no").map(({ name }) => name);
   const inRanges = isWorthRanges(shared, source) && source.measure.namingValues.length === 0;
-  await createPrerequisites(loader, definition);
+  await createPrerequisites(loader, await withFormerLabels(loader, context.ledger.fence.sourceId, definition));
   if (table.hasScratch) await dropScratchTables(loader, [table.id]);
   await loader.execute("BEGIN");
   await createTable(loader, definition);

@@ -1,5 +1,6 @@
 /** Tells what a refresh would do to tables' rows and definitions, and does none of it. */
 import { countRows, mergeStaging } from "../../../destination/merge";
+import { withFormerLabels } from "../../../destination/progress/enum-labels";
 import { BEGIN_WRITING } from "../../../destination/writer";
 import { TableError } from "../../../domain/problem";
 import type { Connection } from "../../../postgres/connection";
@@ -36,7 +37,9 @@ export async function prepareForPreview(
       hint: "Refresh the table without a preview.",
     });
   }
-  if (!isAltered(alteration)) await createPrerequisites(loader, to.destination, one.table.record.baseline?.destination);
+  if (isAltered(alteration)) return;
+  const wanted = await withFormerLabels(loader, context.ledger.fence.sourceId, to.destination);
+  await createPrerequisites(loader, wanted, one.table.record.baseline?.destination);
 }
 
 export async function previewTables(

@@ -1,3 +1,4 @@
+import { withFormerLabels } from "../../../destination/progress/enum-labels";
 import { stagingTableOf } from "../../../destination/scratch-tables";
 import { createStaging, indexStaging } from "../../../destination/staging";
 import { mapKey } from "../../../export/mapping";
@@ -29,7 +30,8 @@ async function prepare({ context, permit }: Staging, loader: Connection, table: 
   if (permit.binds(table)) permit.checkChange(table, await readChange(loader, table, to));
   await permit.prepare(table, { from: table.record.baseline ?? to, to }, loader, async () => {
     await resolveNameConflicts(context, loader, table, to.destination);
-    await createPrerequisites(loader, to.destination, table.record.baseline?.destination);
+    const wanted = await withFormerLabels(loader, context.ledger.fence.sourceId, to.destination);
+    await createPrerequisites(loader, wanted, table.record.baseline?.destination);
   });
 }
 

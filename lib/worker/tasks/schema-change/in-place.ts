@@ -5,6 +5,7 @@
  * parked changes are then converted to the new shape and replayed up to the position. There the rows are exactly those
  * that the upstream had when its new rules were read, so the rules can be added. The new baseline commits with it all.
  */
+import { withFormerLabels } from "../../../destination/progress/enum-labels";
 import { releaseNamesStatement } from "../../../destination/progress/exports";
 import type { Lsn } from "../../../domain/lsn";
 import { TableError } from "../../../domain/problem";
@@ -51,7 +52,8 @@ export async function changeInPlace(
       await resolveNameConflicts(context, loader, one.table, one.to.destination);
       // Freeing a name for a parent may have renamed one of these very tables.
       if (examined.some(({ table, from }) => table.record.baseline !== from)) throw changedMeanwhile();
-      await createPrerequisites(loader, one.to.destination, one.from.destination);
+      const wanted = await withFormerLabels(loader, context.ledger.fence.sourceId, one.to.destination);
+      await createPrerequisites(loader, wanted, one.from.destination);
     }),
   );
 

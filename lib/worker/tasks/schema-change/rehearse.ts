@@ -3,6 +3,7 @@
  * for the writing of their rows, so nothing is built or checked at length, and their locks are held for moments.
  */
 import { vacateNames, namesOf } from "../../../destination/names/temporary-names";
+import { withFormerLabels } from "../../../destination/progress/enum-labels";
 import { MIB } from "../../../domain/limits";
 import type { Connection } from "../../../postgres/connection";
 import { ownRowsOf } from "../../../postgres/own-rows";
@@ -84,7 +85,8 @@ async function runAll(
         one.to.destination,
         (table) => sides.get(table)?.destination ?? table.record.table,
       );
-      await rehearsePrerequisites(writer, one.to.destination, one.from.destination);
+      const wanted = await withFormerLabels(writer, context.ledger.fence.sourceId, one.to.destination);
+      await rehearsePrerequisites(writer, wanted, one.from.destination);
     }),
   );
   const altered = alterations.map(({ to }) => to.destination);
