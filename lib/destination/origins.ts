@@ -8,6 +8,7 @@ import { announcementSchema, Origins, type Announcement, type DatabaseMarks } fr
 import type { Connection } from "../postgres/connection";
 import { quoteLiteral, quoteName } from "../postgres/quote";
 import { withoutDefaultGrants } from "../schema/ddl/default-grants";
+import { silenced } from "../schema/dump/event-triggers";
 import { fromAscii, toAscii } from "./progress/ascii";
 
 const COMMENTS = `pg_class c JOIN pg_namespace n ON n.oid = relnamespace
@@ -30,7 +31,7 @@ export async function writeAnnouncement(
 }
 
 export async function withdrawAnnouncement(connection: Connection, sourceId: string): Promise<void> {
-  await connection.execute(`DROP VIEW IF EXISTS ${viewOf(sourceId)}`);
+  await connection.execute(silenced(connection, `DROP VIEW IF EXISTS ${viewOf(sourceId)}`));
 }
 
 /** Changes with any announcement in the database. */

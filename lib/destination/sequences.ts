@@ -2,6 +2,7 @@ import type { SequenceView } from "../domain/views/sequence-view";
 import type { Connection } from "../postgres/connection";
 import type { Statement } from "../postgres/pipeline";
 import type { QualifiedName } from "../postgres/quote";
+import { whileSilenced } from "../schema/dump/event-triggers";
 import type { SequenceOptions } from "../schema/read/sequences";
 import type { Fence } from "./progress/progress";
 import { hasProgressSchema } from "./progress/schema";
@@ -90,10 +91,12 @@ async function knowsSource(connection: Connection, sourceId: string): Promise<bo
 export async function releaseSequences(connection: Connection, sourceId: string): Promise<number> {
   if (!(await knowsSource(connection, sourceId))) return 0;
   for (let total = 0; ;) {
-    const { count } = await connection.row<{ count: number }>("SELECT tidemark.release_sequences($1, $2) AS count", [
-      sourceId,
-      RELEASES_PER_TRANSACTION,
-    ]);
+    const { count } = await whileSilenced(connection, () =>
+      connection.row<{ count: number }>("SELECT tidemark.release_sequences($1, $2) AS count", [
+        sourceId,
+        RELEASES_PER_TRANSACTION,
+      ]),
+    );
     total += count;
     if (count < RELEASES_PER_TRANSACTION) return total;
   }

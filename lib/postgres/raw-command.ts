@@ -10,6 +10,8 @@ export interface RawListener {
   /** After the last message of each read from the socket. */
   chunkEnd?(): void;
   notice?(notice: pg.DatabaseError): void;
+  /** Without it, an error of the server is a failure. */
+  error?(error: pg.DatabaseError): void;
 }
 
 export function encodeFrame(type: string, payload: Buffer = Buffer.alloc(0)): Buffer {
@@ -25,7 +27,17 @@ function serverMessage(fields: string, name: "error" | "notice"): pg.DatabaseErr
       .find((text) => text.startsWith(code))
       ?.slice(1);
   const error = new pg.DatabaseError(field("M") ?? "", fields.length, name);
-  return Object.assign(error, { code: field("C"), detail: field("D"), hint: field("H"), routine: field("R") });
+  return Object.assign(error, {
+    code: field("C"),
+    detail: field("D"),
+    hint: field("H"),
+    routine: field("R"),
+    schema: field("s"),
+    table: field("t"),
+    column: field("c"),
+    dataType: field("d"),
+    constraint: field("n"),
+  });
 }
 
 /**
@@ -42,8 +54,12 @@ export async function runRawCommand(connection: Connection, command: string, lis
   try {
     await new Promise<void>((resolve, reject) => {
       const splitter = new FrameSplitter((type, bytes, start, end) => {
-        if (type === FRAME.error) throw serverMessage(bytes.toString("utf8", start, end), "error");
-        if (type === FRAME.notice) listener.notice?.(serverMessage(bytes.toString("utf8", start, end), "notice"));
+        if (type === FRAME.error) {
+          const error = serverMessage(bytes.toString("utf8", start, end), "error");
+          if (!listener.error) throw error;
+          listener.error(error);
+        } else if (type === FRAME.notice)
+          listener.notice?.(serverMessage(bytes.toString("utf8", start, end), "notice"));
         else if (type === FRAME.ready) resolve();
         else listener.frame(type, bytes, start, end);
       });

@@ -17,21 +17,29 @@ export interface Surroundings {
 
 export const PINNED_SURROUNDINGS: Surroundings = { timeZone: PINNED_SETTINGS.TimeZone, schemas: [] };
 
+/** Those that can change what an expression gives. */
+const SETTING_NAMES = `'TimeZone', 'search_path', 'DateStyle', 'IntervalStyle', 'default_text_search_config',
+  'extra_float_digits', 'bytea_output'`;
+
 function storedSettingSql(name: string, condition: string): string {
   return `(SELECT option_value FROM pg_db_role_setting, pg_options_to_table(setconfig)
-    WHERE lower(option_name) = '${name}' AND ${condition}
+    WHERE lower(option_name) = lower(${name}) AND ${condition}
       AND setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))
     ORDER BY setdatabase DESC LIMIT 1)`;
 }
 
 // The database's own settings count before those of our role. Only the session's first value shows the server's.
 const SURROUNDINGS_SQL = `
-  SELECT coalesce(${storedSettingSql("timezone", "setrole = 0")}, first.zone) AS "timeZone",
-    concat_ws(',', coalesce(${storedSettingSql("search_path", "setrole = 0")}, first.path),
-      ${storedSettingSql("search_path", "setrole = (SELECT oid FROM pg_roles WHERE rolname = current_user)")}) AS path,
+  SELECT json_object_agg(name, coalesce(${storedSettingSql("name", "setrole = 0")}, reset_val)) AS settings,
+    ${storedSettingSql("'search_path'", "setrole = (SELECT oid FROM pg_roles WHERE rolname = current_user)")} AS "rolePath",
     ARRAY(SELECT nspname::text FROM pg_namespace WHERE nspname = current_user) AS own
-  FROM (SELECT min(reset_val) FILTER (WHERE name = 'TimeZone') AS zone, min(reset_val) FILTER (WHERE name = 'search_path') AS path
-        FROM pg_settings) first`;
+  FROM pg_settings WHERE name IN (${SETTING_NAMES})`;
+
+interface SurroundingsRow {
+  settings: Record<string, string> & { TimeZone: string; search_path: string };
+  rolePath: string | null;
+  own: string[];
+}
 
 function parseSearchPath(path: string): string[] {
   return [...path.matchAll(/"((?:[^"]|"")*)"|[^\s,]+/g)]
@@ -39,11 +47,18 @@ function parseSearchPath(path: string): string[] {
     .filter(Boolean);
 }
 
+/** By name, for statements that are the user's throughout and so need no pinned setting. */
+export async function readExpressionSettings(connection: Connection): Promise<Record<string, string>> {
+  return (await connection.row<SurroundingsRow>(SURROUNDINGS_SQL)).settings;
+}
+
 export async function readSurroundings(connection: Connection): Promise<Surroundings> {
-  const { timeZone, path, own } = await connection.row<{ timeZone: string; path: string; own: string[] }>(
-    SURROUNDINGS_SQL,
-  );
-  return { timeZone, schemas: [...new Set(parseSearchPath(path).flatMap((name) => (name === "$user" ? own : name)))] };
+  const { settings, rolePath, own } = await connection.row<SurroundingsRow>(SURROUNDINGS_SQL);
+  const path = parseSearchPath(`${settings.search_path},${rolePath ?? ""}`);
+  return {
+    timeZone: settings.TimeZone,
+    schemas: [...new Set(path.flatMap((name) => (name === "$user" ? own : name)))],
+  };
 }
 
 const given = new WeakMap<Connection, () => Surroundings>();

@@ -12,6 +12,7 @@ import { pauseSource } from "../../lib/operations/sources/pause-source";
 import { resumeSource } from "../../lib/operations/sources/resume-source";
 import { OWNER, useRig, type Pair } from "../support/rig";
 import { until } from "../support/until";
+import { codesOf, follow } from "./mending";
 
 type Job = JobView<"cutover">;
 
@@ -95,6 +96,42 @@ describe("without the upstream", () => {
     expectSafe(job);
     expect(JSON.stringify(blockers(job))).not.toContain("refusing");
     expect(await pair.down.value("SELECT count(*)::int FROM refusing")).toBe(4);
+  });
+
+  test("each thing that blocks goes once its SQL has run or its request is sent", async () => {
+    const names = ["drifted", "altered", "checked", "narrow", "closed", "missing"];
+    const pair = await streaming(`${names.map(table).join("")} CREATE UNLOGGED TABLE cache (); SELECT lo_create(0)`, {
+      schema_changes: "hold",
+    });
+    // It stores the upstream's schema.
+    await cutOver(pair, { rehearse: true });
+    await pair.down.run(`DELETE FROM drifted WHERE id = 1; CREATE UNIQUE INDEX once ON checked (v); DROP TABLE missing;
+      ALTER TABLE narrow ALTER v TYPE smallint; REVOKE INSERT ON closed FROM ${OWNER}`);
+    await pair.up.run(`UPDATE drifted SET v = 5; ALTER TABLE altered ADD note text; INSERT INTO checked (v) VALUES (1);
+      INSERT INTO narrow (v) VALUES (70000); INSERT INTO closed (v) VALUES (4); INSERT INTO missing (v) VALUES (4)`);
+    await pair.tableBecomes("drifted", { drift: 1 });
+    for (const name of names.slice(1)) await pair.tableBecomes(name, { status: "held" });
+
+    const rehearse = async () => blockers(await cutOver(pair, { upstream_lost: true, rehearse: true }));
+    const items = (await rehearse()).filter(({ code }) => ["known_difference", "table_behind"].includes(code));
+    expect(items.map(({ sql, remedy }) => sql ?? remedy!.command).sort()).toEqual([
+      'ALTER TABLE "public"."narrow" ALTER "v" TYPE integer;',
+      "DROP INDEX public.once;",
+      `GRANT INSERT ON "public"."closed" TO ${OWNER};`,
+      expect.stringMatching(`^tidemark approve ${pair.name} \\w+$`),
+      `tidemark refresh --wait ${pair.name} public.drifted`,
+      `tidemark refresh --wait ${pair.name} public.missing`,
+    ]);
+    for (const item of items) await (item.sql ? pair.down.query(item.sql) : follow(pair, item));
+    await pair.tableBecomes("altered", { status: "streaming" });
+
+    const left = await rehearse();
+    expect(codesOf(left)).toEqual(["large_objects", "unlogged_rows", "upstream_answers"]);
+    for (const { remedy } of left) expect(remedy!.request).toEqual(left[0]!.remedy!.request);
+    for (const name of names) await pair.tableBecomes(name, { status: "streaming" });
+    const job = (await follow(pair, left[0]!)) as Job;
+    expectSafe(job);
+    expect(blockers(job)).toEqual([]);
   });
 
   test("a server that turns the role away still answers", async () => {

@@ -1,29 +1,19 @@
+import { chmod, mkdir, writeFile } from "node:fs/promises";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
-import type { CutoverRequest } from "../../lib/domain/jobs/cutover";
-import type { JobView } from "../../lib/domain/views/view";
+import { makeScratchDirectory, removeDirectory } from "../../lib/cluster/scratch-directory";
 import { cutOverSource } from "../../lib/operations/jobs/cut-over-source";
+import { getJob } from "../../lib/operations/jobs/get-job";
 import { OWNER, useRig, type Pair, type Side } from "../support/rig";
+import { runProgram } from "../support/run-program";
 import { until } from "../support/until";
+import { blockers, codesOf, cutOver, expectSafe, mend } from "./mending";
 
 const rig = useRig({ upstream: { major: 14 } });
-type Job = JobView<"cutover">;
 
 beforeAll(async () => {
   for (const server of [rig.upstream, rig.destination])
     await server.query("postgres", "CREATE ROLE clerk; CREATE ROLE guest; CREATE ROLE archivist");
 });
-
-const start = async (pair: Pair, request: Partial<CutoverRequest> = {}) =>
-  (await cutOverSource(pair.store, pair.name, { stop_writers: true, ...request })).id;
-const cutOver = async (pair: Pair, request: Partial<CutoverRequest> = {}) =>
-  (await pair.jobEnd(await start(pair, request))) as Job;
-const blockers = (job: Job) => job.result!.not_carried.filter(({ blocks }) => blocks);
-const codesOf = (items: { code: string }[]) => items.map(({ code }) => code).sort();
-
-function expectSafe(job: Job) {
-  expect(job, JSON.stringify(job, null, 1)).toMatchObject({ status: "succeeded", result: { safe_to_switch: true } });
-  expect(blockers(job)).toEqual([]);
-}
 
 async function expectSame({ up, down }: Pair, sql: string) {
   const rows = await up.query(sql);
@@ -31,20 +21,21 @@ async function expectSame({ up, down }: Pair, sql: string) {
   expect(await down.query(sql)).toEqual(rows);
 }
 
-/** Rehearses, and runs the SQL of each item that blocks where it says. */
-async function mend(pair: Pair, codes: string[]): Promise<Job> {
-  const job = await cutOver(pair, { rehearse: true });
-  expect(codesOf(blockers(job)), JSON.stringify(job, null, 1)).toEqual(codes);
-  expect(job.result!.ready).toBe(false);
-  for (const { sql } of blockers(job))
-    await (sql!.startsWith("-- Run this on the upstream") ? pair.up : pair.down).query(sql!);
-  return job;
+/** The rows that an item's SQL has taken out of the way. */
+async function savedRows({ down }: Pair, stem: string, columns: string) {
+  const saved = `SELECT oid::regclass FROM pg_class WHERE relnamespace = 'tidemark_saved'::regnamespace AND relname ^@ '${stem}'`;
+  return down.query(`SELECT ${columns} FROM ${await down.value(saved)}`);
 }
 
 /** Holds a cutover while it copies the unlogged `table`, which both sides must have, and writes past the pause meanwhile. */
 async function writeInPause(pair: Pair, table: string, write: string): Promise<void> {
+  // The trial copies it too, so it is locked only while the cutover installs this view.
+  await pair.up.run("CREATE VIEW to_install AS SELECT");
+  const installing = await pair.down.session("BEGIN; LOCK tidemark.format IN SHARE MODE");
+  const { id } = await cutOverSource(pair.store, pair.name, { stop_writers: true });
+  await until("the checks are done", async () => (await getJob(pair.store, id)).phase === "prepare_schema");
   const reader = await pair.down.session(`BEGIN; LOCK ${table} IN ACCESS SHARE MODE`);
-  const id = await start(pair);
+  await installing.query("COMMIT");
   const waiting = "SELECT FROM pg_stat_activity WHERE query ~ '^(TRUNCATE|ALTER TABLE)' AND wait_event_type = 'Lock'";
   await until("the copy waits", async () => (await pair.down.query(waiting)).length > 0);
   await pair.up.query(`BEGIN READ WRITE; ${write}; COMMIT`);
@@ -125,6 +116,7 @@ test("unlogged rows arrive once, past triggers and keys, and a late write to the
   ]);
   await pair.up.query("ALTER TABLE secrets NO FORCE ROW LEVEL SECURITY");
   await pair.down.query(blockers(rehearsal)[1]!.sql!);
+  expect(await savedRows(pair, "public_visits", "page")).toEqual([{ page: "of its own" }]);
 
   await writeInPause(pair, "visits", "UPDATE cache SET body = 'late' WHERE id = 1");
   expect(await pair.down.value("SELECT count(*)::int FROM cache")).toBe(2);
@@ -156,7 +148,10 @@ test("large objects arrive with owners and grants, and a second try follows what
   await pair.up.query("SELECT lo_from_bytea(4, 'hidden'); ALTER LARGE OBJECT 4 OWNER TO archivist");
   await pair.down.run(`${schema} SELECT lo_from_bytea(3, 'ours'), lo_from_bytea(77, 'only here')`);
   await (await pair.create()).wait();
+  await pair.down.query("REVOKE ALL ON FUNCTION lo_put, lo_open FROM PUBLIC");
   await mend(pair, ["large_objects", "large_objects", "owners"]);
+  await mend(pair, ["large_objects"]);
+  expect(await savedRows(pair, "large_objects", "oid, encode(bytes, 'escape')")).toEqual([{ oid: 3, encode: "ours" }]);
   const ready = await cutOver(pair, { rehearse: true });
   expect(ready.result!.steps[0]!.detail).toMatch(/hashes 604 large objects \(8\.\d+ MiB\), which takes about \d/);
   expect(await pair.down.value("SELECT count(*)::int FROM pg_largeobject_metadata")).toBe(1);
@@ -188,9 +183,11 @@ test("an extension's rows and sequences arrive, and its jobs are switched on onl
   await Promise.all([addExtension(pair.up), addExtension(pair.down)]);
   await pair.up.query(`INSERT INTO cron.units VALUES (101, 'it''s \\ mine'), (102, NULL);
     INSERT INTO cron.job (command, active) VALUES ('sweep', true), ('rest', false), ('gone', true)`);
+  await pair.down.query("INSERT INTO cron.units VALUES (103, 'only here')");
   await (await pair.create()).wait();
   await mend(pair, ["extension_data"]);
   expect(await pair.down.query("SELECT FROM cron.job")).toEqual([]);
+  expect(await savedRows(pair, "cron_units", "name")).toEqual([{ name: "only here" }]);
 
   await writeInPause(pair, "gate", "DELETE FROM cron.job WHERE command = 'gone'");
   expect(await pair.down.query("SELECT active FROM cron.job")).toEqual(Array(3).fill({ active: false }));
@@ -202,6 +199,65 @@ test("an extension's rows and sequences arrive, and its jobs are switched on onl
   await expectSame(pair, "SELECT * FROM cron.units WHERE id > 100 ORDER BY 1");
   expect(await pair.down.value("SELECT name FROM cron.units WHERE id = 1")).toBe(pair.down.database);
   expect(await pair.down.value("SELECT nextval('cron.job_jobid_seq')::int")).toBe(4);
+});
+
+test("a rehearsal finds what an extension that is yet to be created, and unlogged tables, will refuse", async () => {
+  // The destination's tcn is one that any owner may create, and that brings the tables which the upstream's has adopted.
+  const directory = await makeScratchDirectory("tidemark-extension-");
+  onTestFinished(async () => {
+    await rig.destination.psql("postgres", "ALTER SYSTEM RESET extension_control_path; SELECT pg_reload_conf()");
+    await removeDirectory(directory);
+  });
+  const tables = `CREATE TABLE public.units (id serial PRIMARY KEY); CREATE TABLE public.many (id int);
+    GRANT SELECT ON public.units, public.many, public.units_id_seq TO PUBLIC;`;
+  await mkdir(`${directory}/extension`);
+  await writeFile(`${directory}/extension/tcn.control`, "default_version = '1.0'\ntrusted = true\n");
+  await writeFile(
+    `${directory}/extension/tcn--1.0.sql`,
+    tables +
+      ["units", "units_id_seq", "many"].map((name) => `SELECT pg_extension_config_dump('${name}', '');`).join(""),
+  );
+  for (const file of ["", "/tcn.control", "/tcn--1.0.sql"]) await chmod(`${directory}/extension${file}`, 0o755);
+  await rig.destination.psql(
+    "postgres",
+    `ALTER SYSTEM SET extension_control_path = '${directory}:$system'; SELECT pg_reload_conf()`,
+  );
+
+  const loaded = `CREATE TABLE users (id int PRIMARY KEY);
+    CREATE UNLOGGED TABLE logins (member int REFERENCES users); CREATE UNLOGGED TABLE notes (member int);`;
+  const pair =
+    await rig.pair(`${loaded} INSERT INTO users VALUES (1); INSERT INTO logins VALUES (1); INSERT INTO notes VALUES (NULL);
+    CREATE FUNCTION most() RETURNS int LANGUAGE sql AS 'SELECT 99999';
+    CREATE UNLOGGED TABLE scores (n int CONSTRAINT modest CHECK (n <= most())); INSERT INTO scores SELECT generate_series(1, 50000);
+    CREATE OR REPLACE FUNCTION most() RETURNS int LANGUAGE sql AS 'SELECT 5'`);
+  await pair.up.query(`CREATE EXTENSION tcn; ${tables}
+    ALTER EXTENSION tcn ADD TABLE units; ALTER EXTENSION tcn ADD TABLE many; ALTER EXTENSION tcn ADD SEQUENCE units_id_seq;
+    UPDATE pg_extension SET extconfig = '{units, units_id_seq, many}'::regclass[]::oid[], extcondition = '{"", "", ""}' WHERE extname = 'tcn';
+    INSERT INTO units DEFAULT VALUES; INSERT INTO many SELECT generate_series(0, 100000)`);
+  await pair.down.run("CREATE UNLOGGED TABLE notes (member int, extra int NOT NULL)");
+  await (await pair.create()).wait();
+
+  const stopped = await cutOver(pair);
+  expect(stopped, JSON.stringify(stopped, null, 1)).toMatchObject({
+    error: { code: "not_carried" },
+    result: { pause_started_at: null },
+  });
+  expect(await pair.down.query("SELECT to_regclass('units') AS units, to_regclass('scores') AS scores")).toEqual([
+    { units: null, scores: null },
+  ]);
+  const items = await mend(pair, [...Array(3).fill("extension_data"), "unlogged_rows", "unlogged_rows"]);
+  expect(blockers(stopped)).toEqual(items);
+  const command = items.find(({ message }) => message.includes("too large"))!.remedy!.command!;
+  const urls = `UPSTREAM_URL=${pair.up.url} DESTINATION_URL=${rig.destination.url(pair.down.database)}`;
+  await runProgram("sh", ["-c", `PATH=${rig.destination.binaries.directory} ${urls}; ${command}`]);
+
+  const job = await cutOver(pair);
+  expectSafe(job);
+  expect(job.result!.not_carried).toContainEqual(expect.objectContaining({ code: "not_validated" }));
+  for (const table of ["units", "many", "scores", "notes", "logins"])
+    await expectSame(pair, `SELECT count(*) FROM ${table}`);
+  await expectSame(pair, "SELECT last_value, is_called FROM units_id_seq");
+  await expect(pair.down.run("INSERT INTO scores VALUES (6)")).rejects.toThrow("modest");
 });
 
 test("with the upstream lost, its stored settings are carried and the contents that only it had block", async () => {
@@ -221,7 +277,10 @@ test("with the upstream lost, its stored settings are carried and the contents t
 
   const lost = { upstream_lost: true, stop_writers: false };
   const accept = ["extension_data", "large_objects", "unlogged_rows"];
-  expect(codesOf(blockers(await cutOver(pair, lost)))).toEqual(accept);
+  const items = blockers(await cutOver(pair, lost));
+  expect(codesOf(items)).toEqual(accept);
+  for (const { remedy } of items)
+    expect(remedy).toMatchObject({ command: `tidemark cutover --stop-writers ${pair.name}` });
   expect(await cutOver(pair, { ...lost, accept })).toMatchObject({ status: "succeeded" });
   expect(await pair.down.value("SHOW work_mem")).toBe("9MB");
 });
@@ -235,6 +294,7 @@ test("an older extension and another partition key block until they are mended, 
   await (await pair.create()).wait();
 
   await mend(pair, ["differs", "extension_version"]);
+  expect(await savedRows(pair, "public_visits", "id")).toEqual([{ id: 1 }]);
   await pair.refresh(["first"]);
   expectSafe(await cutOver(pair));
   expect(await pair.down.run("INSERT INTO visits VALUES (2, 1); SELECT id FROM visits ORDER BY 1")).toBe("1\n2\n");

@@ -4,9 +4,9 @@ import type { JobView } from "../../lib/domain/views/view";
 import { cutOverSource } from "../../lib/operations/jobs/cut-over-source";
 import { verifySource } from "../../lib/operations/jobs/verify-source";
 import { preflight } from "../../lib/operations/preflight/preflight";
-import { addTables } from "../../lib/operations/tables/add-tables";
 import { removeTables } from "../../lib/operations/tables/remove-tables";
 import { useRig, type Pair } from "../support/rig";
+import { blockers, follow } from "./mending";
 
 const rig = useRig({ destination: { major: 17 } });
 
@@ -30,7 +30,10 @@ test("a parent whose children are not chosen blocks before the pause, until they
   expect((await pair.jobEnd((await verifySource(pair.store, pair.name, {})).id)).result).toMatchObject({
     equal: false,
   });
-  expect((await cutOver(pair, { rehearse: true })).result).toMatchObject({ ready: false });
+  const rehearsal = await cutOver(pair, { rehearse: true });
+  expect(rehearsal.result).toMatchObject({ ready: false });
+  const [item] = blockers(rehearsal);
+  expect(item).toMatchObject({ sql: null, remedy: { command: `tidemark add ${pair.name} chunks.one chunks.two` } });
   expect((await cutOver(pair, { rehearse: true, accept: ["children_not_chosen"] })).result).toMatchObject({
     ready: true,
   });
@@ -39,7 +42,7 @@ test("a parent whose children are not chosen blocks before the pause, until they
     result: { pause_started_at: null, safe_to_switch: false },
   });
 
-  await addTables(pair.store, pair.name, { tables: ["chunks.one", "chunks.two"] });
+  await follow(pair, item!);
   await pair.wait();
   await removeTables(pair.store, pair.name, { tables: ["chunks.two"] });
   expect((await cutOver(pair)).result).toMatchObject({ safe_to_switch: true });

@@ -39,7 +39,9 @@ test("a change of locale that is allowed warns, replicates and does not block", 
   const options = { applicationName: "test" };
   const listed = (isAllowed: boolean) =>
     Connection.using(pair.up.url, options, (up) =>
-      Connection.using(pair.down.url, options, (down) => listLocaleChange(up, down, isAllowed)),
+      Connection.using(pair.down.url, options, (down) =>
+        listLocaleChange(up, down, { name: pair.name, allow_locale_change: isAllowed }),
+      ),
     );
   expect(await listed(true)).toMatchObject([{ code: "locale", blocks: false }]);
   expect(await listed(false)).toMatchObject([{ blocks: true, sql: expect.stringContaining("ICU_LOCALE 'de'") }]);

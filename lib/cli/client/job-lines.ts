@@ -99,11 +99,12 @@ function cutoverLines(result: CutoverResult, accept: readonly string[]): Line[] 
       ({ role, application, pid }) =>
         `Writer: ${role}, ${application || "no application name"}, ${pid === null ? "a prepared transaction" : `pid ${pid}`}`,
     ),
-    ...result.not_carried.flatMap(({ code, message, sql, blocks }) => {
+    ...result.not_carried.flatMap(({ code, message, sql, remedy, blocks }) => {
       const blocking = accept.includes(code)
         ? toned("yellow", "Not carried, accepted:")
         : toned("red", "Not carried, blocks:");
-      return problemLines(blocks ? blocking : toned("yellow", "Not carried:"), { code, message, hint: sql ?? "" });
+      const hint = [sql, remedy?.text, remedy?.command].filter(Boolean).join("\n");
+      return problemLines(blocks ? blocking : toned("yellow", "Not carried:"), { code, message, hint });
     }),
     ...outcomeLines(result),
   ];

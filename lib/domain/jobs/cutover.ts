@@ -1,5 +1,6 @@
 import * as z from "zod";
 import type { LsnText } from "../lsn";
+import type { ProblemCode } from "../problem-codes";
 import { problemCodeSchema } from "../problem-schema";
 import { lsnTextSchema, timeSchema } from "../value-schemas";
 
@@ -35,16 +36,49 @@ const cutoverStepSchema = z.object({
 });
 export type CutoverStep = z.infer<typeof cutoverStepSchema>;
 
+const remedySchema = z.object({
+  text: z.string(),
+  command: z.string().optional().describe("For a shell."),
+  request: z
+    .object({ method: z.enum(["POST", "PATCH"]), path: z.string(), body: z.record(z.string(), z.unknown()) })
+    .optional()
+    .describe("Does the same as `command`."),
+});
+export type Remedy = z.infer<typeof remedySchema>;
+
 export const notCarriedSchema = z.object({
   code: problemCodeSchema,
   message: z.string(),
   sql: z.string().nullable().describe("To run in the destination, unless its first line says otherwise."),
+  remedy: remedySchema.optional().describe("What mends it where `sql` cannot, or not alone."),
   blocks: z.boolean().describe("It stops a cutover whose request does not `accept` its code."),
 });
 export type ListedNotCarried = z.infer<typeof notCarriedSchema>;
 
-/** Something in which the destination will differ from the upstream. Without `blocks`, its code decides that. */
-export type NotCarried = Omit<ListedNotCarried, "blocks"> & { blocks?: boolean };
+/** Any other code blocks. These follow from the user's own choice, or change no row, right or result. */
+export const HARMLESS_CODES = [
+  "tables_not_chosen",
+  "rows_not_published",
+  "columns_not_published",
+  "foreign_key",
+  "needs_table",
+  "kept_rows",
+  "publications",
+  "subscriptions",
+  "search_path",
+  "statistics",
+  "not_validated",
+] as const satisfies readonly ProblemCode[];
+
+export type Mending = { sql: string; remedy?: Remedy } | { sql: string | null; remedy: Remedy };
+
+/**
+ * Something in which the destination will differ from the upstream. Without `blocks`, its code decides that. One that
+ * may block must say what mends it.
+ */
+export type NotCarried = Omit<ListedNotCarried, "blocks"> & { blocks?: boolean } & (
+    Mending | { blocks: false } | { code: (typeof HARMLESS_CODES)[number] }
+  );
 
 const writerSchema = z.object({
   pid: z.number().nullable().describe("Null for a prepared transaction."),

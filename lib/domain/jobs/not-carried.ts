@@ -2,25 +2,10 @@
 import { countOf, someNames } from "../format";
 import type { Problem } from "../problem";
 import type { ProblemCode } from "../problem-codes";
-import type { ListedNotCarried, NotCarried } from "./cutover";
+import { HARMLESS_CODES, type ListedNotCarried, type NotCarried } from "./cutover";
 
 const LISTED_MAX = 200;
 const SQL_CHARS_MAX = 50_000;
-
-/** Any other code blocks. These follow from the user's own choice, or change no row, right or result. */
-const HARMLESS_CODES: readonly ProblemCode[] = [
-  "tables_not_chosen",
-  "rows_not_published",
-  "columns_not_published",
-  "foreign_key",
-  "needs_table",
-  "kept_rows",
-  "publications",
-  "subscriptions",
-  "search_path",
-  "statistics",
-  "not_validated",
-];
 
 const MORE: ListedNotCarried = {
   code: "more",
@@ -29,10 +14,14 @@ const MORE: ListedNotCarried = {
   blocks: false,
 };
 
-function listed({ code, message, sql, blocks = !HARMLESS_CODES.includes(code) }: NotCarried): ListedNotCarried {
-  if (sql === null || sql.length <= SQL_CHARS_MAX) return { code, message, sql, blocks };
-  const start = sql.slice(0, sql.lastIndexOf("\n", SQL_CHARS_MAX) + 1);
-  return { code, message, sql: `${start}-- The rest is too long to show.`, blocks };
+function shortened(sql: string | null): string | null {
+  if (sql === null || sql.length <= SQL_CHARS_MAX) return sql;
+  return `${sql.slice(0, sql.lastIndexOf("\n", SQL_CHARS_MAX) + 1)}-- The rest is too long to show.`;
+}
+
+function listed({ code, message, sql, remedy, blocks }: NotCarried): ListedNotCarried {
+  const isHarmless = HARMLESS_CODES.some((harmless) => harmless === code);
+  return { code, message, sql: shortened(sql), ...(remedy && { remedy }), blocks: blocks ?? !isHarmless };
 }
 
 /** Those that block come first. The list is bounded, but keeps an item of every code that blocks. */
@@ -50,7 +39,7 @@ export function blockersOf(list: readonly ListedNotCarried[], accept: readonly s
   return list.filter(({ blocks, code }) => blocks && !accept.includes(code));
 }
 
-export function codesOf(items: readonly NotCarried[]): ProblemCode[] {
+export function codesOf(items: readonly ListedNotCarried[]): ProblemCode[] {
   return [...new Set(items.map(({ code }) => code))];
 }
 
@@ -63,6 +52,6 @@ export function blockedProblem(list: readonly ListedNotCarried[], accept: readon
   return {
     code: codes.includes("rejected") ? "schema_rejected" : "not_carried",
     message: first.message + others,
-    hint: `Mend each item that blocks, as its SQL shows, and start again. To go on without that, accept ${someNames(codes)}.`,
+    hint: `Mend each item that blocks, as its SQL or its remedy shows, and start again. To go on without that, accept ${someNames(codes)}.`,
   };
 }

@@ -5,8 +5,9 @@ import { quoteLiteral } from "../../postgres/quote";
 import { sqlStateOf } from "../../postgres/sqlstate";
 import { isRefusal } from "../ddl/ddl-observer";
 import { underGrantPolicy } from "../ddl/default-grants";
-import { reach, ROUTINES } from "./dump-text";
-import { silenceEventTriggers } from "./event-triggers";
+import type { ByHand } from "./by-hand";
+import { ROUTINES } from "./dump-text";
+import { silenced } from "./event-triggers";
 import { userMappingNote, type Action, type SchemaPlan } from "./plan-types";
 import { guardOf } from "./row-guards";
 
@@ -93,13 +94,28 @@ class Outcome {
     }
   }
 
-  get withholdings(): NotCarried[] {
+  /** In a transaction, which goes on past those that are refused. */
+  async tryEach(actions: readonly Action[]): Promise<void> {
+    const { destination } = this;
+    for (const action of actions)
+      if (!(await this.run(action, `SAVEPOINT action; ${unheard(destination, action, action.sql)}\n; RELEASE action`)))
+        await destination.execute("ROLLBACK TO action; RELEASE action");
+  }
+
+  /** The statements open the rows, so a trial does not show them: the cutover runs them once it is safe. */
+  withholdings(isTrial: boolean): NotCarried[] {
     return [...this.withheld].map(([label, statements]) => ({
       code: "access_withheld",
-      message: `${label} would show rows that the upstream's row security hides, since a policy or an owner is not carried. Mend that first.`,
-      sql: statements.join("\n"),
+      message: `${label} would show rows that the upstream's row security hides, since a policy or an owner is not carried.`,
+      sql: isTrial ? null : `-- Only once that policy or owner is in place:\n${statements.join("\n")}`,
+      remedy: { text: "Run the SQL of the items missing_role, owners and rejected, which bring that policy or owner." },
     }));
   }
+}
+
+/** A statement about an event trigger fires none, and must not have its work undone. */
+function unheard(destination: Connection, { object }: Action, sql: string): string {
+  return object.type === "EVENT TRIGGER" ? sql : silenced(destination, sql);
 }
 
 /** What evaluates the user's expressions gets the upstream's settings, until its transaction ends. */
@@ -118,58 +134,25 @@ export async function install(
   actions: readonly Action[],
 ): Promise<NotCarried[]> {
   const outcome = new Outcome(destination, plan);
-  const silenced = await silenceEventTriggers(destination, plan.carried);
   for (const action of actions) {
     const sql = withSurroundings(action, plan);
     const whole = action.kind === "fill" || action.kind === "validate" ? sql : underGrantPolicy(destination, sql);
-    await outcome.run(
-      action,
-      `SET LOCAL synchronous_commit = off; ${action.object.type === "EVENT TRIGGER" ? whole : silenced(whole)}`,
-    );
+    await outcome.run(action, `SET LOCAL synchronous_commit = off; ${unheard(destination, action, whole)}`);
   }
   // A commit that waits for the disk takes the earlier ones with it.
   await destination.execute("UPDATE tidemark.format SET version = version");
   const rejections = [...outcome.refused].map(([action, refusal]) =>
     rejectionOf({ ...action, sql: withSurroundings(action, plan) }, refusal),
   );
-  return [...rejections, ...outcome.withholdings];
-}
-
-/**
- * Gives a function that makes an action's SQL fit to be run by hand before anything is installed: with what it needs, and
- * with the owners that a superuser's session would not give. The answers are to be run in their order.
- */
-function byHand({ creations, ownerships }: SchemaPlan): (action: Action) => string {
-  const given = new Set<Action>();
-  const needsOf = ({ object }: Action): Action[] => object.needs.flatMap((id) => creations.get(id) ?? []);
-  return (action) => {
-    const own = action.kind === "own" ? creations.get(action.object.id) : undefined;
-    const needed = reach(action.kind === "remove" ? [] : [action, ...(own ? [own] : [])], needsOf);
-    const steps = [...[...creations.values()].filter((one) => needed.has(one) && one !== action), action];
-    const fresh = steps.filter((one) => !given.has(one));
-    if (fresh.length === 0) return "-- The SQL of an earlier item does this.";
-    for (const one of fresh) given.add(one);
-    return fresh
-      .flatMap((one) => [
-        one.sql,
-        ...(creations.get(one.object.id) === one ? [ownerships.get(one.object.id) ?? []].flat() : []),
-      ])
-      .join("\n");
-  };
+  return [...rejections, ...outcome.withholdings(false)];
 }
 
 /** Finds out what would be refused, in a transaction that is rolled back. It fills no view and validates no constraint. */
-export async function tryOut(destination: Connection, plan: SchemaPlan): Promise<NotCarried[]> {
+export async function tryOut(destination: Connection, plan: SchemaPlan, sqlOf: ByHand): Promise<NotCarried[]> {
   const outcome = new Outcome(destination, { ...plan, lacking: new Set(plan.lacking) });
-  // The rollback would not take back the values that they draw from sequences.
-  const silenced = await silenceEventTriggers(destination, plan.carried);
   await destination.execute("BEGIN");
   try {
-    for (const action of [...plan.early, ...plan.paused].filter(({ kind }) => kind !== "validate")) {
-      const sql = action.object.type === "EVENT TRIGGER" ? action.sql : silenced(action.sql);
-      if (!(await outcome.run(action, `SAVEPOINT action; ${sql}\n; RELEASE action`)))
-        await destination.execute("ROLLBACK TO action; RELEASE action");
-    }
+    await outcome.tryEach([...plan.early, ...plan.paused].filter(({ kind }) => kind !== "validate"));
   } catch (error) {
     // One transaction cannot lock a schema of many thousand objects. The rest is then not tried.
     if (sqlStateOf(error) !== OUT_OF_LOCKS) throw error;
@@ -178,7 +161,6 @@ export async function tryOut(destination: Connection, plan: SchemaPlan): Promise
   }
   // What fails for the lack of something that blocks is left to the next trial.
   const blocking = new Set<Action | undefined>();
-  const sqlOf = byHand(plan);
   // The plan has listed these already, so they come first.
   const mappings = plan.userMappings.map((action) => userMappingNote({ ...action, sql: sqlOf(action) }));
   const rejections = [...outcome.refused].flatMap(([action, refusal]) => {
@@ -188,5 +170,36 @@ export async function tryOut(destination: Connection, plan: SchemaPlan): Promise
     if (blocks) blocking.add(action);
     return isSequel ? [] : rejectionOf(blocks ? { ...action, sql: sqlOf(action) } : action, refusal);
   });
-  return [...mappings, ...rejections, ...outcome.withholdings];
+  return [...mappings, ...rejections, ...outcome.withholdings(true)];
+}
+
+/** Whether it may decide if a row is taken, and locks nothing that replication or a reader uses. */
+function bearsOnNewRows(action: Action, { creations }: SchemaPlan, live: ReadonlySet<unknown>): boolean {
+  const { kind, object } = action;
+  if (live.has(object.relation) || ["ACL", "COMMENT", "POLICY"].includes(object.type)) return false;
+  if (object.type.endsWith("VIEW")) return creations.get(object.id) === action;
+  return kind === "install" || kind === "remove";
+}
+
+/**
+ * Runs `work` in a transaction that is rolled back, and that has the extensions, tables, types and routines which the
+ * cutover will have installed before its pause. Gives null if one transaction cannot lock them all.
+ */
+export async function asIfInstalled<Result>(
+  destination: Connection,
+  plan: SchemaPlan,
+  work: () => Promise<Result>,
+): Promise<Result | null> {
+  const live = new Set(plan.carried.filter(({ choice }) => choice === "replicated").map(({ relation }) => relation));
+  await destination.execute("BEGIN");
+  try {
+    const outcome = new Outcome(destination, { ...plan, lacking: new Set(plan.lacking) });
+    await outcome.tryEach(plan.early.filter((action) => bearsOnNewRows(action, plan, live)));
+    return await work();
+  } catch (error) {
+    if (sqlStateOf(error) !== OUT_OF_LOCKS) throw error;
+    return null;
+  } finally {
+    await destination.rollback();
+  }
 }

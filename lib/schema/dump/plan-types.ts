@@ -42,10 +42,8 @@ export interface Action {
   isHarmless?: boolean;
 }
 
-export interface Note extends NotCarried {
-  /** Takes the place of `sql` once no later cutover will do the rest. */
-  afterwards?: string;
-}
+/** `afterwards` takes the place of `sql` once no later cutover will do the rest. */
+export type Note = NotCarried & { afterwards?: string };
 
 export interface SchemaPlan extends Record<Exclude<Moment, "opening">, Action[]> {
   /** Those that the destination has or will have, in their order. */

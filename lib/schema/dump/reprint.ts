@@ -6,6 +6,7 @@ import type { SchemaObject } from "../../domain/jobs/cutover";
 import type { Connection } from "../../postgres/connection";
 import { isRefusal } from "../ddl/ddl-observer";
 import { NAME, ROUTINES, splitFirst } from "./dump-text";
+import { silenced } from "./event-triggers";
 
 export interface Probe {
   create: string;
@@ -88,7 +89,7 @@ export function probeOf({ type, sql }: SchemaObject, relation: string | null): P
 export async function reprint(destination: Connection, probe: Probe | null): Promise<string | null> {
   if (!probe) return null;
   try {
-    await destination.execute(`BEGIN; ${probe.create}`);
+    await destination.execute(`BEGIN; ${silenced(destination, probe.create)}`);
     const { text } = await destination.row<{ text: string | null }>(`SELECT ${probe.print} AS text`);
     return text === null ? null : text + (probe.rest ?? "");
   } catch (error) {

@@ -1,5 +1,4 @@
 /** The roles in the grants and policies that pg_dump prints. Names stay in SQL spelling throughout. */
-import type { DestinationSchema } from "./plan-types";
 
 const TOKEN = /"(?:[^"]|"")*"|'(?:[^']|'')*'|[\w$]+|\S/g;
 const STATEMENT = /(?:"[^"]*"|[^";])+;/g;
@@ -20,13 +19,13 @@ export function renameRoles(sql: string, rename: (role: string) => string): stri
   });
 }
 
-/** The destination's role stands in for the upstream's, unless the destination has one of that name. */
+/** The destination's role stands in for the upstream's, unless the destination has one of that name. Any one spelling will do. */
 export function substituteRole(
   role: string,
   upstream: { role: string },
-  { role: ours, roles }: DestinationSchema,
+  destination: { role: string; roles: ReadonlyMap<string, unknown> },
 ): string {
-  return role === upstream.role && !roles.has(role) ? ours : role;
+  return role === upstream.role && !destination.roles.has(role) ? destination.role : role;
 }
 
 /** Each by itself, so that one missing role costs no other its grant. The owner grants what others had passed on. */

@@ -1,9 +1,11 @@
 /** Compares a table's columns and checks. They come from the catalog, since a dump has them all in one statement. */
 import type { Connection } from "../../postgres/connection";
+import { readRole } from "../../postgres/sessions";
 import { FIRST_USER_OID } from "../read/sql";
 import { NAME, splitFirst } from "./dump-text";
 import type { Column, TableParts, PresentObject, WantedObject } from "./plan-types";
 import { checkProbe, expressionProbe, printAlike } from "./reprint";
+import { saveFirstSql } from "./save-first";
 
 /** Names are in SQL spelling throughout. */
 export interface PartChange {
@@ -167,7 +169,7 @@ export async function compareParts(
     changes.push({
       kind: "partitioning",
       subject: `the partition key of ${relation}`,
-      sql: `-- This drops its rows. Then refresh its partitions, which creates them as the upstream has them.\nDROP TABLE ${relation};`,
+      sql: `-- Then refresh its partitions, which creates them as the upstream has them.\n${saveFirstSql(await readRole(destination), [{ name: relation, query: `TABLE ${relation}` }], `DROP TABLE ${relation};`)}`,
     });
   if (present.forcesRowSecurity && !wanted.forcesRowSecurity)
     change("differs", "forced row security", "NO FORCE ROW LEVEL SECURITY", "opening");

@@ -1,5 +1,6 @@
 /** A database's default locale, which decides order, case folding, and with them unique indexes and generated values. */
 import type { NotCarried } from "../../domain/jobs/cutover";
+import { allowLocaleChange } from "../../domain/jobs/remedy";
 import type { Connection } from "../../postgres/connection";
 import { quoteIdentifier, quoteLiteral } from "../../postgres/quote";
 
@@ -125,14 +126,18 @@ export async function findLocaleChange(upstream: Connection, destination: Connec
   };
 }
 
-/** For a cutover's list. `isAllowed` is the source's `allow_locale_change`. */
+/** For a cutover's list. */
 export async function listLocaleChange(
   upstream: Connection,
   destination: Connection,
-  isAllowed: boolean,
+  source: { name: string; allow_locale_change: boolean },
 ): Promise<NotCarried[]> {
   const change = await findLocaleChange(upstream, destination);
   if (!change) return [];
-  const choice = isAllowed ? "" : " To move all the same, set allow_locale_change.";
-  return [{ code: "locale", message: change.message + choice, sql: change.sql, blocks: !isAllowed }];
+  const item = { code: "locale", ...change } as const;
+  return [
+    source.allow_locale_change
+      ? { ...item, blocks: false }
+      : { ...item, blocks: true, remedy: allowLocaleChange(source.name) },
+  ];
 }

@@ -1,6 +1,7 @@
 /** Rows and columns that a query of a replicated table finds upstream, and that the source does not carry. */
 import { someNames } from "../../domain/format";
 import type { NotCarried } from "../../domain/jobs/cutover";
+import { addTables } from "../../domain/jobs/remedy";
 import type { Connection } from "../../postgres/connection";
 import { readPublication } from "../../schema/read/publication";
 
@@ -25,10 +26,17 @@ export function describeUnchosenChildren(children: readonly ChildTable[]): strin
   return `Rows of ${parents} lie in inheriting tables that the source does not replicate: ${someNames(children.map(({ child }) => child))}.`;
 }
 
-export function noteUnchosenChildren(children: readonly ChildTable[]): NotCarried[] {
+export function noteUnchosenChildren(source: string, children: readonly ChildTable[]): NotCarried[] {
   if (children.length === 0) return [];
-  const sql = children.map(({ child }) => `-- Add ${JSON.stringify(child)} to the source.`).join("\n");
-  return [{ code: "children_not_chosen", message: describeUnchosenChildren(children), sql }];
+  const remedy = addTables(source, [...new Set(children.map(({ child }) => child))]);
+  return [{ code: "children_not_chosen", message: describeUnchosenChildren(children), sql: null, remedy }];
+}
+
+export function noteUnchosenTables(names: readonly string[]): NotCarried[] {
+  if (names.length === 0) return [];
+  const message = `Tables that the source does not replicate: ${someNames(names)}.`;
+  const sql = names.map((name) => `-- Add ${JSON.stringify(name)} to the source, or copy it with pg_dump.`).join("\n");
+  return [{ code: "tables_not_chosen", message, sql }];
 }
 
 /** What the user's own publication leaves out of the tables `oids`. */

@@ -1,9 +1,9 @@
 /** Notices writes to tables that no stream shows: unlogged ones, and those of extensions. */
 import type { Connection } from "../../postgres/connection";
-import { IS_READABLE_SQL } from "./contents";
+import { readAllRows, SEES_ALL_ROWS_SQL } from "./contents";
 
 /** A table's checks and indexes may call functions that count on the upstream's own search path and time zone. */
-export async function readSurroundings(upstream: Connection): Promise<string> {
+export async function readFirstSettingsSql(upstream: Connection): Promise<string> {
   const { sql } = await upstream.row<{ sql: string }>(
     `SELECT 'SELECT ' || string_agg(format('pg_catalog.set_config(%L, %L, true)', name, reset_val), ', ') AS sql
      FROM pg_settings WHERE name IN ('search_path', 'TimeZone')`,
@@ -11,24 +11,24 @@ export async function readSurroundings(upstream: Connection): Promise<string> {
   return sql;
 }
 
-/** Gives the first row of a query, which must name everything with its schema. */
-export async function readIn(surroundings: string, connection: Connection, sql: string): Promise<object | undefined> {
-  return connection.transaction(async () => (await connection.rows(sql))[0], `BEGIN; ${surroundings}`);
-}
-
 /** By OID. Each differs once a row has been inserted, updated or deleted. It reads the tables whole. */
 export async function readTableVersions(primary: Connection, oids: readonly number[]): Promise<Record<string, string>> {
   const tables = await primary.rows<{ oid: number; sqlName: string; isReadable: boolean; bytes: string }>(
-    `SELECT oid, oid::regclass::text AS "sqlName", ${IS_READABLE_SQL} AS "isReadable", pg_relation_size(oid) AS bytes
+    `SELECT oid, oid::regclass::text AS "sqlName", ${SEES_ALL_ROWS_SQL} AS "isReadable", pg_relation_size(oid) AS bytes
      FROM pg_class c WHERE oid = ANY ($1)`,
     [oids],
   );
-  const surroundings = await readSurroundings(primary);
+  const settings = await readFirstSettingsSql(primary);
   const sums = "pg_catalog.count(*), pg_catalog.sum(pg_catalog.hashtextextended(xmin::pg_catalog.text, 0))";
   const versions: Record<string, string> = {};
   for (const { oid, sqlName, isReadable, bytes } of tables)
     versions[oid] = isReadable
-      ? JSON.stringify(await readIn(surroundings, primary, `SELECT ${sums} FROM ONLY ${sqlName}`))
+      ? JSON.stringify(
+          await primary.transaction(
+            async () => (await readAllRows(primary, `SELECT ${sums} FROM ONLY ${sqlName}`))[0],
+            `BEGIN; ${settings}`,
+          ),
+        )
       : bytes;
   return versions;
 }

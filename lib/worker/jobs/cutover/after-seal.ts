@@ -58,7 +58,7 @@ async function drainAlone(run: CutoverRun, destination: Connection): Promise<str
   const writer = await openWriter(definition.destination_url, { applicationName: workerApplicationName(id), signal });
   setSurroundings(writer, () => surroundings);
   const changes = await drainParked(worker, writer).finally(() => writer.close());
-  run.list.notCarried(await listShortfalls(destination, id));
+  run.list.notCarried(await listShortfalls(run.host, destination));
   return `Parked changes applied: ${changes}.`;
 }
 

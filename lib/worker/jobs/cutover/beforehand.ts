@@ -9,7 +9,7 @@ import { liveExports } from "../verify/settle";
 import { describeVerification, verifyTables } from "../verify/verify-job";
 import { checkAppendOnlyTables, keptRowsNote, watchForWrites } from "./append-only";
 import { Blocked } from "./checklist";
-import { inspectContents, inspectStoredContents } from "./contents/contents";
+import { inspectContents, inspectStoredContents } from "./contents/inspect-contents";
 import type { CutoverRun } from "./cutover-run";
 import { inspectSequences } from "./inspect-sequences";
 import { catchUp, catchUpWithCatalog } from "./last-rows";
@@ -39,17 +39,16 @@ export async function checkBeforehand(run: CutoverRun): Promise<void> {
 async function inspect(run: CutoverRun, session: JobSession, signal: AbortSignal): Promise<string> {
   await refuseLockers(session, signal);
   await catchUpWithCatalog(run.host, session, signal);
-  const contents = await run.destinations.use(signal, async (destination) => {
+  await run.destinations.use(signal, async (destination) => {
     await run.schema.read(session, destination, signal);
     await run.schema.check(destination, signal);
     const { carried } = await run.schema.plan(destination, signal);
     run.list.notCarried(await inspectSequences(session, destination, carried, signal));
-    const { allow_locale_change } = session.definition;
     run.list.notCarried(
-      await session.connections.catalog((upstream) => listLocaleChange(upstream, destination, allow_locale_change)),
+      await session.connections.catalog((upstream) => listLocaleChange(upstream, destination, session.definition)),
     );
-    return inspectContents(run, session, destination, signal);
   });
+  const contents = await inspectContents(run, session, signal);
   run.list.refuseBlockers();
   return `Tables streaming: ${liveExports(session).length}. Things not carried: ${run.list.result.not_carried.length}. ${contents}`.trim();
 }

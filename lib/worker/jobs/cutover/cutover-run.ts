@@ -6,6 +6,7 @@ import { Connection } from "../../../postgres/connection";
 import { Pool } from "../../../postgres/pool";
 import { endSessionsOf } from "../../../postgres/sessions";
 import { setGrantPolicy } from "../../../schema/ddl/default-grants";
+import { setSilencedTriggers } from "../../../schema/dump/event-triggers";
 import { connectionError } from "../../common/errors";
 import type { JobHost } from "../job-host";
 import { Blocked, Checklist } from "./checklist";
@@ -29,7 +30,7 @@ export class CutoverRun {
   ) {
     this.request = job.request;
     this.list = new Checklist(host, job);
-    this.schema = new SchemaMover(host, this.list);
+    this.schema = new SchemaMover(host, this.list, job.request);
     // A session ends the connections that have the worker's own name.
     this.applicationName = `${workerApplicationName(host.worker.assignment.id)} cutover`;
   }
@@ -51,9 +52,12 @@ export class CutoverRun {
     const { destination_url, default_privileges } = host.worker.assignment.definition;
     // The cutover may itself carry a setting that makes this role read-only.
     const settings = { default_transaction_read_only: "off" };
+    // For the names of its event triggers.
+    await this.schema.upstreamSchema();
     try {
       const destination = await Connection.open(destination_url, { applicationName, settings, signal: host.signal });
       setGrantPolicy(destination, default_privileges);
+      setSilencedTriggers(destination, () => this.schema.eventTriggers);
       await destination.execute(
         "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'",
       );

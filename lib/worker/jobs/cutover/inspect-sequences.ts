@@ -75,9 +75,10 @@ export async function inspectSequences(
   const named = new Set([...unreadable.sequences, ...unsettable.sequences].map(({ sqlName }) => sqlName));
   const others = new Map([...troubles].filter(([, { name }]) => !named.has(name)));
   const message = `Sequences cannot be brought up to date: ${describeTroubles(others)}.`;
+  const remedy = { text: "Remove the cause that is given with each name. A lock goes when its transaction ends." };
   return [
     ...lackNote("upstream", "SELECT", unreadable),
     ...lackNote("destination", "SELECT, UPDATE", unsettable),
-    ...(others.size > 0 ? [{ code: "sequence_position", message, sql: null } as const] : []),
+    ...(others.size > 0 ? [{ code: "sequence_position", message, sql: null, remedy } as const] : []),
   ];
 }

@@ -58,27 +58,30 @@ export async function advanceOtherSequences(
     ({ type, oid, relation }) => type === "SEQUENCE" && relation !== null && !followed.has(oid),
   );
   const failures: NotCarried[] = [];
-  const advance = async (primary: Connection, name: string): Promise<void> => {
-    const now = await primary.row<{ last_value: string; is_called: boolean }>(
-      `SELECT last_value, is_called FROM ${name}`,
-    );
-    await destination.execute(
-      `SELECT setval(seqrelid, $2, $3) FROM ${name}, pg_sequence, sign(seqincrement::numeric) direction
-       WHERE seqrelid = $1::regclass AND (NOT is_called OR (last_value * direction, is_called) < ($2::int8 * direction, $3))`,
-      [name, now.last_value, now.is_called],
-    );
+  const advance = async (primary: Connection, name: string, label: string): Promise<void> => {
+    let sql: string | null = null;
+    try {
+      const now = await primary.row<{ last_value: string; is_called: boolean }>(
+        `SELECT last_value, is_called FROM ${name}`,
+      );
+      sql = `SELECT setval(${quoteLiteral(name)}, ${now.last_value}, ${String(now.is_called)});`;
+      await destination.execute(
+        `SELECT setval(seqrelid, $2, $3) FROM ${name}, pg_sequence, sign(seqincrement::numeric) direction
+         WHERE seqrelid = $1::regclass AND (NOT is_called OR (last_value * direction, is_called) < ($2::int8 * direction, $3))`,
+        [name, now.last_value, now.is_called],
+      );
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+      failures.push({
+        code: "sequence_position",
+        message: `The position of ${label} could not be carried: ${messageOf(error)}.`,
+        sql,
+        remedy: { text: "A rehearsal gives the grants that are missing. After the switch, set the sequence by hand." },
+      });
+    }
   };
   await session.connections.primaries.use(signal, async (primary) => {
-    for (const { relation, label } of others)
-      await advance(primary, String(relation)).catch((error: unknown) => {
-        if (!isRefusal(error)) throw error;
-        const sql = `SELECT setval(${quoteLiteral(String(relation))}, <its last value upstream>);`;
-        failures.push({
-          code: "sequence_position",
-          message: `The position of ${label} could not be carried: ${messageOf(error)}.`,
-          sql,
-        });
-      });
+    for (const { relation, label } of others) await advance(primary, String(relation), label);
   });
   return failures;
 }

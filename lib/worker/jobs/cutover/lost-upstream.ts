@@ -8,7 +8,8 @@ import { isSealed } from "../../../destination/progress/seal";
 import { dropScratchTables } from "../../../destination/scratch-tables";
 import { BEGIN_WRITING, openWriter } from "../../../destination/writer";
 import { countOf } from "../../../domain/format";
-import type { NotCarried } from "../../../domain/jobs/cutover";
+import type { NotCarried, Remedy } from "../../../domain/jobs/cutover";
+import { approveChange, cutOverWithUpstream, needsUpstream, refreshTable } from "../../../domain/jobs/remedy";
 import { formatLsn, type Lsn } from "../../../domain/lsn";
 import type { Problem } from "../../../domain/problem";
 import { lastKnownName, type ExportRecord } from "../../../export/record";
@@ -27,16 +28,19 @@ import { Replay, applyParked } from "../../ledger/replay";
 import type { JobHost } from "../job-host";
 import { keptRowsNote } from "./append-only";
 import { Blocked } from "./checklist";
+import { mendReplaySql } from "./refused-replay";
 
 /** Also where the source has failed, as for a lost slot: a recovery then brings what the destination lacks. */
 export async function listAnswering({ worker }: JobHost, signal: AbortSignal): Promise<NotCarried[]> {
   const server = await findAnsweringServer(worker.assignment.definition, signal);
   if (server === null) return [];
-  const message = `The ${server} still answers, so it may hold and take writes that the destination would never get. Cut over without upstream_lost, after resuming or recovering the source if it has failed.`;
-  return [{ code: "upstream_answers", message, sql: null }];
+  const message = `The ${server} still answers, so it may hold and take writes that the destination would never get.`;
+  return [
+    { code: "upstream_answers", message, sql: null, remedy: cutOverWithUpstream(worker.assignment.definition.name) },
+  ];
 }
 
-function differenceOf(record: ExportRecord, differedAt: string | null): NotCarried[] {
+function differenceOf(source: string, record: ExportRecord, differedAt: string | null): NotCarried[] {
   const signs = [
     differedAt !== null && `its last verification, at ${differedAt}, found other rows than the upstream's`,
     record.drift > 0 && `${countOf(record.drift, "change")} found no row, or a row in the way`,
@@ -48,6 +52,7 @@ function differenceOf(record: ExportRecord, differedAt: string | null): NotCarri
       code: "known_difference",
       message: `${lastKnownName(record)} is known to differ: ${signs.join(", and ")}.`,
       sql: null,
+      remedy: needsUpstream(refreshTable(source, lastKnownName(record)), "known_difference"),
     },
   ];
 }
@@ -57,30 +62,39 @@ export async function listKnownDifferences(host: JobHost, destination: Connectio
   const verdicts = await host.ask((link) => link.readDifferences());
   return (await readExports(destination, host.worker.assignment.id)).flatMap((record) => {
     const last = verdicts.get(lastKnownName(record));
-    return differenceOf(record, last?.verdict === "differs" ? last.at : null);
+    return differenceOf(host.worker.assignment.definition.name, record, last?.verdict === "differs" ? last.at : null);
   });
 }
 
-/** `refusal` is why it has not taken, or would not take, its parked changes. */
-function shortfallOf(record: ExportRecord, isShort: boolean, refusal = problemOf(record)): NotCarried[] {
+/** Why a table would not take its parked changes, and what lets it. */
+interface Refusal {
+  problem: Problem;
+  sql: string | null;
+}
+
+function shortfallOf(source: string, record: ExportRecord, isShort: boolean, refusal?: Refusal | null): NotCarried[] {
   const { baseline, state } = record;
   const name = lastKnownName(record);
-  const note = (code: NotCarried["code"], message: string): NotCarried[] => [{ code, message, sql: null }];
+  const note = (code: NotCarried["code"], message: string, remedy: Remedy): NotCarried[] => [
+    { code, message, sql: null, remedy: needsUpstream(remedy, code) },
+  ];
   if (state.name === "dropped") return [];
-  if (!baseline) return note("table_not_copied", `${name} was never copied.`);
+  if (!baseline) return note("table_not_copied", `${name} was never copied.`, cutOverWithUpstream(source));
   if (state.name === "awaiting_approval")
     return note(
       "table_behind",
       `${name} awaits approval of a change, and lacks it and the rows written since. ${state.plan.changes.join(" ")}`.trim(),
+      approveChange(source, state.approvalId),
     );
-  if (state.name !== "streaming" && (isShort || !isBehind(record)))
-    return note(
-      "table_behind",
-      `${name} has no changes past ${formatLsn(state.offset)}.${refusal ? ` ${refusal.message}` : ""}`,
-    );
-  return baseline.appendOnly
-    ? note("append_only", `${name} is append-only: updates and deletes since its last refresh are missing.`)
-    : [];
+  if (state.name !== "streaming" && (isShort || !isBehind(record))) {
+    const problem = refusal?.problem ?? problemOf(record);
+    const message = `${name} has no changes past ${formatLsn(state.offset)}.${problem ? ` ${problem.message}` : ""}`;
+    if (refusal?.sql) return [{ code: "table_behind", message, sql: refusal.sql }];
+    return note("table_behind", message, refreshTable(source, name));
+  }
+  if (!baseline.appendOnly) return [];
+  const message = `${name} is append-only: updates and deletes since its last refresh are missing.`;
+  return note("append_only", message, cutOverWithUpstream(source));
 }
 
 async function readCopiedExports(destination: Connection, sourceId: string): Promise<ExportRecord[]> {
@@ -99,14 +113,15 @@ async function readStreamPosition(destination: Connection, sourceId: string): Pr
 }
 
 /** After the drain: the tables that lack more than the stream's last moments. */
-export async function listShortfalls(destination: Connection, sourceId: string): Promise<NotCarried[]> {
+export async function listShortfalls({ worker }: JobHost, destination: Connection): Promise<NotCarried[]> {
+  const { id: sourceId, definition } = worker.assignment;
   const records = await readCopiedExports(destination, sourceId);
   const position = await readStreamPosition(destination, sourceId);
-  return records.flatMap((record) => shortfallOf(record, offsetOf(record.state, position) < position));
+  return records.flatMap((record) => shortfallOf(definition.name, record, offsetOf(record.state, position) < position));
 }
 
 /** Gives why the table would not take its parked changes, and rolls them back. A lock is no reason: the drain waits. */
-async function tryReplay(writer: Connection, table: Export, to: Lsn): Promise<Problem | null> {
+async function tryReplay(writer: Connection, table: Export, to: Lsn): Promise<Refusal | null> {
   const targets = new TargetCache();
   try {
     for (const error of (await targets.prepare(writer, [table])).values()) throw error;
@@ -118,7 +133,9 @@ async function tryReplay(writer: Connection, table: Export, to: Lsn): Promise<Pr
   } catch (error) {
     const { problem, retry, isServerWide } = judgeError(error);
     if (isServerWide) throw error;
-    return retry === "soon" ? null : problem;
+    if (retry === "soon") return null;
+    await writer.rollback();
+    return { problem, sql: await mendReplaySql(writer, baselineOf(table).destination, error) };
   } finally {
     await writer.rollback();
   }
@@ -141,7 +158,7 @@ export async function foreseeShortfalls(
       const { record } = table;
       table.parkedBytes = parkedBytes.get(table.id) ?? 0;
       const refusal = isBehind(record) && table.parkedBytes > 0 ? await tryReplay(writer, table, position) : null;
-      found.push(...shortfallOf(record, refusal !== null || isChangingSchema(record), refusal ?? undefined));
+      found.push(...shortfallOf(definition.name, record, refusal !== null || isChangingSchema(record), refusal));
     }
     return found;
   } finally {

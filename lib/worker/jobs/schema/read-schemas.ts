@@ -2,10 +2,8 @@ import { findBinaries } from "../../../cluster/binaries";
 import { dumpSchema } from "../../../cluster/schema-dump";
 import { readExports } from "../../../destination/progress/exports";
 import { listOwnedTables } from "../../../destination/progress/ownership";
-import { someNames } from "../../../domain/format";
 import type { NotCarried, SchemaObject, UpstreamObject } from "../../../domain/jobs/cutover";
 import { HIDDEN_TABLE_PREFIX, PROGRESS_SCHEMA, SAVED_ROWS_SCHEMA } from "../../../domain/names";
-import type { ProblemCode } from "../../../domain/problem-codes";
 import type { Assignment } from "../../../domain/source/assignment";
 import { chooseTables } from "../../../domain/source/selection";
 import { needsOf } from "../../../export/former-needs";
@@ -13,6 +11,7 @@ import type { ExportRecord } from "../../../export/record";
 import type { Connection } from "../../../postgres/connection";
 import type { QualifiedName } from "../../../postgres/quote";
 import { readRole } from "../../../postgres/sessions";
+import { readExpressionSettings } from "../../../postgres/surroundings";
 import { silencingParameter } from "../../../schema/dump/event-triggers";
 import type { DestinationSchema, PresentObject, WantedObject, WantedSchema } from "../../../schema/dump/plan-types";
 import { withWholeViews } from "../../../schema/dump/schema-compare";
@@ -20,7 +19,12 @@ import { readTableParts } from "../../../schema/dump/table-parts";
 import { listTables } from "../../../schema/read/tables";
 import { readCatalogVersion } from "../../../schema/read/versions";
 import { summarizeContents } from "../../../upstream/cutover/contents";
-import { findUnchosenChildren, listUnpublished, noteUnchosenChildren } from "../../../upstream/cutover/left-out";
+import {
+  findUnchosenChildren,
+  listUnpublished,
+  noteUnchosenChildren,
+  noteUnchosenTables,
+} from "../../../upstream/cutover/left-out";
 import { listNotCarried } from "../../../upstream/cutover/not-carried";
 import type { JobSession } from "../job-session";
 import { liveExports } from "../verify/settle";
@@ -55,14 +59,6 @@ const BELONGINGS_SQL = `
     UNION ALL SELECT tableoid, oid, polrelid, NULL, 0 FROM pg_policy
     UNION ALL SELECT tableoid, oid, ev_class, NULL, 0 FROM pg_rewrite WHERE rulename <> '_RETURN'
   ) b (catalog, oid, relation, key_name, referenced) JOIN pg_class c ON c.oid = relation WHERE c.relnamespace <> 'pg_catalog'::regnamespace`;
-
-/** The database's own settings, and otherwise those that a session starts with. */
-const SURROUNDINGS_SQL = `
-  SELECT json_object_agg(name, coalesce((
-    SELECT substr(one, length(name) + 2) FROM pg_db_role_setting JOIN pg_database d ON d.oid = setdatabase, unnest(setconfig) one
-    WHERE datname = current_database() AND setrole = 0 AND lower(one) ^@ lower(name || '=')), reset_val)) AS surroundings
-  FROM pg_settings WHERE name IN ('TimeZone', 'search_path', 'DateStyle', 'IntervalStyle', 'default_text_search_config',
-    'extra_float_digits', 'bytea_output')`;
 
 interface Belonging {
   catalog: number;
@@ -158,26 +154,19 @@ async function readChoices(session: JobSession, upstream: Connection): Promise<C
   const withRows = tables.filter(
     ({ partitioned, ancestors }) => !partitioned && !ancestors.some(({ sqlName }) => exported.has(sqlName)),
   );
-  const note = (code: ProblemCode, choice: string, message: string, sql: (name: string) => string): NotCarried[] => {
-    const names = withRows.filter((table) => choiceOf(table) === choice).map(({ sqlName }) => sqlName);
-    return names.length > 0
-      ? [{ code, message: `${message}: ${someNames(names)}.`, sql: names.map(sql).join("\n") }]
-      : [];
-  };
+  const unchosen = withRows.filter((table) => choiceOf(table) === "unchosen").map(({ sqlName }) => sqlName);
   const chosen = tables.filter((table) => choiceOf(table) !== "unchosen").map(({ oid }) => oid);
   const children = await findUnchosenChildren(upstream, chosen);
   return {
     byOid: new Map(tables.map((table) => [table.oid, choiceOf(table)])),
     leaves,
     notCarried: [
-      ...noteUnchosenChildren(children.filter(({ child }) => tableChoices[child]?.chosen !== false)),
-      ...(await listUnpublished(upstream, definition.publication, chosen)),
-      ...note(
-        "tables_not_chosen",
-        "unchosen",
-        "Tables that the source does not replicate",
-        (name) => `-- Add ${JSON.stringify(name)} to the source, or copy it with pg_dump.`,
+      ...noteUnchosenChildren(
+        definition.name,
+        children.filter(({ child }) => tableChoices[child]?.chosen !== false),
       ),
+      ...(await listUnpublished(upstream, definition.publication, chosen)),
+      ...noteUnchosenTables(unchosen),
     ],
   };
 }
@@ -227,7 +216,7 @@ export async function readUpstreamSchema(
       fingerprint,
       role: await readRole(upstream),
       major: upstream.major,
-      ...(await upstream.row<Pick<WantedSchema, "surroundings">>(SURROUNDINGS_SQL)),
+      surroundings: await readExpressionSettings(upstream),
       objects,
       contents: await summarizeContents(upstream),
       notCarried: [...(await listNotCarried(upstream, session.publications)), ...choices.notCarried],

@@ -97,7 +97,7 @@ function NotCarriedList({ items, accept }: { items: readonly ListedNotCarried[];
   return (
     <div className="space-y-2">
       <h3 className="font-medium">Not carried</h3>
-      {items.map(({ code, message, sql, blocks }) => (
+      {items.map(({ code, message, sql, remedy, blocks }) => (
         <Notice key={message} level={blocks && !accept.includes(code) ? "error" : "warning"} title={message}>
           {blocks && (
             <p>
@@ -107,6 +107,12 @@ function NotCarriedList({ items, accept }: { items: readonly ListedNotCarried[];
           {sql && (
             <div className="max-h-48 overflow-y-auto">
               <Copyable text={sql} />
+            </div>
+          )}
+          {remedy && <p>{remedy.text}</p>}
+          {remedy?.command && (
+            <div className="max-h-48 overflow-y-auto">
+              <Copyable text={remedy.command} />
             </div>
           )}
         </Notice>

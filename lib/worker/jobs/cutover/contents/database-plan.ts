@@ -1,7 +1,7 @@
 /** Decides what makes the destination's own settings and grants the upstream's. No I/O. */
 import type { DatabaseProperties, Grant } from "../../../../domain/jobs/cutover";
 import { quoteIdentifier, quoteLiteral } from "../../../../postgres/quote";
-import { quoteGrantee, substituteRole, type Roles } from "./sides";
+import { ourRoleFor, quoteGrantee, type Roles } from "./sides";
 
 /** A library that the destination lacks would refuse every new session, so only the user sets these. */
 const LIBRARY_SETTINGS = ["session_preload_libraries", "local_preload_libraries"];
@@ -123,7 +123,7 @@ function planGrants(wanted: readonly Grant[], present: DatabaseProperties, roles
 
 export function planDatabase(upstream: DatabaseProperties, present: DatabaseProperties, roles: Roles): DatabasePlan {
   const exists = (role: string | null): boolean => role === null || roles.byName.has(role);
-  const substitute = (role: string | null): string | null => role && substituteRole(role, upstream.reader, roles);
+  const substitute = (role: string | null): string | null => role && ourRoleFor(role, upstream.reader, roles);
   const ownerIsReplaced = upstream.owner === upstream.reader || !exists(upstream.owner);
   const settings = upstream.settings
     .filter(({ role, name }) => name !== READ_ONLY || (role !== null && role !== upstream.reader))

@@ -22,7 +22,7 @@ export async function carryDatabase(
   const plan = async (): Promise<DatabasePlan> =>
     planDatabase(upstream, await readDatabaseProperties(destination), roles);
   const { changes, missingRoles } = await plan();
-  const reasons = new Map<string, string | null>();
+  const reasons = new Map<string, string | undefined>();
   // What is left is read again, since a GRANT or REVOKE without the right to it only warns.
   const left = await inTransaction(destination, commits, async () => {
     let open = changes;
@@ -32,7 +32,7 @@ export async function carryDatabase(
           sql,
           isUsersToRun
             ? "a library that is not installed would refuse every session"
-            : await refusalOf(destination, () => destination.execute(sql)),
+            : (await refusalOf(destination, () => destination.execute(sql)))?.message,
         );
       open = (await plan()).changes;
     }

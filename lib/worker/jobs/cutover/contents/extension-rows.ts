@@ -1,15 +1,18 @@
 /** Reads the user's rows of an extension's table, and decides what makes the destination's the upstream's. */
 import { createHash } from "node:crypto";
 import { chunksOf } from "../../../../domain/chunks";
+import { shellWord } from "../../../../domain/jobs/remedy";
 import { MIB } from "../../../../domain/limits";
 import type { Connection } from "../../../../postgres/connection";
 import { quoteIdentifier, quoteIdentifiers, quoteLiteral } from "../../../../postgres/quote";
-import type { ExtensionRelation } from "../../../../upstream/cutover/contents";
+import { readAllRows, type ExtensionRelation } from "../../../../upstream/cutover/contents";
 
 /** They are compared in memory. */
 const ROWS_MAX = 100_000;
 const BYTES_MAX = 32 * MIB;
 const ROWS_PER_STATEMENT = 500;
+/** The two databases may print and read values differently. */
+const COPY_OPTIONS = "-c DateStyle=ISO -c IntervalStyle=postgres -c extra_float_digits=3 -c client_encoding=UTF8";
 
 /** Each column's text. */
 export type Row = (string | null)[];
@@ -30,11 +33,35 @@ export async function readRows(
   columns: readonly string[],
 ): Promise<Row[] | null> {
   const query = `SELECT ${rowSql(columns)} AS texts FROM ONLY ${sqlName} ${condition}`;
-  const { fits } = await connection.row<{ fits: boolean }>(
+  const [size] = await readAllRows<{ fits: boolean }>(
+    connection,
     `SELECT count(*) <= ${ROWS_MAX} AND coalesce(sum(octet_length(texts::text)), 0) <= ${BYTES_MAX} AS fits
      FROM (SELECT * FROM (${query}) own LIMIT ${ROWS_MAX + 1}) few`,
   );
-  return fits ? (await connection.rows<{ texts: Row }>(query)).map(({ texts }) => texts) : null;
+  return size?.fits ? (await readAllRows<{ texts: Row }>(connection, query)).map(({ texts }) => texts) : null;
+}
+
+/** For a table that is too large to read. It is the same for the same rows, in any order and encoding. */
+export async function digestRows(
+  connection: Connection,
+  { sqlName, condition }: ExtensionRelation,
+  columns: readonly string[],
+): Promise<{ count: string; sum: string | null } | undefined> {
+  const hash = "('x' || encode(substr(sha256(convert_to(texts::text, 'UTF8')), 1, 8), 'hex'))::bit(64)::int8";
+  const [digest] = await readAllRows<{ count: string; sum: string | null }>(
+    connection,
+    `SELECT count(*), sum(${hash}) FROM (SELECT ${rowSql(columns)} AS texts FROM ONLY ${sqlName} ${condition}) own`,
+  );
+  return digest;
+}
+
+/** What copies the user's rows from a shell. */
+export function copyCommand({ sqlName, condition, columns }: ExtensionRelation): string {
+  const names = quoteIdentifiers(columns);
+  const reading = `COPY (SELECT ${names} FROM ONLY ${sqlName} ${condition}) TO STDOUT`;
+  const psql = (url: string, sql: string): string =>
+    `PGOPTIONS='${COPY_OPTIONS}' psql -X "$${url}" -c ${shellWord(sql)}`;
+  return `${psql("UPSTREAM_URL", reading)} | ${psql("DESTINATION_URL", `COPY ${sqlName} (${names}) FROM STDIN`)}`;
 }
 
 export function keyOf(row: Row): string {

@@ -19,15 +19,12 @@ function isOlder(a: string, b: string): boolean {
 /** A dump names no versions. One that the destination's server cannot update is part of moving to that server. */
 export async function listOlderExtensions({ upstream, destination }: Sides): Promise<NotCarried[]> {
   const wanted = new Map((await upstream.rows<Versions>(VERSIONS_SQL)).map(({ name, installed }) => [name, installed]));
-  return (await destination.rows<Versions>(VERSIONS_SQL)).flatMap(({ name, installed, newest }) => {
+  return (await destination.rows<Versions>(VERSIONS_SQL)).flatMap(({ name, installed, newest }): NotCarried | [] => {
     const version = wanted.get(name);
     if (version === undefined || !isOlder(installed, version)) return [];
-    const blocks = isOlder(installed, newest);
-    return {
-      code: "extension_version",
-      message: `The destination has version ${installed} of the extension ${name}, and the upstream ${version}.`,
-      sql: blocks ? `ALTER EXTENSION ${quoteIdentifier(name)} UPDATE;` : null,
-      blocks,
-    };
+    const message = `The destination has version ${installed} of the extension ${name}, and the upstream ${version}.`;
+    return isOlder(installed, newest)
+      ? { code: "extension_version", message, sql: `ALTER EXTENSION ${quoteIdentifier(name)} UPDATE;` }
+      : { code: "extension_version", message, sql: null, blocks: false };
   });
 }

@@ -9,6 +9,10 @@ export const OBJECTS_PER_PAGE = 500;
 const PIECE_BYTES = 4 * MIB;
 const INV_READ = 0x40000;
 const SEEK_END = 2;
+const FUNCTIONS = [
+  ...["lo_open(oid, int)", "lo_lseek64(int, bigint, int)", "lo_get(oid, bigint, int)"],
+  ...["lo_create(oid)", "lo_put(oid, bigint, bytea)", "lo_unlink(oid)"],
+];
 
 const ACL_SQL = "coalesce(lomacl, acldefault('L', lomowner))";
 const OBJECTS_SQL = `
@@ -40,6 +44,22 @@ export async function* pagesOfOids(connection: Connection): AsyncGenerator<numbe
   }
 }
 
+/** A hardened server takes these from PUBLIC. */
+export async function findForbiddenFunctions(connection: Connection): Promise<string[]> {
+  const rows = await connection.rows<{ name: string }>(
+    "SELECT name FROM unnest($1::text[]) name WHERE NOT has_function_privilege(name, 'EXECUTE')",
+    [FUNCTIONS],
+  );
+  return rows.map(({ name }) => name);
+}
+
+/** A query for the bytes of the objects in `metadata`, which follows FROM. */
+export function piecesSql(metadata: string): string {
+  return `SELECT oid, owner, start, lo_get(oid, start, ${PIECE_BYTES}) AS bytes
+  FROM (SELECT oid, lomowner::regrole::text AS owner FROM ${metadata}) objects,
+    generate_series(0, lo_lseek64(lo_open(oid, ${INV_READ}), 0, ${SEEK_END}), ${PIECE_BYTES}) start`;
+}
+
 export async function findAbsent(connection: Connection, oids: readonly number[]): Promise<number[]> {
   const rows = await connection.rows<{ oid: number }>(
     "SELECT unnest($1::oid[]) AS oid EXCEPT SELECT oid FROM pg_largeobject_metadata WHERE oid = ANY ($1)",
@@ -58,6 +78,7 @@ export async function hashObjects(
   objects: readonly LargeObject[],
 ): Promise<Map<number, string>> {
   const readable = objects.filter(({ bytes }) => bytes !== null);
+  if (readable.length === 0) return new Map();
   const rows = await connection.rows<{ oid: number; hash: string }>(
     `SELECT oid, (SELECT encode(sha256(string_agg(sha256(lo_get(oid, start, ${PIECE_BYTES})), '' ORDER BY start)), 'base64')
        FROM generate_series(0, bytes, ${PIECE_BYTES}) start) AS hash

@@ -10,20 +10,24 @@ import type { Grant, NotCarried } from "../../../../domain/jobs/cutover";
 import type { ProblemCode } from "../../../../domain/problem-codes";
 import type { Connection } from "../../../../postgres/connection";
 import { quoteIdentifier, quoteLiteral } from "../../../../postgres/quote";
+import { silenced } from "../../../../schema/dump/event-triggers";
+import { saveFirstSql } from "../../../../schema/dump/save-first";
 import {
   copyObjects,
   describeObjects,
   findAbsent,
+  findForbiddenFunctions,
   hashObjects,
   pagesOfOids,
+  piecesSql,
   unlinkObjects,
   type LargeObject,
 } from "./large-object-pages";
-import { missingRole, onUpstream, quoteGrantee, refusalOf, substituteRole, type Sides } from "./sides";
+import { missingRole, onUpstream, ourRoleFor, quoteGrantee, refusalOf, REMOVE_THE_CAUSE, type Sides } from "./sides";
 
 const MARK = "large object";
 const IN_ONE_SNAPSHOT = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
-const OIDS_SHOWN_MAX = 4000;
+const OIDS_SHOWN_MAX = 2000;
 
 export interface LargeObjectPass {
   count: number;
@@ -71,6 +75,7 @@ class Pass {
   private readonly missingRoles = new Set<string>();
   private readonly inTheWay: number[] = [];
   private refusal: string | null = null;
+  private forbidden: string[] = [];
 
   constructor(
     private readonly sides: Sides,
@@ -79,6 +84,7 @@ class Pass {
 
   async run(): Promise<LargeObjectPass> {
     const { upstream, destination } = this.sides;
+    this.forbidden = await findForbiddenFunctions(destination);
     for await (const oids of pagesOfOids(upstream))
       await upstream.transaction(() => this.carryPage(oids), IN_ONE_SNAPSHOT);
     for await (const oids of pagesOfOids(destination)) await this.removeDeleted(await findAbsent(upstream, oids));
@@ -87,7 +93,10 @@ class Pass {
 
   private async carryPage(oids: readonly number[]): Promise<void> {
     const { upstream, destination, marks, roles } = this.sides;
-    const [objects, held] = await Promise.all([describeObjects(upstream, oids), describeObjects(destination, oids)]);
+    const [objects, held] = await Promise.all([
+      describeObjects(upstream, oids),
+      this.forbidden.length > 0 ? [] : describeObjects(destination, oids),
+    ]);
     const present = new Map(held.map((object) => [object.oid, object]));
     const ours = await marks.among(MARK, [...present.keys()]);
     const needsHash = ({ oid }: LargeObject): boolean =>
@@ -129,7 +138,8 @@ class Pass {
     const wanted = new Map([...toCopy, ...toAlter].map((object) => [object.oid, object]));
     // Read again, since default privileges may have opened a new one.
     const present = await describeObjects(destination, [...wanted.keys()]);
-    await destination.execute(present.flatMap((had) => accessSql(wanted.get(had.oid) ?? had, had)).join("\n"));
+    const access = present.flatMap((had) => accessSql(wanted.get(had.oid) ?? had, had));
+    await destination.execute(silenced(destination, access.join("\n")));
     this.totals.copied += toCopy.length;
   }
 
@@ -146,9 +156,9 @@ class Pass {
 
   private async write(work: () => Promise<void>): Promise<void> {
     const { destination, marks } = this.sides;
-    if (!this.how.writes) return;
+    if (!this.how.writes || this.forbidden.length > 0) return;
     await marks.prepare();
-    this.refusal = (await destination.transaction(() => refusalOf(destination, work))) ?? this.refusal;
+    this.refusal = (await destination.transaction(() => refusalOf(destination, work)))?.message ?? this.refusal;
   }
 
   /** What the upstream's role owns, ours will, and so too what it cannot give away. */
@@ -166,7 +176,7 @@ class Pass {
     }
     const grants = object.grants
       .filter(({ grantee }) => grantee !== object.owner)
-      .map((grant) => ({ ...grant, grantee: grant.grantee && substituteRole(grant.grantee, upstreamRole, roles) }))
+      .map((grant) => ({ ...grant, grantee: grant.grantee && ourRoleFor(grant.grantee, upstreamRole, roles) }))
       .filter(({ grantee }) => isKnown(grantee));
     return { ...object, owner, grants };
   }
@@ -177,8 +187,8 @@ class Pass {
     const items = [...this.missingRoles].map((role) =>
       missingRole(role, "its ownership of large objects and its grants on them"),
     );
-    const note = (code: ProblemCode, message: string, sql: string | null, blocks = true): unknown =>
-      items.push({ code, message, sql, blocks });
+    const note = (code: ProblemCode, message: string, sql: string): unknown => items.push({ code, message, sql });
+    const role = quoteIdentifier(roles.own);
     const owners = [...this.hiddenOwners].map(quoteLiteral).join(", ");
     const granting = `DECLARE object oid; BEGIN FOR object IN SELECT oid FROM pg_largeobject_metadata WHERE pg_get_userbyid(lomowner) IN (${owners}) LOOP EXECUTE format('GRANT SELECT ON LARGE OBJECT %s TO %I', object, ${quoteLiteral(upstreamRole)}); END LOOP; END`;
     if (unreadable > 0)
@@ -187,13 +197,30 @@ class Pass {
         `Tidemark's role may not read ${countOf(unreadable, "large object")} of the upstream.`,
         onUpstream(`DO ${quoteLiteral(granting)};`),
       );
+    const theirs = `pg_largeobject_metadata WHERE oid IN (${this.inTheWay.join(",")})`;
     if (inTheWay > 0)
       note(
         "large_objects",
-        `The destination has ${countOf(inTheWay, "large object")} of its own where the upstream has another with that OID. The SQL deletes the destination's.`,
-        `SELECT lo_unlink(oid) FROM pg_largeobject_metadata WHERE oid IN (${this.inTheWay.join(",")});`,
+        `The destination has ${countOf(inTheWay, "large object")} of its own where the upstream has another with that OID. The SQL moves their bytes to the schema tidemark_saved.`,
+        saveFirstSql(
+          role,
+          [{ name: "large_objects", query: piecesSql(theirs) }],
+          `SELECT lo_unlink(oid) FROM ${theirs};`,
+        ),
       );
-    if (this.refusal !== null) note("large_objects", `Large objects could not be copied: ${this.refusal}.`, null);
+    if (this.forbidden.length > 0 && this.totals.count > 0)
+      note(
+        "large_objects",
+        "Large objects cannot be copied: the destination's role may not call the functions that read and write them.",
+        `GRANT EXECUTE ON FUNCTION ${this.forbidden.join(", ")} TO ${role};`,
+      );
+    if (this.refusal !== null)
+      items.push({
+        code: "large_objects",
+        message: `Large objects could not be copied: ${this.refusal}.`,
+        sql: null,
+        remedy: REMOVE_THE_CAUSE,
+      });
     for (const owner of this.foreignOwners)
       note(
         "owners",
@@ -201,12 +228,12 @@ class Pass {
         `GRANT ${quoteIdentifier(owner)} TO ${quoteIdentifier(roles.own)};`,
       );
     if (others > 0)
-      note(
-        "other_large_objects",
-        `Only the destination has ${countOf(others, "large object")}, which Tidemark leaves alone.`,
-        null,
-        false,
-      );
+      items.push({
+        code: "other_large_objects",
+        message: `Only the destination has ${countOf(others, "large object")}, which Tidemark leaves alone.`,
+        sql: null,
+        blocks: false,
+      });
     return items;
   }
 }

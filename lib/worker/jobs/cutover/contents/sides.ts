@@ -1,12 +1,16 @@
 /** What the carriers of contents share. */
-import type { NotCarried } from "../../../../domain/jobs/cutover";
-import { messageOf } from "../../../../domain/problem";
+import type pg from "pg";
+import type { NotCarried, Remedy } from "../../../../domain/jobs/cutover";
 import type { Connection } from "../../../../postgres/connection";
 import { quoteIdentifier, quoteLiteral } from "../../../../postgres/quote";
 import { isRefusal } from "../../../../schema/ddl/ddl-observer";
 import { withoutDefaultGrants } from "../../../../schema/ddl/default-grants";
+import { silenced } from "../../../../schema/dump/event-triggers";
+import type { Action } from "../../../../schema/dump/plan-types";
+import { substituteRole } from "../../../../schema/dump/roles";
+import type { JobSession } from "../../job-session";
 
-/** The destination's roles. */
+/** The destination's roles, by their plain names. */
 export interface Roles {
   own: string;
   /** `isHeld`: ours has its privileges. */
@@ -22,6 +26,21 @@ export interface Sides {
   marks: Marks;
 }
 
+/** A pass that only finds out, in a transaction that has what the cutover is yet to install. */
+export interface Trial {
+  /** The statements that make those objects by hand. */
+  creationSql(isWanted: (object: Action["object"]) => boolean): string;
+}
+
+/** The user runs `sql` once the trial is rolled back, and so may have to make its subject first. */
+export function afterCreation(
+  trial: Trial | null,
+  isSubject: (object: Action["object"]) => boolean,
+  sql: string,
+): string {
+  return (trial?.creationSql(isSubject) ?? "") + sql;
+}
+
 export async function readRoles(destination: Connection): Promise<Roles> {
   const rows = await destination.rows<{ name: string; isHeld: boolean; isSuperuser: boolean }>(
     `SELECT rolname AS name, pg_has_role(oid, 'USAGE') AS "isHeld", rolsuper AS "isSuperuser" FROM pg_roles`,
@@ -30,9 +49,22 @@ export async function readRoles(destination: Connection): Promise<Roles> {
   return { own, byName: new Map(rows.map((row) => [row.name, row])) };
 }
 
-/** As with the schema's grants, our role stands in for the upstream's unless the destination has one of that name. */
-export function substituteRole(role: string, upstreamRole: string, roles: Roles): string {
-  return role === upstreamRole && !roles.byName.has(role) ? roles.own : role;
+/** Gives `work` the primary, and what it must know of the destination. Outside a transaction. */
+export function withSides<Result>(
+  session: JobSession,
+  destination: Connection,
+  signal: AbortSignal,
+  work: (sides: Sides) => Promise<Result>,
+): Promise<Result> {
+  return session.connections.primaries.use(signal, async (upstream) => {
+    const { role } = await upstream.row<{ role: string }>("SELECT current_user AS role");
+    const marks = await Marks.open(destination, session.worker.assignment.id);
+    return work({ upstream, upstreamRole: role, destination, roles: await readRoles(destination), marks });
+  });
+}
+
+export function ourRoleFor(role: string, upstreamRole: string, { own, byName }: Roles): string {
+  return substituteRole(role, { role: upstreamRole }, { role: own, roles: byName });
 }
 
 export function quoteGrantee(role: string | null): string {
@@ -40,21 +72,32 @@ export function quoteGrantee(role: string | null): string {
 }
 
 /** Another item's SQL may have created the role first. */
+export function createRoleSql(role: string): string {
+  return `DO ${quoteLiteral(`BEGIN CREATE ROLE ${quoteIdentifier(role)}; EXCEPTION WHEN duplicate_object THEN END`)};`;
+}
+
 export function missingRole(role: string, loss: string): NotCarried {
-  const creation = `BEGIN CREATE ROLE ${quoteIdentifier(role)}; EXCEPTION WHEN duplicate_object THEN END`;
   return {
     code: "missing_role",
     message: `The destination has no role ${quoteIdentifier(role)}, so ${loss} are left out.`,
-    sql: `DO ${quoteLiteral(creation)};`,
+    sql: createRoleSql(role),
   };
 }
+
+/** For a refusal whose cause Tidemark cannot tell from the server's words. */
+export const REMOVE_THE_CAUSE: Remedy = {
+  text: "Run the SQL of any other item about the same object. If this one stays, remove the cause that the server gives.",
+};
 
 export function onUpstream(sql: string): string {
   return `-- Run this on the upstream:\n${sql}`;
 }
 
-/** In a transaction. If the server refuses the work, undoes it and gives the reason. */
-export async function refusalOf(destination: Connection, work: () => Promise<unknown>): Promise<string | null> {
+/** In a transaction. If the server refuses the work, undoes it and gives its error. */
+export async function refusalOf(
+  destination: Connection,
+  work: () => Promise<unknown>,
+): Promise<pg.DatabaseError | null> {
   await destination.execute("SAVEPOINT carry");
   try {
     await work();
@@ -63,7 +106,7 @@ export async function refusalOf(destination: Connection, work: () => Promise<unk
   } catch (error) {
     if (!isRefusal(error)) throw error;
     await destination.execute("ROLLBACK TO carry; RELEASE carry");
-    return messageOf(error);
+    return error;
   }
 }
 
@@ -98,8 +141,11 @@ export class Marks {
   async prepare(): Promise<void> {
     if (this.exists) return;
     await this.destination.execute(
-      withoutDefaultGrants(
-        "CREATE TABLE IF NOT EXISTS tidemark.carried (source_id uuid, kind text, key text, PRIMARY KEY (source_id, kind, key))",
+      silenced(
+        this.destination,
+        withoutDefaultGrants(
+          "CREATE TABLE IF NOT EXISTS tidemark.carried (source_id uuid, kind text, key text, PRIMARY KEY (source_id, kind, key))",
+        ),
       ),
     );
     this.exists = true;

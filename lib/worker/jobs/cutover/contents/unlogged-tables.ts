@@ -1,16 +1,16 @@
-/** The rows of unlogged tables, which no stream shows. They are copied whole in the pause. */
-import type { NotCarried } from "../../../../domain/jobs/cutover";
+/** The rows of unlogged tables, which no stream shows. This finds those that the pause can copy. */
+import type { Mending, NotCarried } from "../../../../domain/jobs/cutover";
 import { chooseTables } from "../../../../domain/source/selection";
 import type { Connection } from "../../../../postgres/connection";
-import { pipeCopy } from "../../../../postgres/copy";
-import { quoteIdentifier, quoteIdentifiers } from "../../../../postgres/quote";
+import { quoteIdentifier } from "../../../../postgres/quote";
+import { saveFirstSql } from "../../../../schema/dump/save-first";
 import { listTables } from "../../../../schema/read/tables";
 import { IS_READABLE_SQL, READING_GRANTS_SQL, STORED_COLUMNS_SQL } from "../../../../upstream/cutover/contents";
-import { readIn, readSurroundings } from "../../../../upstream/cutover/unstreamed-tables";
+import { readFirstSettingsSql } from "../../../../upstream/cutover/unstreamed-tables";
 import type { JobSession } from "../../job-session";
 import { onUpstream, type Sides } from "./sides";
 
-const MARK = "unlogged table";
+export const UNLOGGED_MARK = "unlogged table";
 
 const TABLES_SQL = `
   SELECT c.oid, format('%I.%I', nspname, relname) AS "sqlName", nspname AS schema, relname AS name,
@@ -18,17 +18,11 @@ const TABLES_SQL = `
     pg_table_size(c.oid)::float8 AS bytes
   FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ANY ($1) ORDER BY 2`;
 
-/** A schema that was loaded beforehand has triggers, keys and row security already, which must not act on a copy. */
-const OBSTACLES_SQL = `
-  SELECT format('ALTER TABLE ONLY %s DISABLE TRIGGER %I', tgrelid::regclass, tgname) AS lift,
-    format('ALTER TABLE ONLY %s ENABLE %s TRIGGER %I', tgrelid::regclass, CASE tgenabled WHEN 'A' THEN 'ALWAYS' END, tgname) AS restore
-  FROM pg_trigger WHERE tgrelid = ANY ($1) AND NOT tgisinternal AND tgenabled IN ('O', 'A')
-  UNION ALL SELECT format('ALTER TABLE %s ALTER CONSTRAINT %I DEFERRABLE', conrelid::regclass, conname),
-    format('ALTER TABLE %s ALTER CONSTRAINT %I NOT DEFERRABLE', conrelid::regclass, conname)
-  FROM pg_constraint WHERE conrelid = ANY ($1) AND confrelid = ANY ($1) AND conparentid = 0 AND NOT condeferrable
-  UNION ALL SELECT format('ALTER TABLE %s NO FORCE ROW LEVEL SECURITY', oid::regclass),
-    format('ALTER TABLE %s FORCE ROW LEVEL SECURITY', oid::regclass)
-  FROM pg_class WHERE oid = ANY ($1) AND relforcerowsecurity`;
+/** The table, and those that must be emptied with it. */
+const REFERRERS_SQL = `
+  WITH RECURSIVE referrers (oid) AS (
+    SELECT $1::oid UNION SELECT conrelid FROM pg_constraint JOIN referrers r ON r.oid = confrelid WHERE contype = 'f')
+  SELECT oid::regclass::text AS name FROM referrers`;
 
 export interface UnloggedTable {
   oid: number;
@@ -44,8 +38,6 @@ export interface UnloggedTable {
 export interface UnloggedPlan {
   /** Each with the OID of its table in the destination. */
   copies: { table: UnloggedTable; target: number }[];
-  /** Those that the destination does not have yet. */
-  absent: UnloggedTable[];
   notCarried: NotCarried[];
 }
 
@@ -58,68 +50,58 @@ export async function listUnloggedTables(session: JobSession, upstream: Connecti
   return upstream.rows<UnloggedTable>(TABLES_SQL, [chosen.map(({ table }) => table.oid)]);
 }
 
-export function unloggedRowsLost(name: string, reason: string, sql: string | null): NotCarried {
-  return { code: "unlogged_rows", message: `The rows of the unlogged table ${name} cannot be copied: ${reason}.`, sql };
+export function unloggedRowsLost(name: string, reason: string, mending: Mending): NotCarried {
+  const message = `The rows of the unlogged table ${name} cannot be copied: ${reason}.`;
+  return { code: "unlogged_rows", message, ...mending };
 }
 
+async function makeRoomSql({ destination, roles }: Sides, target: number): Promise<string> {
+  const names = (await destination.rows<{ name: string }>(REFERRERS_SQL, [target])).map(({ name }) => name);
+  return saveFirstSql(
+    quoteIdentifier(roles.own),
+    names.map((name) => ({ name, query: `TABLE ONLY ${name}` })),
+    `TRUNCATE ${names.map((name) => `ONLY ${name}`).join(", ")};`,
+  );
+}
+
+/** In a transaction of the destination, which has the tables by then. */
 export async function planUnlogged(sides: Sides, tables: readonly UnloggedTable[]): Promise<UnloggedPlan> {
   const { upstream, destination, roles, marks } = sides;
-  const plan: UnloggedPlan = { copies: [], absent: [], notCarried: [] };
-  if (tables.length === 0) return plan;
-  const surroundings = await readSurroundings(upstream);
+  const plan: UnloggedPlan = { copies: [], notCarried: [] };
+  const settings = await readFirstSettingsSql(upstream);
+  const hasRows = async (name: string): Promise<boolean> => {
+    await destination.execute(`SAVEPOINT look; ${settings}`);
+    const found = await destination.execute(`SELECT FROM ONLY ${name} LIMIT 1`);
+    await destination.execute("ROLLBACK TO look; RELEASE look");
+    return found > 0;
+  };
   for (const table of tables) {
     const { sqlName } = table;
-    const refuse = (reason: string, sql: string): unknown =>
-      plan.notCarried.push(unloggedRowsLost(sqlName, reason, sql));
+    const refuse = (reason: string, mending: Mending): unknown =>
+      plan.notCarried.push(unloggedRowsLost(sqlName, reason, mending));
     const [target] = await destination.rows<{ oid: number; isOurs: boolean; isReadable: boolean; hasPages: boolean }>(
       `SELECT c.oid, pg_has_role(relowner, 'USAGE') AS "isOurs", ${IS_READABLE_SQL} AS "isReadable", pg_relation_size(c.oid) > 0 AS "hasPages"
        FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE (nspname, relname) = ($1, $2)`,
       [table.schema, table.name],
     );
     const holdsOthersRows = async ({ oid, hasPages, isReadable }: NonNullable<typeof target>): Promise<boolean> =>
-      hasPages &&
-      (await marks.among(MARK, [oid])).size === 0 &&
-      (!isReadable || (await readIn(surroundings, destination, `SELECT FROM ONLY ${sqlName} LIMIT 1`)) !== undefined);
+      hasPages && (await marks.among(UNLOGGED_MARK, [oid])).size === 0 && (!isReadable || (await hasRows(sqlName)));
 
-    if (!table.isReadable) refuse("Tidemark's role may not read them all", onUpstream(table.readingGrants));
-    else if (!target) plan.absent.push(table);
+    if (!table.isReadable) refuse("Tidemark's role may not read them all", { sql: onUpstream(table.readingGrants) });
+    else if (!target)
+      refuse("the destination lacks the table", {
+        sql: null,
+        remedy: { text: "Run the SQL of the item rejected, or add to the source the tables that this one needs." },
+      });
     else if (!target.isOurs)
-      refuse(
-        "another role owns the destination's table",
-        `ALTER TABLE ${sqlName} OWNER TO ${quoteIdentifier(roles.own)};`,
-      );
+      refuse("another role owns the destination's table", {
+        sql: `ALTER TABLE ${sqlName} OWNER TO ${quoteIdentifier(roles.own)};`,
+      });
     else if (await holdsOthersRows(target))
-      refuse("the destination's table has rows of its own", `TRUNCATE ONLY ${sqlName} CASCADE;`);
+      refuse("the destination's table has rows of its own, which the SQL moves to the schema tidemark_saved", {
+        sql: await makeRoomSql(sides, target.oid),
+      });
     else plan.copies.push({ table, target: target.oid });
   }
   return plan;
-}
-
-/** Replaces what an earlier try has copied, in one transaction. Gives the number of rows. */
-export async function copyUnlogged(
-  { upstream, destination, marks }: Sides,
-  copies: UnloggedPlan["copies"],
-): Promise<number> {
-  if (copies.length === 0) return 0;
-  const targets = copies.map(({ target }) => target);
-  const surroundings = await readSurroundings(upstream);
-  await marks.prepare();
-  return destination.transaction(async () => {
-    const obstacles = await destination.rows<{ lift: string; restore: string }>(OBSTACLES_SQL, [targets]);
-    for (const { lift } of obstacles) await destination.execute(lift);
-    await marks.add(MARK, targets);
-    await destination.execute(`TRUNCATE ${copies.map(({ table }) => `ONLY ${table.sqlName}`).join(", ")}`);
-    await destination.execute(`SET CONSTRAINTS ALL DEFERRED; ${surroundings}`);
-    let rows = 0;
-    for (const { table } of copies) {
-      const what = `${table.sqlName} ${table.columns.length > 0 ? `(${quoteIdentifiers(table.columns)})` : ""}`;
-      rows += await pipeCopy(
-        { connection: upstream, sql: `COPY ${what} TO STDOUT` },
-        { connection: destination, sql: `COPY ${what} FROM STDIN` },
-      );
-    }
-    await destination.execute("SET CONSTRAINTS ALL IMMEDIATE");
-    for (const { restore } of obstacles) await destination.execute(restore);
-    return rows;
-  });
 }

@@ -1,8 +1,12 @@
-import type { NotCarried, UpstreamSchema } from "../../../../domain/jobs/cutover";
+import type { CutoverRequest, NotCarried, UpstreamSchema } from "../../../../domain/jobs/cutover";
+import { cutOverWithUpstream, needsUpstream } from "../../../../domain/jobs/remedy";
 import type { Connection } from "../../../../postgres/connection";
+import { byHand, creationSql, type ByHand } from "../../../../schema/dump/by-hand";
+import { tagOf } from "../../../../schema/dump/dump-text";
+import { namesOfEventTriggers, noteUnsilenced } from "../../../../schema/dump/event-triggers";
 import { install, tryOut } from "../../../../schema/dump/install";
 import { fillViews, listFillings, type Filling } from "../../../../schema/dump/materialized-views";
-import type { Action, SchemaPlan } from "../../../../schema/dump/plan-types";
+import type { Action, DestinationSchema, SchemaPlan } from "../../../../schema/dump/plan-types";
 import { compareSchemas } from "../../../../schema/dump/schema-compare";
 import { planSchema } from "../../../../schema/dump/schema-plan";
 import type { JobHost } from "../../job-host";
@@ -14,41 +18,44 @@ import { catchUpWithCatalog } from "../last-rows";
 /** Materialized views that took less than this together are filled again in the pause, from the final rows. */
 const REFILL_MS_MAX = 250;
 
-const NO_SCHEMA: UpstreamSchema = {
-  readAt: "",
-  fingerprint: "",
-  role: "",
-  objects: [],
-  notCarried: [
-    {
-      code: "schema_unknown",
-      message:
-        "The upstream's schema was never read whole, so views, triggers, foreign keys, grants and the like are missing. Restore them from a backup or your migrations.",
-      sql: null,
-    },
-  ],
-};
+function unknownSchema(source: string): UpstreamSchema {
+  const item: NotCarried = {
+    code: "schema_unknown",
+    message:
+      "The upstream's schema was never read whole, so views, triggers, foreign keys, grants and the like are missing.",
+    sql: null,
+    remedy: needsUpstream(cutOverWithUpstream(source), "schema_unknown"),
+  };
+  return { readAt: "", fingerprint: "", role: "", objects: [], notCarried: [item] };
+}
 
 /** Brings over the rest of the schema. All that it remembers it can read again, from the store and the destination. */
 export class SchemaMover {
+  /** The names of the upstream's. */
+  eventTriggers: readonly string[] = [];
   private upstream: UpstreamSchema | null = null;
   private planned: SchemaPlan | null = null;
+  /** Of the last trial, so that no item repeats a statement of another. */
+  private byHand: ByHand | null = null;
   /** By label, since the schema may be read again: the upstream's version of each materialized view when it was filled. */
   private readonly filled = new Map<string, { version: string | undefined; isQuick: boolean }>();
 
   constructor(
     private readonly host: JobHost,
     private readonly list: Checklist,
+    private readonly request: CutoverRequest,
   ) {}
 
   async upstreamSchema(): Promise<UpstreamSchema> {
-    return (this.upstream ??= (await this.host.ask((link) => link.readUpstreamSchema())) ?? NO_SCHEMA);
+    if (this.upstream) return this.upstream;
+    const stored = await this.host.ask((link) => link.readUpstreamSchema());
+    return this.adopt(stored ?? unknownSchema(this.host.worker.assignment.definition.name));
   }
 
   async read(session: JobSession, destination: Connection, signal: AbortSignal): Promise<void> {
     const upstreamSchema = await readUpstreamSchema(session, destination, signal);
     await this.list.save({ upstreamSchema });
-    [this.upstream, this.planned] = [upstreamSchema, null];
+    this.adopt(upstreamSchema);
     // The tables are compared with this dump, and must hold all that its materialized views were made from.
     await catchUpWithCatalog(this.host, session, signal);
   }
@@ -59,21 +66,22 @@ export class SchemaMover {
 
   async plan(destination: Connection, signal: AbortSignal): Promise<SchemaPlan> {
     if (this.planned) return this.planned;
-    const upstream = await this.upstreamSchema();
-    const { installed } = await this.host.ask((link) => link.readCutoverState());
-    const present = await readDestinationSchema(destination, this.host.worker.assignment, signal);
-    const isLost = this.host.worker.assignment.jobs.some((job) => job.kind === "cutover" && job.request.upstream_lost);
-    const comparison = await compareSchemas(destination, upstream, present, isLost);
-    this.planned = planSchema(upstream, present, comparison, installed);
-    this.list.notCarried([...upstream.notCarried, ...this.planned.notCarried]);
-    return this.planned;
+    return this.planFrom(destination, await readDestinationSchema(destination, this.host.worker.assignment, signal));
   }
 
   /** Changes nothing. The stream stands still meanwhile, or it would find its tables locked. */
   async check(destination: Connection, signal: AbortSignal): Promise<void> {
-    const plan = await this.plan(destination, signal);
-    const trial = (): Promise<NotCarried[]> => tryOut(destination, plan);
+    const present = await readDestinationSchema(destination, this.host.worker.assignment, signal);
+    this.refuseUnsilenced(present);
+    const plan = await this.planFrom(destination, present);
+    const sqlOf = (this.byHand = byHand(plan));
+    const trial = (): Promise<NotCarried[]> => tryOut(destination, plan, sqlOf);
     this.list.notCarried(await (this.host.replication.current()?.ledger.exclusively(trial) ?? trial()));
+  }
+
+  /** After `check`: the statements that make those of the wanted objects which are yet to be installed. */
+  creationSql(isWanted: (object: Action["object"]) => boolean): string {
+    return this.planned && this.byHand ? creationSql(this.planned, this.byHand, isWanted) : "";
   }
 
   /** Installs all that does not disturb replication. Gives how many statements that took. */
@@ -98,7 +106,7 @@ export class SchemaMover {
   async finish(destination: Connection, signal: AbortSignal): Promise<number> {
     const plan = await this.plan(destination, signal);
     await this.installEarly(destination, plan);
-    this.list.notCarried(plan.notCarried.map((note) => ({ ...note, sql: note.afterwards ?? note.sql })));
+    this.list.notCarried(plan.notCarried.map((note) => (note.afterwards ? { ...note, sql: note.afterwards } : note)));
     const due = listFillings(plan).filter(
       (filling) => filling.waitsForPause || !this.isFilled(filling) || this.filled.get(filling.view.label)?.isQuick,
     );
@@ -123,6 +131,32 @@ export class SchemaMover {
     return { valid: after.length - rejections.length, invalid: rejections.length };
   }
 
+  private adopt(upstream: UpstreamSchema): UpstreamSchema {
+    [this.upstream, this.planned] = [upstream, null];
+    this.eventTriggers = namesOfEventTriggers(upstream.objects);
+    return upstream;
+  }
+
+  private async planFrom(destination: Connection, present: DestinationSchema): Promise<SchemaPlan> {
+    const upstream = await this.upstreamSchema();
+    const { installed } = await this.host.ask((link) => link.readCutoverState());
+    const comparison = await compareSchemas(destination, upstream, present, this.request.upstream_lost);
+    this.planned = planSchema(upstream, present, comparison, installed);
+    this.list.notCarried([...upstream.notCarried, ...this.planned.notCarried]);
+    return this.planned;
+  }
+
+  /** Comparing and trying are DDL too. What such a trigger does may outlast a rollback, and would falsify the findings. */
+  private refuseUnsilenced(present: DestinationSchema): void {
+    const theirs = present.objects.filter(
+      (one) => one.type === "EVENT TRIGGER" && this.eventTriggers.includes(tagOf(one)),
+    );
+    const notes = theirs.flatMap((trigger) => noteUnsilenced(trigger, present));
+    if (notes.every(({ code }) => this.request.accept.includes(code))) return;
+    this.list.notCarried(notes);
+    this.list.refuseBlockers();
+  }
+
   private isFilled({ view }: Filling): boolean {
     const filled = this.filled.get(view.label);
     return filled !== undefined && filled.version === view.version;
@@ -145,6 +179,7 @@ export class SchemaMover {
     for (const { object } of early) this.filled.delete(object.label);
     await this.run(destination, plan, early);
     plan.early = [];
+    this.byHand = null;
     return early.length;
   }
 }

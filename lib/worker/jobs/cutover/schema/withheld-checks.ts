@@ -6,6 +6,7 @@ import { quoteIdentifier } from "../../../../postgres/quote";
 import { enterSql, readSurroundings } from "../../../../postgres/surroundings";
 import { isRefusal } from "../../../../schema/ddl/ddl-observer";
 import { alterHolderSql, describeWithheld, readCheckState } from "../../../../schema/ddl/withheld-checks";
+import { silenced } from "../../../../schema/dump/event-triggers";
 import type { WithheldCheck } from "../../../../schema/read/definition-types";
 
 /** A parent's come first, so that its children inherit them. */
@@ -20,7 +21,7 @@ export async function listWithheldChecks(destination: Connection, sourceId: stri
 /** Gives the server's reason for a refusal. */
 async function refusalOf(destination: Connection, sql: string): Promise<string | null> {
   try {
-    await destination.execute(sql);
+    await destination.execute(silenced(destination, sql));
     return null;
   } catch (error) {
     if (!isRefusal(error)) throw error;
