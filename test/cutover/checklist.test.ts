@@ -91,43 +91,61 @@ describe("without the upstream", () => {
       error: { message: expect.stringContaining("still answers") },
     });
 
-    await pair.down.run("ALTER TABLE refusing DROP CONSTRAINT small");
+    await pair.down.run(blockers(rehearsal).find(({ message }) => message.includes("small"))!.sql!);
     const job = await cutOver(pair, { upstream_lost: true, accept: [...accept, "upstream_answers"] });
     expectSafe(job);
-    expect(JSON.stringify(blockers(job))).not.toContain("refusing");
+    expect(JSON.stringify(blockers(job))).not.toMatch(/refusing|"request"/);
     expect(await pair.down.value("SELECT count(*)::int FROM refusing")).toBe(4);
   });
 
   test("each thing that blocks goes once its SQL has run or its request is sent", async () => {
-    const names = ["drifted", "altered", "checked", "narrow", "closed", "missing"];
-    const pair = await streaming(`${names.map(table).join("")} CREATE UNLOGGED TABLE cache (); SELECT lo_create(0)`, {
-      schema_changes: "hold",
+    const names = ["drifted", "altered", "checked", "narrow", "closed", "missing", "triggered"];
+    const trigger =
+      "CREATE TRIGGER quiet BEFORE UPDATE ON triggered FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();";
+    const pair = await streaming(
+      `${names.map(table).join("")} ${trigger} CREATE TABLE keyless (); CREATE UNLOGGED TABLE cache (); SELECT lo_create(0)`,
+      { schema_changes: "hold", keyless_tables: "append_only" },
+    );
+    onTestFinished(async () => {
+      await rig.destination.query("postgres", `REVOKE ALL ON PARAMETER session_replication_role FROM ${OWNER}`);
     });
     // It stores the upstream's schema.
     await cutOver(pair, { rehearse: true });
     await pair.down.run(`DELETE FROM drifted WHERE id = 1; CREATE UNIQUE INDEX once ON checked (v); DROP TABLE missing;
-      ALTER TABLE narrow ALTER v TYPE smallint; REVOKE INSERT ON closed FROM ${OWNER}`);
+      ALTER TABLE narrow ALTER v TYPE smallint; REVOKE INSERT ON closed FROM ${OWNER}; ${trigger}`);
     await pair.up.run(`UPDATE drifted SET v = 5; ALTER TABLE altered ADD note text; INSERT INTO checked (v) VALUES (1);
-      INSERT INTO narrow (v) VALUES (70000); INSERT INTO closed (v) VALUES (4); INSERT INTO missing (v) VALUES (4)`);
+      INSERT INTO narrow (v) VALUES (70000); INSERT INTO closed (v) VALUES (4); INSERT INTO missing (v) VALUES (4);
+      INSERT INTO triggered (v) VALUES (4)`);
     await pair.tableBecomes("drifted", { drift: 1 });
     for (const name of names.slice(1)) await pair.tableBecomes(name, { status: "held" });
 
+    // No copy can begin while this transaction is open.
+    const writer = await pair.up.session("BEGIN; SELECT pg_current_xact_id()");
+    await pair.up.run(table("late"));
+    await pair.tableBecomes("late", {});
+
     const rehearse = async () => blockers(await cutOver(pair, { upstream_lost: true, rehearse: true }));
-    const items = (await rehearse()).filter(({ code }) => ["known_difference", "table_behind"].includes(code));
+    const items = (await rehearse()).filter(({ code }) => /^(known_difference|table_)/.test(code));
+    await writer.query("COMMIT");
     expect(items.map(({ sql, remedy }) => sql ?? remedy!.command).sort()).toEqual([
       'ALTER TABLE "public"."narrow" ALTER "v" TYPE integer;',
       "DROP INDEX public.once;",
       `GRANT INSERT ON "public"."closed" TO ${OWNER};`,
+      `GRANT SET ON PARAMETER session_replication_role TO ${OWNER};`,
       expect.stringMatching(`^tidemark approve ${pair.name} \\w+$`),
       `tidemark refresh --wait ${pair.name} public.drifted`,
       `tidemark refresh --wait ${pair.name} public.missing`,
+      `tidemark wait ${pair.name} public.late`,
     ]);
     for (const item of items) await (item.sql ? pair.down.query(item.sql) : follow(pair, item));
     await pair.tableBecomes("altered", { status: "streaming" });
 
     const left = await rehearse();
-    expect(codesOf(left)).toEqual(["large_objects", "unlogged_rows", "upstream_answers"]);
+    expect(codesOf(left)).toEqual(["append_only", "large_objects", "unlogged_rows", "upstream_answers"]);
     for (const { remedy } of left) expect(remedy!.request).toEqual(left[0]!.remedy!.request);
+    // The stream makes use of the last grant once it has connected again.
+    await pauseSource(pair.store, pair.name);
+    await resumeSource(pair.store, pair.name);
     for (const name of names) await pair.tableBecomes(name, { status: "streaming" });
     const job = (await follow(pair, left[0]!)) as Job;
     expectSafe(job);

@@ -114,7 +114,10 @@ test("unlogged rows arrive once, past triggers and keys, and a late write to the
     { code: "unlogged_rows", message: expect.stringContaining("secrets"), sql: expect.stringContaining("BYPASSRLS") },
     { code: "unlogged_rows", message: expect.stringContaining("rows of its own") },
   ]);
-  await pair.up.query("ALTER TABLE secrets NO FORCE ROW LEVEL SECURITY");
+  await pair.up.query(blockers(rehearsal)[0]!.sql!);
+  onTestFinished(async () => {
+    await rig.upstream.query("postgres", `ALTER ROLE ${OWNER} NOBYPASSRLS`);
+  });
   await pair.down.query(blockers(rehearsal)[1]!.sql!);
   expect(await savedRows(pair, "public_visits", "page")).toEqual([{ page: "of its own" }]);
 
@@ -223,18 +226,19 @@ test("a rehearsal finds what an extension that is yet to be created, and unlogge
     `ALTER SYSTEM SET extension_control_path = '${directory}:$system'; SELECT pg_reload_conf()`,
   );
 
-  const loaded = `CREATE TABLE users (id int PRIMARY KEY);
-    CREATE UNLOGGED TABLE logins (member int REFERENCES users); CREATE UNLOGGED TABLE notes (member int);`;
-  const pair =
-    await rig.pair(`${loaded} INSERT INTO users VALUES (1); INSERT INTO logins VALUES (1); INSERT INTO notes VALUES (NULL);
-    CREATE FUNCTION most() RETURNS int LANGUAGE sql AS 'SELECT 99999';
+  const pair = await rig.pair(`CREATE UNLOGGED TABLE notes (id int); INSERT INTO notes VALUES (1);
+    CREATE FUNCTION most() RETURNS int LANGUAGE sql AS 'SELECT 99999'; CREATE DOMAIN mark AS int CHECK (VALUE <= most());
     CREATE UNLOGGED TABLE scores (n int CONSTRAINT modest CHECK (n <= most())); INSERT INTO scores SELECT generate_series(1, 50000);
+    CREATE UNLOGGED TABLE marks (n mark); INSERT INTO marks VALUES (6); CREATE UNLOGGED TABLE owned (); INSERT INTO owned SELECT;
     CREATE OR REPLACE FUNCTION most() RETURNS int LANGUAGE sql AS 'SELECT 5'`);
   await pair.up.query(`CREATE EXTENSION tcn; ${tables}
     ALTER EXTENSION tcn ADD TABLE units; ALTER EXTENSION tcn ADD TABLE many; ALTER EXTENSION tcn ADD SEQUENCE units_id_seq;
     UPDATE pg_extension SET extconfig = '{units, units_id_seq, many}'::regclass[]::oid[], extcondition = '{"", "", ""}' WHERE extname = 'tcn';
     INSERT INTO units DEFAULT VALUES; INSERT INTO many SELECT generate_series(0, 100000)`);
-  await pair.down.run("CREATE UNLOGGED TABLE notes (member int, extra int NOT NULL)");
+  await pair.down.run("CREATE UNLOGGED TABLE notes (id int, extra int NOT NULL)");
+  await pair.down.query(
+    `CREATE UNLOGGED TABLE owned (); GRANT SELECT ON owned TO ${OWNER}; CREATE ROLE loader; ALTER TABLE owned OWNER TO loader`,
+  );
   await (await pair.create()).wait();
 
   const stopped = await cutOver(pair);
@@ -245,7 +249,7 @@ test("a rehearsal finds what an extension that is yet to be created, and unlogge
   expect(await pair.down.query("SELECT to_regclass('units') AS units, to_regclass('scores') AS scores")).toEqual([
     { units: null, scores: null },
   ]);
-  const items = await mend(pair, [...Array(3).fill("extension_data"), "unlogged_rows", "unlogged_rows"]);
+  const items = await mend(pair, [...Array(3).fill("extension_data"), "owners", ...Array(4).fill("unlogged_rows")]);
   expect(blockers(stopped)).toEqual(items);
   const command = items.find(({ message }) => message.includes("too large"))!.remedy!.command!;
   const urls = `UPSTREAM_URL=${pair.up.url} DESTINATION_URL=${rig.destination.url(pair.down.database)}`;
@@ -254,10 +258,32 @@ test("a rehearsal finds what an extension that is yet to be created, and unlogge
   const job = await cutOver(pair);
   expectSafe(job);
   expect(job.result!.not_carried).toContainEqual(expect.objectContaining({ code: "not_validated" }));
-  for (const table of ["units", "many", "scores", "notes", "logins"])
+  for (const table of ["units", "many", "scores", "notes", "marks", "owned"])
     await expectSame(pair, `SELECT count(*) FROM ${table}`);
   await expectSame(pair, "SELECT last_value, is_called FROM units_id_seq");
   await expect(pair.down.run("INSERT INTO scores VALUES (6)")).rejects.toThrow("modest");
+});
+
+test("the trial of unlogged tables gives way to the upstream, and finds a key that their rows break", async () => {
+  const schema = `CREATE TABLE users (id int PRIMARY KEY); CREATE UNLOGGED TABLE logins (member int); CREATE UNLOGGED TABLE staging (body text
+    CHECK (current_database() !~ 'copy' OR pg_sleep(0.01) IS NOT NULL));`;
+  const key = "ALTER TABLE logins ADD FOREIGN KEY (member) REFERENCES users NOT VALID";
+  const pair = await rig.pair(`${schema} INSERT INTO logins VALUES (1); ${key};
+    INSERT INTO staging SELECT repeat('x', 10000) FROM generate_series(1, 5000)`);
+  await pair.down.run(schema);
+  await (await pair.create()).wait();
+  await pair.down.run(key);
+
+  const rehearsal = cutOver(pair, { rehearse: true });
+  await until("the trial reads", () =>
+    pair.up.value("SELECT count(*) > 0 FROM pg_stat_progress_copy WHERE relid = 'staging'::regclass"),
+  );
+  await pair.up.run("SET lock_timeout = '10s'; TRUNCATE staging");
+  expect((await rehearsal).result!.steps[0]!.detail).toContain("gave way");
+
+  await mend(pair, ["unlogged_rows"]);
+  expectSafe(await cutOver(pair));
+  await expectSame(pair, "SELECT member, convalidated FROM logins, pg_constraint WHERE conname = 'logins_member_fkey'");
 });
 
 test("with the upstream lost, its stored settings are carried and the contents that only it had block", async () => {

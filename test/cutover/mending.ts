@@ -4,9 +4,10 @@ import type { CutoverRequest, ListedNotCarried } from "../../lib/domain/jobs/cut
 import type { JobView } from "../../lib/domain/views/view";
 import { cutOverSource } from "../../lib/operations/jobs/cut-over-source";
 import { refreshTables } from "../../lib/operations/jobs/refresh-tables";
+import { updateSource } from "../../lib/operations/sources/update-source";
+import { waitForSource } from "../../lib/operations/sources/wait-for-source";
 import { addTables } from "../../lib/operations/tables/add-tables";
 import { approveSchemaChange } from "../../lib/operations/tables/approve-schema-change";
-import { updateSource } from "../../lib/operations/sources/update-source";
 import type { Pair } from "../support/rig";
 
 export type Job = JobView<"cutover">;
@@ -34,6 +35,7 @@ export async function follow(pair: Pair, { remedy }: ListedNotCarried): Promise<
   const change = {
     "POST /tables/add": addTables,
     "POST /schema-changes/approve": approveSchemaChange,
+    "POST /wait": waitForSource,
     PATCH: updateSource,
   };
   await change[route]!(store, name, body);

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { preflight } from "../../lib/operations/preflight/preflight";
-import { Connection } from "../../lib/postgres/connection";
-import { listLocaleChange } from "../../lib/schema/read/locale";
+import { updateSource } from "../../lib/operations/sources/update-source";
+import { blockers, cutOver, follow } from "../cutover/mending";
 import { OWNER, useRig, type Pair } from "../support/rig";
 
 const rig = useRig();
@@ -36,13 +36,12 @@ test("a change of locale that is allowed warns, replicates and does not block", 
   await (await pair.create({ allow_locale_change: true })).wait();
   expect(await pair.down.value("SELECT spelling FROM word")).toBe("Über");
 
-  const options = { applicationName: "test" };
-  const listed = (isAllowed: boolean) =>
-    Connection.using(pair.up.url, options, (up) =>
-      Connection.using(pair.down.url, options, (down) =>
-        listLocaleChange(up, down, { name: pair.name, allow_locale_change: isAllowed }),
-      ),
-    );
-  expect(await listed(true)).toMatchObject([{ code: "locale", blocks: false }]);
-  expect(await listed(false)).toMatchObject([{ blocks: true, sql: expect.stringContaining("ICU_LOCALE 'de'") }]);
+  await updateSource(pair.store, pair.name, { allow_locale_change: false });
+  const items = blockers(await cutOver(pair, { rehearse: true }));
+  expect(items).toMatchObject([{ code: "locale", sql: expect.stringContaining("ICU_LOCALE 'de'") }]);
+  await follow(pair, items[0]!);
+  expect((await cutOver(pair, { rehearse: true })).result).toMatchObject({
+    ready: true,
+    not_carried: [{ code: "locale", blocks: false }],
+  });
 });

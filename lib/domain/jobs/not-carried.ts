@@ -5,7 +5,7 @@ import type { ProblemCode } from "../problem-codes";
 import { HARMLESS_CODES, type ListedNotCarried, type NotCarried } from "./cutover";
 
 const LISTED_MAX = 200;
-const SQL_CHARS_MAX = 50_000;
+export const SQL_CHARS_MAX = 50_000;
 
 const MORE: ListedNotCarried = {
   code: "more",
@@ -33,6 +33,12 @@ export function addNotCarried(list: readonly ListedNotCarried[], found: readonly
   for (const item of all.slice(LISTED_MAX))
     if (item.blocks && !shown.some(({ code }) => code === item.code)) shown.push(item);
   return shown.length < all.length || list.some(({ code }) => code === MORE.code) ? [...shown, MORE] : shown;
+}
+
+/** Once replication has ended, Tidemark refuses the requests that would have mended an item. */
+export function withoutRequests(list: readonly ListedNotCarried[]): ListedNotCarried[] {
+  const remedy = { text: "Replication has ended, so no request to Tidemark mends this any more." };
+  return list.map((item) => (item.remedy?.request ? { ...item, remedy } : item));
 }
 
 export function blockersOf(list: readonly ListedNotCarried[], accept: readonly string[]): ListedNotCarried[] {

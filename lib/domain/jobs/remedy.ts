@@ -32,6 +32,14 @@ export function refreshTable(source: string, table: string): Remedy {
   };
 }
 
+export function awaitTable(source: string, table: string): Remedy {
+  return {
+    text: "Wait until the table is copied.",
+    command: commandOf("wait", [source, table]),
+    request: post(source, "wait", { tables: [table] }),
+  };
+}
+
 export function approveChange(source: string, id: string): Remedy {
   return {
     text: "Approve the change.",

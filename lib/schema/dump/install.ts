@@ -2,7 +2,7 @@
 import type { NotCarried } from "../../domain/jobs/cutover";
 import type { Connection } from "../../postgres/connection";
 import { quoteLiteral } from "../../postgres/quote";
-import { sqlStateOf } from "../../postgres/sqlstate";
+import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
 import { isRefusal } from "../ddl/ddl-observer";
 import { underGrantPolicy } from "../ddl/default-grants";
 import type { ByHand } from "./by-hand";
@@ -30,6 +30,8 @@ const SHARE_NAMES = [
 const WITHOUT_EFFECT = ["01006", "01007"];
 /** A column that is not published. */
 const UNDEFINED_COLUMN = "42703";
+/** No row depends on these, and some lock replicated tables or their sequences. */
+const NOT_FOR_TRIALS = ["ACL", "COMMENT", "POLICY", "STATISTICS", "SEQUENCE OWNED BY", "TABLE ATTACH", "INDEX ATTACH"];
 const OUT_OF_LOCKS = "53200";
 const VERBS: Record<Action["kind"], string> = {
   install: "create",
@@ -51,6 +53,12 @@ function rejectionOf({ object, kind, sql, isHarmless }: Action, { code, message 
     code: kind === "validate" ? "not_validated" : "rejected",
     message: `The destination could not ${VERBS[kind]} ${object.label}: ${String(message)}.`,
     sql: DUPLICATES.includes(code ?? "") ? `-- First rename or drop what has this name.\n${sql}` : sql,
+    remedy: {
+      text:
+        code === SQLSTATE.insufficientPrivilege
+          ? "Run the SQL as a superuser."
+          : "Remove the cause that the server gives, and run the SQL.",
+    },
     blocks: !isHarmless && !changesNothing && !(code === UNDEFINED_COLUMN && kind !== "fill"),
   };
 }
@@ -176,7 +184,7 @@ export async function tryOut(destination: Connection, plan: SchemaPlan, sqlOf: B
 /** Whether it may decide if a row is taken, and locks nothing that replication or a reader uses. */
 function bearsOnNewRows(action: Action, { creations }: SchemaPlan, live: ReadonlySet<unknown>): boolean {
   const { kind, object } = action;
-  if (live.has(object.relation) || ["ACL", "COMMENT", "POLICY"].includes(object.type)) return false;
+  if (live.has(object.relation) || NOT_FOR_TRIALS.includes(object.type)) return false;
   if (object.type.endsWith("VIEW")) return creations.get(object.id) === action;
   return kind === "install" || kind === "remove";
 }

@@ -93,7 +93,8 @@ export interface DestinationSchema {
 }
 
 export function userMappingNote({ object, sql }: Action): NotCarried {
-  return { code: "user_mapping", message: `${object.label} is left out, since it holds a password.`, sql };
+  const remedy = { text: "Put the upstream's values in the place of each '...', and run the SQL." };
+  return { code: "user_mapping", message: `${object.label} is left out, since it holds a password.`, sql, remedy };
 }
 
 /** The key under which a cutover remembers that it made an object. */

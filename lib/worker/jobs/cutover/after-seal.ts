@@ -3,7 +3,7 @@ import { sealSource } from "../../../destination/progress/seal";
 import { advanceSequencesPastColumns, releaseSequences } from "../../../destination/sequences";
 import { openWriter } from "../../../destination/writer";
 import { CUTOVER_STEPS, type CutoverStepName } from "../../../domain/jobs/cutover";
-import { blockersOf } from "../../../domain/jobs/not-carried";
+import { blockersOf, withoutRequests } from "../../../domain/jobs/not-carried";
 import { formatLsn } from "../../../domain/lsn";
 import { workerApplicationName } from "../../../domain/names";
 import type { Connection } from "../../../postgres/connection";
@@ -76,6 +76,7 @@ async function freeSequences(run: CutoverRun, destination: Connection): Promise<
 
 async function announce(run: CutoverRun): Promise<void> {
   const { result } = run.list;
+  result.not_carried = withoutRequests(result.not_carried);
   // With the upstream lost, nobody can say which updates and deletes an append-only table lacks.
   const accepted = run.request.accept.filter((code) => code !== "append_only");
   const [unsafe] = blockersOf(result.not_carried, accepted);

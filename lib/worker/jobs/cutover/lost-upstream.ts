@@ -9,7 +9,13 @@ import { dropScratchTables } from "../../../destination/scratch-tables";
 import { BEGIN_WRITING, openWriter } from "../../../destination/writer";
 import { countOf } from "../../../domain/format";
 import type { NotCarried, Remedy } from "../../../domain/jobs/cutover";
-import { approveChange, cutOverWithUpstream, needsUpstream, refreshTable } from "../../../domain/jobs/remedy";
+import {
+  approveChange,
+  awaitTable,
+  cutOverWithUpstream,
+  needsUpstream,
+  refreshTable,
+} from "../../../domain/jobs/remedy";
 import { formatLsn, type Lsn } from "../../../domain/lsn";
 import type { Problem } from "../../../domain/problem";
 import { lastKnownName, type ExportRecord } from "../../../export/record";
@@ -78,8 +84,10 @@ function shortfallOf(source: string, record: ExportRecord, isShort: boolean, ref
   const note = (code: NotCarried["code"], message: string, remedy: Remedy): NotCarried[] => [
     { code, message, sql: null, remedy: needsUpstream(remedy, code) },
   ];
+  const problem = refusal?.problem ?? problemOf(record);
+  const cause = problem ? ` ${problem.message}` : "";
   if (state.name === "dropped") return [];
-  if (!baseline) return note("table_not_copied", `${name} was never copied.`, cutOverWithUpstream(source));
+  if (!baseline) return note("table_not_copied", `${name} was never copied.${cause}`, awaitTable(source, name));
   if (state.name === "awaiting_approval")
     return note(
       "table_behind",
@@ -87,8 +95,7 @@ function shortfallOf(source: string, record: ExportRecord, isShort: boolean, ref
       approveChange(source, state.approvalId),
     );
   if (state.name !== "streaming" && (isShort || !isBehind(record))) {
-    const problem = refusal?.problem ?? problemOf(record);
-    const message = `${name} has no changes past ${formatLsn(state.offset)}.${problem ? ` ${problem.message}` : ""}`;
+    const message = `${name} has no changes past ${formatLsn(state.offset)}.${cause}`;
     if (refusal?.sql) return [{ code: "table_behind", message, sql: refusal.sql }];
     return note("table_behind", message, refreshTable(source, name));
   }

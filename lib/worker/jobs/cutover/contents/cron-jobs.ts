@@ -66,15 +66,18 @@ export async function checkMaySwitchJobs(destination: Connection, table: number)
 /** After the seal. Its item takes the place of that of `checkMaySwitchJobs`, since no later cutover will use a grant. */
 export async function switchJobsOn(destination: Connection, ids: readonly string[]): Promise<NotCarried[]> {
   if (ids.length === 0) return [];
-  const theirs = `jobid IN (${ids.map(quoteLiteral).join(", ")})`;
-  const sql = `UPDATE ${JOBS_TABLE} SET active = true WHERE NOT active AND ${theirs};`;
-  let activeCount = 0;
-  await destination.transaction(async () => {
-    await refusalOf(destination, () => destination.execute(sql));
+  const waiting = `NOT active AND jobid IN (${ids.map(quoteLiteral).join(", ")})`;
+  const sql = `UPDATE ${JOBS_TABLE} SET active = true WHERE ${waiting};`;
+  const anyWaits = async (): Promise<boolean> =>
+    (await destination.execute(`SELECT FROM ${JOBS_TABLE} WHERE ${waiting}`)) > 0;
+  let isDone = false;
+  const switchOn = async (): Promise<void> => {
+    if (await anyWaits()) await destination.execute(sql);
     // Row security passes over jobs with no error.
-    await refusalOf(destination, async () => {
-      activeCount = await destination.execute(`SELECT FROM ${JOBS_TABLE} WHERE active AND ${theirs}`);
-    });
+    isDone = !(await anyWaits());
+  };
+  return destination.transaction(async () => {
+    await refusalOf(destination, switchOn);
+    return isDone ? [] : [{ code: "extension_jobs", message: UNSWITCHED, sql }];
   }, "BEGIN; SET LOCAL row_security = on");
-  return activeCount === ids.length ? [] : [{ code: "extension_jobs", message: UNSWITCHED, sql }];
 }

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import type pg from "pg";
 import { dropRefusingRuleSql } from "../../../../destination/refusing-rule";
 import type { Mending, NotCarried } from "../../../../domain/jobs/cutover";
+import { SQL_CHARS_MAX } from "../../../../domain/jobs/not-carried";
 import type { Connection } from "../../../../postgres/connection";
 import { quoteIdentifier, quoteLiteral } from "../../../../postgres/quote";
 import { SQLSTATE } from "../../../../postgres/sqlstate";
@@ -29,6 +30,16 @@ export interface ExtensionPass {
 
 interface Pending extends RowChanges {
   table: ExtensionRelation;
+}
+
+/** Null if an item would not show it whole, with what may come before it. */
+function scriptOf(table: ExtensionRelation, changes: RowChanges): string | null {
+  const sql = changesSql(table, changes);
+  return sql.length <= SQL_CHARS_MAX / 2 ? sql : null;
+}
+
+function clearingSql({ sqlName, condition }: ExtensionRelation): string {
+  return `DELETE FROM ONLY ${sqlName} ${condition};`;
 }
 
 /** `steps` grows as the sequence moves on, whichever way it counts. */
@@ -98,7 +109,7 @@ class Pass {
     const { sqlName, columns, extension } = table;
     const rows = table.hasPages ? await readRows(upstream, table, columns) : [];
     const jobs = rows && sqlName === JOBS_TABLE ? await adaptJobs(this.sides, columns, rows) : null;
-    if (jobs) this.result.activeJobs = jobs.activeIds;
+    if (jobs && target) this.result.activeJobs = jobs.activeIds;
     this.result.notCarried.push(...(jobs?.notCarried ?? []));
     const hasRows = rows?.length !== 0;
     if (!target || columns.some((column) => !target.columns.includes(column))) {
@@ -123,7 +134,7 @@ class Pass {
       this.refuse(
         table,
         "the destination has other rows, which the SQL moves to the schema tidemark_saved",
-        this.savingFirst(target, changesSql(table, changes)),
+        this.savingFirst(target, scriptOf(table, changes) ?? clearingSql(target)),
       );
     else if (changes.missing.length + changes.surplus.length > 0) this.pending.push({ table, ...changes });
   }
@@ -131,16 +142,25 @@ class Pass {
   /** The user copies it, and the servers tell whether that is done. */
   private async considerLarge(table: ExtensionRelation, target: ExtensionRelation, holdsRows: boolean): Promise<void> {
     const { upstream, destination } = this.sides;
-    const { sqlName, columns, hasPages } = table;
+    const { columns, hasPages } = table;
     const isCopied =
       hasPages &&
       holdsRows &&
       isDeepStrictEqual(await digestRows(upstream, table, columns), await digestRows(destination, target, columns));
     if (isCopied) return;
-    const clearing = holdsRows ? this.savingFirst(target, `DELETE FROM ONLY ${sqlName} ${target.condition};`) : "";
+    const clearing = holdsRows ? this.savingFirst(target, clearingSql(target)) : "";
     const sql = this.withExtension(table, clearing).trim() || null;
     const text = `${sql ? "Run the SQL, and then copy" : "Copy"} the rows yourself, as roles that may. Tidemark then compares them.`;
     this.note(table, "it is too large", { sql, remedy: { text, command: copyCommand(table) } });
+  }
+
+  /** Whoever may write pg_cron's table may run a job as a superuser, so that is never granted. */
+  private writingSql({ table, ...changes }: Pending): string {
+    if (table.sqlName === JOBS_TABLE) return changesSql(table, changes);
+    return (
+      scriptOf(table, changes) ??
+      `GRANT INSERT, DELETE ON ${table.sqlName} TO ${quoteIdentifier(this.sides.roles.own)};`
+    );
   }
 
   private savingFirst({ sqlName, condition }: ExtensionRelation, removal: string): string {
@@ -171,7 +191,7 @@ class Pass {
       const { table } = changes;
       const sql =
         refusal.code === SQLSTATE.insufficientPrivilege
-          ? changesSql(table, changes)
+          ? this.writingSql(changes)
           : await dropRefusingRuleSql(destination, refusal, await listRuleNames(upstream, table.oid, "all"));
       if (sql) this.refuse(table, refusal.message, sql);
       else this.note(table, refusal.message, { sql, remedy: REMOVE_THE_CAUSE });
