@@ -42,10 +42,8 @@ export interface Action {
   isHarmless?: boolean;
 }
 
-export interface Note extends NotCarried {
-  /** Takes the place of `sql` once no later cutover will do the rest. */
-  afterwards?: string;
-}
+/** `afterwards` takes the place of `sql` once no later cutover will do the rest. */
+export type Note = NotCarried & { afterwards?: string };
 
 export interface SchemaPlan extends Record<Exclude<Moment, "opening">, Action[]> {
   /** Those that the destination has or will have, in their order. */
@@ -95,7 +93,8 @@ export interface DestinationSchema {
 }
 
 export function userMappingNote({ object, sql }: Action): NotCarried {
-  return { code: "user_mapping", message: `${object.label} is left out, since it holds a password.`, sql };
+  const remedy = { text: "Put the upstream's values in the place of each '...', and run the SQL." };
+  return { code: "user_mapping", message: `${object.label} is left out, since it holds a password.`, sql, remedy };
 }
 
 /** The key under which a cutover remembers that it made an object. */
