@@ -10,6 +10,7 @@ import { verifySource } from "../../lib/operations/jobs/verify-source";
 import { deleteSource } from "../../lib/operations/sources/delete-source";
 import { pauseSource } from "../../lib/operations/sources/pause-source";
 import { resumeSource } from "../../lib/operations/sources/resume-source";
+import { addTables } from "../../lib/operations/tables/add-tables";
 import { OWNER, useRig, type Pair } from "../support/rig";
 import { until } from "../support/until";
 import { codesOf, follow } from "./mending";
@@ -104,7 +105,7 @@ describe("without the upstream", () => {
       "CREATE TRIGGER quiet BEFORE UPDATE ON triggered FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();";
     const pair = await streaming(
       `${names.map(table).join("")} ${trigger} CREATE TABLE keyless (); CREATE UNLOGGED TABLE cache (); SELECT lo_create(0)`,
-      { schema_changes: "hold", keyless_tables: "append_only" },
+      { schema_changes: "hold", keyless_tables: "append_only", tables: { schemas: ["public"] } },
     );
     onTestFinished(async () => {
       await rig.destination.query("postgres", `REVOKE ALL ON PARAMETER session_replication_role FROM ${OWNER}`);
@@ -121,8 +122,9 @@ describe("without the upstream", () => {
 
     // No copy can begin while this transaction is open.
     const writer = await pair.up.session("BEGIN; SELECT pg_current_xact_id()");
-    await pair.up.run(table("late"));
-    await pair.tableBecomes("late", {});
+    await pair.up.run(`CREATE SCHEMA other; ${table("other.late")}`);
+    await addTables(pair.store, pair.name, { tables: ["other.late"] });
+    await pair.tableBecomes("other.late", { phase: "snapshot" });
 
     const rehearse = async () => blockers(await cutOver(pair, { upstream_lost: true, rehearse: true }));
     const items = (await rehearse()).filter(({ code }) => /^(known_difference|table_)/.test(code));
@@ -135,7 +137,7 @@ describe("without the upstream", () => {
       expect.stringMatching(`^tidemark approve ${pair.name} \\w+$`),
       `tidemark refresh --wait ${pair.name} public.drifted`,
       `tidemark refresh --wait ${pair.name} public.missing`,
-      `tidemark wait ${pair.name} public.late`,
+      `tidemark wait ${pair.name} other.late`,
     ]);
     for (const item of items) await (item.sql ? pair.down.query(item.sql) : follow(pair, item));
     await pair.tableBecomes("altered", { status: "streaming" });
