@@ -1,6 +1,7 @@
 import { Connection, type ConnectionOptions } from "../postgres/connection";
 import type { Statement } from "../postgres/pipeline";
 import { SQLSTATE, sqlStateOf } from "../postgres/sqlstate";
+import { passWriteRefusal } from "./write-refusal";
 
 const WRITER_SETTINGS = {
   // Short, because all other tables wait while one is found to be locked.
@@ -27,6 +28,7 @@ export async function canSkipTriggers(connection: Connection): Promise<boolean> 
 /** A connection that writes replicated rows: durably, and where the role may, without firing triggers or cascades. */
 export async function openWriter(url: string, options: ConnectionOptions): Promise<Connection> {
   const writer = await Connection.open(url, { ...options, settings: { ...WRITER_SETTINGS, ...options.settings } });
+  await passWriteRefusal(writer);
   // Stronger levels, which wait for the destination's own standbys, are kept.
   await writer.execute(
     "SELECT set_config('synchronous_commit', coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), false)",

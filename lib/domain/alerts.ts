@@ -10,6 +10,7 @@ export const ALERT_KINDS = [
   "lag",
   "retained_wal",
   "verify_difference",
+  "pgbouncer_paused",
 ] as const;
 export type AlertKind = (typeof ALERT_KINDS)[number];
 

@@ -50,6 +50,8 @@ export class Connection {
   /** `server_version_num`, such as 180006. */
   versionNumber = 0;
   pid = 0;
+  /** Its transactions were read-only by default when it began. */
+  isReadOnly = false;
   /** Of a command that runs past the driver. While it is `feeding` a COPY, the server is right to wait for us. */
   rawCommand: "running" | "feeding" | null = null;
   private readonly ended = new AbortController();
@@ -192,9 +194,11 @@ export class Connection {
   }
 
   private async pin(settings: Settings): Promise<void> {
-    const server = await this.row<{ pid: number; version: number }>(
-      "SELECT pg_catalog.pg_backend_pid() AS pid, pg_catalog.current_setting('server_version_num')::int AS version",
+    const server = await this.row<{ pid: number; version: number; isReadOnly: boolean }>(
+      `SELECT pg_catalog.pg_backend_pid() AS pid, pg_catalog.current_setting('server_version_num')::int AS version,
+         pg_catalog.current_setting('default_transaction_read_only')::bool AS "isReadOnly"`,
     );
+    this.isReadOnly = server.isReadOnly;
     this.pid = server.pid;
     this.versionNumber = server.version;
     // A pooler makes up the process id that it announces. Settings made through it would leak to its other clients.

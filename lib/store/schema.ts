@@ -17,7 +17,8 @@ import {
 import type { CutoverStage } from "../domain/jobs/cutover";
 import type { AnyJob, JobKind, JobStatus } from "../domain/jobs/job";
 import type { Problem } from "../domain/problem";
-import type { UpstreamIdentity } from "../domain/source/assignment";
+import type { UpstreamIdentity } from "../domain/source/upstream-identity";
+import type { MoveLeg } from "../domain/source/move";
 import type { ProgressReport, SourceEvent, SourceStatus } from "../domain/source/report";
 import type { SavedRows } from "../domain/source/saved-rows";
 import type { TableChoices } from "../domain/source/selection";
@@ -75,6 +76,7 @@ export const sources = store.table("sources", {
   // Written by the worker and its supervisor.
   status: text("status").$type<Exclude<SourceStatus, "paused" | "cut_over">>().notNull().default("starting"),
   cutoverStage: text("cutover_stage").$type<CutoverStage>(),
+  move: json("move").$type<MoveLeg>(),
   error: json("error").$type<Problem>(),
   warnings: json("warnings").$type<Problem[]>().notNull().default([]),
   progress: json("progress").$type<StoredProgress>(),

@@ -1,5 +1,5 @@
 import type { Problem } from "../domain/problem";
-import type { UpstreamIdentity } from "../domain/source/assignment";
+import type { UpstreamIdentity } from "../domain/source/upstream-identity";
 import { Connection } from "../postgres/connection";
 import { isSameBranch } from "./timeline";
 

@@ -1,7 +1,7 @@
 /** A standby's own replication. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseLsn, type Lsn } from "../domain/lsn";
-import type { UpstreamIdentity } from "../domain/source/assignment";
+import type { UpstreamIdentity } from "../domain/source/upstream-identity";
 import type { Connection } from "../postgres/connection";
 
 const STANDSTILL_MS = 2000;

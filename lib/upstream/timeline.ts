@@ -1,5 +1,5 @@
 import { parseLsn, type Lsn } from "../domain/lsn";
-import type { UpstreamIdentity } from "../domain/source/assignment";
+import type { UpstreamIdentity } from "../domain/source/upstream-identity";
 
 export type Branch = Pick<UpstreamIdentity, "timeline" | "timelineHistory">;
 

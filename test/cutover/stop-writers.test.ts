@@ -1,7 +1,8 @@
 import pg from "pg";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { Connection } from "../../lib/postgres/connection";
-import { listWriters, setReadOnly } from "../../lib/upstream/cutover/writers";
+import { setReadOnly } from "../../lib/postgres/read-only";
+import { listWriters } from "../../lib/upstream/cutover/writers";
 import { startPostgres, type TestPostgres } from "../support/postgres";
 import { until } from "../support/until";
 

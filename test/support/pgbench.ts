@@ -10,6 +10,8 @@ export interface TrafficOptions {
   rate?: number;
   clients?: number;
   user?: string;
+  /** In place of the server's own address, such as a pooler's. */
+  url?: string;
   /** More arguments for pgbench, such as `--file`. */
   args?: string[];
 }
@@ -33,12 +35,12 @@ export async function initializePgbench(
 }
 
 export function startTraffic(server: TestPostgres, database: string, options: TrafficOptions = {}): Traffic {
-  const { rate, clients = 2, user, args = [] } = options;
+  const { rate, clients = 2, user, url = server.url(database, user), args = [] } = options;
   const name = `pgbench-${crypto.randomUUID()}`;
   // Without --no-vacuum pgbench truncates its history, and the balances no longer add up to it.
   const flags = ["--no-vacuum", `--client=${clients}`, `--time=${TRAFFIC_SECONDS_MAX}`, ...args];
   if (rate !== undefined) flags.push(`--rate=${rate}`);
-  const pgbench = spawn(server.binary("pgbench"), [...flags, server.url(database, user)], {
+  const pgbench = spawn(server.binary("pgbench"), [...flags, url], {
     env: { ...withoutPostgresVariables(process.env), PGAPPNAME: name },
     stdio: ["ignore", "ignore", "pipe"],
   });

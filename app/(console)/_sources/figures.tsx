@@ -4,7 +4,7 @@ import { countOf, formatBytes, formatCompact, formatCount, formatSeconds } from 
 import { Meter } from "@/app/_ui/meter";
 import type { SourceSummary } from "@/lib/domain/views/dashboard-view";
 import { lagSecondsOf, measuredLagSeconds } from "@/lib/domain/views/lag";
-import type { Endpoint } from "@/lib/domain/views/view";
+import type { Endpoint } from "@/lib/domain/views/endpoint";
 import { copiedFraction, isLive, NO_OFFSET } from "./health";
 
 const RETAINED_WAL_ALARM_FRACTION = 0.8;

@@ -1,5 +1,6 @@
 /** Every fix of a preflight as one script for psql. */
-import type { Endpoint, PreflightCheck } from "@/lib/domain/views/view";
+import type { Endpoint } from "@/lib/domain/views/endpoint";
+import type { PreflightCheck } from "@/lib/domain/views/view";
 
 type Side = NonNullable<PreflightCheck["fix_on"]>;
 export type Endpoints = Record<Side, Endpoint | undefined>;

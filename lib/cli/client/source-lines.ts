@@ -3,7 +3,8 @@ import { countOf, formatBytes, formatCount, formatSeconds } from "../../domain/f
 import type { ExportStatus, SourceStatus } from "../../domain/source/report";
 import { lagSecondsOf } from "../../domain/views/lag";
 import { isBusy, isStopped } from "../../domain/views/tally";
-import type { Endpoint, ExportView, PreflightCheck, SourceView } from "../../domain/views/view";
+import type { Endpoint } from "../../domain/views/endpoint";
+import type { ExportView, PreflightCheck, SourceView } from "../../domain/views/view";
 import { columns, problemLines, progressBar, toned, type Line, type Span, type Tone } from "./text";
 
 const TONES: Record<SourceStatus | ExportStatus, Tone> = {

@@ -7,18 +7,34 @@ import { releasePlaceholders } from "../../schema/ddl/placeholder-parent";
 import { withdrawAnnouncement } from "../origins";
 import { dropScratchTables } from "../scratch-tables";
 import { releaseSequences } from "../sequences";
+import { readLifted, restoreLifted } from "../way-back/lifted";
+import { endWriteRefusal } from "../write-refusal";
+import { dropProgressSchemaIfUnused } from "./drop-schema";
 import { readExports } from "./exports";
-import { hasProgressSchema } from "./schema";
+import { hasProgressSchema, migrateProgressSchema } from "./schema";
 
-/** Forgets a source's progress and parked changes. The copied tables stay, and their sequences are released. */
+/** Forgets a source's progress and parked changes. The tables stay, with their sequences released and their triggers back. */
 export async function removeFromDestination(source: {
   sourceId: string;
-  definition: Definition;
+  definition: Pick<Definition, "destination_url" | "sequences" | "destination_writes">;
+  /** Also where something that was lifted for it cannot be put back. */
+  force?: boolean;
+  /** Also the `tidemark` schema, if this was its last source. */
+  dropsSchema?: boolean;
 }): Promise<{ left: string[] }> {
   try {
-    await Connection.using(source.definition.destination_url, { applicationName: "tidemark" }, async (connection) => {
+    const options = { applicationName: "tidemark", settings: { default_transaction_read_only: "off" } };
+    return await Connection.using(source.definition.destination_url, options, async (connection) => {
       await endSessionsOf(connection, workerApplicationName(source.sourceId));
-      if (!(await hasProgressSchema(connection))) return;
+      if (!(await hasProgressSchema(connection))) return { left: [] };
+      await migrateProgressSchema(connection);
+      const lifted = await readLifted(connection, source.sourceId);
+      const left = (await restoreLifted(connection, lifted, ["restore", "validate"])).map(
+        ({ label, reason, sql }) =>
+          `${label} is not as it was in the destination (${reason}), which this mends: ${sql}`,
+      );
+      if (left.length > 0 && !source.force) return { left };
+      await endWriteRefusal(connection, source.sourceId, null);
       await releaseSequences(connection, source.sourceId);
       const exports = await readExports(connection, source.sourceId);
       await dropScratchTables(
@@ -31,14 +47,17 @@ export async function removeFromDestination(source: {
       );
       await withdrawAnnouncement(connection, source.sourceId);
       await connection.execute("DELETE FROM tidemark.sources WHERE id = $1", [source.sourceId]);
+      if (source.dropsSchema) await dropProgressSchemaIfUnused(connection);
+      return { left };
     });
-    return { left: [] };
   } catch (error) {
     const left = [
       `row ${source.sourceId} of the destination's tidemark.sources, and the view tidemark."origins_${source.sourceId}" (${messageOf(error)})`,
     ];
     if (source.definition.sequences === "locked")
       left.push(`locked sequences, which SELECT tidemark.release_sequences('${source.sourceId}') there releases`);
+    if (source.definition.destination_writes === "refused")
+      left.push("the destination's read-only setting, and for a reverse source all that its tidemark.lifted lists");
     return { left };
   }
 }

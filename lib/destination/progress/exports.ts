@@ -71,7 +71,11 @@ export async function readExports(connection: Connection, sourceId: string): Pro
 }
 
 /** The baseline is large and seldom changes, so it is written only when it differs from the previous record's. */
-export function saveExportStatement({ sourceId }: Fence, record: ExportRecord, previous?: ExportRecord): Statement {
+export function saveExportStatement(
+  { sourceId }: Pick<Fence, "sourceId">,
+  record: ExportRecord,
+  previous?: ExportRecord,
+): Statement {
   const { id, table, baseline } = record;
   return {
     sql: `INSERT INTO tidemark.exports AS e (id, source_id, schema_name, table_name, loaded, state, baseline)

@@ -3,8 +3,11 @@ import type { Connection } from "../../postgres/connection";
 import { SQLSTATE } from "../../postgres/sqlstate";
 import { revokeDefaultGrantsSql, withoutDefaultGrants } from "../../schema/ddl/default-grants";
 import { RELEASE_PAST_COLUMNS_SQL, SEQUENCE_SCHEMA_SQL } from "../sequence-schema";
+import { LIFTED_SCHEMA_SQL } from "../way-back/lifted";
+import { WRITE_REFUSALS_SCHEMA_SQL } from "../write-refusal";
 import { ENUM_LABELS_SCHEMA_SQL } from "./enum-labels";
 import { migrateExportsToVersion5 } from "./exports-to-version-5";
+import { SWITCHES_SCHEMA_SQL } from "./seal";
 
 /** The oldest that was released. */
 export const OLDEST_VERSION = 4;
@@ -77,10 +80,9 @@ const OLDEST_SCHEMA_SQL = [
 /** Each takes the `tidemark` schema from one version to the next, from the oldest on. Released ones never change. */
 const MIGRATIONS: ((connection: Connection) => Promise<void>)[] = [
   async (connection) => {
+    const tables = [ENUM_LABELS_SCHEMA_SQL, WRITE_REFUSALS_SCHEMA_SQL, LIFTED_SCHEMA_SQL, SWITCHES_SCHEMA_SQL];
     await connection.execute(
-      withoutDefaultGrants(
-        `${revokeDefaultGrantsSql("tidemark")};\n${RELEASE_PAST_COLUMNS_SQL};\n${ENUM_LABELS_SCHEMA_SQL}`,
-      ),
+      withoutDefaultGrants([revokeDefaultGrantsSql("tidemark"), RELEASE_PAST_COLUMNS_SQL, ...tables].join(";\n")),
     );
     await migrateExportsToVersion5(connection);
   },
@@ -115,11 +117,12 @@ export async function hasProgressSchema(connection: Connection): Promise<boolean
   return (await readVersion(connection)) !== null;
 }
 
+export const LOCK_SCHEMA_SQL =
+  "SET LOCAL lock_timeout = '30s'; SELECT pg_advisory_xact_lock(hashtext('tidemark schema'))";
+
 export async function migrateProgressSchema(connection: Connection, wanted = SCHEMA_VERSION): Promise<void> {
   await connection.transaction(async () => {
-    await connection.execute(
-      "SET LOCAL lock_timeout = '30s'; SELECT pg_advisory_xact_lock(hashtext('tidemark schema'))",
-    );
+    await connection.execute(LOCK_SCHEMA_SQL);
     const version = await readVersion(connection);
     if (version === null) {
       // Asked first, because CREATE SCHEMA IF NOT EXISTS needs its privilege even where the schema exists.

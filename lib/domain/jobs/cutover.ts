@@ -1,7 +1,12 @@
 import * as z from "zod";
 import type { LsnText } from "../lsn";
+import type { Problem } from "../problem";
 import type { ProblemCode } from "../problem-codes";
 import { problemCodeSchema } from "../problem-schema";
+import type { UpstreamIdentity } from "../source/upstream-identity";
+import type { Definition } from "../source/definition";
+import type { NamedCheck } from "../source/move";
+import type { TableChoices } from "../source/selection";
 import { lsnTextSchema, timeSchema } from "../value-schemas";
 
 export const cutoverRequestSchema = z.object({
@@ -9,23 +14,40 @@ export const cutoverRequestSchema = z.object({
   stop_writers: z.boolean(),
   upstream_lost: z.boolean(),
   accept: z.array(z.string()),
+  reverse: z.boolean(),
+  pgbouncer: z
+    .object({ urls: z.array(z.string()).describe("Without their secrets."), database: z.string() })
+    .nullable(),
+  pause_seconds_max: z.number().nullable(),
 });
 export type CutoverRequest = z.infer<typeof cutoverRequestSchema>;
 
 /** In their order. The upstream's writes are paused from `stop_writers` until `finish_schema` is done. */
 export const CUTOVER_STEPS = [
+  "pgbouncer",
   "inspect",
   "writers",
   "verify",
+  "way_back",
   "prepare_schema",
+  "prepare_way_back",
   "stop_writers",
   "drain",
   "sequences",
   "finish_schema",
+  "resume",
   "validate",
 ] as const;
 
 export type CutoverStepName = (typeof CUTOVER_STEPS)[number];
+
+export function stepsOf({ reverse, pgbouncer }: Pick<CutoverRequest, "reverse" | "pgbouncer">): CutoverStepName[] {
+  const unwanted = [
+    ...(reverse ? [] : ["way_back", "prepare_way_back"]),
+    ...(pgbouncer ? [] : ["pgbouncer", "resume"]),
+  ];
+  return CUTOVER_STEPS.filter((step) => !unwanted.includes(step));
+}
 
 const cutoverStepSchema = z.object({
   step: z.enum(CUTOVER_STEPS),
@@ -95,6 +117,7 @@ export const cutoverResultSchema = z.object({
   pause_started_at: timeSchema.nullable(),
   pause_seconds: z.number().nullable(),
   offset: lsnTextSchema.nullable().describe("The destination holds every upstream commit below this."),
+  reverse_source: z.string().nullable().describe("The name of the source that is the way back, once it exists."),
   steps: z.array(cutoverStepSchema),
   writers: z.array(writerSchema),
   not_carried: z.array(notCarriedSchema),
@@ -155,6 +178,37 @@ export interface WritersStop {
   databaseKey?: string;
 }
 
+export interface PoolerState {
+  sealedUrls: string;
+  database: string;
+  /** `resuming`: the destination takes writes. `undoing`: the upstream does again. */
+  phase: "untouched" | "paused" | "reloading" | "resuming" | "undoing";
+  /** By address. They are left alone from then on. */
+  resumed: string[];
+}
+
+/** What the store needs of a reverse source, beside its forerunner's definition. */
+export interface ReverseSeed {
+  keylessTables: Definition["keyless_tables"];
+  tableChoices: TableChoices;
+  tables: string[];
+  identity: UpstreamIdentity;
+  destinationKey: string;
+  checks: NamedCheck[];
+}
+
+/** A reverse source that is not in the store yet. */
+export interface WayBackState {
+  id: string;
+  name: string;
+  slot: string;
+  seed: ReverseSeed | null;
+  /** Set once replication has ended. */
+  startsAt: LsnText | null;
+  /** The marks of the objects that were carried, which the cutover back may remove as if it had made them. */
+  made?: string[];
+}
+
 /** What a source remembers from one cutover job to the next, and after the last. */
 export interface CutoverState {
   /** Stored before the upstream is made read-only. */
@@ -170,6 +224,10 @@ export interface CutoverState {
   deferred?: DeferredContents | null;
   /** By OID: the versions of the upstream's tables that no stream shows, as the pause copied them. */
   unstreamedVersions?: Record<string, string>;
+  pgbouncer?: PoolerState | null;
+  wayBack?: WayBackState | null;
+  /** Stored before a cutover is undone, so that the worker after a crash does not go on with it. */
+  givenUp?: { jobId: string; problem: Problem } | null;
 }
 
 export const NO_CUTOVER: CutoverState = {

@@ -2,18 +2,9 @@ import type { CutoverStage } from "../jobs/cutover";
 import type { OpenJob } from "../jobs/job";
 import type { LsnText } from "../lsn";
 import type { Definition } from "./definition";
+import type { MoveLeg } from "./move";
 import type { TableChoices } from "./selection";
-
-/** Which database of which server, in which role and on which branch of history, a source reads from. */
-export interface UpstreamIdentity {
-  systemIdentifier: string;
-  /** Absent until a worker has found the source's slot in it. */
-  databaseOid?: number;
-  isPhysicalReplica: boolean;
-  timeline: number;
-  /** The content of the timeline's history file; empty on timeline 1. */
-  timelineHistory: string;
-}
+import type { UpstreamIdentity } from "./upstream-identity";
 
 /** All that the store wants of a source's worker. */
 export interface Assignment {
@@ -35,6 +26,7 @@ export interface Assignment {
   lastReported: { generation: number; offset: LsnText } | null;
   /** Once it is set, nothing more is replicated. */
   cutoverStage: CutoverStage | null;
+  move: MoveLeg | null;
   /** Oldest first. */
   jobs: OpenJob[];
 }

@@ -32,6 +32,8 @@ export const definitionSchema = z.strictObject({
   default_privileges: z.enum(["revoke", "keep"]).default("revoke"),
   /** Lets the destination database have another locale than the upstream's. */
   allow_locale_change: z.boolean().default(false),
+  /** `refused` keeps the destination read-only for all but Tidemark, until a cutover switches to it. */
+  destination_writes: z.enum(["allowed", "refused"]).default("allowed"),
   on_table_trouble: z.enum(["isolate", "halt"]).default("isolate"),
   schema_changes: z.enum(["follow", "hold"]).default("follow"),
   sequences: z.enum(["follow", "locked", "off"]).default("follow"),

@@ -17,13 +17,9 @@ import {
 } from "../source/report";
 import { savedRowsSchema } from "../source/saved-rows";
 import { lsnTextSchema, timeSchema } from "../value-schemas";
+import { endpointSchema } from "./endpoint";
 import { cutoverJobSchema, refreshJobSchema, verifyJobSchema } from "./job-view";
-
-/** Where a connection string leads. It holds no secret, and is not enough to connect with. */
-export const endpointSchema = z
-  .object({ host: z.string(), port: z.int(), database: z.string(), role: z.string() })
-  .meta({ id: "Endpoint" });
-export type Endpoint = z.infer<typeof endpointSchema>;
+import { moveViewSchema } from "./move-view";
 
 /** A definition with each connection string reduced to its endpoint. */
 export const definitionViewSchema = definitionSchema
@@ -138,6 +134,7 @@ export const migrationViewSchema = z
       .nullable()
       .describe("What that verification found of the schemas, if it compared them."),
     cutover: cutoverJobSchema.nullable().describe("The newest."),
+    move: moveViewSchema,
     writers_stopped: z.boolean().describe("Tidemark has made the upstream read-only."),
   })
   .meta({ id: "Migration" });
@@ -152,6 +149,10 @@ export const deletionViewSchema = z
       .object({ sql: z.string().describe("To run there. Sessions that are open must then connect again.") })
       .optional()
       .describe("Its cutover made the upstream read-only, and that stays."),
+    destination_read_only: z
+      .object({ sql: z.string().describe("To run there. Sessions that are open must then connect again.") })
+      .optional()
+      .describe("It was a way back, whose destination stays read-only."),
     saved_rows: z.array(savedRowsSchema).optional().describe("They stay in the destination."),
   })
   .meta({ id: "Deletion" });

@@ -1,17 +1,18 @@
 import type { MigrationView } from "../../domain/views/view";
+import { meansReadOnly, setReadOnly } from "../../postgres/read-only";
 import { saveMigrationProgress } from "../../store/jobs/verify-cutover";
 import { readOtherStoppers, readWritersStop } from "../../store/jobs/writers-stop";
 import type { SourceRow } from "../../store/sources/sources";
 import type { Store } from "../../store/store";
-import { meansReadOnly, setReadOnly } from "../../upstream/cutover/writers";
 import { RequestConnections } from "../sources/connections/request-connections";
-import { definitionOf, refuseIfCuttingOver, withSource } from "../sources/find-source";
+import { definitionOf, refuseIfCuttingOver, refuseIfReversed, withSource } from "../sources/find-source";
 import { getMigration } from "./get-migration";
 
 /** Undoes `stop_writers`. It does nothing to an upstream that Tidemark has not made read-only. */
 export function allowUpstreamWrites(store: Store, name: string): Promise<MigrationView> {
   return withSource(store, name, async (source) => {
     if (source.cutoverStage === null) await store.read((db) => refuseIfCuttingOver(db, source.id));
+    await store.read((db) => refuseIfReversed(db, source));
     await liftWritersStop(store, source);
     return getMigration(store, name);
   });

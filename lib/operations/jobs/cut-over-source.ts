@@ -1,33 +1,35 @@
-import * as z from "zod";
+import type { CutoverRequest } from "../../domain/jobs/cutover";
 import { Refusal, type Problem } from "../../domain/problem";
 import type { JobView } from "../../domain/views/view";
-import { insertJob, readRunningJobs, updateRunningJobs } from "../../store/jobs/jobs";
+import { insertJob, readNewestJob, readRunningJobs, updateRunningJobs } from "../../store/jobs/jobs";
+import { noteWayBack, readLegs } from "../../store/jobs/moves";
+import { saveMigrationProgress } from "../../store/jobs/verify-cutover";
 import { insertEvents } from "../../store/sources/events";
 import { changeSource, isWorkerWanted, relaunch, type SourceRow } from "../../store/sources/sources";
-import type { Store } from "../../store/store";
+import type { Database, Store } from "../../store/store";
 import { findAnsweringServer } from "../../upstream/cutover/answers";
 import { parseBody } from "../parse-body";
-import { cutoverRunning, definitionOf, refuseIfCutOver, refuseIfFailed, withSource } from "../sources/find-source";
+import {
+  cutoverRunning,
+  definitionOf,
+  refuseIfCutOver,
+  refuseIfCuttingOver,
+  refuseIfFailed,
+  refuseIfPoolersPaused,
+  withSource,
+} from "../sources/find-source";
 import { jobView } from "../sources/source-view";
+import { requestSchema, withDefaults } from "./cutover-request";
 
-const CODE_CHARS_MAX = 100;
-const ACCEPTED_MAX = 100;
-
-export const requestSchema = z
-  .strictObject({
-    rehearse: z.boolean().default(false),
-    stop_writers: z.boolean().default(false),
-    upstream_lost: z.boolean().default(false),
-    accept: z
-      .array(z.string().trim().toLowerCase().min(1).max(CODE_CHARS_MAX))
-      .max(ACCEPTED_MAX)
-      .default([])
-      .describe("Codes of `not_carried` that are not to block."),
-  })
-  .refine(
-    ({ stop_writers, upstream_lost }) => !(stop_writers && upstream_lost),
-    "The writers of a lost upstream cannot be stopped",
-  );
+/** Once replication has ended, the way back and the paused PgBouncers are those of the job that ended it. */
+async function continuing(db: Database, sourceId: string, request: CutoverRequest): Promise<CutoverRequest> {
+  const earlier = (await readNewestJob(db, sourceId, "cutover"))?.request;
+  return {
+    ...request,
+    reverse: earlier?.reverse === true && !request.upstream_lost,
+    pgbouncer: earlier?.pgbouncer ?? null,
+  };
+}
 
 const SUPERSEDED: Problem = {
   code: "cancelled",
@@ -56,9 +58,15 @@ async function refuseIfAnswering(store: Store, source: SourceRow): Promise<void>
     });
 }
 
+/** The former leg's last step needs its records, which a way back of this one would take over. */
+async function refuseIfOtherLegCutsOver(db: Database, source: SourceRow): Promise<void> {
+  for (const { id } of await readLegs(db, source)) await refuseIfCuttingOver(db, id);
+}
+
 /** A cutover that failed after replication had ended is taken up again by another request. */
 export async function cutOverSource(store: Store, name: string, body: unknown): Promise<JobView<"cutover">> {
-  const request = parseBody(requestSchema, body);
+  const given = parseBody(requestSchema, body);
+  const request = withDefaults(given);
   const { rehearse, upstream_lost } = request;
   return withSource(store, name, async (source) => {
     if (source.cutoverStage === "complete" || rehearse) refuseIfCutOver(source);
@@ -71,6 +79,9 @@ export async function cutOverSource(store: Store, name: string, body: unknown): 
       const running = await readRunningJobs(db, source.id);
       const other = running.find(({ kind }) => kind === "cutover");
       if (other) throw cutoverRunning(other.id);
+      if (!rehearse) await refuseIfOtherLegCutsOver(db, source);
+      // It would take the place of the PgBouncers that are still to be resumed, and do nothing for them.
+      if (rehearse && given.pgbouncer) await refuseIfPoolersPaused(db, source.id);
       // A refresh is waited for, where there is an upstream to finish it. The cutover verifies by itself.
       for (const { id, kind } of running)
         if (!rehearse && (kind === "verify" || upstream_lost))
@@ -78,6 +89,16 @@ export async function cutOverSource(store: Store, name: string, body: unknown): 
       if (!isWorkerWanted(source)) await changeSource(db, source.id, { ...relaunch(), intent: "run" });
       const message = `Asked for ${rehearse ? "a rehearsal of " : ""}a cutover${upstream_lost ? " without the upstream" : ""}.`;
       await insertEvents(db, source.id, [{ level: "info", code: "cutover_requested", message }]);
+      if (!rehearse) await noteWayBack(db, source.id, "returning");
+      if (source.cutoverStage !== null)
+        return jobView(await insertJob(db, source.id, "cutover", await continuing(db, source.id, request)), name);
+      if (given.pgbouncer) {
+        const { urls, database } = given.pgbouncer;
+        const sealedUrls = store.secrets.seal(JSON.stringify(urls), source.id);
+        await saveMigrationProgress(db, source.id, {
+          state: { pgbouncer: { sealedUrls, database, phase: "untouched", resumed: [] } },
+        });
+      }
       return jobView(await insertJob(db, source.id, "cutover", request), name);
     });
   });

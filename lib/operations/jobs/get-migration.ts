@@ -6,6 +6,7 @@ import type { Store } from "../../store/store";
 import { findSource } from "../sources/find-source";
 import { jobView } from "../sources/source-view";
 import { readCurrentExports } from "../tables/current-exports";
+import { readMove } from "./read-move";
 
 export function getMigration(store: Store, name: string): Promise<MigrationView> {
   return store.read(async (db) => {
@@ -20,6 +21,7 @@ export function getMigration(store: Store, name: string): Promise<MigrationView>
       verify: verify ? { ...jobView(verify, name), result: null } : null,
       schema: verify?.result?.schema ?? null,
       cutover: cutover ? jobView(cutover, name) : null,
+      move: await readMove(db, source),
       writers_stopped: (await readCutoverState(db, source.id)).writersStopped !== null,
     };
   });

@@ -11,11 +11,13 @@ import {
 } from "../../domain/access";
 import { definitionSchema } from "../../domain/source/definition";
 import { cutoverJobSchema, jobSchema, refreshJobSchema, verifyJobSchema } from "../../domain/views/job-view";
+import { finishViewSchema, wayBackViewSchema } from "../../domain/views/move-view";
 import { schemaChangesViewSchema } from "../../domain/views/schema-change-view";
 import { sequencesViewSchema } from "../../domain/views/sequence-view";
 import { sourceChangesSchema, standingDefinitionSchema } from "../../domain/views/source-changes";
 import { horizonHistoryViewSchema, horizonsViewSchema, recoveryViewSchema } from "../../domain/views/standby-view";
-import { requestSchema as cutoverRequest } from "../jobs/cut-over-source";
+import { requestSchema as cutoverRequest } from "../jobs/cutover-request";
+import { requestSchema as finishRequest } from "../jobs/finish-move";
 import { requestSchema as refreshRequest } from "../jobs/refresh-tables";
 import { requestSchema as verifyRequest } from "../jobs/verify-source";
 import { requestSchema as historyQuery } from "../monitoring/get-history";
@@ -199,6 +201,17 @@ const ROUTES: Record<string, Record<string, Route>> = {
       id: "getMigration",
       summary: "Read the last verifications and cutover",
       answer: views.migrationViewSchema,
+    },
+    "GET /sources/{name}/way-back": {
+      id: "checkWayBack",
+      summary: "Check whether a cutover can have a way back",
+      answer: wayBackViewSchema,
+    },
+    "POST /sources/{name}/finish": {
+      id: "finishMove",
+      summary: "End a move, and remove all that Tidemark made for it",
+      body: finishRequest,
+      answer: finishViewSchema,
     },
     "GET /jobs/{id}": { id: "getJob", summary: "Read a job", answer: jobSchema },
     "POST /jobs/{id}/cancel": { id: "cancelJob", summary: "Cancel a job", answer: jobSchema },

@@ -1,5 +1,9 @@
+import { readDatabaseMarks } from "../../destination/origins";
+import { readSwitchTime } from "../../destination/progress/seal";
+import { whyWritesCannotBeRefused } from "../../destination/write-refusal";
 import { PROGRESS_SCHEMA } from "../../domain/names";
-import type { UpstreamIdentity } from "../../domain/source/assignment";
+import type { Definition } from "../../domain/source/definition";
+import type { UpstreamIdentity } from "../../domain/source/upstream-identity";
 import type { PreflightCheck } from "../../domain/views/view";
 import type { Server } from "../sources/connections/request-connections";
 import { check, failed } from "./check";
@@ -84,5 +88,35 @@ export async function checkDestinationAccess(destination: Server): Promise<Prefl
         },
       },
     ),
+  ];
+}
+
+export async function checkWritesRefusable(
+  { connection }: Server,
+  { destination_writes, destination_url }: Definition,
+): Promise<PreflightCheck[]> {
+  if (destination_writes !== "refused") return [];
+  const obstacle = await whyWritesCannotBeRefused(connection, destination_url);
+  const passed = "The destination will be read-only for all but Tidemark, and its open sessions will be ended.";
+  return [check("cannot_refuse_writes", passed, obstacle && { message: obstacle.message, fix: obstacle.hint })];
+}
+
+/** `keep` copies nothing, so what the upstream has been written since a cutover to it would never arrive. */
+export async function checkNoGap(
+  upstream: Server,
+  destination: Server,
+  { existing_rows }: Definition,
+): Promise<PreflightCheck[]> {
+  if (existing_rows !== "keep") return [];
+  const { systemIdentifier, databaseOid } = await readDatabaseMarks(destination.connection);
+  const at =
+    systemIdentifier === null ? null : await readSwitchTime(upstream.connection, { systemIdentifier, databaseOid });
+  if (!at) return [];
+  return [
+    failed("cutover_gap", {
+      level: "warning",
+      message: `A cutover parted these two databases at ${at.toISOString()}. With keep, nothing that the upstream was written since then will arrive.`,
+      fix: 'Set existing_rows to "merge". A cutover with reverse makes a way back that has no gap.',
+    }),
   ];
 }

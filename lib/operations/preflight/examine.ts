@@ -1,16 +1,16 @@
 import { SOURCES_MAX, STORE_CONNECTIONS_PER_SOURCE } from "../../domain/limits";
-import type { UpstreamIdentity } from "../../domain/source/assignment";
+import type { UpstreamIdentity } from "../../domain/source/upstream-identity";
 import type { Definition } from "../../domain/source/definition";
 import { chooseTables } from "../../domain/source/selection";
+import type { TakenNames } from "../../domain/source/slot-name";
 import type { DefinitionView, PreflightCheck } from "../../domain/views/view";
 import { readSourceCapacity } from "../../store/sources/capacity";
 import { readNamesAndSlots, withoutUrls } from "../../store/sources/sources";
 import type { Store } from "../../store/store";
 import { RequestConnections, type Server, type Side } from "../sources/connections/request-connections";
-import type { TakenNames } from "../sources/slot-name";
 import { canonicalSelection, UpstreamTables } from "../tables/upstream-tables";
 import { check, failed, orCheck } from "./check";
-import { checkDestinationAccess, checkDistinct } from "./destination-server";
+import { checkDestinationAccess, checkDistinct, checkNoGap, checkWritesRefusable } from "./destination-server";
 import { checkChildren } from "./inheritance";
 import { checkLocale } from "./locale";
 import { checkNewTables } from "./new-tables";
@@ -125,6 +125,11 @@ async function examineServers(
   const isDistinct = destination && pass(await checkDistinct(upstream, identity, destination));
   pass(...access);
   if (isDistinct) pass(await checkLocale(upstream, destination, definition.allow_locale_change));
+  if (isDistinct)
+    pass(
+      ...(await checkWritesRefusable(destination, definition)),
+      ...(await checkNoGap(upstream, destination, definition)),
+    );
   const mayReadProgress = access.some(({ code, level }) => code === "progress_schema" && level === "ok");
 
   const catalog = await UpstreamTables.read(upstream.connection, definition.publication);

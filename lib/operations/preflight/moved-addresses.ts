@@ -1,7 +1,8 @@
 /** A source may be given new addresses or credentials, but never other databases: its offsets mean nothing there. */
 import { listOwnedTables } from "../../destination/progress/ownership";
 import type { Definition } from "../../domain/source/definition";
-import type { DefinitionView, Endpoint, PreflightCheck } from "../../domain/views/view";
+import type { Endpoint } from "../../domain/views/endpoint";
+import type { DefinitionView, PreflightCheck } from "../../domain/views/view";
 import type { ConnectionUrls, SourceRow } from "../../store/sources/sources";
 import type { Server, RequestConnections } from "../sources/connections/request-connections";
 import { check, refuseOnError } from "./check";

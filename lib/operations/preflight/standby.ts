@@ -1,4 +1,4 @@
-import type { UpstreamIdentity } from "../../domain/source/assignment";
+import type { UpstreamIdentity } from "../../domain/source/upstream-identity";
 import type { Definition } from "../../domain/source/definition";
 import type { PreflightCheck } from "../../domain/views/view";
 import { readFeedbackSettings, type FeedbackSettings } from "../../upstream/holders";

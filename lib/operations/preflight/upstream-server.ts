@@ -1,5 +1,5 @@
 import { messageOf } from "../../domain/problem";
-import type { UpstreamIdentity } from "../../domain/source/assignment";
+import type { UpstreamIdentity } from "../../domain/source/upstream-identity";
 import type { PreflightCheck } from "../../domain/views/view";
 import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
 import { mayWakePrimary } from "../../upstream/blockers";

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { definitionSchema } from "../../domain/source/definition";
+import { chooseSlotName } from "../../domain/source/slot-name";
 import type { SourceView } from "../../domain/views/view";
 import { lockClaims } from "../../store/locks";
 import { readSourceCapacity } from "../../store/sources/capacity";
@@ -12,7 +13,6 @@ import { checkName, examine } from "../preflight/examine";
 import { claimTables } from "../tables/claims";
 import { awaitCapture } from "./await-worker";
 import { getSource } from "./get-source";
-import { chooseSlotName } from "./slot-name";
 
 const FIRST_SYNC = 1;
 

@@ -4,20 +4,22 @@ import { hasProgressSchema } from "../../destination/progress/schema";
 import { upstreamObjectNames } from "../../domain/names";
 import { messageOf, Refusal } from "../../domain/problem";
 import type { Definition } from "../../domain/source/definition";
+import { isReverse, reversed } from "../../domain/source/move";
 import type { DeletionView } from "../../domain/views/view";
+import { allowWritesSql } from "../../postgres/read-only";
+import { readCutoverState } from "../../store/jobs/verify-cutover";
 import { readWritersStop } from "../../store/jobs/writers-stop";
 import { insertEvents } from "../../store/sources/events";
 import { changeSource, forgetSource, isWorkerWanted, relaunch, type SourceRow } from "../../store/sources/sources";
 import type { Store } from "../../store/store";
 import { removeFromUpstream } from "../../upstream/cleanup";
-import { allowWritesSql } from "../../upstream/cutover/writers";
 import { audit } from "../access/audit";
 import { liftWritersStop } from "../jobs/allow-upstream-writes";
 import { parseBody } from "../parse-body";
 import { listOf } from "../wording";
 import { awaitWorkerStop } from "./await-worker";
 import { RequestConnections } from "./connections/request-connections";
-import { definitionOf, refuseIfCuttingOver, withSource } from "./find-source";
+import { definitionOf, refuseIfCuttingOver, refuseIfPoolersPaused, refuseIfReversed, withSource } from "./find-source";
 
 const flagSchema = z.union([z.boolean(), z.stringbool()]).default(false);
 
@@ -31,6 +33,8 @@ export async function deleteSource(store: Store, name: string, body?: unknown): 
   const { force, allow_writes } = parseBody(requestSchema, body);
   return withSource(store, name, async (source) => {
     if (!force) await store.read((db) => refuseIfCuttingOver(db, source.id));
+    if (!force) await store.read((db) => refuseIfPoolersPaused(db, source.id));
+    if (allow_writes) await store.read((db) => refuseIfReversed(db, source));
     if (!force) await refuseIfBoundToFail(definitionOf(store, source), source.slot);
     await store.write((db) => changeSource(db, source.id, { intent: "delete" }));
     const stopped = await awaitWorkerStop(store, source.id);
@@ -55,6 +59,10 @@ export async function deleteSource(store: Store, name: string, body?: unknown): 
       deleted: name,
       left,
       ...(isReadOnly && { upstream_read_only: { sql: allowWritesSql(database) } }),
+      ...(isReverse(source.move) &&
+        source.cutoverStage === null && {
+          destination_read_only: { sql: allowWritesSql(source.definition.destination.database) },
+        }),
       ...(source.savedRows.length > 0 && { saved_rows: source.savedRows }),
     };
   });
@@ -123,7 +131,22 @@ async function removeTraces(store: Store, source: SourceRow, force: boolean): Pr
     const publications = source.definition.publication ? "" : `, the publications ${listOf(ownPublications(slot))}`;
     return [`the slot ${slot}${publications} and the progress in the destination: ${messageOf(error)}`];
   }
-  const { left } = await removeFromUpstream({ sourceId, slot, definition, force });
+  const left = await removeCutoverTraces(store, source, definition);
   if (left.length > 0 && !force) return left;
-  return [...left, ...(await removeFromDestination({ sourceId, definition })).left];
+  left.push(...(await removeFromUpstream({ sourceId, slot, definition, force })).left);
+  if (left.length > 0 && !force) return left;
+  return [...left, ...(await removeFromDestination({ sourceId, definition, force })).left];
+}
+
+/** Of a cutover that has not ended. */
+async function removeCutoverTraces(store: Store, source: SourceRow, forward: Definition): Promise<string[]> {
+  const { wayBack, pgbouncer } = await store.read((db) => readCutoverState(db, source.id));
+  const left =
+    pgbouncer && pgbouncer.phase !== "untouched"
+      ? [`a pause of ${pgbouncer.database} in PgBouncer, which RESUME ends`]
+      : [];
+  if (!wayBack) return left;
+  const own = { sourceId: wayBack.id, slot: wayBack.slot, definition: reversed(forward), force: true };
+  left.push(...(await removeFromUpstream(own)).left);
+  return [...left, ...(await removeFromDestination({ ...own, dropsSchema: true })).left];
 }

@@ -1,8 +1,9 @@
 import { ProblemError, Refusal } from "../../domain/problem";
 import { sourceNameSchema, type Definition } from "../../domain/source/definition";
 import { readRunningJobs } from "../../store/jobs/jobs";
+import { hasPausedPoolers } from "../../store/jobs/verify-cutover";
 import { sourceLockName, withLock } from "../../store/locks";
-import { readSourceByName, unsealDefinition, type SourceRow } from "../../store/sources/sources";
+import { readSourceById, readSourceByName, unsealDefinition, type SourceRow } from "../../store/sources/sources";
 import type { Database, Store } from "../../store/store";
 
 export async function findSource(db: Database, name: string): Promise<SourceRow> {
@@ -47,6 +48,26 @@ export function refuseIfCutOver(source: Pick<SourceRow, "cutoverStage">): void {
 export async function refuseIfCuttingOver(db: Database, sourceId: string): Promise<void> {
   const job = (await readRunningJobs(db, sourceId, "cutover")).find(({ request }) => !request.rehearse);
   if (job) throw cutoverRunning(job.id);
+}
+
+export async function refuseIfPoolersPaused(db: Database, sourceId: string): Promise<void> {
+  if (await hasPausedPoolers(db, sourceId))
+    throw new Refusal(409, {
+      code: "pgbouncer_paused",
+      message: "A PgBouncer that the source's cutover paused has not been resumed yet.",
+      hint: "The source's warning says what it waits for. If that PgBouncer is gone for good, delete the source with force.",
+    });
+}
+
+/** Its rows would meet the application's, and the two databases would both take writes. */
+export async function refuseIfReversed(db: Database, { move }: SourceRow): Promise<void> {
+  const reverse = move?.reverseId ? await readSourceById(db, move.reverseId) : undefined;
+  if (reverse?.cutoverStage === null)
+    throw new Refusal(409, {
+      code: "source_reversed",
+      message: `The source ${reverse.name} writes to the upstream, as the way back.`,
+      hint: `To go back, cut ${reverse.name} over. Otherwise delete it first.`,
+    });
 }
 
 export function cutoverRunning(jobId: string): Refusal {

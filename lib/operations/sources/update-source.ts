@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { Refusal } from "../../domain/problem";
 import { definitionSchema, type Definition } from "../../domain/source/definition";
+import { isReverse } from "../../domain/source/move";
 import { chooseTables, type TableChoices } from "../../domain/source/selection";
 import type { SourceView } from "../../domain/views/view";
 import { insertEvents } from "../../store/sources/events";
@@ -10,6 +11,7 @@ import type { Store } from "../../store/store";
 import { removeGuard } from "../../upstream/cleanup";
 import { parseBody } from "../parse-body";
 import { refuseOnError } from "../preflight/check";
+import { checkWritesRefusable } from "../preflight/destination-server";
 import { isSameServer, verifyAddresses, type Addresses } from "../preflight/moved-addresses";
 import { checkNewTables, reachForAdding } from "../preflight/new-tables";
 import { checkStandbyDefinition, resolveHorizonGuard } from "../preflight/standby";
@@ -90,6 +92,15 @@ export async function examinePatch(
   const changedUrls = URL_FIELDS.filter((field) => changed.includes(field));
   return RequestConnections.using(definition, async (servers) => {
     const addresses = await verifyAddresses(servers, source, definition, changedUrls);
+    if (changed.includes("destination_writes")) {
+      if (isReverse(source.move))
+        throw new Refusal(422, {
+          code: "immutable_field",
+          message: "The destination of a way back stays read-only.",
+          hint: "Cut the source over to go back, or delete it.",
+        });
+      refuseOnError(await checkWritesRefusable(await servers.open("destination"), definition));
+    }
     if (changed.includes("horizon_guard")) {
       const upstream = await servers.open("upstream");
       if (upstream.isStandby) refuseOnError([checkStandbyDefinition(definition)]);
@@ -119,7 +130,7 @@ export async function recordRevision(
 ): Promise<(() => Promise<void>) | null> {
   const changedUrls = URL_FIELDS.filter((field) => changed.includes(field));
   const { destinationKey } = reselection ?? addresses;
-  const changesGrants = changed.includes("default_privileges");
+  const changesGrants = changed.includes("default_privileges") || changed.includes("destination_writes");
   const changes = {
     definition: withoutUrls({ ...definition, tables: reselection?.tables ?? definition.tables }, addresses.endpoints),
     destinationKey,
@@ -148,7 +159,7 @@ export async function recordRevision(
   if (before.horizon_guard === "persistent" && !keepsGuard) await dropOldGuard(store, source, before);
   if (!changesGrants) return awaitWorker;
   return async () => {
-    // The old worker would go on creating objects under the old policy.
+    // The old worker would go on under the old policy.
     await awaitRelaunch(store, source);
     await awaitWorker?.();
   };

@@ -98,7 +98,7 @@ export function userMappingNote({ object, sql }: Action): NotCarried {
 }
 
 /** The key under which a cutover remembers that it made an object. */
-export function markOf({ label }: SchemaObject): string {
+export function markOf({ label }: Pick<SchemaObject, "label">): string {
   return `made ${label}`;
 }
 

@@ -23,7 +23,7 @@ export interface MigrationProgress {
 }
 
 /** Makes writers of one source take turns. False if it is gone. */
-async function lockSource(db: Database, sourceId: string): Promise<boolean> {
+export async function lockSource(db: Database, sourceId: string): Promise<boolean> {
   return (
     (await db.select({ id: sources.id }).from(sources).where(eq(sources.id, sourceId)).for("no key update")).length > 0
   );
@@ -75,6 +75,16 @@ export async function readVerifications(db: Database, sourceId: string): Promise
 export async function readCutoverState(db: Database, sourceId: string): Promise<CutoverState> {
   const [row] = await db.select({ state: cutovers.state }).from(cutovers).where(eq(cutovers.sourceId, sourceId));
   return row?.state ?? NO_CUTOVER;
+}
+
+export async function hasPausedPoolers(db: Database, sourceId: string): Promise<boolean> {
+  // As text, since JSON operators refuse some strings that the state may hold.
+  const isPaused = sql`${cutovers.state}::text ~ '"phase":"(paused|reloading|resuming|undoing)"'`;
+  const rows = await db
+    .select({ id: cutovers.sourceId })
+    .from(cutovers)
+    .where(and(eq(cutovers.sourceId, sourceId), isPaused));
+  return rows.length > 0;
 }
 
 export async function readUpstreamSchema(db: Database, sourceId: string): Promise<UpstreamSchema | null> {

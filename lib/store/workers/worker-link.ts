@@ -1,17 +1,20 @@
 import { and, eq, sql } from "drizzle-orm";
 import pLimit from "p-limit";
-import type { CutoverState, UpstreamSchema } from "../../domain/jobs/cutover";
+import type { CutoverState, PoolerState, UpstreamSchema } from "../../domain/jobs/cutover";
 import type { JobUpdate, OpenJob, RefreshRequest } from "../../domain/jobs/job";
 import { messageOf } from "../../domain/problem";
-import type { Assignment, UpstreamIdentity } from "../../domain/source/assignment";
+import type { Assignment } from "../../domain/source/assignment";
+import type { UpstreamIdentity } from "../../domain/source/upstream-identity";
 import type { Lease } from "../../domain/source/lease";
 import type { SourceEvent, WorkerReport } from "../../domain/source/report";
 import type { SavedRows } from "../../domain/source/saved-rows";
 import type { TableChoices } from "../../domain/source/selection";
 import type { LastVerified } from "../../domain/views/dashboard-view";
 import { insertAutomaticRefresh, readRunningJobs, updateRunningJobs } from "../jobs/jobs";
+import { insertReverseSource, sealInStore } from "../jobs/moves";
 import { readVerdicts } from "../jobs/verdicts";
 import {
+  lockSource,
   readCutoverState,
   readUpstreamSchema,
   saveMigrationProgress,
@@ -24,8 +27,9 @@ import type { Regression } from "../reports/report-changes";
 import { ReportWriter } from "../reports/report-writer";
 import { thinSamples } from "../reports/samples";
 import { sources } from "../schema";
+import { readSourceCapacity } from "../sources/capacity";
 import { insertEvents } from "../sources/events";
-import { readSourceById, requestSync, unsealDefinition } from "../sources/sources";
+import { changeSource, readNamesAndSlots, readSourceById, requestSync, unsealDefinition } from "../sources/sources";
 import type { Database, Store } from "../store";
 import { holdsLease } from "./leases";
 
@@ -47,6 +51,17 @@ export interface WorkerLink {
   adoptUpstreamIdentity(identity: UpstreamIdentity): Promise<void>;
   saveMigrationProgress(progress: MigrationProgress): Promise<void>;
   readCutoverState(): Promise<CutoverState>;
+  /** Ends replication for good, in the store. */
+  seal(): Promise<void>;
+  /** Stores the cutover's end, and with it the reverse source, if it has one. May be repeated. */
+  complete(progress: (reverseSource: string | null) => MigrationProgress): Promise<void>;
+  /** Gives up the worker of a source that has nothing left to watch. */
+  retire(event: SourceEvent): Promise<void>;
+  /** With their secrets. */
+  readPoolers(): Promise<{ state: PoolerState; urls: string[] } | null>;
+  /** No effect once a request has given other PgBouncers than `sealedUrls`. */
+  savePoolers(sealedUrls: string, state: PoolerState | null): Promise<void>;
+  readOtherSources(): Promise<{ others: { name: string; slot: string }[]; isFull: boolean }>;
   readOtherStoppers(databaseKey: string): Promise<Stopper[]>;
   leaveStopToOthers(): Promise<Stopper[]>;
   /** Of the tables that their last verification found to differ. */
@@ -108,6 +123,32 @@ export function openWorkerLink(store: Store, sourceId: string, held?: HeldLease)
     updateJob: (id, update) => write((db) => updateRunningJobs(db, sourceId, update, id)),
     saveMigrationProgress: (progress) => write((db) => saveMigrationProgress(db, sourceId, progress)),
     readCutoverState: () => store.read((db) => readCutoverState(db, sourceId)),
+    seal: () => write((db) => sealInStore(db, sourceId)),
+    complete: (progress) =>
+      write(async (db) => {
+        const reverseSource = await insertReverseSource(store, db, sourceId);
+        await saveMigrationProgress(db, sourceId, { ...progress(reverseSource), stage: "complete" });
+      }),
+    retire: (event) =>
+      write(async (db) => {
+        await insertEvents(db, sourceId, [event]);
+        await changeSource(db, sourceId, { intent: "pause", warnings: [] });
+      }),
+    readPoolers: async () => {
+      const { pgbouncer: state } = await store.read((db) => readCutoverState(db, sourceId));
+      return state ? { state, urls: JSON.parse(store.secrets.open(state.sealedUrls, sourceId)) as string[] } : null;
+    },
+    savePoolers: (sealedUrls, pgbouncer) =>
+      write(async (db) => {
+        await lockSource(db, sourceId);
+        if ((await readCutoverState(db, sourceId)).pgbouncer?.sealedUrls === sealedUrls)
+          await saveMigrationProgress(db, sourceId, { state: { pgbouncer } });
+      }),
+    readOtherSources: () =>
+      store.read(async (db) => {
+        const others = await readNamesAndSlots(db);
+        return { others, isFull: others.length >= (await readSourceCapacity(db)) };
+      }),
     readOtherStoppers: (databaseKey) => store.read((db) => readOtherStoppers(db, sourceId, databaseKey)),
     leaveStopToOthers: () => write((db) => leaveStopToOthers(db, sourceId)),
     readDifferences: () => store.read((db) => readVerdicts(db, sourceId, "differing")),
@@ -155,6 +196,7 @@ async function readAssignment(store: Store, db: Database, sourceId: string): Pro
     syncRequested,
     lastReported: progress && { generation: progress.generation, offset: progress.offset_committed },
     cutoverStage: source.cutoverStage,
+    move: source.move,
     jobs: jobs.map(
       ({ id, kind, request, cancelRequested, result }) => ({ id, kind, request, cancelRequested, result }) as OpenJob,
     ),

@@ -1,24 +1,7 @@
-/** Finds, stops and lets back in those who write to the upstream. Every connection here is to its primary. */
-import { setTimeout as sleep } from "node:timers/promises";
+/** Finds those who write to the upstream. Every connection here is to its primary. */
 import type { Writer } from "../../domain/jobs/cutover";
 import type { Connection } from "../../postgres/connection";
-import { quoteIdentifier, quoteLiteral } from "../../postgres/quote";
-
-const SETTING = "default_transaction_read_only";
-const ENDING_POLL_MS = 10;
-const ENDING_POLLS_MAX = 1000;
-
-/** A session holds this lock from before it reads its settings until it shows in pg_stat_activity. */
-const STARTING = `SELECT pid FROM pg_locks WHERE locktype = 'object' AND classid = 'pg_database'::regclass
-  AND objid = (SELECT oid FROM pg_database WHERE datname = current_database()) AND mode = 'RowExclusiveLock'`;
-
-/** Of another role's session a plain role sees the name and little else, so replication is told by its own view. */
-const OTHERS = `pg_stat_activity a JOIN pg_roles r ON r.oid = a.usesysid
-  WHERE a.datname = current_database() AND a.pid <> pg_backend_pid() AND a.application_name !~ '^tidemark( |$)'
-    AND a.pid NOT IN (SELECT pid FROM pg_stat_replication)`;
-
-const MAY_END = `((SELECT rolsuper FROM pg_roles WHERE rolname = current_user)
-  OR NOT r.rolsuper AND (pg_has_role(r.oid, 'USAGE') OR pg_has_role('pg_signal_backend', 'USAGE')))`;
+import { MAY_END, OTHERS, READ_ONLY, readReadOnlySetting } from "../../postgres/read-only";
 
 const AS_WRITER = "a.pid, a.usename AS role, a.application_name AS application";
 
@@ -36,11 +19,6 @@ export async function listWriters(primary: Connection): Promise<Writer[]> {
      UNION ALL SELECT NULL, owner, gid FROM pg_prepared_xacts WHERE database = current_database()`,
     [(await readReadOnlySetting(primary)) ?? "off"],
   );
-}
-
-export async function ownsDatabase(primary: Connection): Promise<boolean> {
-  const sql = "SELECT FROM pg_database WHERE datname = current_database() AND pg_has_role(datdba, 'USAGE')";
-  return (await primary.execute(sql)) > 0;
 }
 
 export interface UnendableSession extends Writer {
@@ -63,7 +41,7 @@ export function listOverridingRoles(primary: Connection): Promise<{ role: string
   return primary.rows(
     `SELECT role, sql FROM (
        SELECT DISTINCT ON (rolname) quote_ident(rolname) AS role, split_part(setting, '=', 2) AS value,
-         format('ALTER ROLE %I%s RESET ${SETTING};', rolname,
+         format('ALTER ROLE %I%s RESET ${READ_ONLY};', rolname,
            CASE WHEN setdatabase <> 0 THEN format(' IN DATABASE %I', datname) END) AS sql
        FROM pg_db_role_setting JOIN pg_roles r ON r.oid = setrole JOIN pg_database d ON setdatabase IN (0, d.oid),
          unnest(setconfig) setting
@@ -71,7 +49,7 @@ export function listOverridingRoles(primary: Connection): Promise<{ role: string
          AND has_database_privilege(r.oid, d.oid, 'CONNECT')
        ORDER BY rolname, setdatabase DESC) own
      WHERE NOT value::bool ORDER BY role`,
-    [`${SETTING}=`],
+    [`${READ_ONLY}=`],
   );
 }
 
@@ -81,59 +59,4 @@ export async function readDatabaseKey(primary: Connection): Promise<string> {
     "SELECT format('%s %s', pg_postmaster_start_time(), oid) AS key FROM pg_database WHERE datname = current_database()",
   );
   return key;
-}
-
-/** The setting is stored as it was spelled: on, true, yes, 1, or the start of one of these. */
-export function meansReadOnly(setting: string | null): boolean {
-  return /^(on|t|y|1)/i.test(setting ?? "");
-}
-
-export function allowWritesSql(database: string): string {
-  return `BEGIN READ WRITE; ALTER DATABASE ${quoteIdentifier(database)} RESET ${SETTING}; COMMIT;`;
-}
-
-/** The database's own value, if it has one. */
-export async function readReadOnlySetting(primary: Connection): Promise<string | null> {
-  const [row] = await primary.rows<{ value: string }>(
-    `SELECT split_part(setting, '=', 2) AS value FROM pg_db_role_setting JOIN pg_database d ON d.oid = setdatabase, unnest(setconfig) setting
-     WHERE datname = current_database() AND setrole = 0 AND starts_with(setting, $1)`,
-    [`${SETTING}=`],
-  );
-  return row?.value ?? null;
-}
-
-/** Waits until `listing` has none of these sessions. */
-async function outlast(primary: Connection, sessions: { pid: number }[], listing: string): Promise<void> {
-  const pids = sessions.map(({ pid }) => pid);
-  for (
-    let polls = 0;
-    await primary.execute(`SELECT FROM (${listing}) s WHERE pid = ANY ($1::int[])`, [pids]);
-    polls++
-  ) {
-    if (polls >= ENDING_POLLS_MAX) throw new Error("The upstream's sessions did not end");
-    await sleep(ENDING_POLL_MS);
-  }
-}
-
-async function endSessions(primary: Connection, startedBefore: string): Promise<void> {
-  const signalled = await primary.rows<{ pid: number }>(
-    `SELECT pid, pg_terminate_backend(pid) FROM (
-       SELECT a.pid FROM ${OTHERS} AND ${MAY_END} AND coalesce(a.backend_start <= $1, true) OFFSET 0) ended`,
-    [startedBefore],
-  );
-  await outlast(primary, signalled, "SELECT pid FROM pg_stat_activity");
-}
-
-/** Null removes the database's own value. A session keeps the value that it started with, so all of them are ended. */
-export async function setReadOnly(primary: Connection, value: string | null): Promise<void> {
-  const { name } = await primary.row<{ name: string }>("SELECT current_database() AS name");
-  const change = value === null ? `RESET ${SETTING}` : `SET ${SETTING} = ${quoteLiteral(value)}`;
-  await primary.transaction(
-    () => primary.execute(`ALTER DATABASE ${quoteIdentifier(name)} ${change}`),
-    "BEGIN READ WRITE",
-  );
-  const { now } = await primary.row<{ now: string }>("SELECT clock_timestamp()::text AS now");
-  // One that is starting may have the old value, and cannot be found yet.
-  await outlast(primary, await primary.rows(STARTING), STARTING);
-  await endSessions(primary, now);
 }

@@ -64,8 +64,10 @@ export class SessionConnections {
   }
 
   async openWriter(settings: Settings = {}): Promise<Connection> {
-    const { destination_url, default_privileges } = this.assignment.definition;
-    const writer = await this.open("destination", { settings }, (all) => openWriter(destination_url, all));
+    const { destination_url, default_privileges, destination_writes } = this.assignment.definition;
+    // A reverse source finds its destination read-only before it has recorded that.
+    const own = destination_writes === "refused" ? { ...settings, default_transaction_read_only: "off" } : settings;
+    const writer = await this.open("destination", { settings: own }, (all) => openWriter(destination_url, all));
     setGrantPolicy(writer, default_privileges);
     return writer;
   }

@@ -1,5 +1,5 @@
 import type { MergeCounts } from "../../destination/merge";
-import type { UpstreamIdentity } from "../../domain/source/assignment";
+import type { UpstreamIdentity } from "../../domain/source/upstream-identity";
 import type { Troubles } from "../common/sequence-troubles";
 import type { Export, Task } from "../ledger/export";
 import type { SourceScope } from "../ledger/scope";

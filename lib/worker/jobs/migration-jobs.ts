@@ -2,6 +2,7 @@ import { CANCELLED, type OpenJob } from "../../domain/jobs/job";
 import { ProblemError } from "../../domain/problem";
 import { logIfBug, Stopped, judgeSourceError } from "../common/errors";
 import { Wakeup, childController } from "../common/waiting";
+import { CutoverKeeper } from "./cutover/back-out";
 import { runCutoverJob } from "./cutover/cutover";
 import type { JobHost } from "./job-host";
 import { SchemaKeeper } from "./schema/schema-keeper";
@@ -19,11 +20,13 @@ export class MigrationJobs {
   private readonly ended = new Set<string>();
 
   private readonly schemaKeeper: SchemaKeeper;
+  private readonly cutoverKeeper: CutoverKeeper;
   /** Stops what is done between jobs. */
   private idling: AbortController | null = null;
 
   constructor(private readonly host: JobHost) {
     this.schemaKeeper = new SchemaKeeper(host);
+    this.cutoverKeeper = new CutoverKeeper(host);
   }
 
   /** The cutover that is running or about to. */
@@ -61,6 +64,7 @@ export class MigrationJobs {
 
   private async idle(): Promise<void> {
     const { host } = this;
+    await this.cutoverKeeper.keep();
     const seconds = host.worker.assignment.definition.verify_every_seconds;
     if (seconds && host.replication.current()) await host.ask((link) => link.startVerifyIfDue(seconds));
     this.idling = childController(host.signal);
@@ -84,6 +88,7 @@ export class MigrationJobs {
       await host.save({ job: { id: job.id, update: { status: "failed", error: judgeSourceError(error).problem } } });
     } finally {
       this.running = null;
+      this.cutoverKeeper.jobEnded();
       controller.abort(new Stopped());
     }
     this.ended.add(job.id);

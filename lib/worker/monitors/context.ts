@@ -1,4 +1,4 @@
-import type { UpstreamIdentity } from "../../domain/source/assignment";
+import type { UpstreamIdentity } from "../../domain/source/upstream-identity";
 import type { UpstreamReport } from "../../domain/source/report";
 import type { HolderSample } from "../../domain/views/standby-view";
 import type { SourceScope } from "../ledger/scope";

@@ -1,5 +1,5 @@
 import { DefiniteError, type Problem } from "../../domain/problem";
-import type { UpstreamIdentity } from "../../domain/source/assignment";
+import type { UpstreamIdentity } from "../../domain/source/upstream-identity";
 import type { UpstreamReport } from "../../domain/source/report";
 import type { Holder, HolderSample } from "../../domain/views/standby-view";
 import type { Connection } from "../../postgres/connection";

@@ -3,7 +3,9 @@ import { fenceStands, takeOver } from "../../destination/progress/progress";
 import { migrateProgressSchema } from "../../destination/progress/schema";
 import { formatLsn, parseLsn, type Lsn } from "../../domain/lsn";
 import { DefiniteError, TransientError } from "../../domain/problem";
-import type { Assignment, UpstreamIdentity } from "../../domain/source/assignment";
+import type { Assignment } from "../../domain/source/assignment";
+import type { UpstreamIdentity } from "../../domain/source/upstream-identity";
+import { isReverse } from "../../domain/source/move";
 import type { Connection } from "../../postgres/connection";
 import { endSessionsOf } from "../../postgres/sessions";
 import { identifyUpstream, identityProblem } from "../../upstream/identity";
@@ -18,6 +20,7 @@ import { checkPublications } from "../monitors/catalog/check-publications";
 import { readUpstreamReport } from "../monitors/upstream";
 import type { Attaching } from "./attaching";
 import { beginGeneration } from "./generation";
+import { guardDestination } from "./guard-destination";
 import type { Attachment } from "./session";
 
 function checkNotRewound(
@@ -89,9 +92,10 @@ export async function attach(attaching: Attaching, hooks: LedgerHooks): Promise<
   if (!worker.fence || !(await fenceStands(writer, worker.fence))) await worker.confirmLease();
   await endSessionsOf(writer, connections.applicationName);
   await migrateProgressSchema(writer);
-  const progress = await takeOver(writer, assignment.id, assignment.definition.name);
+  const progress = await takeOver(writer, assignment.id, assignment.definition.name, isReverse(assignment.move));
   worker.fence = progress.fence;
   const ledger = await Ledger.open(writer, progress, hooks);
+  await guardDestination(attaching, ledger, progress.generation);
   for (const known of [worker.reached, assignment.lastReported])
     if (known && known.generation >= assignment.generation)
       checkNotRewound(known, progress.generation, progress.position);

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { MergeCounts } from "../../destination/merge";
 import type { Lsn } from "../../domain/lsn";
-import type { UpstreamIdentity } from "../../domain/source/assignment";
+import type { UpstreamIdentity } from "../../domain/source/upstream-identity";
 import type { Definition } from "../../domain/source/definition";
 import type { UpstreamReport } from "../../domain/source/report";
 import { publicationNames } from "../../upstream/publishing/publications";

@@ -1,4 +1,4 @@
-import type { UpstreamIdentity } from "../../domain/source/assignment";
+import type { UpstreamIdentity } from "../../domain/source/upstream-identity";
 import type { Connection } from "../../postgres/connection";
 import type { Export } from "../ledger/export";
 import type { SourceScope } from "../ledger/scope";

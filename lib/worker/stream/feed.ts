@@ -7,6 +7,7 @@ import { DefiniteError } from "../../domain/problem";
 import { POSTGRES_EPOCH_MS } from "../../pgoutput/messages";
 import { readSlot, slotProblem } from "../../upstream/slots";
 import { BULK_BYTES_MIN } from "../../upstream/stream/bulk-sizing";
+import { firstOwnPosition } from "../../domain/source/move";
 import { Continuity } from "../../upstream/stream/continuity";
 import { Stopped } from "../common/errors";
 import { Wakeup, childController } from "../common/waiting";
@@ -64,7 +65,12 @@ export class Feed {
     if (problem) throw new DefiniteError(problem);
 
     const slotPosition = state?.confirmedFlush ?? 0n;
-    const continuity = new Continuity(ledger.position, ledger.lastCommit, slotPosition);
+    const earliest = firstOwnPosition(session.worker.assignment);
+    const continuity = new Continuity(
+      ledger.position,
+      ledger.lastCommit,
+      slotPosition > earliest ? slotPosition : earliest,
+    );
     const batcher = new Batcher(ledger.position, continuity);
     const unstreamable = new UnstreamableChanges(session, continuity);
     const feed = new Feed(session, continuity, batcher, unstreamable, slotPosition, anticipate);

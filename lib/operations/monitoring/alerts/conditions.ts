@@ -20,6 +20,9 @@ export interface WatchedSource {
   name: string;
   status: SourceStatus;
   error: Problem | null;
+  warnings: readonly Problem[];
+  /** By the store, which outlasts a worker and its warnings. */
+  hasPausedPoolers: boolean;
   progress: StoredProgress | null;
   /** What its `wal_bytes_max` comes to. */
   walBytesMax: number | null;
@@ -132,6 +135,11 @@ const verifyDifference: Condition = ({ unequalTables }) => {
   };
 };
 
+const pgbouncerPaused: Condition = ({ warnings, hasPausedPoolers }) => {
+  const warning = warnings.find(({ code }) => code === "pgbouncer_paused");
+  return ofSource(warning !== undefined && explain(warning), hasPausedPoolers);
+};
+
 export const CONDITIONS: Record<AlertKind, Condition> = {
   source_failed: sourceFailed,
   source_stalled: sourceStalled,
@@ -139,4 +147,5 @@ export const CONDITIONS: Record<AlertKind, Condition> = {
   lag,
   retained_wal: retainedWal,
   verify_difference: verifyDifference,
+  pgbouncer_paused: pgbouncerPaused,
 };

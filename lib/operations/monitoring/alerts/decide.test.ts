@@ -37,6 +37,8 @@ class Watch {
       status: "running",
       error,
       progress: progress(),
+      warnings: [],
+      hasPausedPoolers: false,
       unsettledExports: [],
       unequalTables: [],
     } as const;

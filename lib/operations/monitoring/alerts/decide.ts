@@ -61,7 +61,7 @@ function decideKind(
   limits: AlertLimits,
   now: Date,
 ): AlertChange[] {
-  if (source.status === "cut_over") return endAll(open, "cut_over");
+  if (source.status === "cut_over" && kind !== "pgbouncer_paused") return endAll(open, "cut_over");
   const reading = CONDITIONS[kind](source, limits, open);
   if (!reading) return endAll(open, "turned_off");
 

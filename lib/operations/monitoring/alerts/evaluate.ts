@@ -7,6 +7,7 @@ import {
   replaceAlerts,
 } from "../../../store/alerts/alerts";
 import { queueMessages, readWebhooks } from "../../../store/alerts/webhooks";
+import { hasPausedPoolers } from "../../../store/jobs/verify-cutover";
 import { readExports } from "../../../store/sources/exports";
 import { readSources, type SourceRow } from "../../../store/sources/sources";
 import type { Database, Store } from "../../../store/store";
@@ -39,6 +40,8 @@ async function readWatchedSource(db: Database, source: SourceRow): Promise<Watch
     id,
     name,
     ...conditionOf(source),
+    warnings: source.warnings,
+    hasPausedPoolers: await hasPausedPoolers(db, id),
     progress,
     walBytesMax: walBytesMaxOf(source.definition, progress?.upstream),
     unsettledExports: await readExports(db, id, { settled: false }),

@@ -15,6 +15,7 @@ const HEADLINES: Record<AlertKind, { firing: string; resolved: string }> = {
   table_held: { firing: "tables are held", resolved: "tables are no longer held" },
   lag: { firing: "lag is past its limit", resolved: "lag is within its limit again" },
   retained_wal: { firing: "retained WAL is past its limit", resolved: "retained WAL is within its limit again" },
+  pgbouncer_paused: { firing: "a PgBouncer is still paused", resolved: "no PgBouncer is paused any more" },
   verify_difference: { firing: "verify found a difference", resolved: "verify no longer shows a difference" },
 };
 

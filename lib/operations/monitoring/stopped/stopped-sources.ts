@@ -33,7 +33,9 @@ interface Visits {
 
 function isStopped(source: SourceRow): boolean {
   const { status } = conditionOf(source);
-  return status !== "running" && status !== "starting" && source.intent !== "delete";
+  return (
+    status !== "running" && status !== "starting" && source.intent !== "delete" && source.move?.wayBack !== "returned"
+  );
 }
 
 export class StoppedSources {

@@ -1,6 +1,7 @@
 import pg from "pg";
+import { passWriteRefusal } from "../../../destination/write-refusal";
 import { messageOf, ProblemError, Refusal, type Problem } from "../../../domain/problem";
-import type { Endpoint } from "../../../domain/views/view";
+import type { Endpoint } from "../../../domain/views/endpoint";
 import { Connection } from "../../../postgres/connection";
 import type { ConnectionUrls } from "../../../store/sources/sources";
 import { connectionProblem } from "./connection-problem";
@@ -87,6 +88,7 @@ export class RequestConnections {
     try {
       const connection = await Connection.open(url, { applicationName: "tidemark", signal: this.signal });
       this.connections.push(connection);
+      if (side === "destination") await passWriteRefusal(connection);
       const { role, database, ...facts } = await connection.row<
         Omit<Server, "side" | "connection" | "endpoint"> & Pick<Endpoint, "role" | "database">
       >(FACTS_SQL);

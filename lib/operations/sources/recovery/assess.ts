@@ -4,7 +4,7 @@ import { listOwnedTables } from "../../../destination/progress/ownership";
 import { workerApplicationName } from "../../../domain/names";
 import { Refusal, messageOf } from "../../../domain/problem";
 import type { ProblemCode } from "../../../domain/problem-codes";
-import type { UpstreamIdentity } from "../../../domain/source/assignment";
+import type { UpstreamIdentity } from "../../../domain/source/upstream-identity";
 import type { Definition } from "../../../domain/source/definition";
 import type { OtherUpstream, RecoveryDecision } from "../../../domain/views/standby-view";
 import type { DefinitionView, PreflightCheck } from "../../../domain/views/view";

@@ -12,7 +12,8 @@
 import type { RecordedProgress } from "../../../destination/progress/generation";
 import { formatLsn, parseLsn, type Lsn } from "../../../domain/lsn";
 import type { Problem } from "../../../domain/problem";
-import type { Assignment, UpstreamIdentity } from "../../../domain/source/assignment";
+import type { Assignment } from "../../../domain/source/assignment";
+import type { UpstreamIdentity } from "../../../domain/source/upstream-identity";
 import type { RecoveryDecision } from "../../../domain/views/standby-view";
 import { slotProblem, type SlotState } from "../../../upstream/slots";
 import { isSameCommit } from "../../../upstream/stream/continuity";

@@ -1,48 +1,100 @@
 /** The steps that make the destination ready for writes, once replication has ended. */
-import { sealSource } from "../../../destination/progress/seal";
+import { recordSwitch, sealSource } from "../../../destination/progress/seal";
 import { advanceSequencesPastColumns, releaseSequences } from "../../../destination/sequences";
+import { endWriteRefusal } from "../../../destination/write-refusal";
 import { openWriter } from "../../../destination/writer";
 import { CUTOVER_STEPS, type CutoverStepName } from "../../../domain/jobs/cutover";
 import { blockersOf, withoutRequests } from "../../../domain/jobs/not-carried";
 import { formatLsn } from "../../../domain/lsn";
 import { workerApplicationName } from "../../../domain/names";
+import type { SourceEvent } from "../../../domain/source/report";
 import type { Connection } from "../../../postgres/connection";
 import { endSessionsOf } from "../../../postgres/sessions";
 import { readSurroundings, setSurroundings } from "../../../postgres/surroundings";
+import { markOf } from "../../../schema/dump/plan-types";
 import type { WithheldCheck } from "../../../schema/read/definition-types";
+import { readDecodablePosition } from "../../../upstream/cutover/late-writes";
+import { Stopped } from "../../common/errors";
+import { childController } from "../../common/waiting";
 import { finishContents } from "./contents/contents";
 import type { CutoverRun } from "./cutover-run";
 import { drainParked, listShortfalls } from "./lost-upstream";
+import { resumePoolers } from "./pgbouncer/resume-poolers";
 import { analyzeLacking } from "./schema/statistics";
 import { addWithheldChecks, listWithheldChecks, validateWithheldChecks } from "./schema/withheld-checks";
+import { restoreForReturn, validateUncarried } from "./way-back/return";
 
 /** Many, since there is no way back. */
 const SEALED_ATTEMPTS_MAX = 100;
 
-export async function finish(run: CutoverRun): Promise<void> {
-  const { host, list } = run;
-  const { signal } = host;
-  const step = (name: CutoverStepName, work: (destination: Connection) => Promise<string>): Promise<void> =>
-    list.step(name, () => list.persevere(SEALED_ATTEMPTS_MAX, signal, () => run.destinations.use(signal, work)));
+type Work = (destination: Connection) => Promise<string>;
 
-  if (host.worker.assignment.cutoverStage !== "complete") {
-    if (run.request.upstream_lost) await step("drain", (destination) => drainAlone(run, destination));
-    list.skip(CUTOVER_STEPS.slice(0, CUTOVER_STEPS.indexOf("sequences")), "An earlier job did this.");
-    await step("sequences", (destination) => freeSequences(run, destination));
-    await step("finish_schema", async (destination) => {
-      const count = await run.schema.finish(destination, signal);
-      list.notCarried(await addWithheldChecks(destination, await unplannedChecks(run, destination)));
-      await finishContents(run, destination);
-      return `Statements run: ${count}.`;
-    });
+function step({ host, list, destinations }: CutoverRun, name: CutoverStepName, work: Work): Promise<void> {
+  return list.step(name, () =>
+    list.persevere(SEALED_ATTEMPTS_MAX, host.signal, () => destinations.use(host.signal, work)),
+  );
+}
+
+export async function finish(run: CutoverRun): Promise<void> {
+  const { host, list, poolers } = run;
+  const { signal } = host;
+  const { cutoverStage } = host.worker.assignment;
+  if (cutoverStage === null) {
+    await host.replication.end();
+    await host.ask((link) => link.seal());
+  }
+  if (cutoverStage !== "complete") {
+    // Once that is stored the writers may be in, and the schema is theirs.
+    if (list.statusOf("finish_schema") !== "done") await readyDestination(run);
+    await letWritersIn(run);
     await announce(run);
   }
-  await step("validate", async (destination) => {
-    list.notCarried(await validateWithheldChecks(destination, await unplannedChecks(run, destination)));
-    const { valid, invalid } = await run.schema.validate(destination, signal);
-    list.notCarried(await analyzeLacking(destination, (await run.schema.plan(destination, signal)).carried));
-    return `Validated: ${valid}.${invalid > 0 ? ` Left NOT VALID, and listed below: ${invalid}.` : ""}`;
+  const validating = childController(signal);
+  const resuming = poolers && (await resumePoolers(run, poolers, validating.signal));
+  try {
+    await step(run, "validate", async (destination) => {
+      list.notCarried(await validateWithheldChecks(destination, await unplannedChecks(run, destination)));
+      list.notCarried(await validateUncarried(host, destination));
+      const { valid, invalid } = await run.schema.validate(destination, signal);
+      list.notCarried(await analyzeLacking(destination, (await run.schema.plan(destination, signal)).carried));
+      return `Validated: ${valid}.${invalid > 0 ? ` Left NOT VALID, and listed below: ${invalid}.` : ""}`;
+    });
+  } finally {
+    validating.abort(new Stopped());
+    await resuming?.stragglers;
+  }
+}
+
+async function readyDestination(run: CutoverRun): Promise<void> {
+  const { host, list, wayBack } = run;
+  const { signal } = host;
+  if (run.request.upstream_lost) await step(run, "drain", (destination) => drainAlone(run, destination));
+  list.skip(CUTOVER_STEPS.slice(0, CUTOVER_STEPS.indexOf("sequences")), "An earlier job did this.");
+  let sealedAt = 0n;
+  await step(run, "sequences", async (destination) => {
+    const detail = await freeSequences(run, destination);
+    // Every commit of this source has been flushed, and no write of the application's has begun.
+    if (wayBack) sealedAt = await readDecodablePosition(destination);
+    return detail;
   });
+  await step(run, "finish_schema", async (destination) => {
+    list.notCarried(await restoreForReturn(host, destination));
+    const count = await run.schema.finish(destination, signal);
+    list.notCarried(await addWithheldChecks(destination, await unplannedChecks(run, destination)));
+    await finishContents(run, destination);
+    return `Statements run: ${count}.`;
+  });
+  const plan = wayBack && (await run.destinations.use(signal, (destination) => run.schema.plan(destination, signal)));
+  const started = plan && { wayBack: await wayBack.started(sealedAt, plan.carried.map(markOf)) };
+  await list.save({ state: { offset: list.result.offset, ...started } });
+}
+
+async function letWritersIn({ host, list, destinations }: CutoverRun): Promise<void> {
+  await list.persevere(SEALED_ATTEMPTS_MAX, host.signal, () =>
+    destinations.use(host.signal, (destination) =>
+      endWriteRefusal(destination, host.worker.assignment.id, null, "switch"),
+    ),
+  );
 }
 
 /** The schema's plan has them, unless it goes by the old dump of a lost upstream. */
@@ -66,6 +118,8 @@ async function freeSequences(run: CutoverRun, destination: Connection): Promise<
   const { id } = run.host.worker.assignment;
   const offset = formatLsn(await sealSource(destination, id));
   run.list.result.offset = offset;
+  const { upstreamIdentity } = run.host.worker.assignment;
+  if (upstreamIdentity) await recordSwitch(destination, upstreamIdentity);
   const moved = run.request.upstream_lost ? await advanceSequencesPastColumns(destination, id) : null;
   const released = await releaseSequences(destination, id);
   const except = run.list.result.not_carried.some(({ code }) => code === "sequence_position")
@@ -81,20 +135,15 @@ async function announce(run: CutoverRun): Promise<void> {
   const accepted = run.request.accept.filter((code) => code !== "append_only");
   const [unsafe] = blockersOf(result.not_carried, accepted);
   result.safe_to_switch = !unsafe;
-  result.pause_seconds =
-    result.pause_started_at === null ? null : (Date.now() - Date.parse(result.pause_started_at)) / 1000;
+  run.list.timePause();
   const pause = result.pause_seconds === null ? "" : ` Writes were paused for ${result.pause_seconds.toFixed(1)} s.`;
-  await run.list.save({
-    stage: "complete",
-    state: { offset: result.offset },
-    events: [
-      unsafe
-        ? {
-            level: "warning",
-            code: unsafe.code,
-            message: `The destination takes writes, but differs: ${unsafe.message}`,
-          }
-        : { level: "info", code: "cut_over", message: `Safe to switch to the destination.${pause}` },
-    ],
-  });
+  const event: SourceEvent = unsafe
+    ? { level: "warning", code: unsafe.code, message: `The destination takes writes, but differs: ${unsafe.message}` }
+    : { level: "info", code: "cut_over", message: `Safe to switch to the destination.${pause}` };
+  await run.host.ask((link) =>
+    link.complete((reverseSource) => {
+      result.reverse_source = reverseSource;
+      return { ...run.list.progress, events: [event] };
+    }),
+  );
 }

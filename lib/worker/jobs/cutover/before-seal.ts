@@ -1,17 +1,22 @@
 /** The steps that change the two databases but can still be given up. */
 import type { JobSession } from "../job-session";
 import { appendOnlyTables, readAppendOnlyTables, watchForWrites } from "./append-only";
+import { Blocked } from "./checklist";
 import { carryContents, prepareContents } from "./contents/contents";
 import type { CutoverRun } from "./cutover-run";
 import { syncSequencesNow, advanceOtherSequences, catchUp, catchUpWithCatalog } from "./last-rows";
+import { PauseLimit } from "./pause-limit";
 import { analyzeLacking } from "./schema/statistics";
 import { readWriters, stopWriters, writesGoOn } from "./writers";
 
 /** Few, since the upstream's writers are waiting. */
 const PAUSED_ATTEMPTS_MAX = 3;
 
-export async function reachSeal(run: CutoverRun): Promise<void> {
-  const { host, list, signal } = run;
+const SMALL_LAG_MS = 1000;
+const LAG_ROUNDS_MAX = 30;
+
+export async function reachPointOfNoReturn(run: CutoverRun): Promise<void> {
+  const { host, list, signal, wayBack, poolers } = run;
   await run.once("prepare_schema", async () => {
     const count = await run.destinations.use(signal, (destination) => run.schema.prepare(destination, signal));
     list.refuseBlockers();
@@ -24,16 +29,51 @@ export async function reachSeal(run: CutoverRun): Promise<void> {
     list.refuseBlockers();
     return `Statements run: ${count}.`;
   });
-  if (!run.request.upstream_lost)
-    await list.persevere(PAUSED_ATTEMPTS_MAX, signal, () =>
-      host.withSession(signal, (session, attempt) => pauseAndDrain(run, session, attempt)),
+  if (wayBack)
+    await run.once("prepare_way_back", () =>
+      host.withSession(signal, (session, attempt) => wayBack.prepare(session, attempt)),
     );
-  signal.throwIfAborted();
-  await host.replication.end();
-  await list.save({ stage: "sealed" });
+  const limit = new PauseLimit(list.result, run.request.pause_seconds_max, signal);
+  try {
+    if (!run.request.upstream_lost)
+      await list.persevere(PAUSED_ATTEMPTS_MAX, limit.signal, () =>
+        host.withSession(limit.signal, (session, attempt) => pauseAndDrain(run, session, limit, attempt)),
+      );
+    limit.signal.throwIfAborted();
+  } finally {
+    limit.end();
+  }
+  await poolers?.reload();
 }
 
-async function pauseAndDrain(run: CutoverRun, session: JobSession, signal: AbortSignal): Promise<void> {
+/** The pause drains what the last round left, which is about as much as that round took. */
+async function awaitSmallLag(
+  { request, wayBack }: CutoverRun,
+  session: JobSession,
+  signal: AbortSignal,
+): Promise<void> {
+  const smallMs = Math.max(SMALL_LAG_MS, ((request.pause_seconds_max ?? 0) * 1000) / 10);
+  for (let rounds = 0; rounds < LAG_ROUNDS_MAX; rounds++) {
+    const startedAtMs = performance.now();
+    await wayBack?.skipOwnWrites(signal);
+    await catchUp(session, signal);
+    if (performance.now() - startedAtMs < smallMs) return;
+  }
+  // With no limit, stopping the writers is the way to catch up.
+  if (request.pause_seconds_max !== null)
+    throw new Blocked({
+      code: "lag_too_large",
+      message: `The source does not come within ${smallMs / 1000} s of the upstream, so the pause was not begun.`,
+      hint: "Start again when less is written, or raise pause_seconds_max.",
+    });
+}
+
+async function pauseAndDrain(
+  run: CutoverRun,
+  session: JobSession,
+  limit: PauseLimit,
+  signal: AbortSignal,
+): Promise<void> {
   const { host, list } = run;
   const { stop_writers } = run.request;
   const refuseWriters = async (hasNewChanges: boolean): Promise<void> => {
@@ -48,8 +88,12 @@ async function pauseAndDrain(run: CutoverRun, session: JobSession, signal: Abort
       await followSchema(run, session, signal);
       await run.destinations.use(signal, (destination) => run.schema.fill(destination, signal));
       list.refuseBlockers();
+      await run.wayBack?.adopt(session, signal);
+      await awaitSmallLag(run, session, signal);
       list.result.pause_started_at ??= new Date().toISOString();
+      limit.arm();
       await list.save();
+      await run.poolers?.pause(signal);
       return stopWriters(host, session, signal);
     });
 
@@ -71,6 +115,7 @@ async function pauseAndDrain(run: CutoverRun, session: JobSession, signal: Abort
   const contents = await carryContents(run, session, signal);
   await run.destinations.use(signal, (destination) => run.schema.fill(destination, signal));
   list.refuseBlockers();
+  await run.wayBack?.adopt(session, signal);
   list.mark(
     "drain",
     "done",

@@ -1,6 +1,7 @@
 import { backoffMs, type Backoff } from "../../../domain/backoff";
 import {
-  CUTOVER_STEPS,
+  stepsOf,
+  type CutoverRequest,
   type CutoverResult,
   type CutoverStep,
   type CutoverStepName,
@@ -19,15 +20,16 @@ const RETRY: Backoff = { firstMs: 100, longestMs: 3000 };
 /** Something stands in the way that only the user can remove. */
 export class Blocked extends ProblemError {}
 
-function newResult(rehearsal: boolean): CutoverResult {
+function newResult(request: CutoverRequest): CutoverResult {
   return {
-    rehearsal,
+    rehearsal: request.rehearse,
     ready: null,
     safe_to_switch: false,
     pause_started_at: null,
     pause_seconds: null,
     offset: null,
-    steps: CUTOVER_STEPS.map((step) => ({ step, status: "pending", detail: null })),
+    reverse_source: null,
+    steps: stepsOf(request).map((step) => ({ step, status: "pending", detail: null })),
     writers: [],
     not_carried: [],
   };
@@ -42,7 +44,7 @@ export class Checklist {
     private readonly host: JobHost,
     private readonly job: OpenJob<"cutover">,
   ) {
-    this.result = structuredClone(job.result) ?? newResult(job.request.rehearse);
+    this.result = structuredClone(job.result) ?? newResult(job.request);
   }
 
   statusOf(name: CutoverStepName): CutoverStep["status"] | undefined {
@@ -67,9 +69,18 @@ export class Checklist {
     if (problem) throw new Blocked(problem);
   }
 
+  /** The pause has lasted until now. */
+  timePause(): void {
+    const { pause_started_at } = this.result;
+    this.result.pause_seconds = pause_started_at === null ? null : (Date.now() - Date.parse(pause_started_at)) / 1000;
+  }
+
+  get progress(): MigrationProgress {
+    return { job: { id: this.job.id, update: { status: "running", phase: this.current, result: this.result } } };
+  }
+
   save(progress: MigrationProgress = {}): Promise<void> {
-    const update = { status: "running", phase: this.current, result: this.result } as const;
-    return this.host.save({ job: { id: this.job.id, update }, ...progress });
+    return this.host.save({ ...this.progress, ...progress });
   }
 
   async begin(step: CutoverStepName): Promise<void> {

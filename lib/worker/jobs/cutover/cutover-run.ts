@@ -10,7 +10,9 @@ import { setSilencedTriggers } from "../../../schema/dump/event-triggers";
 import { connectionError } from "../../common/errors";
 import type { JobHost } from "../job-host";
 import { Blocked, Checklist } from "./checklist";
+import type { Poolers } from "./pgbouncer/poolers";
 import { SchemaMover } from "./schema/schema-mover";
+import { WayBack } from "./way-back/way-back";
 
 const ATTEMPTS_MAX = 8;
 
@@ -20,6 +22,8 @@ export class CutoverRun {
   readonly list: Checklist;
   readonly schema: SchemaMover;
   readonly destinations = new Pool(() => this.openDestination());
+  /** Null unless the request has `reverse`. */
+  readonly wayBack: WayBack | null;
   private readonly applicationName: string;
 
   constructor(
@@ -27,10 +31,12 @@ export class CutoverRun {
     job: OpenJob<"cutover">,
     /** Also aborts when the job is cancelled, and so counts only until the seal. */
     readonly signal: AbortSignal,
+    readonly poolers: Poolers | null,
   ) {
     this.request = job.request;
     this.list = new Checklist(host, job);
     this.schema = new SchemaMover(host, this.list, job.request);
+    this.wayBack = job.request.reverse ? new WayBack(this) : null;
     // A session ends the connections that have the worker's own name.
     this.applicationName = `${workerApplicationName(host.worker.assignment.id)} cutover`;
   }

@@ -4,15 +4,17 @@
  * The slot still sends whatever commits past the position at which replication ended. It is moved on only over WAL that
  * has been looked through, and only once what was found there is stored: so no write is missed, and no WAL is kept.
  */
+import { once } from "node:events";
 import { readExports } from "../../../destination/progress/exports";
 import type { CutoverState } from "../../../domain/jobs/cutover";
 import { parseLsn, type Lsn } from "../../../domain/lsn";
 import { workerApplicationName } from "../../../domain/names";
 import { messageOf, type Problem } from "../../../domain/problem";
+import type { MoveLeg } from "../../../domain/source/move";
 import { Connection } from "../../../postgres/connection";
 import { Pool } from "../../../postgres/pool";
-import { removeGuard } from "../../../upstream/cleanup";
-import { hasChanges, readDecodablePosition, readRewriteCounts } from "../../../upstream/cutover/late-writes";
+import { removeFromUpstream, removeGuard } from "../../../upstream/cleanup";
+import { lookForWrites, readDecodablePosition, readRewriteCounts } from "../../../upstream/cutover/late-writes";
 import { readTableVersions, readWriteHints } from "../../../upstream/cutover/unstreamed-tables";
 import { publicationNames } from "../../../upstream/publishing/publications";
 import { advanceSlot, awaitSlotRelease } from "../../../upstream/slots";
@@ -20,10 +22,12 @@ import { pause } from "../../common/waiting";
 import type { JobHost } from "../job-host";
 
 const POLL_MS = 1000;
+const RETIRE_RETRY_MS = 5000;
 /** A backend reports its counts up to ten seconds late, so earlier ones may still rise by writes before the cutover. */
 const COUNTS_SETTLE_MS = 15_000;
 /** `pg_largeobject`, whose updates and deletes are counted like an append-only table's. */
 const LARGE_OBJECTS_OID = 2613;
+const RETURN_BEGUN = ["returning", "returned"] as const;
 
 function alarm(at: string): Problem {
   return {
@@ -51,14 +55,16 @@ class UpstreamWatch {
     this.primaries = new Pool(() => this.open(definition.primary_url ?? definition.upstream_url));
   }
 
-  async run(offset: Lsn): Promise<never> {
+  /** Ends once the upstream is the one that takes writes again. */
+  async run(offset: Lsn): Promise<void> {
     const { worker, signal } = this.host;
     const code = "upstream_unwatched";
-    for (;;) {
+    while (worker.assignment.move?.wayBack !== "returned") {
       try {
         await this.upstreams.use(signal, (upstream) => this.lookThroughWal(upstream, offset));
-        await this.compareCounts();
-        await this.compareVersions();
+        // A cutover back writes what no stream shows, and leaves no mark there.
+        if (!worker.assignment.move?.wayBack) await this.compareCounts();
+        if (!worker.assignment.move?.wayBack) await this.compareVersions();
         worker.warnings.delete(code);
       } catch (error) {
         const message = `The upstream cannot be watched for writes: ${messageOf(error)}`;
@@ -85,11 +91,11 @@ class UpstreamWatch {
     await awaitSlotRelease(upstream, slot);
     // The slot trails the destination, and moves back when the upstream crashes.
     await advanceSlot(upstream, slot, offset);
-    if (
-      !this.state.upstreamWrittenAt &&
-      (await hasChanges(upstream, slot, publicationNames(slot, definition), position))
-    )
-      await this.raise();
+    for (let reached = 0n; reached < position && !this.state.upstreamWrittenAt;) {
+      const found = await lookForWrites(upstream, slot, publicationNames(slot, definition), position);
+      if (found.hasWrites) await this.raise();
+      await advanceSlot(upstream, slot, (reached = found.reached));
+    }
     await advanceSlot(upstream, slot, position);
     this.lookedThrough = position;
   }
@@ -103,7 +109,8 @@ class UpstreamWatch {
       : [LARGE_OBJECTS_OID, ...(await this.listAppendOnly())];
     const counts = await this.primaries.use(host.signal, (primary) => readRewriteCounts(primary, oids));
     if (!state.rewriteCounts) await this.remember({ rewriteCounts: Object.fromEntries(counts) });
-    else if ([...counts].some(([oid, count]) => count > (state.rewriteCounts?.[oid] ?? count))) await this.raise();
+    else if ([...counts].some(([oid, count]) => count > (state.rewriteCounts?.[oid] ?? count)))
+      await this.raise(RETURN_BEGUN);
   }
 
   /** A table that no stream shows is read again whenever the primary's statistics hint at a write. */
@@ -115,21 +122,27 @@ class UpstreamWatch {
       const hints = await readWriteHints(primary, oids);
       const suspects = oids.filter((oid) => hints.get(oid) !== this.writeHints.get(oid));
       const versions = suspects.length > 0 ? await readTableVersions(primary, suspects) : {};
-      if (Object.entries(versions).some(([oid, version]) => version !== unstreamedVersions[oid])) await this.raise();
+      if (Object.entries(versions).some(([oid, version]) => version !== unstreamedVersions[oid]))
+        await this.raise(RETURN_BEGUN);
       this.writeHints = hints;
     });
   }
 
   private async listAppendOnly(): Promise<number[]> {
-    const { id, definition } = this.host.worker.assignment;
+    const { id, definition, move } = this.host.worker.assignment;
+    // The counts do not say whose the writes were.
+    if (move?.reverseId) return [];
     const destination = await this.open(definition.destination_url);
     const records = await readExports(destination, id).finally(() => destination.close());
     return records.filter(({ baseline }) => baseline?.appendOnly).map(({ relationOid }) => relationOid);
   }
 
-  private raise(): Promise<void> {
+  /** The store is asked, since the worker hears of a cutover back a moment after that may have written. */
+  private async raise(harmlessFrom: readonly MoveLeg["wayBack"][] = ["returned"]): Promise<void> {
+    const assignment = await this.host.ask((link) => link.readAssignment());
+    if (harmlessFrom.includes(assignment?.move?.wayBack ?? null)) return;
     const upstreamWrittenAt = new Date().toISOString();
-    return this.remember({ upstreamWrittenAt }, alarm(upstreamWrittenAt));
+    await this.remember({ upstreamWrittenAt }, alarm(upstreamWrittenAt));
   }
 
   private async remember(change: Partial<CutoverState>, problem?: Problem): Promise<void> {
@@ -149,13 +162,32 @@ async function releaseGuard({ worker }: JobHost): Promise<void> {
     worker.addEvent({ level: "warning", code: "cleanup_failed", message: `Left on the primary: ${left}.` });
 }
 
+/** Each round trip would otherwise keep a slot and a worker. */
+async function retire(host: JobHost): Promise<never> {
+  const { worker, signal } = host;
+  for (worker.warnings.clear(); ; await pause(RETIRE_RETRY_MS, signal)) {
+    const { id: sourceId, slot, definition } = worker.assignment;
+    const { left } = await removeFromUpstream({ sourceId, slot, definition });
+    const code = "cleanup_failed";
+    const message = `Its upstream takes writes again, and still has: ${left.join("; ")}.`;
+    if (left.length === 0) break;
+    worker.warnings.set(code, { code, message, hint: "Tidemark tries again. A slot keeps WAL until it is dropped." });
+  }
+  worker.warnings.clear();
+  const message = "Its upstream takes writes again, so its slot and publications were dropped.";
+  await host.ask((link) => link.retire({ level: "info", code: "source_retired", message }));
+  if (!signal.aborted) await once(signal, "abort");
+  throw signal.reason;
+}
+
 export async function watchUpstream(host: JobHost): Promise<never> {
   for (;;) {
     const state = await host.ask((link) => link.readCutoverState());
     if (state.upstreamWrittenAt) host.worker.warnings.set("upstream_written", alarm(state.upstreamWrittenAt));
     if (state.offset !== null) {
       await releaseGuard(host);
-      return new UpstreamWatch(host, state).run(parseLsn(state.offset));
+      await new UpstreamWatch(host, state).run(parseLsn(state.offset));
+      await retire(host);
     }
     await pause(POLL_MS, host.signal);
   }

@@ -2,9 +2,11 @@ import { findBinaries } from "../../../cluster/binaries";
 import { dumpSchema } from "../../../cluster/schema-dump";
 import { readExports } from "../../../destination/progress/exports";
 import { listOwnedTables } from "../../../destination/progress/ownership";
+import { readLiftedStates } from "../../../destination/way-back/lifted";
 import type { NotCarried, SchemaObject, UpstreamObject } from "../../../domain/jobs/cutover";
 import { HIDDEN_TABLE_PREFIX, PROGRESS_SCHEMA, SAVED_ROWS_SCHEMA } from "../../../domain/names";
 import type { Assignment } from "../../../domain/source/assignment";
+import { isReverse } from "../../../domain/source/move";
 import { chooseTables } from "../../../domain/source/selection";
 import { needsOf } from "../../../export/former-needs";
 import type { ExportRecord } from "../../../export/record";
@@ -13,6 +15,7 @@ import type { QualifiedName } from "../../../postgres/quote";
 import { readRole } from "../../../postgres/sessions";
 import { readExpressionSettings } from "../../../postgres/surroundings";
 import { silencingParameter } from "../../../schema/dump/event-triggers";
+import { withLiftedStates } from "../../../schema/dump/lifted-states";
 import type { DestinationSchema, PresentObject, WantedObject, WantedSchema } from "../../../schema/dump/plan-types";
 import { withWholeViews } from "../../../schema/dump/schema-compare";
 import { readTableParts } from "../../../schema/dump/table-parts";
@@ -248,7 +251,7 @@ function tagsOf(record: ExportRecord): string[] {
 
 export async function readDestinationSchema(
   destination: Connection,
-  { id, definition }: Assignment,
+  { id, definition, move }: Assignment,
   signal: AbortSignal,
 ): Promise<DestinationSchema> {
   const own = await readExports(destination, id);
@@ -267,8 +270,9 @@ export async function readDestinationSchema(
   const rights = await destination.row<Pick<DestinationSchema, "bypassesRowSecurity" | "maySilenceEvents">>(
     `SELECT rolsuper OR rolbypassrls AS "bypassesRowSecurity", ${maySet} AS "maySilenceEvents" FROM pg_roles WHERE rolname = current_user`,
   );
+  const objects = await readPresentObjects(destination, definition.destination_url, signal);
   return {
-    objects: await readPresentObjects(destination, definition.destination_url, signal),
+    objects: isReverse(move) ? withLiftedStates(objects, await readLiftedStates(destination, id)) : objects,
     copied: new Set(needed.filter(({ kind }) => kind === "function" || kind === "type").map(({ oid }) => oid)),
     appendOnly: new Set(baselines.filter(({ appendOnly }) => appendOnly).map((baseline) => baseline.definition.oid)),
     living: new Set(all.filter(({ state }) => state.name !== "dropped").flatMap(tagsOf)),

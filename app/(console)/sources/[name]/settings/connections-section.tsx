@@ -11,7 +11,7 @@ import { labelOf } from "@/app/_ui/format";
 import { TextField } from "@/app/_ui/inputs";
 import { Notice, RequestError } from "@/app/_ui/notice";
 import { Section } from "@/app/_ui/section";
-import type { Endpoint } from "@/lib/domain/views/view";
+import type { Endpoint } from "@/lib/domain/views/endpoint";
 import { ConnectionField } from "../../../_sources/connection-field";
 import { useConnection } from "../../../_sources/connection-input";
 import { addressOf } from "../../../_sources/figures";

@@ -104,5 +104,5 @@ export async function finishContents({ host, list }: CutoverRun, destination: Co
   if (!deferred) return;
   list.notCarried(await carryDatabase(destination, deferred.database, true));
   list.notCarried(await switchJobsOn(destination, deferred.activeJobs));
-  await (await Marks.open(destination, host.worker.assignment.id)).clear();
+  await (await Marks.open(destination, host.worker.assignment)).clear();
 }

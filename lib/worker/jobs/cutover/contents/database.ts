@@ -1,7 +1,9 @@
 /** The database's own settings and grants. They could disturb replication, so before the seal they are only tried. */
+import { isRefusingWrites } from "../../../../destination/write-refusal";
 import { someNames } from "../../../../domain/format";
 import type { DatabaseProperties, NotCarried } from "../../../../domain/jobs/cutover";
 import type { Connection } from "../../../../postgres/connection";
+import { READ_ONLY } from "../../../../postgres/read-only";
 import { readDatabaseProperties } from "../../../../upstream/cutover/contents";
 import { planDatabase, type DatabaseChange, type DatabasePlan } from "./database-plan";
 import { inTransaction, missingRole, readRoles, refusalOf } from "./sides";
@@ -19,8 +21,13 @@ export async function carryDatabase(
   commits: boolean,
 ): Promise<NotCarried[]> {
   const roles = await readRoles(destination);
-  const plan = async (): Promise<DatabasePlan> =>
-    planDatabase(upstream, await readDatabaseProperties(destination), roles);
+  // Tidemark's own read-only setting is lifted last, once all else is in place.
+  const isRefusing = await isRefusingWrites(destination);
+  const plan = async (): Promise<DatabasePlan> => {
+    const present = await readDatabaseProperties(destination);
+    const settings = present.settings.filter(({ role, name }) => !(isRefusing && role === null && name === READ_ONLY));
+    return planDatabase(upstream, { ...present, settings }, roles);
+  };
   const { changes, missingRoles } = await plan();
   const reasons = new Map<string, string | undefined>();
   // What is left is read again, since a GRANT or REVOKE without the right to it only warns.

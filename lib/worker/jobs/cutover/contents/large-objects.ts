@@ -98,7 +98,7 @@ class Pass {
       this.forbidden.length > 0 ? [] : describeObjects(destination, oids),
     ]);
     const present = new Map(held.map((object) => [object.oid, object]));
-    const ours = await marks.among(MARK, [...present.keys()]);
+    const ours = await marks.amongCarriedWhole(MARK, [...present.keys()]);
     const needsHash = ({ oid }: LargeObject): boolean =>
       this.how.hashesAll || (present.has(oid) && (this.how.writes || !ours.has(String(oid))));
     const [hashes, heldHashes] = await Promise.all([
@@ -145,7 +145,7 @@ class Pass {
 
   private async removeDeleted(oids: readonly number[]): Promise<void> {
     const { destination, marks } = this.sides;
-    const ours = [...(await marks.among(MARK, oids))].map(Number);
+    const ours = [...(await marks.amongCarriedWhole(MARK, oids))].map(Number);
     this.totals.others += oids.length - ours.length;
     if (ours.length > 0)
       await this.write(async () => {

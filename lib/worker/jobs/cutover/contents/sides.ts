@@ -1,6 +1,8 @@
 /** What the carriers of contents share. */
 import type pg from "pg";
 import type { NotCarried, Remedy } from "../../../../domain/jobs/cutover";
+import type { Assignment } from "../../../../domain/source/assignment";
+import { isReverse } from "../../../../domain/source/move";
 import type { Connection } from "../../../../postgres/connection";
 import { quoteIdentifier, quoteLiteral } from "../../../../postgres/quote";
 import { isRefusal } from "../../../../schema/ddl/ddl-observer";
@@ -58,7 +60,7 @@ export function withSides<Result>(
 ): Promise<Result> {
   return session.connections.primaries.use(signal, async (upstream) => {
     const { role } = await upstream.row<{ role: string }>("SELECT current_user AS role");
-    const marks = await Marks.open(destination, session.worker.assignment.id);
+    const marks = await Marks.open(destination, session.worker.assignment);
     return work({ upstream, upstreamRole: role, destination, roles: await readRoles(destination), marks });
   });
 }
@@ -130,11 +132,12 @@ export class Marks {
     private readonly destination: Connection,
     private readonly sourceId: string,
     private exists: boolean,
+    private readonly isReturn: boolean,
   ) {}
 
-  static async open(destination: Connection, sourceId: string): Promise<Marks> {
+  static async open(destination: Connection, { id, move }: Pick<Assignment, "id" | "move">): Promise<Marks> {
     const found = await destination.execute("SELECT WHERE to_regclass('tidemark.carried') IS NOT NULL");
-    return new Marks(destination, sourceId, found > 0);
+    return new Marks(destination, id, found > 0, isReverse(move));
   }
 
   /** Outside a transaction, before the first is added. */
@@ -149,6 +152,11 @@ export class Marks {
       ),
     );
     this.exists = true;
+  }
+
+  /** For a kind that a cutover carries whole: all that the old database has of it went to the new one. */
+  async amongCarriedWhole(kind: string, keys: readonly (string | number)[]): Promise<Set<string>> {
+    return this.isReturn ? new Set(keys.map(String)) : this.among(kind, keys);
   }
 
   async among(kind: string, keys: readonly (string | number)[]): Promise<Set<string>> {

@@ -85,7 +85,9 @@ export async function planUnlogged(sides: Sides, tables: readonly UnloggedTable[
       [table.schema, table.name],
     );
     const holdsOthersRows = async ({ oid, hasPages, isReadable }: NonNullable<typeof target>): Promise<boolean> =>
-      hasPages && (await marks.among(UNLOGGED_MARK, [oid])).size === 0 && (!isReadable || (await hasRows(sqlName)));
+      hasPages &&
+      (await marks.amongCarriedWhole(UNLOGGED_MARK, [oid])).size === 0 &&
+      (!isReadable || (await hasRows(sqlName)));
 
     if (!table.isReadable) refuse("Tidemark's role may not read them all", { sql: onUpstream(table.readingGrants) });
     else if (!target)

@@ -1,4 +1,4 @@
-import { upstreamObjectNames } from "../../domain/names";
+import { upstreamObjectNames } from "../names";
 
 const SLOT_CHARS_MAX = 48;
 

@@ -1,0 +1,45 @@
+/**
+ * What the cutover of a reverse source puts back by itself. Like any cutover it installs the keys, checks and row security
+ * that its upstream has now. That leaves the disabled triggers and rules, and the keys that were never carried.
+ */
+import {
+  forgetLifted,
+  readLifted,
+  restoreLifted,
+  type Lifted,
+  type Unrestored,
+} from "../../../../destination/way-back/lifted";
+import type { NotCarried } from "../../../../domain/jobs/cutover";
+import { isReverse } from "../../../../domain/source/move";
+import type { Connection } from "../../../../postgres/connection";
+import { markOf } from "../../../../schema/dump/plan-types";
+import type { JobHost } from "../../job-host";
+
+async function readOwnShare(host: JobHost, destination: Connection): Promise<Lifted[]> {
+  const { installed } = await host.ask((link) => link.readCutoverState());
+  return (await readLifted(destination, host.worker.assignment.id)).filter(
+    (one) =>
+      one.kind === "trigger" || one.kind === "rule" || (one.kind === "foreign key" && !(markOf(one) in installed)),
+  );
+}
+
+function noteOf({ label, reason, sql, isOnlyUnvalidated }: Unrestored): NotCarried {
+  return {
+    code: isOnlyUnvalidated ? "not_validated" : "rejected",
+    message: `The destination could not put back ${label}: ${reason}.`,
+    sql,
+  };
+}
+
+export async function restoreForReturn(host: JobHost, destination: Connection): Promise<NotCarried[]> {
+  if (!isReverse(host.worker.assignment.move)) return [];
+  return (await restoreLifted(destination, await readOwnShare(host, destination), ["restore"])).map(noteOf);
+}
+
+export async function validateUncarried(host: JobHost, destination: Connection): Promise<NotCarried[]> {
+  if (!isReverse(host.worker.assignment.move)) return [];
+  const keys = (await readOwnShare(host, destination)).filter(({ isThere }) => isThere);
+  const failures = await restoreLifted(destination, keys, ["validate"]);
+  await forgetLifted(destination, host.worker.assignment.id);
+  return failures.map(noteOf);
+}
