@@ -54,7 +54,8 @@ export function startTraffic(server: TestPostgres, database: string, options: Tr
       await closed;
       if (pgbench.exitCode || complaints.includes("error:")) throw new Error(`pgbench failed: ${complaints}`);
       // A COMMIT that was already sent still takes effect after its client has gone.
-      const sessions = "SELECT FROM pg_stat_activity WHERE application_name = $1";
+      // A pooler's sessions outlast their clients.
+      const sessions = `SELECT FROM pg_stat_activity WHERE application_name = $1 ${options.url ? "AND state <> 'idle'" : ""}`;
       await until(
         "pgbench's sessions end",
         async () => (await server.query("postgres", sessions, [name])).length === 0,

@@ -79,7 +79,7 @@ interface Belonging {
 async function dump(
   connection: Connection,
   url: string,
-  destination: Connection,
+  otherMajor: number,
   signal: AbortSignal,
 ): Promise<SchemaObject[]> {
   // pg_dump locks each table, which takes the privilege to read it.
@@ -91,8 +91,8 @@ async function dump(
   );
   const { application_name } = await connection.row<{ application_name: string }>("SHOW application_name");
   return dumpSchema({
-    // Only a pg_dump as new as the destination knows what its SQL will mean there.
-    binaries: await findBinaries({ majorMin: Math.max(connection.major, destination.major) }),
+    // Only a pg_dump as new as the destination knows what its SQL will mean there, and only the same one prints both alike.
+    binaries: await findBinaries({ majorMin: Math.max(connection.major, otherMajor) }),
     url,
     reached: { address: connection.client.host, port: connection.client.port },
     applicationName: application_name,
@@ -190,7 +190,7 @@ export async function readUpstreamSchema(
   // First, so that a change during the dump makes it differ.
   const fingerprint = await readFingerprint(session);
   return session.connections.readers.use(signal, async (upstream) => {
-    const dumped = await dump(upstream, session.definition.upstream_url, destination, signal);
+    const dumped = await dump(upstream, session.definition.upstream_url, destination.major, signal);
     const choices = await readChoices(session, upstream);
     const belongingOf = await readBelongings(upstream, dumped);
     const objects = dumped.map((object): WantedObject => {
@@ -227,8 +227,13 @@ export async function readUpstreamSchema(
   });
 }
 
-async function readPresentObjects(destination: Connection, url: string, signal: AbortSignal): Promise<PresentObject[]> {
-  const dumped = withWholeViews(await dump(destination, url, destination, signal));
+async function readPresentObjects(
+  destination: Connection,
+  url: string,
+  upstreamMajor: number,
+  signal: AbortSignal,
+): Promise<PresentObject[]> {
+  const dumped = withWholeViews(await dump(destination, url, upstreamMajor, signal));
   const belongingOf = await readBelongings(destination, dumped);
   const identities = await destination.rows<{ identity: string | null }>(
     `SELECT CASE WHEN catalog <> 0 THEN (pg_identify_object(catalog, oid, 0)).identity END AS identity
@@ -252,6 +257,7 @@ function tagsOf(record: ExportRecord): string[] {
 export async function readDestinationSchema(
   destination: Connection,
   { id, definition, move }: Assignment,
+  upstream: WantedSchema,
   signal: AbortSignal,
 ): Promise<DestinationSchema> {
   const own = await readExports(destination, id);
@@ -270,7 +276,7 @@ export async function readDestinationSchema(
   const rights = await destination.row<Pick<DestinationSchema, "bypassesRowSecurity" | "maySilenceEvents">>(
     `SELECT rolsuper OR rolbypassrls AS "bypassesRowSecurity", ${maySet} AS "maySilenceEvents" FROM pg_roles WHERE rolname = current_user`,
   );
-  const objects = await readPresentObjects(destination, definition.destination_url, signal);
+  const objects = await readPresentObjects(destination, definition.destination_url, upstream.major ?? 0, signal);
   return {
     objects: isReverse(move) ? withLiftedStates(objects, await readLiftedStates(destination, id)) : objects,
     copied: new Set(needed.filter(({ kind }) => kind === "function" || kind === "type").map(({ oid }) => oid)),

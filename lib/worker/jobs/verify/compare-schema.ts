@@ -19,7 +19,7 @@ export async function verifySchema(
       stored?.fingerprint === (await readFingerprint(session)) ? stored : await dumpGently(host, session, signal);
     const { installed } = await host.ask((link) => link.readCutoverState());
     const { differences } = await session.connections.writers.use(signal, async (destination) => {
-      const present = await readDestinationSchema(destination, host.worker.assignment, signal);
+      const present = await readDestinationSchema(destination, host.worker.assignment, upstream, signal);
       return planSchema(upstream, present, await compareSchemas(destination, upstream, present, false), installed);
     });
     // Each table may be equal, and a query of their parent still not.

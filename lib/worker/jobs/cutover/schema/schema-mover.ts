@@ -66,12 +66,20 @@ export class SchemaMover {
 
   async plan(destination: Connection, signal: AbortSignal): Promise<SchemaPlan> {
     if (this.planned) return this.planned;
-    return this.planFrom(destination, await readDestinationSchema(destination, this.host.worker.assignment, signal));
+    return this.planFrom(
+      destination,
+      await readDestinationSchema(destination, this.host.worker.assignment, await this.upstreamSchema(), signal),
+    );
   }
 
   /** Changes nothing. The stream stands still meanwhile, or it would find its tables locked. */
   async check(destination: Connection, signal: AbortSignal): Promise<void> {
-    const present = await readDestinationSchema(destination, this.host.worker.assignment, signal);
+    const present = await readDestinationSchema(
+      destination,
+      this.host.worker.assignment,
+      await this.upstreamSchema(),
+      signal,
+    );
     this.refuseUnsilenced(present);
     const plan = await this.planFrom(destination, present);
     const sqlOf = (this.byHand = byHand(plan));
