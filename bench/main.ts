@@ -6,6 +6,7 @@ import { measureCatchUp, measureDistantDestination } from "./catch-up";
 import { measureCutover } from "./cutover";
 import type { Figures } from "./figures";
 import { measureMemory } from "./memory";
+import { measurePause } from "./pause";
 import { measureManyTables, measureSnapshot } from "./snapshot";
 import { measureSources } from "./sources";
 import { Stage } from "./stage";
@@ -30,6 +31,8 @@ const WORKLOADS: Record<string, Workload> = {
   latency: measureLatency,
   refresh: measureRefresh,
   cutover: measureCutover,
+  pause: (stage, runs) => measurePause(stage, runs, stage.scaled(2000)),
+  pause6000: (stage, runs) => measurePause(stage, runs, stage.scaled(6000)),
   tables: measureManyTables,
   sources: measureSources,
 };

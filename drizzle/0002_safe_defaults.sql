@@ -13,5 +13,5 @@ UPDATE "tidemark_store"."sources" s SET
 		WHERE source_id = s.id AND strpos(state::text, '"append_only":true') > 0 AND strpos(state::text, '"status":"dropped"') = 0) || '}')::json;--> statement-breakpoint
 UPDATE "tidemark_store"."jobs" SET
 	request = (left(rtrim(request::text), -1) || ',"accept":[],"reverse":false,"pgbouncer":null,"pause_seconds_max":null}')::json,
-	result = replace(replace(result::text, ',"sql":', ',"blocks":false,"sql":'), ',"steps":', ',"reverse_source":null,"steps":')::json
+	result = replace(replace(result::text, ',"sql":', ',"blocks":false,"sql":'), ',"steps":', ',"reverse_source":null,"pause_estimate":null,"steps":')::json
 WHERE kind = 'cutover';

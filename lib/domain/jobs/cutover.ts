@@ -109,6 +109,14 @@ const writerSchema = z.object({
 });
 export type Writer = z.infer<typeof writerSchema>;
 
+const pauseEstimateSchema = z.object({
+  seconds: z.number().describe("The sum of the parts that could be timed."),
+  parts: z
+    .array(z.object({ cause: z.string(), seconds: z.number().nullable().describe("Null where it cannot be tried.") }))
+    .describe("What lengthens the pause, the longest first."),
+});
+export type PauseEstimate = z.infer<typeof pauseEstimateSchema>;
+
 /** A cutover's checklist, which its job shows from the start and keeps if it fails. */
 export const cutoverResultSchema = z.object({
   rehearsal: z.boolean(),
@@ -116,6 +124,7 @@ export const cutoverResultSchema = z.object({
   safe_to_switch: z.boolean(),
   pause_started_at: timeSchema.nullable(),
   pause_seconds: z.number().nullable(),
+  pause_estimate: pauseEstimateSchema.nullable().describe("From what the first steps have timed."),
   offset: lsnTextSchema.nullable().describe("The destination holds every upstream commit below this."),
   reverse_source: z.string().nullable().describe("The name of the source that is the way back, once it exists."),
   steps: z.array(cutoverStepSchema),
@@ -205,8 +214,6 @@ export interface WayBackState {
   seed: ReverseSeed | null;
   /** Set once replication has ended. */
   startsAt: LsnText | null;
-  /** The marks of the objects that were carried, which the cutover back may remove as if it had made them. */
-  made?: string[];
 }
 
 /** What a source remembers from one cutover job to the next, and after the last. */

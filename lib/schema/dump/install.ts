@@ -32,6 +32,10 @@ const WITHOUT_EFFECT = ["01006", "01007"];
 const UNDEFINED_COLUMN = "42703";
 /** No row depends on these, and some lock replicated tables or their sequences. */
 const NOT_FOR_TRIALS = ["ACL", "COMMENT", "POLICY", "STATISTICS", "SEQUENCE OWNED BY", "TABLE ATTACH", "INDEX ATTACH"];
+/** Each of these may be run twice, since a second try finds a duplicate or changes nothing. */
+const BATCHED = ["TRIGGER", "FK CONSTRAINT", "ROW SECURITY", "ACL", "COMMENT"];
+const BATCH_ACTIONS_MAX = 50;
+const UNFLUSHED = "SET LOCAL synchronous_commit = off";
 const OUT_OF_LOCKS = "53200";
 const VERBS: Record<Action["kind"], string> = {
   install: "create",
@@ -102,12 +106,39 @@ class Outcome {
     }
   }
 
+  /** False if anything was withheld, refused or without effect. Each is then to be run alone, which finds out which. */
+  async runTogether(actions: readonly Action[], sql: string): Promise<boolean> {
+    const { client } = this.destination;
+    if (actions.some(({ guards }) => guards?.some((guard) => this.plan.lacking.has(guard)))) return false;
+    const notices: Refusal[] = [];
+    const hear = (notice: Refusal): void => void notices.push(notice);
+    client.on("notice", hear);
+    try {
+      await this.destination.execute(sql);
+      return !notices.some(({ code }) => WITHOUT_EFFECT.includes(code ?? ""));
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+      return false;
+    } finally {
+      client.off("notice", hear);
+    }
+  }
+
   /** In a transaction, which goes on past those that are refused. */
-  async tryEach(actions: readonly Action[]): Promise<void> {
+  async tryAll(actions: readonly Action[]): Promise<void> {
     const { destination } = this;
-    for (const action of actions)
-      if (!(await this.run(action, `SAVEPOINT action; ${unheard(destination, action, action.sql)}\n; RELEASE action`)))
-        await destination.execute("ROLLBACK TO action; RELEASE action");
+    const saved = (sql: string): string => `SAVEPOINT action; ${sql}\n; RELEASE action`;
+    for (const batch of batchesOf(actions)) {
+      if (batch.length > 1) {
+        await destination.execute("SAVEPOINT batch");
+        const isDone = await this.runTogether(batch, silenced(destination, batch.map(({ sql }) => sql).join("\n;")));
+        await destination.execute(`${isDone ? "" : "ROLLBACK TO batch; "}RELEASE batch`);
+        if (isDone) continue;
+      }
+      for (const action of batch)
+        if (!(await this.run(action, saved(unheard(destination, action, action.sql)))))
+          await destination.execute("ROLLBACK TO action; RELEASE action");
+    }
   }
 
   /** The statements open the rows, so a trial does not show them: the cutover runs them once it is safe. */
@@ -135,17 +166,37 @@ function withSurroundings({ kind, sql }: Action, { surroundings }: SchemaPlan): 
   return `SET LOCAL search_path TO DEFAULT; SELECT ${settings.join(", ")};\n${sql}`;
 }
 
-/** Each in a transaction of its own, so that no lock is held for long. They are durable once this returns. */
+/** Runs of those that are many and quick, and each other action alone. */
+function batchesOf(actions: readonly Action[]): Action[][] {
+  const isQuick = ({ kind, object }: Action): boolean => kind === "install" && BATCHED.includes(object.type);
+  const batches: Action[][] = [];
+  for (const action of actions) {
+    const last = batches.at(-1);
+    if (last?.[0] && last.length < BATCH_ACTIONS_MAX && isQuick(last[0]) && isQuick(action)) last.push(action);
+    else batches.push([action]);
+  }
+  return batches;
+}
+
+/** In short transactions, so that no lock is held for long. They are durable once this returns. */
 export async function install(
   destination: Connection,
   plan: SchemaPlan,
   actions: readonly Action[],
 ): Promise<NotCarried[]> {
   const outcome = new Outcome(destination, plan);
-  for (const action of actions) {
+  const sqlOf = (action: Action): string => {
     const sql = withSurroundings(action, plan);
-    const whole = action.kind === "fill" || action.kind === "validate" ? sql : underGrantPolicy(destination, sql);
-    await outcome.run(action, `SET LOCAL synchronous_commit = off; ${unheard(destination, action, whole)}`);
+    return action.kind === "fill" || action.kind === "validate" ? sql : underGrantPolicy(destination, sql);
+  };
+  for (const batch of batchesOf(actions)) {
+    if (
+      batch.length > 1 &&
+      (await outcome.runTogether(batch, `${UNFLUSHED}; ${silenced(destination, batch.map(sqlOf).join("\n;"))}`))
+    )
+      continue;
+    for (const action of batch)
+      await outcome.run(action, `${UNFLUSHED}; ${unheard(destination, action, sqlOf(action))}`);
   }
   // A commit that waits for the disk takes the earlier ones with it.
   await destination.execute("UPDATE tidemark.format SET version = version");
@@ -155,12 +206,26 @@ export async function install(
   return [...rejections, ...outcome.withholdings(false)];
 }
 
+export interface Trial {
+  notCarried: NotCarried[];
+  /** What the statements of the pause would take. Null if none was tried. */
+  pausedSeconds: number | null;
+}
+
 /** Finds out what would be refused, in a transaction that is rolled back. It fills no view and validates no constraint. */
-export async function tryOut(destination: Connection, plan: SchemaPlan, sqlOf: ByHand): Promise<NotCarried[]> {
+export async function tryOut(destination: Connection, plan: SchemaPlan, sqlOf: ByHand): Promise<Trial> {
   const outcome = new Outcome(destination, { ...plan, lacking: new Set(plan.lacking) });
+  const paused = plan.paused.filter(({ kind }) => kind !== "validate");
+  const timed = { count: 0, ms: 0 };
   await destination.execute("BEGIN");
   try {
-    await outcome.tryEach([...plan.early, ...plan.paused].filter(({ kind }) => kind !== "validate"));
+    await outcome.tryAll(plan.early.filter(({ kind }) => kind !== "validate"));
+    for (const batch of batchesOf(paused)) {
+      const startedAtMs = performance.now();
+      await outcome.tryAll(batch);
+      timed.count += batch.length;
+      timed.ms += performance.now() - startedAtMs;
+    }
   } catch (error) {
     // One transaction cannot lock a schema of many thousand objects. The rest is then not tried.
     if (sqlStateOf(error) !== OUT_OF_LOCKS) throw error;
@@ -178,7 +243,8 @@ export async function tryOut(destination: Connection, plan: SchemaPlan, sqlOf: B
     if (blocks) blocking.add(action);
     return isSequel ? [] : rejectionOf(blocks ? { ...action, sql: sqlOf(action) } : action, refusal);
   });
-  return [...mappings, ...rejections, ...outcome.withholdings(true)];
+  const pausedSeconds = timed.count > 0 ? (timed.ms / 1000 / timed.count) * paused.length : null;
+  return { notCarried: [...mappings, ...rejections, ...outcome.withholdings(true)], pausedSeconds };
 }
 
 /** Whether it may decide if a row is taken, and locks nothing that replication or a reader uses. */
@@ -202,7 +268,7 @@ export async function asIfInstalled<Result>(
   await destination.execute("BEGIN");
   try {
     const outcome = new Outcome(destination, { ...plan, lacking: new Set(plan.lacking) });
-    await outcome.tryEach(plan.early.filter((action) => bearsOnNewRows(action, plan, live)));
+    await outcome.tryAll(plan.early.filter((action) => bearsOnNewRows(action, plan, live)));
     return await work();
   } catch (error) {
     if (sqlStateOf(error) !== OUT_OF_LOCKS) throw error;

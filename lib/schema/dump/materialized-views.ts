@@ -20,6 +20,7 @@ export interface Filling {
 
 /** Those that have rows upstream, in an order in which they can be filled. No I/O. */
 export function listFillings({ carried, guards, appendOnly }: SchemaPlan): Filling[] {
+  if (!carried.some(({ populated }) => populated)) return [];
   const objects = withWholeViews(carried);
   const byId = new Map(objects.map((object) => [object.id, object]));
   const byName = groupBy(objects, (object) => (NAMED_IN_TEXT.includes(object.type) ? [nameOf(object).name] : []));

@@ -18,7 +18,7 @@ export async function readCatalogVersion(connection: Connection, catalogs: reado
 }
 
 /** While it stays the same, so does all that a source polls, apart from estimates of size. */
-export function readPolledVersion(connection: Connection): Promise<string> {
+export function readPolledVersion(connection: Connection, others: readonly string[] = []): Promise<string> {
   const schemaMembers = connection.major >= 15 ? ["pg_publication_namespace"] : [];
-  return readCatalogVersion(connection, [...POLLED_CATALOGS, ...schemaMembers]);
+  return readCatalogVersion(connection, [...new Set([...POLLED_CATALOGS, ...schemaMembers, ...others])]);
 }

@@ -73,7 +73,7 @@ export async function insertReverseSource(store: Store, db: Database, sourceId: 
   const { wayBack } = await readCutoverState(db, sourceId);
   if (source?.move?.reverseId) return (await readSourceById(db, source.move.reverseId))?.name ?? null;
   if (!source || !wayBack?.seed || wayBack.startsAt === null) return null;
-  const { id, slot, seed, startsAt, made = [] } = wayBack;
+  const { id, slot, seed, startsAt } = wayBack;
   const former: MoveLeg = source.move ?? {
     moveId: sourceId,
     moveName: source.name,
@@ -105,8 +105,14 @@ export async function insertReverseSource(store: Store, db: Database, sourceId: 
   });
   const message = `The cutover of ${source.name} created the source, as its way back.`;
   await insertEvents(db, id, [{ level: "info", code: "source_created", message }]);
-  await saveMigrationProgress(db, id, { state: { installed: Object.fromEntries(made.map((mark) => [mark, ""])) } });
   await changeSource(db, sourceId, { move: { ...former, reverseId: id } });
   await saveMigrationProgress(db, sourceId, { state: { wayBack: null } });
   return name;
+}
+
+/** What was carried to the new database, the cutover back may remove from the old as if it had made it. */
+export async function markMadeForReverse(db: Database, sourceId: string, marks: readonly string[]): Promise<void> {
+  const reverseId = (await readSourceById(db, sourceId))?.move?.reverseId;
+  const installed = Object.fromEntries(marks.map((mark) => [mark, ""]));
+  if (reverseId) await saveMigrationProgress(db, reverseId, { state: { installed } });
 }

@@ -11,7 +11,7 @@ import type { SavedRows } from "../../domain/source/saved-rows";
 import type { TableChoices } from "../../domain/source/selection";
 import type { LastVerified } from "../../domain/views/dashboard-view";
 import { insertAutomaticRefresh, readRunningJobs, updateRunningJobs } from "../jobs/jobs";
-import { insertReverseSource, sealInStore } from "../jobs/moves";
+import { insertReverseSource, markMadeForReverse, sealInStore } from "../jobs/moves";
 import { readVerdicts } from "../jobs/verdicts";
 import {
   lockSource,
@@ -55,6 +55,7 @@ export interface WorkerLink {
   seal(): Promise<void>;
   /** Stores the cutover's end, and with it the reverse source, if it has one. May be repeated. */
   complete(progress: (reverseSource: string | null) => MigrationProgress): Promise<void>;
+  markMadeForReverse(marks: readonly string[]): Promise<void>;
   /** Gives up the worker of a source that has nothing left to watch. */
   retire(event: SourceEvent): Promise<void>;
   /** With their secrets. */
@@ -129,6 +130,7 @@ export function openWorkerLink(store: Store, sourceId: string, held?: HeldLease)
         const reverseSource = await insertReverseSource(store, db, sourceId);
         await saveMigrationProgress(db, sourceId, { ...progress(reverseSource), stage: "complete" });
       }),
+    markMadeForReverse: (marks) => write((db) => markMadeForReverse(db, sourceId, marks)),
     retire: (event) =>
       write(async (db) => {
         await insertEvents(db, sourceId, [event]);

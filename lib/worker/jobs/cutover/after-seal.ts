@@ -53,6 +53,10 @@ export async function finish(run: CutoverRun): Promise<void> {
   const resuming = poolers && (await resumePoolers(run, poolers, validating.signal));
   try {
     await step(run, "validate", async (destination) => {
+      if (run.wayBack) {
+        const { carried } = await run.schema.plan(destination, signal);
+        await host.ask((link) => link.markMadeForReverse(carried.map(markOf)));
+      }
       list.notCarried(await validateWithheldChecks(destination, await unplannedChecks(run, destination)));
       list.notCarried(await validateUncarried(host, destination));
       const { valid, invalid } = await run.schema.validate(destination, signal);
@@ -84,8 +88,7 @@ async function readyDestination(run: CutoverRun): Promise<void> {
     await finishContents(run, destination);
     return `Statements run: ${count}.`;
   });
-  const plan = wayBack && (await run.destinations.use(signal, (destination) => run.schema.plan(destination, signal)));
-  const started = plan && { wayBack: await wayBack.started(sealedAt, plan.carried.map(markOf)) };
+  const started = wayBack && { wayBack: await wayBack.started(sealedAt) };
   await list.save({ state: { offset: list.result.offset, ...started } });
 }
 

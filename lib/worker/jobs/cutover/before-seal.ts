@@ -1,5 +1,6 @@
 /** The steps that change the two databases but can still be given up. */
 import type { JobSession } from "../job-session";
+import { readWholeCatalogVersion } from "../schema/read-schemas";
 import { appendOnlyTables, readAppendOnlyTables, watchForWrites } from "./append-only";
 import { Blocked } from "./checklist";
 import { carryContents, prepareContents } from "./contents/contents";
@@ -80,11 +81,13 @@ async function pauseAndDrain(
     const writers = await readWriters(session, signal);
     if (writers.length > 0 || hasNewChanges) throw writesGoOn(writers, stop_writers);
   };
+  let checkedVersion: string | undefined;
   if (!stop_writers) list.skip(["stop_writers"], "Not asked for.");
   else
     await list.step("stop_writers", async () => {
       // Whatever can be waited for now does not lengthen the pause.
-      await catchUp(session, signal);
+      checkedVersion = await readWholeCatalogVersion(session);
+      await catchUpWithCatalog(host, session, signal);
       await followSchema(run, session, signal);
       await run.destinations.use(signal, (destination) => run.schema.fill(destination, signal));
       list.refuseBlockers();
@@ -99,7 +102,10 @@ async function pauseAndDrain(
 
   await list.begin("drain");
   await refuseWriters(false);
-  await catchUpWithCatalog(host, session, signal);
+  await catchUp(session, signal);
+  // A look at each table would make the pause grow with the schema, so it is taken only after DDL.
+  const hasRunDdl = (await readWholeCatalogVersion(session)) !== checkedVersion;
+  if (hasRunDdl) await catchUpWithCatalog(host, session, signal);
   const hasBeenWritten = await watchForWrites(session, signal);
   const refuseWrites = async (): Promise<void> => {
     // Writers first: one that commits after this look is then seen by the stream.
@@ -109,7 +115,7 @@ async function pauseAndDrain(
   };
   const [keptRows] = await Promise.all([
     readAppendOnlyTables(session, signal, refuseWrites),
-    followSchema(run, session, signal),
+    hasRunDdl && followSchema(run, session, signal),
   ]);
   list.notCarried(keptRows);
   const contents = await carryContents(run, session, signal);

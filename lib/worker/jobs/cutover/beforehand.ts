@@ -1,13 +1,16 @@
 /** The steps that a rehearsal shares with a cutover. Writes go on meanwhile. */
 import { someNames } from "../../../domain/format";
 import { CUTOVER_STEPS } from "../../../domain/jobs/cutover";
+import { describePauseEstimate } from "../../../domain/jobs/pause-estimate";
 import type { TableVerification } from "../../../domain/jobs/verify";
 import type { Problem } from "../../../domain/problem";
 import { listLocaleChange } from "../../../schema/read/locale";
+import { unlessAborted } from "../../common/waiting";
 import type { JobSession } from "../job-session";
+import { readWholeCatalogVersion } from "../schema/read-schemas";
 import { liveExports } from "../verify/settle";
 import { describeVerification, verifyTables } from "../verify/verify-job";
-import { checkAppendOnlyTables, keptRowsNote, watchForWrites } from "./append-only";
+import { appendOnlyTables, checkAppendOnlyTables, keptRowsNote, watchForWrites } from "./append-only";
 import { Blocked } from "./checklist";
 import { inspectContents, inspectStoredContents } from "./contents/inspect-contents";
 import type { CutoverRun } from "./cutover-run";
@@ -49,6 +52,8 @@ async function inspect(run: CutoverRun, session: JobSession, signal: AbortSignal
     );
   });
   const contents = await inspectContents(run, session, signal);
+  await run.list.timed("looking for DDL", () => readWholeCatalogVersion(session));
+  await run.list.timed("setting the sequences", () => unlessAborted(session.sequences.nextRound(), signal));
   run.list.refuseBlockers();
   return `Tables streaming: ${liveExports(session).length}. Things not carried: ${run.list.result.not_carried.length}. ${contents}`.trim();
 }
@@ -111,6 +116,7 @@ async function verify(run: CutoverRun, session: JobSession, signal: AbortSignal)
   );
   if (inTheWay.length > 0) throw new Blocked(problemOf(inTheWay));
   await checkAppendOnlyTables(session, new Set(differing.map(({ table }) => table)), signal);
+  if (appendOnlyTables(session).length > 0) run.list.estimate("refreshing the append-only tables", null);
   return describeVerification(result);
 }
 
@@ -119,6 +125,7 @@ export async function endRehearsal(run: CutoverRun): Promise<void> {
   if (list.statusOf("inspect") === "done") {
     const plan = await run.destinations.use(signal, (destination) => run.schema.plan(destination, signal));
     list.skip(["prepare_schema"], `Statements that would run: ${plan.early.length}.`);
+    if (list.result.pause_estimate) list.mark("drain", "skipped", describePauseEstimate(list.result.pause_estimate));
     list.skip(["finish_schema"], `Statements that would run: ${plan.paused.length}.`);
   }
   list.skip(CUTOVER_STEPS, "Not in a rehearsal.");

@@ -9,6 +9,7 @@ import {
 } from "../../../domain/jobs/cutover";
 import type { OpenJob } from "../../../domain/jobs/job";
 import { addNotCarried, blockedProblem } from "../../../domain/jobs/not-carried";
+import { withPausePart } from "../../../domain/jobs/pause-estimate";
 import { ProblemError, type Problem } from "../../../domain/problem";
 import type { MigrationProgress } from "../../../store/jobs/verify-cutover";
 import { judgeError } from "../../common/errors";
@@ -27,6 +28,7 @@ function newResult(request: CutoverRequest): CutoverResult {
     safe_to_switch: false,
     pause_started_at: null,
     pause_seconds: null,
+    pause_estimate: null,
     offset: null,
     reverse_source: null,
     steps: stepsOf(request).map((step) => ({ step, status: "pending", detail: null })),
@@ -67,6 +69,19 @@ export class Checklist {
   refuseBlockers(): void {
     const problem = blockedProblem(this.result.not_carried, this.job.request.accept);
     if (problem) throw new Blocked(problem);
+  }
+
+  /** Notes something that the pause will have to do. */
+  estimate(cause: string, seconds: number | null): void {
+    this.result.pause_estimate = withPausePart(this.result.pause_estimate, cause, seconds);
+  }
+
+  /** Notes how long `work` takes, which the pause will do again. */
+  async timed<Result>(cause: string, work: () => Promise<Result>): Promise<Result> {
+    const startedAtMs = performance.now();
+    const result = await work();
+    this.estimate(cause, (performance.now() - startedAtMs) / 1000);
+    return result;
   }
 
   /** The pause has lasted until now. */

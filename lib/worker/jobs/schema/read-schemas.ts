@@ -20,7 +20,7 @@ import type { DestinationSchema, PresentObject, WantedObject, WantedSchema } fro
 import { withWholeViews } from "../../../schema/dump/schema-compare";
 import { readTableParts } from "../../../schema/dump/table-parts";
 import { listTables } from "../../../schema/read/tables";
-import { readCatalogVersion } from "../../../schema/read/versions";
+import { readCatalogVersion, readPolledVersion } from "../../../schema/read/versions";
 import { summarizeContents } from "../../../upstream/cutover/contents";
 import {
   findUnchosenChildren,
@@ -128,6 +128,12 @@ export async function readFingerprint(session: JobSession): Promise<string> {
     );
     return `${await readCatalogVersion(upstream, FINGERPRINTED)} ${tables ?? ""}`;
   });
+}
+
+/** While it stays the same, neither a source's look at the catalog nor a dump would find anything new. */
+export function readWholeCatalogVersion(session: JobSession): Promise<string> {
+  const dumped = FINGERPRINTED.map((rows) => rows.replace(/ WHERE .*/s, ""));
+  return session.connections.catalog((upstream) => readPolledVersion(upstream, dumped));
 }
 
 interface Choices {

@@ -83,6 +83,7 @@ export async function inspectContents(run: CutoverRun, session: JobSession, sign
       });
       const seconds = (performance.now() - startedAtMs) / 1000;
       list.notCarried(notCarried);
+      if (count > 0) list.estimate("hashing the large objects", request.rehearse ? seconds : null);
       const duration = request.rehearse
         ? `, which takes about ${formatSeconds(seconds)}, and twice that if anything commits on the upstream's server meanwhile`
         : "";
@@ -94,7 +95,7 @@ export async function inspectContents(run: CutoverRun, session: JobSession, sign
   if (unlogged.length > 0) {
     const size = formatBytes(unlogged.reduce((sum, { bytes }) => sum + bytes, 0));
     sentences.push(`The pause copies ${countOf(unlogged.length, "unlogged table")} (${size}).`);
-    sentences.push(await tryUnlogged(run, session, unlogged, signal));
+    sentences.push(await list.timed("copying the unlogged tables", () => tryUnlogged(run, session, unlogged, signal)));
   }
   return sentences.filter(Boolean).join(" ");
 }

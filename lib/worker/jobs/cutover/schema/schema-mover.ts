@@ -4,7 +4,7 @@ import type { Connection } from "../../../../postgres/connection";
 import { byHand, creationSql, type ByHand } from "../../../../schema/dump/by-hand";
 import { tagOf } from "../../../../schema/dump/dump-text";
 import { namesOfEventTriggers, noteUnsilenced } from "../../../../schema/dump/event-triggers";
-import { install, tryOut } from "../../../../schema/dump/install";
+import { install, tryOut, type Trial } from "../../../../schema/dump/install";
 import { fillViews, listFillings, type Filling } from "../../../../schema/dump/materialized-views";
 import type { Action, DestinationSchema, SchemaPlan } from "../../../../schema/dump/plan-types";
 import { compareSchemas } from "../../../../schema/dump/schema-compare";
@@ -83,8 +83,14 @@ export class SchemaMover {
     this.refuseUnsilenced(present);
     const plan = await this.planFrom(destination, present);
     const sqlOf = (this.byHand = byHand(plan));
-    const trial = (): Promise<NotCarried[]> => tryOut(destination, plan, sqlOf);
-    this.list.notCarried(await (this.host.replication.current()?.ledger.exclusively(trial) ?? trial()));
+    const trial = (): Promise<Trial> => tryOut(destination, plan, sqlOf);
+    const { notCarried, pausedSeconds } = await (this.host.replication.current()?.ledger.exclusively(trial) ?? trial());
+    this.list.notCarried(notCarried);
+    if (plan.paused.length > 0) this.list.estimate("installing triggers, foreign keys and row security", pausedSeconds);
+    if (plan.paused.some(({ kind }) => kind === "validate"))
+      this.list.estimate("validating the foreign keys that meet forced row security", null);
+    if (listFillings(plan).some(({ waitsForPause }) => waitsForPause))
+      this.list.estimate("filling the materialized views that must wait for it", null);
   }
 
   /** After `check`: the statements that make those of the wanted objects which are yet to be installed. */

@@ -152,9 +152,9 @@ export class WayBack {
   }
 
   /** After the seal, and before anybody else writes. It is stored with the cutover's next step. */
-  async started(position: Lsn, made: string[]): Promise<WayBackState | null> {
+  async started(position: Lsn): Promise<WayBackState | null> {
     const state = await this.read();
-    return state && { ...state, startsAt: state.startsAt ?? formatLsn(position), made };
+    return state && { ...state, startsAt: state.startsAt ?? formatLsn(position) };
   }
 
   private async read(): Promise<WayBackState | null> {
