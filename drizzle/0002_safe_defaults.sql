@@ -1,6 +1,7 @@
 ALTER TABLE "tidemark_store"."sources" ADD COLUMN "saves_rows" boolean DEFAULT false NOT NULL;--> statement-breakpoint
 ALTER TABLE "tidemark_store"."sources" ADD COLUMN "saved_rows" json DEFAULT '[]'::json NOT NULL;--> statement-breakpoint
 ALTER TABLE "tidemark_store"."sources" ADD COLUMN "move" json;--> statement-breakpoint
+ALTER TABLE "tidemark_store"."cutovers" ADD COLUMN "carried_marks" json;--> statement-breakpoint
 -- The documents are extended as text, since JSON operators refuse some strings that they may hold.
 UPDATE "tidemark_store"."exports" e SET state = (left(rtrim(state::text), -1) || ',"upstream_oid":null,"keeps_rows":' || (
 	SELECT strpos(definition::text, '"existing_rows":"keep"') > 0 OR strpos(table_choices::text, '"existingRows":"keep"') > 0

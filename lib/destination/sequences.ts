@@ -139,3 +139,9 @@ export async function readSequenceViews(
   );
   return { ...found, released: await areSequencesReleased(connection, sourceId) };
 }
+
+/** By their upstream OIDs. */
+export async function listFollowedSequences(connection: Connection, sourceId: string): Promise<Set<number>> {
+  const sql = "SELECT ARRAY(SELECT upstream_oid FROM tidemark.sequences WHERE source_id = $1) AS oids";
+  return new Set((await connection.row<{ oids: number[] }>(sql, [sourceId])).oids);
+}

@@ -1,10 +1,12 @@
 /** PgBouncer's admin console. It speaks only the simple protocol, and takes no setting. */
+import type pg from "pg";
 import { messageOf, ProblemError } from "../domain/problem";
 import { describeHost, parseConnectionString, type Host } from "./connection-string";
 import { dial } from "./dial";
 import { quoteIdentifier } from "./quote";
 
 const ANSWER_MS_MAX = 5000;
+const IDLE_MS_MAX = 5000;
 
 /** A row of SHOW DATABASES. */
 export interface PooledDatabase {
@@ -17,11 +19,12 @@ export interface PooledDatabase {
 
 type Row = Record<string, string | number | null>;
 
-/** Each command has a connection of its own: a PAUSE that waits keeps its console from taking another. */
+/** Keeps its connection for a moment, since logging in for each command would lengthen a pause. */
 export class PgBouncer {
   readonly host: Host;
   readonly name: string;
   private readonly settings: ReturnType<typeof parseConnectionString>;
+  private idle: { client: pg.Client; timer: NodeJS.Timeout } | null = null;
 
   constructor(
     url: string,
@@ -75,20 +78,40 @@ export class PgBouncer {
     await this.run(`RESUME ${quoteIdentifier(this.database)}`);
   }
 
-  private async run(command: string, signal?: AbortSignal): Promise<Row[]> {
-    const options = { applicationName: "tidemark", queryTimeoutMs: signal ? undefined : ANSWER_MS_MAX };
-    const client = await dial(this.settings, options).catch((error: unknown) => {
+  private async run(command: string, given?: AbortSignal): Promise<Row[]> {
+    const client = this.takeIdle() ?? (await this.connect());
+    const signal = given ?? AbortSignal.timeout(ANSWER_MS_MAX);
+    const cut = (): void => void client.connection.stream.destroy();
+    signal.addEventListener("abort", cut);
+    try {
+      signal.throwIfAborted();
+      const { rows } = await client.query<Row>(command);
+      this.keep(client);
+      return rows;
+    } catch (error) {
+      cut();
+      throw signal.aborted && !given ? new Error(`no answer within ${ANSWER_MS_MAX / 1000} s`) : error;
+    } finally {
+      signal.removeEventListener("abort", cut);
+    }
+  }
+
+  private connect(): Promise<pg.Client> {
+    return dial(this.settings, { applicationName: "tidemark" }).catch((error: unknown) => {
       const isLoginRefusal = error instanceof ProblemError && error.problem.code === "pooler";
       throw isLoginRefusal ? new Error(messageOf(error).replace(/^.*? It answered: /s, "")) : error;
     });
-    const cut = (): void => void client.connection.stream.destroy();
-    signal?.addEventListener("abort", cut);
-    try {
-      signal?.throwIfAborted();
-      return (await client.query<Row>(command)).rows;
-    } finally {
-      signal?.removeEventListener("abort", cut);
-      void client.end().catch(cut);
-    }
+  }
+
+  private takeIdle(): pg.Client | null {
+    const { idle } = this;
+    this.idle = null;
+    clearTimeout(idle?.timer);
+    return idle && !idle.client.connection.stream.destroyed ? idle.client : null;
+  }
+
+  private keep(client: pg.Client): void {
+    void this.takeIdle()?.end();
+    this.idle = { client, timer: setTimeout(() => void this.takeIdle()?.end(), IDLE_MS_MAX).unref() };
   }
 }

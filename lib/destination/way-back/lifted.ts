@@ -100,7 +100,7 @@ const ENABLING = `CASE details ->> 'state' WHEN 'D' THEN 'DISABLE' WHEN 'A' THEN
 // A statement is null where its table or a column is gone. Keys come before forced row security, under which an owner
 // cannot validate them, and a parent's trigger before those of its partitions.
 const RESTORING_SQL = `
-  SELECT kind, object, label, CASE
+  SELECT kind, label, CASE
       WHEN kind = 'trigger' THEN (SELECT format('%s %s TRIGGER %I', alter_holder, ${ENABLING}, tgname) FROM pg_trigger WHERE oid = object)
       WHEN kind = 'rule' THEN (SELECT format('%s %s RULE %I', alter_holder, ${ENABLING}, rulename) FROM pg_rewrite WHERE oid = object)
       WHEN kind = 'forced row security' THEN alter_holder || ' FORCE ROW LEVEL SECURITY'
@@ -119,12 +119,11 @@ const RESTORING_SQL = `
         ELSE 'ALTER TABLE ' || c.oid::regclass END AS alter_holder,
       EXISTS (SELECT FROM pg_constraint WHERE conname = name AND conrelid = holder AND contype IN ('f', 'c'))
         OR is_domain AND EXISTS (SELECT FROM pg_constraint WHERE conname = name AND contypid = holder) AS is_there) a
-  WHERE source_id = $1
-  ORDER BY kind = 'forced row security', (SELECT count(*) FROM pg_partition_ancestors(c.oid)), object`;
+  WHERE source_id = $1 AND ($2::text[] IS NULL OR kind IN ('trigger', 'rule') OR kind = 'foreign key' AND label NOT IN (SELECT unnest($2)))
+  ORDER BY kind = 'forced row security', CASE WHEN c.relispartition THEN (SELECT count(*) FROM pg_partition_ancestors(c.oid)) ELSE 0 END, object`;
 
 export interface Lifted {
   kind: "trigger" | "rule" | "foreign key" | "check" | "forced row security";
-  object: number;
   /** Of a trigger, a rule or a foreign key: as a schema dump has it. */
   label: string;
   restore: string | null;
@@ -133,8 +132,13 @@ export interface Lifted {
   isThere: boolean;
 }
 
-export function readLifted(destination: Connection, sourceId: string): Promise<Lifted[]> {
-  return destination.rows<Lifted>(RESTORING_SQL, [sourceId]);
+/** With `carriedKeys`, the labels of some foreign keys, it gives only the triggers, the rules and the other keys. */
+export function readLifted(
+  destination: Connection,
+  sourceId: string,
+  carriedKeys?: readonly string[],
+): Promise<Lifted[]> {
+  return destination.rows<Lifted>(RESTORING_SQL, [sourceId, carriedKeys ?? null]);
 }
 
 export interface Unrestored {
@@ -145,25 +149,44 @@ export interface Unrestored {
   isOnlyUnvalidated: boolean;
 }
 
-/** Runs each step apart, so that no lock is held for long and a refused one stops no other. */
+/** Gives the server's refusal. */
+async function attempt(destination: Connection, statements: readonly string[]): Promise<string | null> {
+  if (statements.length === 0) return null;
+  try {
+    await destination.execute(
+      `SET LOCAL synchronous_commit = off; ${statements.join(";\n")}; SELECT ${REVERSE_MESSAGE_SQL}`,
+    );
+    return null;
+  } catch (error) {
+    if (!isRefusal(error)) throw error;
+    return messageOf(error);
+  }
+}
+
+/** In short transactions, so that no lock is held for long. One that is refused stops no other. */
 export async function restoreLifted(
   destination: Connection,
   lifted: readonly Lifted[],
   steps: readonly ("restore" | "validate")[],
 ): Promise<Unrestored[]> {
   const failures: Unrestored[] = [];
-  for (const one of lifted)
+  const enablings = steps.includes("restore") ? lifted.filter(({ kind }) => kind === "trigger" || kind === "rule") : [];
+  const done = new Set<Lifted>();
+  for (const some of chunksOf(enablings, LIFTED_AT_ONCE_MAX))
+    if (
+      (await attempt(
+        destination,
+        some.flatMap(({ restore }) => restore ?? []),
+      )) === null
+    )
+      for (const one of some) done.add(one);
+  for (const one of lifted.filter((one) => !done.has(one) && (one.restore !== null || one.isThere)))
     for (const step of steps) {
       const sql = one[step];
-      if (sql === null || (one.restore === null && !one.isThere)) continue;
-      try {
-        await destination.execute(`SET LOCAL synchronous_commit = off; ${sql}; SELECT ${REVERSE_MESSAGE_SQL}`);
-      } catch (error) {
-        if (!isRefusal(error)) throw error;
-        const isOnlyUnvalidated = step === "validate";
-        failures.push({ label: one.label, reason: messageOf(error), sql: `${sql};`, isOnlyUnvalidated });
-        break;
-      }
+      const reason = sql === null ? null : await attempt(destination, [sql]);
+      if (reason === null) continue;
+      failures.push({ label: one.label, reason, sql: `${String(sql)};`, isOnlyUnvalidated: step === "validate" });
+      break;
     }
   // A commit that waits for the disk takes the earlier ones with it.
   if (lifted.length > 0) await destination.execute("UPDATE tidemark.format SET version = version");

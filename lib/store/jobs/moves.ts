@@ -111,8 +111,7 @@ export async function insertReverseSource(store: Store, db: Database, sourceId: 
 }
 
 /** What was carried to the new database, the cutover back may remove from the old as if it had made it. */
-export async function markMadeForReverse(db: Database, sourceId: string, marks: readonly string[]): Promise<void> {
+export async function markMadeForReverse(db: Database, sourceId: string, carriedMarks: string[]): Promise<void> {
   const reverseId = (await readSourceById(db, sourceId))?.move?.reverseId;
-  const installed = Object.fromEntries(marks.map((mark) => [mark, ""]));
-  if (reverseId) await saveMigrationProgress(db, reverseId, { state: { installed } });
+  if (reverseId) await saveMigrationProgress(db, reverseId, { carriedMarks });
 }

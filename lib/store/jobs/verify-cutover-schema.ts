@@ -22,6 +22,8 @@ export const cutovers = store.table(
   {
     ...ofSource,
     state: json("state").$type<CutoverState>().notNull(),
+    /** Of a reverse source. Apart from `state`, which a pause writes several times. */
+    carriedMarks: json("carried_marks").$type<string[]>(),
     upstreamSchema: json("upstream_schema").$type<UpstreamSchema>(),
   },
   (table) => [primaryKey({ columns: [table.sourceId] })],

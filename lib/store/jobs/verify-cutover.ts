@@ -19,6 +19,7 @@ export interface MigrationProgress {
   stage?: CutoverStage;
   state?: Partial<CutoverState>;
   upstreamSchema?: UpstreamSchema;
+  carriedMarks?: string[];
   events?: readonly SourceEvent[];
 }
 
@@ -35,12 +36,16 @@ export async function saveMigrationProgress(
   progress: MigrationProgress,
 ): Promise<void> {
   if (!(await lockSource(db, sourceId))) return;
-  const { job, stage, upstreamSchema, events = [] } = progress;
+  const { job, stage, upstreamSchema, carriedMarks, events = [] } = progress;
   if (job) await updateRunningJobs(db, sourceId, job.update, job.id);
   if (progress.verifications) await writeVerifications(db, sourceId, progress.verifications);
   if (stage) await changeSource(db, sourceId, { cutoverStage: stage });
-  if (progress.state ?? upstreamSchema) {
-    const set = { state: { ...(await readCutoverState(db, sourceId)), ...progress.state }, upstreamSchema };
+  if (progress.state ?? upstreamSchema ?? carriedMarks) {
+    const set = {
+      state: { ...(await readCutoverState(db, sourceId)), ...progress.state },
+      upstreamSchema,
+      carriedMarks,
+    };
     await db
       .insert(cutovers)
       .values({ sourceId, ...set })
@@ -75,6 +80,15 @@ export async function readVerifications(db: Database, sourceId: string): Promise
 export async function readCutoverState(db: Database, sourceId: string): Promise<CutoverState> {
   const [row] = await db.select({ state: cutovers.state }).from(cutovers).where(eq(cutovers.sourceId, sourceId));
   return row?.state ?? NO_CUTOVER;
+}
+
+/** The marks of the objects that a cutover may remove from the destination: an earlier try's, and the former leg's. */
+export async function readMadeMarks(db: Database, sourceId: string): Promise<Record<string, string>> {
+  const [row] = await db
+    .select({ state: cutovers.state, carried: cutovers.carriedMarks })
+    .from(cutovers)
+    .where(eq(cutovers.sourceId, sourceId));
+  return { ...Object.fromEntries(row?.carried?.map((mark) => [mark, ""]) ?? []), ...row?.state.installed };
 }
 
 export async function hasPausedPoolers(db: Database, sourceId: string): Promise<boolean> {

@@ -16,6 +16,7 @@ import { readVerdicts } from "../jobs/verdicts";
 import {
   lockSource,
   readCutoverState,
+  readMadeMarks,
   readUpstreamSchema,
   saveMigrationProgress,
   startVerifyIfDue,
@@ -55,7 +56,8 @@ export interface WorkerLink {
   seal(): Promise<void>;
   /** Stores the cutover's end, and with it the reverse source, if it has one. May be repeated. */
   complete(progress: (reverseSource: string | null) => MigrationProgress): Promise<void>;
-  markMadeForReverse(marks: readonly string[]): Promise<void>;
+  markMadeForReverse(marks: string[]): Promise<void>;
+  readMadeMarks(): Promise<Record<string, string>>;
   /** Gives up the worker of a source that has nothing left to watch. */
   retire(event: SourceEvent): Promise<void>;
   /** With their secrets. */
@@ -131,6 +133,7 @@ export function openWorkerLink(store: Store, sourceId: string, held?: HeldLease)
         await saveMigrationProgress(db, sourceId, { ...progress(reverseSource), stage: "complete" });
       }),
     markMadeForReverse: (marks) => write((db) => markMadeForReverse(db, sourceId, marks)),
+    readMadeMarks: () => store.read((db) => readMadeMarks(db, sourceId)),
     retire: (event) =>
       write(async (db) => {
         await insertEvents(db, sourceId, [event]);

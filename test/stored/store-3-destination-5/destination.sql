@@ -284,11 +284,22 @@ CREATE TABLE tidemark.format (
 ALTER TABLE ONLY tidemark.format REPLICA IDENTITY FULL;
 
 
-CREATE VIEW tidemark."origins_45b87ce5-1778-4eb3-94b9-9992b4b5afa2" AS
+CREATE TABLE tidemark.lifted (
+    source_id uuid NOT NULL,
+    kind text NOT NULL,
+    object oid NOT NULL,
+    holder oid NOT NULL,
+    name name NOT NULL,
+    label text NOT NULL,
+    details jsonb NOT NULL
+);
+
+
+CREATE VIEW tidemark."origins_6a2878dd-a22d-497c-bea9-8c40261e29a6" AS
  SELECT;
 
 
-COMMENT ON VIEW tidemark."origins_45b87ce5-1778-4eb3-94b9-9992b4b5afa2" IS '[{"tables":["public.orders","public.stock","public.visits"],"parents":[],"origins":[{"sourceId":"45b87ce5-1778-4eb3-94b9-9992b4b5afa2","sourceName":"sample","slot":"tidemark_sample","systemIdentifier":"7725464119532576930","databaseOid":16385,"isStandby":false,"isPending":false}]}]';
+COMMENT ON VIEW tidemark."origins_6a2878dd-a22d-497c-bea9-8c40261e29a6" IS '[{"tables":["public.orders","public.stock","public.visits"],"parents":[],"origins":[{"sourceId":"6a2878dd-a22d-497c-bea9-8c40261e29a6","sourceName":"sample","slot":"tidemark_sample","systemIdentifier":"7725475077370932837","databaseOid":16385,"isStandby":false,"isPending":false}]}]';
 
 
 CREATE TABLE tidemark.parked (
@@ -347,6 +358,21 @@ CREATE TABLE tidemark.sources (
 WITH (fillfactor='10');
 
 
+CREATE TABLE tidemark.switches (
+    system_identifier text NOT NULL,
+    database_oid oid NOT NULL,
+    at timestamp with time zone DEFAULT now() NOT NULL
+);
+
+
+CREATE TABLE tidemark.write_refusals (
+    source_id uuid NOT NULL,
+    reason text NOT NULL,
+    previous text,
+    has_ended_sessions boolean DEFAULT false NOT NULL
+);
+
+
 ALTER TABLE ONLY public.orders ALTER COLUMN id SET DEFAULT nextval('public.orders_id_seq'::regclass);
 
 
@@ -372,15 +398,15 @@ COPY tidemark.approvals (source_id, id) FROM stdin;
 
 
 COPY tidemark.enum_labels (source_id, upstream_oid, label) FROM stdin;
-45b87ce5-1778-4eb3-94b9-9992b4b5afa2	16388	open
-45b87ce5-1778-4eb3-94b9-9992b4b5afa2	16390	paid
+6a2878dd-a22d-497c-bea9-8c40261e29a6	16388	open
+6a2878dd-a22d-497c-bea9-8c40261e29a6	16390	paid
 \.
 
 
 COPY tidemark.exports (id, source_id, schema_name, table_name, loaded, state, baseline) FROM stdin;
-fd3a73c2-9ec4-4177-a4f3-2d846c8bf452	45b87ce5-1778-4eb3-94b9-9992b4b5afa2	public	stock	t	{"relationOid":16403,"chosenAs":{"sqlName":"public.stock","schema":"public","ancestors":[]},"choiceRevision":0,"existingRows":"refuse","keepsRows":false,"savesRows":false,"kept":false,"snapshotRecords":2,"drift":0,"lastRefresh":null,"formerNeeds":[],"status":"held","offset":"0/17CF8F0","state":{"name":"held","problem":{"code":"constraint_violated","message":"new row for relation \\"stock\\" violates check constraint \\"in_the_way\\"","hint":"Drop or relax the constraint in the destination and the table goes on by itself. If a stray row is in the way, refresh the table."}}}	{"shape":{"oid":16403,"schema":"public","name":"stock","sqlName":"public.stock","columnSlots":2,"relfilenode":16403,"toastOid":0,"unlogged":false,"attachment":"","columns":[{"attnum":1,"name":"id","typeOid":23,"typeModifier":-1,"generated":"no","catalogXmin":"2003","expressionOid":null,"generationDigest":null},{"attnum":2,"name":"count","typeOid":23,"typeModifier":-1,"generated":"no","catalogXmin":"2003","expressionOid":null,"generationDigest":null}],"leaves":null,"definitionDigest":"ot1aSUjvcFUZLpM3zQ4QSANyf6nFGyyVIUsdf4x1vqk","identity":"key","keyColumns":["id"],"types":[]},"definition":{"oid":16403,"name":"stock","schema":"public","options":[],"partitionOf":null,"partitionKey":null,"replicaIdentity":"DEFAULT","inheritanceParents":[],"inheritanceChildren":[],"columns":[{"attnum":1,"name":"id","type":"integer","collation":null,"generated":"no","expression":null,"expressionOid":null,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":true,"notNullConstraint":{"name":"stock_id_not_null","noInherit":false},"identity":null,"ownedSequences":[],"tuning":[]},{"attnum":2,"name":"count","type":"integer","collation":null,"generated":"no","expression":null,"expressionOid":null,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":false,"notNullConstraint":null,"identity":null,"ownedSequences":[],"tuning":[]}],"checks":[],"indexes":[{"oid":16407,"name":"stock_pkey","kind":"primary key","clause":"PRIMARY KEY (id)","options":[],"statistics":[],"clustered":false,"adoptable":true,"parentIndex":null,"columns":["id"]}],"prerequisites":[{"oid":2200,"kind":"schema","name":"public","create":["CREATE SCHEMA public"],"schema":"public","signature":"","description":"schema public","optional":false,"late":false}],"searchPath":null},"membership":"[\\"16417\\",\\"1001\\",\\"2008\\"][\\"16419\\",\\"0110\\",\\"2009\\"]","appendOnly":false}
-85fc3be9-d2fa-4ba7-a2c0-92c2d26d790e	45b87ce5-1778-4eb3-94b9-9992b4b5afa2	public	visits	t	{"relationOid":16409,"chosenAs":{"sqlName":"public.visits","schema":"public","ancestors":[]},"choiceRevision":0,"existingRows":"refuse","keepsRows":false,"savesRows":false,"kept":false,"snapshotRecords":0,"drift":0,"lastRefresh":null,"formerNeeds":[],"status":"streaming","offset":null,"state":{"name":"streaming"}}	{"shape":{"oid":16409,"schema":"public","name":"visits","sqlName":"public.visits","columnSlots":1,"relfilenode":16409,"toastOid":16412,"unlogged":false,"attachment":"","columns":[{"attnum":1,"name":"page","typeOid":25,"typeModifier":-1,"generated":"no","catalogXmin":"2004","expressionOid":null,"generationDigest":null}],"leaves":null,"definitionDigest":"m6-jX9GNhtUclwtoWuGMlAfgqsgvXJdUCNfnNUTGCDE","identity":"full","keyColumns":[],"types":[]},"definition":{"oid":16409,"name":"visits","schema":"public","options":[],"partitionOf":null,"partitionKey":null,"replicaIdentity":"DEFAULT","inheritanceParents":[],"inheritanceChildren":[],"columns":[{"attnum":1,"name":"page","type":"text","collation":null,"generated":"no","expression":null,"expressionOid":null,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":false,"notNullConstraint":null,"identity":null,"ownedSequences":[],"tuning":[]}],"checks":[],"indexes":[],"prerequisites":[{"oid":2200,"kind":"schema","name":"public","create":["CREATE SCHEMA public"],"schema":"public","signature":"","description":"schema public","optional":false,"late":false}],"searchPath":null},"membership":"[\\"16420\\",\\"1001\\",\\"2008\\"][\\"16421\\",\\"0110\\",\\"2009\\"]","appendOnly":false}
-371224de-5511-4160-98e8-90c64df562ec	45b87ce5-1778-4eb3-94b9-9992b4b5afa2	public	orders	t	{"relationOid":16392,"chosenAs":{"sqlName":"public.orders","schema":"public","ancestors":[]},"choiceRevision":0,"existingRows":"refuse","keepsRows":false,"savesRows":false,"kept":false,"snapshotRecords":2,"drift":0,"lastRefresh":{"jobId":"8ea0be17-30cf-4aa6-b75e-429563b410c4","inserted":0,"updated":0,"deleted":0},"formerNeeds":[],"status":"streaming","offset":null,"state":{"name":"streaming"}}	{"shape":{"oid":16392,"schema":"public","name":"orders","sqlName":"public.orders","columnSlots":3,"relfilenode":16392,"toastOid":16399,"unlogged":false,"attachment":"","columns":[{"attnum":1,"name":"id","typeOid":23,"typeModifier":-1,"generated":"no","catalogXmin":"2002","expressionOid":16395,"generationDigest":null},{"attnum":2,"name":"state","typeOid":16387,"typeModifier":-1,"generated":"no","catalogXmin":"2002","expressionOid":16396,"generationDigest":null},{"attnum":3,"name":"note","typeOid":25,"typeModifier":-1,"generated":"no","catalogXmin":"2002","expressionOid":null,"generationDigest":null}],"leaves":null,"definitionDigest":"4L-GBDg_0WDY25TwKOcxGgvOsQSjWRtG83QDg7vXOpk","identity":"key","keyColumns":["id"],"types":[{"oid":16387,"name":"public.state","labels":[{"oid":16388,"label":"open","catalogXmin":"2001","isOriginal":true},{"oid":16390,"label":"paid","catalogXmin":"2001","isOriginal":true}],"attributes":[],"heldBy":[2]}]},"definition":{"oid":16392,"name":"orders","schema":"public","options":[],"partitionOf":null,"partitionKey":null,"replicaIdentity":"DEFAULT","inheritanceParents":[],"inheritanceChildren":[],"columns":[{"attnum":1,"name":"id","type":"integer","collation":null,"generated":"no","expression":"nextval('public.orders_id_seq'::regclass)","expressionOid":16395,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":true,"notNullConstraint":{"name":"orders_id_not_null","noInherit":false},"identity":null,"ownedSequences":[{"name":"orders_id_seq","schema":"public"}],"tuning":[]},{"attnum":2,"name":"state","type":"public.state","collation":null,"generated":"no","expression":"'open'::public.state","expressionOid":16396,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":true,"notNullConstraint":{"name":"orders_state_not_null","noInherit":false},"identity":null,"ownedSequences":[],"tuning":[]},{"attnum":3,"name":"note","type":"text","collation":null,"generated":"no","expression":null,"expressionOid":null,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":false,"notNullConstraint":null,"identity":null,"ownedSequences":[],"tuning":[]}],"checks":[],"indexes":[{"oid":16401,"name":"orders_pkey","kind":"primary key","clause":"PRIMARY KEY (id)","options":[],"statistics":[],"clustered":false,"adoptable":true,"parentIndex":null,"columns":["id"]}],"prerequisites":[{"oid":2200,"kind":"schema","name":"public","create":["CREATE SCHEMA public"],"schema":"public","signature":"","description":"schema public","optional":false,"late":false},{"oid":16391,"kind":"sequence","name":"orders_id_seq","create":["CREATE SEQUENCE public.orders_id_seq AS integer INCREMENT BY 1 MINVALUE 1 MAXVALUE 2147483647 START WITH 1 CACHE 1 NO CYCLE"],"schema":"public","signature":"","description":"sequence public.orders_id_seq","optional":false,"late":false},{"oid":16387,"kind":"type","name":"state","create":["CREATE TYPE public.state AS ENUM ('open', 'paid')"],"labels":[{"oid":16388,"label":"open"},{"oid":16390,"label":"paid"}],"schema":"public","signature":"","description":"type public.state","optional":false,"late":false}],"searchPath":null},"membership":"[\\"16416\\",\\"1001\\",\\"2008\\"][\\"16418\\",\\"0110\\",\\"2009\\"]","appendOnly":false}
+b29e87ac-7de2-4953-baf2-8db381f822d7	6a2878dd-a22d-497c-bea9-8c40261e29a6	public	visits	t	{"relationOid":16409,"chosenAs":{"sqlName":"public.visits","schema":"public","ancestors":[]},"choiceRevision":0,"existingRows":"refuse","keepsRows":false,"savesRows":false,"kept":false,"snapshotRecords":0,"drift":0,"lastRefresh":null,"formerNeeds":[],"status":"streaming","offset":null,"state":{"name":"streaming"}}	{"shape":{"oid":16409,"schema":"public","name":"visits","sqlName":"public.visits","columnSlots":1,"relfilenode":16409,"toastOid":16412,"unlogged":false,"attachment":"","columns":[{"attnum":1,"name":"page","typeOid":25,"typeModifier":-1,"generated":"no","catalogXmin":"2004","expressionOid":null,"generationDigest":null}],"leaves":null,"definitionDigest":"m6-jX9GNhtUclwtoWuGMlAfgqsgvXJdUCNfnNUTGCDE","identity":"full","keyColumns":[],"types":[]},"definition":{"oid":16409,"name":"visits","schema":"public","options":[],"partitionOf":null,"partitionKey":null,"replicaIdentity":"DEFAULT","inheritanceParents":[],"inheritanceChildren":[],"columns":[{"attnum":1,"name":"page","type":"text","collation":null,"generated":"no","expression":null,"expressionOid":null,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":false,"notNullConstraint":null,"identity":null,"ownedSequences":[],"tuning":[]}],"checks":[],"indexes":[],"prerequisites":[{"oid":2200,"kind":"schema","name":"public","create":["CREATE SCHEMA public"],"schema":"public","signature":"","description":"schema public","optional":false,"late":false}],"searchPath":null},"membership":"[\\"16420\\",\\"1001\\",\\"2008\\"][\\"16421\\",\\"0110\\",\\"2009\\"]","appendOnly":false}
+4c90339c-d141-4f9c-9e32-47ff442f9b2f	6a2878dd-a22d-497c-bea9-8c40261e29a6	public	stock	t	{"relationOid":16403,"chosenAs":{"sqlName":"public.stock","schema":"public","ancestors":[]},"choiceRevision":0,"existingRows":"refuse","keepsRows":false,"savesRows":false,"kept":false,"snapshotRecords":2,"drift":0,"lastRefresh":null,"formerNeeds":[],"status":"held","offset":"0/17CF8F0","state":{"name":"held","problem":{"code":"constraint_violated","message":"new row for relation \\"stock\\" violates check constraint \\"in_the_way\\"","hint":"Drop or relax the constraint in the destination and the table goes on by itself. If a stray row is in the way, refresh the table."}}}	{"shape":{"oid":16403,"schema":"public","name":"stock","sqlName":"public.stock","columnSlots":2,"relfilenode":16403,"toastOid":0,"unlogged":false,"attachment":"","columns":[{"attnum":1,"name":"id","typeOid":23,"typeModifier":-1,"generated":"no","catalogXmin":"2003","expressionOid":null,"generationDigest":null},{"attnum":2,"name":"count","typeOid":23,"typeModifier":-1,"generated":"no","catalogXmin":"2003","expressionOid":null,"generationDigest":null}],"leaves":null,"definitionDigest":"ot1aSUjvcFUZLpM3zQ4QSANyf6nFGyyVIUsdf4x1vqk","identity":"key","keyColumns":["id"],"types":[]},"definition":{"oid":16403,"name":"stock","schema":"public","options":[],"partitionOf":null,"partitionKey":null,"replicaIdentity":"DEFAULT","inheritanceParents":[],"inheritanceChildren":[],"columns":[{"attnum":1,"name":"id","type":"integer","collation":null,"generated":"no","expression":null,"expressionOid":null,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":true,"notNullConstraint":{"name":"stock_id_not_null","noInherit":false},"identity":null,"ownedSequences":[],"tuning":[]},{"attnum":2,"name":"count","type":"integer","collation":null,"generated":"no","expression":null,"expressionOid":null,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":false,"notNullConstraint":null,"identity":null,"ownedSequences":[],"tuning":[]}],"checks":[],"indexes":[{"oid":16407,"name":"stock_pkey","kind":"primary key","clause":"PRIMARY KEY (id)","options":[],"statistics":[],"clustered":false,"adoptable":true,"parentIndex":null,"columns":["id"]}],"prerequisites":[{"oid":2200,"kind":"schema","name":"public","create":["CREATE SCHEMA public"],"schema":"public","signature":"","description":"schema public","optional":false,"late":false}],"searchPath":null},"membership":"[\\"16417\\",\\"1001\\",\\"2008\\"][\\"16419\\",\\"0110\\",\\"2009\\"]","appendOnly":false}
+13a0a915-a172-4af1-a4be-38005999aee7	6a2878dd-a22d-497c-bea9-8c40261e29a6	public	orders	t	{"relationOid":16392,"chosenAs":{"sqlName":"public.orders","schema":"public","ancestors":[]},"choiceRevision":0,"existingRows":"refuse","keepsRows":false,"savesRows":false,"kept":false,"snapshotRecords":2,"drift":0,"lastRefresh":{"jobId":"49d6c17e-25b4-4258-8bc5-40a5333f5fee","inserted":0,"updated":0,"deleted":0},"formerNeeds":[],"status":"streaming","offset":null,"state":{"name":"streaming"}}	{"shape":{"oid":16392,"schema":"public","name":"orders","sqlName":"public.orders","columnSlots":3,"relfilenode":16392,"toastOid":16399,"unlogged":false,"attachment":"","columns":[{"attnum":1,"name":"id","typeOid":23,"typeModifier":-1,"generated":"no","catalogXmin":"2002","expressionOid":16395,"generationDigest":null},{"attnum":2,"name":"state","typeOid":16387,"typeModifier":-1,"generated":"no","catalogXmin":"2002","expressionOid":16396,"generationDigest":null},{"attnum":3,"name":"note","typeOid":25,"typeModifier":-1,"generated":"no","catalogXmin":"2002","expressionOid":null,"generationDigest":null}],"leaves":null,"definitionDigest":"4L-GBDg_0WDY25TwKOcxGgvOsQSjWRtG83QDg7vXOpk","identity":"key","keyColumns":["id"],"types":[{"oid":16387,"name":"public.state","labels":[{"oid":16388,"label":"open","catalogXmin":"2001","isOriginal":true},{"oid":16390,"label":"paid","catalogXmin":"2001","isOriginal":true}],"attributes":[],"heldBy":[2]}]},"definition":{"oid":16392,"name":"orders","schema":"public","options":[],"partitionOf":null,"partitionKey":null,"replicaIdentity":"DEFAULT","inheritanceParents":[],"inheritanceChildren":[],"columns":[{"attnum":1,"name":"id","type":"integer","collation":null,"generated":"no","expression":"nextval('public.orders_id_seq'::regclass)","expressionOid":16395,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":true,"notNullConstraint":{"name":"orders_id_not_null","noInherit":false},"identity":null,"ownedSequences":[{"name":"orders_id_seq","schema":"public"}],"tuning":[]},{"attnum":2,"name":"state","type":"public.state","collation":null,"generated":"no","expression":"'open'::public.state","expressionOid":16396,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":true,"notNullConstraint":{"name":"orders_state_not_null","noInherit":false},"identity":null,"ownedSequences":[],"tuning":[]},{"attnum":3,"name":"note","type":"text","collation":null,"generated":"no","expression":null,"expressionOid":null,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":false,"notNullConstraint":null,"identity":null,"ownedSequences":[],"tuning":[]}],"checks":[],"indexes":[{"oid":16401,"name":"orders_pkey","kind":"primary key","clause":"PRIMARY KEY (id)","options":[],"statistics":[],"clustered":false,"adoptable":true,"parentIndex":null,"columns":["id"]}],"prerequisites":[{"oid":2200,"kind":"schema","name":"public","create":["CREATE SCHEMA public"],"schema":"public","signature":"","description":"schema public","optional":false,"late":false},{"oid":16391,"kind":"sequence","name":"orders_id_seq","create":["CREATE SEQUENCE public.orders_id_seq AS integer INCREMENT BY 1 MINVALUE 1 MAXVALUE 2147483647 START WITH 1 CACHE 1 NO CYCLE"],"schema":"public","signature":"","description":"sequence public.orders_id_seq","optional":false,"late":false},{"oid":16387,"kind":"type","name":"state","create":["CREATE TYPE public.state AS ENUM ('open', 'paid')"],"labels":[{"oid":16388,"label":"open"},{"oid":16390,"label":"paid"}],"schema":"public","signature":"","description":"type public.state","optional":false,"late":false}],"searchPath":null},"membership":"[\\"16416\\",\\"1001\\",\\"2008\\"][\\"16418\\",\\"0110\\",\\"2009\\"]","appendOnly":false}
 \.
 
 
@@ -389,8 +415,12 @@ COPY tidemark.format (version) FROM stdin;
 \.
 
 
+COPY tidemark.lifted (source_id, kind, object, holder, name, label, details) FROM stdin;
+\.
+
+
 COPY tidemark.parked (export_id, sequence, first_commit, last_commit, changes) FROM stdin;
-fd3a73c2-9ec4-4177-a4f3-2d846c8bf452	1	0/17CF9B0	0/17CFAD0	\\x000000154200000000017cf9b00000000000000000000000000000003052000040137075626c69630073746f636b006400020169640000000017ffffffff00636f756e740000000017ffffffff0000001555000040134e000274000000013174000000022d31000000154200000000017cfa200000000000000000000000000000000f44000040134b00027400000001326e000000154200000000017cfad00000000000000000000000000000000f49000040134e00027400000001336e
+4c90339c-d141-4f9c-9e32-47ff442f9b2f	1	0/17CF9B0	0/17CFAD0	\\x000000154200000000017cf9b00000000000000000000000000000003052000040137075626c69630073746f636b006400020169640000000017ffffffff00636f756e740000000017ffffffff0000001555000040134e000274000000013174000000022d31000000154200000000017cfa200000000000000000000000000000000f44000040134b00027400000001326e000000154200000000017cfad00000000000000000000000000000000f49000040134e00027400000001336e
 \.
 
 
@@ -399,12 +429,20 @@ COPY tidemark.released (source_id) FROM stdin;
 
 
 COPY tidemark.sequences (source_id, upstream_oid, target, last_value, is_called, locked, reading, changed_at) FROM stdin;
-45b87ce5-1778-4eb3-94b9-9992b4b5afa2	16391	public.orders_id_seq	2	t	f	{"run": "2026-12-31 13:46:25.724439+00 2026-12-31 13:46:23.516646+00", "file": 16391, "name": "orders_id_seq", "value": "2", "schema": "public", "options": {"max": "2147483647", "min": "1", "type": "integer", "cache": "1", "cycle": false, "start": "1", "increment": "1"}, "isCalled": true}	2026-12-31 13:46:28.440242+00
+6a2878dd-a22d-497c-bea9-8c40261e29a6	16391	public.orders_id_seq	2	t	f	{"run": "2026-12-31 14:28:56.73464+00 2026-12-31 14:28:54.924041+00", "file": 16391, "name": "orders_id_seq", "value": "2", "schema": "public", "options": {"max": "2147483647", "min": "1", "type": "integer", "cache": "1", "cycle": false, "start": "1", "increment": "1"}, "isCalled": true}	2026-12-31 14:28:59.046649+00
 \.
 
 
 COPY tidemark.sources (id, name, epoch, generation, "position", last_commit, publication_oids) FROM stdin;
-45b87ce5-1778-4eb3-94b9-9992b4b5afa2	sample	313cb5a4-3bdf-4a7e-9fd8-d41a8635a97b	1	0/6000098	{"lsn": "0/17CFAD0", "xid": 2017, "micros": "852039990308775"}	{16414,16415}
+6a2878dd-a22d-497c-bea9-8c40261e29a6	sample	66d6c134-ae2b-4d8d-92b4-43ea0fb1da24	1	0/6000098	{"lsn": "0/17CFAD0", "xid": 2017, "micros": "852042540049696"}	{16414,16415}
+\.
+
+
+COPY tidemark.switches (system_identifier, database_oid, at) FROM stdin;
+\.
+
+
+COPY tidemark.write_refusals (source_id, reason, previous, has_ended_sessions) FROM stdin;
 \.
 
 
@@ -434,6 +472,10 @@ ALTER TABLE ONLY tidemark.exports
     ADD CONSTRAINT exports_pkey PRIMARY KEY (id);
 
 
+ALTER TABLE ONLY tidemark.lifted
+    ADD CONSTRAINT lifted_pkey PRIMARY KEY (source_id, kind, object);
+
+
 ALTER TABLE ONLY tidemark.parked
     ADD CONSTRAINT parked_pkey PRIMARY KEY (export_id, sequence);
 
@@ -448,6 +490,14 @@ ALTER TABLE ONLY tidemark.sequences
 
 ALTER TABLE ONLY tidemark.sources
     ADD CONSTRAINT sources_pkey PRIMARY KEY (id);
+
+
+ALTER TABLE ONLY tidemark.switches
+    ADD CONSTRAINT switches_pkey PRIMARY KEY (system_identifier, database_oid);
+
+
+ALTER TABLE ONLY tidemark.write_refusals
+    ADD CONSTRAINT write_refusals_pkey PRIMARY KEY (source_id, reason);
 
 
 CREATE INDEX sequences_target_idx ON tidemark.sequences USING btree (target);
@@ -468,6 +518,10 @@ ALTER TABLE ONLY tidemark.exports
     ADD CONSTRAINT exports_source_id_fkey FOREIGN KEY (source_id) REFERENCES tidemark.sources(id) ON DELETE CASCADE;
 
 
+ALTER TABLE ONLY tidemark.lifted
+    ADD CONSTRAINT lifted_source_id_fkey FOREIGN KEY (source_id) REFERENCES tidemark.sources(id) ON DELETE CASCADE;
+
+
 ALTER TABLE ONLY tidemark.parked
     ADD CONSTRAINT parked_export_id_fkey FOREIGN KEY (export_id) REFERENCES tidemark.exports(id) ON DELETE CASCADE;
 
@@ -478,5 +532,9 @@ ALTER TABLE ONLY tidemark.released
 
 ALTER TABLE ONLY tidemark.sequences
     ADD CONSTRAINT sequences_source_id_fkey FOREIGN KEY (source_id) REFERENCES tidemark.sources(id) ON DELETE CASCADE;
+
+
+ALTER TABLE ONLY tidemark.write_refusals
+    ADD CONSTRAINT write_refusals_source_id_fkey FOREIGN KEY (source_id) REFERENCES tidemark.sources(id) ON DELETE CASCADE;
 
 

@@ -1,4 +1,5 @@
 /** The steps that change the two databases but can still be given up. */
+import { unlessAborted } from "../../common/waiting";
 import type { JobSession } from "../job-session";
 import { readWholeCatalogVersion } from "../schema/read-schemas";
 import { appendOnlyTables, readAppendOnlyTables, watchForWrites } from "./append-only";
@@ -92,6 +93,7 @@ async function pauseAndDrain(
       await run.destinations.use(signal, (destination) => run.schema.fill(destination, signal));
       list.refuseBlockers();
       await run.wayBack?.adopt(session, signal);
+      await run.destinations.use(signal, (destination) => run.schema.warmUp(destination, signal));
       await awaitSmallLag(run, session, signal);
       list.result.pause_started_at ??= new Date().toISOString();
       limit.arm();
@@ -103,10 +105,17 @@ async function pauseAndDrain(
   await list.begin("drain");
   await refuseWriters(false);
   await catchUp(session, signal);
+  let hasBeenWritten = await watchForWrites(session, signal);
+  const areSequencesSet = syncSequencesNow(session).then(
+    () => true,
+    () => false,
+  );
   // A look at each table would make the pause grow with the schema, so it is taken only after DDL.
   const hasRunDdl = (await readWholeCatalogVersion(session)) !== checkedVersion;
-  if (hasRunDdl) await catchUpWithCatalog(host, session, signal);
-  const hasBeenWritten = await watchForWrites(session, signal);
+  if (hasRunDdl) {
+    await catchUpWithCatalog(host, session, signal);
+    hasBeenWritten = await watchForWrites(session, signal);
+  }
   const refuseWrites = async (): Promise<void> => {
     // Writers first: one that commits after this look is then seen by the stream.
     await refuseWriters(false);
@@ -129,7 +138,8 @@ async function pauseAndDrain(
   );
 
   await list.begin("sequences");
-  await syncSequencesNow(session);
+  if (hasRunDdl || !(await unlessAborted(areSequencesSet, signal)))
+    await unlessAborted(syncSequencesNow(session), signal);
   await run.destinations.use(signal, async (destination) => {
     const { carried } = await run.schema.plan(destination, signal);
     list.notCarried(await advanceOtherSequences(session, destination, carried, signal));

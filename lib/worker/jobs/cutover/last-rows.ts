@@ -1,5 +1,5 @@
 /** Brings the last of the upstream's rows and sequence positions into the destination. */
-import { readSequenceRecords } from "../../../destination/sequences";
+import { listFollowedSequences } from "../../../destination/sequences";
 import type { NotCarried, UpstreamObject } from "../../../domain/jobs/cutover";
 import { TransientError, messageOf } from "../../../domain/problem";
 import type { Connection } from "../../../postgres/connection";
@@ -51,9 +51,7 @@ export async function advanceOtherSequences(
   carried: readonly UpstreamObject[],
   signal: AbortSignal,
 ): Promise<NotCarried[]> {
-  const followed = new Set(
-    (await readSequenceRecords(destination, session.worker.assignment.id)).map(({ upstreamOid }) => upstreamOid),
-  );
+  const followed = await listFollowedSequences(destination, session.worker.assignment.id);
   const others = carried.filter(
     ({ type, oid, relation }) => type === "SEQUENCE" && relation !== null && !followed.has(oid),
   );

@@ -17,10 +17,10 @@ export async function verifySchema(
     const stored = await host.ask((link) => link.readUpstreamSchema());
     const upstream =
       stored?.fingerprint === (await readFingerprint(session)) ? stored : await dumpGently(host, session, signal);
-    const { installed } = await host.ask((link) => link.readCutoverState());
+    const made = await host.ask((link) => link.readMadeMarks());
     const { differences } = await session.connections.writers.use(signal, async (destination) => {
       const present = await readDestinationSchema(destination, host.worker.assignment, upstream, signal);
-      return planSchema(upstream, present, await compareSchemas(destination, upstream, present, false), installed);
+      return planSchema(upstream, present, await compareSchemas(destination, upstream, present, false), made);
     });
     // Each table may be equal, and a query of their parent still not.
     for (const { code, message } of upstream.notCarried)

@@ -1,6 +1,8 @@
+import { chunksOf } from "../../../../domain/chunks";
 import type { CutoverRequest, NotCarried, UpstreamSchema } from "../../../../domain/jobs/cutover";
 import { cutOverWithUpstream, needsUpstream } from "../../../../domain/jobs/remedy";
 import type { Connection } from "../../../../postgres/connection";
+import { isRefusal } from "../../../../schema/ddl/ddl-observer";
 import { byHand, creationSql, type ByHand } from "../../../../schema/dump/by-hand";
 import { tagOf } from "../../../../schema/dump/dump-text";
 import { namesOfEventTriggers, noteUnsilenced } from "../../../../schema/dump/event-triggers";
@@ -17,6 +19,7 @@ import { catchUpWithCatalog } from "../last-rows";
 
 /** Materialized views that took less than this together are filled again in the pause, from the final rows. */
 const REFILL_MS_MAX = 250;
+const WARMED_AT_ONCE_MAX = 100;
 
 function unknownSchema(source: string): UpstreamSchema {
   const item: NotCarried = {
@@ -117,6 +120,18 @@ export class SchemaMover {
       this.filled.set(view.label, { version: view.version, isQuick });
   }
 
+  /** Has the session read the catalog of the tables that the pause will alter, which is a third of that work. */
+  async warmUp(destination: Connection, signal: AbortSignal): Promise<void> {
+    const { paused } = await this.plan(destination, signal);
+    const tables = new Set(paused.flatMap(({ object }) => (object.choice === "replicated" && object.relation) || []));
+    for (const some of chunksOf([...tables], WARMED_AT_ONCE_MAX))
+      await destination
+        .execute(some.map((table) => `SELECT FROM ${table} LIMIT 0`).join(";"))
+        .catch((error: unknown) => {
+          if (!isRefusal(error)) throw error;
+        });
+  }
+
   async finish(destination: Connection, signal: AbortSignal): Promise<number> {
     const plan = await this.plan(destination, signal);
     await this.installEarly(destination, plan);
@@ -153,9 +168,9 @@ export class SchemaMover {
 
   private async planFrom(destination: Connection, present: DestinationSchema): Promise<SchemaPlan> {
     const upstream = await this.upstreamSchema();
-    const { installed } = await this.host.ask((link) => link.readCutoverState());
+    const made = await this.host.ask((link) => link.readMadeMarks());
     const comparison = await compareSchemas(destination, upstream, present, this.request.upstream_lost);
-    this.planned = planSchema(upstream, present, comparison, installed);
+    this.planned = planSchema(upstream, present, comparison, made);
     this.list.notCarried([...upstream.notCarried, ...this.planned.notCarried]);
     return this.planned;
   }

@@ -16,11 +16,10 @@ import { markOf } from "../../../../schema/dump/plan-types";
 import type { JobHost } from "../../job-host";
 
 async function readOwnShare(host: JobHost, destination: Connection): Promise<Lifted[]> {
-  const { installed } = await host.ask((link) => link.readCutoverState());
-  return (await readLifted(destination, host.worker.assignment.id)).filter(
-    (one) =>
-      one.kind === "trigger" || one.kind === "rule" || (one.kind === "foreign key" && !(markOf(one) in installed)),
-  );
+  const prefix = markOf({ label: "" });
+  const marks = Object.keys(await host.ask((link) => link.readMadeMarks()));
+  const keys = marks.flatMap((mark) => (mark.startsWith(`${prefix}FK CONSTRAINT `) ? mark.slice(prefix.length) : []));
+  return readLifted(destination, host.worker.assignment.id, keys);
 }
 
 function noteOf({ label, reason, sql, isOnlyUnvalidated }: Unrestored): NotCarried {
