@@ -5,8 +5,20 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
 const TESTS = ["{app,bench,lib,scripts,soak,test}/**/*.test.{ts,tsx}"];
 const RELEASE_TESTS = ["test/release/**/*.test.ts", "{bench,soak}/main.test.ts"];
 
+/** They take most of the processor's time, and `npm test` has twelve minutes. `npm test -- release` runs them. */
+const LONG_TESTS = Object.entries({
+  replication: [
+    ...["cases-from-14", "versions", "standby", "failover", "several-servers", "synchronous-standby", "loops"],
+    ...["exactly-once", "offsets", "silence", "backlog", "slot-budget", "wal-limit", "odd-values", "random-writes"],
+    ...["refresh", "verify", "kept-rows", "recovery-safety"],
+  ],
+  schema: ["approvals", "alter-table", "schema-random", "default-privileges", "surroundings"],
+  cutover: ["checklist", "contents", "schema", "superusers-objects", "way-back", "pgbouncer"],
+  "control-plane": ["access", "command-lifecycle", "command-line", "spare-worker", "preflight-fixes"],
+}).map(([folder, names]) => `test/${folder}/{${names.join()}}.test.ts`);
+
 /** Vitest starts the largest files first, so these short ones would run last, and for minutes alone. */
-const LONG_RUNNING = /\/(cases|failover|standby|package|(bench|soak)\/main)\.test\.ts$/;
+const LONG_RUNNING = /\/(cases|cases-from-14|failover|standby|package|(bench|soak)\/main)\.test\.ts$/;
 
 class LongRunningFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
@@ -18,23 +30,19 @@ class LongRunningFirst extends BaseSequencer {
 const resolve = { alias: { "@": import.meta.dirname } };
 // Only a backstop: each wait in a test has a deadline of its own, which says what did not happen.
 const timeouts = { testTimeout: 180_000, hookTimeout: 180_000 };
+const inOneProcess = {
+  ...timeouts,
+  globalSetup: "test/support/run-cache.ts",
+  setupFiles: "test/support/before-each-file.ts",
+  // A process runs one file after another, and loads and warms up lib/ only once.
+  isolate: false,
+};
 
 export default defineConfig({
   test: {
     projects: [
-      {
-        resolve,
-        test: {
-          ...timeouts,
-          name: "main",
-          include: TESTS,
-          exclude: RELEASE_TESTS,
-          globalSetup: "test/support/run-cache.ts",
-          setupFiles: "test/support/before-each-file.ts",
-          // A process runs one file after another, and loads and warms up lib/ only once.
-          isolate: false,
-        },
-      },
+      { resolve, test: { ...inOneProcess, name: "main", include: TESTS, exclude: [...LONG_TESTS, ...RELEASE_TESTS] } },
+      { resolve, test: { ...inOneProcess, name: "long", include: LONG_TESTS } },
       { resolve, test: { ...timeouts, name: "release", include: RELEASE_TESTS } },
     ],
     // Tests mostly wait for servers, so even a small machine runs four files at once.

@@ -1,4 +1,4 @@
-// `npm test` runs every stage but `release`.
+// `npm test` runs the checks and the main tests, and `npm test -- release` all the others.
 // `npm test -- STAGE [ARGUMENTS]` runs one, and hands the arguments to its tool.
 // `npm test -- quick` runs the fast checks, the unit tests and the main job once.
 import path from "node:path";
@@ -16,23 +16,29 @@ const STAGES = {
   imports: () => run("node", ["scripts/check-imports.mjs"]),
   knip: (args) => run("knip", ["--no-progress", ...args]),
   lint: (args) => run("eslint", ["--max-warnings=0", ...args]),
-  vitest: (args) => runVitest("main", args, LOOPBACK_ONLY),
+  vitest: (args) => runVitest(args.length > 0 ? ["main", "long"] : ["main"], args, LOOPBACK_ONLY),
   browser: async (args) => {
     const TIDEMARK_CHROMIUM = await ensureChromium();
     await ensureBuild();
     await run("playwright", ["test", ...args], { TIDEMARK_CHROMIUM, ...LOOPBACK_ONLY });
   },
-  release: (args) => runVitest("release", args),
+  long: (args) => runVitest(["long"], args, LOOPBACK_ONLY),
+  installs: (args) => runVitest(["release"], args),
 };
 
+const CHECKS = ["format", "types", "imports", "knip", "lint"];
+
 /**
- * @param {string} project One of those in vitest.config.ts.
+ * @param {string[]} projects Of those in vitest.config.ts.
  * @param {string[]} args
  * @param {Record<string, string>} environment
  */
-async function runVitest(project, args, environment = {}) {
+async function runVitest(projects, args, environment = {}) {
   await ensureBuild();
-  await run("vitest", ["run", `--project=${project}`, ...args], { NODE_ENV: "test", ...environment });
+  await run("vitest", ["run", ...projects.map((name) => `--project=${name}`), ...args], {
+    NODE_ENV: "test",
+    ...environment,
+  });
 }
 
 /** Vitest takes these as parts of paths. */
@@ -51,29 +57,44 @@ async function runAside(name) {
 }
 
 /**
- * Runs `vitest`, and beside it the other stages one after another: its tests leave the processor idle as they wait.
+ * Runs `main`, and beside it the other stages one after another: its tests leave the processor idle as they wait.
+ * @param {keyof typeof STAGES} main
  * @param {string[]} others
- * @param {string[]} vitestArgs
+ * @param {string[]} args
+ * @returns {Promise<string[]>} The stages that failed.
  */
-async function runTogether(others, vitestArgs) {
+async function runTogether(main, others, args = []) {
   await ensureBuild();
   /** @type {string[]} */
   const failed = [];
-  const tests = STAGES.vitest(vitestArgs).catch(() => failed.push("vitest"));
+  const tests = STAGES[main](args).catch(() => failed.push(main));
   for (const name of others) await runAside(name).catch(() => failed.push(name));
   await tests;
-  if (failed.length > 0) throw new StepFailure(`\nFailed stages: ${failed.join(", ")}`);
-  console.log("\nAll stages passed");
+  return failed;
 }
 
-const [chosen, ...args] = process.argv.slice(2);
+/** @type {Record<string, () => Promise<string[]>>} */
+const SUITES = {
+  "": () => runTogether("vitest", CHECKS),
+  quick: () => runTogether("vitest", ["format", "types", "imports"], QUICK_TESTS),
+  release: async () => [...(await runTogether("long", ["browser"])), ...(await runTogether("installs", []))],
+};
+
+const [chosen = "", ...args] = process.argv.slice(2);
 
 await runSteps(async () => {
-  const others = Object.keys(STAGES).filter((name) => name !== "vitest" && name !== "release");
-  if (chosen === undefined) return runTogether(others, []);
-  if (chosen === "quick") return runTogether(["format", "types", "imports"], QUICK_TESTS);
+  const suite = Object.entries(SUITES).find(([name]) => name === chosen)?.[1];
+  if (suite && args.length === 0) {
+    const failed = await suite();
+    if (failed.length > 0) throw new StepFailure(`\nFailed stages: ${failed.join(", ")}`);
+    console.log("\nAll stages passed");
+    return;
+  }
   const stage = Object.entries(STAGES).find(([name]) => name === chosen)?.[1];
-  if (!stage) throw new StepFailure(`Choose quick, or one of: ${Object.keys(STAGES).join(", ")}.`);
+  if (!stage)
+    throw new StepFailure(
+      `Choose quick or release, or one of these with its arguments: ${Object.keys(STAGES).join(", ")}.`,
+    );
   await ensureDependencies();
   await stage(args);
 });
