@@ -12,6 +12,7 @@ export const SQLSTATE = {
   undefinedObject: "42704",
   limitExceeded: "54000",
   notInPrerequisiteState: "55000",
+  objectInUse: "55006",
   lockNotAvailable: "55P03",
   /** Raised by our own fence in the destination. */
   fenced: "TM001",

@@ -4,6 +4,7 @@ import { messageOf } from "../domain/problem";
 import type { Definition } from "../domain/source/definition";
 import { Connection } from "../postgres/connection";
 import { endSessionsOf } from "../postgres/sessions";
+import { SQLSTATE, sqlStateOf } from "../postgres/sqlstate";
 import { readPosition } from "./position";
 import { dropOwnPublications } from "./publishing/publications";
 import { applyPublishing, readOwnIdentitiesOf, readPublishingPlans } from "./publishing/publishing";
@@ -22,6 +23,8 @@ export interface UpstreamFootprint {
 
 const PUT_BACK_ROUNDS_MAX = 4;
 const PUT_BACK_PAUSE_MS = 750;
+const IN_USE_ATTEMPTS_MAX = 10;
+const IN_USE_PAUSE_MS = 200;
 const SETTINGS = { default_transaction_read_only: "off", lock_timeout: "5s" };
 
 /** Gives what is left, with the cause. */
@@ -33,8 +36,15 @@ async function remove(
 ): Promise<string[]> {
   try {
     await Connection.using(url, { applicationName: "tidemark", settings: SETTINGS }, async (connection) => {
-      await endSessionsOf(connection, sessionsInTheWay);
-      await drop(connection);
+      for (let attempts = 1; ; attempts++)
+        try {
+          await endSessionsOf(connection, sessionsInTheWay);
+          return await drop(connection);
+        } catch (error) {
+          // A session may hold its slot for a moment after it has left pg_stat_activity.
+          if (sqlStateOf(error) !== SQLSTATE.objectInUse || attempts >= IN_USE_ATTEMPTS_MAX) throw error;
+          await sleep(IN_USE_PAUSE_MS);
+        }
     });
     return [];
   } catch (error) {
