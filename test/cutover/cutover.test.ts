@@ -89,6 +89,9 @@ test("a whole database moves from 14 to 18 under traffic, between plain owners o
     status: "succeeded",
     result: { ready: true, safe_to_switch: false },
   });
+  expect(rehearsal.result!.pause_estimate!.parts.map(({ cause }) => cause)).toEqual(
+    expect.arrayContaining(["installing triggers, foreign keys and row security", "copying the unlogged tables"]),
+  );
   expect(await schemaOf(rig.destination, pair.down.database, rig.destination)).toBe(schemaBefore);
   expect([...lending.errors]).toEqual([]);
   await pair.becomes({ status: "running" });

@@ -165,13 +165,15 @@ async function releaseGuard({ worker }: JobHost): Promise<void> {
 /** Each round trip would otherwise keep a slot and a worker. */
 async function retire(host: JobHost): Promise<never> {
   const { worker, signal } = host;
-  for (worker.warnings.clear(); ; await pause(RETIRE_RETRY_MS, signal)) {
+  worker.warnings.clear();
+  for (;;) {
     const { id: sourceId, slot, definition } = worker.assignment;
     const { left } = await removeFromUpstream({ sourceId, slot, definition });
+    if (left.length === 0) break;
     const code = "cleanup_failed";
     const message = `Its upstream takes writes again, and still has: ${left.join("; ")}.`;
-    if (left.length === 0) break;
     worker.warnings.set(code, { code, message, hint: "Tidemark tries again. A slot keeps WAL until it is dropped." });
+    await pause(RETIRE_RETRY_MS, signal);
   }
   worker.warnings.clear();
   const message = "Its upstream takes writes again, so its slot and publications were dropped.";
