@@ -1,6 +1,6 @@
 import { startProduct } from "../test/support/product";
 import { expect, test } from "./support/fixtures";
-import { button, chartMark, depthsOf, expectOffsetToRise, offsetOf, section, tableRow } from "./support/pages";
+import { button, chartMark, depthsOf, expectOffsetToRise, offsetOf, openTab, section, tableRow } from "./support/pages";
 
 test.use({ signedIn: false });
 
@@ -39,6 +39,28 @@ test("each of the demo's buttons makes trouble that the page explains and mends"
       await button(dialog, "Close").click();
       await expect(chartMark(page, "Refresh")).toBeAttached();
       await expect(overview).toContainText("The copy is current.");
+    });
+
+    await test.step("the shop's traffic and the buttons follow a move, and going back", async () => {
+      const [story, question] = [section(page, "The move"), page.getByRole("alertdialog")];
+      for (const [verb, side, source, column] of [
+        ["Cut over", "new", "shop_back", "points_2"],
+        ["Go back", "old", "shop_2", "points_3"],
+      ]) {
+        await openTab(page, "Verify and cutover");
+        await button(page, `${verb}…`).click();
+        await button(question, verb).click();
+        await expect(story).toContainText(`The ${side} database takes writes. Rows flow`, { timeout: 120_000 });
+        await expect(page.getByRole("img", { name: /^(Running|Pending)$/ })).toHaveCount(0);
+        await button(page, "Change a schema").click();
+        await expect(page.getByRole("heading", { level: 1 })).toHaveText(source);
+        await expect(section(page, "Events")).toContainText(column);
+        const { exports } = await demo.api("GET", `/sources/${source}`);
+        const changesOf = (tables: any[]) => tables.find(({ table }) => table === other).updates_committed;
+        await expect
+          .poll(async () => changesOf((await demo.api("GET", `/sources/${source}`)).exports))
+          .toBeGreaterThan(changesOf(exports));
+      }
     });
 
     await test.step("the promoted standby's source is recovered", async () => {

@@ -32,7 +32,7 @@ export function DemoBar(): ReactNode {
     action.mutate(stunt, {
       onSuccess: ({ source }) => {
         if (stunt === "lock" || stunt === "unlock") setIsLocked(stunt === "lock");
-        if (pathname !== sourcePath(source)) router.push(sourcePath(source));
+        if (source !== null && pathname !== sourcePath(source)) router.push(sourcePath(source));
       },
     });
   }

@@ -70,6 +70,11 @@ export function sourcePath(name: string): string {
   return `/sources/${encodeURIComponent(name)}`;
 }
 
+/** Its tab "Verify and cutover", and what that reads in the API. */
+export function migrationPath(name: string): string {
+  return `${sourcePath(name)}/migration`;
+}
+
 export function tablePath(name: string, table: string): string {
   return `${sourcePath(name)}/table?name=${encodeURIComponent(table)}`;
 }

@@ -4,6 +4,7 @@ import type { CutoverRequest } from "@/lib/domain/jobs/cutover";
 import type { DefinitionInput, ExistingRows } from "@/lib/domain/source/definition";
 import type { DemoStunt, StuntOutcome } from "@/lib/domain/demo";
 import type { RefreshRequest } from "@/lib/domain/jobs/job";
+import type { FinishView } from "@/lib/domain/views/move-view";
 import type { RecoveryMethod, RecoveryView } from "@/lib/domain/views/standby-view";
 import type { DeletionView, JobView, MigrationView, SourceView } from "@/lib/domain/views/view";
 import { addTables } from "@/lib/operations/tables/add-tables";
@@ -16,6 +17,7 @@ import { cutOverSource } from "@/lib/operations/jobs/cut-over-source";
 import { deleteSource } from "@/lib/operations/sources/delete-source";
 import { performStunt } from "@/lib/operations/sources/demo";
 import { discardSavedRows } from "@/lib/operations/sources/recovery/discard-saved-rows";
+import { finishMove } from "@/lib/operations/jobs/finish-move";
 import { pauseSource } from "@/lib/operations/sources/pause-source";
 import { recoverSource } from "@/lib/operations/sources/recovery/recover-source";
 import { refreshTables } from "@/lib/operations/jobs/refresh-tables";
@@ -91,10 +93,14 @@ export async function cutOverSourceAction(name: string, request: Partial<Cutover
   return asAdmin((store) => cutOverSource(store, name, request));
 }
 
+export async function finishMoveAction(name: string, request: { force: boolean }): Answer<FinishView> {
+  return asAdmin((store) => finishMove(store, name, request));
+}
+
 export async function allowUpstreamWritesAction(name: string): Answer<MigrationView> {
   return asAdmin((store) => allowUpstreamWrites(store, name));
 }
 
 export async function demoStuntAction(stunt: DemoStunt): Answer<StuntOutcome> {
-  return asAdmin(() => performStunt(stunt));
+  return asAdmin((store) => performStunt(store, stunt));
 }

@@ -16,8 +16,8 @@ export type DemoStunt = z.infer<typeof demoStuntSchema>;
 export const DEMO_SOURCES = { primary: "shop", standby: "reports" };
 
 export interface StuntOutcome {
-  /** The source on whose page it shows. */
-  source: string;
+  /** The source on whose page it shows, if one does. */
+  source: string | null;
   /** What was done, and what to look for. */
   message: string;
 }

@@ -14,6 +14,7 @@ export type Behaviour = Pick<
   | "keyless_tables"
   | "default_privileges"
   | "allow_locale_change"
+  | "destination_writes"
   | "wal_bytes_max"
   | "on_table_trouble"
   | "schema_changes"
@@ -27,6 +28,7 @@ export const DEFAULT_BEHAVIOUR: Behaviour = {
   keyless_tables: "full_identity",
   default_privileges: "revoke",
   allow_locale_change: false,
+  destination_writes: "allowed",
   wal_bytes_max: "auto",
   on_table_trouble: "isolate",
   schema_changes: "follow",
@@ -112,6 +114,16 @@ export function BehaviourFields({ value, hasPrimary, onChange }: BehaviourFields
         onChange={(choice) => {
           onChange({ allow_locale_change: choice === "allow" });
         }}
+      />
+      <Choices
+        label="Others’ writes to the destination"
+        setting="destination_writes"
+        value={value.destination_writes}
+        options={{
+          allowed: { title: "Allow them", effect: "The destination’s database stays as it is." },
+          refused: { title: "Refuse them", effect: "All of it is read-only until cutover. Its sessions are ended." },
+        }}
+        onChange={set("destination_writes")}
       />
       <Choices
         label="If one table cannot take its changes"

@@ -9,17 +9,15 @@ import { sourcePath, STATUS_POLL_MS, useLive } from "@/app/_client/queries";
 import { AdminOnly } from "@/app/_client/viewer";
 import { StatusBadge } from "@/app/_ui/badge";
 import { buttonClass } from "@/app/_ui/button";
-import { Copyable } from "@/app/_ui/copyable";
 import { formatCompact } from "@/app/_ui/format";
-import { Notice } from "@/app/_ui/notice";
 import { CARD_CLASS } from "@/app/_ui/section";
 import { Sparkline } from "@/app/_ui/sparkline";
 import { Loaded, StaleBanner } from "@/app/_ui/states";
 import type { SourceSummary, Trend, TrendsView } from "@/lib/domain/views/dashboard-view";
-import type { DeletionView } from "@/lib/domain/views/view";
-import { useLastDeletion } from "./deletion";
 import { LagFigure, RetainedWalFigure, Route, SnapshotFigure } from "./figures";
 import { findingsOf, verdictOf } from "./health";
+import { useLastRemoval } from "./removal";
+import { RemovalNotice } from "./removal-notice";
 import { VerdictLine } from "./verdict-line";
 
 const TRENDS_POLL_MS = 2500;
@@ -27,11 +25,12 @@ const TRENDS_POLL_MS = 2500;
 export function SourceList(): ReactNode {
   const query = useLive<SourceSummary[]>(`${DASHBOARD}/sources`, STATUS_POLL_MS);
   const trends = new Map(Object.entries(useLive<TrendsView>(`${DASHBOARD}/trends`, TRENDS_POLL_MS).data ?? {}));
-  const deletion = useLastDeletion();
+  const removal = useLastRemoval();
+  const removed = [removal?.answer.deleted].flat();
   return (
     <>
       <StaleBanner query={query} />
-      {deletion && !query.data?.some(({ name }) => name === deletion.deleted) && <DeletionNotice deletion={deletion} />}
+      {removal && !query.data?.some(({ name }) => removed.includes(name)) && <RemovalNotice removal={removal} />}
       <Loaded query={query} loading="Loading sources…">
         {(sources) =>
           sources.length === 0 ? (
@@ -127,26 +126,6 @@ function NoSources(): ReactNode {
           Create the first source
         </Link>
       </AdminOnly>
-    </div>
-  );
-}
-
-function DeletionNotice({ deletion: { deleted, left, upstream_read_only } }: { deletion: DeletionView }): ReactNode {
-  return (
-    <div role="status" className="space-y-3">
-      {left.length === 0 ? (
-        <Notice level="ok" title={`Deleted ${deleted}. Its tables stay in the destination.`} />
-      ) : (
-        <Notice level="warning" title={`Deleted ${deleted}, but these are left for you to remove:`}>
-          {left.join("\n")}
-        </Notice>
-      )}
-      {upstream_read_only && (
-        <Notice level="info" title="Its upstream stays read-only.">
-          To undo that, run this there, and have its clients connect again:
-          <Copyable text={upstream_read_only.sql} />
-        </Notice>
-      )}
     </div>
   );
 }

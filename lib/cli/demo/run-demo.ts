@@ -20,7 +20,9 @@ export async function runDemo({ web, log, stop }: Pick<ServeOptions, "web" | "lo
     const databases = await startDemoServers(binaries, directory, defer);
 
     const shopping = Promise.all(
-      [databases.upstream, databases.standby].map((url) => keepShopping(url, stop.signal, log)),
+      [[databases.upstream, databases.destination], [databases.standby]].map((urls) =>
+        keepShopping(urls, stop.signal, log),
+      ),
     );
     defer(async () => {
       stop.abort();
@@ -38,6 +40,8 @@ export async function runDemo({ web, log, stop }: Pick<ServeOptions, "web" | "lo
           name: DEMO_SOURCES.primary,
           upstream_url: databases.upstream,
           destination_url: databases.destination,
+          // The shop writes to whichever of the two lets it.
+          destination_writes: "refused",
         });
         await createSource(store, {
           name: DEMO_SOURCES.standby,

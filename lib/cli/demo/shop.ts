@@ -92,26 +92,32 @@ const VISIT = `
       WHERE id = (SELECT min(id) FROM orders WHERE status <> 'shipped');
   END $$`;
 
-/** Writes until `signal` aborts; to a standby, from its promotion on. It outlasts whatever a curious user does to the tables meanwhile. */
-export async function keepShopping(url: string, signal: AbortSignal, log: Logger): Promise<void> {
+/**
+ * Writes until `signal` aborts, to the first of `urls` that takes writes, as libpq does with
+ * `target_session_attrs=read-write`. So it follows a move, and waits for a standby's promotion. It outlasts whatever a
+ * curious user does to the tables meanwhile.
+ */
+export async function keepShopping(urls: readonly string[], signal: AbortSignal, log: Logger): Promise<void> {
   const options = { applicationName: "demo shop", settings: { search_path: "public" }, signal };
   const pause = (ms: number): Promise<void> => sleep(ms, undefined, { signal }).catch(() => undefined);
   let lastComplaint = "";
   for (;;) {
     try {
-      await Connection.using(url, options, async (connection) => {
-        while (await connection.execute("SELECT WHERE pg_is_in_recovery()")) await pause(RECONNECT_MS);
-        while (!signal.aborted) {
-          await connection.execute(VISIT);
-          await pause(msBetweenVisits(Date.now()));
-        }
-      });
+      for (const url of urls)
+        await Connection.using(url, options, async (connection) => {
+          while (await connection.execute("SELECT WHERE pg_is_in_recovery()")) await pause(RECONNECT_MS);
+          if (await connection.execute("SELECT WHERE current_setting('transaction_read_only')::boolean")) return;
+          while (!signal.aborted) {
+            await connection.execute(VISIT);
+            await pause(msBetweenVisits(Date.now()));
+          }
+        });
     } catch (error) {
       if (signal.aborted) return;
-      if (messageOf(error) !== lastComplaint) log.warn(`The demo's shop cannot write: ${messageOf(error)}`);
+      if (messageOf(error) !== lastComplaint) log.warn(`The demo's shop connects again after: ${messageOf(error)}`);
       lastComplaint = messageOf(error);
-      await pause(RECONNECT_MS);
     }
+    await pause(RECONNECT_MS);
   }
 }
 

@@ -10,11 +10,16 @@ import {
 import { messageOf, Refusal } from "../../domain/problem";
 import { Connection } from "../../postgres/connection";
 import { quoteIdentifier } from "../../postgres/quote";
+import { meansReadOnly, READ_ONLY, readReadOnlySetting, setReadOnly } from "../../postgres/read-only";
+import { readSources } from "../../store/sources/sources";
+import type { Store } from "../../store/store";
+import { readMove } from "../jobs/read-move";
 import { parseBody } from "../parse-body";
 
 const LOCK_SECONDS_MAX = 120;
 const LOCKER = "tidemark demo lock";
-const SESSION = { applicationName: "tidemark demo", settings: { search_path: "public" } };
+/** The database that rows flow to is read-only by default. */
+const SESSION = { applicationName: "tidemark demo", settings: { search_path: "public", [READ_ONLY]: "off" } };
 
 /** Null outside the demo. */
 export function demoDatabases(): DemoDatabases | null {
@@ -22,21 +27,53 @@ export function demoDatabases(): DemoDatabases | null {
   return databases ? demoDatabasesSchema.parse(JSON.parse(databases)) : null;
 }
 
-const STUNTS: Record<DemoStunt, (databases: DemoDatabases) => Promise<StuntOutcome>> = {
-  async damage({ destination }) {
+/** The source of the shop's move that replicates now, and its two databases. */
+interface Flow {
+  source: string;
+  upstream: string;
+  destination: string;
+  /** The source before it, which watches that destination for writes. */
+  watcher: string | undefined;
+}
+
+async function readFlow(store: Store, { upstream, destination }: DemoDatabases): Promise<Flow | null> {
+  const move = await store.read(async (db) => {
+    const leg = (await readSources(db)).find(({ name, move }) => (move?.moveName ?? name) === DEMO_SOURCES.primary);
+    return leg && readMove(db, leg);
+  });
+  if (!move?.flow || move.takes_writes === null) return null;
+  const sides = move.flow.from === "old" ? { upstream, destination } : { upstream: destination, destination: upstream };
+  return { source: move.flow.source, watcher: move.sources.at(-2), ...sides };
+}
+
+function flowing(flow: Flow | null): Flow {
+  if (flow) return flow;
+  throw new Refusal(409, {
+    code: "demo_failed",
+    message: "No rows flow between the shop's two databases now, so this would show nowhere.",
+    hint: "If a cutover with a way back is running, wait for its end. Otherwise start the demo again.",
+  });
+}
+
+const STUNTS: Record<DemoStunt, (flow: Flow | null, databases: DemoDatabases) => Promise<StuntOutcome>> = {
+  async damage(flow) {
+    const { source, destination, watcher } = flowing(flow);
     await Connection.using(destination, SESSION, (connection) =>
       connection.execute(`
         DELETE FROM products WHERE id % 4 = 0;
         INSERT INTO products SELECT least(min(id), 0) - 1, 'Stray row', '{}', 1, 0 FROM products`),
     );
+    const alarm = watcher
+      ? ` The source “${watcher}” raises its alarm too, since the move has left that database.`
+      : "";
     return {
-      source: DEMO_SOURCES.primary,
-      message:
-        "Deleted a quarter of public.products in the destination, and added a stray row. Drift shows within seconds, Verify names the rows, and Refresh repairs them.",
+      source,
+      message: `Deleted a quarter of public.products in the destination, and added a stray row. Drift shows within seconds, Verify names the rows, and Refresh repairs them.${alarm}`,
     };
   },
 
-  async lock({ destination }) {
+  async lock(flow) {
+    const { source, destination } = flowing(flow);
     const connection = await Connection.open(destination, { ...SESSION, applicationName: LOCKER });
     try {
       await connection.execute("BEGIN; LOCK orders");
@@ -46,38 +83,41 @@ const STUNTS: Record<DemoStunt, (databases: DemoDatabases) => Promise<StuntOutco
     }
     setTimeout(() => void connection.close(), LOCK_SECONDS_MAX * 1000).unref();
     return {
-      source: DEMO_SOURCES.primary,
+      source,
       message: `Locked public.orders in the destination, for ${LOCK_SECONDS_MAX / 60} minutes at most. Its line stands still while the others go on. Unlock it to see it catch up.`,
     };
   },
 
-  async unlock({ destination }) {
-    await Connection.using(destination, SESSION, (connection) =>
-      connection.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = $1", [
-        LOCKER,
-      ]),
-    );
+  async unlock(flow, { upstream, destination }) {
+    for (const url of [upstream, destination])
+      await Connection.using(url, SESSION, (connection) =>
+        connection.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = $1", [
+          LOCKER,
+        ]),
+      );
     return {
-      source: DEMO_SOURCES.primary,
+      source: flow?.source ?? null,
       message: "Unlocked public.orders. It catches up by itself from the changes that were parked for it.",
     };
   },
 
-  alter: ({ upstream }) =>
-    Connection.using(upstream, SESSION, async (connection) => {
+  alter: (flow) =>
+    Connection.using(flowing(flow).upstream, SESSION, async (connection) => {
       const { column } = await connection.row<{ column: string }>(
         "SELECT 'points_' || count(*) + 1 AS column FROM pg_attribute WHERE attrelid = 'customers'::regclass AND attname ~ '^points_'",
       );
       await connection.execute(`ALTER TABLE customers ADD ${quoteIdentifier(column)} integer NOT NULL DEFAULT 100`);
       return {
-        source: DEMO_SOURCES.primary,
+        source: flowing(flow).source,
         message: `Added the column ${column} to public.customers upstream. The destination follows with no copy; the chart gets a mark, and Events tells of it.`,
       };
     }),
 
-  promote: ({ standby }) =>
+  promote: (_, { standby }) =>
     Connection.using(standby, SESSION, async (connection) => {
       const promoted = await connection.execute("SELECT pg_promote() WHERE pg_is_in_recovery()");
+      // After a move it has the old database's setting, and would get no traffic to recover with.
+      if (promoted && meansReadOnly(await readReadOnlySetting(connection))) await setReadOnly(connection, null);
       return {
         source: DEMO_SOURCES.standby,
         message: promoted
@@ -87,7 +127,7 @@ const STUNTS: Record<DemoStunt, (databases: DemoDatabases) => Promise<StuntOutco
     }),
 };
 
-export async function performStunt(name: unknown): Promise<StuntOutcome> {
+export async function performStunt(store: Store, name: unknown): Promise<StuntOutcome> {
   const stunt = parseBody(demoStuntSchema, name);
   const databases = demoDatabases();
   if (!databases)
@@ -96,9 +136,11 @@ export async function performStunt(name: unknown): Promise<StuntOutcome> {
       message: "This Tidemark is not the demo.",
       hint: "Start it with `npm run demo`.",
     });
+  const flow = await readFlow(store, databases);
   try {
-    return await STUNTS[stunt](databases);
+    return await STUNTS[stunt](flow, databases);
   } catch (error) {
+    if (error instanceof Refusal) throw error;
     const hint = "Wait for the first copy or an earlier lock to end, and press again.";
     throw new Refusal(
       409,

@@ -2,19 +2,24 @@
 
 import { type ReactNode, useState } from "react";
 import type { LiveSource } from "@/app/_client/live-source";
-import { sourcePath, useLookup } from "@/app/_client/queries";
+import { migrationPath, useLookup } from "@/app/_client/queries";
 import { Button } from "@/app/_ui/button";
 import { Modal } from "@/app/_ui/dialog";
 import { Checkbox } from "@/app/_ui/inputs";
 import { Notice, RequestError } from "@/app/_ui/notice";
 import type { MigrationView } from "@/lib/domain/views/view";
-import { useDeleteSource } from "../../_sources/deletion";
+import { otherSide, wayBackOf } from "../../_sources/move";
+import { useDeleteSource } from "../../_sources/removal";
+import { ForceChoice } from "./force-choice";
 
 export function DeleteDialog({ source, onClose }: { source: LiveSource; onClose: () => void }): ReactNode {
-  const deletion = useDeleteSource(source.name);
   const [force, setForce] = useState(false);
   const [allowsWrites, setAllowsWrites] = useState(false);
-  const migration = useLookup<MigrationView>(`${sourcePath(source.name)}/migration`);
+  const migration = useLookup<MigrationView>(migrationPath(source.name));
+  const move = migration.data?.move;
+  const deletion = useDeleteSource(source.name, move);
+  const wayBack = move && wayBackOf(move);
+  const isReversed = wayBack && wayBack.source !== source.name;
   return (
     <Modal
       alert
@@ -24,6 +29,7 @@ export function DeleteDialog({ source, onClose }: { source: LiveSource; onClose:
       actions={
         <Button
           variant="danger"
+          disabled={migration.isLoading}
           busy={deletion.isPending || deletion.isSuccess}
           onClick={() => {
             deletion.mutate({ force, allow_writes: allowsWrites });
@@ -33,7 +39,21 @@ export function DeleteDialog({ source, onClose }: { source: LiveSource; onClose:
         </Button>
       }
     >
-      {migration.data?.writers_stopped && (
+      {wayBack?.source === source.name && (
+        <Notice level="warning" title={`There is then no way back to the ${otherSide(wayBack.from)} database.`}>
+          It gets its triggers and foreign keys back, and stays read-only. You get the SQL that undoes that. To switch
+          to it, cut this source over instead.
+        </Notice>
+      )}
+      {isReversed && (
+        <Notice
+          level="info"
+          title={`The move goes on: ${wayBack.source} keeps the ${otherSide(wayBack.from)} database current.`}
+        >
+          That database stays read-only. Deleting this source neither goes back nor finishes the move.
+        </Notice>
+      )}
+      {migration.data?.writers_stopped && !isReversed && (
         <Notice level="warning" title="Tidemark has made the upstream read-only. It stays so unless you undo that.">
           <label className="flex items-center gap-3 text-ink">
             <Checkbox
@@ -47,17 +67,7 @@ export function DeleteDialog({ source, onClose }: { source: LiveSource; onClose:
         </Notice>
       )}
       <RequestError error={deletion.error} />
-      {(deletion.isError || force) && (
-        <label className="flex items-center gap-3">
-          <Checkbox
-            checked={force}
-            onCheckedChange={(checked) => {
-              setForce(checked === true);
-            }}
-          />
-          Delete it anyway, and list what is left. A slot that is left keeps WAL on the upstream until you drop it.
-        </label>
-      )}
+      {(deletion.isError || force) && <ForceChoice verb="Delete" checked={force} onChange={setForce} />}
     </Modal>
   );
 }

@@ -10,10 +10,11 @@ import { AddTablesDialog } from "./_tables/add-tables-dialog";
 import { RemoveTablesDialog } from "./_tables/remove-tables-dialog";
 import { DeleteDialog } from "./delete-dialog";
 import { DiscardDialog } from "./discard-dialog";
+import { FinishDialog } from "./migration/finish-dialog";
 import { RecoverDialog } from "./recover-dialog";
 
 type Question =
-  | { kind: "add" | "recover" | "delete" }
+  | { kind: "add" | "recover" | "delete" | "finish" }
   | { kind: "refresh" | "remove"; tables: string[] }
   | { kind: "discard"; saved: SavedRows[] };
 
@@ -34,6 +35,7 @@ export function SourceDialogs({ source, children }: { source: LiveSource; childr
       {question?.kind === "add" && <AddTablesDialog {...shared} />}
       {question?.kind === "recover" && <RecoverDialog {...shared} />}
       {question?.kind === "delete" && <DeleteDialog {...shared} />}
+      {question?.kind === "finish" && <FinishDialog {...shared} />}
       {question?.kind === "discard" && <DiscardDialog {...shared} saved={question.saved} />}
       {question?.kind === "refresh" && <RefreshDialog {...shared} tables={question.tables} />}
       {question?.kind === "remove" && <RemoveTablesDialog {...shared} tables={question.tables} />}

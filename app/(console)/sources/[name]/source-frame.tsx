@@ -4,8 +4,8 @@ import type { ReactNode } from "react";
 import type { LiveSource } from "@/app/_client/live-source";
 import { isNotFound } from "@/app/_client/api";
 import { useLiveSource } from "@/app/_client/queries";
-import { DeadEnd } from "@/app/_ui/dead-end";
 import { Loaded, StaleBanner, useLastingError } from "@/app/_ui/states";
+import { GoneSource } from "./gone-source";
 import { ProblemsSection } from "./problems-section";
 import { SourceDialogs } from "./source-dialogs";
 import { SourceHeader } from "./source-header";
@@ -23,9 +23,7 @@ export function SourceFrame({
   children: (source: LiveSource) => ReactNode;
 }): ReactNode {
   const query = useLiveSource(name);
-  if (isNotFound(useLastingError(query))) {
-    return <DeadEnd title={`No source is named “${name}”`}>It may have been deleted.</DeadEnd>;
-  }
+  if (isNotFound(useLastingError(query))) return <GoneSource name={name} />;
   return (
     <>
       <StaleBanner query={query} />

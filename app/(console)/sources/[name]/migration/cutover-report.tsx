@@ -1,6 +1,8 @@
 import clsx from "clsx";
 import { Circle, CircleAlert, CircleCheck, CircleMinus, LoaderCircle } from "lucide-react";
+import Link from "next/link";
 import type { ReactNode } from "react";
+import { migrationPath } from "@/app/_client/queries";
 import { Copyable } from "@/app/_ui/copyable";
 import { formatMoment, formatSeconds, labelOf } from "@/app/_ui/format";
 import { Notice, ProblemNotice } from "@/app/_ui/notice";
@@ -10,17 +12,22 @@ import {
   type CutoverStepName,
   type ListedNotCarried,
 } from "@/lib/domain/jobs/cutover";
+import type { MoveSide } from "@/lib/domain/views/move-view";
 import type { JobView } from "@/lib/domain/views/view";
 
 const TITLES: Record<CutoverStepName, string> = {
+  pgbouncer: "Check each PgBouncer",
   inspect: "Find what would not be carried",
   writers: "Look for live writers",
   verify: "Verify every table",
+  way_back: "Check the way back",
   prepare_schema: "Install views, functions, comments and grants",
+  prepare_way_back: "Prepare the way back",
   stop_writers: "Stop the writers",
   drain: "Drain, and read append-only tables",
   sequences: "Set and release sequences",
   finish_schema: "Install triggers, rules and foreign keys",
+  resume: "Resume each PgBouncer",
   validate: "Validate foreign keys, and analyze",
 };
 
@@ -32,7 +39,17 @@ const MARKS = {
   blocked: { Icon: CircleAlert, tone: "text-bad" },
 };
 
-export function CutoverReport({ job }: { job: JobView<"cutover"> }): ReactNode {
+interface CutoverReportProps {
+  job: JobView<"cutover">;
+  destination: MoveSide;
+  /** A later cutover has moved the writes on. */
+  isOvertaken: boolean;
+  /** Those of the move that still exist. */
+  sources: readonly string[];
+}
+
+export function CutoverReport(props: CutoverReportProps): ReactNode {
+  const { job, sources } = props;
   const { result } = job;
   return (
     <div className="space-y-3">
@@ -40,8 +57,9 @@ export function CutoverReport({ job }: { job: JobView<"cutover"> }): ReactNode {
         {job.request.rehearse ? "Rehearsal" : "Cutover"} of {formatMoment(job.created_at)}
       </h3>
       <div role="status">
-        <Outcome job={job} />
+        <Outcome {...props} />
       </div>
+      {result?.reverse_source && <ReverseSource name={result.reverse_source} sources={sources} />}
       <ol aria-label="Checklist" className="space-y-2">
         {result?.steps.map((step) => (
           <Step key={step.step} step={step} />
@@ -54,12 +72,27 @@ export function CutoverReport({ job }: { job: JobView<"cutover"> }): ReactNode {
   );
 }
 
-function Outcome({ job: { result, error } }: { job: JobView<"cutover"> }): ReactNode {
+function Outcome({ job: { request, result, error }, destination, isOvertaken }: CutoverReportProps): ReactNode {
+  const pause = result?.pause_seconds == null ? "" : `Writes were paused for ${formatSeconds(result.pause_seconds)}. `;
+  if (result && isOvertaken && (result.safe_to_switch || isCutOverUnsafely(result)))
+    return (
+      <Notice level="info" title="The move has gone on since this cutover.">
+        {pause}The top of this page says which database takes writes now.
+      </Notice>
+    );
+  const resume = result?.steps.find(({ step }) => step === "resume");
+  if (result?.safe_to_switch && resume?.status === "blocked")
+    return (
+      <Notice level="warning" title="Cut over, but a PgBouncer was not resumed">
+        {resume.detail}
+      </Notice>
+    );
   if (result?.safe_to_switch)
     return (
       <Notice level="ok" title="Safe to switch">
-        {result.pause_seconds !== null && `Writes were paused for ${formatSeconds(result.pause_seconds)}. `}
-        Point your application at the destination. Tidemark watches the upstream for writes until you delete the source.
+        {pause}
+        {request.pgbouncer ? "Point any client that does not use PgBouncer" : "Point your application"} at the{" "}
+        {destination} database. Tidemark watches the other one for writes until you finish.
       </Notice>
     );
   if (error) return <ProblemNotice level={error.code === "cancelled" ? "info" : "error"} problem={error} />;
@@ -75,6 +108,19 @@ function Outcome({ job: { result, error } }: { job: JobView<"cutover"> }): React
     <Notice level="ok" title="Nothing stands in the way of a cutover. Nothing was changed." />
   ) : (
     <Notice level="warning" title="A cutover would be stopped. Nothing was changed." />
+  );
+}
+
+function ReverseSource({ name, sources }: { name: string; sources: readonly string[] }): ReactNode {
+  if (!sources.includes(name)) return <p className="wrap-anywhere">Its reverse source, {name}, has been deleted.</p>;
+  return (
+    <p className="wrap-anywhere">
+      Its reverse source is{" "}
+      <Link href={migrationPath(name)} prefetch={false} className="font-medium text-accent underline">
+        {name}
+      </Link>
+      .
+    </p>
   );
 }
 
@@ -99,7 +145,7 @@ function NotCarriedList({ items, accept }: { items: readonly ListedNotCarried[];
       <h3 className="font-medium">Not carried</h3>
       {items.map(({ code, message, sql, remedy, blocks }) => (
         <Notice key={message} level={blocks && !accept.includes(code) ? "error" : "warning"} title={message}>
-          {blocks && (
+          {blocks && code !== "no_way_back" && (
             <p>
               {accept.includes(code) ? "Accepted as" : "Blocks until it is mended, or accepted as"} <code>{code}</code>.
             </p>

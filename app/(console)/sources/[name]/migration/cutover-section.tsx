@@ -1,89 +1,187 @@
 "use client";
 
-import { ArrowRightLeft } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { ArrowRightLeft, Undo2 } from "lucide-react";
+import { type ReactNode, useEffect, useState } from "react";
 import type { LiveSource } from "@/app/_client/live-source";
-import { useAction } from "@/app/_client/queries";
-import { AdminOnly, useIsAdmin } from "@/app/_client/viewer";
-import { allowUpstreamWritesAction, cutOverSourceAction } from "@/app/_server/source-actions";
+import { migrationPath, sourcePath, useAction, useLookup } from "@/app/_client/queries";
+import { useIsAdmin } from "@/app/_client/viewer";
+import { cutOverSourceAction } from "@/app/_server/source-actions";
 import { Button } from "@/app/_ui/button";
-import { Modal } from "@/app/_ui/dialog";
-import { Choices, type Explained } from "@/app/_ui/inputs";
-import { Notice, RequestError } from "@/app/_ui/notice";
+import { Choices, TextField } from "@/app/_ui/inputs";
+import { RequestError } from "@/app/_ui/notice";
 import { Section } from "@/app/_ui/section";
-import type { CutoverRequest } from "@/lib/domain/jobs/cutover";
 import { blockersOf, codesOf } from "@/lib/domain/jobs/not-carried";
+import type { WayBackView } from "@/lib/domain/views/move-view";
 import type { MigrationView } from "@/lib/domain/views/view";
+import { destinationSideOf, isOvertaken } from "../../../_sources/move";
 import { CancelButton } from "../_jobs/cancel-button";
 import { AcceptChoices } from "./accept-choices";
+import { CutoverDialog } from "./cutover-dialog";
+import { type CutoverForm, faultsOf, formAfter, requestOf, WAYS } from "./cutover-form";
 import { CutoverReport } from "./cutover-report";
+import { PoolerFields } from "./pooler-fields";
+import { ReadOnlyNotice } from "./read-only-notice";
+import { WayBackChoice } from "./way-back-choice";
 
-type Way = "stop_writers" | "stopped" | "upstream_lost";
-
-const WAYS: Record<Way, Explained> = {
-  stop_writers: {
-    title: "Stop the writers for me",
-    effect: "Makes the upstream read-only and ends its sessions. You can undo that.",
-  },
-  stopped: { title: "I stop them myself", effect: "The cutover is refused while writes go on." },
-  upstream_lost: {
-    title: "The upstream is lost",
-    effect: "Goes on from what the destination has. Its last commits may be missing.",
-  },
-};
+const ID = "cutover";
 
 export function CutoverSection({ source, migration }: { source: LiveSource; migration: MigrationView }): ReactNode {
-  const { cutover: job } = migration;
-  const [way, setWay] = useState<Way>("stop_writers");
-  const [isConfirming, setIsConfirming] = useState(false);
-  const [accepted, setAccepted] = useState<ReadonlySet<string>>(new Set());
-  const blocking = codesOf(blockersOf(job?.result?.not_carried ?? [], []));
-  const accept = blocking.filter((code) => accepted.has(code));
-  const request = { stop_writers: way === "stop_writers", upstream_lost: way === "upstream_lost", accept };
-  const rehearsing = useAction(() => cutOverSourceAction(source.name, { ...request, rehearse: true }));
+  const { name } = source;
+  const { cutover: job, move } = migration;
+  const isAdmin = useIsAdmin();
+  const destination = destinationSideOf(move, name, source.definition.destination);
+  const goesBack = destination === "old";
+  const isReplicating = move.flow?.source === name;
+  const isUnfinished = move.next_source === name && move.next_step !== "finish";
   const isRunning = job?.status === "running";
-  const mayStart = useIsAdmin() && !isRunning && source.status !== "cut_over";
+  const mayStart = isAdmin && isUnfinished && !isRunning;
+
+  const formerName = isAdmin && isReplicating && !job ? move.sources.at(-2) : undefined;
+  const former = useLookup<MigrationView>(formerName ? migrationPath(formerName) : null);
+  const wayBack = useLookup<WayBackView>(isAdmin && isReplicating ? `${sourcePath(name)}/way-back` : null);
+  const earlier = (job ?? former.data?.cutover)?.request;
+
+  const [changes, setChanges] = useState<Partial<CutoverForm>>({});
+  const [accepted, setAccepted] = useState<ReadonlySet<string>>(new Set());
+  const [showsFaults, setShowsFaults] = useState(false);
+  const [isConfirming, setIsConfirming] = useState(false);
+  const form = { ...formAfter(earlier), ...changes };
+  const faults = isReplicating ? faultsOf(form) : {};
+  const shownFaults = showsFaults ? faults : {};
+  const blocking = codesOf(blockersOf(job?.result?.not_carried ?? [], ["no_way_back"]));
+  const request = {
+    ...(isReplicating
+      ? requestOf(form, wayBack.data?.available === true)
+      : { stop_writers: job?.request.stop_writers, upstream_lost: job?.request.upstream_lost }),
+    accept: blocking.filter((code) => accepted.has(code)),
+  };
+  const rehearsing = useAction(() => cutOverSourceAction(name, { ...request, rehearse: true }));
+  const hasUpstream = form.way !== "upstream_lost";
+  // A quick press would otherwise go without the way back, or without the former leg's PgBouncer.
+  const awaitsDefaults = hasUpstream && (wayBack.isLoading || former.isLoading);
+
+  // It is drawn only after the browser has looked for the link's target.
+  useEffect(() => {
+    if (location.hash === `#${ID}`) document.getElementById(ID)?.scrollIntoView();
+  }, []);
+
+  function change(more: Partial<CutoverForm>): void {
+    setChanges({ ...changes, ...more });
+  }
+
+  function ifComplete(go: () => void): void {
+    const isComplete = Object.keys(faults).length === 0;
+    setShowsFaults(!isComplete);
+    if (isComplete) go();
+  }
+
   return (
     <Section
-      title="Cutover"
-      description="Ends replication and makes the destination ready for your application."
+      id={ID}
+      title={goesBack ? "Going back" : "Cutover"}
+      description={
+        goesBack
+          ? "The cutover of this reverse source makes the old database take writes again."
+          : "Ends replication and makes the destination ready for your application."
+      }
       actions={
         mayStart ? (
           <>
+            {isReplicating && (
+              <Button
+                disabled={awaitsDefaults}
+                busy={rehearsing.isPending}
+                onClick={() => {
+                  ifComplete(rehearsing.mutate);
+                }}
+              >
+                Rehearse
+              </Button>
+            )}
             <Button
-              busy={rehearsing.isPending}
+              variant={goesBack ? "secondary" : "primary"}
+              icon={goesBack ? Undo2 : ArrowRightLeft}
+              disabled={awaitsDefaults}
               onClick={() => {
-                rehearsing.mutate();
+                ifComplete(() => {
+                  rehearsing.reset();
+                  setIsConfirming(true);
+                });
               }}
             >
-              Rehearse
-            </Button>
-            <Button
-              variant="primary"
-              icon={ArrowRightLeft}
-              onClick={() => {
-                setIsConfirming(true);
-              }}
-            >
-              Cut over…
+              {goesBack ? "Go back…" : "Cut over…"}
             </Button>
           </>
         ) : (
-          isRunning && source.status !== "cut_over" && <CancelButton job={job} />
+          isRunning && isUnfinished && <CancelButton job={job} />
         )
       }
     >
       <div className="space-y-4">
-        {mayStart && <Choices label="The upstream’s writers" value={way} options={WAYS} onChange={setWay} />}
-        {mayStart && <AcceptChoices codes={blocking} accepted={accepted} onChange={setAccepted} />}
         <RequestError error={rehearsing.error} />
-        {job ? <CutoverReport job={job} /> : !mayStart && <p className="text-muted">None has been rehearsed or run.</p>}
-        {migration.writers_stopped && !isRunning && <ReadOnlyNotice source={source} />}
+        {mayStart && isReplicating && (
+          <>
+            <Choices
+              label={goesBack ? "The writers of its upstream, the new database" : "The upstream’s writers"}
+              value={form.way}
+              options={WAYS}
+              onChange={(way) => {
+                change({ way });
+              }}
+            />
+            {form.way === "pgbouncer" && (
+              <PoolerFields
+                form={form}
+                faults={shownFaults}
+                earlier={earlier?.pgbouncer?.urls ?? []}
+                onChange={change}
+              />
+            )}
+            {hasUpstream && (
+              <>
+                <WayBackChoice
+                  check={wayBack}
+                  goesBack={goesBack}
+                  isWanted={form.wantsWayBack}
+                  onChange={(wantsWayBack) => {
+                    change({ wantsWayBack });
+                  }}
+                />
+                <TextField
+                  label="Longest pause, in seconds"
+                  inputMode="decimal"
+                  className="block max-w-32"
+                  placeholder={form.way === "pgbouncer" ? "30" : "No limit"}
+                  help="A pause that has not reached the point of no return by then is given up, and the writers go on."
+                  value={form.pauseSeconds}
+                  error={shownFaults.pauseSeconds}
+                  onChange={({ target }) => {
+                    change({ pauseSeconds: target.value });
+                  }}
+                />
+              </>
+            )}
+          </>
+        )}
+        {mayStart && <AcceptChoices codes={blocking} accepted={accepted} onChange={setAccepted} />}
+        {job ? (
+          <CutoverReport
+            job={job}
+            destination={destination}
+            isOvertaken={isOvertaken(move, name, destination)}
+            sources={move.sources}
+          />
+        ) : (
+          !mayStart && <p className="text-muted">None has been rehearsed or run.</p>
+        )}
+        {migration.writers_stopped && !isRunning && move.next_source === name && <ReadOnlyNotice source={source} />}
       </div>
       {isConfirming && (
         <CutoverDialog
-          name={source.name}
-          effect={WAYS[way].effect}
+          name={name}
+          goesBack={goesBack}
+          continues={!isReplicating}
+          effect={WAYS[form.way].effect}
           request={request}
           onClose={() => {
             setIsConfirming(false);
@@ -91,68 +189,5 @@ export function CutoverSection({ source, migration }: { source: LiveSource; migr
         />
       )}
     </Section>
-  );
-}
-
-function CutoverDialog({
-  name,
-  effect,
-  request,
-  onClose,
-}: {
-  name: string;
-  effect: string;
-  request: Omit<CutoverRequest, "rehearse">;
-  onClose: () => void;
-}): ReactNode {
-  const starting = useAction(() => cutOverSourceAction(name, request));
-  return (
-    <Modal
-      alert
-      title={`Cut ${name} over?`}
-      description={`${effect} Once the last rows are in, replication ends for good, and the destination gets its triggers and foreign keys.`}
-      onClose={onClose}
-      actions={
-        <Button
-          variant="danger"
-          busy={starting.isPending}
-          onClick={() => {
-            starting.mutate(undefined, { onSuccess: onClose });
-          }}
-        >
-          Cut over
-        </Button>
-      }
-    >
-      {request.accept.length > 0 && (
-        <Notice level="warning" title={`You accept that the destination differs in: ${request.accept.join(", ")}.`} />
-      )}
-      <RequestError error={starting.error} />
-    </Modal>
-  );
-}
-
-function ReadOnlyNotice({ source }: { source: LiveSource }): ReactNode {
-  const allowing = useAction(() => allowUpstreamWritesAction(source.name));
-  return (
-    <Notice level="info" title="Tidemark has made the upstream read-only.">
-      <p>
-        Allowing writes again ends its sessions once more, so that they lose the setting.
-        {source.status === "cut_over" && " Those writes will not reach the destination."}
-      </p>
-      <AdminOnly>
-        <Button
-          small
-          className="text-ink"
-          busy={allowing.isPending}
-          onClick={() => {
-            allowing.mutate();
-          }}
-        >
-          Allow writes again
-        </Button>
-      </AdminOnly>
-      <RequestError error={allowing.error} />
-    </Notice>
   );
 }
