@@ -13,6 +13,7 @@ import { makeScratchDirectory, removeDirectory } from "../../lib/cluster/scratch
 import { API_PREFIX, listRoutes } from "../../lib/operations/openapi/routes";
 import { ensureProgram } from "../../scripts/debian.mjs";
 import { ClientCommand, type Running } from "../support/client-command";
+import { CONSOLE_PASSWORD, TestPgBouncer } from "../support/pgbouncer";
 import { startPostgres, type TestPostgres } from "../support/postgres";
 import { startProduct, type Product } from "../support/product";
 import { until } from "../support/until";
@@ -376,6 +377,58 @@ describe("the safer defaults", () => {
     expect((await cli.run(["discard", "safe"])).code).toBe(2);
     expect(await cli.json("discard", "safe", "--yes")).toEqual({ discarded: [saved.name] });
     await product.api("DELETE", "/sources/safe");
+  });
+});
+
+describe("a move", () => {
+  async function createMove(name: string): Promise<void> {
+    for (const side of ["old", "new"]) await server.createDatabase(`${name}_${side}`);
+    await server.query(`${name}_old`, "CREATE TABLE notes (id serial PRIMARY KEY)");
+    const sides = ["--upstream", urlOf(`${name}_old`), "--destination", urlOf(`${name}_new`)];
+    await cli.json("create", name, ...sides, "--destination-writes", "refused", "--wait");
+  }
+
+  it("cuts over through PgBouncer with a way back, goes back, and finishes", async () => {
+    await createMove("trip");
+    expect((await cli.run(["export", "trip"])).stdout).toContain("destination_writes: refused");
+    expect(await cli.run(["finish", "trip"])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("not_cut_over"),
+    });
+    const pooler = await TestPgBouncer.start({ port: server.port, database: "trip_old" }, "app");
+    onTestFinished(() => pooler.destroy());
+    await pooler.edit({ port: server.port, database: "trip_new" });
+    const cutover = ["cutover", "trip", "--reverse", "--yes", "--pause-seconds-max", "1m", "--pgbouncer", "-"];
+    expect((await cli.run(cutover)).code).toBe(2);
+
+    const moved = await cli.run([...cutover, "--pgbouncer-database", "shop"], { input: pooler.consoleUrl });
+    expect(moved, moved.stdout + moved.stderr).toMatchObject({ code: 0 });
+    expect(moved.stdout).toMatch(
+      /reverse source is trip_back[^]*new database takes writes[^]*tidemark finish trip_back/,
+    );
+    expect(moved.stdout + moved.stderr).not.toContain(CONSOLE_PASSWORD);
+    const { request } = (await product.api("GET", "/sources/trip/migration")).cutover;
+    expect(request).toMatchObject({ stop_writers: true, pause_seconds_max: 60 });
+    expect((await cli.run(["cutover", "trip", "--yes"])).stderr).toContain("To go back: tidemark cutover trip_back");
+
+    await server.query("trip_new", "INSERT INTO notes DEFAULT VALUES");
+    expect((await cli.run(["cutover", "trip_back"])).stderr).toMatch(/goes back to the old database.*no way back/);
+    expect((await cli.json("cutover", "trip_back", "--stop-writers", "--yes")).result.safe_to_switch).toBe(true);
+    expect(await server.query("trip_old", "TABLE notes")).toEqual([{ id: 1 }]);
+    expect((await cli.run(["status", "trip"])).stdout).toContain("The old database takes writes");
+    expect((await cli.run(["finish", "trip"])).code).toBe(2);
+    expect((await cli.run(["finish", "trip", "--yes"])).stdout).toMatch(
+      /deleted trip, trip_back[^]*trip_new stays read-only.*ALTER DATABASE/,
+    );
+  });
+
+  it("offers no SQL that opens the old database while the way back writes to it", async () => {
+    await createMove("hop");
+    await cli.json("cutover", "hop", "--reverse", "--yes");
+    const { stdout } = await cli.run(["delete", "hop", "--yes"]);
+    expect(stdout).toContain("hop_back keeps it current");
+    expect(stdout).not.toContain("ALTER DATABASE");
+    expect(await expectDescribed("POST", "/sources/{name}/finish", {}, "hop_back")).toMatchObject({ left: [] });
   });
 });
 

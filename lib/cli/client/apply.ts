@@ -4,8 +4,9 @@ import type { SourceChanges } from "../../domain/views/source-changes";
 import type { DeletionView, PreflightCheck, PreflightView, SourceView } from "../../domain/views/view";
 import { sourceRoute, type Api } from "./api";
 import { EXIT, Failure, type ExitCode } from "./failure";
+import { readOnlyLines } from "./move-lines";
+import { readMigration } from "./read-move";
 import { checkLines, remedyOf } from "./source-lines";
-import { readOnlyLines } from "./source-verbs";
 import { readSourcesFile, type WantedSource } from "./sources-file";
 import { toned, type Line } from "./text";
 import type { Environment } from "./variables";
@@ -125,8 +126,9 @@ async function planSource(api: Api, { name, definition }: WantedSource, exists: 
 async function take(api: Api, { name, action }: Step, source: WantedSource | undefined): Promise<Line[]> {
   if (action === "create") await api.send("POST", "/sources", source?.definition);
   else if (action === "update") await api.send("PUT", sourceRoute(name), source?.definition);
-  else if (action === "delete") return readOnlyLines(await api.send<DeletionView>("DELETE", sourceRoute(name)));
-  return [];
+  if (action !== "delete") return [];
+  const { move } = await readMigration(api, name);
+  return readOnlyLines(await api.send<DeletionView>("DELETE", sourceRoute(name)), move);
 }
 
 /** Adds to a refusal which source it is about, and how things stand. */

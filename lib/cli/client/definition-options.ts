@@ -52,6 +52,10 @@ function settingOptions(): Option[] {
     new Option("--allow-locale-change [boolean]", "let the destination have another locale")
       .choices(["true", "false"])
       .preset("true"),
+    new Option("--destination-writes <mode>", "whether others may write to the destination before a cutover").choices([
+      "allowed",
+      "refused",
+    ]),
     new Option("--on-table-trouble <mode>", "hold that table alone, or stop the source").choices(["isolate", "halt"]),
     new Option("--schema-changes <mode>", "make them, or hold the table for approval").choices(["follow", "hold"]),
     new Option("--sequences <mode>", "how sequences are carried").choices(["follow", "locked", "off"]),
@@ -102,13 +106,15 @@ export async function connectionsFrom(options: Options, terminal: Terminal): Pro
   const connections: Options = {};
   for (const side of SIDES) {
     const given = options[side];
-    if (typeof given === "string") connections[`${side}_url`] = await readConnection(side, given, terminal);
+    if (typeof given !== "string") continue;
+    connections[`${side}_url`] =
+      side === "primary" && given === "none" ? null : await readConnection(side, given, terminal);
   }
   return connections;
 }
 
-async function readConnection(side: Side, given: string, terminal: Terminal): Promise<string | null> {
-  if (side === "primary" && given === "none") return null;
+/** `side` is also the name of its flag. */
+export async function readConnection(side: Side | "pgbouncer", given: string, terminal: Terminal): Promise<string> {
   const variable = /^env:(\w+)$/.exec(given)?.[1];
   const read = variable
     ? process.env[variable]

@@ -6,6 +6,7 @@ import type { SourceView, WaitView } from "../../domain/views/view";
 import { segment, sourceRoute, type Api } from "./api";
 import { EXIT, Failure, type ExitCode } from "./failure";
 import { exitCodeOfJob, jobLines } from "./job-lines";
+import { printMove } from "./read-move";
 import { statusLines } from "./source-lines";
 import { problemLines, toned, type Line } from "./text";
 import type { Client } from "./verb";
@@ -49,9 +50,11 @@ export async function watch<State>({ terminal }: Client, watched: Watch<State>):
 }
 
 /** Prints a job as it is, and gives the exit code that it stands for. */
-export function reportJob({ terminal }: Client, job: Job): ExitCode {
+export async function reportJob(client: Client, job: Job): Promise<ExitCode> {
+  const { terminal } = client;
   terminal.result(job, jobLines(job));
   if (job.error) terminal.note(problemLines(toned("red", "tidemark:"), job.error));
+  if (job.kind === "cutover" && job.status !== "running") await printMove(client, job.source);
   return exitCodeOfJob(job);
 }
 

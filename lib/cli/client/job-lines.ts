@@ -107,6 +107,7 @@ function cutoverLines(result: CutoverResult, accept: readonly string[]): Line[] 
       return problemLines(blocks ? blocking : toned("yellow", "Not carried:"), { code, message, hint });
     }),
     ...outcomeLines(result),
+    ...(result.reverse_source ? [`The reverse source is ${result.reverse_source}.`] : []),
   ];
 }
 

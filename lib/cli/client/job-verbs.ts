@@ -1,21 +1,14 @@
 import { Option, type Command } from "commander";
 import type { Job } from "../../domain/views/job-view";
-import type { MigrationView, SourceView } from "../../domain/views/view";
+import type { SourceView } from "../../domain/views/view";
 import { segment, sourceRoute, type Api } from "./api";
 import type { ExitCode } from "./failure";
 import { followJob, reportJob } from "./follow";
 import { jobLines } from "./job-lines";
+import { printMove, readMigration } from "./read-move";
 import type { WaitOptions } from "./source-verbs";
 import { columns, shortTime } from "./text";
 import { action, addVerb, timeoutOption, type Client } from "./verb";
-
-interface CutoverOptions extends WaitOptions {
-  rehearse?: boolean;
-  stopWriters?: boolean;
-  upstreamLost?: boolean;
-  accept?: string[];
-  yes?: boolean;
-}
 
 export function addJobVerbs(program: Command): void {
   addVerb(program, "refresh <source> <tables...>", "copy tables again, and write only what differs", [
@@ -50,28 +43,6 @@ export function addJobVerbs(program: Command): void {
     ),
   );
 
-  const cutover = addVerb(program, "cutover <source>", "end a move, and make the destination ready for writes", [
-    "tidemark cutover shop --rehearse",
-    "tidemark cutover shop --stop-writers --yes && ./switch-application",
-  ])
-    .option("--rehearse", "change nothing; exits with 7 unless it is ready")
-    .addOption(
-      new Option("--stop-writers", "make the upstream read-only, and end its sessions").conflicts("upstreamLost"),
-    )
-    .option("--upstream-lost", "go on with what the destination has")
-    .option("--accept <codes...>", "go on although these things are not carried")
-    .option("-y, --yes", "do not ask");
-  waitsByDefault(cutover).action(action(cutOver));
-
-  addVerb(program, "allow-writes <source>", "let the upstream take writes again after --stop-writers", [
-    "tidemark allow-writes shop",
-  ]).action(
-    action(async ({ api, terminal }, name: string) => {
-      const answer = await api.send("POST", sourceRoute(name, "/cutover/allow-writes"));
-      terminal.result(answer, [`Tidemark does not keep the upstream of ${name} from taking writes.`]);
-    }),
-  );
-
   addVerb(program, "jobs <source>", "list the recent refreshes, and the last verification and cutover", [
     "tidemark jobs shop",
   ]).action(action(listJobs));
@@ -93,14 +64,14 @@ export function addJobVerbs(program: Command): void {
   );
 }
 
-function waitsByDefault(command: Command): Command {
+export function waitsByDefault(command: Command): Command {
   return command
     .option("--wait", "wait for the job's result", true)
     .option("--no-wait", "only start the job")
     .addOption(timeoutOption());
 }
 
-async function runJob(client: Client, route: string, body: object, options: WaitOptions): Promise<ExitCode> {
+export async function runJob(client: Client, route: string, body: object, options: WaitOptions): Promise<ExitCode> {
   const job = await client.api.send<Job>("POST", route, body);
   // A log then has the id, should this command be cut short.
   if (options.wait && !client.terminal.isLive && !client.terminal.json) client.terminal.note(jobLines(job));
@@ -111,23 +82,8 @@ async function finish(client: Client, job: Job, { wait, timeout }: WaitOptions):
   return wait ? followJob(client, job, timeout) : reportJob(client, job);
 }
 
-async function cutOver(client: Client, name: string, options: CutoverOptions): Promise<ExitCode> {
-  const { rehearse, stopWriters, upstreamLost } = options;
-  const accept = options.accept?.flatMap((codes) => codes.split(",").filter(Boolean));
-  if (!rehearse) {
-    await client.api.get(sourceRoute(name));
-    const consequences = [
-      `This ends the replication of ${name} for good.`,
-      stopWriters && "The upstream is made read-only, and its sessions are ended.",
-      upstreamLost && "Commits that have not reached the destination are lost.",
-    ];
-    await client.terminal.confirm(consequences.filter(Boolean).join(" "), options.yes);
-  }
-  const body = { rehearse, stop_writers: stopWriters, upstream_lost: upstreamLost, accept };
-  return runJob(client, sourceRoute(name, "/cutover"), body, options);
-}
-
-async function listJobs({ api, terminal }: Client, name: string): Promise<void> {
+async function listJobs(client: Client, name: string): Promise<void> {
+  const { api, terminal } = client;
   const jobs = await readJobs(api, name);
   const rows = jobs.map(({ id, kind, status, phase, error, created_at }) => [
     id,
@@ -140,12 +96,13 @@ async function listJobs({ api, terminal }: Client, name: string): Promise<void> 
     jobs,
     jobs.length > 0 ? columns(["JOB", "KIND", "STATUS", "STARTED", "DETAIL"], rows) : ["There are no jobs."],
   );
+  await printMove(client, name);
 }
 
 async function readJobs(api: Api, name: string): Promise<Job[]> {
   const [{ jobs }, { verify, cutover }] = await Promise.all([
     api.get<SourceView>(sourceRoute(name)),
-    api.get<MigrationView>(sourceRoute(name, "/migration")),
+    readMigration(api, name),
   ]);
   return [...jobs, verify, cutover]
     .filter((job) => job !== null)

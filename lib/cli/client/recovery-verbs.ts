@@ -5,7 +5,7 @@ import type { RecoveryView } from "../../domain/views/standby-view";
 import type { SourceView } from "../../domain/views/view";
 import { sourceRoute } from "./api";
 import { CONNECTION_HELP, connectionOption, connectionsFrom, type Options } from "./definition-options";
-import { leftLines } from "./source-verbs";
+import { leftLines } from "./move-lines";
 import { columns, indented, shortTime, type Line } from "./text";
 import { action, addVerb, type Client } from "./verb";
 

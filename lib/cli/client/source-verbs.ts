@@ -12,6 +12,8 @@ import { sourceRoute } from "./api";
 import { addDefinitionOptions, definitionFrom, type Options } from "./definition-options";
 import { EXIT, usageFailure, type ExitCode } from "./failure";
 import { awaitCatchUp, watch } from "./follow";
+import { hasBegun, leftLines, otherSide, readOnlyLines } from "./move-lines";
+import { printMove, readMigration } from "./read-move";
 import { checkLines, isCopying, isHealthy, listLines, statusLines } from "./source-lines";
 import { columns, shortTime, toned, type Line } from "./text";
 import { action, addVerb, parseCount, timeoutOption, type Client } from "./verb";
@@ -145,6 +147,7 @@ async function showStatus(
     isOver: (state) => !options.watch && (options.once === true || !terminal.isLive || ![state].flat().some(isCopying)),
   });
   terminal.result(state, draw(state));
+  if (name !== undefined) await printMove(client, name);
   return options.check && ![state].flat().every(isHealthy) ? EXIT.negative : EXIT.ok;
 }
 
@@ -198,12 +201,9 @@ async function deleteSource(
   { yes, force = false, allowWrites = false }: { yes?: boolean; force?: boolean; allowWrites?: boolean },
 ): Promise<void> {
   // A name that does not exist is told before the question.
-  const { writers_stopped } = await api.get<MigrationView>(sourceRoute(name, "/migration"));
-  const upstream = allowWrites
-    ? " The upstream takes writes again, and its sessions are ended."
-    : " The upstream stays read-only, unless you give --allow-writes.";
+  const migration = await readMigration(api, name);
   await terminal.confirm(
-    `This ends the replication of ${name} for good. The copied tables stay.${writers_stopped ? upstream : ""}`,
+    `This ends the replication of ${name} for good. The copied tables stay.${deletionCaution(name, migration, allowWrites)}`,
     yes,
   );
   const query = new URLSearchParams({ force: String(force), allow_writes: String(allowWrites) });
@@ -211,18 +211,22 @@ async function deleteSource(
   terminal.result(answer, [
     `Deleted ${name}.`,
     ...leftLines(answer.left),
-    ...readOnlyLines(answer),
+    ...readOnlyLines(answer, migration.move),
     ...(answer.saved_rows ?? []).map(({ name }) => `Saved rows stay in the destination: ${name}`),
   ]);
 }
 
-export function readOnlyLines({ upstream_read_only }: DeletionView): Line[] {
-  if (!upstream_read_only) return [];
-  return [[toned("yellow", "The upstream stays read-only. To undo that, run there: "), upstream_read_only.sql]];
-}
-
-export function leftLines(left: string[]): Line[] {
-  return left.map((remains) => [toned("yellow", "Left, to remove by hand: "), remains]);
+function deletionCaution(name: string, { move, writers_stopped }: MigrationView, allowWrites: boolean): string {
+  if (move.flow && hasBegun(move)) {
+    const left = `the ${otherSide(move.flow.from)} database`;
+    return move.flow.source === name
+      ? ` There is then no way back to ${left}, which gets its triggers and foreign keys back and stays read-only.`
+      : ` The move goes on: ${move.flow.source} keeps ${left} current, and that stays read-only.`;
+  }
+  if (!writers_stopped) return "";
+  return allowWrites
+    ? " The upstream takes writes again, and its sessions are ended."
+    : " The upstream stays read-only, unless you give --allow-writes.";
 }
 
 function reservationLines({ inserts_only }: WaitView): Line[] {

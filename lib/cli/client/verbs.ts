@@ -3,6 +3,7 @@ import { addCompletion } from "./completion";
 import { EXIT_CODES_HELP } from "./failure";
 import { addFileVerbs } from "./file-verbs";
 import { addJobVerbs } from "./job-verbs";
+import { addMoveVerbs } from "./move-verbs";
 import { addRecoveryVerbs } from "./recovery-verbs";
 import { addSourceVerbs } from "./source-verbs";
 import { addTableVerbs } from "./table-verbs";
@@ -24,6 +25,7 @@ export function addClientVerbs(program: Command, environment: Environment): void
   addRecoveryVerbs(program);
   addTableVerbs(program.commandsGroup("Tables:"));
   addJobVerbs(program.commandsGroup("Jobs:"));
+  addMoveVerbs(program.commandsGroup("Moving a database:"));
   addFileVerbs(program.commandsGroup("Sources as a file:"), environment);
   addTokenVerbs(program.commandsGroup("Other:"));
   addCompletion(program.helpCommand(true));
