@@ -55,7 +55,7 @@ test("a database is moved through PgBouncer with a way back, goes back, and the 
       await cutover.getByLabel("Longest pause").fill("60");
       await button(cutover, "Cut over…").click();
       await expect(dialog).toContainText("Keep a way back");
-      await button(dialog, "Cut over").click();
+      await button(dialog, "Cut over").dblclick();
       await expect(cutover).toContainText(`Its reverse source is ${name}_back.`);
       await expect(cutover).toContainText("Every PgBouncer leads to the destination");
       await expect(story).toContainText("The new database takes writes. Rows flow from the new database to the old");
@@ -93,7 +93,7 @@ test("a database is moved through PgBouncer with a way back, goes back, and the 
       await story.getByRole("link", { name, exact: true }).click();
       await expect(cutover).toContainText("The move has gone on since this cutover.");
       await expect(story).toContainText("The old database takes writes.");
-      await expect(page.getByText("Tidemark has made the upstream read-only")).toHaveCount(0);
+      await expect(page.getByText(/upstream (is )?read-only/)).toHaveCount(0);
       await inspect(page, "returned");
       await button(story, "Finish…").click();
       await expect(dialog).toContainText("Your application stays on the old database");
@@ -120,6 +120,10 @@ test("deleting a move's sources offers the old database's SQL only once the way 
   await destinationServer.query("postgres", `ALTER ROLE ${OWNER} REPLICATION`);
   await databases.upstream(COLOURS);
   await databases.createSource();
+  await page.goto(`${sourcePath}/settings`);
+  await page.getByRole("radio", { name: "Refuse them" }).click();
+  await button(page, "Save options").click();
+  await expect.poll(() => databases.destination("SHOW default_transaction_read_only").catch(String)).toBe("on");
   const { id } = await product.api("POST", `${sourcePath}/cutover`, { reverse: true });
   await expect.poll(async () => (await product.api("GET", `/jobs/${id}`)).status).toBe("succeeded");
 

@@ -46,7 +46,8 @@ export function Button({
       aria-disabled={busy}
       className={clsx(buttonClass(variant, small), className)}
       onClick={(event) => {
-        if (busy) event.preventDefault();
+        // The second click of a double click can come before `busy` does.
+        if (busy || (busy === false && event.detail > 1)) event.preventDefault();
         else onClick?.(event);
       }}
       {...rest}

@@ -107,7 +107,7 @@ export async function keepShopping(urls: readonly string[], signal: AbortSignal,
         await Connection.using(url, options, async (connection) => {
           while (await connection.execute("SELECT WHERE pg_is_in_recovery()")) await pause(RECONNECT_MS);
           if (await connection.execute("SELECT WHERE current_setting('transaction_read_only')::boolean")) return;
-          while (!signal.aborted) {
+          while (!signal.aborted && !connection.lost.aborted) {
             await connection.execute(VISIT);
             await pause(msBetweenVisits(Date.now()));
           }

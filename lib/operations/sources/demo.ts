@@ -55,6 +55,13 @@ function flowing(flow: Flow | null): Flow {
   });
 }
 
+/** A standby of a database that the move has left is read-only too, and its sequences trail its rows. */
+async function reopenShop(promoted: Connection): Promise<void> {
+  for (const table of ["customers", "orders"])
+    await promoted.execute(`SELECT setval(pg_get_serial_sequence('${table}', 'id'), max(id)) FROM ${table}`);
+  await setReadOnly(promoted, null);
+}
+
 const STUNTS: Record<DemoStunt, (flow: Flow | null, databases: DemoDatabases) => Promise<StuntOutcome>> = {
   async damage(flow) {
     const { source, destination, watcher } = flowing(flow);
@@ -116,8 +123,7 @@ const STUNTS: Record<DemoStunt, (flow: Flow | null, databases: DemoDatabases) =>
   promote: (_, { standby }) =>
     Connection.using(standby, SESSION, async (connection) => {
       const promoted = await connection.execute("SELECT pg_promote() WHERE pg_is_in_recovery()");
-      // After a move it has the old database's setting, and would get no traffic to recover with.
-      if (promoted && meansReadOnly(await readReadOnlySetting(connection))) await setReadOnly(connection, null);
+      if (promoted && meansReadOnly(await readReadOnlySetting(connection))) await reopenShop(connection);
       return {
         source: DEMO_SOURCES.standby,
         message: promoted

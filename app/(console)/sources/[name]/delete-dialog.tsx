@@ -41,8 +41,8 @@ export function DeleteDialog({ source, onClose }: { source: LiveSource; onClose:
     >
       {wayBack?.source === source.name && (
         <Notice level="warning" title={`There is then no way back to the ${otherSide(wayBack.from)} database.`}>
-          It gets its triggers and foreign keys back, and stays read-only. You get the SQL that undoes that. To switch
-          to it, cut this source over instead.
+          It gets its triggers and foreign keys back, and stays read-only. You get the SQL that makes it writable. To
+          switch to it, cut this source over instead.
         </Notice>
       )}
       {isReversed && (

@@ -37,7 +37,7 @@ export function formAfter(earlier: CutoverRequest | undefined): CutoverForm {
     wantsWayBack: true,
     poolerUrls: earlier?.pgbouncer?.urls.map(() => "") ?? [""],
     poolerDatabase: earlier?.pgbouncer?.database ?? "",
-    pauseSeconds: "",
+    pauseSeconds: String(earlier?.pause_seconds_max ?? ""),
   };
 }
 

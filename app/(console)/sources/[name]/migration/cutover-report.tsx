@@ -44,17 +44,23 @@ interface CutoverReportProps {
   destination: MoveSide;
   /** A later cutover has moved the writes on. */
   isOvertaken: boolean;
+  /** The upstream is read-only by this source's doing. */
+  areWritersStopped: boolean;
   /** Those of the move that still exist. */
   sources: readonly string[];
 }
 
 export function CutoverReport(props: CutoverReportProps): ReactNode {
-  const { job, sources } = props;
+  const { job, destination, sources, isOvertaken, areWritersStopped } = props;
   const { result } = job;
+  // These details speak of the present.
+  const isStale = ({ step, status }: CutoverStep): boolean =>
+    status === "done" && (step === "stop_writers" ? !areWritersStopped : step === "resume" && isOvertaken);
   return (
     <div className="space-y-3">
       <h3 className="font-medium">
-        {job.request.rehearse ? "Rehearsal" : "Cutover"} of {formatMoment(job.created_at)}
+        {job.request.rehearse ? "Rehearsal of" : destination === "old" ? "Going back, begun" : "Cutover of"}{" "}
+        {formatMoment(job.created_at)}
       </h3>
       <div role="status">
         <Outcome {...props} />
@@ -62,7 +68,7 @@ export function CutoverReport(props: CutoverReportProps): ReactNode {
       {result?.reverse_source && <ReverseSource name={result.reverse_source} sources={sources} />}
       <ol aria-label="Checklist" className="space-y-2">
         {result?.steps.map((step) => (
-          <Step key={step.step} step={step} />
+          <Step key={step.step} step={isStale(step) ? { ...step, detail: null } : step} />
         ))}
       </ol>
       {result && result.not_carried.length > 0 && (

@@ -169,6 +169,7 @@ export function CutoverSection({ source, migration }: { source: LiveSource; migr
             job={job}
             destination={destination}
             isOvertaken={isOvertaken(move, name, destination)}
+            areWritersStopped={migration.writers_stopped}
             sources={move.sources}
           />
         ) : (

@@ -56,7 +56,7 @@ export function FinishDialog({ source, onClose }: { source: LiveSource; onClose:
           {flow
             ? `The ${otherSide(kept)} database gets its triggers and foreign keys back, and stays read-only.`
             : `If Tidemark has made the ${otherSide(kept)} database read-only, it stays so.`}{" "}
-          You get the SQL that undoes that.
+          You get the SQL that makes it writable.
         </Notice>
       )}
       <RequestError error={finishing.error} />

@@ -15,7 +15,7 @@ interface PoolerFieldsProps {
 export function PoolerFields({ form, faults, earlier, onChange }: PoolerFieldsProps): ReactNode {
   const { poolerUrls: urls } = form;
   return (
-    <fieldset className="min-w-0 space-y-3 rounded-lg border p-3">
+    <fieldset className="min-w-0 space-y-3 rounded-lg border px-3 pb-3">
       <legend className="px-1 font-medium">PgBouncer</legend>
       <p className="text-[13px] wrap-anywhere text-muted">
         First edit each PgBouncer’s file so that the database leads to the destination, and do not reload it.

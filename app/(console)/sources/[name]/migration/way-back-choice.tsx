@@ -29,7 +29,10 @@ export function wayBackOptions(goesBack: boolean): Record<"keep" | "none", Expla
 }
 
 export function WayBackChoice({ check, goesBack, isWanted, onChange }: WayBackChoiceProps): ReactNode {
-  if (check.isPending) return <Notice level="info" title="Checking whether there can be a way back…" />;
+  // To somebody who is going back, "no way back" would say that they cannot.
+  const subject = goesBack ? "the new database can be kept current afterwards" : "there can be a way back";
+  const refusal = goesBack ? "The new database cannot be kept current afterwards." : "There can be no way back yet.";
+  if (check.isPending) return <Notice level="info" title={`Checking whether ${subject}…`} />;
   if (check.data?.available)
     return (
       <Choices
@@ -43,10 +46,7 @@ export function WayBackChoice({ check, goesBack, isWanted, onChange }: WayBackCh
       />
     );
   return (
-    <Notice
-      level="warning"
-      title={check.error ? "The way back could not be checked." : "There can be no way back yet."}
-    >
+    <Notice level="warning" title={check.error ? `Could not check whether ${subject}.` : refusal}>
       {check.error && <p>{problemOf(check.error).message}</p>}
       {check.data?.obstacles.map(({ message, sql }) => (
         <div key={message} className="space-y-1">
@@ -54,7 +54,10 @@ export function WayBackChoice({ check, goesBack, isWanted, onChange }: WayBackCh
           {sql && <Copyable text={sql} />}
         </div>
       ))}
-      <p>You can cut over without one. SQL is for the destination, unless it says otherwise.</p>
+      <p>
+        {check.data?.obstacles.some(({ sql }) => sql) && "SQL is for the destination, unless it says otherwise. "}
+        You can {goesBack ? "go back" : "cut over"} all the same.
+      </p>
       <Button small className="text-ink" busy={check.isFetching} onClick={() => void check.refetch()}>
         Check again
       </Button>
