@@ -1,4 +1,5 @@
-import { Connection, type ConnectionOptions } from "../postgres/connection";
+import type { Definition } from "../domain/source/definition";
+import { Connection, type ConnectionOptions, type Settings } from "../postgres/connection";
 import type { Statement } from "../postgres/pipeline";
 import { SQLSTATE, sqlStateOf } from "../postgres/sqlstate";
 import { passWriteRefusal } from "./write-refusal";
@@ -38,6 +39,11 @@ export async function openWriter(url: string, options: ConnectionOptions): Promi
     skipsTriggers.add(writer);
   }
   return writer;
+}
+
+/** A reverse source finds its destination read-only before it has recorded that. */
+export function settingsForWrites({ destination_writes }: Pick<Definition, "destination_writes">): Settings {
+  return destination_writes === "refused" ? { default_transaction_read_only: "off" } : {};
 }
 
 export function firesTriggers(writer: Connection): boolean {

@@ -11,12 +11,13 @@ import { verifySource } from "../../lib/operations/jobs/verify-source";
 import { preflight } from "../../lib/operations/preflight/preflight";
 import { deleteSource } from "../../lib/operations/sources/delete-source";
 import { listSources } from "../../lib/operations/sources/list-sources";
+import { pauseSource } from "../../lib/operations/sources/pause-source";
 import { tableDifferences } from "../support/compare";
 import { OWNER, useRig, type Pair, type Side } from "../support/rig";
 import { until } from "../support/until";
 import { reverseOf } from "./legs";
 import { LIBRARY, READER, schemaOf, startLending } from "./library-database";
-import { blockers, codesOf, cutOver, expectSafe } from "./mending";
+import { blockers, codesOf, cutOver, expectSafe, type Job } from "./mending";
 
 const rig = useRig({ upstream: { major: 14 } });
 
@@ -25,6 +26,8 @@ beforeAll(async () => {
 });
 
 const dumpOf = ({ server, database }: Side) => schemaOf(server, database, rig.destination);
+/** A source gives it to the tables with no key. */
+const withoutIdentity = (dump: string) => dump.replace(/^ALTER TABLE ONLY \S+ REPLICA IDENTITY FULL;\n/m, "");
 const isReadOnly = async (side: Side) => (await side.value("SHOW default_transaction_read_only")) === "on";
 const differences = ({ up, down }: Pair) =>
   tableDifferences(up.server.url(up.database), down.server.url(down.database));
@@ -85,9 +88,8 @@ test("a database goes from 14 to 18, back and there again under traffic, and fin
   ).toBe("new");
   expect(await moveOf(first)).toMatchObject({ takes_writes: "old", next_step: "cut_over", next_source: again.name });
   await until("the first leg lets go of its slot", async () => (await first.eventCodes()).includes("source_retired"));
-  const withoutOurs = (dump: string) => dump.replace(/^ALTER TABLE ONLY public.visits REPLICA IDENTITY FULL;\n/m, "");
   await first.up.query("DROP SCHEMA tidemark_saved CASCADE");
-  expect(withoutOurs(await dumpOf(first.up))).toBe(before);
+  expect(withoutIdentity(await dumpOf(first.up))).toBe(before);
 
   expectSafe(await cutOver(again));
   await Promise.all([inOld.stop(), lends(inNew).then(() => inNew.stop())]);
@@ -135,7 +137,7 @@ test("nothing acts on the rows that come back, another's write raises the alarm,
   await pair.up.query(
     `ALTER ROLE ${OWNER} BYPASSRLS; ALTER TABLE note ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY`,
   );
-  const before = (await dumpOf(pair.up)).replace("ALTER TABLE ONLY public.audit REPLICA IDENTITY FULL;\n", "");
+  const before = withoutIdentity(await dumpOf(pair.up));
   await pair.down.run("CREATE TABLE private (id int PRIMARY KEY)");
   const back = reverseOf(rig, pair, await cutOver(pair, { reverse: true }));
   await rig.upstream.query("postgres", `ALTER ROLE ${OWNER} NOBYPASSRLS`);
@@ -203,7 +205,39 @@ test("a rehearsal names what the way back lacks, one that is given up leaves not
   await pair.down.run("INSERT INTO bill VALUES (3, 1)");
   expectSafe(await cutOver(back));
   expect(await isReadOnly(pair.up)).toBe(false);
-  const identity = "ALTER TABLE ONLY public.audit REPLICA IDENTITY FULL;\n";
-  expect((await dumpOf(pair.up)).replace(identity, "")).toBe(before.replace(identity, ""));
+  expect(withoutIdentity(await dumpOf(pair.up))).toBe(withoutIdentity(before));
   expect(await differences(back)).toEqual([]);
 });
+
+test.each(["before its schema was read", "before the way back began"])(
+  "with the new server lost %s, going back gives the old database its writes, keys and triggers",
+  async (when) => {
+    const pair = await shop();
+    const before = await dumpOf(pair.up);
+    // Its lock keeps the reverse source from starting.
+    const lock = await pair.up.session("SET application_name = tidemark");
+    const { id } = await cutOverSource(pair.store, pair.name, { reverse: true });
+    if (when.includes("began")) {
+      await until(
+        "its progress is written",
+        async () => (await pair.up.query("TABLE tidemark.exports")).length > 0,
+        60,
+        20,
+      );
+      await lock.query("BEGIN; LOCK tidemark.write_refusals");
+    }
+    const back = reverseOf(rig, pair, (await pair.jobEnd(id)) as Job);
+    if (when.includes("read")) await back.wait();
+    await pauseSource(back.store, back.name);
+    await rig.destination.query("postgres", `ALTER DATABASE ${pair.down.database} ALLOW_CONNECTIONS false`);
+    onTestFinished(async () => {
+      await rig.destination.query("postgres", `ALTER DATABASE ${pair.down.database} ALLOW_CONNECTIONS true`);
+    });
+    await rig.engine.storeServer.query("postgres", "UPDATE tidemark_store.cutovers SET upstream_schema = NULL");
+    await lock.query("ROLLBACK");
+    const job = await cutOver(back, { upstream_lost: true, accept: ["schema_unknown", "upstream_answers"] });
+    expect(job.result, JSON.stringify(job)).toMatchObject({ safe_to_switch: true });
+    expect(await isReadOnly(pair.up)).toBe(false);
+    expect(withoutIdentity(await dumpOf(pair.up))).toBe(withoutIdentity(before));
+  },
+);

@@ -46,7 +46,8 @@ export async function applyFile(
   const { dryRun = false, prune = false } = options;
   const shownName = file === "-" ? "standard input" : file;
   const wanted = readSourcesFile(shownName, await readBounded(file), environment);
-  const existing = new Set((await api.get<SourceView[]>("/sources")).map(({ name }) => name));
+  const sources = await api.get<SourceView[]>("/sources");
+  const existing = new Set(sources.map(({ name }) => name));
   refuseUnsetUrls(
     shownName,
     wanted.filter(({ name }) => !existing.has(name)),
@@ -63,7 +64,9 @@ export async function applyFile(
       ),
     );
   // Deletions come last: they cannot be undone, and a step before them may yet fail.
-  for (const name of existing) if (!byName.has(name)) steps.push(stepOf(name, prune ? "delete" : "leave"));
+  // No file can make a way back, so none takes one away.
+  for (const { name, is_reverse } of sources)
+    if (!byName.has(name) && !is_reverse) steps.push(stepOf(name, prune ? "delete" : "leave"));
 
   const changed = steps.some(({ action }) => action !== "none" && action !== "leave");
   const result = { dry_run: dryRun, changed, sources: steps };

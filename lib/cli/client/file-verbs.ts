@@ -37,7 +37,10 @@ export function addFileVerbs(program: Command, environment: Environment): void {
 }
 
 async function exportSources({ api, terminal }: Client, named: string[]): Promise<void> {
-  const names = named.length > 0 ? new Set(named) : (await api.get<SourceView[]>("/sources")).map(({ name }) => name);
+  const names =
+    named.length > 0
+      ? new Set(named)
+      : (await api.get<SourceView[]>("/sources")).flatMap(({ name, is_reverse }) => (is_reverse ? [] : name));
   const definitions: StandingDefinition[] = [];
   for (const name of names) definitions.push(await api.get(sourceRoute(name, "/definition")));
   const [{ writeSourcesFile }, { parse }] = await Promise.all([import("./sources-file"), import("yaml")]);

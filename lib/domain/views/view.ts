@@ -74,6 +74,7 @@ export const sourceViewSchema = trafficCountersSchema
     status: sourceStatusSchema,
     error: problemSchema.nullable(),
     warnings: z.array(problemSchema),
+    is_reverse: z.boolean().describe("A cutover made it, as its way back."),
     generation: z.number(),
     offset_known: lsnTextSchema,
     offset_committed: lsnTextSchema,

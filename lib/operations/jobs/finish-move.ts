@@ -17,6 +17,17 @@ export const requestSchema = z.strictObject({
   force: z.boolean().default(false).describe("Goes on past what cannot be removed, and names it."),
 });
 
+function deleteLeg(store: Store, name: string, force: boolean): Promise<DeletionView> {
+  return deleteSource(store, name, { force }).catch((error: unknown) => {
+    if (!(error instanceof Refusal) || error.problem.code !== "cleanup_failed") throw error;
+    throw new Refusal(409, {
+      code: "cleanup_failed",
+      message: `The move could not be finished, since its source ${name} could not be deleted. ${error.message}`,
+      hint: `Mend the cause and finish ${name} again. Or finish with force, and remove by hand what that leaves: a slot keeps WAL for ever.`,
+    });
+  });
+}
+
 /** Deletes every source of a move, and then the `tidemark` schema on both sides, unless another source uses it. */
 export async function finishMove(store: Store, name: string, body: unknown): Promise<FinishView> {
   const { force } = parseBody(requestSchema, body);
@@ -40,7 +51,7 @@ export async function finishMove(store: Store, name: string, body: unknown): Pro
   const urls = (last.move?.leg ?? 0) % 2 === 1 ? { new: from, old: to } : { old: from, new: to };
   const deletions: DeletionView[] = [];
   // The last leg goes last: after a failure it still tells which database takes writes.
-  for (const leg of legs) deletions.push(await deleteSource(store, leg.name, { force }));
+  for (const leg of legs) deletions.push(await deleteLeg(store, leg.name, force));
 
   const left = deletions.flatMap((one) => one.left);
   let readOnly: FinishView["read_only"] = null;

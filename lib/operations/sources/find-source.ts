@@ -35,12 +35,14 @@ export function definitionOf(store: Store, source: SourceRow): Definition {
   }
 }
 
-export function refuseIfCutOver(source: Pick<SourceRow, "cutoverStage">): void {
+export function refuseIfCutOver(source: Pick<SourceRow, "cutoverStage"> & Partial<Pick<SourceRow, "move">>): void {
   if (source.cutoverStage !== null)
     throw new Refusal(409, {
       code: "source_cut_over",
       message: "The source has been cut over: its destination now has writes of its own.",
-      hint: "Create a new source to replicate again.",
+      hint: source.move?.reverseId
+        ? "The move goes on with its newest source, whose cutover goes the other way. The source's migration names it."
+        : "Create a new source to replicate again.",
     });
 }
 

@@ -1,4 +1,5 @@
 import type { JobKind } from "../../domain/jobs/job";
+import { isReverse } from "../../domain/source/move";
 import { savedRowsWarnings } from "../../domain/source/saved-rows";
 import type { SourceHead } from "../../domain/views/dashboard-view";
 import { byTableName } from "../../domain/views/table-order";
@@ -49,6 +50,7 @@ export function headOf(source: SourceRow): SourceHead {
     created_at: source.createdAt.toISOString(),
     ...conditionOf(source),
     warnings: [...source.warnings, ...savedRowsWarnings(source.savedRows)],
+    is_reverse: isReverse(source.move),
     generation: source.generation,
     ...figures,
     offset_regressions: source.offsetRegressions,

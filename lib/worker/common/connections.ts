@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import { openWriter } from "../../destination/writer";
+import { openWriter, settingsForWrites } from "../../destination/writer";
 import { workerApplicationName } from "../../domain/names";
 import { TransientError } from "../../domain/problem";
 import type { Assignment } from "../../domain/source/assignment";
@@ -64,9 +64,8 @@ export class SessionConnections {
   }
 
   async openWriter(settings: Settings = {}): Promise<Connection> {
-    const { destination_url, default_privileges, destination_writes } = this.assignment.definition;
-    // A reverse source finds its destination read-only before it has recorded that.
-    const own = destination_writes === "refused" ? { ...settings, default_transaction_read_only: "off" } : settings;
+    const { destination_url, default_privileges } = this.assignment.definition;
+    const own = { ...settings, ...settingsForWrites(this.assignment.definition) };
     const writer = await this.open("destination", { settings: own }, (all) => openWriter(destination_url, all));
     setGrantPolicy(writer, default_privileges);
     return writer;

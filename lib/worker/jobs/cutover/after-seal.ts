@@ -2,13 +2,15 @@
 import { recordSwitch, sealSource } from "../../../destination/progress/seal";
 import { advanceSequencesPastColumns, releaseSequences } from "../../../destination/sequences";
 import { endWriteRefusal } from "../../../destination/write-refusal";
-import { openWriter } from "../../../destination/writer";
+import { openWriter, settingsForWrites } from "../../../destination/writer";
 import { CUTOVER_STEPS, type CutoverStepName } from "../../../domain/jobs/cutover";
 import { blockersOf, withoutRequests } from "../../../domain/jobs/not-carried";
 import { formatLsn } from "../../../domain/lsn";
 import { workerApplicationName } from "../../../domain/names";
+import { isReverse } from "../../../domain/source/move";
 import type { SourceEvent } from "../../../domain/source/report";
 import type { Connection } from "../../../postgres/connection";
+import { meansReadOnly, readReadOnlySetting, setReadOnly } from "../../../postgres/read-only";
 import { endSessionsOf } from "../../../postgres/sessions";
 import { readSurroundings, setSurroundings } from "../../../postgres/surroundings";
 import { markOf } from "../../../schema/dump/plan-types";
@@ -58,7 +60,7 @@ export async function finish(run: CutoverRun): Promise<void> {
         await host.ask((link) => link.markMadeForReverse(carried.map(markOf)));
       }
       list.notCarried(await validateWithheldChecks(destination, await unplannedChecks(run, destination)));
-      list.notCarried(await validateUncarried(host, destination));
+      list.notCarried(await validateUncarried(run, destination));
       const { valid, invalid } = await run.schema.validate(destination, signal);
       list.notCarried(await analyzeLacking(destination, (await run.schema.plan(destination, signal)).carried));
       return `Validated: ${valid}.${invalid > 0 ? ` Left NOT VALID, and listed below: ${invalid}.` : ""}`;
@@ -82,7 +84,7 @@ async function readyDestination(run: CutoverRun): Promise<void> {
     return detail;
   });
   await step(run, "finish_schema", async (destination) => {
-    list.notCarried(await restoreForReturn(host, destination));
+    list.notCarried(await restoreForReturn(run, destination));
     const count = await run.schema.finish(destination, signal);
     list.notCarried(await addWithheldChecks(destination, await unplannedChecks(run, destination)));
     await finishContents(run, destination);
@@ -93,10 +95,14 @@ async function readyDestination(run: CutoverRun): Promise<void> {
 }
 
 async function letWritersIn({ host, list, destinations }: CutoverRun): Promise<void> {
+  const { id, move } = host.worker.assignment;
   await list.persevere(SEALED_ATTEMPTS_MAX, host.signal, () =>
-    destinations.use(host.signal, (destination) =>
-      endWriteRefusal(destination, host.worker.assignment.id, null, "switch"),
-    ),
+    destinations.use(host.signal, async (destination) => {
+      await endWriteRefusal(destination, id, null, "switch");
+      // One whose upstream was lost before it began has recorded no refusal, and the setting is its forerunner's.
+      if (isReverse(move) && meansReadOnly(await readReadOnlySetting(destination)))
+        await setReadOnly(destination, null);
+    }),
   );
 }
 
@@ -110,7 +116,11 @@ async function drainAlone(run: CutoverRun, destination: Connection): Promise<str
   const { id, definition } = worker.assignment;
   await endSessionsOf(destination, workerApplicationName(id));
   const surroundings = await readSurroundings(destination);
-  const writer = await openWriter(definition.destination_url, { applicationName: workerApplicationName(id), signal });
+  const writer = await openWriter(definition.destination_url, {
+    settings: settingsForWrites(definition),
+    applicationName: workerApplicationName(id),
+    signal,
+  });
   setSurroundings(writer, () => surroundings);
   const changes = await drainParked(worker, writer).finally(() => writer.close());
   run.list.notCarried(await listShortfalls(run.host, destination));

@@ -6,7 +6,7 @@ import { takeOver } from "../../../destination/progress/progress";
 import { hasProgressSchema } from "../../../destination/progress/schema";
 import { isSealed } from "../../../destination/progress/seal";
 import { dropScratchTables } from "../../../destination/scratch-tables";
-import { BEGIN_WRITING, openWriter } from "../../../destination/writer";
+import { BEGIN_WRITING, openWriter, settingsForWrites } from "../../../destination/writer";
 import { countOf } from "../../../domain/format";
 import type { NotCarried, Remedy } from "../../../domain/jobs/cutover";
 import {
@@ -158,7 +158,11 @@ export async function foreseeShortfalls(
   const tables = (await readCopiedExports(destination, id)).map((record) => new Export(record, zeroCounters()));
   const parkedBytes = await readParkedBytes(destination, id);
   const position = await readStreamPosition(destination, id);
-  const writer = await openWriter(definition.destination_url, { applicationName: "tidemark", signal });
+  const writer = await openWriter(definition.destination_url, {
+    settings: settingsForWrites(definition),
+    applicationName: "tidemark",
+    signal,
+  });
   try {
     const found: NotCarried[] = [];
     for (const table of tables) {

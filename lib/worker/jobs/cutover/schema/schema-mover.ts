@@ -1,6 +1,8 @@
 import { chunksOf } from "../../../../domain/chunks";
 import type { CutoverRequest, NotCarried, UpstreamSchema } from "../../../../domain/jobs/cutover";
 import { cutOverWithUpstream, needsUpstream } from "../../../../domain/jobs/remedy";
+import type { Assignment } from "../../../../domain/source/assignment";
+import { isReverse } from "../../../../domain/source/move";
 import type { Connection } from "../../../../postgres/connection";
 import { isRefusal } from "../../../../schema/ddl/ddl-observer";
 import { byHand, creationSql, type ByHand } from "../../../../schema/dump/by-hand";
@@ -21,13 +23,14 @@ import { catchUpWithCatalog } from "../last-rows";
 const REFILL_MS_MAX = 250;
 const WARMED_AT_ONCE_MAX = 100;
 
-function unknownSchema(source: string): UpstreamSchema {
+function unknownSchema({ definition, move }: Assignment): UpstreamSchema {
   const item: NotCarried = {
     code: "schema_unknown",
-    message:
-      "The upstream's schema was never read whole, so views, triggers, foreign keys, grants and the like are missing.",
+    message: isReverse(move)
+      ? "The upstream's schema was never read whole. The destination gets its own triggers and keys back, and lacks what has changed in views, triggers, keys and grants since the move."
+      : "The upstream's schema was never read whole, so views, triggers, foreign keys, grants and the like are missing.",
     sql: null,
-    remedy: needsUpstream(cutOverWithUpstream(source), "schema_unknown"),
+    remedy: needsUpstream(cutOverWithUpstream(definition.name), "schema_unknown"),
   };
   return { readAt: "", fingerprint: "", role: "", objects: [], notCarried: [item] };
 }
@@ -52,7 +55,7 @@ export class SchemaMover {
   async upstreamSchema(): Promise<UpstreamSchema> {
     if (this.upstream) return this.upstream;
     const stored = await this.host.ask((link) => link.readUpstreamSchema());
-    return this.adopt(stored ?? unknownSchema(this.host.worker.assignment.definition.name));
+    return this.adopt(stored ?? unknownSchema(this.host.worker.assignment));
   }
 
   async read(session: JobSession, destination: Connection, signal: AbortSignal): Promise<void> {

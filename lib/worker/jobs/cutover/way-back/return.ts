@@ -1,6 +1,7 @@
 /**
  * What the cutover of a reverse source puts back by itself. Like any cutover it installs the keys, checks and row security
  * that its upstream has now. That leaves the disabled triggers and rules, and the keys that were never carried.
+ * Where the upstream was lost before its schema was read, it leaves all.
  */
 import {
   forgetLifted,
@@ -13,9 +14,11 @@ import type { NotCarried } from "../../../../domain/jobs/cutover";
 import { isReverse } from "../../../../domain/source/move";
 import type { Connection } from "../../../../postgres/connection";
 import { markOf } from "../../../../schema/dump/plan-types";
-import type { JobHost } from "../../job-host";
+import type { CutoverRun } from "../cutover-run";
 
-async function readOwnShare(host: JobHost, destination: Connection): Promise<Lifted[]> {
+async function readOwnShare(run: CutoverRun, destination: Connection): Promise<Lifted[]> {
+  const { host } = run;
+  if (!(await run.schema.upstreamSchema()).readAt) return readLifted(destination, host.worker.assignment.id);
   const prefix = markOf({ label: "" });
   const marks = Object.keys(await host.ask((link) => link.readMadeMarks()));
   const keys = marks.flatMap((mark) => (mark.startsWith(`${prefix}FK CONSTRAINT `) ? mark.slice(prefix.length) : []));
@@ -30,15 +33,15 @@ function noteOf({ label, reason, sql, isOnlyUnvalidated }: Unrestored): NotCarri
   };
 }
 
-export async function restoreForReturn(host: JobHost, destination: Connection): Promise<NotCarried[]> {
-  if (!isReverse(host.worker.assignment.move)) return [];
-  return (await restoreLifted(destination, await readOwnShare(host, destination), ["restore"])).map(noteOf);
+export async function restoreForReturn(run: CutoverRun, destination: Connection): Promise<NotCarried[]> {
+  if (!isReverse(run.host.worker.assignment.move)) return [];
+  return (await restoreLifted(destination, await readOwnShare(run, destination), ["restore"])).map(noteOf);
 }
 
-export async function validateUncarried(host: JobHost, destination: Connection): Promise<NotCarried[]> {
-  if (!isReverse(host.worker.assignment.move)) return [];
-  const keys = (await readOwnShare(host, destination)).filter(({ isThere }) => isThere);
+export async function validateUncarried(run: CutoverRun, destination: Connection): Promise<NotCarried[]> {
+  if (!isReverse(run.host.worker.assignment.move)) return [];
+  const keys = (await readOwnShare(run, destination)).filter(({ isThere }) => isThere);
   const failures = await restoreLifted(destination, keys, ["validate"]);
-  await forgetLifted(destination, host.worker.assignment.id);
+  await forgetLifted(destination, run.host.worker.assignment.id);
   return failures.map(noteOf);
 }
