@@ -4,6 +4,7 @@ import { SEALED_EPOCH } from "../lib/destination/progress/seal";
 import { parseLsn } from "../lib/domain/lsn";
 import { messageOf } from "../lib/domain/problem";
 import type { SourceView } from "../lib/domain/views/view";
+import { tableDifferences } from "../test/support/compare";
 import type { Database } from "./database";
 import { ACCOUNTS } from "./traffic";
 
@@ -14,6 +15,20 @@ export interface Readings {
   transactions: number;
   offsets: number;
   acknowledgements: number;
+}
+
+export async function expectEqual(one: Database, other: Database): Promise<void> {
+  const differences = await tableDifferences(one.server.url(one.name), other.server.url(other.name));
+  if (differences.length > 0) throw new Violation(`Tables differ:\n${differences.join("\n")}`);
+}
+
+/** Of a database that a cutover or a finish has made whole. */
+export async function expectKeyAndTrigger(database: Database): Promise<void> {
+  const sql = `SELECT FROM pg_constraint, pg_trigger
+    WHERE conname = 'entries_account_fkey' AND convalidated AND tgname = 'stamped' AND tgenabled = 'O'`;
+  // As the superuser and in a new session, since a cutover ends those of the pool.
+  if ((await database.server.query(database.name, sql)).length !== 1)
+    throw new Violation(`${database.name} was left without its valid foreign key or its trigger`);
 }
 
 export interface Watched {

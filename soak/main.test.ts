@@ -1,8 +1,8 @@
 import { execFile } from "node:child_process";
 import path from "node:path";
 import { expect, test } from "vitest";
-import { CUTOVER_FAULTS, OPENING_FAULTS } from "./faults/at-points";
-import { planRun, RUNNING_FAULTS } from "./schedule";
+import { CUTOVER_FAULTS, MOVE_FAULTS, OPENING_FAULTS, RETURN_FAULTS } from "./faults/at-points";
+import { faultsOf, planRun, RUNNING_FAULTS } from "./schedule";
 
 /** Only a backstop, above the run's own deadlines. */
 const SLOW = { timeout: 900_000 };
@@ -18,14 +18,15 @@ function soak(...flags: string[]) {
 
 function namesOf(seed: number, count: number) {
   return planRun(seed, () => true, count)
-    .flatMap(({ opening, running, cutover }) => [...opening, ...running, ...cutover])
+    .flatMap(faultsOf)
     .map(({ name }) => name);
 }
 
 test("a seed stands for one schedule, and 1,000 faults hold every kind", () => {
   expect(namesOf(5, 300)).toEqual(namesOf(5, 300));
   expect(namesOf(5, 300)).not.toEqual(namesOf(6, 300));
-  const kinds = [...RUNNING_FAULTS, ...OPENING_FAULTS, ...CUTOVER_FAULTS.flat()].map(({ name }) => name);
+  const endings = [...CUTOVER_FAULTS, ...MOVE_FAULTS, ...RETURN_FAULTS].flat();
+  const kinds = [...RUNNING_FAULTS, ...OPENING_FAULTS, ...endings].map(({ name }) => name);
   for (const seed of [0, 1, 2, 7]) expect(new Set(namesOf(seed, 1000))).toEqual(new Set(kinds));
 });
 

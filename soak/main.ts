@@ -10,7 +10,7 @@ import { BREAKAGES, type Breakage } from "./broken-build";
 import type { Fault } from "./faults/fault";
 import { FULL_DISK } from "./faults/servers";
 import { runTrial, type Journal } from "./run-trial";
-import { planRun, type TrialPlan } from "./schedule";
+import { faultsOf, planRun, type TrialPlan } from "./schedule";
 import { setStage } from "./stage";
 import { Trial } from "./trial";
 
@@ -40,6 +40,8 @@ const options = parsed.data ?? command.error(z.prettifyError(parsed.error));
 
 const startedAtMs = performance.now();
 const injected: Fault[] = [];
+/** By their numbers. */
+const underWay = new Set<number>();
 const readings = { transactions: 0, offsets: 0, acknowledgements: 0 };
 
 function secondsSince(ms: number): string {
@@ -50,26 +52,26 @@ const journal: Journal = {
   requests: { adds: 0, refreshes: 0, verifies: 0 },
   async record(fault, work) {
     const [number, atMs] = [injected.push(fault), performance.now()];
+    underWay.add(number);
     await work();
+    underWay.delete(number);
     console.log(`${String(number).padStart(5)}  ${fault.name.padEnd(45)} ${secondsSince(atMs).padStart(5)} s`);
   },
 };
 
-function faultsOf({ opening, running, cutover }: TrialPlan): Fault[] {
-  return [...opening, ...running, ...cutover];
-}
-
 async function explainFailure(trial: Trial, plan: TrialPlan, numberedFrom: number): Promise<void> {
-  const view = await trial.view().catch(() => null);
-  const state = view && [view, ...view.exports].filter(({ status }) => status !== "streaming");
+  const views = await Promise.all([trial.name, trial.reverseName].map((name) => trial.view(name).catch(() => null)));
+  const state = views
+    .flatMap((view) => (view ? [view, ...view.exports] : []))
+    .filter(({ status }) => status !== "streaming");
   const schedule = faultsOf(plan).map(({ name }, place) => {
     const number = numberedFrom + place;
-    return `${number === injected.length ? ">" : " "}${String(number).padStart(4)}  ${name}`;
+    return `${underWay.has(number) || number === injected.length ? ">" : " "}${String(number).padStart(4)}  ${name}`;
   });
   const sections = {
     "The upstream's DDL": trial.traffic.ddl,
     "The end of Tidemark's log": trial.stage.product.log().trimEnd().split("\n").slice(-LOG_LINES_SHOWN),
-    "The source, and its tables that are not streaming": (state ?? []).map((one) =>
+    "The sources, and their tables that are not streaming": state.map((one) =>
       JSON.stringify(one, ["name", "table", "status", "phase", "error", "warnings", "code", "message"]),
     ),
     [`The schedule of ${plan.name}`]: schedule,
@@ -96,7 +98,9 @@ await withCleanups(stop.signal, async (defer) => {
   const isAllowed = (fault: Fault): boolean => options.only.test(fault.name) && (fault !== FULL_DISK || !!stage.disk);
 
   for (const plan of planRun(options.seed, isAllowed, options.faults)) {
-    console.log(`${plan.name}${plan.inOneCluster ? ", with both databases in one cluster" : ""}`);
+    console.log(
+      `${plan.name}${plan.back ? ", there and back" : ""}${plan.inOneCluster ? ", with both databases in one cluster" : ""}`,
+    );
     const [trial, numberedFrom] = [new Trial(stage, plan, readings, stop.signal), injected.length + 1];
     try {
       await runTrial(trial, plan, journal);

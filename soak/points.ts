@@ -4,18 +4,22 @@ import type { SideName, Trial } from "./trial";
 
 export interface Point extends Tripwire {
   name: string;
-  side: SideName;
+  side: SideName | "pooler";
+  /** The worker that comes this way is that of the reverse source. */
+  isReverse?: boolean;
   /** Makes the worker come this way. */
   provoke?: (trial: Trial) => Promise<unknown>;
 }
 
 type Place = Omit<Point, "provoke">;
 
+const COMMIT = /(^|;)\s*COMMIT;?\s*$/;
+
 function aroundCommit(name: string, side: SideName, within: RegExp): Place[] {
   return (["before", "after"] as const).map((when) => ({
     name: `${name}.${when}_commit`,
     side,
-    at: /^COMMIT$/,
+    at: COMMIT,
     within,
     when,
   }));
@@ -93,15 +97,72 @@ export const RUNNING_POINTS: Point[] = [
   ),
 ];
 
-const SEAL = /^UPDATE tidemark\.sources SET epoch/;
+const SEAL = /UPDATE tidemark\.sources SET epoch = \$2/;
+const MAKES_READ_ONLY = /ALTER DATABASE \S+ SET default_transaction_read_only/;
+const LIFTS = /INSERT INTO tidemark\.lifted/;
+const ADDS_KEY = /ADD CONSTRAINT "?entries_account_fkey/;
+const VALIDATES_KEY = /VALIDATE CONSTRAINT "?entries_account_fkey/;
 
-/** In the order in which a cutover passes them. */
+/** A cutover tries its DDL out beforehand, and one that gives up also lifts a read-only setting. */
+function onceSealed(places: Place[]): Place[] {
+  return places.map((place) => ({ ...place, since: SEAL }));
+}
+
+function aroundCommand(leg: string, command: "PAUSE" | "RELOAD" | "RESUME"): Place[] {
+  return (["before", "after"] as const).map((when) => ({
+    name: `${leg}.${when}_${command.toLowerCase()}`,
+    side: "pooler",
+    at: new RegExp(`\\b${command}\\b`),
+    when,
+  }));
+}
+
+function ofReverseSource(places: Place[]): Point[] {
+  return places.map((place) => ({ ...place, isReverse: true }));
+}
+
+/** In the order in which a plain cutover passes them. */
 export const CUTOVER_POINTS: Point[] = [
   { name: "cutover.schema_prepared", side: "destination", at: /^SET LOCAL [^]*CREATE VIEW/, when: "after" },
-  ...aroundCommit("cutover.stop_writers", "upstream", /SET default_transaction_read_only/),
+  ...aroundCommit("cutover.stop_writers", "upstream", MAKES_READ_ONLY),
   { name: "cutover.before_seal", side: "destination", at: SEAL, when: "before" },
   { name: "cutover.after_seal", side: "destination", at: SEAL, when: "after" },
-  { name: "cutover.sequences_released", side: "destination", at: /^SELECT tidemark.release_seq/, when: "after" },
-  { name: "cutover.key_added", side: "destination", at: /^SET LOCAL [^]*FOREIGN KEY/, when: "after" },
-  { name: "cutover.before_validation", side: "destination", at: /VALIDATE CONSTRAINT/, when: "before" },
+  ...onceSealed([
+    { name: "cutover.sequences_released", side: "destination", at: /SELECT tidemark.release_seq/, when: "after" },
+    { name: "cutover.key_added", side: "destination", at: ADDS_KEY, when: "after" },
+    { name: "cutover.before_validation", side: "destination", at: VALIDATES_KEY, when: "before" },
+  ]),
 ];
+
+/** Of a cutover through PgBouncer with a way back, until its reverse source streams. */
+export const MOVE_POINTS: Point[] = [
+  ...aroundCommit("move.refuse_writes", "destination", MAKES_READ_ONLY),
+  { name: "move.publication_made", side: "destination", at: /CREATE PUBLICATION/, when: "after" },
+  { name: "move.slot_made", side: "destination", at: /CREATE_REPLICATION_SLOT \S+ LOGICAL/, when: "after" },
+  { name: "move.progress_made", side: "upstream", at: /INSERT INTO tidemark\.sources/, when: "after" },
+  ...aroundCommit("move.publish", "destination", /ALTER PUBLICATION .* ADD /),
+  ...aroundCommit("move.save_tables", "upstream", /DELETE FROM tidemark\.exports/),
+  ...aroundCommand("move", "PAUSE"),
+  { name: "move.writers_stopped", side: "upstream", at: COMMIT, within: MAKES_READ_ONLY, when: "after" },
+  ...aroundCommand("move", "RELOAD"),
+  { name: "move.reload_unconfirmed", side: "pooler", at: /SHOW DATABASES/, since: /\bRELOAD\b/, when: "before" },
+  { name: "move.after_seal", side: "destination", at: SEAL, when: "after" },
+  ...onceSealed(aroundCommit("move.allow_writes", "destination", /DELETE FROM tidemark\.write_refusals/)),
+  ...aroundCommand("move", "RESUME"),
+  ...ofReverseSource([
+    ...aroundCommit("reverse.lift", "upstream", LIFTS),
+    ...aroundCommit("reverse.start", "upstream", /tidemark\.advance\(/).map((place) => ({ ...place, since: LIFTS })),
+  ]),
+];
+
+/** Of the reverse source's cutover, which writes to the trial's upstream. */
+export const RETURN_POINTS: Point[] = ofReverseSource([
+  { name: "return.after_pause", side: "pooler", at: /\bPAUSE\b/, when: "after" },
+  { name: "return.after_reload", side: "pooler", at: /\bRELOAD\b/, when: "after" },
+  ...onceSealed([
+    { name: "return.trigger_enabled", side: "upstream", at: /ENABLE TRIGGER "?stamped/, when: "after" },
+    { name: "return.key_added", side: "upstream", at: ADDS_KEY, when: "after" },
+    ...aroundCommit("return.allow_writes", "upstream", /DELETE FROM tidemark\.write_refusals/),
+    { name: "return.before_validation", side: "upstream", at: VALIDATES_KEY, when: "before" },
+  ]),
+]);

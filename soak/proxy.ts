@@ -10,6 +10,8 @@ export interface Tripwire {
   at: RegExp;
   /** What the same transaction must have run before. */
   within?: RegExp;
+  /** What any connection must have run since the trap was set. */
+  since?: RegExp;
   /** `before`: the server never gets it. `after`: the server has done it, and its answer is withheld. */
   when: "before" | "after";
 }
@@ -18,7 +20,8 @@ export const END_OF_COPY = /^end of copy$/;
 export const ACKNOWLEDGEMENT = /^acknowledgement$/;
 
 const WORKER = /application_name\0tidemark [0-9a-f]{8}-/;
-const ENDS_TRANSACTION = /^(COMMIT|ROLLBACK)$/;
+const ENDS_TRANSACTION = /(^|;)\s*(COMMIT|ROLLBACK);?\s*$/;
+const TLS_REQUEST = Buffer.from("0000000804d2162f", "hex");
 
 interface Trap extends Tripwire {
   spring(link: Link): void;
@@ -69,10 +72,13 @@ export class Link {
   constructor(
     private readonly client: Socket,
     private readonly server: Socket,
+    private readonly watched: RegExp,
     private readonly takeTrap: (statement: string, earlier: string[]) => Trap | null,
   ) {
     const [fromClient, fromServer] = [splitter(true), splitter(false)];
     client.on("data", (chunk: Buffer) => {
+      // Later releases of PgBouncer ask for it by default.
+      if (chunk.equals(TLS_REQUEST)) return void client.write("N");
       server.cork();
       for (const message of fromClient(chunk)) this.request(message);
       server.uncork();
@@ -141,7 +147,7 @@ export class Link {
   }
 
   private request(message: Buffer): void {
-    this.isWorkers ??= WORKER.test(message.toString());
+    this.isWorkers ??= this.watched.test(message.toString());
     const statement = this.isWorkers && this.state === "open" ? this.statementOf(message) : null;
     const trap = statement === null ? null : this.takeTrap(statement, this.transaction);
     if (statement !== null) this.transaction = ENDS_TRANSACTION.test(statement) ? [] : [statement, ...this.transaction];
@@ -168,7 +174,7 @@ export class Link {
     if (type === "c") return "end of copy";
     if (type === "d")
       return message.length === 39 && message.toString("latin1", 5, 6) === "r" ? "acknowledgement" : null;
-    const [first = "", second = ""] = message.toString("utf8", 5, 20_000).split("\0", 2);
+    const [first = "", second = ""] = message.toString("utf8", 5, 200_000).split("\0", 2);
     if (type === "P") this.prepared.set(first, second);
     if (type === "P" && first === "") this.lastParse = message;
     if (type === "B") return this.prepared.get(second) ?? null;
@@ -180,10 +186,13 @@ export class Proxy {
   private isRefusing = false;
   private readonly links = new Set<Link>();
   private readonly listener = createServer({ noDelay: true });
-  private armed: Trap | null = null;
+  private readonly armed = new Set<Trap>();
 
-  static async before(serverPort: number): Promise<Proxy> {
-    const proxy = new Proxy();
+  private constructor(private readonly watched: RegExp) {}
+
+  /** `watched` tells a worker's connections by their login. */
+  static async before(serverPort: number, watched = WORKER): Promise<Proxy> {
+    const proxy = new Proxy(watched);
     proxy.listener.on("connection", (client) => {
       proxy.accept(client, serverPort);
     });
@@ -197,7 +206,7 @@ export class Proxy {
 
   /** Silences the first of a worker's connections that reaches the tripwire, and gives it. */
   trap(tripwire: Tripwire): Promise<Link> {
-    return new Promise((spring) => (this.armed = { ...tripwire, spring }));
+    return new Promise((spring) => this.armed.add({ ...tripwire, spring }));
   }
 
   silenceAll(): Link[] {
@@ -226,18 +235,24 @@ export class Proxy {
     await once(this.listener.close(), "close");
   }
 
+  /** A query may hold several statements, and so meet all of a tripwire by itself. */
+  private takeTrap(query: string, earlier: string[]): Trap | null {
+    for (const trap of this.armed) if (trap.since?.test(query)) delete trap.since;
+    const trap = [...this.armed].find(({ at, within, since }) => {
+      const place = since ? -1 : query.search(at);
+      return place >= 0 && (!within || [query.slice(0, place), ...earlier].some((sql) => within.test(sql)));
+    });
+    if (trap) this.armed.delete(trap);
+    return trap ?? null;
+  }
+
   private accept(client: Socket, port: number): void {
     if (this.isRefusing) {
       client.destroy();
       return;
     }
     const server = connect({ host: "127.0.0.1", port, noDelay: true });
-    const link = new Link(client, server, (statement, earlier) => {
-      const trap = this.armed;
-      if (!trap?.at.test(statement) || (trap.within && !earlier.some((sql) => trap.within?.test(sql)))) return null;
-      this.armed = null;
-      return trap;
-    });
+    const link = new Link(client, server, this.watched, (statement, earlier) => this.takeTrap(statement, earlier));
     this.links.add(link);
     const forget = (): void => {
       if (client.destroyed && server.destroyed) this.links.delete(link);

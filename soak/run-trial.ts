@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { tableDifferences } from "../test/support/compare";
 import { seededRandom } from "../test/support/seeded";
-import { Violation } from "./checks";
+import { expectEqual, expectKeyAndTrigger, Violation } from "./checks";
 import type { Fault } from "./faults/fault";
 import { operate, type Requests } from "./operator";
+import { RoundTrip } from "./round-trip";
 import type { TrialPlan } from "./schedule";
 import { PATIENCE_SECONDS, type Trial } from "./trial";
 
@@ -20,19 +20,11 @@ const DESTINATION_LEFTOVERS = `
   SELECT relname::text AS name FROM pg_class WHERE relkind = 'r' AND relname ~ '^(_tidemark_load_|staging_|difference_)'
   UNION ALL SELECT 'parked changes of ' || table_name FROM tidemark.parked JOIN tidemark.exports e ON e.id = export_id`;
 
-async function expectEqual({ upstream, destination }: Trial): Promise<void> {
-  const differences = await tableDifferences(
-    upstream.server.url(upstream.name),
-    destination.server.url(destination.name),
-  );
-  if (differences.length > 0) throw new Violation(`Tables differ:\n${differences.join("\n")}`);
-}
-
 /** Compares before the cutover too, since that would refresh or refuse a table that differs. */
 async function expectRest(trial: Trial): Promise<void> {
   await trial.traffic.stop();
   await trial.insist("/wait", { timeout_seconds: PATIENCE_SECONDS });
-  await expectEqual(trial);
+  await expectEqual(trial.upstream, trial.destination);
   await trial.until("what the faults left behind is cleared", async () => {
     const left = [
       ...(await trial.destination.rows(DESTINATION_LEFTOVERS)),
@@ -43,20 +35,17 @@ async function expectRest(trial: Trial): Promise<void> {
   });
 }
 
-async function cutOver(trial: Trial, faults: Fault[], journal: Journal): Promise<void> {
+async function cutOver(trial: Trial, inject: () => Promise<unknown>): Promise<void> {
   trial.traffic.start("transfers");
-  const injectAll = async (): Promise<void> => {
-    for (const fault of faults) await journal.record(fault, () => fault.inject(trial));
-  };
   const job = async (): Promise<void> => {
     const { error } = await trial.runJob("cutover", { stop_writers: true });
     if (error) throw new Violation(`The cutover failed: ${JSON.stringify(error)}`);
   };
-  await Promise.all([injectAll(), job()]);
+  await Promise.all([inject(), job()]);
   // The traffic goes on trying: a write that got through after the seal would show as a difference.
-  await expectEqual(trial);
-  if (!(await trial.destination.value("SELECT convalidated FROM pg_constraint WHERE contype = 'f'")))
-    throw new Violation("The cutover left the destination without its valid foreign key");
+  await expectEqual(trial.upstream, trial.destination);
+  await expectKeyAndTrigger(trial.destination);
+  await trial.api("DELETE", "");
 }
 
 async function injectUnderLoad(trial: Trial, plan: TrialPlan, journal: Journal): Promise<void> {
@@ -84,19 +73,20 @@ async function injectUnderLoad(trial: Trial, plan: TrialPlan, journal: Journal):
 
 export async function runTrial(trial: Trial, plan: TrialPlan, journal: Journal): Promise<void> {
   const { upstream, destination } = trial;
+  // Their traps are all set beforehand, so the worker cannot pass one while another is dealt with.
+  const injectAll = (faults: Fault[]): Promise<unknown> =>
+    Promise.all(faults.map((fault) => journal.record(fault, () => fault.inject(trial))));
   await trial.createDatabases();
   trial.traffic.start();
-  await Promise.all([
-    ...plan.opening.map((fault) => journal.record(fault, () => fault.inject(trial))),
-    trial.createSource(),
-  ]);
+  await Promise.all([injectAll(plan.opening), trial.createSource()]);
   await trial.settle();
   await injectUnderLoad(trial, plan, journal);
   await expectRest(trial);
-  await cutOver(trial, plan.cutover, journal);
+  const { cutover, back } = plan;
+  if (back) await new RoundTrip(trial, injectAll).run(cutover, back);
+  else await cutOver(trial, () => injectAll(cutover));
   trial.signal.throwIfAborted();
 
-  await trial.api("DELETE", "");
   await trial.close();
   for (const database of [upstream, destination]) await database.administer(`DROP DATABASE ${database.name} (FORCE)`);
 }

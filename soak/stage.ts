@@ -1,6 +1,7 @@
 import path from "node:path";
 import type { Defer } from "../lib/cli/cleanups";
 import { makeScratchDirectory, removeDirectory } from "../lib/cluster/scratch-directory";
+import { TestPgBouncer } from "../test/support/pgbouncer";
 import { startPostgres } from "../test/support/postgres";
 import { startProduct, type Product } from "../test/support/product";
 import { buildBroken, type Breakage } from "./broken-build";
@@ -10,11 +11,18 @@ import { SmallDisk } from "./small-disk";
 
 export const SMALL_TABLESPACE = "small";
 
+/** Tidemark reaches its console through the proxy. */
+export interface Pooler {
+  pgbouncer: TestPgBouncer;
+  proxy: Proxy;
+}
+
 /** What lasts for the whole run. */
 export interface Stage {
   product: Product;
   upstream: Host;
   destination: Host;
+  pooler: Pooler;
   /** Holds the destination's tables, though not its WAL. */
   disk: SmallDisk | null;
 }
@@ -28,6 +36,14 @@ async function startHost(defer: Defer, major: number): Promise<Host> {
   return { server, proxy };
 }
 
+async function startPooler(defer: Defer, { proxy: { port } }: Host): Promise<Pooler> {
+  const pgbouncer = await TestPgBouncer.start({ port, database: "postgres" }, OWNER);
+  defer(() => pgbouncer.destroy());
+  const proxy = await Proxy.before(pgbouncer.port, /application_name\0tidemark/);
+  defer(() => proxy.close());
+  return { pgbouncer, proxy };
+}
+
 export async function setStage(defer: Defer, upstreamMajor: number, breakage?: Breakage): Promise<Stage> {
   const scratch = await makeScratchDirectory("tidemark-soak-");
   defer(() => removeDirectory(scratch));
@@ -37,7 +53,8 @@ export async function setStage(defer: Defer, upstreamMajor: number, breakage?: B
   const destination = await startHost(defer, 18);
   if (disk)
     await destination.server.query("postgres", `CREATE TABLESPACE ${SMALL_TABLESPACE} LOCATION '${disk.directory}'`);
+  const pooler = await startPooler(defer, upstream);
   const product = await startProduct({ cli: breakage && (await buildBroken(scratch, breakage)) });
   defer(() => product.destroy());
-  return { product, upstream, destination, disk };
+  return { product, upstream, destination, pooler, disk };
 }

@@ -1,5 +1,6 @@
 /** What happens upstream: transfers in a bank whose books show any lost, repeated or torn one, and random DML and DDL. */
 import { setTimeout as sleep } from "node:timers/promises";
+import type pg from "pg";
 import { RandomWork, START } from "../test/schema/random-schema";
 import { seededRandom } from "../test/support/seeded";
 import type { Database } from "./database";
@@ -11,11 +12,16 @@ const TRANSFER_GAP_MS = 120;
 const RANDOM_GAP_MS = 700;
 const DDL_SHARE = 0.4;
 
-/** `accounts` is large enough to be copied in ranges. `entries` has no key, so that a repeat would stay in it. */
+/**
+ * `accounts` is large enough to be copied in ranges. `entries` has no key, so that a repeat would stay in it, and its
+ * trigger leaves a second stamp if it acts on a replicated row.
+ */
 export const SCHEMA = `${START}
   CREATE SCHEMA bank;
   CREATE TABLE bank.accounts (id int PRIMARY KEY, balance int NOT NULL DEFAULT 0, filler char(120) DEFAULT '');
-  CREATE TABLE bank.entries (number int, account int REFERENCES bank.accounts, amount int);
+  CREATE TABLE bank.entries (number int, account int REFERENCES bank.accounts, amount int, ticket int, stamps int DEFAULT 0);
+  CREATE FUNCTION bank.stamp() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.stamps = NEW.stamps + 1; RETURN NEW; END';
+  CREATE TRIGGER stamped BEFORE INSERT ON bank.entries FOR EACH ROW EXECUTE FUNCTION bank.stamp();
   ALTER TABLE bank.entries REPLICA IDENTITY FULL;
   CREATE TABLE bank.tally (id int PRIMARY KEY, transfers int, total int);
   CREATE TABLE bank.notes (id serial PRIMARY KEY, seen int DEFAULT 0, body text);
@@ -28,6 +34,9 @@ export const SCHEMA = `${START}
 export class Traffic {
   /** Rises with the faults and not with the clock, so that a slow machine does not also get a larger schema. */
   ddlAllowed = 0;
+  /** The tickets of the transfers whose commit was answered. */
+  readonly acknowledged: number[] = [];
+  private tickets = 0;
   private readonly work: RandomWork;
   private readonly running: { stop: AbortController; done: Promise<void> }[] = [];
   private readonly random: () => number;
@@ -45,8 +54,13 @@ export class Traffic {
   }
 
   start(only?: "transfers"): void {
-    this.repeat(TRANSFER_GAP_MS, () => this.transfer());
+    this.repeat(TRANSFER_GAP_MS, () => this.transfer(this.upstream.pool));
     if (!only) this.repeat(RANDOM_GAP_MS, () => this.work.step(this.ddl.length < this.ddlAllowed ? DDL_SHARE : 0));
+  }
+
+  /** Transfers of a client that must never see an error. */
+  startThrough(pool: pg.Pool, onFailure: (error: unknown) => void): void {
+    this.repeat(TRANSFER_GAP_MS, () => this.transfer(pool).catch(onFailure));
   }
 
   async stop(): Promise<void> {
@@ -64,15 +78,17 @@ export class Traffic {
     this.running.push({ stop, done: loop() });
   }
 
-  private transfer(): Promise<unknown> {
+  private async transfer(pool: pg.Pool): Promise<void> {
     const below = (bound: number): number => Math.floor(this.random() * bound);
     const [account, amount] = [1 + below(ACCOUNTS), 1 + below(99)];
-    return this.upstream.pool.query(`BEGIN;
+    const [note, commits, ticket] = [below(30), below(10) > 0, ++this.tickets];
+    await pool.query(`BEGIN;
       UPDATE bank.tally SET transfers = transfers + 1, total = total + ${amount};
       UPDATE bank.accounts SET balance = balance + ${amount} WHERE id = ${account};
       SAVEPOINT regretted; DELETE FROM bank.tally; ROLLBACK TO regretted;
-      INSERT INTO bank.entries SELECT transfers, ${account}, ${amount} FROM bank.tally;
-      UPDATE bank.notes SET seen = seen + 1 WHERE id = ${below(30)};
-      ${below(10) === 0 ? "ROLLBACK" : "COMMIT"}`);
+      INSERT INTO bank.entries SELECT transfers, ${account}, ${amount}, ${ticket} FROM bank.tally;
+      UPDATE bank.notes SET seen = seen + 1 WHERE id = ${note};
+      ${commits ? "COMMIT" : "ROLLBACK"}`);
+    if (commits) this.acknowledged.push(ticket);
   }
 }

@@ -1,4 +1,4 @@
-/** One source's life, from its creation to its cutover, and what faults may do to it or ask of it. */
+/** One source's life, from its creation to its cutover or its return, and what faults may do to it or ask of it. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { Mutex } from "async-mutex";
 import { KIB } from "../lib/domain/limits";
@@ -25,6 +25,8 @@ const API_POLL_MS = 300;
 
 export class Trial {
   readonly name: string;
+  /** Of the source that a cutover with a way back makes. */
+  readonly reverseName: string;
   readonly upstream: Database;
   readonly destination: Database;
   readonly traffic: Traffic;
@@ -32,15 +34,16 @@ export class Trial {
   /** Held by whoever takes a table out, or needs all of them in. */
   readonly tableChoice = new Mutex();
   private readonly failure = new AbortController();
-  private lastKilled: number | null = null;
+  private readonly lastKilled = new Map<string, number>();
 
   constructor(
     readonly stage: Stage,
     { name, seed, inOneCluster }: TrialSetting,
-    readings: Readings,
+    readonly readings: Readings,
     stop: AbortSignal,
   ) {
     this.name = name;
+    this.reverseName = `${name}_back`;
     const upstreamHost = inOneCluster ? stage.destination : stage.upstream;
     this.upstream = new Database(upstreamHost, name);
     this.destination = new Database(stage.destination, `${name}_copy`);
@@ -85,13 +88,13 @@ export class Trial {
     });
   }
 
-  /** A route of this source. */
-  api<Answer>(method: string, route: string, body?: object): Promise<Answer> {
-    return this.stage.product.api(method, `/sources/${this.name}${route}`, body) as Promise<Answer>;
+  /** A route of a source. */
+  api<Answer>(method: string, route: string, body?: object, source = this.name): Promise<Answer> {
+    return this.stage.product.api(method, `/sources/${source}${route}`, body) as Promise<Answer>;
   }
 
-  view(): Promise<SourceView> {
-    return this.api("GET", "");
+  view(source = this.name): Promise<SourceView> {
+    return this.api("GET", "", undefined, source);
   }
 
   /** Polls until `check` gives something truthy. One that throws is "not yet": faults make most things fail for a while. */
@@ -133,8 +136,16 @@ export class Trial {
   }
 
   /** Starts a job, and gives it once it has ended. */
-  async runJob<Kind extends "refresh" | "verify" | "cutover">(kind: Kind, body: object): Promise<JobView<Kind>> {
-    const { id } = await this.until(`a ${kind} starts`, () => this.api<JobView>("POST", `/${kind}`, body), API_POLL_MS);
+  async runJob<Kind extends "refresh" | "verify" | "cutover">(
+    kind: Kind,
+    body: object,
+    source = this.name,
+  ): Promise<JobView<Kind>> {
+    const { id } = await this.until(
+      `a ${kind} starts`,
+      () => this.api<JobView>("POST", `/${kind}`, body, source),
+      API_POLL_MS,
+    );
     const ended = async (): Promise<JobView<Kind> | null> => {
       const job = (await this.stage.product.api("GET", `/jobs/${id}`)) as JobView<Kind>;
       return job.status === "running" ? null : job;
@@ -192,17 +203,17 @@ export class Trial {
   }
 
   /** The present worker's process id. It is proved to be a process of ours, since it is going to get a signal. */
-  async workerPid(): Promise<number> {
+  async workerPid(source = this.name): Promise<number> {
     return this.until("a worker runs", async () => {
-      const { pid } = (await this.view()).worker;
-      if (pid === null || pid === this.lastKilled) return null;
+      const { pid } = (await this.view(source)).worker;
+      if (pid === null || pid === this.lastKilled.get(source)) return null;
       return (await descendantsOf(this.stage.product.pid)).find((process) => process.pid === pid)?.pid;
     });
   }
 
-  async killWorker(): Promise<void> {
-    const pid = await this.workerPid();
-    this.lastKilled = pid;
+  async killWorker(source = this.name): Promise<void> {
+    const pid = await this.workerPid(source);
+    this.lastKilled.set(source, pid);
     process.kill(pid, "SIGKILL");
   }
 

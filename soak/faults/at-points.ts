@@ -1,14 +1,23 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { SQLSTATE } from "../../lib/postgres/sqlstate";
 import { Violation } from "../checks";
-import { APPLY_FENCE, CUTOVER_POINTS, OPENING_POINTS, RUNNING_POINTS, type Point } from "../points";
+import {
+  APPLY_FENCE,
+  CUTOVER_POINTS,
+  MOVE_POINTS,
+  OPENING_POINTS,
+  RETURN_POINTS,
+  RUNNING_POINTS,
+  type Point,
+} from "../points";
 import type { Link } from "../proxy";
 import type { Trial } from "../trial";
 import { OFTEN, RARELY, SOMETIMES, type Fault } from "./fault";
 
 /** What follows once a connection has stopped at a point. A cut after a COMMIT is the loss of its reply. */
 const BLOWS = {
-  kill: (trial: Trial): Promise<void> => trial.killWorker(),
+  kill: (trial: Trial, _: Link, { isReverse }: Point): Promise<void> =>
+    trial.killWorker(isReverse ? trial.reverseName : trial.name),
   cut: (): Promise<void> => Promise.resolve(),
   silence: (trial: Trial, link: Link): Promise<void> => trial.awaiting("the silence is noticed", link.abandoned),
 };
@@ -30,8 +39,9 @@ function strike(blow: keyof typeof BLOWS, point: Point, weight: number): Fault {
     weight,
     async inject(trial) {
       const hit = async (): Promise<void> => {
-        const link = await trial.awaiting(`the worker reaches ${point.name}`, trial[point.side].proxy.trap(point));
-        await BLOWS[blow](trial, link);
+        const { proxy } = point.side === "pooler" ? trial.stage.pooler : trial[point.side];
+        const link = await trial.awaiting(`the worker reaches ${point.name}`, proxy.trap(point));
+        await BLOWS[blow](trial, link, point);
         link.cut();
       };
       const hitting = hit();
@@ -84,3 +94,5 @@ export const OPENING_FAULTS: Fault[] = OPENING_POINTS.flatMap(killOrCut);
 
 /** For each point in turn, its kill and its cut. */
 export const CUTOVER_FAULTS: Fault[][] = CUTOVER_POINTS.map(killOrCut);
+export const MOVE_FAULTS: Fault[][] = MOVE_POINTS.map(killOrCut);
+export const RETURN_FAULTS: Fault[][] = RETURN_POINTS.map(killOrCut);
