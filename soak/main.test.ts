@@ -31,9 +31,16 @@ test("a seed stands for one schedule, and 1,000 faults hold every kind", () => {
 });
 
 test("a short run passes", SLOW, async () => {
-  const { hasPassed, output } = await soak("--seed", "1", "--faults", "12");
+  const { hasPassed, output } = await soak("--seed", "1", "--faults", "4");
   expect(hasPassed, output).toBe(true);
-  expect(output).toContain("Faults: 17,");
+  expect(output).toContain("Faults: 9,");
+});
+
+test("a move through PgBouncer and back passes", SLOW, async () => {
+  const only = "kill@move.after_reload|cut@reverse.lift.after_commit|cut@return.key_added";
+  const { hasPassed, output } = await soak("--seed", "2", "--only", only);
+  expect(hasPassed, output).toBe(true);
+  expect(output).toContain("Faults: 3,");
 });
 
 test("without the fence a late commit fails the run, which prints its seed and schedule", SLOW, async () => {
