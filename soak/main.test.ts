@@ -31,9 +31,9 @@ test("a seed stands for one schedule, and 1,000 faults hold every kind", () => {
 });
 
 test("a short run passes", SLOW, async () => {
-  const { hasPassed, output } = await soak("--seed", "1", "--faults", "4");
+  const { hasPassed, output } = await soak("--seed", "1", "--faults", "12");
   expect(hasPassed, output).toBe(true);
-  expect(output).toContain("Faults: 9,");
+  expect(output).toContain("Faults: 17,");
 });
 
 test("a move through PgBouncer and back passes", SLOW, async () => {
