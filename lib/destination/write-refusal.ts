@@ -2,11 +2,14 @@
  * Keeps the destination read-only for all but Tidemark. The setting is the database's, so it lasts until the last source
  * that wants it lets go, or until a cutover of any of them switches to the destination.
  */
+import { someNames } from "../domain/format";
 import type { Connection } from "../postgres/connection";
 import { parseConnectionString } from "../postgres/connection-string";
 import {
   alterReadOnly,
   endEarlierSessions,
+  listOverridingRoles,
+  listUnendable,
   meansReadOnly,
   ownsDatabase,
   READ_ONLY,
@@ -47,10 +50,23 @@ export async function whyWritesCannotBeRefused(
       message: "With target_session_attrs=read-write, Tidemark could not reach a read-only destination.",
       hint: "Use target_session_attrs=primary.",
     };
-  if (await ownsDatabase(destination)) return null;
+  if (!(await ownsDatabase(destination)))
+    return {
+      message: "Only the destination database's owner may make it read-only.",
+      hint: "Make Tidemark's role its owner, or a member of the owner.",
+    };
+  // A superuser can write whatever the setting is.
+  const staying = (await listUnendable(destination)).filter(({ isSuperuser }) => !isSuperuser);
+  if (staying.length > 0)
+    return {
+      message: `Tidemark's role may not end the destination's sessions of ${someNames([...new Set(staying.map(({ role }) => role))])}, which could go on writing.`,
+      hint: "End them, or GRANT pg_signal_backend to it.",
+    };
+  const overriding = await listOverridingRoles(destination);
+  if (overriding.length === 0) return null;
   return {
-    message: "Only the destination database's owner may make it read-only.",
-    hint: "Make Tidemark's role its owner, or a member of the owner.",
+    message: `These roles have a ${READ_ONLY} of their own, and could write to the destination: ${someNames(overriding.map(({ role }) => role))}.`,
+    hint: `Run there: ${overriding.map(({ sql }) => sql).join(" ")}`,
   };
 }
 
@@ -70,30 +86,40 @@ export async function refuseWrites(destination: Connection, sourceId: string, re
   await destination.execute(`UPDATE tidemark.write_refusals SET has_ended_sessions = true WHERE ${OWN}`, own);
 }
 
-/**
- * Puts back what the database had, unless another reason still stands. `switch` makes it writable in any case. A null
- * `reason` is each of the source's.
- */
+/** Puts back what the database had, unless another reason still stands. A null `reason` is each of the source's. */
 export async function endWriteRefusal(
   destination: Connection,
   sourceId: string,
   reason: RefusalReason | null,
-  occasion: "withdrawal" | "switch" = "withdrawal",
 ): Promise<void> {
-  const rows = await destination.rows<{ isOwn: boolean; previous: string | null }>(
-    `SELECT ${OWN} AS "isOwn", previous FROM tidemark.write_refusals`,
+  const [own] = await destination.rows<{ previous: string | null }>(
+    `SELECT previous FROM tidemark.write_refusals WHERE ${OWN}`,
     [sourceId, reason],
   );
-  const [first] = rows;
-  if (!first || (occasion === "withdrawal" && !rows.some(({ isOwn }) => isOwn))) return;
-  const wanted = occasion === "switch" && meansReadOnly(first.previous) ? null : first.previous;
+  if (!own) return;
   const isLifted = await destination.transaction(async () => {
     await destination.execute(`DELETE FROM tidemark.write_refusals WHERE ${OWN}`, [sourceId, reason]);
-    const others = await destination.execute("UPDATE tidemark.write_refusals SET previous = $1", [wanted]);
-    if (others > 0 && occasion === "withdrawal") return false;
-    if (meansReadOnly(wanted) || !meansReadOnly(await readReadOnlySetting(destination))) return false;
-    await alterReadOnly(destination, wanted);
+    if (meansReadOnly(own.previous) || (await isRefusingWrites(destination))) return false;
+    if (!meansReadOnly(await readReadOnlySetting(destination))) return false;
+    await alterReadOnly(destination, own.previous);
     return true;
   }, BEGIN);
   if (isLifted) await endEarlierSessions(destination);
+}
+
+/**
+ * Makes the destination writable, whichever source has kept it read-only. The records go last, so that it may be repeated.
+ * `isOwed` is for a setting that has no record. Tells whether there was anything to do.
+ */
+export async function switchToWrites(destination: Connection, sourceId: string, isOwed: boolean): Promise<boolean> {
+  const isOwn = await destination.execute("SELECT FROM tidemark.write_refusals WHERE source_id = $1", [sourceId]);
+  const isSet = meansReadOnly(await readReadOnlySetting(destination));
+  if (!isOwn && !(isSet && (isOwed || (await isRefusingWrites(destination))))) return false;
+  await destination.transaction(async () => {
+    await destination.execute("UPDATE tidemark.write_refusals SET previous = NULL");
+    await alterReadOnly(destination, null);
+  }, BEGIN);
+  await endEarlierSessions(destination);
+  await destination.execute("DELETE FROM tidemark.write_refusals WHERE source_id = $1", [sourceId]);
+  return true;
 }

@@ -264,6 +264,7 @@ export const PROBLEM_CODES = [
   "pgbouncer_not_moved",
   "pgbouncer_paused",
   "way_back_left",
+  "upstream_read_only",
   // What a cutover did not carry
   "unlogged_rows",
   "large_objects",
@@ -290,6 +291,7 @@ export const PROBLEM_CODES = [
   "schema_unknown",
   "no_way_back",
   "way_back_event_triggers",
+  "read_only_sessions",
   "tables_not_chosen",
   "rows_not_published",
   "columns_not_published",

@@ -1,5 +1,6 @@
 /** Makes a database read-only by default, and writable again. A session can override the setting, as Tidemark's do. */
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Writer } from "../domain/jobs/cutover";
 import type { Connection } from "./connection";
 import { quoteIdentifier, quoteLiteral } from "./quote";
 
@@ -16,8 +17,42 @@ export const OTHERS = `pg_stat_activity a JOIN pg_roles r ON r.oid = a.usesysid
   WHERE a.datname = current_database() AND a.pid <> pg_backend_pid() AND a.application_name !~ '^tidemark( |$)'
     AND a.pid NOT IN (SELECT pid FROM pg_stat_replication)`;
 
-export const MAY_END = `((SELECT rolsuper FROM pg_roles WHERE rolname = current_user)
+const MAY_END = `((SELECT rolsuper FROM pg_roles WHERE rolname = current_user)
   OR NOT r.rolsuper AND (pg_has_role(r.oid, 'USAGE') OR pg_has_role('pg_signal_backend', 'USAGE')))`;
+
+export const AS_WRITER = "a.pid, a.usename AS role, a.application_name AS application";
+
+export interface UnendableSession extends Writer {
+  isSuperuser: boolean;
+}
+
+/** Sessions that the role may not end. pg_cron's scheduler is left out: each of its jobs gets a new session. */
+export function listUnendable(primary: Connection): Promise<UnendableSession[]> {
+  return primary.rows(
+    `SELECT ${AS_WRITER}, r.rolsuper AS "isSuperuser" FROM ${OTHERS} AND NOT ${MAY_END}
+       AND NOT (r.rolsuper AND a.application_name = 'pg_cron scheduler') ORDER BY a.pid`,
+  );
+}
+
+/**
+ * Roles whose own setting comes before the database's, so that their new sessions write, with the SQL that ends that.
+ * Superusers are left out: a hosted service's has such a setting, which its customers cannot change.
+ */
+export function listOverridingRoles(primary: Connection): Promise<{ role: string; sql: string }[]> {
+  return primary.rows(
+    `SELECT role, sql FROM (
+       SELECT DISTINCT ON (rolname) quote_ident(rolname) AS role, split_part(setting, '=', 2) AS value,
+         format('ALTER ROLE %I%s RESET ${READ_ONLY};', rolname,
+           CASE WHEN setdatabase <> 0 THEN format(' IN DATABASE %I', datname) END) AS sql
+       FROM pg_db_role_setting JOIN pg_roles r ON r.oid = setrole JOIN pg_database d ON setdatabase IN (0, d.oid),
+         unnest(setconfig) setting
+       WHERE datname = current_database() AND starts_with(setting, $1) AND rolcanlogin AND NOT rolsuper
+         AND has_database_privilege(r.oid, d.oid, 'CONNECT')
+       ORDER BY rolname, setdatabase DESC) own
+     WHERE NOT value::bool ORDER BY role`,
+    [`${READ_ONLY}=`],
+  );
+}
 
 export async function ownsDatabase(primary: Connection): Promise<boolean> {
   const sql = "SELECT FROM pg_database WHERE datname = current_database() AND pg_has_role(datdba, 'USAGE')";

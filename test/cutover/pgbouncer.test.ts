@@ -1,5 +1,6 @@
 import pg from "pg";
 import { expect, onTestFinished, test } from "vitest";
+import { cancelJob } from "../../lib/operations/jobs/cancel-job";
 import { cutOverSource } from "../../lib/operations/jobs/cut-over-source";
 import { evaluateAlerts } from "../../lib/operations/monitoring/alerts/evaluate";
 import { deleteSource } from "../../lib/operations/sources/delete-source";
@@ -177,4 +178,74 @@ test("with no pooler, libpq finds the one database that takes writes", async () 
   expect(job.result!.not_carried).toEqual([]);
   expect(await write()).toBe(rig.destination.port);
   expect(await rig.destination.query(pair.up.database, "SELECT id FROM t ORDER BY 1")).toEqual([{ id: 1 }, { id: 2 }]);
+});
+
+test("one that somebody reloads early keeps the destination read-only, paused or not, until it leads back", async () => {
+  const pair = await small();
+  const pooler = await poolerFor(pair.up);
+  const client = await clientOf(pooler);
+  const expectKept = async (id: string, isPaused: boolean) => {
+    await pooler.edit(targetOf(pair.down));
+    await pooler.command("RELOAD");
+    await cancelJob(pair.store, id);
+    await pair.jobEnd(id);
+    await pair.becomes({ warnings: [{ code: "pgbouncer_paused" }] });
+    expect(await pooler.state()).toEqual({ ...targetOf(pair.down), isPaused });
+    expect([await isReadOnly(pair.up), await isReadOnly(pair.down)]).toEqual([false, true]);
+    await expect(cutOverSource(pair.store, pair.name, through(pooler))).rejects.toMatchObject({
+      problem: { code: "pgbouncer_paused" },
+    });
+    await pooler.edit(targetOf(pair.up));
+    await pooler.command("RELOAD");
+    await until("it is let go", async () => !(await isReadOnly(pair.down)) && !(await pooler.state()).isPaused);
+    await pair.becomes({ warnings: [] });
+  };
+  // A verification waits for an open write, and PAUSE for any open transaction.
+  const writer = await pair.up.session("BEGIN; INSERT INTO t DEFAULT VALUES");
+  const first = await cutOverSource(pair.store, pair.name, through(pooler));
+  await until("the destination is read-only", () => isReadOnly(pair.down));
+  await expectKept(first.id, false);
+  await writer.query("ROLLBACK");
+  await client.query("BEGIN; SELECT");
+  const second = await cutOverSource(pair.store, pair.name, through(pooler));
+  await until("it is paused", async () => (await pooler.state()).isPaused);
+  await expectKept(second.id, true);
+});
+
+test("an upstream that cannot be reached when the pause is undone gets its writes back later", async () => {
+  const pair = await small();
+  const pooler = await poolerFor(pair.up);
+  const connections = (allowed: boolean) =>
+    rig.upstream.query("postgres", `ALTER DATABASE ${pair.up.database} ALLOW_CONNECTIONS ${allowed}`);
+  const client = await clientOf(pooler);
+  await client.query("BEGIN; SELECT");
+  const { id } = await cutOverSource(pair.store, pair.name, { ...through(pooler), pause_seconds_max: null });
+  await until("it is paused", async () => (await pooler.state()).isPaused);
+  // The last commit cannot be applied, so the pause lasts.
+  const lock = await pair.down.session("SET application_name = tidemark; BEGIN READ WRITE; LOCK t IN SHARE MODE");
+  await client.query("INSERT INTO t DEFAULT VALUES; COMMIT");
+  await until("it is read-only", () => isReadOnly(pair.up), 60, 20);
+  await connections(false);
+  await cancelJob(pair.store, id);
+  expect((await pair.jobEnd(id)).error!.message).toContain("still read-only");
+  await connections(true);
+  await lock.query("ROLLBACK");
+  await until("it takes writes", async () => !(await isReadOnly(pair.up)));
+  expect(await pooler.state()).toMatchObject({ isPaused: false });
+});
+
+test("the destination's sessions and roles that could go on writing stop a refusal", async () => {
+  const pair = await small();
+  const refuse = () => updateSource(pair.store, pair.name, { destination_writes: "refused" });
+  await pair.down.query("CREATE ROLE web LOGIN");
+  const web = new pg.Client(rig.destination.url(pair.down.database, "web"));
+  await web.connect();
+  await expect(refuse()).rejects.toThrow("may not end the destination's sessions of web");
+  await web.end();
+  await pair.down.query(`ALTER ROLE web IN DATABASE ${pair.down.database} SET default_transaction_read_only = off`);
+  await until("the role is named", () =>
+    expect(refuse())
+      .rejects.toThrow("of their own")
+      .then(() => true),
+  );
 });

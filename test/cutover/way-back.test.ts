@@ -241,3 +241,14 @@ test.each(["before its schema was read", "before the way back began"])(
     expect(withoutIdentity(await dumpOf(pair.up))).toBe(withoutIdentity(before));
   },
 );
+
+test("deleting a reverse source names a key that the rows no longer fit, and puts it back NOT VALID", async () => {
+  const pair = await shop();
+  const back = reverseOf(rig, pair, await cutOver(pair, { reverse: true }));
+  await pair.down.run("ALTER TABLE note DROP CONSTRAINT note_customer_fkey; INSERT INTO note VALUES (1, 99)");
+  await back.wait();
+  expect((await deleteSource(back.store, back.name)).left).toEqual([expect.stringContaining("note_customer_fkey")]);
+  expect(await pair.up.value("SELECT convalidated FROM pg_constraint WHERE conname = 'note_customer_fkey'")).toBe(
+    false,
+  );
+});

@@ -13,15 +13,20 @@ import { dropProgressSchemaIfUnused } from "./drop-schema";
 import { readExports } from "./exports";
 import { hasProgressSchema, migrateProgressSchema } from "./schema";
 
+export interface Removal {
+  /** Another try may remove these. */
+  left: string[];
+  /** What was lifted for a reverse source, and the rows or columns no longer fit. */
+  unrestored?: string[];
+}
+
 /** Forgets a source's progress and parked changes. The tables stay, with their sequences released and their triggers back. */
 export async function removeFromDestination(source: {
   sourceId: string;
   definition: Pick<Definition, "destination_url" | "sequences" | "destination_writes">;
-  /** Also where something that was lifted for it cannot be put back. */
-  force?: boolean;
   /** Also the `tidemark` schema, if this was its last source. */
   dropsSchema?: boolean;
-}): Promise<{ left: string[] }> {
+}): Promise<Removal> {
   try {
     const options = { applicationName: "tidemark", settings: { default_transaction_read_only: "off" } };
     return await Connection.using(source.definition.destination_url, options, async (connection) => {
@@ -29,11 +34,10 @@ export async function removeFromDestination(source: {
       if (!(await hasProgressSchema(connection))) return { left: [] };
       await migrateProgressSchema(connection);
       const lifted = await readLifted(connection, source.sourceId);
-      const left = (await restoreLifted(connection, lifted, ["restore", "validate"])).map(
+      const unrestored = (await restoreLifted(connection, lifted, ["restore", "validate"])).map(
         ({ label, reason, sql }) =>
           `${label} is not as it was in the destination (${reason}), which this mends: ${sql}`,
       );
-      if (left.length > 0 && !source.force) return { left };
       await endWriteRefusal(connection, source.sourceId, null);
       await releaseSequences(connection, source.sourceId);
       const exports = await readExports(connection, source.sourceId);
@@ -48,7 +52,7 @@ export async function removeFromDestination(source: {
       await withdrawAnnouncement(connection, source.sourceId);
       await connection.execute("DELETE FROM tidemark.sources WHERE id = $1", [source.sourceId]);
       if (source.dropsSchema) await dropProgressSchemaIfUnused(connection);
-      return { left };
+      return { left: [], unrestored };
     });
   } catch (error) {
     const left = [

@@ -22,7 +22,8 @@ export const LIFTED_SCHEMA_SQL = `CREATE TABLE tidemark.lifted (
   name name NOT NULL,
   label text NOT NULL,
   details jsonb NOT NULL,
-  PRIMARY KEY (source_id, kind, object)
+  PRIMARY KEY (source_id, kind, object),
+  UNIQUE (source_id, kind, holder, name)
 )`;
 
 const label = (type: string, name: string): string =>
@@ -36,7 +37,7 @@ const KEY_TAIL = String.raw`substring(${DEFINITION} FROM '^FOREIGN KEY \((?:"[^"
 
 // A partition's trigger is recorded even if it is off, since enabling its parent's would enable it too.
 const FIND_SQL = `
-  WITH named AS (SELECT to_regclass(name)::oid AS oid FROM unnest($2::text[]) name),
+  WITH named AS (SELECT to_regclass(name)::oid AS oid FROM unnest($1::text[]) name),
     tables AS (SELECT oid FROM named UNION SELECT pg_partition_ancestors(oid) FROM named)
   SELECT * FROM (
     SELECT 'trigger' AS kind, t.oid AS object, c.oid AS holder, tgname AS name, ${label("TRIGGER", "tgname")} AS label,
@@ -56,15 +57,14 @@ const FIND_SQL = `
     UNION ALL SELECT 'check', k.oid, greatest(conrelid, contypid), conname, format('CHECK %s', conname),
       jsonb_build_object('isDomain', contypid <> 0, 'definition', ${DEFINITION}, ${CONSTRAINT_DETAILS}),
       format('ALTER %s %s DROP CONSTRAINT %I', holder_kind, holder, conname)
-    FROM unnest($3::text[], $4::text[], $5::text[]) wanted (holder_kind, holder, name)
+    FROM unnest($2::text[], $3::text[], $4::text[]) wanted (holder_kind, holder, name)
     JOIN pg_constraint k ON conname = wanted.name AND contype = 'c' AND coninhcount = 0
       AND CASE holder_kind WHEN 'TABLE' THEN conrelid = to_regclass(holder) ELSE contypid = to_regtype(holder) END
     UNION ALL SELECT 'forced row security', c.oid, c.oid, relname, format('FORCE ROW LEVEL SECURITY of %s', c.oid::regclass), '{}',
       format('ALTER TABLE ONLY %s NO FORCE ROW LEVEL SECURITY', c.oid::regclass)
-    FROM pg_class c WHERE c.oid IN (TABLE tables) AND relforcerowsecurity) found
-  WHERE (kind, object) NOT IN (SELECT kind, object FROM tidemark.lifted WHERE source_id = $1)`;
+    FROM pg_class c WHERE c.oid IN (TABLE tables) AND relforcerowsecurity) found`;
 
-/** May be repeated. */
+/** May be repeated, also after a deletion that failed has put some back. The first record of each stands. */
 export async function liftRowRules(
   writer: Connection,
   sourceId: string,
@@ -73,7 +73,6 @@ export async function liftRowRules(
 ): Promise<void> {
   const distinct = [...new Map(checks.map((one) => [JSON.stringify([one.holder, one.name]), one])).values()];
   const found = await writer.rows<{ sql: string }>(FIND_SQL, [
-    sourceId,
     tables.map(quoteName),
     distinct.map(({ kind }) => kind),
     distinct.map(({ holder }) => quoteName(holder)),
@@ -83,7 +82,7 @@ export async function liftRowRules(
     await writer.transaction(async () => {
       await writer.execute(
         `INSERT INTO tidemark.lifted SELECT $1, kind, object, holder, name, label, details
-         FROM json_populate_recordset(NULL::tidemark.lifted, $2)`,
+         FROM json_populate_recordset(NULL::tidemark.lifted, $2) ON CONFLICT DO NOTHING`,
         [sourceId, JSON.stringify(some)],
       );
       await writer.execute([...some.map(({ sql }) => sql), `SELECT ${REVERSE_MESSAGE_SQL}`].join(";\n"));

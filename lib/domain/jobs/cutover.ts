@@ -190,8 +190,13 @@ export interface WritersStop {
 export interface PoolerState {
   sealedUrls: string;
   database: string;
-  /** `resuming`: the destination takes writes. `undoing`: the upstream does again. */
-  phase: "untouched" | "paused" | "reloading" | "resuming" | "undoing";
+  /**
+   * `checked`: the destination is kept read-only for them. `resuming`: it takes writes. `withheld`: so it does, but it
+   * differs, and the user resumes them. `undoing`: the upstream takes writes again.
+   */
+  phase: "untouched" | "checked" | "paused" | "reloading" | "resuming" | "withheld" | "undoing";
+  /** Otherwise a pause is not ours to end. */
+  hasPaused: boolean;
   /** By address. They are left alone from then on. */
   resumed: string[];
 }

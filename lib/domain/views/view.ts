@@ -141,7 +141,7 @@ export const migrationViewSchema = z
   .meta({ id: "Migration" });
 export type MigrationView = z.infer<typeof migrationViewSchema>;
 
-/** `deleteSource(store, name, { force?, allow_writes? })`. `left` is empty unless it was forced. */
+/** `deleteSource(store, name, { force?, allow_writes? })`. `left` is empty unless it was forced, or a key of the old database no longer fits. */
 export const deletionViewSchema = z
   .object({
     deleted: z.string(),

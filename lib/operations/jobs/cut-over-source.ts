@@ -3,7 +3,7 @@ import { Refusal, type Problem } from "../../domain/problem";
 import type { JobView } from "../../domain/views/view";
 import { insertJob, readNewestJob, readRunningJobs, updateRunningJobs } from "../../store/jobs/jobs";
 import { noteWayBack, readLegs } from "../../store/jobs/moves";
-import { saveMigrationProgress } from "../../store/jobs/verify-cutover";
+import { readCutoverState, saveMigrationProgress } from "../../store/jobs/verify-cutover";
 import { insertEvents } from "../../store/sources/events";
 import { changeSource, isWorkerWanted, relaunch, type SourceRow } from "../../store/sources/sources";
 import type { Database, Store } from "../../store/store";
@@ -19,7 +19,7 @@ import {
   withSource,
 } from "../sources/find-source";
 import { jobView } from "../sources/source-view";
-import { requestSchema, withDefaults } from "./cutover-request";
+import { describePoolers, requestSchema, withDefaults } from "./cutover-request";
 
 /** Once replication has ended, the way back and the paused PgBouncers are those of the job that ended it. */
 async function continuing(db: Database, sourceId: string, request: CutoverRequest): Promise<CutoverRequest> {
@@ -58,6 +58,20 @@ async function refuseIfAnswering(store: Store, source: SourceRow): Promise<void>
     });
 }
 
+/** Only a cutover that leaves them out, as when they are gone for good, may take the place of those that are still waited for. */
+async function refuseIfItReplacesPaused(
+  store: Store,
+  db: Database,
+  sourceId: string,
+  request: CutoverRequest,
+): Promise<void> {
+  const { pgbouncer: earlier } = await readCutoverState(db, sourceId);
+  if (!earlier) return;
+  const names = describePoolers(JSON.parse(store.secrets.open(earlier.sealedUrls, sourceId)) as string[]);
+  const isNamed = names.some((name) => !earlier.resumed.includes(name) && request.pgbouncer?.urls.includes(name));
+  if (request.rehearse || isNamed) await refuseIfPoolersPaused(db, sourceId);
+}
+
 /** The former leg's last step needs its records, which a way back of this one would take over. */
 async function refuseIfOtherLegCutsOver(db: Database, source: SourceRow): Promise<void> {
   for (const { id } of await readLegs(db, source)) await refuseIfCuttingOver(db, id);
@@ -80,8 +94,8 @@ export async function cutOverSource(store: Store, name: string, body: unknown): 
       const other = running.find(({ kind }) => kind === "cutover");
       if (other) throw cutoverRunning(other.id);
       if (!rehearse) await refuseIfOtherLegCutsOver(db, source);
-      // It would take the place of the PgBouncers that are still to be resumed, and do nothing for them.
-      if (rehearse && given.pgbouncer) await refuseIfPoolersPaused(db, source.id);
+      if (request.pgbouncer && source.cutoverStage === null)
+        await refuseIfItReplacesPaused(store, db, source.id, request);
       // A refresh is waited for, where there is an upstream to finish it. The cutover verifies by itself.
       for (const { id, kind } of running)
         if (!rehearse && (kind === "verify" || upstream_lost))
@@ -96,7 +110,7 @@ export async function cutOverSource(store: Store, name: string, body: unknown): 
         const { urls, database } = given.pgbouncer;
         const sealedUrls = store.secrets.seal(JSON.stringify(urls), source.id);
         await saveMigrationProgress(db, source.id, {
-          state: { pgbouncer: { sealedUrls, database, phase: "untouched", resumed: [] } },
+          state: { pgbouncer: { sealedUrls, database, phase: "untouched", hasPaused: false, resumed: [] } },
         });
       }
       return jobView(await insertJob(db, source.id, "cutover", request), name);

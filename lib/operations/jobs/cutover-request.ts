@@ -47,7 +47,7 @@ export const requestSchema = z
   );
 
 /** Without secrets. */
-function describePoolers(urls: readonly string[]): string[] {
+export function describePoolers(urls: readonly string[]): string[] {
   const names = urls.map((url) => {
     try {
       return parseConnectionString(url).hosts.map(describeHost);

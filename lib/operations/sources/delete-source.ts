@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { removeFromDestination } from "../../destination/progress/cleanup";
+import { removeFromDestination, type Removal } from "../../destination/progress/cleanup";
 import { hasProgressSchema } from "../../destination/progress/schema";
 import { upstreamObjectNames } from "../../domain/names";
 import { messageOf, Refusal } from "../../domain/problem";
@@ -38,10 +38,10 @@ export async function deleteSource(store: Store, name: string, body?: unknown): 
     if (!force) await refuseIfBoundToFail(definitionOf(store, source), source.slot);
     await store.write((db) => changeSource(db, source.id, { intent: "delete" }));
     const stopped = await awaitWorkerStop(store, source.id);
-    const left =
+    const { left, unrestored = [] } =
       stopped || force
         ? await cleanUp(store, source, force, allow_writes)
-        : ["everything, as its worker has not stopped"];
+        : { left: ["everything, as its worker has not stopped"] };
 
     if (left.length > 0 && !force) {
       const refusal = incomplete(`The source could not be deleted. Still there: ${left.join("; ")}`);
@@ -57,7 +57,7 @@ export async function deleteSource(store: Store, name: string, body?: unknown): 
     audit(`deleted the source ${name}`);
     return {
       deleted: name,
-      left,
+      left: [...left, ...unrestored],
       ...(isReadOnly && { upstream_read_only: { sql: allowWritesSql(database) } }),
       ...(isReverse(source.move) &&
         source.cutoverStage === null && {
@@ -112,39 +112,37 @@ async function withCurrentPrimary(definition: Definition): Promise<Definition> {
 }
 
 /** Writes are allowed first, so that a failure there leaves the source whole. Gives what is left. */
-async function cleanUp(store: Store, source: SourceRow, force: boolean, allowsWrites: boolean): Promise<string[]> {
+async function cleanUp(store: Store, source: SourceRow, force: boolean, allowsWrites: boolean): Promise<Removal> {
   try {
     if (allowsWrites) await liftWritersStop(store, source);
   } catch (error) {
-    if (!force) return [`everything, as the upstream's writes could not be allowed: ${messageOf(error)}`];
+    if (!force) return { left: [`everything, as the upstream's writes could not be allowed: ${messageOf(error)}`] };
   }
   return removeTraces(store, source, force);
 }
 
 /** Gives what is left. Unless forced, the destination's progress stays as long as anything upstream does. */
-async function removeTraces(store: Store, source: SourceRow, force: boolean): Promise<string[]> {
+async function removeTraces(store: Store, source: SourceRow, force: boolean): Promise<Removal> {
   const { id: sourceId, slot } = source;
   let definition: Definition;
   try {
     definition = await withCurrentPrimary(definitionOf(store, source));
   } catch (error) {
     const publications = source.definition.publication ? "" : `, the publications ${listOf(ownPublications(slot))}`;
-    return [`the slot ${slot}${publications} and the progress in the destination: ${messageOf(error)}`];
+    return { left: [`the slot ${slot}${publications} and the progress in the destination: ${messageOf(error)}`] };
   }
   const left = await removeCutoverTraces(store, source, definition);
-  if (left.length > 0 && !force) return left;
+  if (left.length > 0 && !force) return { left };
   left.push(...(await removeFromUpstream({ sourceId, slot, definition, force })).left);
-  if (left.length > 0 && !force) return left;
-  return [...left, ...(await removeFromDestination({ sourceId, definition, force })).left];
+  if (left.length > 0 && !force) return { left };
+  const removal = await removeFromDestination({ sourceId, definition });
+  return { ...removal, left: [...left, ...removal.left] };
 }
 
 /** Of a cutover that has not ended. */
 async function removeCutoverTraces(store: Store, source: SourceRow, forward: Definition): Promise<string[]> {
   const { wayBack, pgbouncer } = await store.read((db) => readCutoverState(db, source.id));
-  const left =
-    pgbouncer && pgbouncer.phase !== "untouched"
-      ? [`a pause of ${pgbouncer.database} in PgBouncer, which RESUME ends`]
-      : [];
+  const left = pgbouncer?.hasPaused ? [`a pause of ${pgbouncer.database} in PgBouncer, which RESUME ends`] : [];
   if (!wayBack) return left;
   const own = { sourceId: wayBack.id, slot: wayBack.slot, definition: reversed(forward), force: true };
   left.push(...(await removeFromUpstream(own)).left);

@@ -57,7 +57,7 @@ export async function refuseIfPoolersPaused(db: Database, sourceId: string): Pro
     throw new Refusal(409, {
       code: "pgbouncer_paused",
       message: "A PgBouncer that the source's cutover paused has not been resumed yet.",
-      hint: "The source's warning says what it waits for. If that PgBouncer is gone for good, delete the source with force.",
+      hint: "The source's warning says what it waits for. If that PgBouncer is gone for good, cut over without it, or delete the source with force.",
     });
 }
 

@@ -32,12 +32,12 @@ export async function readLegs(db: Database, { id, move }: Pick<SourceRow, "id" 
 }
 
 /** Tells the leg before this source how far its cutover has come. */
-export async function noteWayBack(db: Database, sourceId: string, wayBack: "returning" | "returned"): Promise<void> {
+export async function noteWayBack(db: Database, sourceId: string, wayBack: MoveLeg["wayBack"]): Promise<void> {
   const [former] = await db
     .select({ id: sources.id, move: sources.move })
     .from(sources)
     .where(sql`${sources.move} ->> 'reverseId' = ${sourceId}`);
-  if (!former?.move || former.move.wayBack === "returned") return;
+  if (!former?.move || former.move.wayBack === "returned" || former.move.wayBack === wayBack) return;
   await changeSource(db, former.id, { move: { ...former.move, wayBack } });
   if (wayBack === "returned")
     await saveMigrationProgress(db, former.id, { state: { writersStopped: null, pgbouncer: null } });

@@ -93,7 +93,7 @@ export async function readMadeMarks(db: Database, sourceId: string): Promise<Rec
 
 export async function hasPausedPoolers(db: Database, sourceId: string): Promise<boolean> {
   // As text, since JSON operators refuse some strings that the state may hold.
-  const isPaused = sql`${cutovers.state}::text ~ '"phase":"(paused|reloading|resuming|undoing)"'`;
+  const isPaused = sql`${cutovers.state}::text ~ '"phase":"(paused|reloading|resuming|withheld|undoing)"'`;
   const rows = await db
     .select({ id: cutovers.sourceId })
     .from(cutovers)

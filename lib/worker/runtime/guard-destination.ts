@@ -15,9 +15,11 @@ export async function guardDestination(
   else await endWriteRefusal(writer, id, "definition");
 
   // With no generation the destination has lost its records, and the source is like a new one.
-  if (!move?.start || generation === 0 || ledger.position !== 0n) return;
+  const isRecovering = generation < worker.assignment.generation;
+  if (!move?.start || generation === 0 || (ledger.position !== 0n && !isRecovering)) return;
   const tables = ledger.exports.map(({ record }) => record.table);
   await liftRowRules(writer, id, tables, move.start.checks);
+  if (ledger.position !== 0n) return;
   const position = parseLsn(move.start.position);
   await ledger.update(writer, () => ({ reached: { position, lastCommit: null } }));
   worker.addEvent({

@@ -1,7 +1,7 @@
 /** The steps that make the destination ready for writes, once replication has ended. */
 import { recordSwitch, sealSource } from "../../../destination/progress/seal";
 import { advanceSequencesPastColumns, releaseSequences } from "../../../destination/sequences";
-import { endWriteRefusal } from "../../../destination/write-refusal";
+import { switchToWrites } from "../../../destination/write-refusal";
 import { openWriter, settingsForWrites } from "../../../destination/writer";
 import { CUTOVER_STEPS, type CutoverStepName } from "../../../domain/jobs/cutover";
 import { blockersOf, withoutRequests } from "../../../domain/jobs/not-carried";
@@ -10,7 +10,7 @@ import { workerApplicationName } from "../../../domain/names";
 import { isReverse } from "../../../domain/source/move";
 import type { SourceEvent } from "../../../domain/source/report";
 import type { Connection } from "../../../postgres/connection";
-import { meansReadOnly, readReadOnlySetting, setReadOnly } from "../../../postgres/read-only";
+import { listUnendable } from "../../../postgres/read-only";
 import { endSessionsOf } from "../../../postgres/sessions";
 import { readSurroundings, setSurroundings } from "../../../postgres/surroundings";
 import { markOf } from "../../../schema/dump/plan-types";
@@ -25,6 +25,7 @@ import { resumePoolers } from "./pgbouncer/resume-poolers";
 import { analyzeLacking } from "./schema/statistics";
 import { addWithheldChecks, listWithheldChecks, validateWithheldChecks } from "./schema/withheld-checks";
 import { restoreForReturn, validateUncarried } from "./way-back/return";
+import { describeWriters } from "./writers";
 
 /** Many, since there is no way back. */
 const SEALED_ATTEMPTS_MAX = 100;
@@ -98,10 +99,12 @@ async function letWritersIn({ host, list, destinations }: CutoverRun): Promise<v
   const { id, move } = host.worker.assignment;
   await list.persevere(SEALED_ATTEMPTS_MAX, host.signal, () =>
     destinations.use(host.signal, async (destination) => {
-      await endWriteRefusal(destination, id, null, "switch");
-      // One whose upstream was lost before it began has recorded no refusal, and the setting is its forerunner's.
-      if (isReverse(move) && meansReadOnly(await readReadOnlySetting(destination)))
-        await setReadOnly(destination, null);
+      // A reverse source whose upstream was lost before it began has no record of its forerunner's setting.
+      if (!(await switchToWrites(destination, id, isReverse(move)))) return;
+      const staying = (await listUnendable(destination)).filter(({ isSuperuser }) => !isSuperuser);
+      if (staying.length === 0) return;
+      const message = `These sessions of the destination may still be read-only: ${describeWriters(staying)}.`;
+      list.notCarried([{ code: "read_only_sessions", message, sql: null, blocks: false }]);
     }),
   );
 }

@@ -5,20 +5,30 @@ import { messageOf, type Problem } from "../../../domain/problem";
 import { reversed } from "../../../domain/source/move";
 import { Connection } from "../../../postgres/connection";
 import { removeFromUpstream } from "../../../upstream/cleanup";
+import { pause } from "../../common/waiting";
 import type { JobHost } from "../job-host";
 import type { CutoverRun } from "./cutover-run";
 import { Poolers } from "./pgbouncer/poolers";
 import { letWritersBack } from "./writers";
 
 const REMOVAL_RETRY_MS = 10_000;
+const UNDO_RETRY_MS = 500;
+const POOLED_PATIENCE_MS = 15_000;
 const WAY_BACK_LEFT = "way_back_left";
+const STILL_READ_ONLY = "upstream_read_only";
 
-/** The destination stays read-only while a PgBouncer may lead there. Gives the warning of those that stay paused. */
+/** Gives the warning of those that are not done with. The destination stays read-only while one may lead there too early. */
 async function releasePoolers(host: JobHost, poolers: Poolers): Promise<Problem | null> {
-  const left = await poolers.resume();
+  const left =
+    poolers.phase === "withheld"
+      ? await poolers.watch(
+          "The destination differs",
+          "Run the SQL of the cutover's items that block, then RELOAD and RESUME.",
+        )
+      : await poolers.resume();
   if (left) return left;
   const { id, definition } = host.worker.assignment;
-  if (poolers.phase !== "resuming")
+  if (poolers.phase === "undoing")
     await Connection.using(
       definition.destination_url,
       { applicationName: "tidemark", signal: host.signal },
@@ -26,6 +36,23 @@ async function releasePoolers(host: JobHost, poolers: Poolers): Promise<Problem 
     );
   await poolers.forget();
   return null;
+}
+
+/** Tries for `patienceMs`, and warns if the upstream stays read-only. Gives what has become of it. */
+async function undoStop(host: JobHost, patienceMs: number): Promise<{ isDone: boolean; outcome: string | null }> {
+  const { warnings } = host.worker;
+  for (const untilMs = performance.now() + patienceMs; ;)
+    try {
+      const outcome = await letWritersBack(host);
+      warnings.delete(STILL_READ_ONLY);
+      return { isDone: true, outcome };
+    } catch (error) {
+      const message = `The upstream is still read-only (${messageOf(error)}).`;
+      const hint = "Tidemark lets its writers back in once it can be reached.";
+      warnings.set(STILL_READ_ONLY, { code: STILL_READ_ONLY, message, hint });
+      if (performance.now() >= untilMs) return { isDone: false, outcome: `${message} ${hint}` };
+      await pause(UNDO_RETRY_MS, host.signal);
+    }
 }
 
 /** Of a reverse source that never began. Tells whether all is gone. */
@@ -49,60 +76,58 @@ async function removeWayBack(host: JobHost): Promise<boolean> {
 }
 
 /** Gives the problem, with what has become of the upstream. The application comes first. */
-export async function backOut(
-  { host, list, request, poolers }: CutoverRun,
-  jobId: string,
-  problem: Problem,
-): Promise<Problem> {
+export async function backOut({ host, poolers }: CutoverRun, jobId: string, problem: Problem): Promise<Problem> {
   await host.save({ state: { givenUp: { jobId, problem } } });
-  const wasPaused = poolers !== null && poolers.phase !== "untouched";
-  await poolers?.decide("undoing");
-  const outcomes: (string | null)[] = [];
-  if (request.stop_writers && list.statusOf("stop_writers") !== "pending")
-    outcomes.push(
-      await letWritersBack(host).catch(
-        (error: unknown) =>
-          `The upstream is still read-only (${messageOf(error)}): allow its writes again once it can be reached.`,
-      ),
-    );
-  if (poolers)
+  const isTaken = poolers !== null && poolers.phase !== "untouched";
+  await (isTaken ? poolers.decide("undoing") : poolers?.forget());
+  // Clients that PgBouncer holds can wait out a restart of the upstream.
+  const outcomes = [(await undoStop(host, isTaken ? POOLED_PATIENCE_MS : 0)).outcome];
+  if (isTaken)
     outcomes.push(
       await releasePoolers(host, poolers).then(
-        (left) => left?.message ?? (wasPaused ? "PgBouncer has been resumed." : null),
+        (left) => left?.message ?? "PgBouncer leads to the upstream, and is not paused.",
         (error: unknown) => `The destination stays read-only until it can be reached (${messageOf(error)}).`,
       ),
     );
   await removeWayBack(host);
+  await host.ask((link) => link.giveUpReturn());
   return { ...problem, message: [problem.message, ...outcomes].filter(Boolean).join(" ") };
 }
 
 /** Between jobs, goes on with what a cutover had to leave. */
 export class CutoverKeeper {
-  private mayHavePoolers = true;
-  private removalDueAtMs = 0;
+  private dueAtMs = 0;
 
   constructor(private readonly host: JobHost) {}
 
   jobEnded(): void {
-    [this.mayHavePoolers, this.removalDueAtMs] = [true, 0];
+    this.dueAtMs = 0;
   }
 
   /** Never fails. */
   async keep(): Promise<void> {
+    if (performance.now() < this.dueAtMs) return;
     const { host } = this;
-    if (!this.mayHavePoolers && performance.now() < this.removalDueAtMs) return;
-    // After the seal the next request goes on with both. The worker's own assignment may not show that yet.
+    // The worker's own assignment may not show the seal yet.
     const assignment = await host.ask((link) => link.readAssignment());
-    if (!assignment || assignment.cutoverStage === "sealed" || assignment.jobs.some(({ kind }) => kind === "cutover"))
+    if (!assignment || assignment.jobs.some(({ kind }) => kind === "cutover")) return;
+    const { givenUp, writersStopped, pgbouncer, wayBack } = await host.ask((link) => link.readCutoverState());
+    // One that is untouched may be that of a job which has just been stored.
+    const poolers = pgbouncer && pgbouncer.phase !== "untouched" ? await Poolers.open(host) : null;
+    const stage = assignment.cutoverStage;
+    if (stage === "sealed") {
+      // The next request goes on with all of it.
+      await poolers?.watch(
+        "Replication has ended and the cutover has stopped",
+        "Remove the cause, and start it again.",
+      );
+      this.dueAtMs = performance.now() + REMOVAL_RETRY_MS;
       return;
-    if (this.mayHavePoolers) {
-      const poolers = await Poolers.open(host);
-      // One that is untouched may be that of a job which has just been stored.
-      const isDue = poolers !== null && poolers.phase !== "untouched";
-      if (isDue && poolers.phase !== "resuming") await poolers.decide("undoing");
-      this.mayHavePoolers = isDue && (await releasePoolers(host, poolers).catch(() => true)) !== null;
     }
-    if (performance.now() >= this.removalDueAtMs)
-      this.removalDueAtMs = (await removeWayBack(host)) ? Infinity : performance.now() + REMOVAL_RETRY_MS;
+    if (stage === null) await poolers?.decide("undoing");
+    const isStopped = stage === null && givenUp && writersStopped && !(await undoStop(host, 0)).isDone;
+    const isPaused = poolers && (await releasePoolers(host, poolers).catch(() => true));
+    const isLeft = wayBack && !(await removeWayBack(host));
+    if (!isStopped && !isPaused) this.dueAtMs = isLeft ? performance.now() + REMOVAL_RETRY_MS : Infinity;
   }
 }

@@ -27,6 +27,7 @@ const RETIRE_RETRY_MS = 5000;
 const COUNTS_SETTLE_MS = 15_000;
 /** `pg_largeobject`, whose updates and deletes are counted like an append-only table's. */
 const LARGE_OBJECTS_OID = 2613;
+const UNREAD = "";
 const RETURN_BEGUN = ["returning", "returned"] as const;
 
 function alarm(at: string): Problem {
@@ -41,7 +42,7 @@ class UpstreamWatch {
   private readonly applicationName: string;
   private readonly upstreams: Pool;
   private readonly primaries: Pool;
-  private readonly startedAtMs = performance.now();
+  private startedAtMs = performance.now();
   private lookedThrough = 0n;
   private writeHints = new Map<number, string>();
 
@@ -63,8 +64,11 @@ class UpstreamWatch {
       try {
         await this.upstreams.use(signal, (upstream) => this.lookThroughWal(upstream, offset));
         // A cutover back writes what no stream shows, and leaves no mark there.
-        if (!worker.assignment.move?.wayBack) await this.compareCounts();
-        if (!worker.assignment.move?.wayBack) await this.compareVersions();
+        if (worker.assignment.move?.wayBack) await this.forgetReadings();
+        else {
+          await this.compareCounts();
+          await this.compareVersions();
+        }
         worker.warnings.delete(code);
       } catch (error) {
         const message = `The upstream cannot be watched for writes: ${messageOf(error)}`;
@@ -100,6 +104,16 @@ class UpstreamWatch {
     this.lookedThrough = position;
   }
 
+  /** Should that cutover be undone, the watch goes on from what it has left. */
+  private async forgetReadings(): Promise<void> {
+    const { rewriteCounts, unstreamedVersions = {} } = this.state;
+    this.startedAtMs = performance.now();
+    this.writeHints.clear();
+    if (rewriteCounts === null && Object.values(unstreamedVersions).every((version) => version === UNREAD)) return;
+    const unread = Object.fromEntries(Object.keys(unstreamedVersions).map((oid) => [oid, UNREAD]));
+    await this.remember({ rewriteCounts: null, unstreamedVersions: unread });
+  }
+
   /** Updates and deletes of append-only tables are not published, but the primary counts them. */
   private async compareCounts(): Promise<void> {
     const { host, state } = this;
@@ -122,7 +136,8 @@ class UpstreamWatch {
       const hints = await readWriteHints(primary, oids);
       const suspects = oids.filter((oid) => hints.get(oid) !== this.writeHints.get(oid));
       const versions = suspects.length > 0 ? await readTableVersions(primary, suspects) : {};
-      if (Object.entries(versions).some(([oid, version]) => version !== unstreamedVersions[oid]))
+      if (Object.values(unstreamedVersions).includes(UNREAD)) await this.remember({ unstreamedVersions: versions });
+      else if (Object.entries(versions).some(([oid, version]) => version !== unstreamedVersions[oid]))
         await this.raise(RETURN_BEGUN);
       this.writeHints = hints;
     });

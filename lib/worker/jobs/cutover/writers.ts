@@ -3,15 +3,17 @@ import type { NotCarried, Writer, WritersStop } from "../../../domain/jobs/cutov
 import type { Lsn } from "../../../domain/lsn";
 import { Connection } from "../../../postgres/connection";
 import { parseConnectionString } from "../../../postgres/connection-string";
-import { meansReadOnly, ownsDatabase, readReadOnlySetting, setReadOnly } from "../../../postgres/read-only";
-import { listLockers } from "../../../upstream/blockers";
 import {
   listOverridingRoles,
   listUnendable,
-  listWriters,
-  readDatabaseKey,
+  meansReadOnly,
+  ownsDatabase,
+  readReadOnlySetting,
+  setReadOnly,
   type UnendableSession,
-} from "../../../upstream/cutover/writers";
+} from "../../../postgres/read-only";
+import { listLockers } from "../../../upstream/blockers";
+import { listWriters, readDatabaseKey } from "../../../upstream/cutover/writers";
 import { readPositionForWait } from "../../../upstream/position";
 import { pause } from "../../common/waiting";
 import type { JobHost } from "../job-host";

@@ -7,6 +7,7 @@ import { someNames } from "../../../../domain/format";
 import type { PoolerState } from "../../../../domain/jobs/cutover";
 import { messageOf, type Problem } from "../../../../domain/problem";
 import { PgBouncer, type PooledDatabase } from "../../../../postgres/pgbouncer";
+import { pause } from "../../../common/waiting";
 import type { JobHost } from "../../job-host";
 import { Blocked } from "../checklist";
 import { targetOf, type Target } from "./targets";
@@ -20,6 +21,8 @@ interface Standing {
 }
 
 const PAUSED = "pgbouncer_paused";
+const UNKNOWN_MS_MAX = 20_000;
+const UNKNOWN_POLL_MS = 200;
 
 function unusable(message: string, hint: string): Blocked {
   return new Blocked({ code: "pgbouncer_unusable", message, hint });
@@ -77,7 +80,7 @@ export class Poolers {
   }
 
   async pause(signal: AbortSignal): Promise<void> {
-    await this.store({ phase: "paused" });
+    await this.store({ phase: "paused", hasPaused: true });
     const given = new AbortController();
     // All are awaited, so that no PAUSE arrives after the RESUME that undoes a failure.
     await Promise.allSettled(
@@ -99,7 +102,7 @@ export class Poolers {
   /** Only once the destination has every commit. When it returns, the point of no return is past. */
   async reload(): Promise<void> {
     await this.store({ phase: "reloading" });
-    const standings = await this.look(this.all, () => true);
+    const standings = await this.findMoved(true);
     if (standings.some(({ target }) => target === "destination")) return;
     throw new Blocked({
       code: "pgbouncer_not_moved",
@@ -110,13 +113,19 @@ export class Poolers {
 
   /** Whether an earlier worker's RELOAD has moved one. */
   async hasMoved(): Promise<boolean> {
-    return this.phase === "reloading" && (await this.look(this.all)).some(({ target }) => target === "destination");
+    return this.phase === "reloading" && (await this.findMoved(false)).some(({ target }) => target === "destination");
   }
 
-  /** Those that were never paused are not ours to resume. */
-  async decide(phase: "resuming" | "undoing"): Promise<void> {
-    const resumed = this.phase === "untouched" ? this.all.map(({ name }) => name) : this.state.resumed;
-    if (this.phase !== phase) await this.store({ phase, resumed });
+  async decide(phase: "checked" | "resuming" | "withheld" | "undoing"): Promise<void> {
+    if (this.phase !== phase) await this.store({ phase });
+  }
+
+  /** Of those that only the user may resume. Gives null once none is paused. */
+  async watch(message: string, hint: string): Promise<Problem | null> {
+    const isPaused = (await this.look(this.all)).some(({ entry }) => entry?.isPaused !== false);
+    return isPaused
+      ? this.warn({ code: PAUSED, message: `${message}, so ${this.state.database} stays paused in PgBouncer.`, hint })
+      : null;
   }
 
   /** Resumes those that lead where they should by now, and gives a warning of the rest. To be repeated until there is none. */
@@ -129,7 +138,7 @@ export class Poolers {
     await Promise.all(
       standings.map(async ({ pooler, entry, target, description }) => {
         try {
-          if (target === wanted && entry?.isPaused) await pooler.resume();
+          if (target === wanted && entry?.isPaused && this.state.hasPaused) await pooler.resume();
           if (target === wanted) resumed.push(pooler.name);
           else left.push(description);
         } catch (error) {
@@ -141,11 +150,11 @@ export class Poolers {
     if (left.length === 0) return null;
     return this.warn({
       code: PAUSED,
-      message: `The ${wanted} takes writes, but ${this.state.database} stays paused where PgBouncer does not lead there: ${someNames(left.sort())}.`,
+      message: `The ${wanted} takes writes, but not every PgBouncer is known to lead there: ${someNames(left.sort())}.${this.state.hasPaused ? ` There ${this.state.database} stays paused.` : ""}`,
       hint:
         wanted === "destination"
           ? "Edit its file to lead to the destination. Tidemark repeats RELOAD, and resumes it."
-          : "Lead it back to the upstream, and reload it. Tidemark then resumes it.",
+          : "Lead it back to the upstream, and reload it. Tidemark then resumes it, and makes the destination writable again.",
     });
   }
 
@@ -168,6 +177,16 @@ export class Poolers {
     const pgbouncer = { ...this.state, ...change };
     await this.host.ask((link) => link.savePoolers(pgbouncer.sealedUrls, pgbouncer));
     this.state = pgbouncer;
+  }
+
+  /** One that does not answer may have moved, so it is asked again for a while before the cutover is given up. */
+  private async findMoved(reloads: boolean): Promise<Standing[]> {
+    for (const untilMs = performance.now() + UNKNOWN_MS_MAX; ;) {
+      const standings = await this.look(this.all, (target) => reloads && target !== "destination");
+      const targets = standings.map(({ target }) => target);
+      if (targets.includes("destination") || !targets.includes(null) || performance.now() > untilMs) return standings;
+      await pause(UNKNOWN_POLL_MS, this.host.signal);
+    }
   }
 
   /** Never fails. Each that `needsReload` is reloaded, and read again. */

@@ -16,7 +16,7 @@ export async function resumePoolers(
       "blocked",
       "The destination differs, so PgBouncer stays paused. Run the SQL of the items that block, then RELOAD and RESUME.",
     );
-    await poolers.forget();
+    await poolers.decide("withheld");
     return null;
   }
   await poolers.decide("resuming");

@@ -11,6 +11,7 @@ export async function takePoolers(run: CutoverRun, poolers: Poolers): Promise<st
     const obstacle = await whyWritesCannotBeRefused(destination, definition.destination_url);
     if (obstacle) throw new Blocked({ code: "cannot_refuse_writes", ...obstacle });
     if (run.request.rehearse) return found;
+    await poolers.decide("checked");
     await refuseWrites(destination, id, "cutover");
     return `${found} The destination is read-only until the switch.`;
   });
