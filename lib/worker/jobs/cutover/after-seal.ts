@@ -24,7 +24,6 @@ import { drainParked, listShortfalls } from "./lost-upstream";
 import { resumePoolers } from "./pgbouncer/resume-poolers";
 import { analyzeLacking } from "./schema/statistics";
 import { addWithheldChecks, listWithheldChecks, validateWithheldChecks } from "./schema/withheld-checks";
-import { restoreForReturn, validateUncarried } from "./way-back/return";
 import { describeWriters } from "./writers";
 
 /** Many, since there is no way back. */
@@ -61,7 +60,7 @@ export async function finish(run: CutoverRun): Promise<void> {
         await host.ask((link) => link.markMadeForReverse(carried.map(markOf)));
       }
       list.notCarried(await validateWithheldChecks(destination, await unplannedChecks(run, destination)));
-      list.notCarried(await validateUncarried(run, destination));
+      list.notCarried((await run.restorer?.validate(destination)) ?? []);
       const { valid, invalid } = await run.schema.validate(destination, signal);
       list.notCarried(await analyzeLacking(destination, (await run.schema.plan(destination, signal)).carried));
       return `Validated: ${valid}.${invalid > 0 ? ` Left NOT VALID, and listed below: ${invalid}.` : ""}`;
@@ -85,7 +84,7 @@ async function readyDestination(run: CutoverRun): Promise<void> {
     return detail;
   });
   await step(run, "finish_schema", async (destination) => {
-    list.notCarried(await restoreForReturn(run, destination));
+    list.notCarried((await run.restorer?.restore(destination, signal)) ?? []);
     const count = await run.schema.finish(destination, signal);
     list.notCarried(await addWithheldChecks(destination, await unplannedChecks(run, destination)));
     await finishContents(run, destination);

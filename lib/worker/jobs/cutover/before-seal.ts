@@ -93,7 +93,10 @@ async function pauseAndDrain(
       await run.destinations.use(signal, (destination) => run.schema.fill(destination, signal));
       list.refuseBlockers();
       await run.wayBack?.adopt(session, signal);
-      await run.destinations.use(signal, (destination) => run.schema.warmUp(destination, signal));
+      await run.destinations.use(signal, async (destination) => {
+        await run.restorer?.prepare(destination, signal);
+        await run.schema.warmUp(destination, signal);
+      });
       await awaitSmallLag(run, session, signal);
       list.result.pause_started_at ??= new Date().toISOString();
       limit.arm();

@@ -2,6 +2,7 @@ import { hasProgressSchema, migrateProgressSchema } from "../../../destination/p
 import type { CutoverRequest, CutoverStepName } from "../../../domain/jobs/cutover";
 import type { OpenJob } from "../../../domain/jobs/job";
 import { workerApplicationName } from "../../../domain/names";
+import { isReverse } from "../../../domain/source/move";
 import { Connection } from "../../../postgres/connection";
 import { Pool } from "../../../postgres/pool";
 import { endSessionsOf } from "../../../postgres/sessions";
@@ -12,6 +13,7 @@ import type { JobHost } from "../job-host";
 import { Blocked, Checklist } from "./checklist";
 import type { Poolers } from "./pgbouncer/poolers";
 import { SchemaMover } from "./schema/schema-mover";
+import { Restorer } from "./way-back/restorer";
 import { WayBack } from "./way-back/way-back";
 
 const ATTEMPTS_MAX = 8;
@@ -24,6 +26,8 @@ export class CutoverRun {
   readonly destinations = new Pool(() => this.openDestination());
   /** Null unless the request has `reverse`. */
   readonly wayBack: WayBack | null;
+  /** Null unless this is the cutover of a reverse source. */
+  readonly restorer: Restorer | null;
   private readonly applicationName: string;
 
   constructor(
@@ -37,6 +41,7 @@ export class CutoverRun {
     this.list = new Checklist(host, job);
     this.schema = new SchemaMover(host, this.list, job.request);
     this.wayBack = job.request.reverse ? new WayBack(this) : null;
+    this.restorer = isReverse(host.worker.assignment.move) ? new Restorer(this) : null;
     // A session ends the connections that have the worker's own name.
     this.applicationName = `${workerApplicationName(host.worker.assignment.id)} cutover`;
   }
