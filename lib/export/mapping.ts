@@ -1,27 +1,24 @@
 /** A table's two sides. Whatever writes or reads the destination's takes it from here, never from the upstream's definition. */
-import type { QualifiedName } from "../postgres/quote";
+import { changesNames, type Naming } from "../rules/naming";
+import { renameDefinition } from "../rules/rename";
+import type { Restriction } from "../rules/restriction";
 import type { DestinationDefinition, TableDefinition } from "../schema/read/definition-types";
 
 export interface Mapping {
   /** By a column's name upstream, its name in the destination. One that is absent does not arrive. */
   columns: ReadonlyMap<string, string>;
+  /** The destination may have a deleted row under the key of a new one. */
+  keepsDeleted: boolean;
 }
 
-export interface Projection {
-  destination: DestinationDefinition;
-  mapping: Mapping;
+/** `arriving` is the upstream's definition less what its restriction keeps out, so only its names are left to change. */
+export function project(arriving: TableDefinition, naming: Naming): DestinationDefinition {
+  return (changesNames(naming) ? renameDefinition(arriving, naming) : arriving) as DestinationDefinition;
 }
 
-export function projectName({ schema, name }: QualifiedName): QualifiedName {
-  return { schema, name };
-}
-
-/** The identity: the destination has the upstream's table as it is. */
-export function project(upstream: TableDefinition): Projection {
-  return {
-    destination: upstream as DestinationDefinition,
-    mapping: { columns: new Map(upstream.columns.map(({ name }) => [name, name])) },
-  };
+export function mappingOf(arriving: TableDefinition, restriction: Restriction | undefined): Mapping {
+  const columns = new Map(arriving.columns.map(({ name }) => [name, name]));
+  return { columns, keepsDeleted: restriction?.keepsDeleted ?? false };
 }
 
 /** The destination's names of upstream columns. Empty unless all of them arrive, since a part of a key is no key. */

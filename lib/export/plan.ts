@@ -1,7 +1,9 @@
 /** What a plan rests on, and what an approval of it covers. */
 import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { quoteIdentifiers } from "../postgres/quote";
+import { showName } from "../domain/sql-text";
+import { quoteIdentifiers, sameName } from "../postgres/quote";
+import { keepsOutTheSame } from "../rules/restriction";
 import { rowAffectingChanges } from "../schema/diff/compare";
 import { describeChange } from "../schema/diff/describe";
 import { TableChange, named } from "../schema/diff/table-change";
@@ -42,14 +44,22 @@ export function overwrittenColumns({ from, to, live }: SchemaChange): string[] {
 export function sentencesOf(change: SchemaChange): string[] {
   const own = overwrittenColumns(change);
   const overwriting = `The upstream's values replace those in the destination's own ${own.length > 1 ? "columns" : "column"} ${quoteIdentifiers(own)}.`;
-  return [...describeChange(change.from, change.to), ...(own.length > 0 ? [overwriting] : [])];
+  const { from, to } = change;
+  const isMoved = sameName(from.definition, to.definition) && !sameName(from.destination, to.destination);
+  return [
+    ...(keepsOutTheSame(from.restriction, to.restriction) ? [] : ["The table's rule changed."]),
+    ...(isMoved ? [`In the destination the table is now ${showName(to.destination)}.`] : []),
+    ...describeChange(from, to),
+    ...(own.length > 0 ? [overwriting] : []),
+  ];
 }
 
 export function planKeyOf(change: SchemaChange): string {
   const { from, to } = change;
   // A redefinition leaves no trace in the table's shape.
   const objects = to.definition.prerequisites.flatMap(({ digest }) => digest ?? []).sort();
-  return digestOf([shapeKeyOf(from.shape, to.shape), objects, overwrittenColumns(change)]);
+  const arrival = to.restriction || to.destination !== to.definition ? [to.restriction, showName(to.destination)] : [];
+  return digestOf([shapeKeyOf(from.shape, to.shape), objects, overwrittenColumns(change), ...arrival]);
 }
 
 /** Whether giving `definition` what it needs would rename a parent, or alter a type, that `other` has in an earlier form. */

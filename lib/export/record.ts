@@ -3,24 +3,43 @@ import type { Lsn } from "../domain/lsn";
 import type { ExistingRows } from "../domain/source/definition";
 import type { SelectableTable } from "../domain/source/selection";
 import type { QualifiedName } from "../postgres/quote";
-import type { TableDefinition } from "../schema/read/definition-types";
+import { SAME_NAMES } from "../rules/naming";
+import { treatmentAt, type Restriction } from "../rules/restriction";
+import type { DestinationDefinition, TableDefinition } from "../schema/read/definition-types";
 import type { TableShape } from "../schema/read/types";
-import { project, type Projection } from "./mapping";
+import { mappingOf, project, type Mapping } from "./mapping";
 import type { CopiedState, UncopiedState } from "./states";
 
 export interface UpstreamSide {
   shape: TableShape;
+  /** Of what arrives, under the upstream's names. */
   definition: TableDefinition;
+  /** Absent where no rule keeps anything out. */
+  restriction?: Restriction;
+  /** The constraints and indexes that do not fit what arrives. */
+  leftOut?: string[];
   /** How it was published. */
   membership: string;
   appendOnly: boolean;
 }
 
 /** Both sides as they were when the rows were copied, or last changed in place. What differs upstream later is a change of schema. */
-export interface Baseline extends UpstreamSide, Projection {}
+export interface Baseline extends UpstreamSide {
+  destination: DestinationDefinition;
+  mapping: Mapping;
+}
 
-export function baselineFrom({ shape, definition, membership, appendOnly }: UpstreamSide): Baseline {
-  return { shape, definition, membership, appendOnly, ...project(definition) };
+/** A baseline is stored in the destination, and an enum's labels are the values of the columns that hold it. */
+export function withoutHiddenTypes(shape: TableShape, restriction: Restriction | undefined): TableShape {
+  if (!restriction?.columns) return shape;
+  const arrives = (attnum: number): boolean => treatmentAt(restriction, attnum).kind !== "omit";
+  return { ...shape, types: shape.types.filter(({ heldBy }) => heldBy.some(arrives)) };
+}
+
+export function baselineFrom(side: UpstreamSide, naming = SAME_NAMES): Baseline {
+  const { shape, definition, restriction } = side;
+  const sides = { destination: project(definition, naming), mapping: mappingOf(definition, restriction) };
+  return Object.assign({}, side, sides, { shape: withoutHiddenTypes(shape, restriction) });
 }
 
 /** What is known of an export in every state. */

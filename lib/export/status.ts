@@ -54,9 +54,9 @@ export function isChangingSchema({ state }: ExportRecord): boolean {
   return state.name === "changing_schema" || state.name === "awaiting_approval";
 }
 
-/** Its publication sends no deletes, so its parked changes may be the last copy of rows that the upstream has deleted. */
+/** It gets no deletes, so its parked changes may be the last copy of rows that the upstream has deleted. */
 export function isArchive({ keepsRows, baseline }: ExportRecord): boolean {
-  return keepsRows && baseline?.appendOnly === true;
+  return keepsRows && baseline !== null && (baseline.appendOnly || baseline.mapping.keepsDeleted);
 }
 
 /** A copy under way parks them in any state. */

@@ -17,6 +17,7 @@ import {
 import type { CutoverStage } from "../domain/jobs/cutover";
 import type { AnyJob, JobKind, JobStatus } from "../domain/jobs/job";
 import type { Problem } from "../domain/problem";
+import type { BoundRule } from "../domain/source/rules";
 import type { UpstreamIdentity } from "../domain/source/upstream-identity";
 import type { MoveLeg } from "../domain/source/move";
 import type { ProgressReport, SourceEvent, SourceStatus } from "../domain/source/report";
@@ -60,6 +61,8 @@ export const sources = store.table("sources", {
   // Written by operations.
   definition: json("definition").$type<DefinitionView>().notNull(),
   sealedUrls: text("sealed_urls").notNull(),
+  /** One for each of the definition's `table_rules`. */
+  boundRules: json("bound_rules").$type<BoundRule[]>().notNull().default([]),
   tableChoices: json("table_choices").$type<TableChoices>().notNull().default({}),
   choiceRevision: integer("choice_revision").notNull().default(0),
   announcement: json("announcement").$type<Announcement>().notNull(),

@@ -1,4 +1,4 @@
-import { createCipheriv, createDecipheriv, createHash, randomBytes } from "node:crypto";
+import { createCipheriv, createDecipheriv, createHash, createHmac, randomBytes } from "node:crypto";
 import { DefiniteError } from "../domain/problem";
 
 const CIPHER = "aes-256-gcm";
@@ -23,6 +23,11 @@ export class SecretBox {
   /** Tells keys apart, and gives none away. */
   get fingerprint(): string {
     return createHash("sha256").update("fingerprint").update(this.#key).digest("hex").slice(0, 16);
+  }
+
+  /** A secret of one owner, in hexadecimal, that needs no storing. */
+  derive(purpose: string, owner: string): string {
+    return createHmac("sha256", this.#key).update(`${purpose} ${owner}`).digest("hex");
   }
 
   seal(text: string, owner: string): string {

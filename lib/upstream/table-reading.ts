@@ -62,22 +62,24 @@ export function splitIntoRanges(pages: number, count: number): PageRange[] {
 export interface TableRead {
   shape: TableShape;
   columns: readonly string[];
+  /** What to select for each column, where some are masked. */
+  values: readonly string[] | null;
   /** A publication's row filter, as the upstream prints it. */
   rowFilter: string | null;
   format: "binary" | "text";
 }
 
-export function copyOutSql({ shape, columns, rowFilter, format }: TableRead, range: PageRange | null): string {
+export function copyOutSql({ shape, columns, values, rowFilter, format }: TableRead, range: PageRange | null): string {
   const conditions = [
     ...(rowFilter === null ? [] : [`(${rowFilter})`]),
     ...(range ? [`ctid >= '(${range.first},0)'`] : []),
     ...(range?.end == null ? [] : [`ctid < '(${range.end},0)'`]),
   ];
   const hasGenerated = shape.columns.some(({ name, generated }) => generated !== "no" && columns.includes(name));
-  const list = quoteIdentifiers(columns);
+  const list = values?.join(", ") ?? quoteIdentifiers(columns);
   // The plain form is a little faster, but takes no condition, partitioned table, generated column or empty list.
   const source =
-    conditions.length === 0 && !shape.leaves && !hasGenerated && columns.length > 0
+    conditions.length === 0 && !shape.leaves && !hasGenerated && !values && columns.length > 0
       ? `${quoteName(shape)} (${list})`
       : `(SELECT ${list} FROM ${shape.leaves ? "" : "ONLY "}${quoteName(shape)} WHERE ${conditions.join(" AND ") || "true"})`;
   return `COPY ${source} TO STDOUT (FORMAT ${format})`;

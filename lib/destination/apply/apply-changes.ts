@@ -114,7 +114,7 @@ export async function applyChanges<Owner>(
       for (const attempt of attempts) {
         const count = driftOf(attempt.steps, rowCounts);
         if (count === null) wrong.add(attempt);
-        else if (count > 0) drift.set(attempt.table.owner, count);
+        else if (count > 0 && !attempt.table.mapping.keepsDeleted) drift.set(attempt.table.owner, count);
       }
     } catch (error) {
       const attempt = error instanceof StatementError ? owners[error.statementIndex - prefix.length] : undefined;

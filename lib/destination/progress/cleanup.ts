@@ -47,7 +47,7 @@ export async function removeFromDestination(source: {
       );
       await releasePlaceholders(
         connection,
-        exports.map(({ table, baseline }) => baseline?.definition ?? table),
+        exports.map(({ table, baseline }) => baseline?.destination ?? table),
       );
       await withdrawAnnouncement(connection, source.sourceId);
       await connection.execute("DELETE FROM tidemark.sources WHERE id = $1", [source.sourceId]);

@@ -3,6 +3,7 @@ import type { OpenJob } from "../jobs/job";
 import type { LsnText } from "../lsn";
 import type { Definition } from "./definition";
 import type { MoveLeg } from "./move";
+import type { BoundRule } from "./rules";
 import type { TableChoices } from "./selection";
 import type { UpstreamIdentity } from "./upstream-identity";
 
@@ -11,6 +12,9 @@ export interface Assignment {
   id: string;
   /** With its secrets. */
   definition: Definition;
+  boundRules: BoundRule[];
+  /** The secret of its hashes, in hexadecimal. */
+  maskKey: string;
   tableChoices: TableChoices;
   choiceRevision: number;
   slot: string;

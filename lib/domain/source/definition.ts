@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { GIB, KIB, MIB, TABLES_PER_SOURCE_MAX } from "../limits";
 import { connectionSchema } from "./connection-fields";
+import { destinationSchemasSchema, excludeSchema, tableRulesSchema } from "./rules";
 import { SOURCE_NAME_ADVICE, SOURCE_NAME_PATTERN } from "./source-name";
 
 const VERIFY_EVERY_SECONDS_MAX = 366 * 24 * 3600;
@@ -23,6 +24,11 @@ export const definitionSchema = z.strictObject({
   upstream_url: connectionSchema,
   destination_url: connectionSchema,
   tables: tableSelectionSchema.default("all"),
+  /** Tables that never arrive, whatever else chooses them. */
+  exclude: excludeSchema.default([]),
+  /** By a schema's plain name upstream, its name in the destination. */
+  destination_schemas: destinationSchemasSchema.default({}),
+  table_rules: tableRulesSchema.default([]),
   primary_url: connectionSchema.nullable().default(null),
   publication: z.string().min(1).max(63).nullable().default(null),
   existing_rows: existingRowsSchema.default("refuse"),

@@ -36,6 +36,19 @@ export type TrafficCounters = z.infer<typeof trafficCountersSchema>;
 export const rowDifferenceSchema = z.object({ inserted: z.number(), updated: z.number(), deleted: z.number() });
 export type RowDifference = z.infer<typeof rowDifferenceSchema>;
 
+export const arrivalSchema = z
+  .object({
+    destination_table: z.string(),
+    filtered: z.boolean().describe("Only some of its rows arrive."),
+    keeps_deleted: z.boolean().describe("Deletes and truncates are not applied, and no refresh removes those rows."),
+    masked_columns: z.array(z.string()),
+    omitted_columns: z.array(z.string()).describe("By the rule, or because they are generated from what it keeps out."),
+    new_columns: z.array(z.string()).describe("Left out until the rule names them."),
+    left_out: z.array(z.string()).describe("The constraints and indexes that no longer fit."),
+  })
+  .meta({ id: "Arrival" });
+export type Arrival = z.infer<typeof arrivalSchema>;
+
 export const exportReportSchema = trafficCountersSchema.extend({
   id: z.string(),
   table: z.string(),
@@ -48,6 +61,7 @@ export const exportReportSchema = trafficCountersSchema.extend({
   keeps_rows: z
     .boolean()
     .describe("It was told to keep rows that the upstream lacks. Only a refresh that you ask for deletes them."),
+  arrival: arrivalSchema.optional().describe("How it arrives, where that is not as the upstream has it."),
   upstream_oid: z.number().nullable().describe("The upstream table's, once a worker has reported it."),
   offset_committed: lsnTextSchema.describe("Equal to the source's own while the export is streaming, as are the lags."),
   lag_bytes: z.number(),

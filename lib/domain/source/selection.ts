@@ -1,4 +1,5 @@
 import type { Definition, ExistingRows } from "./definition";
+import { tableExcluder } from "./exclusion";
 
 /** What a request to add or remove said about one table, or about a partitioned table and so about its leaves. */
 export interface TableChoice {
@@ -61,10 +62,11 @@ export function followRenames(
 /** Picks the tables that a source replicates. `{schemas}` holds plain schema names, not quoted ones. */
 export function chooseTables<Table extends SelectableTable>(
   candidates: readonly Table[],
-  definition: Pick<Definition, "tables" | "existing_rows">,
+  definition: Pick<Definition, "tables" | "existing_rows"> & Partial<Pick<Definition, "exclude">>,
   choices: TableChoices,
 ): ChosenTable<Table>[] {
-  const { tables } = definition;
+  const { tables, exclude = [] } = definition;
+  const isExcluded = tableExcluder(exclude);
   const listed = new Set(Array.isArray(tables) ? tables : []);
   const schemas = new Set(tables !== "all" && "schemas" in tables ? tables.schemas : []);
 
@@ -74,7 +76,7 @@ export function chooseTables<Table extends SelectableTable>(
     const chosen =
       newest?.chosen ??
       (tables === "all" || lineage.some(({ sqlName, schema }) => listed.has(sqlName) || schemas.has(schema)));
-    if (!chosen) return [];
+    if (!chosen || isExcluded(table)) return [];
     const { revision = 0, existingRows = definition.existing_rows, recovered } = newest ?? {};
     return { table, revision, existingRows, ...(recovered && { recovered }) };
   });

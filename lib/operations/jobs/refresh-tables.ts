@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { Refusal } from "../../domain/problem";
+import { rulesOf } from "../../domain/source/rules";
 import type { JobView } from "../../domain/views/view";
 import { insertJob } from "../../store/jobs/jobs";
 import { insertEvents } from "../../store/sources/events";
@@ -68,7 +69,7 @@ async function checkRefresh(
     });
 
   const tables = names.flatMap((table) => catalog.find(table) ?? []);
-  const { checks } = await checkWritable(store, source.id, destination, tables);
+  const { checks } = await checkWritable(store, source.id, destination, tables, rulesOf(source));
   refuseOnError([...(await checkReadable(upstream, tables)), ...checks]);
   return names;
 }

@@ -12,6 +12,7 @@ import {
 import { definitionSchema } from "../../domain/source/definition";
 import { cutoverJobSchema, jobSchema, refreshJobSchema, verifyJobSchema } from "../../domain/views/job-view";
 import { finishViewSchema, wayBackViewSchema } from "../../domain/views/move-view";
+import { rulePreviewSchema } from "../../domain/views/rule-view";
 import { schemaChangesViewSchema } from "../../domain/views/schema-change-view";
 import { sequencesViewSchema } from "../../domain/views/sequence-view";
 import { sourceChangesSchema, standingDefinitionSchema } from "../../domain/views/source-changes";
@@ -22,6 +23,7 @@ import { requestSchema as refreshRequest } from "../jobs/refresh-tables";
 import { requestSchema as verifyRequest } from "../jobs/verify-source";
 import { requestSchema as historyQuery } from "../monitoring/get-history";
 import { requestSchema as eventsQuery } from "../monitoring/list-events";
+import { requestSchema as ruleRequest, sourceRequestSchema as sourceRuleRequest } from "../rules/preview-rule";
 import { requestSchema as urlRequest } from "../sources/connections/with-url";
 import { requestSchema as deletionQuery } from "../sources/delete-source";
 import { matchQuerySchema, matchRequestSchema } from "../sources/match-source";
@@ -128,6 +130,18 @@ const ROUTES: Record<string, Record<string, Route>> = {
       summary: "List the tables behind a connection string",
       body: urlRequest,
       answer: views.tableListViewSchema,
+    },
+    "POST /connections/preview-rule": {
+      id: "previewRule",
+      summary: "Show a table's columns, and some rows as a rule would let them arrive",
+      body: ruleRequest,
+      answer: rulePreviewSchema,
+    },
+    "POST /sources/{name}/preview-rule": {
+      id: "previewSourceRule",
+      summary: "Preview a rule for a table of the source's upstream",
+      body: sourceRuleRequest,
+      answer: rulePreviewSchema,
     },
     "GET /sources/{name}/tables": {
       id: "listSourceTables",

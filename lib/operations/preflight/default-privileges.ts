@@ -1,5 +1,7 @@
 import { PROGRESS_SCHEMA } from "../../domain/names";
 import type { Definition } from "../../domain/source/definition";
+import { destinationNameOf, type SourceRules } from "../../domain/source/rules";
+import { parseSqlName } from "../../domain/sql-text";
 import type { PreflightCheck } from "../../domain/views/view";
 import type { TableSummary } from "../../schema/read/types";
 import type { Server } from "../sources/connections/request-connections";
@@ -19,9 +21,14 @@ const GRANTEES_SQL = `
 export async function checkDefaultPrivileges(
   { connection, sqlRole }: Server,
   tables: readonly TableSummary[],
+  rules: SourceRules,
   setting: Definition["default_privileges"],
 ): Promise<PreflightCheck> {
-  const schemas = new Set(tables.flatMap((table) => [table, ...table.ancestors].map(({ schema }) => schema)));
+  const schemas = new Set(
+    tables.flatMap((table) =>
+      [table, ...table.ancestors].map(({ sqlName }) => destinationNameOf(rules, parseSqlName(sqlName)).schema),
+    ),
+  );
   const grantees = await connection.rows<{ name: string; reads: boolean }>(GRANTEES_SQL, [
     [PROGRESS_SCHEMA, ...schemas],
   ]);

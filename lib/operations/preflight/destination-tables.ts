@@ -1,5 +1,7 @@
 import { listOwnedTables } from "../../destination/progress/ownership";
 import { canSkipTriggers } from "../../destination/writer";
+import { destinationNameOf, type SourceRules } from "../../domain/source/rules";
+import { parseSqlName, showName } from "../../domain/sql-text";
 import type { PreflightCheck } from "../../domain/views/view";
 import { quoteName } from "../../postgres/quote";
 import { readTargets } from "../../schema/read/target";
@@ -56,14 +58,16 @@ export async function checkWritable(
   sourceId: string | null,
   destination: Server,
   tables: readonly TableSummary[],
+  rules: SourceRules,
   mayReadProgress = true,
 ): Promise<Writability> {
   const { connection } = destination;
+  const names = tables.map((table) => destinationNameOf(rules, table));
   const access = await connection.rows<Access>(ACCESS_SQL, [
-    tables.map(({ schema }) => schema),
-    tables.map(({ name }) => name),
+    names.map(({ schema }) => schema),
+    names.map(({ name }) => name),
   ]);
-  const targets = await readTargets(connection, tables);
+  const targets = await readTargets(connection, names);
   const existing = tables.flatMap((table, at) => (targets[at] ? { table, target: targets[at] } : []));
 
   const owners = await store.read((db) =>
@@ -72,9 +76,9 @@ export async function checkWritable(
   const recorded = new Map(
     (mayReadProgress ? await listOwnedTables(connection) : []).map((owned) => [quoteName(owned), owned]),
   );
-  for (const table of tables) {
-    const owner = recorded.get(quoteName(table));
-    if (owner && owner.sourceId !== sourceId) owners.set(table.sqlName, owner.sourceName);
+  for (const name of names) {
+    const owner = recorded.get(quoteName(name));
+    if (owner && owner.sourceId !== sourceId) owners.set(showName(name), owner.sourceName);
   }
 
   const barred = access.filter(({ schemaLacks, tableLacks }) => schemaLacks.length + tableLacks.length > 0);
@@ -83,10 +87,7 @@ export async function checkWritable(
   const unreadable = barred.filter((one) => one.schemaLacks.includes("USAGE") || one.tableLacks.includes("SELECT"));
   return {
     checks: [
-      checkOwners(
-        tables.map(({ sqlName }) => sqlName),
-        owners,
-      ),
+      checkOwners(names.map(showName), owners),
       checkPrivileges(destination, barred),
       await checkRowSecurity(destination, filtered),
       check(
@@ -99,8 +100,8 @@ export async function checkWritable(
       ),
       await checkTriggers(destination, existing),
     ],
-    existing: existing.filter(({ table }) => !owners.has(table.sqlName)),
-    closed: new Set([...unreadable, ...filtered].map(({ sqlName }) => sqlName)),
+    existing: existing.filter(({ target }) => !owners.has(showName(target))),
+    closed: new Set([...unreadable, ...filtered].map(({ sqlName }) => showName(parseSqlName(sqlName)))),
     missing: tables.filter((_, at) => !targets[at]),
   };
 }
@@ -122,8 +123,8 @@ function checkPrivileges({ sqlRole }: Server, barred: readonly Access[]): Prefli
 
 async function checkTriggers(destination: Server, existing: readonly ExistingTable[]): Promise<PreflightCheck> {
   const { connection, sqlRole } = destination;
-  const triggers = existing.flatMap(({ table, target }) =>
-    target.activeTriggers.map((trigger) => `${trigger} of ${table.sqlName}`),
+  const triggers = existing.flatMap(({ target }) =>
+    target.activeTriggers.map((trigger) => `${trigger} of ${showName(target)}`),
   );
   const wouldFire = triggers.length > 0 && !(await canSkipTriggers(connection));
   return check(

@@ -1,19 +1,23 @@
 import { SOURCES_MAX, STORE_CONNECTIONS_PER_SOURCE } from "../../domain/limits";
+import { rulesOf, type BoundRule } from "../../domain/source/rules";
+import { chooseTables, type TableChoices } from "../../domain/source/selection";
 import type { UpstreamIdentity } from "../../domain/source/upstream-identity";
 import type { Definition } from "../../domain/source/definition";
-import { chooseTables } from "../../domain/source/selection";
 import type { TakenNames } from "../../domain/source/slot-name";
 import type { DefinitionView, PreflightCheck } from "../../domain/views/view";
 import { readSourceCapacity } from "../../store/sources/capacity";
 import { readNamesAndSlots, withoutUrls } from "../../store/sources/sources";
 import type { Store } from "../../store/store";
+import { bindRules } from "../rules/bind-rules";
 import { RequestConnections, type Server, type Side } from "../sources/connections/request-connections";
+import { choicesAfterExcluding } from "../tables/choices";
 import { canonicalSelection, UpstreamTables } from "../tables/upstream-tables";
 import { check, failed, orCheck } from "./check";
 import { checkDestinationAccess, checkDistinct, checkNoGap, checkWritesRefusable } from "./destination-server";
 import { checkChildren } from "./inheritance";
 import { checkLocale } from "./locale";
 import { checkNewTables } from "./new-tables";
+import { checkRules } from "./rules";
 import {
   awaitReplay,
   checkGuard,
@@ -33,6 +37,8 @@ export interface Findings {
   identity: UpstreamIdentity;
   destinationKey: string;
   tables: string[];
+  boundRules: BoundRule[];
+  tableChoices: TableChoices;
   taken: TakenNames;
 }
 
@@ -141,7 +147,18 @@ async function examineServers(
     destination: isDistinct && !destination.isStandby ? destination : null,
     mayReadProgress,
   };
-  pass(...(await checkNewTables(store, reached, { sourceId: null, request, catalog, added, total: added.length })));
+  const boundRules = await bindRules(upstream.connection, catalog, definition.table_rules, []);
+  const rules = rulesOf({ definition, boundRules });
+  const ofRules = await checkRules(reached, { definition, rules, before: null, catalog, tables: added });
+  const ofTables = await checkNewTables(store, reached, {
+    sourceId: null,
+    request,
+    rules,
+    catalog,
+    added,
+    total: added.length,
+  });
+  pass(...ofRules, ...ofTables.filter(({ message }) => !ofRules.some((other) => other.message === message)));
   const unlogged = chooseTables(catalog.all, request, {}).flatMap(({ table }) => (table.unlogged ? table : []));
   pass(await checkChildren(upstream, [...added, ...unlogged]));
   if (!identity || !destination) return null;
@@ -154,6 +171,8 @@ async function examineServers(
     identity,
     destinationKey: destination.databaseKey,
     tables: added.map(({ sqlName }) => sqlName),
+    boundRules,
+    tableChoices: choicesAfterExcluding({}, catalog.all, { former: [], patterns: definition.exclude, revision: 0 }),
     taken: await upstream.connection.row<TakenNames>(`
       SELECT ARRAY(SELECT slot_name::text FROM pg_replication_slots) AS slots,
              ARRAY(SELECT pubname::text FROM pg_publication) AS publications`),

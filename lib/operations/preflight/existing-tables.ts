@@ -1,10 +1,13 @@
 import type { ExistingRows } from "../../domain/source/definition";
+import type { SourceRules } from "../../domain/source/rules";
+import { showName } from "../../domain/sql-text";
 import type { PreflightCheck } from "../../domain/views/view";
 import { hasRows } from "../../postgres/own-rows";
+import { changesNames, readNaming } from "../../rules/naming";
 import { incompatibilities } from "../../schema/diff/compatibility";
-import { readDefinition } from "../../schema/read/definition";
 import { readTargets } from "../../schema/read/target";
 import type { Publication } from "../../schema/read/types";
+import { readProjection } from "../rules/projection";
 import type { Server } from "../sources/connections/request-connections";
 import { listOf } from "../wording";
 import { check } from "./check";
@@ -14,7 +17,9 @@ export async function checkFit(
   upstream: Server,
   existing: readonly ExistingTable[],
   publication: Publication | null,
+  rules: SourceRules,
 ): Promise<PreflightCheck> {
+  const naming = await readNaming(upstream.connection, rules);
   const columnLists = new Map(publication?.tables.map(({ oid, columns }) => [oid, columns]));
   const originals = await readTargets(
     upstream.connection,
@@ -22,15 +27,16 @@ export async function checkFit(
   );
   const problems: string[] = [];
   for (const [at, { table, target }] of existing.entries()) {
-    const columnList = columnLists.get(table.oid);
-    // Reading a whole definition is slow, so it is kept for a column list, which also decides what is generated.
-    const columns = columnList
-      ? (await readDefinition(upstream.connection, table.oid, columnList)).columns
-      : originals[at]?.columns.map(
-          ({ name, type, generated }) => ({ name, type, generated: generated ? "stored" : "no" }) as const,
-        );
+    const published = columnLists.get(table.oid);
+    // Reading a whole definition is slow, so it is kept for rules and column lists, which also decide what is generated.
+    const columns =
+      published || rules.bound.length > 0 || changesNames(naming)
+        ? (await readProjection(upstream.connection, rules, naming, { oid: table.oid, published })).destination.columns
+        : originals[at]?.columns.map(
+            ({ name, type, generated }) => ({ name, type, generated: generated ? "stored" : "no" }) as const,
+          );
     const found = columns ? incompatibilities({ columns }, target) : [];
-    if (found.length > 0) problems.push(`${table.sqlName} (${found.join(" ")})`);
+    if (found.length > 0) problems.push(`${showName(target)} (${found.join(" ")})`);
   }
   return check(
     "destination_mismatch",
@@ -52,6 +58,9 @@ const EXISTING_ROWS_FIX =
   'Set existing_rows to "merge" to make them match the upstream\'s, or to "keep" to stream on top of them ' +
   "with no copy. Or empty those tables.";
 
+const RULED_ROWS_FIX =
+  'Rows cannot be kept in a table whose rule has a where or columns. Set existing_rows to "merge", or empty it.';
+
 const HAS_PAGES_SQL = `
   SELECT FROM (SELECT $1::oid::regclass UNION SELECT relid FROM pg_partition_tree($1::oid)) family (member)
   WHERE pg_relation_size(member) > 0`;
@@ -61,14 +70,17 @@ export async function checkExistingRows(
   { connection }: Server,
   { existing, closed }: { existing: readonly ExistingTable[]; closed: ReadonlySet<string> },
   existingRows: ExistingRows,
+  /** By OID, those whose rule keeps something out. Rows that are there may not be under that rule, and so cannot be kept. */
+  hiding: ReadonlySet<number>,
 ): Promise<PreflightCheck> {
   const filled: string[] = [];
   const suspect: string[] = [];
-  if (existingRows === "refuse")
-    for (const { table, target } of existing)
-      if (closed.has(table.sqlName)) {
-        if (await connection.execute(HAS_PAGES_SQL, [target.oid])) suspect.push(table.sqlName);
-      } else if (await hasRows(connection, target)) filled.push(table.sqlName);
+  for (const { table, target } of existing) {
+    const name = showName(target);
+    if (existingRows === "merge" || (existingRows === "keep" && !hiding.has(table.oid))) continue;
+    if (!closed.has(name) && (await hasRows(connection, target))) filled.push(name);
+    if (closed.has(name) && (await connection.execute(HAS_PAGES_SQL, [target.oid]))) suspect.push(name);
+  }
   const findings = [
     filled.length > 0 && `The destination already holds rows in ${listOf(filled)}.`,
     suspect.length > 0 && `The destination seems to hold rows in ${listOf(suspect)}, which the role cannot read yet.`,
@@ -79,7 +91,7 @@ export async function checkExistingRows(
     findings.length > 0 && {
       level: filled.length > 0 ? "error" : "warning",
       message: findings.join(" "),
-      fix: EXISTING_ROWS_FIX,
+      fix: existingRows === "keep" ? RULED_ROWS_FIX : EXISTING_ROWS_FIX,
     },
   );
 }

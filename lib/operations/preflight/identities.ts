@@ -70,6 +70,13 @@ function afterChange(table: IdentityLimits, change: PublicationChange, generated
   );
   const omittedGenerated = change.publishesGeneratedColumns ? [] : generated;
   if (change.gains.has(table.oid))
-    publications.push({ name, publishesUpdatesOrDeletes, columnList: null, filterColumns: [], omittedGenerated });
+    publications.push({
+      name,
+      publishesUpdatesOrDeletes,
+      columnList: null,
+      hasFilter: false,
+      filterColumns: [],
+      omittedGenerated,
+    });
   return { ...table, publications };
 }

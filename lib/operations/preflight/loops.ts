@@ -5,12 +5,15 @@
 import { readDatabaseMarks, readOrigins } from "../../destination/origins";
 import { Refusal } from "../../domain/problem";
 import { isOriginOf, replicationLoop, type DatabaseMarks } from "../../domain/source/origins";
+import { rulesOf } from "../../domain/source/rules";
+import { parseSqlName, showName } from "../../domain/sql-text";
 import type { PreflightCheck } from "../../domain/views/view";
 import type { TableSummary } from "../../schema/read/types";
 import { readSources, type SourceRow } from "../../store/sources/sources";
 import type { Store } from "../../store/store";
 import { RequestConnections, type Server } from "../sources/connections/request-connections";
 import { definitionOf } from "../sources/find-source";
+import { claimedName } from "../tables/claims";
 import { readCurrentExports } from "../tables/current-exports";
 import { lineageOf } from "../tables/upstream-tables";
 import { listOf } from "../wording";
@@ -46,11 +49,12 @@ class LoopSearch {
     const exports = await this.store.read((db) => readCurrentExports(db, source));
     const written = new Set(
       exports.flatMap(({ table, status, error }) =>
-        status === "dropped" || error?.code === "replication_loop" ? [] : table,
+        status === "dropped" || error?.code === "replication_loop" ? [] : claimedName(rulesOf(source), table),
       ),
     );
     const fed = tables.filter(
-      (table) => !this.loops.has(table.sqlName) && lineageOf(table).some((name) => written.has(name)),
+      (table) =>
+        !this.loops.has(table.sqlName) && lineageOf(table).some((name) => written.has(showName(parseSqlName(name)))),
     );
     if (fed.length === 0) return;
     try {

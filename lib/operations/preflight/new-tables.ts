@@ -1,10 +1,14 @@
+import { TableError } from "../../domain/problem";
 import type { Definition } from "../../domain/source/definition";
+import type { SourceRules } from "../../domain/source/rules";
 import type { PreflightCheck } from "../../domain/views/view";
+import { hidesData } from "../../rules/restriction";
 import type { TableSummary } from "../../schema/read/types";
 import type { Store } from "../../store/store";
+import { tryRulings } from "../rules/projection";
 import type { Server, RequestConnections } from "../sources/connections/request-connections";
 import { UpstreamTables } from "../tables/upstream-tables";
-import { check } from "./check";
+import { check, failed } from "./check";
 import { checkDefaultPrivileges } from "./default-privileges";
 import { checkWritable } from "./destination-tables";
 import { checkExistingRows, checkFit } from "./existing-tables";
@@ -26,8 +30,9 @@ export interface NewTables {
   /** `tables` is what the request asked for, in canonical names. */
   request: Pick<
     Definition,
-    "tables" | "publication" | "existing_rows" | "keyless_tables" | "default_privileges" | "sequences"
+    "tables" | "publication" | "existing_rows" | "keyless_tables" | "default_privileges" | "sequences" | "exclude"
   >;
+  rules: SourceRules;
   catalog: UpstreamTables;
   added: readonly TableSummary[];
   /** How many tables the source will have in all. */
@@ -50,7 +55,7 @@ export async function checkNewTables(
   newTables: NewTables,
 ): Promise<PreflightCheck[]> {
   const { upstream, destination } = reached;
-  const { request, catalog, added, total } = newTables;
+  const { request, rules, catalog, added, total } = newTables;
   const outlook = await readOutlook(upstream.connection, catalog, request);
   const { change } = outlook;
 
@@ -88,15 +93,15 @@ export async function checkNewTables(
     ...checks,
     ...ofTables.filter(({ code, level }) => level !== "ok" || !later.warnings.some((other) => other.code === code)),
     ...later.warnings,
-    ...(await checkSequences(reached, catalog, all, request)),
-    ...(destination ? [await checkDefaultPrivileges(destination, all, request.default_privileges)] : []),
+    ...(await checkSequences(reached, catalog, all, { ...request, rules })),
+    ...(destination ? [await checkDefaultPrivileges(destination, all, rules, request.default_privileges)] : []),
   ];
 }
 
 async function checkTables(
   store: Store,
   { upstream, publisher, destination, mayReadProgress }: ReachedServers,
-  { sourceId, request, catalog }: NewTables,
+  { sourceId, request, rules, catalog }: NewTables,
   tables: readonly TableSummary[],
 ): Promise<PreflightCheck[]> {
   const checks: PreflightCheck[] = [];
@@ -113,17 +118,29 @@ async function checkTables(
     checks.push(await checkReplicaIdentity(upstream, published, request));
   }
   checks.push(...(await checkReadable(upstream, tables, publishes && publisher.sqlRole === upstream.sqlRole)));
+  const rulings = [
+    ...(await tryRulings(
+      upstream.connection,
+      rules,
+      tables.map(({ oid }) => oid),
+    )),
+  ];
+  const [unfit] = rulings.flatMap(([, ruling]) => (ruling instanceof TableError ? ruling.problem : []));
+  if (unfit) return [...checks, failed(unfit.code, { message: unfit.message, fix: unfit.hint })];
   if (!destination) return checks;
 
-  const writability = await checkWritable(store, sourceId, destination, tables, mayReadProgress);
+  const hiding = new Set(
+    rulings.flatMap(([oid, one]) => (!(one instanceof TableError) && hidesData(one.restriction) ? oid : [])),
+  );
+  const writability = await checkWritable(store, sourceId, destination, tables, rules, mayReadProgress);
   return [
     ...checks,
     await checkLoops(store, { upstream, publisher, destination }, tables),
     ...writability.checks,
-    await checkFit(upstream, writability.existing, catalog.publication),
-    await checkExistingRows(destination, writability, request.existing_rows),
+    await checkFit(upstream, writability.existing, catalog.publication, rules),
+    await checkExistingRows(destination, writability, request.existing_rows, hiding),
     await checkExtensions(upstream, destination, writability.missing),
-    await checkSuperuserObjects(upstream, destination, writability.missing),
+    await checkSuperuserObjects(upstream, destination, writability.missing, rules),
   ];
 }
 

@@ -23,7 +23,7 @@ export interface Outlook {
 export async function readOutlook(
   connection: Connection,
   catalog: UpstreamTables,
-  request: Pick<Definition, "tables" | "publication" | "existing_rows">,
+  request: Pick<Definition, "tables" | "publication" | "existing_rows" | "exclude">,
 ): Promise<Outlook> {
   const chosenOf = (tables: readonly TableSummary[]): TableSummary[] =>
     chooseTables(tables, request, {}).map(({ table }) => table);

@@ -2,7 +2,7 @@ import type { PreflightCheck } from "../../domain/views/view";
 import { listOf } from "../wording";
 import { check } from "./check";
 
-/** The name of the other source that each destination table belongs to, by canonical table name. */
+/** The name of the other source that each destination table belongs to, by its name there as `showName` gives it. */
 export type TableOwners = Map<string, string>;
 
 export function checkOwners(tables: readonly string[], owners: TableOwners): PreflightCheck {

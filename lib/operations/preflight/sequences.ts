@@ -1,8 +1,11 @@
 /** The rights on the sequences that a source follows. All are warnings: its tables are replicated without them. */
 import { isDeepStrictEqual } from "node:util";
 import type { Definition } from "../../domain/source/definition";
+import { nameExcluder } from "../../domain/source/exclusion";
+import type { SourceRules } from "../../domain/source/rules";
 import type { PreflightCheck } from "../../domain/views/view";
-import { quoteIdentifier } from "../../postgres/quote";
+import { quoteIdentifier, quoteName, type QualifiedName } from "../../postgres/quote";
+import { nameIn, readNaming } from "../../rules/naming";
 import { listSequences, type Sequence } from "../../schema/read/sequences";
 import { readTargets } from "../../schema/read/target";
 import type { TableSummary } from "../../schema/read/types";
@@ -13,7 +16,7 @@ import { check, writableSide } from "./check";
 import { inheritSql, readHoldingsOfOthers } from "./owner-roles";
 import { USED_OBJECTS_SQL } from "./used-objects";
 
-type Request = Pick<Definition, "tables" | "sequences">;
+type Request = Pick<Definition, "tables" | "sequences" | "exclude"> & { rules: SourceRules };
 
 interface Pair {
   sequence: Sequence;
@@ -40,7 +43,9 @@ export async function checkSequences(
   const family = [...new Set(tables.flatMap(lineageOf))].flatMap((name) => catalog.find(name) ?? []);
   const followed = await readFollowed(upstream, family, request);
   if (!destination) return [checkReadable(upstream, followed)];
-  const pairs = await pairUp(destination, followed, family);
+  const naming = await readNaming(upstream.connection, request.rules);
+  const placed = <Named extends QualifiedName>(one: Named): Named => ({ ...one, ...nameIn(naming, one) });
+  const pairs = await pairUp(destination, followed.map(placed), family.map(placed));
   return [
     checkReadable(upstream, followed),
     await checkSettable(destination, pairs),
@@ -51,13 +56,14 @@ export async function checkSequences(
 async function readFollowed(
   { connection }: Server,
   tables: readonly TableSummary[],
-  { tables: selection }: Request,
+  { tables: selection, exclude }: Request,
 ): Promise<Sequence[]> {
   const sequences = await listSequences(connection);
   const oids = new Set(tables.map(({ oid }) => oid));
-  const isChosen = ({ owner, schema }: Sequence): boolean => {
+  const isExcluded = nameExcluder(exclude);
+  const isChosen = ({ owner, schema, name }: Sequence): boolean => {
     if (owner && oids.has(owner.oid)) return true;
-    if (owner && (owner.identity || owner.canBeCopied)) return false;
+    if (owner?.identity || owner?.canBeCopied || isExcluded({ schema, name })) return false;
     return selection === "all" || ("schemas" in selection && selection.schemas.includes(schema));
   };
   if (sequences.every(isChosen)) return sequences;
@@ -74,14 +80,14 @@ async function pairUp({ connection }: Server, followed: Sequence[], tables: read
   const existing = followed.length > 0 ? await listSequences(connection) : [];
   const targets = existing.some(({ owner }) => owner) ? await readTargets(connection, tables) : [];
   const copies = new Map(tables.map(({ oid }, at) => [oid, targets[at]?.oid]));
-  const byName = new Map(existing.map((one) => [one.sqlName, one]));
+  const byName = new Map(existing.map((one) => [quoteName(one), one]));
   const byColumn = new Map(
     existing.flatMap((one) => (one.owner ? [[`${one.owner.oid} ${one.owner.column}`, one]] : [])),
   );
   return followed.map((sequence) => {
-    const { owner, sqlName } = sequence;
+    const { owner } = sequence;
     const ofColumn = owner ? byColumn.get(`${copies.get(owner.oid) ?? ""} ${owner.column}`) : undefined;
-    return { sequence, target: owner?.identity ? ofColumn : (byName.get(sqlName) ?? ofColumn) };
+    return { sequence, target: owner?.identity ? ofColumn : (byName.get(quoteName(sequence)) ?? ofColumn) };
   });
 }
 

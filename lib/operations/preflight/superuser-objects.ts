@@ -1,5 +1,8 @@
+import type { SourceRules } from "../../domain/source/rules";
 import type { PreflightCheck } from "../../domain/views/view";
 import { quoteIdentifier, quoteName } from "../../postgres/quote";
+import { readNaming } from "../../rules/naming";
+import { renameObject } from "../../rules/rename";
 import { planPrerequisites } from "../../schema/ddl/prerequisite-plan";
 import { readNeededObjects } from "../../schema/read/definition";
 import type { Prerequisite } from "../../schema/read/definition-types";
@@ -54,7 +57,9 @@ export async function checkSuperuserObjects(
   upstream: Server,
   { connection, sqlRole }: Server,
   tables: readonly TableSummary[],
+  rules: SourceRules,
 ): Promise<PreflightCheck> {
+  const naming = await readNaming(upstream.connection, rules);
   const used = await upstream.connection.rows<{ address: string }>(USED_SQL, [tables.map(({ oid }) => oid)]);
   const needed = await readNeededObjects(
     upstream.connection,
@@ -62,7 +67,7 @@ export async function checkSuperuserObjects(
   );
   const steps = await planPrerequisites(
     connection,
-    needed.filter(({ optional }) => !optional),
+    needed.filter(({ optional }) => !optional).map((object) => renameObject(object, naming)),
   );
   const missing = steps.flatMap(({ prerequisite, update }) => (update ? [] : prerequisite));
   const { isSuperuser } = await connection.row<{ isSuperuser: boolean }>(

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { definitionSchema } from "../../domain/source/definition";
+import { rulesOf } from "../../domain/source/rules";
 import { chooseSlotName } from "../../domain/source/slot-name";
 import type { SourceView } from "../../domain/views/view";
 import { lockClaims } from "../../store/locks";
@@ -23,18 +24,20 @@ export async function createSource(store: Store, body: unknown): Promise<SourceV
   const { checks, findings } = await examine(store, definition);
   refuseOnError(checks);
   if (!findings) throw new Error("preflight found nothing, yet no check failed");
-  const { tables, taken, destinationKey } = findings;
+  const { tables, boundRules, tableChoices, taken, destinationKey } = findings;
 
   const id = randomUUID();
   await store.write(async (db) => {
     await lockClaims(db);
     const others = await readNamesAndSlots(db);
     refuseOnError([checkName(name, others, await readSourceCapacity(db))]);
-    await claimTables(db, { sourceId: id, destinationKey }, tables);
+    await claimTables(db, { sourceId: id, destinationKey }, tables, rulesOf(findings));
     await insertSource(db, {
       id,
       name,
       definition: findings.definition,
+      boundRules,
+      tableChoices,
       sealedUrls: sealUrls(store, id, definition),
       slot: chooseSlotName(name, id, { ...taken, slots: [...taken.slots, ...others.map(({ slot }) => slot)] }),
       upstreamIdentity: findings.identity,

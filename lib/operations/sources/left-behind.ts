@@ -28,7 +28,7 @@ export async function listLeftBehind(
   upstream: Server,
   catalog: UpstreamTables,
   chosen: readonly TableSummary[],
-  definition: Pick<Definition, "publication" | "tables" | "existing_rows">,
+  definition: Pick<Definition, "publication" | "tables" | "existing_rows" | "exclude">,
 ): Promise<LeftBehind[]> {
   const covered = new Set(chosen.map(({ sqlName }) => sqlName));
   const others = catalog.all.filter(

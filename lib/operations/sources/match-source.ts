@@ -62,5 +62,8 @@ async function examineDifference(
   );
   if (changed.length === 0) return null;
   if (!keepsTables) return { ...revision, changed };
-  return { ...revision, changed, reselection: null, definition: { ...definition, tables: stored.tables } };
+  // The other fields are looked at again, so that the choices by hand stand.
+  const { tables: _same, ...rest } = patch;
+  const remaining = await examinePatch(store, source, rest);
+  return remaining && { ...remaining, changed };
 }

@@ -1,14 +1,17 @@
 import { definitionSchema } from "../../domain/source/definition";
+import { destinationNameOf, rulesOf, type SourceRules } from "../../domain/source/rules";
 import { chooseTables } from "../../domain/source/selection";
 import type { PlanView } from "../../domain/views/dashboard-view";
 import { quoteName } from "../../postgres/quote";
+import { nameIn, readNaming } from "../../rules/naming";
 import { planPrerequisites, type Step } from "../../schema/ddl/prerequisite-plan";
 import { createTableSql, finishTableSql } from "../../schema/ddl/table-ddl";
-import { readDefinition } from "../../schema/read/definition";
 import type { TableBody } from "../../schema/read/definition-types";
 import { readTargets } from "../../schema/read/target";
 import type { TableSummary } from "../../schema/read/types";
 import { parseBody } from "../parse-body";
+import { bindRules } from "../rules/bind-rules";
+import { readProjection } from "../rules/projection";
 import { canonicalSelection, UpstreamTables } from "../tables/upstream-tables";
 import { RequestConnections, type Server } from "./connections/request-connections";
 import { listLeftBehind } from "./left-behind";
@@ -24,7 +27,14 @@ export function planSource(body: unknown): Promise<PlanView> {
     const catalog = await UpstreamTables.read(upstream.connection, definition.publication);
     const tables = await canonicalSelection(upstream.connection, catalog, definition.tables);
     const chosen = chooseTables(catalog.candidates, { ...definition, tables }, {}).map(({ table }) => table);
-    const targets = await readTargets(destination.connection, chosen);
+    const rules = rulesOf({
+      definition,
+      boundRules: await bindRules(upstream.connection, catalog, definition.table_rules, []),
+    });
+    const targets = await readTargets(
+      destination.connection,
+      chosen.map((table) => destinationNameOf(rules, table)),
+    );
     const missing = chosen.filter((_, at) => !targets[at]);
     const described = missing.slice(0, DDL_TABLES_MAX);
     return {
@@ -40,7 +50,7 @@ export function planSource(body: unknown): Promise<PlanView> {
           estimated_rows: table.estimatedRows,
           estimated_bytes: table.estimatedBytes,
         })),
-      ddl: await readDdl(upstream, destination, catalog, described),
+      ddl: await readDdl(upstream, destination, catalog, rules, described),
       ddl_table_count: described.length,
       left_behind: await listLeftBehind(upstream, catalog, chosen, definition),
     };
@@ -52,8 +62,10 @@ async function readDdl(
   upstream: Server,
   { connection }: Server,
   catalog: UpstreamTables,
+  rules: SourceRules,
   tables: readonly TableSummary[],
 ): Promise<string[]> {
+  const naming = await readNaming(upstream.connection, rules);
   const tableSql = (table: TableBody): string[] => [
     ...createTableSql(table, connection.major),
     ...finishTableSql(table, connection.major),
@@ -66,9 +78,12 @@ async function readDdl(
   const columnsOf = new Map(catalog.publication?.tables.map(({ oid, columns }) => [oid, columns]));
   const statements: string[] = [];
   const links: string[] = [];
-  const names = new Set(tables.map(quoteName));
+  const names = new Set(tables.map((table) => quoteName(nameIn(naming, table))));
   for (const { oid } of tables) {
-    const table = await readDefinition(upstream.connection, oid, columnsOf.get(oid));
+    const { destination: table } = await readProjection(upstream.connection, rules, naming, {
+      oid,
+      published: columnsOf.get(oid),
+    });
     const steps = await planPrerequisites(connection, table.prerequisites);
     const [early, late] = [false, true].map((isLate) =>
       steps.filter(({ prerequisite }) => prerequisite.late === isLate).flatMap(stepSql),

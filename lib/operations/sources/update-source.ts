@@ -3,7 +3,7 @@ import * as z from "zod";
 import { Refusal } from "../../domain/problem";
 import { definitionSchema, type Definition } from "../../domain/source/definition";
 import { isReverse } from "../../domain/source/move";
-import { chooseTables, type TableChoices } from "../../domain/source/selection";
+import { rulesOf } from "../../domain/source/rules";
 import type { SourceView } from "../../domain/views/view";
 import { insertEvents } from "../../store/sources/events";
 import { changeSource, relaunch, sealUrls, withoutUrls, withUrls, type SourceRow } from "../../store/sources/sources";
@@ -13,33 +13,23 @@ import { parseBody } from "../parse-body";
 import { refuseOnError } from "../preflight/check";
 import { checkWritesRefusable } from "../preflight/destination-server";
 import { isSameServer, verifyAddresses, type Addresses } from "../preflight/moved-addresses";
-import { checkNewTables, reachForAdding } from "../preflight/new-tables";
 import { checkStandbyDefinition, resolveHorizonGuard } from "../preflight/standby";
-import { choicesAfterReplacing } from "../tables/choices";
 import { claimTables } from "../tables/claims";
 import { announceTables } from "../tables/current-exports";
 import { refuseIfInRefresh } from "../tables/named-exports";
-import { readPresentTables } from "../tables/present-tables";
-import { canonicalSelection } from "../tables/upstream-tables";
 import { awaitCapture, awaitRelaunch, awaitSync } from "./await-worker";
 import { RequestConnections } from "./connections/request-connections";
 import { definitionOf, refuseIfCutOver, refuseIfCuttingOver, withSource } from "./find-source";
 import { getSource } from "./get-source";
+import { reselect, type Reselection } from "./reselect";
 
 type Field = keyof Definition;
 
 const URL_FIELDS = ["upstream_url", "destination_url", "primary_url"] as const;
 const FIXED_FIELDS: readonly Field[] = ["name", "publication"];
+const SELECTING_FIELDS: readonly Field[] = ["tables", "exclude", "destination_schemas", "table_rules"];
 
 export const patchSchema = definitionSchema.partial();
-
-interface Reselection {
-  tables: Definition["tables"];
-  choices: TableChoices;
-  added: string[];
-  removed: string[];
-  destinationKey: string;
-}
 
 /** What a patch would do, once the servers have been asked. */
 export interface Revision {
@@ -106,12 +96,18 @@ export async function examinePatch(
       if (upstream.isStandby) refuseOnError([checkStandbyDefinition(definition)]);
       definition.horizon_guard = await resolveHorizonGuard(upstream, definition);
     }
+    // A row filter may need the FULL that `keyless_tables` allows.
+    const hasFilter = definition.table_rules.some(({ where }) => where !== undefined);
+    const selects = changed.some(
+      (field) => SELECTING_FIELDS.includes(field) || (field === "keyless_tables" && hasFilter),
+    );
+    const replacesTables = changed.includes("tables");
     return {
       before,
       definition,
       changed,
       addresses,
-      reselection: changed.includes("tables") ? await reselect(store, servers, source, definition) : null,
+      reselection: selects ? await reselect(store, servers, source, { before, definition, replacesTables }) : null,
     };
   });
 }
@@ -145,14 +141,17 @@ export async function recordRevision(
       await insertEvents(db, source.id, [event]);
       return null;
     }
-    const { added, removed, choices } = reselection;
+    const { added, removed, claimed, choices, boundRules } = reselection;
     await refuseIfInRefresh(db, source.id, removed);
-    await claimTables(db, { sourceId: source.id, destinationKey }, added);
-    const chosen = { tableChoices: choices, choiceRevision: source.choiceRevision + 1 };
+    await claimTables(db, { sourceId: source.id, destinationKey }, claimed, rulesOf({ definition, boundRules }));
+    const chosen = { boundRules, tableChoices: choices, choiceRevision: source.choiceRevision + 1 };
     const sync = await announceTables(db, source.id, reselection, { ...changes, ...chosen });
     await insertEvents(db, source.id, [event]);
     if (definition.existing_rows === "keep") return () => awaitCapture(store, source.id, sync, added);
-    return removed.length > 0 ? () => awaitSync(store, source.id, sync) : null;
+    // From the answer on, nothing may arrive under the former rules.
+    return removed.length > 0 || changed.some((field) => field !== "tables")
+      ? () => awaitSync(store, source.id, sync)
+      : null;
   });
   const keepsGuard =
     definition.horizon_guard === "persistent" && isSameServer(source.definition.primary, addresses.endpoints.primary);
@@ -188,29 +187,4 @@ function readableDefinition(store: Store, source: SourceRow, patch: Partial<Defi
       primary_url: source.definition.primary && "",
     });
   }
-}
-
-async function reselect(
-  store: Store,
-  servers: RequestConnections,
-  source: SourceRow,
-  definition: Definition,
-): Promise<Reselection> {
-  const { catalog, ...reached } = await reachForAdding(servers, definition.publication);
-  const tables = await canonicalSelection(reached.upstream.connection, catalog, definition.tables);
-  const request = { ...definition, tables };
-  const present = await readPresentTables(store, source, catalog);
-  const wanted = chooseTables(catalog.candidates, request, {}).map(({ table }) => table);
-  const [had, stays] = [new Set(present.map(({ table }) => table)), new Set(wanted)];
-  const added = wanted.filter((table) => !had.has(table));
-  refuseOnError(
-    await checkNewTables(store, reached, { sourceId: source.id, request, catalog, added, total: wanted.length }),
-  );
-  return {
-    tables,
-    choices: choicesAfterReplacing(present, wanted, source.choiceRevision + 1),
-    added: added.map(({ sqlName }) => sqlName),
-    removed: [...had].filter((table) => !stays.has(table)).map(({ sqlName }) => sqlName),
-    destinationKey: reached.destination.databaseKey,
-  };
 }

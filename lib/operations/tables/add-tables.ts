@@ -1,6 +1,8 @@
 import * as z from "zod";
 import { Refusal } from "../../domain/problem";
 import { existingRowsSchema } from "../../domain/source/definition";
+import { tableExcluder } from "../../domain/source/exclusion";
+import { rulesOf } from "../../domain/source/rules";
 import { followRenames } from "../../domain/source/selection";
 import type { SourceView } from "../../domain/views/view";
 import { insertEvents } from "../../store/sources/events";
@@ -13,7 +15,7 @@ import { awaitCapture } from "../sources/await-worker";
 import { RequestConnections } from "../sources/connections/request-connections";
 import { definitionOf, refuseIfCutOver, refuseIfCuttingOver, withSource } from "../sources/find-source";
 import { getSource } from "../sources/get-source";
-import { listOf } from "../wording";
+import { listOf, namesOf } from "../wording";
 import { choicesAfterAdding } from "./choices";
 import { claimTables } from "./claims";
 import { announceTables } from "./current-exports";
@@ -47,7 +49,7 @@ export async function addTables(store: Store, name: string, body: unknown): Prom
     };
     return store.write(async (db) => {
       await refuseIfCuttingOver(db, source.id);
-      await claimTables(db, { sourceId: source.id, destinationKey: changes.destinationKey }, added);
+      await claimTables(db, { sourceId: source.id, destinationKey: changes.destinationKey }, added, rulesOf(source));
       const sync = await announceTables(db, source.id, { added, removed: [] }, { ...changes, definition });
       await insertEvents(db, source.id, [{ level: "info", code: "tables_added", message: `Added ${listOf(names)}.` }]);
       return { source, sync, added };
@@ -68,10 +70,18 @@ async function planAddition(
   const { catalog, ...reached } = await reachForAdding(servers, definition.publication);
   const names = await canonicalNames(reached.upstream.connection, asked.tables);
   catalog.refuseUnknown(names);
+  const isExcluded = tableExcluder(definition.exclude);
+  const excluded = names.flatMap((name) => catalog.find(name) ?? []).filter(isExcluded);
+  if (excluded.length > 0)
+    throw new Refusal(422, {
+      code: "table_excluded",
+      message: `The source's exclude keeps out ${namesOf(excluded)}.`,
+      hint: "Change that field first.",
+    });
 
   const present = await readPresentTables(store, source, catalog);
   const had = new Set(present.map(({ table }) => table));
-  const named = names.map((name) => ({ name, meant: catalog.meantBy(name) }));
+  const named = names.map((name) => ({ name, meant: catalog.meantBy(name).filter((table) => !isExcluded(table)) }));
   const known = named.filter(({ meant }) => meant.length > 0 && meant.every((table) => had.has(table)));
   if (known.length > 0)
     throw new Refusal(409, {
@@ -83,7 +93,16 @@ async function planAddition(
   const added = [...new Set(named.flatMap(({ meant }) => meant))].filter((table) => !had.has(table));
   const request = { ...definition, tables: names, existing_rows: asked.existing_rows ?? definition.existing_rows };
   const total = had.size + added.length;
-  refuseOnError(await checkNewTables(store, reached, { sourceId: source.id, request, catalog, added, total }));
+  refuseOnError(
+    await checkNewTables(store, reached, {
+      sourceId: source.id,
+      request,
+      rules: rulesOf(source),
+      catalog,
+      added,
+      total,
+    }),
+  );
 
   const revision = source.choiceRevision + 1;
   return {

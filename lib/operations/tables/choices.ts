@@ -3,7 +3,9 @@
  * table that stays must keep its own. No I/O.
  */
 import type { ExistingRows } from "../../domain/source/definition";
+import { nameExcluder, namesOneTable } from "../../domain/source/exclusion";
 import type { ChosenTable, SelectableTable, TableChoices } from "../../domain/source/selection";
+import { parseSqlName } from "../../domain/sql-text";
 
 export interface NamedTable {
   name: string;
@@ -59,4 +61,25 @@ export function choicesAfterReplacing(
       next[sqlName] = { chosen: true, revision: stays.revision, existingRows: stays.existingRows };
   }
   return next;
+}
+
+/**
+ * A pattern that names one table removes it too, so that it stays out under a later name. One with a wildcard does not: a
+ * table is often made under a temporary name, and should join once it has its own.
+ */
+export function choicesAfterExcluding(
+  choices: TableChoices,
+  tables: readonly (SelectableTable & { oid: number })[],
+  { former, patterns, revision }: { former: readonly string[]; patterns: readonly string[]; revision: number },
+): TableChoices {
+  const namedOnlyIn = (some: readonly string[], others: readonly string[]): ((sqlName: string) => boolean) => {
+    const excludes = nameExcluder(some.filter((pattern) => namesOneTable(pattern) && !others.includes(pattern)));
+    return (sqlName) => excludes(parseSqlName(sqlName));
+  };
+  const [isLetIn, isKeptOut] = [namedOnlyIn(former, patterns), namedOnlyIn(patterns, former)];
+  return choicesAfterRemoving(
+    Object.fromEntries(Object.entries(choices).filter(([name, { chosen }]) => chosen || !isLetIn(name))),
+    new Map(tables.flatMap(({ sqlName, oid }) => (isKeptOut(sqlName) ? [[sqlName, oid]] : []))),
+    revision,
+  );
 }

@@ -49,7 +49,7 @@ export class UpstreamTables {
   }
 
   chosenBy(
-    definition: Pick<Definition, "tables" | "existing_rows">,
+    definition: Pick<Definition, "tables" | "existing_rows" | "exclude">,
     choices: TableChoices,
   ): ChosenTable<TableSummary>[] {
     return chooseTables(this.candidates, definition, followRenames(choices, this.all));

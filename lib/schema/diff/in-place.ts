@@ -17,6 +17,14 @@ import { doubtfulLabels } from "./enum-labels";
 export interface Described {
   shape: TableShape;
   definition: TableDefinition;
+  /** Where a rule leaves columns out of the definition, their places are still in the stream. */
+  restriction?: { columns: readonly { name: string; isStreamed: boolean }[] | null };
+}
+
+/** The names of the columns that each change has, besides generated ones. */
+export function streamedColumns({ definition, restriction }: Described): string[] {
+  const plain = definition.columns.filter(({ generated }) => generated === "no");
+  return (restriction?.columns?.filter(({ isStreamed }) => isStreamed) ?? plain).map(({ name }) => name);
 }
 
 /** By column name, as text: what the rows that are older than a column hold in it. Those that hold NULL are absent. */
@@ -56,8 +64,11 @@ function columnObstacle(from: Described, to: Described): string | null {
   const hasNewFile = from.shape.relfilenode !== to.shape.relfilenode;
   const generated = ({ shape }: Described): unknown[] => outlineOf(shape.columns.filter((c) => c.generated !== "no"));
   if (to.shape.leaves) return "its partitions are published as one table";
-  if ([from, to].some(({ shape, definition }) => shape.columns.length !== definition.columns.length))
-    return "only some of its columns are published";
+  const isWhole = (one: Described): boolean =>
+    one.restriction?.columns
+      ? one.shape.columns.length === streamedColumns(one).length + generated(one).length
+      : one.shape.columns.length === one.definition.columns.length;
+  if (!isWhole(from) || !isWhole(to)) return "only some of its columns are published";
   if (!isDeepStrictEqual(generated(from), generated(to))) return "a generated column changed";
   if (newSlots !== added.length || (newSlots > 0 && dropped.length > 0)) return "columns were both added and dropped";
   if (hasNewFile && added.length > 0) return "it was rewritten, so the new column's values are unknown";

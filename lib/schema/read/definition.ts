@@ -21,6 +21,9 @@ interface Node extends CatalogObject {
 
 type Graph = Map<Address, Node>;
 
+/** Changes a table, or one that it needs, before it is asked what that needs in turn. */
+type Adapter = (table: ReadTable) => ReadTable;
+
 export interface WantedTable {
   oid: number;
   onlyColumns?: readonly string[] | null;
@@ -35,16 +38,21 @@ export interface WantedTable {
 export async function readDefinitions(
   connection: Connection,
   wanted: readonly WantedTable[],
+  adapt: Adapter = (table) => table,
 ): Promise<Map<number, TableDefinition | Error>> {
   const read = await readTables(
     connection,
     wanted.map(({ oid }) => oid),
   );
   await showOwnIdentities(connection, read);
-  const tables = wanted.map((one) => [one.oid, usable(read.get(one.oid), one)] as const);
+  const tables = wanted.map((one) => {
+    const table = usable(read.get(one.oid), one);
+    return [one.oid, table instanceof Error ? table : adapt(table)] as const;
+  });
   const graph = await explore(
     connection,
     tables.flatMap(([, table]) => (table instanceof Error ? [] : needsOf(table))),
+    { adapt },
   );
   return new Map(tables.map(([oid, table]) => [oid, table instanceof Error ? table : define(table, graph)]));
 }
@@ -53,8 +61,9 @@ export async function readDefinition(
   connection: Connection,
   oid: number,
   onlyColumns?: WantedTable["onlyColumns"],
+  adapt?: Adapter,
 ): Promise<TableDefinition> {
-  const definition = (await readDefinitions(connection, [{ oid, onlyColumns }])).get(oid) ?? droppedError(oid);
+  const definition = (await readDefinitions(connection, [{ oid, onlyColumns }], adapt)).get(oid) ?? droppedError(oid);
   if (definition instanceof Error) throw definition;
   return definition;
 }
@@ -196,7 +205,7 @@ function needsOf(table: ReadTable): Address[] {
 async function explore(
   connection: Connection,
   roots: readonly Address[],
-  { entersTables = true } = {},
+  { entersTables = true, adapt }: { entersTables?: boolean; adapt?: Adapter },
 ): Promise<Graph> {
   const graph: Graph = new Map();
   const asked = new Set<Address>();
@@ -209,6 +218,7 @@ async function explore(
       connection,
       objects.flatMap(({ prerequisite }) => (entersTables && prerequisite?.kind === "table" ? prerequisite.oid : [])),
     );
+    if (adapt) for (const [oid, table] of tables) tables.set(oid, adapt(table));
     const nodes = [];
     for (const object of objects) nodes.push(await completed(connection, object, tables));
     for (const node of nodes) graph.set(node.address, node);

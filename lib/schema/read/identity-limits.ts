@@ -12,6 +12,7 @@ export interface TablePublication {
   name: string;
   publishesUpdatesOrDeletes: boolean;
   columnList: string[] | null;
+  hasFilter: boolean;
   filterColumns: string[];
   /** From PostgreSQL 18 on: the table's stored generated columns that it leaves out. */
   omittedGenerated: string[];
@@ -42,6 +43,7 @@ function limitsSql(major: number): string {
       ${jsonListSql(
         `json_build_object('name', p.pubname, 'publishesUpdatesOrDeletes', p.pubupdate OR p.pubdelete,
           'columnList', ${major >= 15 ? columnList : "NULL"},
+          'hasFilter', ${major >= 15 ? "r.prqual IS NOT NULL" : "false"},
           'filterColumns', ${major >= 15 ? filterColumns : "'{}'::name[]"},
           'omittedGenerated', ${major >= 18 ? omitted : "'{}'::name[]"})`,
         "p.pubname",

@@ -140,6 +140,7 @@ function toStored(
     refreshing: entry.refreshing,
     append_only: entry.append_only,
     keeps_rows: entry.keeps_rows,
+    arrival: entry.arrival,
     upstream_oid: entry.upstream_oid,
     snapshot_records_known: entry.snapshot_records_known,
     snapshot_records_staged: entry.snapshot_records_staged,

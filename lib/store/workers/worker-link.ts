@@ -195,6 +195,8 @@ async function readAssignment(store: Store, db: Database, sourceId: string): Pro
   return {
     id,
     definition: unsealDefinition(store, source),
+    boundRules: source.boundRules,
+    maskKey: store.secrets.derive("masks", id),
     tableChoices,
     choiceRevision,
     slot,

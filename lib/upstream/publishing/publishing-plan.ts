@@ -3,7 +3,8 @@
  *
  * Every export is in the publication of inserts and truncates. PostgreSQL refuses updates and deletes of a table that
  * publishes them with no identity, so only a table with one is in the other. A table that has none of its own is given FULL
- * for as long as the source needs that, unless the user chose otherwise or FULL could make a write fail.
+ * for as long as the source needs that, unless the user chose otherwise or FULL could make a write fail. So is one whose
+ * row filter reads a column outside its key, for which PostgreSQL refuses them too.
  */
 import { upstreamObjectNames } from "../../domain/names";
 import type { Definition } from "../../domain/source/definition";
@@ -30,6 +31,8 @@ export interface AppendOnly {
 export interface PublishingPlan extends QualifiedName {
   oid: number;
   sqlName: string;
+  /** One of the two publications has a row filter for it, which the other must get too. */
+  isFiltered: boolean;
   inserts: PublicationStep;
   /** Goes with `identity` where that is set, and holds only then. */
   updates: PublicationStep;
@@ -57,7 +60,16 @@ export function planPublishing(
   const { oid, schema, name, sqlName, facts, publications } = table;
   const { insertsPublication, updatesPublication } = upstreamObjectNames(wish.slot);
   const isIn = (wanted: string): boolean => publications.some((publication) => publication.name === wanted);
-  const isIdentified = (by: IdentityFacts): boolean => decideIdentity(by, major).identity !== "none";
+  const filter = publications.find(
+    (one) => one.hasFilter && [insertsPublication, updatesPublication].includes(one.name),
+  );
+  const isIdentified = (by: IdentityFacts): boolean => {
+    const { identity, keyColumns } = decideIdentity(by, major);
+    return (
+      identity === "full" ||
+      (identity === "key" && (filter?.filterColumns ?? []).every((one) => keyColumns.includes(one)))
+    );
+  };
   const lentFrom = ownFactsOf(table, lists);
   const own = lentFrom ?? facts;
   const isExport = wish.isExport(oid);
@@ -86,6 +98,7 @@ export function planPublishing(
     schema,
     name,
     sqlName,
+    isFiltered: filter !== undefined,
     inserts: stepTo(isExport, isIn(insertsPublication)),
     updates: stepTo(sendsUpdates, isIn(updatesPublication)),
     identity: givesFull ? "FULL" : putsBack ? identityClause(own) : null,

@@ -4,16 +4,20 @@ import { chunksOf } from "../../domain/chunks";
 import { upstreamObjectNames } from "../../domain/names";
 import { TransientError } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
-import { quoteName } from "../../postgres/quote";
+import { quoteName, type QualifiedName } from "../../postgres/quote";
 import { databaseErrorOf, SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
-import { readIdentityLimits, refusesWrites } from "../../schema/read/identity-limits";
+import { readIdentityLimits, refusesWrites, type IdentityLimits } from "../../schema/read/identity-limits";
 import { readOwnIdentities, writeOwnIdentities, type OwnIdentities } from "../../schema/read/own-identities";
 import { alterPublication, TABLES_PER_TRANSACTION } from "./publications";
 import { nextOwnIdentities, planPublishing, type PublishingPlan, type PublishingWish } from "./publishing-plan";
+import { addFiltered, listFiltered, readFilterAmong } from "./row-filters";
 
 /** Changing an identity takes the strongest lock, and the table's readers and writers queue behind the wait for it. */
 const IDENTITY_LOCK_MS = { patient: 250, hasty: 1 };
 const PATIENT_TABLES_MAX = 4;
+
+/** By table OID: the row filter that it is to get, or null if it is to lose one. */
+export type NewFilters = ReadonlyMap<number, string | null>;
 
 export interface PublishingPlans {
   plans: PublishingPlan[];
@@ -38,6 +42,11 @@ export async function readPublishingPlans(
   return { plans, list, nextList: nextOwnIdentities(list, oids, plans) };
 }
 
+/** Changes nothing. LOCK TABLE would need a privilege that the owner of an audit table may have given up. */
+async function lockExclusively(primary: Connection, table: QualifiedName): Promise<void> {
+  await primary.execute(`ALTER TABLE ONLY ${quoteName(table)} SET WITHOUT OIDS`);
+}
+
 class PublishingRun {
   readonly failures = new Map<number, Error>();
   altered: PublishingPlan[] = [];
@@ -50,8 +59,15 @@ class PublishingRun {
     this.names = upstreamObjectNames(wish.slot);
   }
 
-  async run(oids: readonly number[], isPatient: boolean): Promise<void> {
+  async run(all: readonly number[], isPatient: boolean, filters: NewFilters): Promise<void> {
     const { primary, wish, names } = this;
+    for (const table of filters.size > 0 ? await readIdentityLimits(primary, [...filters.keys()]) : [])
+      await this.note(
+        table,
+        () => this.setFilter(table, filters.get(table.oid) ?? null),
+        IDENTITY_LOCK_MS[isPatient ? "patient" : "hasty"],
+      );
+    const oids = all.filter((oid) => !this.failures.has(oid));
     const { plans, list, nextList } = await readPublishingPlans(primary, wish, oids);
     const urgent = plans.filter(({ isUrgent }) => isUrgent);
     await this.inGroups(urgent, (group) => alterPublication(primary, names.updatesPublication, "DROP", group));
@@ -74,16 +90,43 @@ class PublishingRun {
     await this.storeList(nextList, finalList);
   }
 
+  /** It leaves the publication of updates, and its plan then says whether it may come back. */
+  private async setFilter(table: IdentityLimits, where: string | null): Promise<void> {
+    const { primary, names } = this;
+    const own = table.publications.filter(({ name }) =>
+      [names.insertsPublication, names.updatesPublication].includes(name),
+    );
+    // What an open transaction has already written would be sent under the former filter.
+    if (own.length > 0) await lockExclusively(primary, table);
+    for (const { name } of own) await alterPublication(primary, name, "DROP", [table]);
+    if (where !== null) await addFiltered(primary, names.insertsPublication, table, where);
+  }
+
   private async storeList(stored: OwnIdentities, next: OwnIdentities): Promise<void> {
     if (!isDeepStrictEqual(stored, next)) await writeOwnIdentities(this.primary, this.names.updatesPublication, next);
   }
 
   private async changeMembership(plans: readonly PublishingPlan[]): Promise<void> {
-    for (const side of ["inserts", "updates"] as const)
-      for (const action of ["ADD", "DROP"] as const) {
-        const tables = plans.filter((plan) => plan[side] === action);
-        await alterPublication(this.primary, this.names[`${side}Publication`], action, tables);
-      }
+    const { primary, names } = this;
+    const both = [names.insertsPublication, names.updatesPublication];
+    for (const side of ["inserts", "updates"] as const) {
+      const publication = names[`${side}Publication`];
+      const joining = plans.filter((plan) => plan[side] === "ADD");
+      await alterPublication(
+        primary,
+        publication,
+        "ADD",
+        joining.filter(({ isFiltered }) => !isFiltered),
+      );
+      for (const plan of joining.filter(({ isFiltered }) => isFiltered))
+        await addFiltered(primary, publication, plan, await readFilterAmong(primary, both, plan.oid));
+      await alterPublication(
+        primary,
+        publication,
+        "DROP",
+        plans.filter((plan) => plan[side] === "DROP"),
+      );
+    }
   }
 
   /** One table in each transaction, so that none stays locked while another's lock is awaited. */
@@ -101,8 +144,7 @@ class PublishingRun {
 
   private async alterIdentity(planned: PublishingPlan): Promise<void> {
     const { primary, wish } = this;
-    // Changes nothing. LOCK TABLE would need a privilege that the owner of an audit table may have given up.
-    await primary.execute(`ALTER TABLE ONLY ${quoteName(planned)} SET WITHOUT OIDS`);
+    await lockExclusively(primary, planned);
     // The lock may have been a migration's, which leaves another table behind.
     const [plan] = (await readPublishingPlans(primary, wish, [planned.oid])).plans;
     const essence = ({ sqlName, identity, ownIdentity }: PublishingPlan): unknown => [sqlName, identity, ownIdentity];
@@ -126,7 +168,7 @@ class PublishingRun {
         for (const plan of group) await this.note(plan, () => work([plan]), 20);
   }
 
-  private async note({ oid }: PublishingPlan, work: () => Promise<void>, lockMs: number): Promise<void> {
+  private async note({ oid }: { oid: number }, work: () => Promise<void>, lockMs: number): Promise<void> {
     const failure = await this.attempt(work, `BEGIN; SET LOCAL lock_timeout = ${lockMs}`);
     if (failure) this.failures.set(oid, failure);
     else this.failures.delete(oid);
@@ -157,9 +199,10 @@ export async function applyPublishing(
   wish: PublishingWish,
   oids: readonly number[],
   isPatient: boolean,
+  filters: NewFilters = new Map(),
 ): Promise<PublishingOutcome> {
   const run = new PublishingRun(primary, wish);
-  await run.run(oids, isPatient);
+  await run.run(oids, isPatient, filters);
   return run;
 }
 
@@ -173,11 +216,8 @@ export async function unpublishUnidentified(primary: Connection, slot: string): 
     [updatesPublication],
   );
   const wish = { slot, keylessTables: "append_only", isExport: () => true } as const;
-  const { plans } = await readPublishingPlans(
-    primary,
-    wish,
-    keyless.map(({ oid }) => oid),
-  );
+  const oids = new Set([...keyless.map(({ oid }) => oid), ...(await listFiltered(primary, updatesPublication))]);
+  const { plans } = await readPublishingPlans(primary, wish, [...oids]);
   for (const plan of plans.filter(({ isUrgent }) => isUrgent))
     await primary.transaction(() => alterPublication(primary, updatesPublication, "DROP", [plan]), "BEGIN READ WRITE");
 }

@@ -3,6 +3,7 @@ import type { Logger } from "pino";
 import { TableFailure } from "../../destination/apply/apply-changes";
 import { DefiniteError, ProblemError, TableError, TransientError, messageOf, type Problem } from "../../domain/problem";
 import type { ExportEvent } from "../../export/events";
+import type { Gap } from "../../export/states";
 import { SQLSTATE, databaseErrorOf, isTooLarge, sqlStateOf } from "../../postgres/sqlstate";
 
 /** Work was ended on purpose. It is nobody's failure. */
@@ -121,14 +122,15 @@ const POLICIES: Policy[] = [
   },
 ];
 
-/** For the problems that waiting does not mend: what is done about a table that meets one. */
-const REMEDIES: Partial<Record<Problem["code"], "follow" | "refresh" | "stop_parking">> = {
+/** For the problems that waiting does not mend: a table that meets one follows a change, or has a gap of that cause. */
+const REMEDIES: Partial<Record<Problem["code"], "follow" | Exclude<Gap["cause"], "loop">>> = {
   schema_changed: "follow",
-  incomplete_change: "refresh",
-  publication_changed: "refresh",
-  change_too_large: "refresh",
-  undecodable_change: "refresh",
-  parked_limit: "stop_parking",
+  incomplete_change: "missed",
+  publication_changed: "missed",
+  change_too_large: "missed",
+  undecodable_change: "missed",
+  rule_changed: "own_step",
+  parked_limit: "overflow",
 };
 
 function unwrap(error: unknown): unknown {
@@ -184,7 +186,7 @@ export function eventFor(problem: Problem): ExportEvent {
   const remedy = REMEDIES[problem.code];
   if (!remedy) return { type: "failed", work: "apply", problem };
   if (remedy === "follow") return { type: "altered", notice: problem.message };
-  return { type: "lost_changes", gap: { cause: remedy === "refresh" ? "missed" : "overflow", problem } };
+  return { type: "lost_changes", gap: { cause: remedy, problem } };
 }
 
 export function connectionError(side: Side, error: unknown): Error {

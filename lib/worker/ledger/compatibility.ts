@@ -5,6 +5,7 @@ import type { Baseline } from "../../export/record";
 import type { Change, Relation } from "../../pgoutput/messages";
 import type { Connection } from "../../postgres/connection";
 import { incompatibilities } from "../../schema/diff/compatibility";
+import { streamedColumns } from "../../schema/diff/in-place";
 import type { DestinationDefinition } from "../../schema/read/definition-types";
 import { readTargets } from "../../schema/read/target";
 import type { TargetTable } from "../../schema/read/types";
@@ -13,9 +14,10 @@ import { baselineOf, type Export } from "./export";
 
 const TARGET_AGE_MS_MAX = 5000;
 
-function matchesBaseline(relation: Relation, { shape, definition }: Baseline): boolean {
+function matchesBaseline(relation: Relation, baseline: Baseline): boolean {
+  const { shape } = baseline;
   const generated = new Set(shape.columns.filter((column) => column.generated !== "no").map(({ name }) => name));
-  const published = new Set(definition.columns.map(({ name }) => name));
+  const published = new Set(streamedColumns(baseline));
   const expected = shape.columns.filter(({ name }) => published.has(name) && !generated.has(name));
   const sent = relation.columns.filter(({ name }) => !generated.has(name));
   const flagged = relation.columns.filter(({ isKey }) => isKey);

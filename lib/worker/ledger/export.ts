@@ -1,8 +1,10 @@
+import type { Lsn } from "../../domain/lsn";
 import type { Problem } from "../../domain/problem";
 import type { ExportPhase, TrafficCounters } from "../../domain/source/report";
 import { lastKnownName, type Baseline, type ExportRecord } from "../../export/record";
 import type { ExportState } from "../../export/states";
 import { parksChanges } from "../../export/status";
+import type { Restriction } from "../../rules/restriction";
 import type { AppendOnly } from "../../upstream/publishing/publishing-plan";
 
 export type TaskKind = "copy" | "catch_up" | "schema_change" | "refresh" | "preview" | "align" | "retire" | "clean";
@@ -20,8 +22,8 @@ export interface Task {
 /** What a task has got to with one of its tables. */
 interface TaskProgress {
   phase: ExportPhase | null;
-  /** A copy is under way, so its changes are parked whatever its state. */
-  isCapturing: boolean;
+  /** A copy is under way, so its changes are parked whatever its state: those from a commit on, under that copy's restriction. */
+  capture: { from: Lsn; restriction: Restriction | undefined } | null;
   rows: { known: number; staged: number } | null;
 }
 
@@ -41,7 +43,7 @@ export function zeroCounters(): TrafficCounters {
 }
 
 export function noProgress(): TaskProgress {
-  return { phase: null, isCapturing: false, rows: null };
+  return { phase: null, capture: null, rows: null };
 }
 
 /** One replicated table in a running worker: its stored record, and beside it what each part of a session knows of it. */
@@ -103,7 +105,7 @@ export class Export {
   }
 
   get isParking(): boolean {
-    return this.progress.isCapturing || parksChanges(this.record);
+    return this.progress.capture !== null || parksChanges(this.record);
   }
 }
 

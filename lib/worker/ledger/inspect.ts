@@ -4,7 +4,7 @@ import { chunksOf } from "../../domain/chunks";
 import type { Problem } from "../../domain/problem";
 import type { ExportEvent } from "../../export/events";
 import { shapeKeyOf } from "../../export/plan";
-import type { Baseline } from "../../export/record";
+import { withoutHiddenTypes, type Baseline } from "../../export/record";
 import type { ExportState } from "../../export/states";
 import { rowAffectingChanges } from "../../schema/diff/compare";
 import { findRedefined } from "../../schema/read/redefinitions";
@@ -136,8 +136,9 @@ async function findingsAmong(scope: InspectionScope, tables: readonly Export[]):
       (redefined.has(baseline.definition) ? changeNoticed([]) : null);
     if (problem) return eventFor(problem);
     const membership = published.members.get(shape.oid)?.signature ?? baseline.membership;
-    if (membership === baseline.membership && isDeepStrictEqual(shape, baseline.shape)) return null;
-    return { type: "altered_harmlessly", from: baseline, baseline: { ...baseline, shape, membership } };
+    const kept = withoutHiddenTypes(shape, baseline.restriction);
+    if (membership === baseline.membership && isDeepStrictEqual(kept, baseline.shape)) return null;
+    return { type: "altered_harmlessly", from: baseline, baseline: { ...baseline, shape: kept, membership } };
   };
   return subjects.flatMap(({ table, baseline }) => {
     const shape = shapes.get(table.record.relationOid);

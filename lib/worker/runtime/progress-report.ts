@@ -1,7 +1,10 @@
+import { someNames } from "../../domain/format";
 import { bytesBehind, formatLsn, type Lsn } from "../../domain/lsn";
 import type { Problem } from "../../domain/problem";
-import type { ExportReport, ExportStatus, ProgressReport } from "../../domain/source/report";
+import type { Arrival, ExportReport, ExportStatus, ProgressReport } from "../../domain/source/report";
 import { KEPT_ROWS_CAUTION } from "../../domain/source/saved-rows";
+import { arrivalOf } from "../../export/arrival";
+import type { Baseline } from "../../export/record";
 import { offsetOf } from "../../export/states";
 import { isDueForRefresh, problemOf, statusOf } from "../../export/status";
 import type { Export } from "../ledger/export";
@@ -27,9 +30,22 @@ function appendOnlyWarning({ upstream: { appendOnly } }: Export, ownsPublication
 
 /** Many remedies are a refresh, and one that the user asks for deletes kept rows. */
 function withKeptRowsCaution({ record }: Export, problem: Problem): Problem {
-  if (!record.keepsRows || !/refresh/i.test(problem.hint) || /Tidemark refreshes it|you ask for/.test(problem.hint))
+  if (
+    !record.keepsRows ||
+    record.baseline?.mapping.keepsDeleted ||
+    !/refresh/i.test(problem.hint) ||
+    /Tidemark refreshes it|you ask for/.test(problem.hint)
+  )
     return problem;
   return { ...problem, hint: `${problem.hint} ${KEPT_ROWS_CAUTION}` };
+}
+
+const arrivals = new WeakMap<Baseline, Arrival | undefined>();
+
+function shownArrivalOf({ record: { baseline } }: Export): Arrival | undefined {
+  if (!baseline || (!baseline.restriction && baseline.destination === baseline.definition)) return undefined;
+  if (!arrivals.has(baseline)) arrivals.set(baseline, arrivalOf(baseline));
+  return arrivals.get(baseline);
 }
 
 function warningsOf({ ownsPublications }: Session, table: Export): Problem[] {
@@ -37,6 +53,13 @@ function warningsOf({ ownsPublications }: Session, table: Export): Problem[] {
   const warnings = obstacle ? [obstacle] : [];
   if (record.baseline?.appendOnly && record.state.name !== "dropped")
     warnings.push(appendOnlyWarning(table, ownsPublications));
+  const unnamed = record.state.name === "dropped" ? [] : (shownArrivalOf(table)?.new_columns ?? []);
+  if (unnamed.length > 0)
+    warnings.push({
+      code: "new_columns",
+      message: `These columns are newer than the table's rule, and are left out: ${someNames(unnamed)}.`,
+      hint: 'Name each in the rule: "copy" or a mask lets it arrive, and "omit" keeps it out.',
+    });
   if (record.drift > 0)
     warnings.push({
       code: "drift",
@@ -76,6 +99,7 @@ function exportReport(session: Session, table: Export, gauges: Gauges): ExportRe
     refreshing: table.task?.kind === "refresh" || isDueForRefresh(record) || awaitsIdentity,
     append_only: record.baseline?.appendOnly ?? table.upstream.appendOnly !== null,
     keeps_rows: record.keepsRows,
+    arrival: shownArrivalOf(table),
     upstream_oid: record.relationOid,
     snapshot_records_known: copyProgress
       ? Math.max(copyProgress.known, copyProgress.staged)

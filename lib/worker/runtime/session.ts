@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { MergeCounts } from "../../destination/merge";
 import type { Lsn } from "../../domain/lsn";
+import { rulesOf, type SourceRules } from "../../domain/source/rules";
 import type { UpstreamIdentity } from "../../domain/source/upstream-identity";
 import type { Definition } from "../../domain/source/definition";
 import type { UpstreamReport } from "../../domain/source/report";
@@ -87,7 +88,8 @@ export class Session {
     this.readings = { upstream, holders: [], syncCompleted: null, catalogChecks: 0 };
     const { systemIdentifier, databaseOid = 0, isPhysicalReplica: isStandby } = identity;
     const own = { sourceId: id, sourceName: definition.name, slot, systemIdentifier, databaseOid, isStandby };
-    this.origins = new OriginWatch({ connections, ledger, signal: this.signal, own });
+    const rules = (): SourceRules => rulesOf(worker.assignment);
+    this.origins = new OriginWatch({ connections, ledger, signal: this.signal, own, rules });
   }
 
   get definition(): Definition {

@@ -1,5 +1,6 @@
 import type { UpstreamIdentity } from "../../domain/source/upstream-identity";
 import type { Connection } from "../../postgres/connection";
+import type { NewFilters } from "../../upstream/publishing/publishing";
 import type { Export } from "../ledger/export";
 import type { SourceScope } from "../ledger/scope";
 import type { StreamControl } from "../stream/control";
@@ -14,5 +15,7 @@ export interface SnapshotContext extends SourceScope {
   /** Gives the tables whose rows would come back to where they have been. */
   readonly origins: { admit(tables: readonly Export[], signal: AbortSignal): Promise<Export[]> };
   /** Gives the errors by table OID. */
-  readonly publisher: { apply(primary: Connection, oids: readonly number[]): Promise<Map<number, Error>> };
+  readonly publisher: {
+    apply(primary: Connection, oids: readonly number[], filters: NewFilters): Promise<Map<number, Error>>;
+  };
 }

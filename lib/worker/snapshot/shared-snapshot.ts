@@ -6,18 +6,21 @@
  * The copy then holds every commit below the consistent point, and the parked log every commit from it on.
  */
 import { Semaphore } from "async-mutex";
-import { TableError } from "../../domain/problem";
-import { baselineFrom, type Baseline } from "../../export/record";
+import { TableError, TransientError, type Problem } from "../../domain/problem";
+import { type Baseline } from "../../export/record";
 import type { Connection } from "../../postgres/connection";
-import { readDefinition } from "../../schema/read/definition";
+import type { Ruling } from "../../rules/read-rules";
+import { hidesData, keepsOutTheSame, RULE_CHANGED } from "../../rules/restriction";
 import type { LeafShape, TableShape } from "../../schema/read/types";
-import { readRowFilter, type Membership } from "../../upstream/publishing/publications";
+import { readPositionForWait } from "../../upstream/position";
+import { type Membership } from "../../upstream/publishing/publications";
 import { enterSnapshot, lockUnchangedTable, type Snapshot } from "../../upstream/snapshot";
 import { measureTable, type TableMeasure } from "../../upstream/table-reading";
 import { Stopped } from "../common/errors";
 import type { SlotWait } from "../common/slot-wait";
 import { childController, unlessAborted } from "../common/waiting";
 import type { Export } from "../ledger/export";
+import { readBaseline, readRowFilterOf } from "../ledger/rules";
 import type { SnapshotContext } from "./context";
 import { CopyWatch } from "./copy-watch";
 import { publishTables, type Publishing } from "./publish";
@@ -30,6 +33,13 @@ export interface OpenTable {
   measure: TableMeasure;
   rowFilter: string | null;
 }
+
+const FILTER_UNCOVERED: Problem = {
+  code: "row_filter",
+  message:
+    "The table's row filter needs REPLICA IDENTITY FULL, which the table cannot have without making writes fail.",
+  hint: "Filter by columns of the key alone, or remove the column list that another publication has for the table.",
+};
 
 /** Through its root, a leaf's old rows come as the leaf logged them, whatever the root claims. */
 function checkLeafIdentities({ leaves, keyColumns, identity }: TableShape): void {
@@ -91,13 +101,19 @@ export class SharedSnapshot {
     if (published().length === 0) return;
 
     await withFreshRouting(session, published(), wait, async () => {
-      for (const table of published()) Object.assign(table.progress, { phase: "snapshot", isCapturing: true });
+      // An earlier change may be from before the table had its filter or its columns, and the snapshot will hold it.
+      const hiding = new Set(published().filter((table) => hidesData(this.membershipOf(table).restriction)));
+      const now = hiding.size > 0 ? (await session.connections.catalog(readPositionForWait)).position : 0n;
+      for (const table of published()) {
+        const capture = { from: hiding.has(table) ? now : 0n, restriction: this.membershipOf(table).restriction };
+        Object.assign(table.progress, { phase: "snapshot", capture });
+      }
       this.taken = await session.snapshots.take(wait);
     });
     this.watch.run(signal).catch(() => undefined);
   }
 
-  membershipOf(table: Export): Membership {
+  membershipOf(table: Export): Membership & Pick<Ruling, "restriction"> {
     const membership = this.publishing.get(table) ?? new Stopped();
     if (membership instanceof Error) throw membership;
     return membership;
@@ -143,18 +159,16 @@ export class SharedSnapshot {
     copy: AbortController,
     work: (source: OpenTable) => Promise<Result>,
   ): Promise<Result> {
-    const { signature, sendsUpdatesAndDeletes, columns } = this.membershipOf(table);
+    const { signature, sendsUpdatesAndDeletes, columns, restriction } = this.membershipOf(table);
     const oid = table.record.relationOid;
     const result = await this.read(copy, async (reader) => {
       const shape = await lockUnchangedTable(reader, oid, (read) => this.session.connections.catalog(read));
       if (sendsUpdatesAndDeletes) checkLeafIdentities(shape);
-      const baseline = baselineFrom({
-        shape,
-        definition: await readDefinition(reader, oid, columns),
-        membership: signature,
-        appendOnly: !sendsUpdatesAndDeletes,
-      });
-      const rowFilter = await readRowFilter(reader, this.session.definition.publication, oid);
+      else if (restriction?.filterId && shape.identity === "key") throw new TableError(FILTER_UNCOVERED);
+      const side = { shape, membership: signature, appendOnly: !sendsUpdatesAndDeletes, published: columns };
+      const baseline = await readBaseline(this.session, reader, table, side);
+      if (!keepsOutTheSame(restriction, baseline.restriction)) throw new TransientError(RULE_CHANGED);
+      const rowFilter = await readRowFilterOf(this.session, reader, baseline);
       const measure = await measureTable(reader, shape);
       table.progress.phase = "copy";
       table.progress.rows = { known: measure.estimatedRows, staged: 0 };

@@ -8,7 +8,7 @@
 import { applyChanges, planAhead, type TableChanges } from "../../destination/apply/apply-changes";
 import { parkStatement } from "../../destination/progress/parking";
 import { BEGIN_WRITING } from "../../destination/writer";
-import { TableError, type Problem } from "../../domain/problem";
+import { TableError, TransientError, type Problem } from "../../domain/problem";
 import { troubleAnnouncement } from "../../export/announcements";
 import type { ChangeList } from "../../pgoutput/change-list";
 import type { Connection } from "../../postgres/connection";
@@ -24,6 +24,7 @@ import { blame, type Failures } from "./blame";
 import type { StreamContext } from "./control";
 import { mustHalt } from "./halting";
 import { findParkingOverflow } from "./parking-bound";
+import { RuleFilter } from "./rule-filter";
 
 /** "Part way" means in the middle of a transaction that came in parts. */
 export type Outcome = "applied" | "halted" | "halted_part_way" | "held_part_way";
@@ -43,11 +44,14 @@ const IMPATIENT: Statement = { sql: "SET LOCAL lock_timeout = '25ms'" };
 export class Applier {
   private readonly targets = new TargetCache();
   private readonly lastTargets = new WeakMap<Export, TargetTable>();
+  private readonly rules: RuleFilter;
 
   constructor(
     private readonly session: StreamContext,
     private readonly writer: Connection,
-  ) {}
+  ) {
+    this.rules = new RuleFilter(session);
+  }
 
   apply(first: Batch, nextPart: () => Promise<Batch>): Promise<Outcome> {
     return this.session.ledger.exclusively(async () => {
@@ -70,7 +74,8 @@ export class Applier {
   anticipate(batch: Batch): void {
     for (const [table, changes] of this.route(batch)) {
       const target = this.lastTargets.get(table);
-      if (target && table.state.name === "streaming") planAhead(workFor(table, target, changes));
+      const passed = target && table.state.name === "streaming" && this.rules.anticipate(table, changes);
+      if (passed) planAhead(workFor(table, target, passed));
     }
   }
 
@@ -83,8 +88,10 @@ export class Applier {
     let [batch, unsent] = [first, opening];
     for (; ; batch = await nextPart()) {
       const byTable = this.route(batch);
-      const failures = await this.check(batch, byTable);
-      if (failures.size > 0) return failures;
+      const misfits = await this.check(batch, byTable);
+      const failures = await this.rules.apply(batch, byTable);
+      // A rule goes first: parked for a change of schema, the table's changes would fail it again.
+      if (misfits.size + failures.size > 0) return new Map([...misfits, ...failures]);
       const parking = this.park(byTable, tallies);
       const overflow = parking.length > 0 ? findParkingOverflow(this.session, tallies) : null;
       if (overflow) return new Map([[overflow.table, new TableError(overflow.problem)]]);
@@ -194,17 +201,18 @@ export class Applier {
     );
     if (events.length > 0) await session.ledger.commit(this.writer, { statements: [{ sql: "BEGIN" }], events });
     for (const [table, problem] of held) {
-      if (problem.code !== "parked_limit") continue;
-      table.progress.isCapturing = false;
-      stopTasks([table], new TableError(problem));
+      if (problem.code !== "parked_limit" && problem.code !== "rule_changed") continue;
+      table.progress.capture = null;
+      stopTasks([table], problem.code === "parked_limit" ? new TableError(problem) : new TransientError(problem));
     }
     session.worker.reportSoon();
     return held.size < failures.size || (session.definition.on_table_trouble === "halt" && held.size > 0);
   }
 }
 
-/** A streaming table that parks only for its refresh loses that refresh to the bound, and nothing else. */
+/** A table that parks only for its copy loses that copy, and nothing else. */
 function isOnlyCapturing(table: Export, problem: Problem): boolean {
+  if (problem.code === "rule_changed") return table.record.baseline === null;
   return problem.code === "parked_limit" && table.state.name === "streaming";
 }
 

@@ -7,7 +7,7 @@ import type { SharedSnapshot } from "../snapshot/shared-snapshot";
 import type { StreamControl } from "../stream/control";
 
 export interface TaskContext extends InspectionScope, Pick<SourceScope, "definition"> {
-  readonly worker: Pick<WorkerContext, "addEvent">;
+  readonly worker: Pick<WorkerContext, "addEvent" | "assignment">;
 }
 
 export interface CopyContext extends TaskContext {
@@ -15,7 +15,7 @@ export interface CopyContext extends TaskContext {
 }
 
 export interface ReplayContext extends TaskContext {
-  readonly worker: Pick<WorkerContext, "addEvent" | "counters">;
+  readonly worker: Pick<WorkerContext, "addEvent" | "assignment" | "counters">;
 }
 
 export interface CatchUpContext extends ReplayContext {
@@ -28,7 +28,7 @@ export interface SchemaChangeContext extends ReplayContext {
 }
 
 export interface RefreshContext extends CopyContext {
-  readonly worker: Pick<WorkerContext, "addEvent" | "openJob" | "updateJob" | "readSavedRows">;
+  readonly worker: Pick<WorkerContext, "addEvent" | "assignment" | "openJob" | "updateJob" | "readSavedRows">;
   readonly stream: Pick<StreamControl, "reach">;
   /** Ends the session. */
   fail(error: unknown): void;

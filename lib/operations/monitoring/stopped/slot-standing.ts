@@ -50,6 +50,8 @@ export async function readSlotStanding(store: Store, server: Server, source: Sou
   return {
     ...standing,
     isOwn: isSameCluster && (slot.reader === null || slot.reader === workerApplicationName(source.id)),
-    isArchive: publication !== null && keepsRows(publication),
+    isArchive:
+      (publication !== null && keepsRows(publication)) ||
+      definition.table_rules.some(({ deletes }) => deletes === "keep"),
   };
 }

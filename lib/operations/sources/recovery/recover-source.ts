@@ -144,6 +144,7 @@ async function nextGeneration(db: Database, source: SourceRow, assessment: Asses
     generation: Math.max(source.generation, assessment.storedGeneration) + 1,
     savesRows,
     tableChoices,
+    ...(otherUpstream && { boundRules: source.boundRules.map((bound) => ({ ...bound, oid: 0 })) }),
     choiceRevision: revision,
   };
 }

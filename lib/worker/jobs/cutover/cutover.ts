@@ -9,16 +9,25 @@
  * findings must be fresh run again.
  */
 import type { OpenJob } from "../../../domain/jobs/job";
-import { ProblemError } from "../../../domain/problem";
+import { ProblemError, type Problem } from "../../../domain/problem";
+import { hasRules } from "../../../domain/source/rules";
 import { logIfBug, judgeError } from "../../common/errors";
 import type { JobHost } from "../job-host";
 import { finish } from "./after-seal";
 import { backOut } from "./back-out";
 import { reachPointOfNoReturn } from "./before-seal";
 import { checkBeforehand, endRehearsal } from "./beforehand";
+import { Blocked } from "./checklist";
 import { CutoverRun } from "./cutover-run";
 import { Poolers } from "./pgbouncer/poolers";
 import { takePoolers } from "./pgbouncer/take-poolers";
+
+const HAS_RULES: Problem = {
+  code: "source_has_rules",
+  message:
+    "The source has table_rules or destination_schemas, so the destination is not the database that the application knows.",
+  hint: "Remove them, wait until the tables have been refreshed, and start again. Or move the database with a source of its own.",
+};
 
 export async function runCutoverJob(host: JobHost, job: OpenJob<"cutover">, signal: AbortSignal): Promise<void> {
   const { givenUp } = await host.ask((link) => link.readCutoverState());
@@ -27,7 +36,9 @@ export async function runCutoverJob(host: JobHost, job: OpenJob<"cutover">, sign
   let isCommitted = host.worker.assignment.cutoverStage !== null;
   try {
     if (givenUp?.jobId === job.id) throw new ProblemError(givenUp.problem);
-    if (!isCommitted && !(await poolers?.hasMoved())) {
+    if (hasRules(host.worker.assignment.definition))
+      await run.once("inspect", () => Promise.reject(new Blocked(HAS_RULES)));
+    else if (!isCommitted && !(await poolers?.hasMoved())) {
       if (poolers) await run.once("pgbouncer", () => takePoolers(run, poolers));
       await checkBeforehand(run);
       if (wayBack)

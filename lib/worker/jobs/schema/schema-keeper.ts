@@ -6,6 +6,7 @@
  * is not even looked at.
  */
 import { messageOf } from "../../../domain/problem";
+import { hasRules } from "../../../domain/source/rules";
 import type { Connection } from "../../../postgres/connection";
 import type { WantedSchema } from "../../../schema/dump/plan-types";
 import { findBlockingBackends } from "../../../upstream/blockers";
@@ -85,7 +86,7 @@ export class SchemaKeeper {
   async keep(signal: AbortSignal): Promise<void> {
     const session = this.host.replication.current();
     const startedAtMs = performance.now();
-    if (!session || startedAtMs < this.dueAtMs) return;
+    if (!session || startedAtMs < this.dueAtMs || hasRules(session.definition)) return;
     let restMs = DUMP_REST_MS_MIN;
     try {
       if (await this.needsDump(session)) await this.dump(session, signal);

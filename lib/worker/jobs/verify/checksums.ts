@@ -25,8 +25,8 @@ export interface ComparedSide {
   /** What follows FROM. */
   relation: string;
   rowFilter: string | null;
-  /** What a column of the comparison is called on this side. */
-  nameOf(column: string): string;
+  /** The SQL for a column of the comparison on this side. */
+  sqlOf(column: string): string;
 }
 
 export interface Comparison {
@@ -51,19 +51,19 @@ interface Sum {
   sum: string | null;
 }
 
-interface Mismatch {
+export interface Mismatch {
   part: string;
   upstreamRows: number;
   destinationRows: number;
 }
 
-function hashSql(columns: readonly string[], { forms }: Comparison): string {
+export function hashSql(columns: readonly string[], { forms }: Comparison): string {
   return `('x' || pg_catalog.encode(pg_catalog.substr(${digestSql(columns, forms)}, 1, 8), 'hex'))::bit(64)::int8`;
 }
 
 /** Both sides' rows under the upstream's names, so that one expression serves for both. */
-function rowsSql({ columns }: Comparison, side: ComparedSide, condition = "true"): string {
-  const list = columns.map((name) => `${quoteIdentifier(side.nameOf(name))} AS ${quoteIdentifier(name)}`);
+export function rowsSql({ columns }: Comparison, side: ComparedSide, condition = "true"): string {
+  const list = columns.map((name) => `${side.sqlOf(name)} AS ${quoteIdentifier(name)}`);
   return `(SELECT ${list.join(", ")} FROM ${side.relation} WHERE ${side.rowFilter ?? "true"}) compared WHERE ${condition}`;
 }
 
@@ -111,8 +111,12 @@ export async function findDifferingKeys(comparison: Comparison, totals: Totals):
   const keyHash = hashSql(comparison.keyColumns, comparison);
   const bucket = `pg_catalog.abs(${keyHash} % ${Math.min(BUCKETS_MAX, Math.ceil(rows / ROWS_PER_BUCKET))}::int8)`;
   const buckets = await findMismatches(comparison, bucket);
-  const keys = await findMismatches(comparison, keyHash, isAmong(bucket, buckets));
+  return readKeys(comparison, await findMismatches(comparison, keyHash, isAmong(bucket, buckets)));
+}
 
+/** `keys` are by their hashes. */
+export async function readKeys(comparison: Comparison, keys: readonly Mismatch[]): Promise<DifferingKey[]> {
+  const keyHash = hashSql(comparison.keyColumns, comparison);
   const shown = comparison.keyColumns.slice(0, KEY_COLUMNS_MAX);
   const texts = shown
     .map(columnSql)

@@ -1,17 +1,20 @@
-import type { TableVerification } from "../../../domain/jobs/verify";
+import type { DifferingKey, TableVerification } from "../../../domain/jobs/verify";
 import { formatLsn } from "../../../domain/lsn";
 import { TransientError } from "../../../domain/problem";
 import type { Connection } from "../../../postgres/connection";
 import { ownRowsOf } from "../../../postgres/own-rows";
-import { quoteName, type QualifiedName } from "../../../postgres/quote";
+import { quoteIdentifier, quoteName, type QualifiedName } from "../../../postgres/quote";
+import { lendMaskKey, maskedSql } from "../../../rules/mask";
 import { rowAffectingChanges } from "../../../schema/diff/compare";
 import { findNamingValues } from "../../../schema/read/named-objects";
-import { isSameMembership, readRowFilter } from "../../../upstream/publishing/publications";
+import { isSameMembership } from "../../../upstream/publishing/publications";
 import { enterReadingPath } from "../../../upstream/reading-path";
 import { enterSnapshot, lockUnchangedTable } from "../../../upstream/snapshot";
+import { readRowFilterOf } from "../../ledger/rules";
 import type { SharedSnapshot } from "../../snapshot/shared-snapshot";
 import type { AlignedTable, AlignedSnapshots } from "./aligned-snapshots";
-import { compareTotals, findDifferingKeys, type Comparison } from "./checksums";
+import { findLacking } from "./archive";
+import { compareTotals, findDifferingKeys, readKeys, type Comparison } from "./checksums";
 import { findByteOrderedColumns, findLongColumns } from "./row-image";
 
 function changedMeanwhile(): TransientError {
@@ -51,7 +54,8 @@ async function describeComparison(
   const membership = shared.membershipOf(table);
   if (!isSameMembership(baseline.membership, membership) || rowAffectingChanges(baseline.shape, shape).length > 0)
     throw changedMeanwhile();
-  const rowFilter = await readRowFilter(reader, shared.session.definition.publication, oid);
+  const rowFilter = await readRowFilterOf(shared.session, reader, baseline);
+  await lendMaskKey(reader, baseline.restriction, shared.session.worker.assignment.maskKey);
   const relation = await lockDestinationTable(copy, baseline.destination);
   const { columns, searchPath } = baseline.definition;
 
@@ -65,9 +69,14 @@ async function describeComparison(
       connection: reader,
       relation: ownRowsOf({ ...shape, partitioned: shape.leaves !== null }),
       rowFilter,
-      nameOf: (name) => name,
+      sqlOf: (name) => maskedSql(baseline.restriction, name),
     },
-    destination: { connection: copy, relation, rowFilter: null, nameOf: (name) => mapped.get(name) ?? name },
+    destination: {
+      connection: copy,
+      relation,
+      rowFilter: null,
+      sqlOf: (name) => quoteIdentifier(mapped.get(name) ?? name),
+    },
     columns: compared,
     keyColumns: hasKey ? shape.keyColumns : compared,
     forms: new Map([
@@ -97,11 +106,15 @@ export function compareTable(standing: AlignedTable, order: TableOrder): Promise
       await enterSnapshot(copy, { name: aligned.destinationSnapshot, consistentPoint: aligned.position });
       const comparison = await describeComparison(shared, standing, reader, copy);
       const totals = await compareTotals(comparison);
-      const keys = !totals.equal && order.wantsKeys() ? await findDifferingKeys(comparison, totals) : [];
+      const lacking = !totals.equal && standing.baseline.mapping.keepsDeleted ? await findLacking(comparison) : null;
+      const equal = totals.equal || lacking?.length === 0;
+      const findKeys = (): Promise<DifferingKey[]> =>
+        lacking ? readKeys(comparison, lacking) : findDifferingKeys(comparison, totals);
+      const keys = !equal && order.wantsKeys() ? await findKeys() : [];
       await copy.execute("COMMIT");
       return {
         table: standing.table.name,
-        equal: totals.equal,
+        equal,
         upstream_rows: totals.upstreamRows,
         destination_rows: totals.destinationRows,
         offset: formatLsn(aligned.position),

@@ -3,6 +3,7 @@ import type { OpenJob } from "../../../domain/jobs/job";
 import type { VerifyResult } from "../../../domain/jobs/verify";
 import type { Problem } from "../../../domain/problem";
 import type { SourceEvent } from "../../../domain/source/report";
+import { hasRules } from "../../../domain/source/rules";
 import { byTableName } from "../../../domain/views/table-order";
 import type { JobHost } from "../job-host";
 import type { JobSession } from "../job-session";
@@ -70,7 +71,8 @@ export async function runVerifyJob(
         host.worker.updateJob(id, { status: "running", phase });
       },
     });
-    if (request.tables) return rows;
+    // Under rules the schemas are meant to differ, and the upstream's must not reach the destination.
+    if (request.tables || hasRules(session.definition)) return rows;
     // The tables may have taken long, and the destination must have followed the DDL that ran meanwhile.
     await awaitCatalogCheck(session, await host.ask((link) => link.requestSync()), attempt);
     const schema = await verifySchema(host, session, attempt);

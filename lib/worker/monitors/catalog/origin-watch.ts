@@ -16,8 +16,11 @@ import {
   Origins,
   replicationLoop,
   type Announcement,
+  type Lineage,
   type Origin,
 } from "../../../domain/source/origins";
+import { destinationNameOf, type SourceRules } from "../../../domain/source/rules";
+import { parseSqlName, showName } from "../../../domain/sql-text";
 import { gapOf } from "../../../export/states";
 import type { SessionConnections } from "../../common/connections";
 import { pause } from "../../common/waiting";
@@ -35,6 +38,7 @@ export interface OriginContext {
   connections: SessionConnections;
   signal: AbortSignal;
   own: Omit<Origin, "isPending">;
+  rules(): SourceRules;
 }
 
 interface Standing {
@@ -42,6 +46,13 @@ interface Standing {
   origins: Origin[];
   /** Since when it has been announced with these origins. */
   announcedAtMs: number | null;
+}
+
+function lineagesInDestination({ upstream, record }: Export, rules: SourceRules): Lineage[] {
+  const nameOf = (sqlName: string): string => showName(destinationNameOf(rules, parseSqlName(sqlName)));
+  const wanted = { name: nameOf(upstream.name), ancestors: upstream.ancestors.map(nameOf) };
+  // Until a rename has been followed, the copy has its former name.
+  return record.baseline ? [wanted, { name: showName(record.table), ancestors: [] }] : [wanted];
 }
 
 export class OriginWatch {
@@ -143,10 +154,10 @@ export class OriginWatch {
       const hasSettled = announcedAtMs !== null && readAtMs - announcedAtMs >= (origins.length > 0 ? SETTLE_MS : 0);
       return { table, origins, announcedAtMs, isAdmitted: standing.isAdmitted || hasSettled };
     });
+    const rules = this.context.rules();
     const announcement = announce(
       next.map(({ table, origins, isAdmitted }) => ({
-        // Until a rename has been followed, the copy has its former name.
-        lineages: [table.upstream, { name: table.record.baseline?.shape.sqlName ?? table.name, ancestors: [] }],
+        lineages: lineagesInDestination(table, rules),
         origins: [...origins, { ...own, isPending: !isAdmitted }],
       })),
     );

@@ -1,11 +1,13 @@
 /** Keeps the tables that are in our publications as they should be there, when they change or stop being exports. */
 import { isDeepStrictEqual } from "node:util";
 import { backoffMs } from "../../../domain/backoff";
+import { upstreamObjectNames } from "../../../domain/names";
 import { messageOf } from "../../../domain/problem";
 import type { TableSummary } from "../../../schema/read/types";
 import type { Published } from "../../../upstream/publishing/publications";
 import { readOwnIdentitiesOf, readPublishingPlans } from "../../../upstream/publishing/publishing";
 import { hasSteps, type PublishingPlan } from "../../../upstream/publishing/publishing-plan";
+import { listFiltered } from "../../../upstream/publishing/row-filters";
 import { Wakeup } from "../../common/waiting";
 import type { SourceScope } from "../../ledger/scope";
 import type { Publisher } from "./publisher";
@@ -42,7 +44,8 @@ export class PublicationUpkeep {
     const wish = publisher.wish();
     const { plans, list, nextList } = await connections.catalog(async (upstream) => {
       const listed = await readOwnIdentitiesOf(upstream, wish.slot);
-      const oids = new Set([...tables.filter(isDoubtful).map(({ oid }) => oid), ...listed.keys()]);
+      const filtered = await listFiltered(upstream, upstreamObjectNames(wish.slot).updatesPublication);
+      const oids = new Set([...tables.filter(isDoubtful).map(({ oid }) => oid), ...listed.keys(), ...filtered]);
       return readPublishingPlans(upstream, wish, [...oids]);
     });
     this.describe(plans);

@@ -3,7 +3,7 @@ import { backoffMs } from "../../../domain/backoff";
 import { someNames } from "../../../domain/format";
 import type { SourceEvent } from "../../../domain/source/report";
 import type { Connection } from "../../../postgres/connection";
-import { applyPublishing } from "../../../upstream/publishing/publishing";
+import { applyPublishing, type NewFilters } from "../../../upstream/publishing/publishing";
 import type { PublishingPlan, PublishingWish } from "../../../upstream/publishing/publishing-plan";
 
 /** Between runs that make a locked table's users wait. */
@@ -21,14 +21,14 @@ export class Publisher {
   ) {}
 
   /** Gives the errors by table OID. */
-  apply(primary: Connection, oids: readonly number[]): Promise<Map<number, Error>> {
+  apply(primary: Connection, oids: readonly number[], filters?: NewFilters): Promise<Map<number, Error>> {
     return this.turn.runExclusive(async () => {
       const isPatient = performance.now() >= this.patientAtMs;
-      const { failures, altered } = await applyPublishing(primary, this.wish(), oids, isPatient);
+      const { failures, altered } = await applyPublishing(primary, this.wish(), oids, isPatient, filters);
       if (isPatient && failures.size === 0) this.failedRuns = 0;
       else if (isPatient) this.patientAtMs = performance.now() + backoffMs(PATIENCE_RETRY, ++this.failedRuns);
       this.announce(
-        "Gave REPLICA IDENTITY FULL, for want of a key, to",
+        "Gave REPLICA IDENTITY FULL, for want of a key or for a row filter, to",
         altered.filter(({ identity }) => identity === "FULL"),
       );
       this.announce(

@@ -1,4 +1,5 @@
 import type { Assignment } from "../../../domain/source/assignment";
+import { tableExcluder } from "../../../domain/source/exclusion";
 import { chooseTables, type ChosenTable, type SelectableTable } from "../../../domain/source/selection";
 import type { ExportRecord } from "../../../export/record";
 import type { TableSummary } from "../../../schema/read/types";
@@ -32,8 +33,11 @@ export function reconcile<Record extends Known>(
     );
     return { record, sqlName, schema, ancestors: [...ancestors, ...former] };
   });
+  const isExcluded = tableExcluder(definition.exclude);
   const staying = new Set(
-    chooseTables(named, definition, tableChoices)
+    chooseTables(named, { ...definition, exclude: [] }, tableChoices)
+      // A pattern goes by the present name alone: a table is often made under a temporary one.
+      .filter(({ table: { record } }) => !isExcluded(tableOf(record) ?? record.chosenAs))
       // A lower revision only means that the choices were tidied.
       .filter(({ table, revision }) => revision <= table.record.choiceRevision)
       .map(({ table }) => table.record),

@@ -4,8 +4,8 @@ import { isDeepStrictEqual } from "node:util";
 import { readApprovals } from "../../../destination/progress/approvals";
 import type { Lsn } from "../../../domain/lsn";
 import type { Assignment } from "../../../domain/source/assignment";
+import { destinationNameOf, rulesOf, type SourceRules } from "../../../domain/source/rules";
 import { chooseTables, followRenames, type ChosenTable } from "../../../domain/source/selection";
-import { projectName } from "../../../export/mapping";
 import { newRecord, type ExportRecord } from "../../../export/record";
 import { listTables } from "../../../schema/read/tables";
 import type { TableSummary } from "../../../schema/read/types";
@@ -16,6 +16,7 @@ import { readSlot } from "../../../upstream/slots";
 import type { Wakeup } from "../../common/waiting";
 import type { Export } from "../../ledger/export";
 import { inspectTables } from "../../ledger/inspect";
+import { followRules } from "../../ledger/rules";
 import { recordEvents } from "../../ledger/scope";
 import type { MonitorContext } from "../context";
 import type { SequenceFollower } from "../sequences/follower";
@@ -45,13 +46,14 @@ export interface WatcherContext extends MonitorContext, UpkeepContext {
 function recordOf(
   { table, revision, existingRows, recovered }: ChosenTable<TableSummary>,
   slotPosition: Lsn,
+  rules: SourceRules,
 ): ExportRecord {
   const { oid, schema, sqlName, ancestors } = table;
   return newRecord(
     {
       id: randomUUID(),
       relationOid: oid,
-      table: projectName(table),
+      table: destinationNameOf(rules, table),
       chosenAs: { sqlName, schema, ancestors },
       choiceRevision: revision,
       existingRows,
@@ -63,7 +65,17 @@ function recordOf(
 }
 
 function requestOf({ syncRequested, tableChoices, definition }: Assignment): unknown {
-  return [syncRequested, tableChoices, definition.tables, definition.schema_changes, definition.keyless_tables];
+  const { tables, exclude, destination_schemas, table_rules, schema_changes, keyless_tables } = definition;
+  return [
+    syncRequested,
+    tableChoices,
+    tables,
+    exclude,
+    destination_schemas,
+    table_rules,
+    schema_changes,
+    keyless_tables,
+  ];
 }
 
 export class CatalogWatcher {
@@ -125,6 +137,7 @@ export class CatalogWatcher {
     this.describe(tables, assignment);
     await session.origins.update();
     await this.releaseApproved(assignment);
+    await followRules(session);
     await inspectTables(session, session.ledger.exports);
 
     const tookMs = performance.now() - startedAtMs;
@@ -190,7 +203,9 @@ export class CatalogWatcher {
     if (added.length === 0) return;
     const slot = await connections.catalog((upstream) => readSlot(upstream, assignment.slot));
     await connections.writers.use(signal, (writer) =>
-      ledger.update(writer, () => ({ added: added.map((chosen) => recordOf(chosen, slot?.confirmedFlush ?? 0n)) })),
+      ledger.update(writer, () => ({
+        added: added.map((chosen) => recordOf(chosen, slot?.confirmedFlush ?? 0n, rulesOf(assignment))),
+      })),
     );
   }
 

@@ -1,7 +1,9 @@
 /** Decides which sequences are followed, which sequence of the destination stands for each, and when one may go back. */
 import type { SequenceReading, SequenceRecord } from "../../../destination/sequences";
 import type { TableSelection } from "../../../domain/source/definition";
+import { nameExcluder } from "../../../domain/source/exclusion";
 import { sameName, quoteName, type QualifiedName } from "../../../postgres/quote";
+import { nameIn, type Naming } from "../../../rules/naming";
 import { isTemporaryName } from "../../../schema/ddl/renames";
 import { ancestorsOf } from "../../../schema/read/ancestors";
 import type { TableBody, TableDefinition } from "../../../schema/read/definition-types";
@@ -9,13 +11,15 @@ import type { Sequence } from "../../../schema/read/sequences";
 
 export interface Pairing {
   sequence: Sequence;
+  /** What it is to be called in the destination. */
+  name: QualifiedName;
   /** Null where it is to be created. */
   target: Sequence | null;
-  /** The target is to get the upstream's name. */
+  /** The target is to get that name. */
   renames: boolean;
   /** Another followed sequence, which still has that name. */
   inTheWay: Sequence | null;
-  /** The upstream name to remember. It stays the old one while the target waits to move with its table. */
+  /** The name to remember. It stays the old one while the target waits to move with its table. */
   knownAs: QualifiedName;
 }
 
@@ -24,7 +28,9 @@ export interface Catalogs {
   destination: readonly Sequence[];
   records: ReadonlyMap<number, SequenceRecord>;
   selection: TableSelection;
-  /** Of the tables that have been copied. */
+  exclude: readonly string[];
+  naming: Naming;
+  /** Of the tables that have been copied, as the destination has them. */
   definitions: readonly TableDefinition[];
   /** The OIDs of the destination's tables whose originals own a sequence, by quoted name. */
   destinationTables: ReadonlyMap<string, number>;
@@ -61,20 +67,24 @@ export function pairSequences(catalogs: Catalogs): Pairing[] {
     const tableOid = table && catalogs.destinationTables.get(quoteName(table));
     return column && tableOid ? byColumn.get(`${tableOid} ${column.name}`) : undefined;
   };
+  const isExcluded = nameExcluder(catalogs.exclude);
   const isChosen = (sequence: Sequence): boolean => {
     const { oid, owner, schema } = sequence;
     // It comes and goes with its column, and one made beforehand would be in that column's way.
     if (owner?.identity) return ofColumn(sequence) !== undefined;
     if (used.has(oid)) return true;
     if (owner?.canBeCopied) return owners.has(owner.oid) && records.has(oid);
-    return selection === "all" || ("schemas" in selection && selection.schemas.includes(schema));
+    return (
+      !isExcluded(sequence) && (selection === "all" || ("schemas" in selection && selection.schemas.includes(schema)))
+    );
   };
   const chosen = catalogs.upstream.filter(isChosen);
   const claimed = new Map(chosen.map(({ oid }) => [records.get(oid)?.target, oid]));
 
   return chosen.flatMap((sequence): Pairing | [] => {
     const record = records.get(sequence.oid);
-    const namesake = byName.get(quoteName(sequence));
+    const wanted = nameIn(catalogs.naming, sequence);
+    const namesake = byName.get(quoteName(wanted));
     const isTaken = namesake !== undefined && (claimed.get(namesake.oid) ?? sequence.oid) !== sequence.oid;
     const target = sequence.owner?.identity
       ? ofColumn(sequence)
@@ -82,15 +92,15 @@ export function pairSequences(catalogs: Catalogs): Pairing[] {
     // One that the user named otherwise keeps its name.
     const lagsInName =
       target !== undefined &&
-      !sameName(target, sequence) &&
+      !sameName(target, wanted) &&
       (isTemporaryName(target.name) || (record !== undefined && sameName(target, record.reading)));
     const mustWait =
       lagsInName &&
-      ((target.owner !== null && target.schema !== sequence.schema) || (namesake !== undefined && !isTaken));
+      ((target.owner !== null && target.schema !== wanted.schema) || (namesake !== undefined && !isTaken));
     const renames = lagsInName && !mustWait;
-    const { schema, name } = mustWait ? target : sequence;
+    const { schema, name } = mustWait ? target : wanted;
     const inTheWay = isTaken && (renames || !target) ? namesake : null;
-    return { sequence, target: target ?? null, renames, inTheWay, knownAs: { schema, name } };
+    return { sequence, name: wanted, target: target ?? null, renames, inTheWay, knownAs: { schema, name } };
   });
 }
 

@@ -13,10 +13,12 @@ import {
   type SequenceRecord,
 } from "../../../destination/sequences";
 import { messageOf } from "../../../domain/problem";
+import { rulesOf } from "../../../domain/source/rules";
 import type { Connection } from "../../../postgres/connection";
 import { runPipeline, type Statement } from "../../../postgres/pipeline";
 import { quoteName } from "../../../postgres/quote";
 import { SQLSTATE, sqlStateOf } from "../../../postgres/sqlstate";
+import { readNaming } from "../../../rules/naming";
 import { LOCK_PREREQUISITES_SQL } from "../../../schema/ddl/advisory-lock";
 import { underGrantPolicy } from "../../../schema/ddl/default-grants";
 import { temporaryName, renameSql } from "../../../schema/ddl/renames";
@@ -38,7 +40,7 @@ const NEW_TABLES_REST_TO_WORK_RATIO = 20;
 const THOROUGH_BATCHES_MAX = 4;
 
 const copiedDefinitions = derivedFromRecords((exports) =>
-  exports.flatMap(({ record }) => (record.state.name === "dropped" ? [] : (record.baseline?.definition ?? []))),
+  exports.flatMap(({ record }) => (record.state.name === "dropped" ? [] : (record.baseline?.destination ?? []))),
 );
 
 export class SequenceRounds {
@@ -97,9 +99,10 @@ export class SequenceRounds {
 
   private async pair(upstream: Connection, writer: Connection, isAwaited: boolean, troubles: Troubles): Promise<void> {
     const { ledger, definition } = this.session;
-    const { sequences: mode, tables: selection } = definition;
+    const { sequences: mode, tables: selection, exclude } = definition;
+    const rules = rulesOf(this.session.worker.assignment);
     const definitions = copiedDefinitions(ledger);
-    const basis = JSON.stringify([mode, selection, await readSequencesVersion(upstream)]);
+    const basis = JSON.stringify([mode, selection, exclude, rules.schemas, await readSequencesVersion(upstream)]);
     if (!this.isPairingDue(basis, definitions, isAwaited)) return;
 
     const startedAtMs = performance.now();
@@ -113,6 +116,8 @@ export class SequenceRounds {
     const sequences = await listSequences(upstream);
     const catalogs = {
       upstream: sequences,
+      exclude,
+      naming: await readNaming(upstream, rules),
       destination: await listSequences(writer),
       destinationTables: await readOwnerOids(writer, definitions, sequences),
     };
@@ -247,7 +252,7 @@ export class SequenceRounds {
       return isInStep ? [] : { ...pairing, reading };
     });
     const failures = await this.inBatches(due, async (batch) => {
-      const schemas = batch.filter(({ target, renames }) => !target || renames).map(({ sequence }) => sequence.schema);
+      const schemas = batch.filter(({ target, renames }) => !target || renames).map(({ name }) => name.schema);
       const statements = batch.flatMap((one) => this.statementsFor(writer, one, one.reading));
       const lock = schemas.length > 0 ? [{ sql: LOCK_PREREQUISITES_SQL }] : [];
       await this.commit(writer, [...lock, ...(await createSchemasStatements(writer, schemas)), ...statements]);
@@ -264,15 +269,15 @@ export class SequenceRounds {
 
   private statementsFor(
     writer: Connection,
-    { sequence, target, renames }: Pairing,
+    { sequence, name, target, renames }: Pairing,
     reading: SequenceReading,
   ): Statement[] {
     const earlier = this.records.get(sequence.oid)?.reading;
-    const ddl = target ? [] : [underGrantPolicy(writer, `CREATE SEQUENCE ${quoteName(sequence)}`)];
-    if (target && renames) ddl.push(...renameSql("SEQUENCE", target, sequence));
+    const ddl = target ? [] : [underGrantPolicy(writer, `CREATE SEQUENCE ${quoteName(name)}`)];
+    if (target && renames) ddl.push(...renameSql("SEQUENCE", target, name));
     const place = placeSequenceStatement(this.session.ledger.fence, {
       upstreamOid: sequence.oid,
-      target: target ? String(target.oid) : quoteName(sequence),
+      target: target ? String(target.oid) : quoteName(name),
       reading,
       mayGoBack: earlier ? wasMovedBack(earlier, reading) : this.orphans.has(target?.oid ?? 0),
       locked: this.locks,

@@ -39,5 +39,5 @@ export async function explainRefusal(session: TaskContext, table: Export, error:
   const shape = (await readShapesOf(session, [table])).get(table.record.relationOid);
   if (!shape) return problem;
   const hasChanged = shape.definitionDigest !== baseline.shape.definitionDigest;
-  return hasChanged || (await wasLifted(session, baseline.definition, error)) ? changeNoticed([]) : problem;
+  return hasChanged || (await wasLifted(session, baseline.destination, error)) ? changeNoticed([]) : problem;
 }

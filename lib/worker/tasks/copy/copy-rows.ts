@@ -5,6 +5,7 @@ import { pipeCopy } from "../../../postgres/copy";
 import { ownRowsOf } from "../../../postgres/own-rows";
 import type { QualifiedName } from "../../../postgres/quote";
 import { enterSql, leaveSql, surroundingsOf } from "../../../postgres/surroundings";
+import { lendMaskKey, maskedSql } from "../../../rules/mask";
 import { enterReadingPath } from "../../../upstream/reading-path";
 import { copyOutSql, splitIntoRanges, type PageRange } from "../../../upstream/table-reading";
 import type { Export } from "../../ledger/export";
@@ -80,18 +81,16 @@ export class RowCopy {
     const { source, target, shared } = this;
     // An older server may not know every value of a newer one's binary format, such as an infinite interval.
     const format = source.measure.binarySafe && target.hasSameTypes && loader.major >= reader.major ? "binary" : "text";
-    const read = {
-      shape: source.baseline.shape,
-      columns: sourcesOf(source.baseline.mapping, target.columns),
-      rowFilter: source.rowFilter,
-      format,
-    } as const;
+    const { shape, definition, mapping, restriction } = source.baseline;
+    const columns = sourcesOf(mapping, target.columns);
+    const values = restriction?.columns ? columns.map((name) => maskedSql(restriction, name)) : null;
+    const read = { shape, columns, values, rowFilter: source.rowFilter, format } as const;
     const place = this.rowsByPipe.push(0) - 1;
     const onProgress = (rows: number): void => {
       this.rowsByPipe[place] = rows;
       if (this.table.progress.rows) this.table.progress.rows.staged = this.rows;
     };
-    const { shape, definition } = source.baseline;
+    await lendMaskKey(reader, restriction, shared.session.worker.assignment.maskKey);
     await Promise.all([
       enterReadingPath(reader, {
         relation: ownRowsOf({ ...shape, partitioned: shape.leaves !== null }),

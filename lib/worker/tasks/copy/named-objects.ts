@@ -4,15 +4,16 @@ import type { Baseline } from "../../../export/record";
 import type { Connection } from "../../../postgres/connection";
 import { ownRowsOf } from "../../../postgres/own-rows";
 import { SQLSTATE, sqlStateOf } from "../../../postgres/sqlstate";
+import { treatmentOf } from "../../../rules/restriction";
 import { planPrerequisites } from "../../../schema/ddl/prerequisite-plan";
 import { createPrerequisites } from "../../../schema/ddl/prerequisites";
 import { readNeededObjects } from "../../../schema/read/definition";
 import { findNamingValues, type NamingValue } from "../../../schema/read/named-objects";
 import { FIRST_USER_OID } from "../../../schema/read/sql";
 import type { Address } from "../../../schema/read/table-body";
-import { readRowFilter } from "../../../upstream/publishing/publications";
 import { enterReadingPath } from "../../../upstream/reading-path";
 import { baselineOf, type Export } from "../../ledger/export";
+import { readRowFilterOf } from "../../ledger/rules";
 import type { TaskContext } from "../context";
 
 /** For one column. A value that names a further one is refused, and so is not lost. */
@@ -45,7 +46,7 @@ async function readNamed(
   await enterReadingPath(reader, { relation, searchPath: definition.searchPath, namesObjects: true, rowFilter });
   const addresses: Address[][] = [];
   for (const { column, expression, catalog } of values) {
-    if (!definition.columns.some(({ name }) => name === column)) continue;
+    if (!baseline.mapping.columns.has(column) || treatmentOf(baseline.restriction, column).kind !== "copy") continue;
     const rows = await reader.rows<{ oid: number }>(
       `SELECT DISTINCT oid FROM (SELECT (${expression})::oid FROM ${relation} WHERE ${rowFilter ?? "true"}) named (oid)
        WHERE oid >= ${FIRST_USER_OID} LIMIT ${NAMED_OBJECTS_MAX}`,
@@ -92,7 +93,7 @@ export async function supplyNamedObjects(session: TaskContext, table: Export, pr
   if (values.length === 0) return problem;
   const wasMissing = await connections.readers.use(signal, (reader) =>
     reader.transaction(async () => {
-      const rowFilter = await readRowFilter(reader, session.definition.publication, oid);
+      const rowFilter = await readRowFilterOf(session, reader, baseline);
       return connections.loaders.use(signal, (loader) =>
         createNamedObjects({ reader, baseline, rowFilter }, values, loader),
       );

@@ -1,5 +1,6 @@
 import { lockForMerge, mergeStaging, type MergeCounts } from "../../../destination/merge";
 import { readParked } from "../../../destination/progress/parking";
+import { remaskRows } from "../../../destination/remask";
 import { saveChanges, saveRows } from "../../../destination/saved-rows";
 import { analyze } from "../../../destination/staging";
 import type { Lsn } from "../../../domain/lsn";
@@ -7,6 +8,7 @@ import { offsetOf } from "../../../export/states";
 import { isArchive } from "../../../export/status";
 import type { Connection } from "../../../postgres/connection";
 import { ownRowsOf } from "../../../postgres/own-rows";
+import { keepsOutTheSame } from "../../../rules/restriction";
 import { named } from "../../../schema/diff/table-change";
 import { readTargets } from "../../../schema/read/target";
 import { checkTargetCompatible } from "../../ledger/compatibility";
@@ -23,6 +25,7 @@ interface MergeOrder {
   /** Where the staged copies stand. */
   position: Lsn;
   permit: Permit;
+  maskKey: string;
 }
 
 /** Whether its new shape drops a column or changes a type, which may cost every row a value. */
@@ -58,8 +61,19 @@ async function mergeRows(loader: Connection, one: Staged, order: MergeOrder): Pr
   const saved = { sourceId: order.sourceId, table: table.name, kind: "rows" } as const;
   if (table.record.savesRows && !losesValues(one))
     merge.beforeLosing = (rowsSql) => saveRows(loader, saved, live, rowsSql);
+  const [from, to] = [(table.record.baseline ?? baseline).restriction, baseline.restriction];
+  const hasNewRule = !keepsOutTheSame(from, to);
+  if (one.keepsRows && hasNewRule)
+    await remaskRows(loader, {
+      live,
+      shape: baseline.shape,
+      from,
+      to,
+      rowFilter: one.rowFilter,
+      maskKey: order.maskKey,
+    });
   const counts = await mergeStaging(loader, merge, false);
-  if (one.keepsRows && isArchive(table.record)) await saveUnapplied(loader, one, order);
+  if (one.keepsRows && isArchive(table.record) && !hasNewRule) await saveUnapplied(loader, one, order);
   if (counts.inserted + counts.updated + counts.deleted > rows * ANALYZE_FRACTION) await analyze(loader, live);
   return counts;
 }

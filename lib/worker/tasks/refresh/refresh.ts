@@ -126,9 +126,10 @@ export class Refresh {
   private async merge(loader: Connection, offset: Lsn): Promise<Refreshed[]> {
     const { context, order, task, permit } = this;
     const { ledger } = context;
+    const { maskKey } = context.worker.assignment;
     await runPipeline(loader, BEGIN_WRITING);
     const merge = (): ReturnType<typeof mergeTables> =>
-      mergeTables(loader, this.staged, { sourceId: ledger.fence.sourceId, position: offset, permit });
+      mergeTables(loader, this.staged, { sourceId: ledger.fence.sourceId, position: offset, permit, maskKey });
     // Tables that are together only by chance must not wait for one that is locked: they are tried again without it.
     const mayWait = task.job?.isAutomatic === false || order.tables.length === 1;
     const merged = await (mayWait ? outlastLocks(loader, order.tables, merge) : merge());

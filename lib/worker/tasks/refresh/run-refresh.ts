@@ -86,7 +86,7 @@ export async function runRefresh(context: RefreshContext, order: RefreshOrder, t
     await permit.recordChanges();
     throw error;
   } finally {
-    for (const table of tables) [table.progress.isCapturing, table.obstacle] = [false, null];
+    for (const table of tables) [table.progress.capture, table.obstacle] = [null, null];
     // What is left is cleaned up by a task of its own.
     await cleanUp(context, tables).catch(() => undefined);
   }
@@ -123,6 +123,6 @@ export async function runAutomaticRefresh(
 
 function withKeptRowsHint(error: unknown, tables: readonly Export[]): unknown {
   const [{ problem, retry }, culprit] = [judgeError(error), culpritOf(error, tables)];
-  if (!culprit?.record.keepsRows || retry !== "slowly") return error;
+  if (!culprit?.record.keepsRows || retry !== "slowly" || problem.code === "invalid_rule") return error;
   return new TableFailure(culprit, new TableError({ ...problem, hint: KEPT_ROWS_HINT }, { cause: error }));
 }

@@ -38,11 +38,12 @@ async function prepare({ context, permit }: Staging, loader: Connection, table: 
 export async function stageTable(staging: Staging, table: Export, loader: Connection): Promise<Staged> {
   const { context, shared, controller } = staging;
   const name = stagingTableOf(table.record);
-  const isArchive = shared.membershipOf(table).keepsRows;
+  const { keepsRows: isArchive, restriction } = shared.membershipOf(table);
   // The rows that a table holds before its first copy are not the publication's to keep.
   const keepsRows =
-    !staging.deletesKeptRows && (table.record.keepsRows || (isArchive && table.record.baseline !== null));
-  const { baseline, key, rows } = await shared.open(table, controller, async (source) => {
+    restriction?.keepsDeleted === true ||
+    (!staging.deletesKeptRows && (table.record.keepsRows || (isArchive && table.record.baseline !== null)));
+  const { baseline, key, rows, rowFilter } = await shared.open(table, controller, async (source) => {
     const { destination, mapping, shape } = source.baseline;
     // Stored generated columns are copied as plain ones: the stream may carry them, even as the key.
     const columns = destination.columns.filter(({ generated }) => generated !== "virtual");
@@ -59,11 +60,11 @@ export async function stageTable(staging: Staging, table: Export, loader: Connec
     const into = { table: name, columns: columns.map((column) => column.name), hasSameTypes: true };
     const rowCopy = new RowCopy(shared, table, source, into);
     const copied = await (isWorthRanges(shared, source) ? rowCopy.inRanges(loader, controller) : rowCopy.whole(loader));
-    return { baseline: source.baseline, key: usableKey, rows: copied };
+    return { baseline: source.baseline, key: usableKey, rows: copied, rowFilter: source.rowFilter };
   });
   table.progress.phase = "index";
   await indexStaging(loader, name, key);
   const [target] = await readTargets(loader, [name]);
   if (!target) throw new Error("the staging table is gone");
-  return { table, baseline, target, rows, keepsRows, isArchive };
+  return { table, baseline, target, rows, rowFilter, keepsRows, isArchive };
 }

@@ -17,9 +17,10 @@ export interface Staged {
   baseline: Baseline;
   target: TargetTable;
   rows: number;
+  rowFilter: string | null;
   /** Its rows that the upstream lacks are to stay. */
   keepsRows: boolean;
-  /** Its publication leaves out deletes or truncates. */
+  /** Its publication or its rule leaves out deletes or truncates. */
   isArchive: boolean;
 }
 

@@ -1,7 +1,8 @@
 /** Rewrites changes that were made under an earlier shape of their table as if they had been made under a later one. */
 import { TableError } from "../../../domain/problem";
 import type { Change, Relation, RelationColumn } from "../../../pgoutput/messages";
-import { NULL, TEXT, UNCHANGED, VALUE_HEADER_BYTES, nextColumn, type Tuple } from "../../../pgoutput/tuple";
+import { encodeColumn } from "../../../pgoutput/rewrite";
+import { UNCHANGED, nextColumn, type Tuple } from "../../../pgoutput/tuple";
 import { columnAt, columnsOnlyIn, hasSameColumns, type Fills } from "../../../schema/diff/in-place";
 import type { ColumnShape, TableShape } from "../../../schema/read/types";
 import { schemaChanged } from "../../common/errors";
@@ -28,13 +29,6 @@ function placesAmongDropped(kept: ColumnShape[], dropped: ColumnShape[], surplus
   return surplus < 0 || surplus > dropped.length || places.includes(-1) ? null : places;
 }
 
-function encode(text: string | undefined): Buffer {
-  if (text === undefined) return Buffer.of(NULL);
-  const bytes = Buffer.concat([Buffer.alloc(VALUE_HEADER_BYTES, TEXT), Buffer.from(text)]);
-  bytes.writeInt32BE(bytes.length - VALUE_HEADER_BYTES, 1);
-  return bytes;
-}
-
 function layOut(relation: Relation, from: TableShape, to: TableShape, fills: Fills): Layout {
   // Generated columns are the same in both shapes, and are sent or not by version and publication.
   const generated = new Set(to.columns.filter((column) => column.generated !== "no").map(({ name }) => name));
@@ -51,7 +45,8 @@ function layOut(relation: Relation, from: TableShape, to: TableShape, fills: Fil
       ? relation.columns.find((other) => other.name === name)
       : sent[places[present.indexOf(column)] ?? -1];
     if (!streamed && generated.has(name)) return [];
-    if (!streamed) return [[{ name, typeOid, typeModifier, isKey: relation.identityFull }, encode(fills.get(name))]];
+    if (!streamed)
+      return [[{ name, typeOid, typeModifier, isKey: relation.identityFull }, encodeColumn(fills.get(name))]];
     if (streamed.typeOid !== typeOid && streamed.typeOid !== columnAt(from.columns, attnum)?.typeOid)
       throw unplaceable();
     return [[{ name, typeOid, typeModifier, isKey: streamed.isKey }, relation.columns.indexOf(streamed)]];

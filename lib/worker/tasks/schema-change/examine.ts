@@ -1,13 +1,12 @@
 import type { Lsn } from "../../../domain/lsn";
 import { byTableName } from "../../../domain/views/table-order";
 import { overwrittenColumns, type SchemaChange } from "../../../export/plan";
-import { baselineFrom } from "../../../export/record";
 import { gapOf } from "../../../export/states";
 import type { Connection } from "../../../postgres/connection";
 import { quoteIdentifier, quoteName } from "../../../postgres/quote";
+import { keepsOutTheSame } from "../../../rules/restriction";
 import { findStrayLabel } from "../../../schema/diff/enum-labels";
 import { obstacleToInPlace, readFills, type Fills } from "../../../schema/diff/in-place";
-import { readDefinition } from "../../../schema/read/definition";
 import { readShapes } from "../../../schema/read/shape";
 import { readTargets } from "../../../schema/read/target";
 import type { TableShape } from "../../../schema/read/types";
@@ -15,6 +14,7 @@ import { readPositionForWait } from "../../../upstream/position";
 import { isSameMembership, mayHaveBeenUnlogged, readPublished } from "../../../upstream/publishing/publications";
 import { changedMeanwhile } from "../../common/errors";
 import { baselineOf, type Export } from "../../ledger/export";
+import { readBaseline } from "../../ledger/rules";
 import type { TaskContext } from "../context";
 
 /** What became of one table since its baseline. */
@@ -45,10 +45,11 @@ async function lockTables(reader: Connection, oids: number[]): Promise<Map<numbe
 }
 
 async function examineUpstream(
-  { connections, publications }: TaskContext,
+  context: TaskContext,
   reader: Connection,
   tables: readonly Export[],
 ): Promise<Examination<Omit<Examined, "live">>> {
+  const { connections, publications } = context;
   const shapes = await lockTables(
     reader,
     tables.map(({ record }) => record.relationOid),
@@ -59,8 +60,15 @@ async function examineUpstream(
     const oid = table.record.relationOid;
     const [from, shape, member] = [baselineOf(table), shapes.get(oid), members.get(oid)];
     if (!shape) throw changedMeanwhile();
-    const to = baselineFrom({ ...from, shape, definition: await readDefinition(reader, oid, member?.columns) });
+    const { membership, appendOnly } = from;
+    const to = await readBaseline(context, reader, table, {
+      shape,
+      membership,
+      appendOnly,
+      published: member?.columns,
+    });
     const obstacle =
+      (keepsOutTheSame(from.restriction, to.restriction) ? null : "its rule keeps out something else now") ??
       obstacleToInPlace(from, to) ??
       (gapOf(table.state) ? "some of its changes are not parked" : null) ??
       (isSameMembership(from.membership, member) ? null : "it is now published differently") ??

@@ -8,7 +8,6 @@ import { TransientError, messageOf } from "../../../../domain/problem";
 import type { Definition } from "../../../../domain/source/definition";
 import type { ChosenTable } from "../../../../domain/source/selection";
 import { transition } from "../../../../export/lifecycle";
-import { projectName } from "../../../../export/mapping";
 import { baselineFrom, newRecord, type Baseline, type ExportRecord } from "../../../../export/record";
 import type { Connection } from "../../../../postgres/connection";
 import { readDefinitions } from "../../../../schema/read/definition";
@@ -40,7 +39,7 @@ export async function publishForReverse(
 /** It streams from wherever the source begins. */
 function adopted({ table, revision, existingRows }: ChosenTable<TableSummary>, baseline: Baseline): ExportRecord {
   const { oid, schema, sqlName, ancestors } = table;
-  const names = { table: projectName(table), chosenAs: { sqlName, schema, ancestors } };
+  const names = { table: { schema, name: table.name }, chosenAs: { sqlName, schema, ancestors } };
   const choice = { choiceRevision: revision, existingRows, keepsRows: false, savesRows: false };
   const pending = newRecord({ id: randomUUID(), relationOid: oid, ...names, ...choice }, 0n);
   const copied = transition(pending, { type: "copied", baseline, offset: 0n, rows: 0, isArchive: false }, 0n);
