@@ -7,6 +7,7 @@
 import { hash } from "node:crypto";
 import { TableError } from "../domain/problem";
 import type { BoundColumn, BoundRule } from "../domain/source/rules";
+import { identifierOf, tokenize } from "../domain/sql-text";
 import { quoteIdentifier } from "../postgres/quote";
 import type { ColumnFacts, Relative, TableFacts } from "./facts";
 import { HASH_CHARS } from "./mask";
@@ -31,7 +32,7 @@ export interface Subject {
 
 export interface Resolution {
   restriction: Restriction | undefined;
-  /** As the user wrote it. */
+  /** As the user wrote it, but with its columns' present names. */
   where: string | null;
 }
 
@@ -172,11 +173,28 @@ function treatColumns(
   });
 }
 
+/** A partition that is made after a column was renamed must get the filter that its siblings have. */
+function filterOf({ bound, holder }: Match, { facts }: Subject): string {
+  const columns = holder === bound.oid ? facts.get(holder)?.columns : undefined;
+  const tokens = tokenize(bound.rule.where ?? "");
+  const words = tokens.filter(({ kind }) => kind !== "space");
+  for (const [at, word] of words.entries()) {
+    const known = bound.filterColumns.find(({ name }) => name === identifierOf(word));
+    const name = columns?.find(({ attnum }) => attnum === known?.attnum)?.name;
+    const isFunctionOrType =
+      words[at + 1]?.text === "(" || words[at + 1]?.kind === "string" || words[at - 1]?.text === "::";
+    if (name !== undefined && name !== known?.name && !isFunctionOrType) word.text = quoteIdentifier(name);
+  }
+  return tokens.map(({ text }) => text).join("");
+}
+
 /** Throws where the rules cannot work for the table. */
 export function resolveRules(matches: readonly Match[], subject: Subject, keyId: string): Resolution {
   if (matches.length === 0) return { restriction: undefined, where: null };
-  const filters = [...new Set(matches.flatMap(({ bound }) => bound.rule.where ?? []))].sort();
-  const where = filters.length > 0 ? filters.map((filter) => `(${filter}\n)`).join(" AND ") : null;
+  const filtering = matches.filter(({ bound }) => bound.rule.where !== undefined);
+  const allOf = (textOf: (match: Match) => string | undefined): string | null =>
+    [...new Set(filtering.map((match) => `(${String(textOf(match))}\n)`))].sort().join(" AND ") || null;
+  const [written, where] = [allOf(({ bound }) => bound.rule.where), allOf((match) => filterOf(match, subject))];
   const naming = matches.filter(({ bound }) => bound.columns.length > 0);
   const keeping = matches.filter(({ bound }) => bound.rule.deletes === "keep");
   const oids = subject.lineage.map(({ oid }) => oid);
@@ -186,7 +204,7 @@ export function resolveRules(matches: readonly Match[], subject: Subject, keyId:
     ruleNames: matches.map(({ bound }) => bound.sqlName),
     family,
     columns: naming.length > 0 ? treatColumns(naming, subject, family, keyId) : null,
-    filterId: where && hash("sha256", where).slice(0, 16),
+    filterId: written && hash("sha256", written).slice(0, 16),
     keepsDeleted: keeping.length > 0,
   };
   return { restriction, where };

@@ -104,6 +104,8 @@ export interface BoundRule extends TableName {
   oid: number;
   /** Empty unless the rule names columns. */
   columns: BoundColumn[];
+  /** Those whose names its `where` has, under these names. */
+  filterColumns: Pick<BoundColumn, "attnum" | "name">[];
 }
 
 export interface SourceRules {

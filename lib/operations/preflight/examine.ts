@@ -158,7 +158,10 @@ async function examineServers(
     added,
     total: added.length,
   });
-  pass(...ofRules, ...ofTables.filter(({ message }) => !ofRules.some((other) => other.message === message)));
+  // A rule that cannot work for a partitioned table cannot for any of its partitions.
+  const isRepeated = ({ code }: PreflightCheck): boolean =>
+    code === "invalid_rule" && ofRules.some((one) => one.code === code);
+  pass(...ofRules, ...ofTables.filter((one) => !isRepeated(one)));
   const unlogged = chooseTables(catalog.all, request, {}).flatMap(({ table }) => (table.unlogged ? table : []));
   pass(await checkChildren(upstream, [...added, ...unlogged]));
   if (!identity || !destination) return null;

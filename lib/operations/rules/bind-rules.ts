@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { messageOf, Refusal } from "../../domain/problem";
 import type { BoundColumn, BoundRule, ColumnRule, TableRule } from "../../domain/source/rules";
-import { namePartsOf } from "../../domain/sql-text";
+import { identifierOf, namePartsOf, tokensOf } from "../../domain/sql-text";
 import type { Connection } from "../../postgres/connection";
 import { quoteIdentifier } from "../../postgres/quote";
 import { sqlStateOf } from "../../postgres/sqlstate";
@@ -93,6 +93,19 @@ async function bindColumns(
   return [...bound.values()];
 }
 
+async function bindFilter(
+  upstream: Connection,
+  { where }: TableRule,
+  { oid }: TableSummary,
+  earlier: BoundRule | undefined,
+): Promise<BoundRule["filterColumns"]> {
+  if (where === undefined) return [];
+  if (earlier?.rule.where === where && earlier.oid === oid) return earlier.filterColumns;
+  const words = new Set(tokensOf(where).map(identifierOf));
+  const columns = (await readTableFacts(upstream, [oid])).get(oid)?.columns ?? [];
+  return columns.flatMap(({ attnum, name }) => (words.has(name) ? { attnum, name } : []));
+}
+
 export async function bindRules(
   upstream: Connection,
   catalog: UpstreamTables,
@@ -128,6 +141,7 @@ export async function bindRules(
         sqlName,
         oid: table.oid,
         columns: await bindColumns(upstream, rule, table, predecessor),
+        filterColumns: await bindFilter(upstream, rule, table, predecessor),
       });
     }
   }

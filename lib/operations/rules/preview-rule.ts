@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { Refusal, TableError } from "../../domain/problem";
 import { definitionSchema } from "../../domain/source/definition";
-import { rulesOf, tableRuleSchema, type SourceRules, type TableRule } from "../../domain/source/rules";
+import { rulesOf, tableRuleSchema, type SourceRules } from "../../domain/source/rules";
 import { columnChoiceSchema, type RulePreview } from "../../domain/views/rule-view";
 import { arrivalOf } from "../../export/arrival";
 import { ownRowsOf } from "../../postgres/own-rows";
@@ -38,8 +38,8 @@ export const requestSchema = sourceRequestSchema.extend({
 
 type Request = z.output<typeof sourceRequestSchema>;
 
-async function readFilter(servers: RequestConnections, table: TableSummary, { where }: TableRule): Promise<string> {
-  if (where === undefined) return "true";
+async function readFilter(servers: RequestConnections, table: TableSummary, where: string | null): Promise<string> {
+  if (where === null) return "true";
   const publisher = await servers.publisher();
   if (!publisher)
     throw filterRefused("A filter is tried on the primary, and the upstream is a standby.", "Give primary_url.");
@@ -49,10 +49,10 @@ async function readFilter(servers: RequestConnections, table: TableSummary, { wh
 async function readSample(
   servers: RequestConnections,
   table: TableSummary,
-  { definition, restriction }: Projection,
-  { rule, rows }: Request,
+  { definition, restriction, where }: Projection,
+  rows: number,
 ): Promise<RulePreview["sample"]> {
-  const filter = await readFilter(servers, table, rule);
+  const filter = await readFilter(servers, table, where);
   if (rows === 0) return null;
   const { connection } = await servers.open("upstream");
   const columns = definition.columns.map(({ name }) => name);
@@ -100,7 +100,7 @@ async function preview(servers: RequestConnections, stored: SourceRules, request
     const bound = await bindRules(connection, catalog, [request.rule], stored.bound);
     rules = { ...stored, bound: [...bound, ...stored.bound.filter(({ sqlName }) => sqlName !== bare?.sqlName)] };
     const projection = await readProjection(connection, rules, await readNaming(connection, rules), { oid: table.oid });
-    const sample = await readSample(servers, table, projection, request);
+    const sample = await readSample(servers, table, projection, request.rows);
     return viewOf(rules, { error: null, arrival: arrivalOf(projection) ?? null, sample });
   } catch (error) {
     if (!(error instanceof TableError || error instanceof Refusal)) throw error;

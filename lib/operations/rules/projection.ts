@@ -11,7 +11,8 @@ import { readArriving, readRulings, UNRULED, type RuleOrder, type Ruling } from 
 /** No request gets to see hashes under a source's own key. */
 export const TRIAL_KEY = randomBytes(32).toString("hex");
 
-export type Projection = Pick<Baseline, "definition" | "destination" | "restriction" | "leftOut">;
+export type Projection = Pick<Baseline, "definition" | "destination" | "restriction" | "leftOut"> &
+  Pick<Ruling, "where">;
 
 export function tryRulings(
   upstream: Connection,
@@ -34,7 +35,7 @@ export async function readProjection(
 ): Promise<Projection> {
   const ruling = (await tryRulings(upstream, rules, [order.oid])).get(order.oid) ?? UNRULED;
   if (ruling instanceof TableError) throw ruling;
-  const { restriction } = ruling;
+  const { restriction, where } = ruling;
   const { definition, leftOut } = await readArriving(upstream, order, restriction);
-  return { definition, destination: project(definition, naming), restriction, leftOut };
+  return { definition, destination: project(definition, naming), restriction, leftOut, where };
 }

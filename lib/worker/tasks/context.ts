@@ -6,7 +6,7 @@ import type { SourceScope } from "../ledger/scope";
 import type { SharedSnapshot } from "../snapshot/shared-snapshot";
 import type { StreamControl } from "../stream/control";
 
-export interface TaskContext extends InspectionScope, Pick<SourceScope, "definition"> {
+export interface TaskContext extends InspectionScope, Pick<SourceScope, "definition" | "ownsPublications"> {
   readonly worker: Pick<WorkerContext, "addEvent" | "assignment">;
 }
 
