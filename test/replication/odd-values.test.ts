@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { CHANGE_BYTES_MAX } from "../../lib/domain/limits";
 import { verifySource } from "../../lib/operations/jobs/verify-source";
 import { Connection } from "../../lib/postgres/connection";
-import { hasChanges, readDecodablePosition } from "../../lib/upstream/cutover/late-writes";
+import { lookForWrites, readDecodablePosition } from "../../lib/upstream/cutover/late-writes";
 import { peekLastCommit } from "../../lib/upstream/stream/continuity";
 import { OWNER, useRig, type Pair } from "../support/rig";
 import { until } from "../support/until";
@@ -147,7 +147,7 @@ test("a write that the upstream cannot send counts after a cutover and in a reco
     expect(await peekLastCommit(upstream, "peeked", ["p"], position)).toMatchObject({ xid });
     expect(await upstream.row("SHOW client_encoding")).toEqual({ client_encoding: "UTF8" });
     // Last, since an error takes a temporary slot with it.
-    expect(await hasChanges(upstream, "peeked", ["p"], position)).toBe(true);
+    expect(await lookForWrites(upstream, "peeked", ["p"], position)).toMatchObject({ hasWrites: true });
   });
 });
 

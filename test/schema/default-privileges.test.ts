@@ -154,7 +154,7 @@ test("a cutover opens no row that row security hides, when it is cancelled or ca
   expect(await counts()).toEqual([1, 1, 1, 1, 1, 1, "42501"]);
   expect([await count("forced", "keeper"), await count("later"), await count("by_owner")]).toEqual([1, "42501", 2]);
   expect(notCarried.filter(({ code }) => ["access_withheld", "rejected"].includes(code))).toMatchObject([
-    { sql: "GRANT SELECT ON TABLE public.by_stranger TO web;" },
+    { sql: "-- Only once that policy or owner is in place:\nGRANT SELECT ON TABLE public.by_stranger TO web;" },
   ]);
 });
 
