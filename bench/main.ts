@@ -5,6 +5,7 @@ import { backlogs } from "./backlogs";
 import { measureCatchUp, measureDistantDestination } from "./catch-up";
 import { measureCutover } from "./cutover";
 import type { Figures } from "./figures";
+import { measureMasks } from "./masks";
 import { measureMemory } from "./memory";
 import { measurePause } from "./pause";
 import { measureManyTables, measureSnapshot } from "./snapshot";
@@ -27,6 +28,7 @@ const WORKLOADS: Record<string, Workload> = {
   hot: catchUp("hot"),
   keyless: catchUp("keyless"),
   distant: (stage, runs) => measureDistantDestination(stage, runs, backlogs(stage).pgbench),
+  masks: measureMasks,
   memory: measureMemory,
   latency: measureLatency,
   refresh: measureRefresh,

@@ -1,3 +1,4 @@
+import type { TableRule } from "../lib/domain/source/rules";
 import type { SourceView } from "../lib/domain/views/view";
 import { runProgram } from "../test/support/run-program";
 import { untilRow, withClient, type Stage } from "./stage";
@@ -25,14 +26,15 @@ export interface Peer {
 export class TidemarkPeer implements Peer {
   readonly name: string;
   private readonly destinationUrl: string;
+  private readonly rules: TableRule[];
 
   constructor(
     private readonly stage: Stage,
     private readonly database: string,
     readonly copy: string,
-    { url = stage.destination.url(copy), name = "Tidemark" } = {},
+    { url = stage.destination.url(copy), name = "Tidemark", rules = [] as TableRule[] } = {},
   ) {
-    [this.destinationUrl, this.name] = [url, name];
+    [this.destinationUrl, this.name, this.rules] = [url, name, rules];
   }
 
   prepare(): Promise<void> {
@@ -43,6 +45,7 @@ export class TidemarkPeer implements Peer {
     const definition = {
       name: this.copy,
       tables,
+      table_rules: this.rules,
       upstream_url: this.stage.upstream.url(this.database),
       destination_url: this.destinationUrl,
     };

@@ -25,6 +25,8 @@ export interface ColumnFacts {
 
 export interface TableFacts {
   columns: ColumnFacts[];
+  /** How many it has ever had. */
+  columnSlots: number;
   keyColumns: string[];
 }
 
@@ -75,14 +77,19 @@ export async function readTableFacts(
   oids: readonly number[],
 ): Promise<Map<number, TableFacts>> {
   if (oids.length === 0) return new Map();
-  const rows = await connection.rows<{ oid: number; columns: ColumnFacts[]; identity: IdentityFacts }>(
-    `SELECT c.oid, ${COLUMNS_SQL} AS columns, ${IDENTITY_FACTS_SQL} AS identity FROM pg_class c WHERE c.oid = ANY ($1::oid[])`,
+  const rows = await connection.rows<{
+    oid: number;
+    columns: ColumnFacts[];
+    columnSlots: number;
+    identity: IdentityFacts;
+  }>(
+    `SELECT c.oid, ${COLUMNS_SQL} AS columns, c.relnatts AS "columnSlots", ${IDENTITY_FACTS_SQL} AS identity FROM pg_class c WHERE c.oid = ANY ($1::oid[])`,
     [oids],
   );
   return new Map(
-    rows.map(({ oid, columns, identity }) => [
+    rows.map(({ oid, identity, ...table }) => [
       oid,
-      { columns, keyColumns: decideIdentity(identity, connection.major).keyColumns },
+      { ...table, keyColumns: decideIdentity(identity, connection.major).keyColumns },
     ]),
   );
 }

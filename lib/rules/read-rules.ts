@@ -4,7 +4,7 @@ import type { BoundRule } from "../domain/source/rules";
 import type { Connection } from "../postgres/connection";
 import { readDefinition } from "../schema/read/definition";
 import type { TableDefinition } from "../schema/read/definition-types";
-import { readLineages, readTableFacts, type ColumnFacts } from "./facts";
+import { readLineages, readTableFacts, type TableFacts } from "./facts";
 import { keyIdOf } from "./mask";
 import { narrowTable } from "./narrow";
 import { matchRules, resolveRules, restricts, type Resolution } from "./resolve";
@@ -20,11 +20,11 @@ export interface RuleOrder {
 }
 
 export interface Ruling extends Resolution {
-  /** As they are now. Empty where no rule holds. */
-  columns: readonly ColumnFacts[];
+  /** As it is now. Null where no rule holds. */
+  table: TableFacts | null;
 }
 
-export const UNRULED: Ruling = { restriction: undefined, where: null, columns: [] };
+export const UNRULED: Ruling = { restriction: undefined, where: null, table: null };
 
 /** By OID. An error says why the table's rules cannot work. A table that has been dropped may be absent. */
 export async function readRulings(
@@ -50,10 +50,10 @@ export async function readRulings(
   const rulings = new Map<number, Ruling | TableError>();
   for (const { oid, lineage, matches, earlier, published = null } of found)
     try {
-      const columns = facts.get(oid)?.columns;
+      const table = facts.get(oid);
       if (matches.length === 0) rulings.set(oid, UNRULED);
-      else if (columns)
-        rulings.set(oid, { ...resolveRules(matches, { lineage, facts, earlier, published }, keyId), columns });
+      else if (table)
+        rulings.set(oid, { ...resolveRules(matches, { lineage, facts, earlier, published }, keyId), table });
     } catch (error) {
       if (!(error instanceof TableError)) throw error;
       rulings.set(oid, error);

@@ -132,7 +132,7 @@ function treatColumns(
   family: readonly number[],
   keyId: string,
 ): TreatedColumn[] {
-  const table = subject.facts.get(subject.lineage[0]?.oid ?? 0) ?? { columns: [], keyColumns: [] };
+  const table = subject.facts.get(subject.lineage[0]?.oid ?? 0) ?? { columns: [], columnSlots: 0, keyColumns: [] };
   const recognized = matches.map((match) => recognize(match, table.columns, subject));
   const chosen = table.columns.map((column) => {
     const known = recognized.flatMap((columns) => columns.get(column.name) ?? []);
@@ -204,6 +204,7 @@ export function resolveRules(matches: readonly Match[], subject: Subject, keyId:
     ruleNames: matches.map(({ bound }) => bound.sqlName),
     family,
     columns: naming.length > 0 ? treatColumns(naming, subject, family, keyId) : null,
+    columnSlots: subject.facts.get(oids[0] ?? 0)?.columnSlots ?? 0,
     filterId: written && hash("sha256", written).slice(0, 16),
     keepsDeleted: keeping.length > 0,
   };

@@ -30,6 +30,8 @@ export interface Restriction {
   family: number[];
   /** All of the table's. Null where no rule names a column. */
   columns: TreatedColumn[] | null;
+  /** How many columns the table had ever had. */
+  columnSlots: number;
   /** A digest of its row filter. */
   filterId: string | null;
   keepsDeleted: boolean;

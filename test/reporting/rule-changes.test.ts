@@ -1,8 +1,11 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { pauseSource } from "../../lib/operations/sources/pause-source";
+import { recoverSource } from "../../lib/operations/sources/recovery/recover-source";
 import { resumeSource } from "../../lib/operations/sources/resume-source";
 import { updateSource } from "../../lib/operations/sources/update-source";
-import { useRig, type Pair } from "../support/rig";
+import { approveSchemaChange } from "../../lib/operations/tables/approve-schema-change";
+import { listSchemaChanges } from "../../lib/operations/tables/list-schema-changes";
+import { startOwnedPostgres, useRig, type Pair } from "../support/rig";
 import { until } from "../support/until";
 import { columnsOf, expectVerified, refreshesOf, useWires } from "./wire";
 
@@ -163,4 +166,63 @@ test("a changed rule reaches every partition", async () => {
   ]);
   await updateSource(pair.store, pair.name, { table_rules: [] });
   await pair.expectEqual();
+});
+
+test("under hold, the DDL of a new rule waits for approval, and nothing leaks meanwhile", async () => {
+  const pair = await rig.pair(USERS.replaceAll("SECRET", "plain"));
+  const wire = await wired(rig, pair, { schema_changes: "hold" });
+  await pair.wait();
+  await updateSource(pair.store, pair.name, { table_rules: [RULE] });
+  await pair.up.run(insert(2));
+  const shown = await until(
+    "the change is shown",
+    async () => (await listSchemaChanges(pair.store, pair.name)).schema_changes[0],
+  );
+  expect(shown.tables[0]).toMatchObject({
+    changes: ["The table's rule changed.", expect.any(String)],
+    ddl: [expect.stringContaining('DROP COLUMN "pin"')],
+  });
+  await approveSchemaChange(pair.store, pair.name, { id: shown.id });
+  await expectVerified(pair);
+  await wire.expectNoTraceOf("SECRET", "Visible");
+});
+
+test("rules hold for a copy in ranges, for inheriting tables, and through a recovery", async () => {
+  const pair = await rig.pair(`${USERS} CREATE TABLE staff (desk text) INHERITS (users);
+    INSERT INTO users SELECT n, 'SECRET', 'Visible', 'SECRET' FROM generate_series(2, 5000) n;
+    INSERT INTO staff VALUES (1, 'SECRET', 'Visible', 'SECRET', 'window')`);
+  const wire = await wired(rig, pair, {
+    table_rules: [{ ...RULE, where: "note = 'Visible'" }],
+    parallel_copy_bytes_min: 65_536,
+  });
+  await expectVerified(pair);
+  await pauseSource(pair.store, pair.name);
+  await pair.up.query("SELECT pg_drop_replication_slot($1)", [(await pair.view()).upstream.slot]);
+  await pair.up.run("UPDATE users SET note = 'SECRET' WHERE id > 10");
+  await recoverSource(pair.store, pair.name);
+  await pair.wait();
+  await pair.up.run("UPDATE users SET note = 'SECRET' WHERE id = 2; UPDATE staff SET ssn = 'SECRET 2'");
+  await expectVerified(pair);
+  expect([await pair.down.value("SELECT count(*)::int FROM users"), await columnsOf(pair, "staff")]).toEqual([
+    10,
+    "id ssn note desk",
+  ]);
+  await wire.expectNoTraceOf("SECRET", "Visible");
+});
+
+test("masks work from 14 and with the user's own publication, where a filter is refused", async () => {
+  const upstream = await startOwnedPostgres({ major: 14 });
+  onTestFinished(() => upstream.destroy());
+  const pair = await rig.pair(
+    `${USERS} ALTER TABLE users ADD shout text GENERATED ALWAYS AS (upper(ssn)) STORED; CREATE PUBLICATION own FOR TABLE users`,
+    { upstream },
+  );
+  const filtered = [{ table: "users", where: "id > 1" }];
+  await expect(pair.create({ table_rules: filtered })).rejects.toThrow(/PostgreSQL 15 or later/);
+  await expect(pair.create({ table_rules: filtered, publication: "own" })).rejects.toThrow(/alters nothing upstream/);
+  const wire = await wired(rig, pair, { table_rules: [RULE], publication: "own" });
+  await pair.wait();
+  await pair.up.run(insert(2));
+  await expectVerified(pair);
+  await wire.expectNoTraceOf("SECRET", "Visible");
 });

@@ -2,7 +2,8 @@
  * Says what becomes of each column of a streamed row. No I/O.
  *
  * A restriction goes by attnums, and the stream gives only names, as they were at some time between the making of the
- * restriction and now. So a name counts only where both ends agree on it, and the names' order agrees with the attnums'.
+ * restriction and now. While columns have only been added, or only been dropped, their number says which ones a row has. Their
+ * names must bear that out.
  */
 import type { Relation } from "../../pgoutput/messages";
 import { encodeColumn, type ColumnRewrite } from "../../pgoutput/rewrite";
@@ -15,35 +16,46 @@ const TEXT_TYPE_OIDS = [25, 1043];
 const PUNCTUATION_CHARS_MAX = 4;
 const BLANK: ColumnRewrite = { constant: encodeColumn(undefined) };
 
-type Named = Pick<TreatedColumn, "attnum" | "name">;
+interface Layout<Column> {
+  columns: readonly Column[];
+  columnSlots: number;
+}
 
-/** For each streamed column its attnum, or Infinity for one that has come and gone. Null where that is in doubt. */
-function attnumsOf({ columns }: Relation, known: readonly TreatedColumn[], present: readonly Named[]): number[] | null {
-  const candidates = columns.map(({ name }) =>
-    [...known, ...present].flatMap((one) => (one.name === name ? one.attnum : [])),
-  );
-  const attnums = candidates.map(([attnum = Infinity]) => attnum);
-  const isLasting = ({ attnum, isStreamed }: TreatedColumn): boolean =>
-    isStreamed && present.some((one) => one.attnum === attnum);
-  const isSound =
-    candidates.every((some) => new Set(some).size <= 1) &&
-    attnums.every((attnum, at) => attnum === Infinity || attnum > (attnums[at - 1] ?? 0)) &&
-    known.filter(isLasting).every(({ attnum }) => attnums.includes(attnum));
-  return isSound ? attnums : null;
+type Known = Layout<TreatedColumn>;
+type Present = Layout<Pick<TreatedColumn, "attnum" | "name">>;
+
+/** For each streamed column the known one that it is, if any. Null where that is in doubt. */
+function place({ columns }: Relation, known: Known, present: Present): (TreatedColumn | undefined)[] | null {
+  const now = new Map(present.columns.map(({ attnum, name }) => [attnum, name]));
+  const isCalled = (column: TreatedColumn, name: string): boolean =>
+    column.name === name || now.get(column.attnum) === name;
+  // Generated columns are sent or not by version and publication.
+  const optional = columns.map(({ name }) => known.columns.find((one) => !one.isStreamed && isCalled(one, name)));
+  const count = optional.filter((one) => !one).length;
+
+  const all = known.columns.filter(({ isStreamed }) => isStreamed);
+  const lasting = all.filter(({ attnum }) => now.has(attnum));
+  const hasGrown = present.columnSlots > known.columnSlots;
+  const hasShrunk = lasting.length < all.length;
+  const isOneOfThem = hasShrunk ? !hasGrown && [all.length, lasting.length].includes(count) : count >= all.length;
+  if (!isOneOfThem) return null;
+  const inOrder = (count < all.length ? lasting : all).values();
+  const placed = optional.map((one) => one ?? inOrder.next().value);
+  return columns.every(({ name }, at) => !placed[at] || isCalled(placed[at], name)) ? placed : null;
 }
 
 /** Null where the row cannot be masked for sure, and so must not arrive. */
 export function planRewrites(
   relation: Relation,
-  known: readonly TreatedColumn[],
-  present: readonly Named[],
+  known: Known,
+  present: Present,
   maskKey: string,
 ): ColumnRewrite[] | null {
-  const attnums = attnumsOf(relation, known, present);
-  if (!attnums) return null;
+  const placed = place(relation, known, present);
+  if (!placed) return null;
   const rewrites: ColumnRewrite[] = [];
   for (const [at, { typeOid }] of relation.columns.entries()) {
-    const column = known.find(({ attnum }) => attnum === attnums[at]);
+    const column = placed[at];
     const treatment = column?.treatment;
     if (treatment && isHash(treatment)) {
       if (typeOid !== column.typeOid && ![typeOid, column.typeOid].every((oid) => TEXT_TYPE_OIDS.includes(oid)))

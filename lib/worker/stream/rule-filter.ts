@@ -132,9 +132,9 @@ export class RuleFilter {
     if (!byRelation) rewriters.set(restriction, (byRelation = new WeakMap()));
     let rewriter = byRelation.get(relation);
     if (rewriter !== undefined) return rewriter;
-    const known = restriction.columns ?? [];
+    const known = { ...restriction, columns: restriction.columns ?? [] };
     // A table that has been dropped is taken to have ended as it was last known.
-    const present = ruling && !(ruling instanceof TableError) ? ruling.columns : known;
+    const present = (ruling instanceof TableError ? null : ruling?.table) ?? known;
     const rewrites = planRewrites(relation, known, present, this.scope.worker.assignment.maskKey);
     byRelation.set(relation, (rewriter = rewrites && new RowRewriter(rewrites)));
     return rewriter;

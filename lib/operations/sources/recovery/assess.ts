@@ -4,6 +4,7 @@ import { listOwnedTables } from "../../../destination/progress/ownership";
 import { workerApplicationName } from "../../../domain/names";
 import { Refusal, messageOf } from "../../../domain/problem";
 import type { ProblemCode } from "../../../domain/problem-codes";
+import { rulesOf } from "../../../domain/source/rules";
 import type { UpstreamIdentity } from "../../../domain/source/upstream-identity";
 import type { Definition } from "../../../domain/source/definition";
 import type { OtherUpstream, RecoveryDecision } from "../../../domain/views/standby-view";
@@ -226,7 +227,9 @@ export function assessRecovery(source: SourceRow, before: Definition, order: Rec
     const { isOtherDatabase, formerDatabase } = await findFormerDatabase(source, upstream, identity);
     const isOtherCluster = (source.upstreamIdentity ?? identity).systemIdentifier !== identity.systemIdentifier;
     const kind = isOtherCluster ? "cluster" : isOtherDatabase && "database";
-    const otherUpstream = kind ? await describeOtherUpstream(kind, upstream, destination, tables) : null;
+    const otherUpstream = kind
+      ? await describeOtherUpstream(kind, upstream, destination, tables, rulesOf(source))
+      : null;
     if (otherUpstream && isOtherDatabase && !order.allowsOtherDatabase) throw otherDatabase(source, otherUpstream);
 
     const evidence = await gather(source, definition, upstream, identity, destination, isOtherDatabase);

@@ -1,9 +1,12 @@
 /** What a recovery onto another database than the one that was replicated would do to the copy. */
+import type { SourceRules } from "../../../domain/source/rules";
+import { parseSqlName, showName } from "../../../domain/sql-text";
 import type { OtherUpstream } from "../../../domain/views/standby-view";
 import type { Connection } from "../../../postgres/connection";
 import { ownRowsOf } from "../../../postgres/own-rows";
 import { databaseErrorOf } from "../../../postgres/sqlstate";
 import { listTables } from "../../../schema/read/tables";
+import { claimedName } from "../../tables/claims";
 import type { Server } from "../connections/request-connections";
 
 const TABLES_COUNTED_MAX = 200;
@@ -16,9 +19,16 @@ interface RowCounts {
 }
 
 /** A database that was just restored has no statistics, so tables are counted as far as that is quick. */
-async function countRows(connection: Connection, names: ReadonlySet<string>): Promise<RowCounts> {
+async function countRows(
+  connection: Connection,
+  names: ReadonlySet<string>,
+  nameThere: (sqlName: string) => string,
+): Promise<RowCounts> {
   const counts: RowCounts = { byTable: new Map(), isEstimate: false };
-  for (const table of (await listTables(connection)).filter(({ sqlName }) => names.has(sqlName))) {
+  const tables = new Map((await listTables(connection)).map((table) => [showName(table), table]));
+  for (const name of names) {
+    const table = tables.get(nameThere(name));
+    if (!table) continue;
     const sql = `SELECT count(*)::int AS rows FROM (SELECT FROM ${ownRowsOf(table)} LIMIT ${ROWS_COUNTED_MAX}) counted`;
     const counted =
       counts.byTable.size < TABLES_COUNTED_MAX &&
@@ -28,7 +38,7 @@ async function countRows(connection: Connection, names: ReadonlySet<string>): Pr
       }));
     const rows = counted ? counted.rows : 0;
     const isExact = Boolean(counted) && rows < ROWS_COUNTED_MAX;
-    counts.byTable.set(table.sqlName, isExact ? rows : Math.max(rows, table.estimatedRows));
+    counts.byTable.set(name, isExact ? rows : Math.max(rows, table.estimatedRows));
     counts.isEstimate ||= !isExact;
   }
   return counts;
@@ -39,10 +49,11 @@ export async function describeOtherUpstream(
   upstream: Server,
   destination: Server,
   names: ReadonlySet<string>,
+  rules: SourceRules,
 ): Promise<OtherUpstream> {
   const [up, down] = await Promise.all([
-    countRows(upstream.connection, names),
-    countRows(destination.connection, names),
+    countRows(upstream.connection, names, (name) => showName(parseSqlName(name))),
+    countRows(destination.connection, names, (name) => claimedName(rules, name)),
   ]);
   const total = ({ byTable }: RowCounts): number => [...byTable.values()].reduce((sum, rows) => sum + rows, 0);
   const lossOf = (table: string): number => (down.byTable.get(table) ?? 0) - (up.byTable.get(table) ?? 0);

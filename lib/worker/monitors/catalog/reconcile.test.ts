@@ -9,7 +9,7 @@ const table = (oid: number, name: string) =>
 const record = { relationOid: 1, chosenAs: table(1, "a"), choiceRevision: 0, status: "streaming" as const };
 
 function outcome(tables: TableSummary[], selection: Definition["tables"], tableChoices: TableChoices = {}) {
-  const definition = { tables: selection, existing_rows: "refuse" } as Definition;
+  const definition = { tables: selection, existing_rows: "refuse", exclude: [] } as Definition;
   const { added, removed, gone } = reconcile([record], tables, () => true, { definition, tableChoices });
   return { added: added.map((chosen) => chosen.table.oid), removed: removed.length, gone: gone.length };
 }
