@@ -75,6 +75,11 @@ export function migrationPath(name: string): string {
   return `${sourcePath(name)}/migration`;
 }
 
+/** The rules in its settings. With a table, the one that covers it is opened. */
+export function rulesPath(name: string, table?: string): string {
+  return `${sourcePath(name)}/settings${table === undefined ? "" : `?rule=${encodeURIComponent(table)}`}#rules`;
+}
+
 export function tablePath(name: string, table: string): string {
   return `${sourcePath(name)}/table?name=${encodeURIComponent(table)}`;
 }

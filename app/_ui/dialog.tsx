@@ -1,5 +1,6 @@
 "use client";
 
+import clsx from "clsx";
 import { AlertDialog, Dialog } from "radix-ui";
 import { type ReactNode, useState } from "react";
 import { Button } from "./button";
@@ -9,6 +10,8 @@ interface ModalProps {
   description: ReactNode;
   /** For a question about something destructive: a click outside does not dismiss it. */
   alert?: boolean;
+  /** For a long form: it is wider, and a click outside does not throw the work away. */
+  editor?: boolean;
   closeLabel?: string;
   actions: ReactNode;
   onClose: () => void;
@@ -20,6 +23,7 @@ export function Modal({
   title,
   description,
   alert,
+  editor,
   closeLabel = "Cancel",
   actions,
   onClose,
@@ -31,9 +35,22 @@ export function Modal({
   return (
     <Root open onOpenChange={onClose}>
       <Portal>
-        <Overlay className="fixed inset-0 z-30 grid grid-cols-1 items-start justify-items-center overflow-y-auto bg-scrim p-3 sm:py-[10vh]">
+        <Overlay
+          className={clsx(
+            "fixed inset-0 z-30 grid grid-cols-1 items-start justify-items-center overflow-y-auto bg-scrim p-3",
+            !editor && "sm:py-[10vh]",
+          )}
+        >
           <Content
-            className="w-full max-w-2xl space-y-4 rounded-xl border bg-surface p-5 shadow-2xl outline-none"
+            className={clsx(
+              "w-full space-y-4 rounded-xl border bg-surface p-5 shadow-2xl outline-none",
+              editor ? "max-w-4xl" : "max-w-2xl",
+            )}
+            {...(editor && {
+              onInteractOutside: (event: Event): void => {
+                event.preventDefault();
+              },
+            })}
             onCloseAutoFocus={() => {
               if (opener instanceof HTMLElement) opener.focus({ preventScroll: true });
             }}

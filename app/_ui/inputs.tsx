@@ -100,6 +100,41 @@ export function SearchField({
   );
 }
 
+interface SelectProps<Value extends string> {
+  label: string;
+  value: Value;
+  options: readonly (readonly [value: Value, text: string])[];
+  /** Stands out among others that have their default. */
+  isMarked?: boolean;
+  onChange: (value: Value) => void;
+}
+
+/** One of several choices, in little room. */
+export function Select<Value extends string>({
+  label,
+  value,
+  options,
+  isMarked,
+  onChange,
+}: SelectProps<Value>): ReactNode {
+  return (
+    <select
+      aria-label={label}
+      value={value}
+      className={clsx(INPUT_CLASS, "h-8 px-2 text-[13px]", isMarked && "font-medium ring ring-accent")}
+      onChange={({ target }) => {
+        onChange(target.value as Value);
+      }}
+    >
+      {options.map(([option, text]) => (
+        <option key={option} value={option}>
+          {text}
+        </option>
+      ))}
+    </select>
+  );
+}
+
 export function Checkbox(props: ComponentProps<typeof RadixCheckbox.Root>): ReactNode {
   return (
     <RadixCheckbox.Root

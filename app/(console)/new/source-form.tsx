@@ -1,18 +1,22 @@
 "use client";
 
 import { type ReactNode, useRef, useState } from "react";
+import { useLookup } from "@/app/_client/queries";
 import { Button } from "@/app/_ui/button";
 import { TextField } from "@/app/_ui/inputs";
 import { Section } from "@/app/_ui/section";
 import type { DefinitionInput } from "@/lib/domain/source/definition";
 import type { DemoDatabases } from "@/lib/domain/demo";
 import { SOURCE_NAME_ADVICE, SOURCE_NAME_PATTERN } from "@/lib/domain/source/source-name";
+import type { TableListView } from "@/lib/domain/views/view";
+import { applyEdits, hasFaults, NO_EDITS, NO_RULES } from "../_rules/rule-edits";
+import { RulesEditor } from "../_rules/rules-editor";
 import { BehaviourFields, DEFAULT_BEHAVIOUR } from "../_sources/behaviour-fields";
 import { ConnectionField } from "../_sources/connection-field";
 import { useConnection } from "../_sources/connection-input";
 import { ReviewStep } from "./review-step";
 import { Stepper } from "./stepper";
-import { ALL_TABLES, selectionOf, type TablePick, TablesStep } from "./tables-step";
+import { ALL_TABLES, selectionOf, type TablePick, TablesStep, withChosen } from "./tables-step";
 
 const STEPS = ["Connect", "Choose tables", "Options", "Review"] as const;
 
@@ -25,6 +29,8 @@ export function SourceForm({ demo }: { demo: DemoDatabases | null }): ReactNode 
   const [publication, setPublication] = useState("");
   const [behaviour, setBehaviour] = useState(DEFAULT_BEHAVIOUR);
   const [picked, setPicked] = useState<{ database?: string; pick: TablePick }>({ pick: ALL_TABLES });
+  // Unlike ticks, they outlast a change of the database: all are on show, and a mask must not vanish unseen.
+  const [ruleEdits, setRuleEdits] = useState(NO_EDITS);
   const top = useRef<HTMLDivElement>(null);
 
   // Ticks that were made in another database would be sent without being on show.
@@ -36,13 +42,15 @@ export function SourceForm({ demo }: { demo: DemoDatabases | null }): ReactNode 
   const nameError = SOURCE_NAME_PATTERN.test(name.trim()) ? undefined : SOURCE_NAME_ADVICE;
   const isStandby = upstream.server?.is_physical_replica === true;
   const hasPrimary = isStandby && !primary.isBlank;
+  const rules = applyEdits(NO_RULES, ruleEdits);
+  const listing = useLookup<TableListView>(step === 1 ? "/connections/tables" : null, { url: upstream.value });
 
   /** By step, what it still needs. */
   const needs = [
     !upstream.server || !destination.server
       ? "Connect to both databases."
       : hasPrimary && !primary.server && "Connect to the primary, or leave it out.",
-    tables === null && "Choose what to replicate.",
+    tables === null ? "Choose what to replicate." : hasFaults(rules) && "Correct the marked pattern or schema.",
     nameError && "Give the source a valid name.",
   ];
   const firstUnfinished = needs.findIndex(Boolean);
@@ -66,6 +74,7 @@ export function SourceForm({ demo }: { demo: DemoDatabases | null }): ReactNode 
     if (!upstream.value || !destination.value || !upstream.server || !destination.server || !tables) return back;
     const definition: DefinitionInput = {
       ...behaviour,
+      ...rules,
       name: name.trim(),
       upstream_url: upstream.value,
       destination_url: destination.value,
@@ -117,15 +126,37 @@ export function SourceForm({ demo }: { demo: DemoDatabases | null }): ReactNode 
         </Section>
       )}
       {step === 1 && upstream.value && (
-        <Section title="Choose tables">
-          <TablesStep
-            upstream={upstream.value}
-            pick={pick}
-            onChange={(pick) => {
-              setPicked({ database, pick });
-            }}
-          />
-        </Section>
+        <>
+          <Section title="Choose tables">
+            <TablesStep
+              query={listing}
+              exclude={rules.exclude}
+              pick={pick}
+              onChange={(pick) => {
+                setPicked({ database, pick });
+              }}
+            />
+          </Section>
+          <Section
+            title="What arrives"
+            description="Optional, for a reporting copy. With another schema or a rule for a table, the source cannot be cut over."
+          >
+            <RulesEditor
+              stored={NO_RULES}
+              edits={ruleEdits}
+              tables={listing.data && withChosen(listing.data.tables, pick)}
+              previewer={{
+                path: "/connections/preview-rule",
+                body: {
+                  url: upstream.value,
+                  primary_url: hasPrimary ? primary.value : null,
+                  destination_schemas: hasFaults(rules) ? {} : rules.destination_schemas,
+                },
+              }}
+              onChange={setRuleEdits}
+            />
+          </Section>
+        </>
       )}
       {step === 2 && (
         <Section title="Options" description="All but the name and the publication can be changed later.">

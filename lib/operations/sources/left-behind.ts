@@ -1,5 +1,7 @@
 import { countOf, formatCount } from "../../domain/format";
 import type { Definition } from "../../domain/source/definition";
+import { tableExcluder } from "../../domain/source/exclusion";
+import { hasRules } from "../../domain/source/rules";
 import { chooseTables } from "../../domain/source/selection";
 import type { LeftBehind } from "../../domain/views/dashboard-view";
 import type { TableSummary } from "../../schema/read/types";
@@ -28,7 +30,7 @@ export async function listLeftBehind(
   upstream: Server,
   catalog: UpstreamTables,
   chosen: readonly TableSummary[],
-  definition: Pick<Definition, "publication" | "tables" | "existing_rows" | "exclude">,
+  definition: Definition,
 ): Promise<LeftBehind[]> {
   const covered = new Set(chosen.map(({ sqlName }) => sqlName));
   const others = catalog.all.filter(
@@ -37,8 +39,11 @@ export async function listLeftBehind(
   const { publication } = definition;
   const unlogged = others.filter((table) => table.unlogged && publication === null);
   const copied = chooseTables(unlogged, definition, {}).map(({ table }) => table);
+  const isExcluded = tableExcluder(definition.exclude);
+  const mayCutOver = !hasRules(definition);
   const tables = {
-    "Not chosen": others.filter((table) => !copied.includes(table)),
+    Excluded: others.filter(isExcluded),
+    "Not chosen": others.filter((table) => !copied.includes(table) && !isExcluded(table)),
     "Updates and deletes of tables with no replica identity": chosen.filter(({ identity }) => identity === "none"),
   };
   const objects = await upstream.connection.rows<{ noun: string; names: string[] }>(OBJECTS_SQL, [
@@ -47,12 +52,12 @@ export async function listLeftBehind(
   const notCarried = await listNotCarried(upstream.connection, publication ? [publication] : []);
   const { largeObjects, extensionTables } = await summarizeContents(upstream.connection);
   const contents = [
-    copied.length > 0 && `Unlogged, and so copied in the pause: ${namesOf(copied)}.`,
+    copied.length > 0 && `Unlogged${mayCutOver ? ", and so copied in the pause" : ""}: ${namesOf(copied)}.`,
     largeObjects > 0 && `Large objects: ${formatCount(largeObjects)}.`,
     extensionTables.length > 0 && `Your rows in tables of extensions: ${listOf(extensionTables)}.`,
   ];
   const never = (message: string): LeftBehind => ({ until: "never", message });
-  const atCutover = (message: string): LeftBehind => ({ until: "cutover", message });
+  const atCutover = (message: string): LeftBehind => ({ until: mayCutOver ? "cutover" : "never", message });
   return [
     ...Object.entries(tables).flatMap(([why, some]) => (some.length > 0 ? never(`${why}: ${namesOf(some)}.`) : [])),
     ...notCarried.map(({ message }) => never(message)),

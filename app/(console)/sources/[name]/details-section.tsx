@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import type { LiveSource } from "@/app/_client/live-source";
 import { Facts } from "@/app/_ui/facts";
-import { countOf, formatBytes, formatCount, formatMoment, labelOf } from "@/app/_ui/format";
+import { countOf, formatBytes, formatCount, formatMoment, labelOf, nameSome } from "@/app/_ui/format";
 import { Section } from "@/app/_ui/section";
 import type { TableSelection } from "@/lib/domain/source/definition";
 
@@ -14,6 +14,7 @@ export function DetailsSection({ source }: { source: LiveSource }): ReactNode {
     ...(source.upstream.is_physical_replica && { "Horizon guard": labelOf(definition.horizon_guard ?? "off") }),
     Generation: formatCount(source.generation),
     Tables: describeSelection(definition.tables),
+    ...(definition.exclude.length > 0 && { Excluded: nameSome(definition.exclude) }),
     "Changes committed": formatCount(source.updates_committed),
     Received: `${formatBytes(source.bytes_received)} in ${countOf(source.messages_received, "message")}`,
     Parked: `${formatBytes(parkedBytes)} of ${formatBytes(definition.parked_bytes_max)}`,

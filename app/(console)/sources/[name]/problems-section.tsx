@@ -2,7 +2,7 @@ import { LifeBuoy, RefreshCw } from "lucide-react";
 import Link from "next/link";
 import type { ReactNode } from "react";
 import type { LiveSource } from "@/app/_client/live-source";
-import { sourcePath, tablePath } from "@/app/_client/queries";
+import { rulesPath, sourcePath, tablePath } from "@/app/_client/queries";
 import { AdminOnly } from "@/app/_client/viewer";
 import { buttonClass } from "@/app/_ui/button";
 import { formatBytes } from "@/app/_ui/format";
@@ -51,7 +51,7 @@ export function ProblemsSection({
   );
 }
 
-function Remedies({ name, about, remedy }: Finding & { name: string }): ReactNode {
+function Remedies({ name, about, remedy, problem }: Finding & { name: string }): ReactNode {
   const table = typeof about === "object" ? about.table : undefined;
   return (
     <>
@@ -62,6 +62,11 @@ function Remedies({ name, about, remedy }: Finding & { name: string }): ReactNod
           className={buttonClass("secondary", true)}
         >
           {table ? "Open the table" : "Show the tables"}
+        </Link>
+      )}
+      {table && problem.code === "invalid_rule" && (
+        <Link href={rulesPath(name, table)} prefetch={false} className={buttonClass("primary", true)}>
+          Open the rule
         </Link>
       )}
       {remedy === "refresh" && table && (

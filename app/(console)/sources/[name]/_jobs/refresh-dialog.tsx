@@ -20,12 +20,20 @@ interface RefreshDialogProps {
   onClose: () => void;
 }
 
+function describeLoss(archives: string[], tableCount: number): string {
+  if (archives.length === 0) return "Rows that were added or changed in the destination alone are lost.";
+  const others = archives.length < tableCount ? " The other tables lose such rows." : "";
+  return `Changes made in the destination to the upstream’s rows are lost. An archive keeps the rows that the upstream lacks: ${nameSome(archives)}.${others}`;
+}
+
 export function RefreshDialog({ source, tables, onClose }: RefreshDialogProps): ReactNode {
   const connected = useLookup<ConnectedTablesView>(`${sourcePath(source.name)}/tables/connected`, { tables });
   const [included, setIncluded] = useState<ReadonlySet<string>>(new Set());
   const chosen = [...tables, ...included];
-  const keeping = source.exports.flatMap(({ table, keeps_rows }) =>
-    keeps_rows && chosen.includes(table) ? table : [],
+  const rows = source.exports.filter(({ table }) => chosen.includes(table));
+  const archives = rows.flatMap(({ table, arrival }) => (arrival?.keeps_deleted ? table : []));
+  const keeping = rows.flatMap(({ table, keeps_rows, arrival }) =>
+    keeps_rows && !arrival?.keeps_deleted ? table : [],
   );
   const [deletesKept, setDeletesKept] = useState(false);
   const start = useAction((preview: boolean) =>
@@ -38,7 +46,7 @@ export function RefreshDialog({ source, tables, onClose }: RefreshDialogProps): 
   return (
     <Modal
       title={`Refresh ${nameSome(tables)}`}
-      description="Tidemark reads the upstream’s rows again and writes only the difference, in one transaction. Rows that were added or changed in the destination alone are lost. Readers are not blocked, and other tables keep streaming."
+      description={`Tidemark reads the upstream’s rows again and writes only the difference, in one transaction. ${describeLoss(archives, rows.length)} Readers are not blocked, and other tables keep streaming.`}
       closeLabel={job ? "Close" : "Cancel"}
       onClose={onClose}
       actions={

@@ -7,11 +7,12 @@ import { addTablesAction } from "@/app/_server/source-actions";
 import { Button } from "@/app/_ui/button";
 import { Checklist } from "@/app/_ui/checklist";
 import { Modal } from "@/app/_ui/dialog";
-import { countOf } from "@/app/_ui/format";
+import { countOf, nameSome } from "@/app/_ui/format";
 import { Choices } from "@/app/_ui/inputs";
 import { RequestError } from "@/app/_ui/notice";
 import { Empty, Loaded } from "@/app/_ui/states";
 import type { TableListView } from "@/lib/domain/views/view";
+import { excludedAmong } from "../../../_rules/listed-tables";
 import { EXISTING_ROWS_LABEL, EXISTING_ROWS_OPTIONS, tableItem } from "../../../_sources/table-choices";
 
 export function AddTablesDialog({ source, onClose }: { source: LiveSource; onClose: () => void }): ReactNode {
@@ -39,11 +40,23 @@ export function AddTablesDialog({ source, onClose }: { source: LiveSource; onClo
     >
       <Loaded query={query} loading="Reading the upstream’s tables…">
         {({ tables }) => {
-          const items = tables.filter(({ chosen }) => !chosen).map(tableItem);
-          if (items.length === 0) return <Empty>This source already replicates every table of the upstream.</Empty>;
+          const excluded = excludedAmong(tables, source.definition.exclude);
+          const items = tables.filter((one) => !one.chosen && !excluded.has(one)).map(tableItem);
+          const exclusion =
+            excluded.size > 0 &&
+            `The patterns in Settings exclude ${nameSome([...excluded].map(({ table }) => table))}.`;
+          if (items.length === 0)
+            return (
+              <Empty>
+                {exclusion
+                  ? `${exclusion} This source replicates every other table.`
+                  : "This source already replicates every table of the upstream."}
+              </Empty>
+            );
           return (
             <>
               <Checklist noun="tables" items={items} selected={selected} onChange={setSelected} />
+              {exclusion && <p className="text-[13px] wrap-anywhere text-muted">{exclusion}</p>}
               <Choices
                 label={EXISTING_ROWS_LABEL}
                 setting="existing_rows"

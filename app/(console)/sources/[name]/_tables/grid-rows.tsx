@@ -14,6 +14,7 @@ import type { SourceHead, TableRow } from "@/lib/domain/views/dashboard-view";
 import { OffsetText } from "../../../_sources/figures";
 import { verdictLook } from "../migration/verification";
 import { AskButton } from "../source-dialogs";
+import { arrivalNotes } from "./arrival";
 import {
   CopyProgress,
   describeLag,
@@ -72,6 +73,7 @@ export function BodyRow({ source, row, tick, rowNumber }: BodyRowProps): ReactNo
   const { table } = row;
   const troubles = troublesOf(row);
   const lag = describeLag(source, row);
+  const notes = row.arrival ? arrivalNotes(table, row.arrival) : [];
   return (
     <div
       role="row"
@@ -86,7 +88,8 @@ export function BodyRow({ source, row, tick, rowNumber }: BodyRowProps): ReactNo
         {tick && <Checkbox aria-label={`Select ${table}`} {...tick} />}
         <div className="flex min-w-0 flex-wrap items-center gap-x-2 gap-y-1">
           <TableLink name={source.name} table={table} />
-          <WarningBadges row={row} />
+          <WarningBadges source={source} row={row} />
+          {notes.length > 0 && <span className="basis-full text-xs wrap-anywhere text-muted">{notes.join(" · ")}</span>}
         </div>
       </div>
       <div role="cell" className="self-center">
@@ -170,10 +173,12 @@ function Verified({ row }: { row: TableRow }): ReactNode {
 }
 
 /** Behind a badge, since hundreds of tables may have the same warning. */
-function WarningBadges({ row }: { row: TableRow }): ReactNode {
+function WarningBadges({ source, row }: Pick<BodyRowProps, "source" | "row">): ReactNode {
   const { table, append_only, offset_regressions } = row;
   const { length: count } = warningsOf(row);
-  const label = append_only ? "Append-only" : countOf(count, "warning");
+  const hasNewColumns = row.warnings.some(({ code }) => code === "new_columns");
+  const named = [append_only && "Append-only", hasNewColumns && "New columns left out"].filter(Boolean);
+  const label = named.join(" · ") || countOf(count, "warning");
   return (
     <>
       {offset_regressions > 0 && <Badge tone="bad">Offset went back {formatCount(offset_regressions)}×</Badge>}
@@ -188,7 +193,7 @@ function WarningBadges({ row }: { row: TableRow }): ReactNode {
             </button>
           }
         >
-          <TableWarnings row={row} />
+          <TableWarnings source={source} row={row} />
         </PopoverPanel>
       )}
     </>

@@ -1,8 +1,9 @@
 /** What a table's row in the grid and its own page both show. */
 import Link from "next/link";
 import type { ReactNode } from "react";
-import { tablePath } from "@/app/_client/queries";
+import { rulesPath, tablePath } from "@/app/_client/queries";
 import { StatusBadge } from "@/app/_ui/badge";
+import { buttonClass } from "@/app/_ui/button";
 import { Copyable } from "@/app/_ui/copyable";
 import { countOf, formatBytes, formatCompact, formatSeconds, labelOf } from "@/app/_ui/format";
 import { Meter } from "@/app/_ui/meter";
@@ -91,9 +92,28 @@ export function warningsOf({ warnings }: TableRow): Problem[] {
   return warnings.filter(({ code }) => code !== "drift");
 }
 
-export function TableWarnings({ row }: Pick<Props, "row">): ReactNode {
-  return warningsOf(row).map(({ message, hint }, index) => (
-    <Notice key={index} level="warning" title={message}>
+export function RuleLink({ source, row, children }: Props & { children: ReactNode }): ReactNode {
+  return (
+    <Link href={rulesPath(source.name, row.table)} prefetch={false} className={buttonClass("secondary", true)}>
+      {children}
+    </Link>
+  );
+}
+
+export function TableWarnings({ source, row }: Props): ReactNode {
+  return warningsOf(row).map(({ code, message, hint }, index) => (
+    <Notice
+      key={index}
+      level="warning"
+      title={message}
+      actions={
+        code === "new_columns" && (
+          <RuleLink source={source} row={row}>
+            Open the rule
+          </RuleLink>
+        )
+      }
+    >
       {hint.startsWith("ALTER ") ? <Copyable text={hint} /> : hint}
     </Notice>
   ));

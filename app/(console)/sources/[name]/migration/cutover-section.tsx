@@ -11,6 +11,7 @@ import { Choices, TextField } from "@/app/_ui/inputs";
 import { RequestError } from "@/app/_ui/notice";
 import { Section } from "@/app/_ui/section";
 import { blockersOf, codesOf } from "@/lib/domain/jobs/not-carried";
+import { hasRules } from "@/lib/domain/source/rules";
 import type { WayBackView } from "@/lib/domain/views/move-view";
 import type { MigrationView } from "@/lib/domain/views/view";
 import { destinationSideOf, isOvertaken } from "../../../_sources/move";
@@ -34,7 +35,7 @@ export function CutoverSection({ source, migration }: { source: LiveSource; migr
   const isReplicating = move.flow?.source === name;
   const isUnfinished = move.next_source === name && move.next_step !== "finish";
   const isRunning = job?.status === "running";
-  const mayStart = isAdmin && isUnfinished && !isRunning;
+  const mayStart = isAdmin && isUnfinished && !isRunning && !hasRules(source.definition);
 
   const formerName = isAdmin && isReplicating && !job ? move.sources.at(-2) : undefined;
   const former = useLookup<MigrationView>(formerName ? migrationPath(formerName) : null);

@@ -5,6 +5,7 @@ import { useIsAdmin } from "@/app/_client/viewer";
 import { SourceFrame } from "../source-frame";
 import { ConnectionsSection } from "./connections-section";
 import { OptionsSection } from "./options-section";
+import { RulesSection } from "./rules-section";
 
 export function SettingsDashboard({ name }: { name: string }): ReactNode {
   const isAdmin = useIsAdmin();
@@ -15,6 +16,7 @@ export function SettingsDashboard({ name }: { name: string }): ReactNode {
         return (
           <>
             <ConnectionsSection source={source} mayChange={mayChange} />
+            <RulesSection source={source} mayChange={mayChange} />
             <OptionsSection source={source} mayChange={mayChange} />
           </>
         );

@@ -9,6 +9,7 @@ import { sourcePath, useAction, useLive } from "@/app/_client/queries";
 import { AdminOnly } from "@/app/_client/viewer";
 import { verifySourceAction } from "@/app/_server/source-actions";
 import { Button } from "@/app/_ui/button";
+import { Facts } from "@/app/_ui/facts";
 import { countOf, formatBytes, formatCompact, formatCount } from "@/app/_ui/format";
 import { ProblemNotice, RequestError } from "@/app/_ui/notice";
 import { CARD_CLASS, Section } from "@/app/_ui/section";
@@ -18,7 +19,8 @@ import type { MigrationView } from "@/lib/domain/views/view";
 import { Figure, OffsetText } from "../../../_sources/figures";
 import { ChartsSection } from "../_charts/charts-section";
 import { JobsSection } from "../_jobs/jobs-section";
-import { CopyProgress, describeLag, TableStatus, TableWarnings, troublesOf } from "../_tables/table-parts";
+import { arrivalFacts } from "../_tables/arrival";
+import { CopyProgress, describeLag, RuleLink, TableStatus, TableWarnings, troublesOf } from "../_tables/table-parts";
 import { EventsSection } from "../events/events-section";
 import { Verification } from "../migration/verification";
 import { ProblemsSection } from "../problems-section";
@@ -93,9 +95,23 @@ function Table({ source, row }: Props): ReactNode {
         {troublesOf(row).map(({ level, problem }) => (
           <ProblemNotice key={problem.code} level={level} problem={problem} />
         ))}
-        <TableWarnings row={row} />
+        <TableWarnings source={source} row={row} />
       </div>
       <Figures source={source} row={row} />
+      {row.arrival && (
+        <Section
+          title="How it arrives"
+          actions={
+            <RuleLink source={source} row={row}>
+              Show the rules
+            </RuleLink>
+          }
+        >
+          <div className="max-w-2xl">
+            <Facts facts={arrivalFacts(row.arrival)} />
+          </div>
+        </Section>
+      )}
       <ChartsSection source={source} table={table} />
       <VerificationSection source={source} row={row} />
       <JobsSection source={source} table={table} />
