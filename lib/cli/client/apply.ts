@@ -1,11 +1,13 @@
 /** Every step is tried dry before the first is taken, so a fault anywhere in the file changes nothing. */
 import { countOf } from "../../domain/format";
+import type { Problem } from "../../domain/problem";
 import type { SourceChanges } from "../../domain/views/source-changes";
 import type { DeletionView, PreflightCheck, PreflightView, SourceView } from "../../domain/views/view";
 import { sourceRoute, type Api } from "./api";
 import { EXIT, Failure, type ExitCode } from "./failure";
 import { readOnlyLines } from "./move-lines";
 import { readMigration } from "./read-move";
+import { compareRules, NO_RULES, ruleChangeLines, weakeningCaution, type RuleChange } from "./rule-changes";
 import { checkLines, remedyOf } from "./source-lines";
 import { readSourcesFile, type WantedSource } from "./sources-file";
 import { toned, type Line } from "./text";
@@ -25,6 +27,7 @@ type Action = "create" | "update" | "delete" | "none" | "leave";
 interface Step extends SourceChanges {
   name: string;
   action: Action;
+  rule_changes: RuleChange[];
   warnings: PreflightCheck[];
 }
 
@@ -47,7 +50,7 @@ export async function applyFile(
   const shownName = file === "-" ? "standard input" : file;
   const wanted = readSourcesFile(shownName, await readBounded(file), environment);
   const sources = await api.get<SourceView[]>("/sources");
-  const existing = new Set(sources.map(({ name }) => name));
+  const existing = new Map(sources.map((source) => [source.name, source]));
   refuseUnsetUrls(
     shownName,
     wanted.filter(({ name }) => !existing.has(name)),
@@ -59,8 +62,10 @@ export async function applyFile(
   const steps: Step[] = [];
   for (const source of wanted)
     steps.push(
-      await naming(`${shownName}, line ${source.line}, source ${source.name}`, "Nothing was changed.", () =>
-        planSource(api, source, existing.has(source.name)),
+      await naming(
+        (problem) => `${shownName}, line ${lineOfRefusal(source, problem)}, source ${source.name}`,
+        "Nothing was changed.",
+        () => planSource(api, source, existing.get(source.name)),
       ),
     );
   // Deletions come last: they cannot be undone, and a step before them may yet fail.
@@ -78,14 +83,16 @@ export async function applyFile(
     return options.check && changed ? EXIT.negative : EXIT.ok;
   }
   const doomed = steps.filter(({ action }) => action === "delete").map(({ name }) => name);
+  // A file from before the rules were made would otherwise take every mask off.
+  const cautions = steps.flatMap(({ name, rule_changes }) => weakeningCaution(name, rule_changes) ?? []);
   if (doomed.length > 0)
-    await terminal.confirm(
+    cautions.push(
       `This deletes ${countOf(doomed.length, "source")} for good: ${doomed.join(", ")}. The copied tables stay.`,
-      options.yes,
     );
+  if (cautions.length > 0) await terminal.confirm(cautions.join(" "), options.yes);
   for (const step of steps) {
     const notes = await naming(
-      `Source ${step.name}`,
+      () => `Source ${step.name}`,
       "The sources before it were applied. Apply the file again for the rest.",
       () => take(api, step, byName.get(step.name)),
     );
@@ -107,17 +114,24 @@ function refuseUnsetUrls(file: string, newSources: WantedSource[]): void {
 }
 
 function stepOf(name: string, action: Action): Step {
-  return { name, action, fields: [], tables_added: [], tables_removed: [], warnings: [] };
+  return { name, action, fields: [], tables_added: [], tables_removed: [], rule_changes: [], warnings: [] };
 }
 
-async function planSource(api: Api, { name, definition }: WantedSource, exists: boolean): Promise<Step> {
-  if (exists) {
+async function planSource(api: Api, { name, definition }: WantedSource, stored: SourceView | undefined): Promise<Step> {
+  if (stored) {
     const changes = await api.send<SourceChanges>("PUT", sourceRoute(name, "?dry_run=true"), definition);
-    return { ...stepOf(name, changes.fields.length > 0 ? "update" : "none"), ...changes };
+    // What is compared is what is sent: JSON drops the fields that were left blank.
+    const sent = JSON.parse(JSON.stringify(definition)) as object;
+    const rule_changes = compareRules(stored.definition, { ...NO_RULES, ...sent });
+    return { ...stepOf(name, changes.fields.length > 0 ? "update" : "none"), ...changes, rule_changes };
   }
   const { checks } = await api.send<PreflightView>("POST", "/preflight", definition);
   const errors = checks.filter(({ level }) => level === "error");
-  if (!errors[0]) return { ...stepOf(name, "create"), warnings: checks.filter(({ level }) => level === "warning") };
+  if (!errors[0])
+    return {
+      ...stepOf(name, "create"),
+      warnings: checks.filter(({ level, code }) => level === "warning" || code === "row_filter"),
+    };
   throw new Failure(EXIT.refused, {
     code: errors[0].code,
     message: errors.map(({ message }) => message).join("\n"),
@@ -134,22 +148,43 @@ async function take(api: Api, { name, action }: Step, source: WantedSource | und
   return readOnlyLines(await api.send<DeletionView>("DELETE", sourceRoute(name)), move);
 }
 
+/** The line of the rule that a refusal is about, or else that of the source. */
+function lineOfRefusal({ line, ruleLines }: WantedSource, { code, message }: Problem): number {
+  if (!["invalid_rule", "row_filter", "unknown_table"].includes(code)) return line;
+  const names = (table: string): boolean =>
+    message
+      .split(table)
+      .slice(1)
+      .some((rest) => !/^[\w$]/.test(rest));
+  return [...ruleLines].find(([table]) => names(table))?.[1] ?? line;
+}
+
 /** Adds to a refusal which source it is about, and how things stand. */
-async function naming<Result>(place: string, outcome: string, work: () => Promise<Result>): Promise<Result> {
+async function naming<Result>(
+  placeOf: (problem: Problem) => string,
+  outcome: string,
+  work: () => Promise<Result>,
+): Promise<Result> {
   try {
     return await work();
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
     const { code, message, hint } = error.problem;
-    throw new Failure(error.exitCode, { code, message: `${place}: ${message}`, hint: `${hint}\n${outcome}` });
+    throw new Failure(error.exitCode, {
+      code,
+      message: `${placeOf(error.problem)}: ${message}`,
+      hint: `${hint}\n${outcome}`,
+    });
   }
 }
 
-function stepLines({ name, action, fields, tables_added, tables_removed, warnings }: Step, tense: 0 | 1): Line[] {
+function stepLines(step: Step, tense: 0 | 1): Line[] {
+  const { name, action, fields, tables_added, tables_removed, rule_changes, warnings } = step;
   return [
     [toned("bold", `${name}:`), ` ${WORDS[action][tense]}`, fields.length > 0 ? ` (${fields.join(", ")})` : ""],
     ...tables_added.map((table): Line => [toned("green", `  + ${table}`)]),
     ...tables_removed.map((table): Line => [toned("red", `  - ${table}`)]),
+    ...ruleChangeLines(rule_changes),
     ...checkLines(warnings),
   ];
 }

@@ -4,6 +4,7 @@
  */
 import { Argument, type Command, type Option } from "commander";
 import type { TokenListView } from "../../domain/access";
+import type { RulePreview } from "../../domain/views/rule-view";
 import type { SourceView, TableListView } from "../../domain/views/view";
 import { Api, sourceRoute } from "./api";
 import { EXIT, Failure } from "./failure";
@@ -132,6 +133,8 @@ async function candidatesAt(place: Place, typed: string): Promise<string[] | "fi
   const help = command.createHelp();
   if (typed.startsWith("-")) return help.visibleOptions(command).flatMap(({ long }) => long ?? []);
   if (option?.long === "--tables" && command.name() === "update") return namesOf("upstream-tables", place);
+  if (option?.long === "--unexclude") return namesOf("patterns", place);
+  if (option?.long === "--column") return columnWords(place);
   if (option) return option.argChoices ?? (/<(file|directory)>/.test(option.flags) ? "files" : []);
   if (command.commands.length > 0) return help.visibleCommands(command).map((each) => each.name());
 
@@ -145,9 +148,28 @@ async function candidatesAt(place: Place, typed: string): Promise<string[] | "fi
   return (argument.argChoices ?? (await namesOf(argument.name(), place))).filter((name) => !given.has(name));
 }
 
-async function namesOf(kind: string, { url, operands: [source = ""] }: Place): Promise<string[]> {
-  const get = <Answer>(route: string): Promise<Answer> =>
-    new Api(url ?? process.env.TIDEMARK_URL ?? "", process.env.TIDEMARK_TOKEN).get(route, ANSWER_SECONDS_MAX);
+function apiAt({ url }: Place): Api {
+  return new Api(url ?? process.env.TIDEMARK_URL ?? "", process.env.TIDEMARK_TOKEN);
+}
+
+/** `NAME=CHOICE` for each choice that can work. */
+async function columnWords(place: Place): Promise<string[]> {
+  const [source = "", table] = place.operands;
+  const route = sourceRoute(source, "/preview-rule");
+  const { columns } = await apiAt(place).send<RulePreview>(
+    "POST",
+    route,
+    { rule: { table }, rows: 0 },
+    ANSWER_SECONDS_MAX,
+  );
+  return columns.flatMap(({ name, choices }) =>
+    choices.flatMap((choice) => (choice === "value" ? [] : `${name}=${choice}`)),
+  );
+}
+
+async function namesOf(kind: string, place: Place): Promise<string[]> {
+  const [source = ""] = place.operands;
+  const get = <Answer>(route: string): Promise<Answer> => apiAt(place).get(route, ANSWER_SECONDS_MAX);
   switch (kind) {
     case "source":
     case "sources":
@@ -155,10 +177,13 @@ async function namesOf(kind: string, { url, operands: [source = ""] }: Place): P
     case "tables":
       return (await get<SourceView>(sourceRoute(source))).exports.map(({ table }) => table);
     case "new-tables":
+    case "upstream-table":
     case "upstream-tables":
       return (await get<TableListView>(sourceRoute(source, "/tables"))).tables
-        .filter(({ chosen }) => !chosen || kind === "upstream-tables")
+        .filter(({ chosen }) => !chosen || kind !== "new-tables")
         .map(({ table }) => table);
+    case "patterns":
+      return (await get<SourceView>(sourceRoute(source))).definition.exclude;
     case "token-name":
       return (await get<TokenListView>("/tokens")).tokens.map(({ name }) => name);
     default:

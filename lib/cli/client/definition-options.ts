@@ -1,6 +1,7 @@
 /** The flags that stand for the fields of a definition. */
 import { InvalidArgumentError, Option, type Command } from "commander";
 import { usageFailure } from "./failure";
+import { sourceRuleOptions } from "./rule-options";
 import type { Terminal } from "./terminal";
 import { parseCount, parseSeconds } from "./verb";
 
@@ -78,6 +79,7 @@ export function addDefinitionOptions(command: Command): Command {
     new Option("--tables <tables...>", "these tables, in SQL spelling").conflicts(["schemas", "allTables"]),
     new Option("--schemas <schemas...>", "the tables of these schemas, also future ones").conflicts("allTables"),
     new Option("--all-tables", "every table, also future ones"),
+    ...sourceRuleOptions(),
     ...settingOptions(),
   ];
   for (const option of options) command.addOption(option);

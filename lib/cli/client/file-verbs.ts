@@ -13,7 +13,10 @@ The file:
     - name: shop
       upstream_url: postgres://app:\${SHOP_PASSWORD}@db1/shop
       destination_url: \${COPY_URL}
-      tables: [orders, sales.lines]`;
+      tables: [orders, sales.lines]
+      table_rules:
+        - table: orders
+          columns: { card: omit }`;
 
 export function addFileVerbs(program: Command, environment: Environment): void {
   addVerb(program, "apply <file>", "make the sources match a YAML file, or - for standard input", [
@@ -23,7 +26,7 @@ export function addFileVerbs(program: Command, environment: Environment): void {
     .option("--dry-run", "check everything and show what would change")
     .addOption(new Option("--check", "a dry run that exits with 7 if anything would change").implies({ dryRun: true }))
     .option("--prune", "also delete the sources that the file lacks")
-    .option("-y, --yes", "do not ask before deleting")
+    .option("-y, --yes", "do not ask before deleting a source or weakening a rule")
     .addHelpText("after", FILE_HELP)
     .action(
       action(async (client, file: string, options: ApplyOptions) =>

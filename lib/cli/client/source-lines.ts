@@ -5,6 +5,7 @@ import { lagSecondsOf } from "../../domain/views/lag";
 import { isBusy, isStopped } from "../../domain/views/tally";
 import type { Endpoint } from "../../domain/views/endpoint";
 import type { ExportView, PreflightCheck, SourceView } from "../../domain/views/view";
+import { arrivalNotes } from "./rule-lines";
 import { columns, problemLines, progressBar, toned, type Line, type Span, type Tone } from "./text";
 
 const TONES: Record<SourceStatus | ExportStatus, Tone> = {
@@ -134,11 +135,12 @@ function progressOf(entry: ExportView): string {
   return parts.filter(Boolean).join(", ");
 }
 
-function notesOf({ refreshing, append_only, keeps_rows, drift, parked_bytes }: ExportView): string {
+function notesOf({ table, arrival, refreshing, append_only, keeps_rows, drift, parked_bytes }: ExportView): string {
   const notes = [
     refreshing && "refreshing",
     append_only && "append-only",
     keeps_rows && "keeps rows",
+    ...(arrival ? arrivalNotes(table, arrival) : []),
     drift > 0 && `drift ${formatCount(drift)}`,
     parked_bytes > 0 && `${formatBytes(parked_bytes)} parked`,
   ];

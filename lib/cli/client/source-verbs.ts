@@ -1,5 +1,6 @@
 import { Option, type Command } from "commander";
 import { countOf, someNames } from "../../domain/format";
+import type { RulePreview } from "../../domain/views/rule-view";
 import type {
   DeletionView,
   EventListView,
@@ -9,11 +10,15 @@ import type {
   WaitView,
 } from "../../domain/views/view";
 import { sourceRoute } from "./api";
+import { changeRules } from "./change-rules";
 import { addDefinitionOptions, definitionFrom, type Options } from "./definition-options";
 import { EXIT, usageFailure, type ExitCode } from "./failure";
 import { awaitCatchUp, watch } from "./follow";
 import { hasBegun, leftLines, otherSide, readOnlyLines } from "./move-lines";
 import { printMove, readMigration } from "./read-move";
+import { NO_RULES, type Rules } from "./rule-changes";
+import { previewLines } from "./rule-lines";
+import { hasSourceRuleFlags, rulesFrom, unexcludeOption, type SourceRuleFlags } from "./rule-options";
 import { checkLines, isCopying, isHealthy, listLines, statusLines } from "./source-lines";
 import { columns, shortTime, toned, type Line } from "./text";
 import { action, addVerb, parseCount, timeoutOption, type Client } from "./verb";
@@ -27,10 +32,12 @@ export function addSourceVerbs(program: Command): void {
   const create = addVerb(program, "create <name>", "create a source, of all tables unless told otherwise", [
     "tidemark create shop --upstream env:SHOP_URL --destination env:COPY_URL --wait",
     "tidemark create shop --upstream - --destination - --tables orders sales.lines --dry-run",
+    "tidemark create reports --exclude 'audit.*' --rule '{table: customers, columns: {email: email}}' --preview",
   ]);
   addDefinitionOptions(create)
     .option("--publication <publication>", "use this publication as it is")
     .option("--dry-run", "only run the checks")
+    .addOption(new Option("--preview", "a dry run that also shows rows under each --rule").implies({ dryRun: true }))
     .option("--wait", "wait until the copy has caught up")
     .addOption(timeoutOption().implies({ wait: true }))
     .addHelpText(
@@ -56,8 +63,12 @@ export function addSourceVerbs(program: Command): void {
   const update = addVerb(program, "update <source>", "change a source's settings, tables or connection strings", [
     "tidemark update shop --upstream env:SHOP_URL    # a new password, with no new copy",
     "tidemark update shop --schema-changes hold --verify-every-seconds 1d",
+    "tidemark update shop --exclude 'public.tmp_*' --destination-schema public=eu",
   ]);
-  addDefinitionOptions(update).action(action(updateSource));
+  addDefinitionOptions(update)
+    .addOption(unexcludeOption())
+    .option("-y, --yes", "do not ask before weakening a rule")
+    .action(action(updateSource));
 
   addVerb(program, "pause <source>", "stop replicating; the upstream keeps WAL meanwhile", [
     "tidemark pause shop",
@@ -90,15 +101,22 @@ export function addSourceVerbs(program: Command): void {
     .action(action(deleteSource));
 }
 
-async function createSource(client: Client, name: string, options: Options & WaitOptions): Promise<ExitCode> {
+async function createSource(
+  client: Client,
+  name: string,
+  options: Options & WaitOptions & SourceRuleFlags,
+): Promise<ExitCode> {
   const { api, terminal } = client;
   const fromEnvironment = { upstream: "env:TIDEMARK_UPSTREAM_URL", destination: "env:TIDEMARK_DESTINATION_URL" };
-  const definition = { name, ...(await definitionFrom({ ...fromEnvironment, ...options }, terminal)) };
+  const rules = await rulesFrom(options, NO_RULES);
+  const definition = { name, ...(await definitionFrom({ ...fromEnvironment, ...options }, terminal)), ...rules };
   const preflight = await api.send<PreflightView>("POST", "/preflight", definition);
   const fails = preflight.checks.some(({ level }) => level === "error");
   if (options.dryRun) {
     const passed = preflight.checks.filter(({ level }) => level === "ok");
-    terminal.result(preflight, [
+    const previews = options.preview && !fails ? await previewRules(client, definition) : undefined;
+    terminal.result({ ...preflight, previews }, [
+      ...(previews ?? []).flatMap((preview) => [...previewLines(preview), ""]),
       ...checkLines(preflight.checks),
       `${countOf(passed.length, "check")} passed. The source ${fails ? "cannot" : "can"} be created.`,
     ]);
@@ -111,6 +129,14 @@ async function createSource(client: Client, name: string, options: Options & Wai
   terminal.print([`Created ${name}, with ${countOf(source.exports.length, "table")}.`]);
   await reportCopy(client, source, undefined, options);
   return EXIT.ok;
+}
+
+async function previewRules({ api }: Client, definition: Options & Partial<Rules>): Promise<RulePreview[]> {
+  const { upstream_url: url, primary_url, destination_schemas, table_rules = [] } = definition;
+  const previews: RulePreview[] = [];
+  for (const rule of table_rules)
+    previews.push(await api.send("POST", "/connections/preview-rule", { url, primary_url, destination_schemas, rule }));
+  return previews;
 }
 
 /** Ends a verb that has started a copy. */
@@ -151,8 +177,18 @@ async function showStatus(
   return options.check && ![state].flat().every(isHealthy) ? EXIT.negative : EXIT.ok;
 }
 
-async function updateSource({ api, terminal }: Client, name: string, options: Options): Promise<void> {
+async function updateSource(
+  client: Client,
+  name: string,
+  options: Options & SourceRuleFlags & { yes?: boolean },
+): Promise<void> {
+  const { api, terminal } = client;
   const patch = await definitionFrom(options, terminal);
+  if (hasSourceRuleFlags(options)) {
+    const source = await api.get<SourceView>(sourceRoute(name));
+    await changeRules(client, source, { ...patch, ...(await rulesFrom(options, source.definition)) }, options.yes);
+    return;
+  }
   if (Object.values(patch).every((value) => value === undefined))
     throw usageFailure("No change was given.", "See tidemark update --help.");
   terminal.result(await api.send("PATCH", sourceRoute(name), patch), [`Updated ${name}.`]);

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { definitionSchema } from "../../domain/source/definition";
 import { parseConnectionString } from "../../postgres/connection-string";
@@ -104,7 +105,7 @@ describe("reading the sources file", () => {
     ["UTF-16 with no mark", Buffer.from(FILE, "utf16le"), /line 2: [^]*Save the file as UTF-8/],
     ["an empty file", "", /line 1: The file has no "sources"/],
     ["sources that were commented out", "sources:\n# - name: shop\n", /line 1: "sources" is missing or is not a list/],
-    ["an alias within itself", FILE.replace("tables:", "tables: &t\n      - *t"), /line 6: /],
+    ["an alias within itself", FILE.replace("tables:", "tables: &t\n      - *t"), /line 7: .*own anchor/],
   ])("names the line and the cause of %s", (_, file, expected) => {
     expect(refusalOf(file)).toMatch(expected);
   });
@@ -115,6 +116,45 @@ describe("reading the sources file", () => {
       expect(refusalOf(FILE.replace("${SHOP_URL}", () => value))).not.toContain("hunter2");
     },
   );
+
+  const withRule = (lines: string) =>
+    `${FILE}    table_rules:\n      - table: orders\n${lines.replace(/^/gm, "        ")}\n`;
+
+  it.each<[string, unknown]>([
+    ["5", 5],
+    ['"5"', "5"],
+    ["true", true],
+    ["1.10", "1.10"],
+    ["007", "007"],
+    ["12345678901234567890", "12345678901234567890"],
+    ["2020-01-01", "2020-01-01"],
+    ["{a: [1.50, no, false, null, '2']}", { a: [1.5, "no", false, null, "2"] }],
+    ["'${WORD:-x} $${y}'", "x ${y}"],
+  ])("reads the constant %s", (written, value) => {
+    expect(read(withRule(`columns: {note: {value: ${written}}}`))[0]!.definition.table_rules).toEqual([
+      { table: "orders", columns: { note: { value } } },
+    ]);
+  });
+
+  it.each<[string, RegExp]>([
+    ["columns:\n  id: copy\n  phone: null", /line 15: Column phone has a bare null[^]*"null" in quotes/],
+    ["columns:\n  phone:", /line 14: Column phone has no valid choice/],
+    ["columns:\n  phone: mask", /line 14: [^]*copy, omit, "null", hash, email or/],
+    ["columns: [phone]", /line 13: The rule's columns/],
+    ["as: sales\nfilter: x", /line 14: A rule has no field "filter"/],
+    ["where: WHERE id > 1", /line 13: [^]*Leave out the word WHERE/],
+    ["where: id > ${LEAST}", /line 13: The variable LEAST is not set/],
+    ["deletes: never", /line 13: [^]*"keep"/],
+  ])("names the line and the cause in a rule with %j", (lines, expected) => {
+    expect(refusalOf(withRule(lines))).toMatch(expected);
+  });
+
+  it("reads the examples of the guide to a reporting copy", () => {
+    const guide = readFileSync(new URL("../../../docs/reporting.md", import.meta.url), "utf8");
+    const urls = Object.fromEntries(["REPORTS", "EU", "US"].map((name) => [`${name}_URL`, "postgres://db/x"]));
+    const sources = [...guide.matchAll(/```yaml\n([^`]*)```/g)].flatMap(([, file]) => read(file!, urls));
+    expect(sources.map(({ name }) => name)).toEqual(["reports", "eu", "us"]);
+  });
 
   it("refuses aliases that multiply", () => {
     const levels = Array.from(
@@ -151,6 +191,35 @@ describe("writing the sources file", () => {
       sequences: "off",
       copy_connections: 2,
     });
+  });
+
+  it("gives back rules as they were", () => {
+    const values = [
+      ...[0, -1.5, 1e21, 1e-7, true, null, "", "5", "1.10", "true", "null", "~", "no", "2020-01-01", "12:30", "0x1F"],
+      ...["${HOME}", "$${x}", "$", "a # b", ' it\'s "so" ', "two\nlines\n", "\u00a0x", "<<", "*a", "- b"],
+      ...[[], {}, [1, "1", null], { "${k}": { value: "${v}", n: 2, on: false }, "<<": { a: 1 }, null: "x", 7: 7 }],
+    ];
+    const rules = {
+      exclude: ["*.tmp_*", 'public."${x}"'],
+      destination_schemas: { public: "${eu}", null: "1", 2020: "true" },
+      table_rules: [
+        {
+          table: '"Sales"."${t}"',
+          as: "sales",
+          where: "note <> '${x} $${y}' -- why\n  AND id # 1 = 0 AND \"a: b\" = $q$'$q$",
+          columns: {
+            phone: "null",
+            null: "omit",
+            ...Object.fromEntries(values.map((value, at) => [`c${at}`, { value }])),
+          },
+          deletes: "keep",
+        },
+      ],
+    };
+    const { exclude, destination_schemas, table_rules } = read(
+      printableDocument(writeSourcesFile([standing(rules)])),
+    )[0]!.definition;
+    expect({ exclude, destination_schemas, table_rules }).toStrictEqual(rules);
   });
 
   it("gives each connection string a variable of its own", () => {

@@ -4,18 +4,24 @@ import { Document, Scalar, visit } from "yaml";
 import * as z from "zod";
 import { SOURCES_MAX } from "../../domain/limits";
 import { definitionSchema } from "../../domain/source/definition";
+import type { TableRule } from "../../domain/source/rules";
 import type { StandingDefinition } from "../../domain/views/source-changes";
+import { fullName } from "./rule-changes";
+import { explainRuleIssue, withTypedConstants } from "./rule-yaml";
 import { describeEndpoint } from "./source-lines";
 import { isPrintable, printable } from "./text";
 import { escapeVariables, fillVariables, type Environment } from "./variables";
-import { faultsFailure, parseYaml, type Fault, type Path, type YamlFile } from "./yaml-file";
+import { faultsFailure, isMapping, parseYaml, type Fault, type Path, type YamlFile } from "./yaml-file";
 
 const SIDES = ["upstream", "destination", "primary"] as const;
 const URL_FIELDS: string[] = SIDES.map((side) => `${side}_url`);
 const FIELDS: Record<string, z.ZodType | undefined> = definitionSchema.shape;
 const ALLOW_UNSET = "allow_unset_urls";
-/** `tables: {schemas: [name]}`. It also ends an alias that holds itself. */
-const FIELD_DEPTH_MAX = 2;
+const EXAMPLES: Record<string, string | undefined> = {
+  exclude: '["audit.*", "public.tmp_*"]',
+  destination_schemas: "{public: eu}",
+  table_rules: "[{table: customers, columns: {email: email}}]",
+};
 const LAYOUT =
   'Start with "sources:", and under it each source with "- name: NAME". tidemark export writes an example.';
 
@@ -26,6 +32,8 @@ export interface WantedSource {
   definition: Record<string, unknown>;
   /** Connection strings that the definition lacks, so that they stay as they are stored, and their variables. */
   kept: { field: string; variable: string; line: number }[];
+  /** By the full name of a rule's table, the line of the rule. */
+  ruleLines: Map<string, number>;
 }
 
 export function readSourcesFile(file: string, bytes: Uint8Array, environment: Environment): WantedSource[] {
@@ -91,7 +99,11 @@ class SourcesReader {
       // An empty `tables` is more likely a list that was commented out than a wish for every table.
       else if (field === "tables" || (given === null ? schema.safeParse(null).success : given !== undefined)) {
         const unset: { variable: string; at: Path }[] = [];
-        definition[field] = typed(schema, this.fill(given ?? null, at, unset, FIELD_DEPTH_MAX));
+        const written =
+          field === "table_rules" && Array.isArray(given)
+            ? given.map((rule, index) => withTypedConstants(this.yaml, [...at, index], rule))
+            : given;
+        definition[field] = typed(schema, this.fill(written ?? null, at, unset));
         if (unset[0] && this.allowsUnset && URL_FIELDS.includes(field)) {
           kept.push({ field, variable: unset[0].variable, line: this.yaml.lineOf(at) });
           definition[field] = undefined;
@@ -110,14 +122,23 @@ class SourcesReader {
     for (const issue of error?.issues ?? []) {
       const field = String(issue.path[0]);
       if (kept.some((each) => each.field === field)) continue;
-      this.fault([...path, ...issue.path], ...explain(field, definition[field], issue));
+      const [, index, ...within] = issue.path;
+      if (field === "table_rules" && typeof index === "number") {
+        const fault = explainRuleIssue((definition[field] as unknown[])[index], within, issue);
+        this.fault([...path, field, index, ...fault.path], fault.cause, fault.remedy);
+      } else this.fault([...path, ...issue.path], ...explain(field, definition[field], issue));
     }
-    return this.faults.length > faultsBefore
-      ? []
-      : [{ name: String(definition.name), line: this.yaml.lineOf(path), definition, kept }];
+    if (this.faults.length > faultsBefore) return [];
+    const ruleLines = new Map(
+      ((definition.table_rules ?? []) as TableRule[]).map(({ table }, index) => [
+        fullName(table),
+        this.yaml.lineOf([...path, "table_rules", index]),
+      ]),
+    );
+    return [{ name: String(definition.name), line: this.yaml.lineOf(path), definition, kept, ruleLines }];
   }
 
-  private fill(value: unknown, at: Path, unset: { variable: string; at: Path }[], depth: number): unknown {
+  private fill(value: unknown, at: Path, unset: { variable: string; at: Path }[]): unknown {
     if (typeof value === "string") {
       const filled = fillVariables(value, this.environment);
       if (filled.isMalformed)
@@ -129,9 +150,9 @@ class SourcesReader {
       unset.push(...filled.unset.map((variable) => ({ variable, at })));
       return filled.text;
     }
-    const fillPart = (part: unknown, step: PropertyKey): unknown => this.fill(part, [...at, step], unset, depth - 1);
-    if (depth > 0 && Array.isArray(value)) return value.map(fillPart);
-    if (depth > 0 && isMapping(value))
+    const fillPart = (part: unknown, step: PropertyKey): unknown => this.fill(part, [...at, step], unset);
+    if (Array.isArray(value)) return value.map(fillPart);
+    if (isMapping(value))
       return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, fillPart(part, key)]));
     return value;
   }
@@ -140,10 +161,6 @@ class SourcesReader {
     this.faults.push({ line: this.yaml.lineOf(path), cause, remedy });
     return [];
   }
-}
-
-function isMapping(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 /** Text becomes a number only in a field that takes no text. */
@@ -167,6 +184,9 @@ function explain(field: string, value: unknown, issue: z.core.$ZodIssue): [cause
     ];
   if (field === "wal_bytes_max" && issue.code === "invalid_union")
     return ["wal_bytes_max is not a limit.", "Write bytes as digits alone, auto, or null for no limit."];
+  const example = EXAMPLES[field];
+  if (example && issue.code === "invalid_type")
+    return [`${field} does not have the right form.`, `Write ${field}: ${example}.`];
   if (issue.code === "invalid_value")
     return [`${field} has a value that it does not take.`, `For ${field}, write one of: ${issue.values.join(", ")}.`];
   if (issue.code === "invalid_type" && issue.expected === "number")
@@ -186,15 +206,10 @@ export function writeSourcesFile(definitions: StandingDefinition[]): string {
       const reference = new Scalar(`\${${newVariable(`${name}_${side}_url`, variables)}}`);
       entry[`${side}_url`] = Object.assign(reference, { comment: ` ${printable(describeEndpoint(endpoint))}` });
     }
-    entry.tables = Array.isArray(tables)
-      ? tables.map(escapeVariables)
-      : tables === "all"
-        ? tables
-        : { schemas: tables.schemas.map(escapeVariables) };
+    entry.tables = escaped(tables);
     for (const [field, value] of Object.entries(settings)) {
       const byDefault = field === "horizon_guard" && !primary ? "off" : FIELDS[field]?.parse(undefined);
-      if (!isDeepStrictEqual(value, byDefault))
-        entry[field] = typeof value === "string" ? escapeVariables(value) : value;
+      if (!isDeepStrictEqual(value, byDefault)) entry[field] = escaped(value);
     }
     const node = new Document().createNode(entry);
     if (chosen_by_hand)
@@ -207,10 +222,20 @@ export function writeSourcesFile(definitions: StandingDefinition[]): string {
   document.commentBefore = ` For tidemark apply. With ${ALLOW_UNSET}, a source that exists keeps a connection string whose variable is not set.`;
   visit(document, {
     Scalar(_, node) {
-      if (!isPrintable(String(node.value))) node.type = Scalar.QUOTE_DOUBLE;
+      // Plain, these two would be read as a stray no-break space and as a merge.
+      const text = String(node.value);
+      if (!isPrintable(text) || /[^\S ]|^<<$/.test(text)) node.type = Scalar.QUOTE_DOUBLE;
     },
   });
   return document.toString({ lineWidth: 0, doubleQuotedAsJSON: true });
+}
+
+/** Variables are filled in in values, and not in keys. */
+function escaped(value: unknown): unknown {
+  if (typeof value === "string") return escapeVariables(value);
+  if (Array.isArray(value)) return value.map(escaped);
+  if (!isMapping(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, escaped(part)]));
 }
 
 /** The sources `a-b` and `a_b` must not share one, and none may start with a digit. */

@@ -5,6 +5,7 @@ import { addFileVerbs } from "./file-verbs";
 import { addJobVerbs } from "./job-verbs";
 import { addMoveVerbs } from "./move-verbs";
 import { addRecoveryVerbs } from "./recovery-verbs";
+import { addRuleVerbs } from "./rule-verbs";
 import { addSourceVerbs } from "./source-verbs";
 import { addTableVerbs } from "./table-verbs";
 import { addTokenVerbs } from "./token-verbs";
@@ -24,6 +25,7 @@ export function addClientVerbs(program: Command, environment: Environment): void
   addSourceVerbs(program.commandsGroup("Sources:"));
   addRecoveryVerbs(program);
   addTableVerbs(program.commandsGroup("Tables:"));
+  addRuleVerbs(program.commandsGroup("A reporting copy:"));
   addJobVerbs(program.commandsGroup("Jobs:"));
   addMoveVerbs(program.commandsGroup("Moving a database:"));
   addFileVerbs(program.commandsGroup("Sources as a file:"), environment);

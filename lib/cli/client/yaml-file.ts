@@ -10,6 +10,7 @@ import {
   LineCounter,
   parseAllDocuments,
   visit,
+  Scalar,
   type Document,
   type ErrorCode,
 } from "yaml";
@@ -20,6 +21,7 @@ import { EXIT, Failure } from "./failure";
 export const FILE_BYTES_MAX = 8 * MIB;
 /** Every source may merge several blocks of defaults, but aliases of aliases cannot fill the memory. */
 const ALIASES_MAX = 10_000;
+const JSON_WORD = /^(true|false|-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?)$/;
 
 export type Path = readonly PropertyKey[];
 
@@ -33,6 +35,8 @@ export interface YamlFile {
   /** Every scalar is text, null or, left blank, undefined, so that a name such as `007` or `1.10` stays as it was typed. */
   value: unknown;
   lineOf(path: Path): number;
+  /** The value there, in which what JSON reads as a number or a boolean is one, unless it is quoted. */
+  typedAt(path: Path): unknown;
 }
 
 const QUOTE = `Put a value with punctuation in single quotes, as in '"Sales"."Order Lines"'.`;
@@ -113,14 +117,16 @@ export function parseYaml(file: string, bytes: Uint8Array): YamlFile {
       "A second YAML document starts here.",
       'Put all sources in one list, with no "---" between them.',
     );
-  if (!document) return { value: null, lineOf: () => 1 };
+  if (!document) return { value: null, lineOf: () => 1, typedAt: () => undefined };
 
   const anchors = new Set<string | undefined>();
   visit(document, {
-    Node(_, node) {
+    Node(_, node, above) {
       const offset = node.range?.[0] ?? 0;
       if (isAlias(node) && !anchors.has(node.source))
         throw fail(offset, "A value starts with *, but names no anchor above it.", QUOTE);
+      if (isAlias(node) && above.some((outer) => isNode(outer) && outer.anchor === node.source))
+        throw fail(offset, "An alias stands within its own anchor.", "Write the values out.");
       anchors.add(node.anchor);
       if (isScalar(node) && node.value === null && node.source === "") node.value = undefined;
       if (isScalar(node) && /[\0\uFFFD]/.test(String(node.value)))
@@ -129,7 +135,12 @@ export function parseYaml(file: string, bytes: Uint8Array): YamlFile {
   });
   try {
     const value: unknown = document.toJS({ maxAliasCount: ALIASES_MAX });
-    return { value, lineOf: (path) => lineCounter.linePos(offsetOf(document, path)).line };
+    let typed: unknown;
+    return {
+      value,
+      lineOf: (path) => lineCounter.linePos(offsetOf(document, path)).line,
+      typedAt: (path) => path.reduce(partOf, (typed ??= typedValueOf(document))),
+    };
   } catch {
     throw fail(
       Math.max(0, text.indexOf("*")),
@@ -137,6 +148,28 @@ export function parseYaml(file: string, bytes: Uint8Array): YamlFile {
       "Write the values out.",
     );
   }
+}
+
+export function isMapping(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+function partOf(value: unknown, step: PropertyKey): unknown {
+  if (Array.isArray(value)) return value[Number(step)];
+  return isMapping(value) ? value[String(step)] : undefined;
+}
+
+/** A number with more digits than JavaScript can hold stays text. */
+function typedValueOf(document: Document): unknown {
+  visit(document, {
+    Scalar(key, node) {
+      const { value: text, type, tag } = node;
+      if (key === "key" || type !== Scalar.PLAIN || tag || typeof text !== "string" || !JSON_WORD.test(text)) return;
+      const value: unknown = JSON.parse(text);
+      if (JSON.stringify(value) === text || /^[-.\d]{1,15}$/.test(text)) node.value = value;
+    },
+  });
+  return document.toJS({ maxAliasCount: ALIASES_MAX });
 }
 
 /** Of the value's key or, where the file lacks that, of the nearest thing around it. */
