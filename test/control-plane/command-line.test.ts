@@ -205,6 +205,7 @@ describe.each([
       ['wait shop "public.\\"x\t', ["wait", "shop", SHELLY]],
       ['wait shop public.\\"e\t', ["wait", "shop", 'public."e']],
       ["add shop \t--existing-rows=m\t", ["add", "shop", "public.later", "--existing-rows=merge"]],
+      ["rule shop lat\t--column i\t", ["rule", "shop", "later", "--column", "id=copy"]],
       ["apply pl\t", ["apply", "plan.yaml"]],
     ];
     const terminal = await onTerminal(commandLine);
@@ -293,6 +294,122 @@ describe("apply and export", () => {
   it("deletes what the file lacks when told to", async () => {
     await apply((await cli.run(["export", "shop"])).stdout, ["--prune", "--yes"]);
     expect(await sourceNames()).toEqual(["shop"]);
+  });
+});
+
+describe("a reporting copy", () => {
+  const WHERE = "region <> '${NOT_SET} $1 # \"x\"' -- why\n  AND id > 0";
+  const rulesOf = () => cli.json("rules", "reports");
+  const run = async (...args: string[]) => {
+    const { code, stdout, stderr } = await cli.run(args);
+    return [code, stdout + stderr];
+  };
+  const says = (pattern: RegExp) => expect.stringMatching(pattern);
+
+  beforeAll(async () => {
+    for (const database of ["crm", "reports", "guide"]) await server.createDatabase(database);
+    await server.query(
+      "crm",
+      `CREATE SCHEMA audit; CREATE TABLE audit.trail (id int PRIMARY KEY);
+       CREATE TABLE customers (id text PRIMARY KEY, email text, phone text, password text, note text, score int, vip bool, born date, extra jsonb);
+       CREATE TABLE orders (id int PRIMARY KEY, customer_id text, region text);
+       INSERT INTO customers VALUES ('c1', 'ann@shop.test', '555', 'swordfish', 'owes us', 9, true, '1980-02-03', '{}');
+       INSERT INTO orders VALUES (1, 'c1', 'eu'), (2, 'c1', 'us')`,
+    );
+  });
+
+  it("previews rules, and creates a source with them", async () => {
+    const args = [
+      ...["create", "reports", "--upstream", urlOf("crm"), "--destination", urlOf("reports")],
+      ...["--exclude", "audit.*", "--exclude", "*.tmp_*", "--destination-schema", "public=crm", "--rule"],
+      `{table: customers, columns: {email: email, phone: "null", password: omit, note: {value: '\${X} #1'}, score: {value: 0}, vip: {value: false}, born: {value: 2000-01-01}, extra: {value: {a: [1, "2"]}}}}`,
+      ...["--rule", JSON.stringify({ table: "orders", where: WHERE, as: "sales" })],
+    ];
+    const [code, preview] = await run(...args, "--preview");
+    expect([code, preview]).toEqual([0, says(/c1 +\w{32}@example.invalid +NULL +\$\{X\} #1 +0 +f +2000-01-01/)]);
+    expect(preview).not.toMatch(/ann@|swordfish/);
+    expect(await run(...args, "--wait")).toEqual([0, says(/with 2 tables/)]);
+    expect(await server.query("reports", "SELECT score, extra FROM crm.customers")).toEqual([
+      { score: 0, extra: { a: [1, "2"] } },
+    ]);
+    expect(await run("status", "reports")).toEqual([
+      0,
+      says(/7 columns masked, 1 column omitted[^]*as crm.sales, filtered/),
+    ]);
+  });
+
+  it("carries them through export and apply, and asks before a file takes them off", async () => {
+    const before = await rulesOf();
+    const { stdout: file } = await cli.run(["export", "reports"]);
+    const apply = (input: string, ...flags: string[]) => cli.run(["apply", "-", ...flags], { input });
+    expect(await apply(file)).toMatchObject({ code: 0, stdout: says(/reports: unchanged/) });
+
+    const older = file.replace(/ +exclude:[^]*/, "");
+    expect(await apply(older, "--check")).toMatchObject({
+      code: 7,
+      stdout: says(/! public.customers: column email: email → copy/),
+    });
+    expect(await apply(older)).toMatchObject({ code: 2, stderr: says(/weakens the rules of reports[^]*--yes/) });
+    const line = file.split("\n").findIndex((text) => text.includes("table: customers")) + 1;
+    expect(await apply(file.replace("phone:", "fone:"))).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(`line ${line}, source reports: public.customers has no column "fone"`),
+    });
+    expect(await rulesOf()).toEqual(before);
+  });
+
+  it("changes one part of a rule, also after its table and column were renamed", async () => {
+    const before = await rulesOf();
+    await server.query("crm", "ALTER TABLE customers RENAME email TO mail; ALTER TABLE customers RENAME TO clients");
+    expect(await run("preview", "reports", "clients", "--column", "id=omit")).toEqual([7, says(/part of the key/)]);
+    expect(await run("rule", "reports", "orders", "--where", "random() > 0.5", "--yes")).toEqual([
+      1,
+      says(/rejects the where/),
+    ]);
+    expect(await run("rule", "reports", "clients", "--column", "mail=copy")).toEqual([2, says(/weakens/)]);
+    expect(await run("rule", "reports", "clients", "--column", "mail=omit")).toEqual([0, says(/email → omit/)]);
+    before.table_rules[0].columns.email = "omit";
+    expect(await rulesOf()).toEqual(before);
+
+    expect(await run("rule", "reports", "public.orders", "--remove", "--yes")).toEqual([0, says(/every row arrives/)]);
+    expect(await run("update", "reports", "--unexclude", "audit.*", "--yes")).toEqual([0, says(/no longer excluded/)]);
+    expect(await rulesOf()).toEqual({ ...before, exclude: ["*.tmp_*"], table_rules: [before.table_rules[0]] });
+    await cli.json("wait", "reports");
+    expect(await server.query("reports", "SELECT * FROM crm.clients")).toEqual([
+      expect.not.objectContaining({ mail: expect.anything() }),
+    ]);
+    await cli.json("delete", "reports", "--yes");
+    await server.query("crm", "ALTER TABLE clients RENAME mail TO email; ALTER TABLE clients RENAME TO customers");
+  });
+
+  it("applies the examples of its guide", async () => {
+    const guide = readFileSync(new URL("../../docs/reporting.md", import.meta.url), "utf8");
+    const [masked, shards] = Array.from(guide.matchAll(/```yaml\n([^`]*)```/g), ([, file]) => file!);
+    const [crm, reports] = [urlOf("crm"), urlOf("guide")];
+    const apply = async (input: string, env: Record<string, string>, names: string[]) => {
+      expect(await cli.run(["apply", "-"], { input, env })).toMatchObject({ code: 0 });
+      for (const name of names) await cli.json("wait", name);
+      expect((await cli.run(["apply", "-", "--check"], { input, env })).code).toBe(0);
+      for (const name of names) await cli.json("delete", name, "--yes");
+    };
+    await apply(masked!, { SHOP_URL: crm, REPORTS_URL: reports }, ["reports"]);
+    const joined = "SELECT s.id, note FROM shop.sales s JOIN shop.customers c ON c.id = customer_id";
+    expect(await server.query("guide", joined)).toEqual([{ id: 1, note: "hidden" }]);
+
+    for (const shard of ["eu", "us"]) {
+      await server.createDatabase(shard);
+      await server.query(
+        shard,
+        `CREATE TYPE state AS ENUM ('paid'); CREATE TABLE orders (id serial PRIMARY KEY, total numeric, state state);
+         INSERT INTO orders VALUES (1, 5, 'paid')`,
+      );
+    }
+    await apply(shards!, { EU_URL: urlOf("eu"), US_URL: urlOf("us"), REPORTS_URL: reports }, ["eu", "us"]);
+    await server.query("guide", /```sql\n([^`]*)```/.exec(guide)![1]!);
+    expect(await server.query("guide", "SELECT shard FROM orders ORDER BY 1")).toEqual([
+      { shard: "eu" },
+      { shard: "us" },
+    ]);
   });
 });
 
@@ -484,6 +601,8 @@ describe("the API's description", () => {
     const calls: Parameters<typeof expectDescribed>[] = [
       ["POST", "/connections/inspect", { url }],
       ["POST", "/connections/tables", { url }],
+      ["POST", "/connections/preview-rule", { url, rule: { table: "orders", as: "sales" } }],
+      ["POST", "/sources/{name}/preview-rule", { rule: { table: "orders", columns: { id: "omit" } } }],
       ["POST", "/preflight", definition],
       ["POST", "/sources", definition],
       ["PATCH", "/sources/{name}", { copy_connections: 1 }, "brief"],

@@ -178,6 +178,9 @@ test("a plan's DDL makes the missing tables, and the plan names what is left beh
       { until: "cutover", message: "1 view: public.moods." },
     ]),
   );
+  const { left_behind } = await planSource({ ...definition, exclude: ["parts"], destination_schemas: { Sales: "eu" } });
+  expect(left_behind).toContainEqual({ until: "never", message: "Excluded: public.part_1, public.part_2." });
+  expect(JSON.stringify(left_behind)).not.toMatch(/cutover|pause/);
   await server.psql(destination, `${plan.ddl.join(";\n")}; INSERT INTO parts VALUES (1, 'ok'), (99, 'ok')`, name);
   expect(await planSource(definition)).toMatchObject({ new_table_count: 0, ddl: [] });
 });
