@@ -12,7 +12,7 @@ const LONG_TESTS = Object.entries({
     ...["exactly-once", "offsets", "silence", "backlog", "slot-budget", "wal-limit", "odd-values", "random-writes"],
     ...["refresh", "verify", "kept-rows", "recovery-safety"],
   ],
-  schema: ["approvals", "alter-table", "schema-random", "default-privileges", "surroundings"],
+  schema: ["approvals", "alter-table", "schema-random", "default-privileges", "surroundings", "readers"],
   cutover: ["checklist", "contents", "schema", "superusers-objects", "way-back", "pgbouncer"],
   "control-plane": ["access", "command-lifecycle", "command-line", "spare-worker", "preflight-fixes"],
 }).map(([folder, names]) => `test/${folder}/{${names.join()}}.test.ts`);

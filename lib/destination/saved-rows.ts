@@ -1,6 +1,6 @@
 /**
- * Tables that hold what a recovery or a refresh would have destroyed. Each describes itself in its comment, so that it outlasts its
- * source and the `tidemark` schema, and nothing is left to tidy when somebody drops it.
+ * Tables that hold what a recovery, a refresh or a swap would have destroyed. Each describes itself in its comment, so that it
+ * outlasts its source and the `tidemark` schema, and nothing is left to tidy when somebody drops it.
  */
 import { randomBytes } from "node:crypto";
 import { parseJson } from "../domain/json";
@@ -11,7 +11,7 @@ import type { Change } from "../pgoutput/messages";
 import { textValuesOf, type Tuple } from "../pgoutput/tuple";
 import type { Connection } from "../postgres/connection";
 import { ownRowsOf } from "../postgres/own-rows";
-import { quoteIdentifier, quoteLiteral, quoteName } from "../postgres/quote";
+import { quoteIdentifier, quoteLiteral, quoteName, type QualifiedName } from "../postgres/quote";
 import { databaseErrorOf } from "../postgres/sqlstate";
 import { withoutDefaultGrants } from "../schema/ddl/default-grants";
 import { FIRST_USER_OID, userColumnsSql } from "../schema/read/sql";
@@ -23,20 +23,35 @@ export interface SavedFor extends Pick<SavedRows, "table" | "kind"> {
 }
 
 const NAME_STEM_CHARS_MAX = 50;
-const descriptionSchema = savedRowsSchema.omit({ name: true, query: true });
+const descriptionSchema = savedRowsSchema
+  .pick({ table: true, kind: true, rows: true, saved_at: true })
+  .partial({ rows: true });
+
+const PREFACE = "Saved by Tidemark's source ";
 
 function prefaceOf(sourceId: string): string {
-  return `Saved by Tidemark's source ${sourceId}: `;
+  return `${PREFACE}${sourceId}: `;
+}
+
+/** Lists a table among a source's saved rows. `name` is in SQL spelling. Without `rows`, they are estimated. */
+export async function markAsSaved(
+  connection: Connection,
+  name: string,
+  { sourceId, table, kind }: SavedFor,
+  rows?: number,
+): Promise<void> {
+  const description = toAscii(JSON.stringify({ table, kind, rows, saved_at: new Date().toISOString() }));
+  await connection.execute(`COMMENT ON TABLE ${name} IS ${quoteLiteral(prefaceOf(sourceId) + description)}`);
 }
 
 /** In the caller's transaction. `fill` gives the number of rows, and an empty table is not kept. */
 async function save(
   connection: Connection,
-  { sourceId, table, kind }: SavedFor,
+  saved: SavedFor,
   columnsSql: string,
   fill: (name: string) => Promise<number>,
 ): Promise<void> {
-  const stem = table
+  const stem = saved.table
     .toLowerCase()
     .replace(/^public\./, "")
     .replaceAll('"', "")
@@ -53,12 +68,7 @@ async function save(
   // The destination may itself be published, and a delete there needs an identity.
   await connection.execute(`ALTER TABLE ${name} REPLICA IDENTITY FULL`);
   const rows = await fill(name);
-  const description = toAscii(JSON.stringify({ table, kind, rows, saved_at: new Date().toISOString() }));
-  await connection.execute(
-    rows === 0
-      ? `DROP TABLE ${name}`
-      : `COMMENT ON TABLE ${name} IS ${quoteLiteral(prefaceOf(sourceId) + description)}`,
-  );
+  await (rows === 0 ? connection.execute(`DROP TABLE ${name}`) : markAsSaved(connection, name, saved, rows));
 }
 
 /**
@@ -140,19 +150,59 @@ export function saveChanges(
   });
 }
 
+interface Candidate {
+  name: string;
+  description: string | null;
+  /** Its name without the suffix of a dropped table's copy. */
+  formerName: string;
+  bytes: number;
+  estimatedRows: number;
+}
+
+// Asking for a table's size waits for its lock, so one that is locked is measured by the planner's figures.
+const SIZE_SQL = `
+  SELECT sum(CASE WHEN part.oid IN (SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock')
+      THEN greatest(relpages, 0) * current_setting('block_size')::int8 ELSE pg_total_relation_size(part.oid) END)::float8 AS bytes,
+    sum(CASE relkind WHEN 'p' THEN 0 ELSE greatest(nullif(pg_stat_get_live_tuples(part.oid), 0), reltuples, 0) END)::float8 AS rows
+  FROM pg_class part WHERE part.oid = ANY (ARRAY(
+    WITH RECURSIVE tree (oid) AS (
+      SELECT c.oid UNION ALL SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = tree.oid WHERE c.relkind = 'p')
+    SELECT oid FROM tree))`;
+
+// The release before this one left no comment on the copy of a dropped table. Each source of the database lists those.
+const CANDIDATES_SQL = `
+  WITH named AS MATERIALIZED (
+    SELECT c.oid, relkind, relname, relowner, nspname, obj_description(c.oid, 'pg_class') AS comment
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE relkind IN ('r', 'p') AND (nspname = $1 OR relname LIKE '%\\_dropped\\_%'))
+  SELECT format('%I.%I', nspname, relname) AS name, CASE WHEN comment ^@ $2 THEN substr(comment, length($2) + 1) END AS description,
+    format('%I.%I', nspname, regexp_replace(relname, '_dropped_[0-9]+$', '')) AS "formerName",
+    coalesce(size.bytes, 0) AS bytes, round(coalesce(size.rows, 0)) AS "estimatedRows"
+  FROM named c, LATERAL (${SIZE_SQL}) size
+  WHERE comment ^@ $2 OR nspname <> $1 AND relname LIKE '%\\_dropped\\_' || c.oid
+    AND NOT coalesce(comment ^@ $3, false) AND pg_has_role(c.relowner, 'USAGE')
+  ORDER BY c.oid`;
+
 /** Oldest first. */
 export async function readSavedRows(connection: Connection, sourceId: string): Promise<SavedRows[]> {
-  const tables = await connection.rows<{ name: string; description: string }>(
-    `SELECT format('%I.%I', nspname, relname) AS name, substr(comment, length($2) + 1) AS description
-     FROM pg_namespace n JOIN pg_depend ON (refclassid, refobjid, classid) = (n.tableoid, n.oid, 'pg_class'::regclass)
-       JOIN pg_class c ON c.oid = objid, obj_description(c.oid, 'pg_class') comment
-     WHERE nspname = $1 AND starts_with(comment, $2) ORDER BY c.oid`,
-    [SAVED_ROWS_SCHEMA, prefaceOf(sourceId)],
-  );
-  return tables.flatMap(({ name, description }) => {
-    const described = parseJson(descriptionSchema, fromAscii(description));
-    return described ? { name, ...described, query: `SELECT * FROM ${name};` } : [];
+  const tables = await connection.rows<Candidate>(CANDIDATES_SQL, [SAVED_ROWS_SCHEMA, prefaceOf(sourceId), PREFACE]);
+  return tables.flatMap(({ name, description, formerName, bytes, estimatedRows }) => {
+    const described =
+      description === null
+        ? ({ table: formerName, kind: "dropped_table", saved_at: null, rows: undefined } as const)
+        : parseJson(descriptionSchema, fromAscii(description));
+    if (!described) return [];
+    return { name, ...described, rows: described.rows ?? estimatedRows, bytes, query: `SELECT * FROM ${name};` };
   });
+}
+
+/** The partitions that would be dropped with these. */
+export function findPartitionsOf(connection: Connection, saved: readonly SavedRows[]): Promise<QualifiedName[]> {
+  return connection.rows<QualifiedName>(
+    `SELECT nspname AS schema, relname AS name FROM unnest($1::text[]) saved, pg_partition_tree(to_regclass(saved))
+     JOIN pg_class c ON c.oid = relid JOIN pg_namespace n ON n.oid = relnamespace WHERE level > 0`,
+    [saved.map(({ name }) => name)],
+  );
 }
 
 /** `saved` must come from `readSavedRows`. The schema goes with its last table. */

@@ -363,12 +363,17 @@ test("a held change shows its DDL and waits for approval, and then for the view 
   await pair.up.run("CREATE INDEX i ON t (id); INSERT INTO t VALUES (2, 2)");
   const first = await shown(1);
   await pair.up.run("ALTER TABLE t DROP v");
-  const { id, tables } = await shown(2);
+  const { id, tables } = await shown(4);
   expect(tables).toMatchObject([
     {
       table: "public.t",
       method: "in_place",
-      ddl: ['ALTER TABLE "public"."t" DROP COLUMN "v"', expect.stringContaining('"i" ON')],
+      ddl: [
+        'DROP VIEW "public"."report"',
+        'ALTER TABLE "public"."t" DROP COLUMN "v"',
+        expect.stringContaining('"i" ON'),
+        expect.stringContaining("CREATE VIEW"),
+      ],
     },
   ]);
   await expect(approveSchemaChange(pair.store, pair.name, { id: first.id })).rejects.toMatchObject({ status: 409 });
@@ -377,7 +382,7 @@ test("a held change shows its DDL and waits for approval, and then for the view 
   await approveSchemaChange(pair.store, pair.name, { id });
   await pair.tableBecomes("t", {
     status: "held",
-    error: { code: "cannot_reshape", message: expect.stringContaining("view public.report") },
+    error: { code: "cannot_reshape", message: expect.stringContaining('view "public"."report"') },
   });
   await pair.down.run("DROP VIEW report");
   await expectSameDatabase(pair);
@@ -385,13 +390,9 @@ test("a held change shows its DDL and waits for approval, and then for the view 
 
   await pair.down.run("CREATE VIEW report AS SELECT id FROM t");
   await pair.up.run("ALTER TABLE t ALTER id TYPE bigint");
-  const retype = await shown(1);
+  const retype = await shown(3);
   expect(retype.tables).toMatchObject([{ method: "refresh" }]);
   await approveSchemaChange(pair.store, pair.name, { id: retype.id });
-  await pair.tableBecomes("t", {
-    status: "held",
-    error: { code: "cannot_reshape", message: expect.stringContaining("view public.report") },
-  });
-  await pair.down.run("DROP VIEW report");
   await expectSameDatabase(pair);
+  expect(await pair.down.value("SELECT pg_typeof(id)::text FROM report")).toBe("bigint");
 });

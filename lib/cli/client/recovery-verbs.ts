@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { formatCount } from "../../domain/format";
-import { describeSavedRows, type SavedRows } from "../../domain/source/saved-rows";
+import { describeSavedRows, formatSavedSize, type SavedRows } from "../../domain/source/saved-rows";
 import type { RecoveryView } from "../../domain/views/standby-view";
 import type { SourceView } from "../../domain/views/view";
 import { sourceRoute } from "./api";
@@ -22,7 +22,7 @@ export function addRecoveryVerbs(program: Command): void {
     .addHelpText("after", CONNECTION_HELP)
     .action(action(recoverSource));
 
-  addVerb(program, "saved <source>", "list the rows that recoveries have saved, with the queries that read them", [
+  addVerb(program, "saved <source>", "list saved rows and copies of replaced tables, with their sizes", [
     "tidemark saved shop",
   ]).action(action(listSavedRows));
 
@@ -70,7 +70,7 @@ async function recoverSource(
 function savedLines(saved: readonly SavedRows[]): Line[] {
   if (saved.length === 0) return ["No rows are saved."];
   return saved.flatMap((one) => [
-    `${shortTime(one.saved_at)}  ${describeSavedRows(one)}`,
+    `${one.saved_at ? `${shortTime(one.saved_at)}  ` : ""}${describeSavedRows(one)} (${formatSavedSize([one])})`,
     ...indented(one.query, "cyan"),
   ]);
 }

@@ -1,34 +1,83 @@
+import { someNames } from "../../domain/format";
+import type { SourceEvent } from "../../domain/source/report";
 import type { Connection } from "../../postgres/connection";
 import { quoteName, type QualifiedName } from "../../postgres/quote";
+import { markAsSaved } from "../saved-rows";
 
 // The name type cuts at a character boundary; the padding makes it cut early enough for the suffix.
 const DROPPED_NAME = "substr((repeat(' ', 19) || c.relname)::name::text, 20) || '_dropped_' || c.oid";
 const HAS_DROPPED_NAME = "c.relname LIKE '%_dropped_' || c.oid";
 
 /**
- * Frees a table's name, with those of its indexes and sequences and its place in a partitioned table, and keeps its
- * rows. Gives its new name, or null if there is no such table. Runs in the caller's transaction.
+ * Frees the names of a dropped table's indexes and sequences, which no reader uses. A `shared` sequence serves another
+ * table too, and is only cut loose.
  */
-export async function renameDroppedCopy(connection: Connection, table: QualifiedName): Promise<string | null> {
-  const steps = await connection.rows<{ sql: string; new_name: string | null }>(
-    `WITH subject AS (SELECT to_regclass($1)::oid AS oid),
-     renamed AS (
-       SELECT c.oid, CASE c.relkind WHEN 'S' THEN 'SEQUENCE' ELSE 'TABLE' END AS kind, c.oid = s.oid AS is_subject,
-         ${DROPPED_NAME} AS new_name
-       FROM subject s, pg_class c
-       WHERE c.oid = s.oid OR c.oid IN (SELECT indexrelid FROM pg_index WHERE indrelid = s.oid) AND NOT ${HAS_DROPPED_NAME}
-         OR c.relkind = 'S' AND c.oid IN (
-           SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND refclassid = classid AND refobjid = s.oid))
-     SELECT sql, new_name FROM (
-       SELECT 0 AS step, format('ALTER TABLE %s DETACH PARTITION %s', inhparent::regclass, inhrelid::regclass) AS sql, NULL AS new_name
-       FROM subject JOIN pg_class USING (oid) JOIN pg_inherits ON inhrelid = oid WHERE relispartition
-       UNION ALL
-       SELECT CASE WHEN is_subject THEN 2 ELSE 1 END, format('ALTER %s %s RENAME TO %I', kind, oid::regclass, new_name), new_name
-       FROM renamed) steps ORDER BY step`,
-    [quoteName(table)],
+export async function vacateBelongings(
+  connection: Connection,
+  table: QualifiedName,
+  shared: readonly QualifiedName[] = [],
+): Promise<void> {
+  const steps = await connection.rows<{ sql: string }>(
+    `SELECT format('ALTER INDEX %s RENAME TO %I', c.oid::regclass, ${DROPPED_NAME}) AS sql
+     FROM pg_index JOIN pg_class c ON c.oid = indexrelid WHERE indrelid = to_regclass($1) AND NOT ${HAS_DROPPED_NAME}
+     UNION ALL SELECT format('ALTER SEQUENCE %s ', c.oid::regclass) ||
+       CASE WHEN deptype = 'a' AND c.oid IN (SELECT to_regclass(unnest($2::text[]))) THEN 'OWNED BY NONE'
+         ELSE format('RENAME TO %I', ${DROPPED_NAME}) END
+     FROM pg_depend JOIN pg_class c ON (classid, objid) = (c.tableoid, c.oid)
+     WHERE (refclassid, refobjid) = (c.tableoid, to_regclass($1)) AND relkind = 'S' AND NOT ${HAS_DROPPED_NAME}`,
+    [quoteName(table), shared.map(quoteName)],
   );
   for (const { sql } of steps) await connection.execute(sql);
-  return steps.at(-1)?.new_name ?? null;
+}
+
+export interface SetAsideCopy {
+  table: QualifiedName;
+  /** In SQL spelling, like `name`. */
+  formerName: string;
+  name: string;
+  /** The user's objects that go on reading it. */
+  dependents: string[];
+}
+
+const DEPENDENTS_SQL = `ARRAY(
+  SELECT DISTINCT CASE WHEN r.ev_type = '1' THEN pg_describe_object(c.tableoid, r.ev_class, 0) ELSE pg_describe_object(classid, objid, 0) END
+  FROM pg_depend d LEFT JOIN pg_rewrite r ON (r.tableoid, r.oid) = (classid, objid)
+    LEFT JOIN pg_policy p ON (p.tableoid, p.oid) = (classid, objid)
+  WHERE (refclassid, refobjid, deptype) = (c.tableoid, c.oid, 'n') AND (classid = 'pg_proc'::regclass OR c.oid <> coalesce(r.ev_class, p.polrelid))
+  ORDER BY 1)`;
+
+/**
+ * Frees a table's name, with its belongings' and its place in a partitioned table, and keeps it among the source's saved
+ * rows. Null if there is no such table. Runs in the caller's transaction.
+ */
+export async function setAsideCopy(
+  connection: Connection,
+  table: QualifiedName,
+  sourceId: string,
+  formerName?: string,
+): Promise<SetAsideCopy | null> {
+  const [found] = await connection.rows<SetAsideCopy & { steps: string[] }>(
+    `SELECT coalesce($3, c.oid::regclass::text) AS "formerName", format('%s.%I', relnamespace::regnamespace, ${DROPPED_NAME}) AS name,
+       json_build_object('schema', $2::text, 'name', ${DROPPED_NAME}) AS table, ${DEPENDENTS_SQL} AS dependents,
+       ARRAY(SELECT format('ALTER TABLE %s DETACH PARTITION %s', inhparent::regclass, inhrelid::regclass)
+             FROM pg_inherits WHERE inhrelid = c.oid AND relispartition)
+         || format('ALTER TABLE %s RENAME TO %I', c.oid::regclass, ${DROPPED_NAME}) AS steps
+     FROM pg_class c WHERE c.oid = to_regclass($1)`,
+    [quoteName(table), table.schema, formerName],
+  );
+  if (!found) return null;
+  const { steps, ...copy } = found;
+  await vacateBelongings(connection, table);
+  for (const sql of steps) await connection.execute(sql);
+  await markAsSaved(connection, copy.name, { sourceId, table: copy.formerName, kind: "dropped_table" });
+  return copy;
+}
+
+export function describeSetAside({ formerName, name, dependents }: SetAsideCopy): SourceEvent {
+  const message = `The copy of ${formerName}, which was dropped upstream, is now ${name}, since another table has its name. It is among the saved rows until you discard it.`;
+  if (dependents.length === 0) return { level: "info", code: "table_set_aside", message };
+  const left = `These still read that copy, and not the new table: ${someNames(dependents)}.`;
+  return { level: "warning", code: "readers_left_behind", message: `${message} ${left}` };
 }
 
 /**

@@ -1,6 +1,6 @@
-/** Rows that a recovery or a refresh would have destroyed, which are kept as plain tables in the destination. */
+/** Rows that a recovery, a refresh or a swap would have destroyed, which are kept as plain tables in the destination. */
 import * as z from "zod";
-import { countOf } from "../format";
+import { countOf, formatBytes } from "../format";
 import type { Problem } from "../problem";
 import { timeSchema } from "../value-schemas";
 
@@ -9,12 +9,13 @@ export const savedRowsSchema = z
     name: z.string().describe("The table in the destination that holds them, in SQL spelling."),
     table: z.string().describe("The table that they came from."),
     kind: z
-      .enum(["rows", "whole_table", "changes"])
+      .enum(["rows", "whole_table", "changes", "dropped_table"])
       .describe(
-        "`rows`: those that were deleted or overwritten. `whole_table`: all, since columns were lost. `changes`: parked ones.",
+        "`rows`: those that were deleted or overwritten. `whole_table`: all, since columns were lost. `changes`: parked ones. `dropped_table`: the copy of a table that the upstream dropped, whose name another has taken.",
       ),
-    rows: z.number(),
-    saved_at: timeSchema,
+    rows: z.number().describe("For a dropped table, an estimate."),
+    bytes: z.number().describe("What they take in the destination, with any indexes."),
+    saved_at: timeSchema.nullable().describe("Null where an earlier release did not note it."),
     query: z.string().describe("Reads them, in the destination."),
   })
   .meta({ id: "SavedRows" });
@@ -26,7 +27,9 @@ export const KEPT_ROWS_CAUTION =
 
 const QUERIES_SHOWN_MAX = 3;
 
-export function savedRowsWarnings(saved: readonly SavedRows[]): Problem[] {
+/** The upstream dropped a table on purpose, so its copy is no cause for one. */
+export function savedRowsWarnings(all: readonly SavedRows[]): Problem[] {
+  const saved = all.filter(({ kind }) => kind !== "dropped_table");
   if (saved.length === 0) return [];
   const rows = saved.reduce((sum, one) => sum + one.rows, 0);
   const queries = saved.slice(0, QUERIES_SHOWN_MAX).map(({ query }) => query);
@@ -41,7 +44,12 @@ export function savedRowsWarnings(saved: readonly SavedRows[]): Problem[] {
 }
 
 export function describeSavedRows({ table, kind, rows }: SavedRows): string {
+  if (kind === "dropped_table") return `The copy of ${table} as it was when the upstream dropped it`;
   if (kind === "changes") return `${countOf(rows, "change")} that had not reached ${table}`;
   if (kind === "whole_table") return `All of ${table} before its columns changed: ${countOf(rows, "row")}`;
   return `${countOf(rows, "row")} of ${table}, deleted or overwritten`;
+}
+
+export function formatSavedSize(saved: readonly SavedRows[]): string {
+  return formatBytes(saved.reduce((sum, { bytes }) => sum + bytes, 0));
 }

@@ -93,7 +93,9 @@ export const sourceViewSchema = trafficCountersSchema
     worker: workerViewSchema,
     saved_rows: z
       .array(savedRowsSchema)
-      .describe("What recoveries have saved in the destination, until it is discarded."),
+      .describe(
+        "What recoveries have saved in the destination, and copies of replaced tables, until they are discarded.",
+      ),
     exports: z.array(exportViewSchema).describe("By table."),
     jobs: z
       .array(refreshJobSchema)

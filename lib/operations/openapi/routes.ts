@@ -225,7 +225,7 @@ const ROUTES: Record<string, Record<string, Route>> = {
     },
     "POST /sources/{name}/saved-rows/discard": {
       id: "discardSavedRows",
-      summary: "Drop tables of rows that a recovery saved",
+      summary: "Drop saved rows, or copies of replaced tables",
       body: discardRequest,
       answer: source,
     },

@@ -6,7 +6,7 @@ import { named, type TableChange } from "../diff/table-change";
 import type { ColumnDefinition, TableBody } from "../read/definition-types";
 import { dropRulesOnSql } from "./alter-rules";
 import { holderOf, placeholderOf } from "./placeholder-parent";
-import { possibleRenames, renameAllSql, renameSql } from "./renames";
+import { possibleRenames, renameAllSql, renameSql, type Rename } from "./renames";
 import { alterColumnSql, bareColumnSql, defaultOf, typeSql } from "./table-ddl";
 
 /** Lists of statements, of which the first that the server accepts is used. */
@@ -46,14 +46,25 @@ function dropColumnSql(real: TableBody, { name, inherited }: ColumnDefinition): 
   return tables.map((table) => `ALTER TABLE ${quoteName(table)} DROP COLUMN ${quoteIdentifier(name)}`);
 }
 
-export function dropAndRenameColumnsSql(change: TableChange, real: TableBody): string[] {
-  if (isArrangedAlready(change, real)) return [];
-  const { from, to } = change;
-  const alter = `ALTER TABLE ${quoteName(holderOf(real))}`;
-  const moves = to.columns.flatMap((column) => {
+function movesOf(change: TableChange): Rename[] {
+  return change.to.columns.flatMap((column) => {
     const earlier = change.earlierColumn(column);
     return earlier ? { from: earlier.name, to: column.name } : [];
   });
+}
+
+/** Those that are possible once the `dropped` columns have gone. */
+export function renameColumnsSql(change: TableChange, real: TableBody, dropped: ColumnDefinition[] = []): string[] {
+  if (isArrangedAlready(change, real)) return [];
+  const alter = `ALTER TABLE ${quoteName(holderOf(real))}`;
+  const renames = possibleRenames(movesOf(change), namesOf(real.columns.filter((column) => !dropped.includes(column))));
+  return renameAllSql(renames, (old, name) => `${alter} RENAME ${quoteIdentifier(old)} TO ${quoteIdentifier(name)}`);
+}
+
+export function dropAndRenameColumnsSql(change: TableChange, real: TableBody): string[] {
+  if (isArrangedAlready(change, real)) return [];
+  const { from, to } = change;
+  const moves = movesOf(change);
   const isGone = ({ name }: ColumnDefinition): boolean => {
     if (!named(from.columns, name) || moves.some((move) => move.from === name)) return false;
     const successor = moves.find((move) => move.to === name);
@@ -66,13 +77,9 @@ export function dropAndRenameColumnsSql(change: TableChange, real: TableBody): s
     );
   };
   const dropped = real.columns.filter(isGone);
-  const renames = possibleRenames(moves, namesOf(real.columns.filter((column) => !dropped.includes(column))));
   // Generated columns go first, since they hold on to the columns that they read.
   const inOrder = dropped.toSorted((a, b) => Number(a.generated === "no") - Number(b.generated === "no"));
-  return [
-    ...inOrder.flatMap((column) => dropColumnSql(real, column)),
-    ...renameAllSql(renames, (old, name) => `${alter} RENAME ${quoteIdentifier(old)} TO ${quoteIdentifier(name)}`),
-  ];
+  return [...inOrder.flatMap((column) => dropColumnSql(real, column)), ...renameColumnsSql(change, real, dropped)];
 }
 
 /** Takes from each column what it no longer has upstream, or has in another form. */

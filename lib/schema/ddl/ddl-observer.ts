@@ -92,3 +92,15 @@ export async function runDdl(
   else for (const one of statements) await rehearseStatement(destination, observer.rehearsal, scriptOf([one]));
   observer?.ran(statements);
 }
+
+/** For statements that only the user's own objects can refuse. In a rehearsal they count as run, whatever came of them. */
+export async function runReadersDdl(
+  destination: Connection,
+  statements: readonly string[],
+  script: string,
+): Promise<void> {
+  if (statements.length === 0) return;
+  const observer = observerOf(destination);
+  await (observer?.rehearsal ? attempt(destination, script) : destination.execute(script));
+  observer?.ran(statements);
+}

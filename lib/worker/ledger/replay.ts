@@ -16,11 +16,11 @@ import type { Baseline } from "../../export/record";
 import { offsetOf } from "../../export/states";
 import type { Change } from "../../pgoutput/messages";
 import type { Connection } from "../../postgres/connection";
-import { runPipeline, type Statement } from "../../postgres/pipeline";
+import { runPipeline } from "../../postgres/pipeline";
 import type { TargetTable } from "../../schema/read/types";
 import { TargetCache, checkChangesCompatible } from "./compatibility";
 import { baselineOf, type Export } from "./export";
-import type { Ledger } from "./ledger";
+import type { Entry, Ledger } from "./ledger";
 
 /** Of one table, in one transaction of a long replay. */
 export const STEP_BYTES = 16 * MIB;
@@ -110,16 +110,16 @@ export class Replay {
     this.replayed.set(table, await applyParked(this.writer, table, into, range));
   }
 
-  /** Throws `Stopped` if a table has left the state that its event is for: it must then keep its parked changes. */
-  async commit(outcomes: readonly Outcome[], statements: Statement[] = []): Promise<void> {
-    await this.scope.ledger.exclusively(await this.prepareCommit(outcomes, statements));
+  /**
+   * Throws `Stopped` if a table has left the state that its event is for: it must then keep its parked changes. `more` is
+   * called behind the gate, and its events go first.
+   */
+  async commit(outcomes: readonly Outcome[], more?: () => Entry): Promise<void> {
+    await this.scope.ledger.exclusively(await this.prepareCommit(outcomes, more));
   }
 
   /** Does what needs no gate, and gives the rest. */
-  private async prepareCommit(
-    outcomes: readonly Outcome[],
-    statements: Statement[] = [],
-  ): Promise<() => Promise<void>> {
+  private async prepareCommit(outcomes: readonly Outcome[], more?: () => Entry): Promise<() => Promise<void>> {
     const { scope, writer, position: offset, replayed } = this;
     const tables = outcomes.map(([table]) => table);
     const parkedBytes = await scope.ledger.discardParked(writer, tables, offset);
@@ -127,7 +127,8 @@ export class Replay {
       ([table, eventOf]) => [table, eventOf({ offset, drift: replayed.get(table)?.drift ?? 0 })] as const,
     );
     return async () => {
-      await scope.ledger.commit(writer, { events, needsAllEvents: true, parkedBytes, statements });
+      const { events: first = [], ...entry } = more?.() ?? {};
+      await scope.ledger.commit(writer, { ...entry, events: [...first, ...events], needsAllEvents: true, parkedBytes });
       for (const [table, { changes }] of replayed) table.counters.updates_committed += changes;
       scope.worker.counters.updates_committed += this.changes;
     };

@@ -7,7 +7,7 @@ import type { SharedSnapshot } from "../snapshot/shared-snapshot";
 import type { StreamControl } from "../stream/control";
 
 export interface TaskContext extends InspectionScope, Pick<SourceScope, "definition"> {
-  readonly worker: Pick<WorkerContext, "addEvent">;
+  readonly worker: Pick<WorkerContext, "addEvent" | "readSavedRows">;
 }
 
 export interface CopyContext extends TaskContext {
@@ -15,7 +15,7 @@ export interface CopyContext extends TaskContext {
 }
 
 export interface ReplayContext extends TaskContext {
-  readonly worker: Pick<WorkerContext, "addEvent" | "counters">;
+  readonly worker: Pick<WorkerContext, "addEvent" | "readSavedRows" | "counters">;
 }
 
 export interface CatchUpContext extends ReplayContext {

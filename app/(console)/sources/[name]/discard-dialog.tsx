@@ -6,9 +6,9 @@ import { useAction } from "@/app/_client/queries";
 import { discardSavedRowsAction } from "@/app/_server/source-actions";
 import { Button } from "@/app/_ui/button";
 import { Modal } from "@/app/_ui/dialog";
-import { countOf, nameSome } from "@/app/_ui/format";
+import { nameSome } from "@/app/_ui/format";
 import { RequestError } from "@/app/_ui/notice";
-import type { SavedRows } from "@/lib/domain/source/saved-rows";
+import { formatSavedSize, type SavedRows } from "@/lib/domain/source/saved-rows";
 
 interface DiscardDialogProps {
   source: LiveSource;
@@ -19,11 +19,10 @@ interface DiscardDialogProps {
 export function DiscardDialog({ source, saved, onClose }: DiscardDialogProps): ReactNode {
   const names = saved.map(({ name }) => name);
   const discarding = useAction(() => discardSavedRowsAction(source.name, names));
-  const rows = saved.reduce((sum, one) => sum + one.rows, 0);
   return (
     <Modal
       alert
-      title={`Discard ${countOf(rows, "saved row")}?`}
+      title={`Discard ${formatSavedSize(saved)} of saved rows?`}
       description={`This drops ${nameSome(names)} in the destination. It may be the last copy of these rows.`}
       onClose={onClose}
       actions={

@@ -1,8 +1,13 @@
 import * as z from "zod";
-import { dropSavedRows, readSavedRows } from "../../../destination/saved-rows";
+import { readExports } from "../../../destination/progress/exports";
+import { hasProgressSchema } from "../../../destination/progress/schema";
+import { dropSavedRows, findPartitionsOf, readSavedRows } from "../../../destination/saved-rows";
 import { Refusal } from "../../../domain/problem";
 import { tableListSchema } from "../../../domain/source/definition";
+import type { SavedRows } from "../../../domain/source/saved-rows";
 import type { SourceView } from "../../../domain/views/view";
+import type { Connection } from "../../../postgres/connection";
+import { quoteName } from "../../../postgres/quote";
 import { databaseErrorOf, SQLSTATE } from "../../../postgres/sqlstate";
 import { insertEvents } from "../../../store/sources/events";
 import { changeSource } from "../../../store/sources/sources";
@@ -16,14 +21,33 @@ import { getSource } from "../get-source";
 /** Each is named, so that a request discards nothing that its sender has not seen. */
 export const requestSchema = z.strictObject({ names: tableListSchema.min(1) });
 
+function inUse(reason: string, hint: string): Refusal {
+  return new Refusal(409, { code: "saved_rows_in_use", message: `Nothing was discarded: ${reason}.`, hint });
+}
+
 function refuseIfUsed(error: unknown): never {
   const refusal = databaseErrorOf(error);
+  if (refusal?.code === SQLSTATE.lockNotAvailable)
+    throw inUse("another session is using the saved rows", "Discard them again once its transaction has ended.");
   if (refusal?.code !== SQLSTATE.dependentObjects) throw error;
-  throw new Refusal(409, {
-    code: "saved_rows_in_use",
-    message: `Nothing was discarded: ${refusal.detail?.replaceAll("\n", "; ") ?? refusal.message}.`,
-    hint: "Drop what depends on the saved rows in the destination, and discard them again.",
-  });
+  throw inUse(
+    refusal.detail?.replaceAll("\n", "; ") ?? refusal.message,
+    "Drop what depends on the saved rows in the destination, and discard them again.",
+  );
+}
+
+/** A partition that left its parent before that was dropped may not have followed yet. */
+async function refuseLivingPartitions(connection: Connection, sourceId: string, saved: SavedRows[]): Promise<void> {
+  const partitions = new Set((await findPartitionsOf(connection, saved)).map(quoteName));
+  if (partitions.size === 0 || !(await hasProgressSchema(connection))) return;
+  const living = (await readExports(connection, sourceId)).find(
+    ({ baseline, state, table }) => baseline && state.name !== "dropped" && partitions.has(quoteName(table)),
+  );
+  if (living)
+    throw inUse(
+      `${quoteName(living.table)} is replicated, and is still a partition of the dropped table`,
+      "Discard it again once that table has followed its change of schema.",
+    );
 }
 
 export async function discardSavedRows(store: Store, name: string, body: unknown): Promise<SourceView> {
@@ -44,10 +68,9 @@ export async function discardSavedRows(store: Store, name: string, body: unknown
               ? `Give each name in full. The source has ${listOf([...known])}.`
               : "It has none. They may have been discarded already.",
         });
-      await dropSavedRows(
-        connection,
-        saved.filter((one) => names.includes(one.name)),
-      ).catch(refuseIfUsed);
+      const meant = saved.filter((one) => names.includes(one.name));
+      await refuseLivingPartitions(connection, source.id, meant).catch(refuseIfUsed);
+      await dropSavedRows(connection, meant).catch(refuseIfUsed);
       const savedRows = await readSavedRows(connection, source.id);
       await store.write(async (db) => {
         await changeSource(db, source.id, { savedRows });

@@ -2,6 +2,7 @@
  * A table's first copy. No reader ever finds it part-filled: a new table is created and filled in one transaction, or
  * filled in parallel under a hidden name, and an existing empty one is filled in one transaction. The transaction that
  * shows the rows also stores the table's offset, so after a crash a table is either whole and known to be, or not there.
+ * One that replaces another table is always filled under a hidden name, and takes its own in that transaction.
  */
 import { lockForMerge } from "../../../destination/merge";
 import { withFormerLabels } from "../../../destination/progress/enum-labels";
@@ -30,8 +31,10 @@ import type { CopyContext } from "../context";
 import { outlastLocks } from "../lock-waits";
 import type { Claims } from "../names/claims";
 import { refuseSecondParent } from "../names/parent-names";
+import { awaitsSuccessor } from "../names/successors";
 import { RowCopy, isWorthRanges } from "./copy-rows";
 import { createNamedObjects, isUnknownName } from "./named-objects";
+import { retryReplacing, reveal } from "./reveal";
 
 interface FirstCopy {
   context: CopyContext;
@@ -44,12 +47,13 @@ interface FirstCopy {
 
 const READER_POLL_MS = 100;
 
-/** The rows are in. Unless they are in a hidden table, the transaction that will show them is open. */
+/** The rows are in. Unless they came in ranges, the transaction that will show them is open. */
 interface Filled {
   baseline: Baseline;
   rows: number;
   created: boolean;
   kept?: boolean;
+  inRanges?: boolean;
   hidden?: QualifiedName;
 }
 
@@ -75,7 +79,8 @@ async function awaitApprovals(context: CopyContext, definition: Baseline["destin
       baseline && state.name !== "dropped" && altersSharedObject(definition, baseline.destination),
   );
   await inspectTables(context, sharing);
-  const waiting = sharing.find(({ record }) => isChangingSchema(record));
+  // One that waits for its successor has been approved, and has made that part.
+  const waiting = sharing.find((other) => isChangingSchema(other.record) && !awaitsSuccessor(other));
   if (waiting)
     throw new TransientError({
       code: "waiting_for_table",
@@ -101,34 +106,37 @@ async function fillNaming<Result>(
   });
 }
 
-async function fillNew({ context, shared, table, loader, copy }: FirstCopy, source: OpenTable): Promise<Filled> {
+async function fillNew(order: FirstCopy, source: OpenTable, replaces: boolean): Promise<Filled> {
+  const { context, shared, table, loader, copy } = order;
   const { baseline } = source;
   const { destination: definition } = baseline;
   const columns = definition.columns.filter(({ generated }) => generated === "no").map(({ name }) => name);
   const inRanges = isWorthRanges(shared, source) && source.measure.namingValues.length === 0;
+  const hidden = hiddenTableOf({ id: table.id, table: definition });
   await createPrerequisites(loader, await withFormerLabels(loader, context.ledger.fence.sourceId, definition));
   if (table.hasScratch) await dropScratchTables(loader, [table.id]);
+  if (replaces) await retryReplacing(order, definition, hidden);
   await loader.execute("BEGIN");
-  await createTable(loader, definition);
+  await createTable(loader, definition, replaces ? hidden : undefined);
   if (!inRanges) {
-    const target = { table: definition, columns, hasSameTypes: true, freeze: true };
-    return { baseline, created: true, rows: await new RowCopy(shared, table, source, target).whole(loader) };
+    const target = { table: replaces ? hidden : definition, columns, hasSameTypes: true, freeze: true };
+    const rows = await new RowCopy(shared, table, source, target).whole(loader);
+    return { baseline, created: true, rows, ...(replaces && { hidden }) };
   }
 
-  // Created under its own name first, so that its constraints and sequences are named after that.
-  const hidden = hiddenTableOf({ id: table.id, table: definition });
   table.hasScratch = true;
-  await renameTable(loader, definition, hidden.name);
+  // Created under its own name where it can be, so that its constraints are named after that however long it is.
+  if (!replaces) await renameTable(loader, definition, hidden.name);
   await loader.execute("COMMIT");
   const rows = await new RowCopy(shared, table, source, { table: hidden, columns, hasSameTypes: true }).inRanges(
     loader,
     copy,
   );
-  return { baseline, created: true, rows, hidden };
+  return { baseline, created: true, rows, inRanges, hidden };
 }
 
 /** Ranges are not frozen, so a reader whose snapshot is older than the last of them would find the table part-filled. */
-async function reveal({ table, loader, copy }: FirstCopy, hidden: QualifiedName, name: string): Promise<void> {
+async function awaitOlderReaders({ table, loader, copy }: FirstCopy): Promise<void> {
   for (let readers = await findReaders(loader); readers.length > 0; readers = await findReaders(loader, readers)) {
     table.obstacle = {
       code: "waiting_for_readers",
@@ -137,8 +145,6 @@ async function reveal({ table, loader, copy }: FirstCopy, hidden: QualifiedName,
     };
     await pause(READER_POLL_MS, copy.signal);
   }
-  await loader.execute("BEGIN");
-  await renameTable(loader, hidden, name);
 }
 
 /** Null where the rows that it holds are to be merged. */
@@ -180,8 +186,8 @@ export async function copyTable(order: FirstCopy): Promise<void> {
   const filled = await shared.open(table, copy, async (source) => {
     const { destination: definition } = source.baseline;
     await awaitApprovals(session, definition);
-    await claims.secure(loader, table, definition);
-    const [target] = await readTargets(loader, [definition]);
+    const replaces = (await claims.secure(loader, table, definition)) !== undefined;
+    const [target] = replaces ? [] : await readTargets(loader, [definition]);
     if (!target) awaitTablesItNeeds(session, definition);
     // A table that is to be refused for its rows is left as it is.
     if (
@@ -189,7 +195,8 @@ export async function copyTable(order: FirstCopy): Promise<void> {
       !(target && table.record.existingRows === "refuse" && (await hasRows(loader, target)))
     )
       await dropWithheldChecks(loader, definition);
-    const fill = (): Promise<Filled | null> => (target ? fillExisting(order, source, target) : fillNew(order, source));
+    const fill = (): Promise<Filled | null> =>
+      target ? fillExisting(order, source, target) : fillNew(order, source, replaces);
     return source.measure.namingValues.length > 0 ? fillNaming(order, source, fill) : fill();
   });
   if (!filled) {
@@ -197,14 +204,18 @@ export async function copyTable(order: FirstCopy): Promise<void> {
     return;
   }
 
-  const { baseline, rows, created, kept = false, hidden } = filled;
-  const { name } = baseline.destination;
+  const { baseline, rows, created, kept = false, inRanges, hidden } = filled;
   table.progress.phase = "index";
-  if (hidden) await reveal(order, hidden, name);
-  await outlastLocks(loader, [table], async () => {
-    if (created) await finishTable(loader, baseline.destination);
-    if (!kept) await analyze(loader, baseline.destination);
-  });
+  if (inRanges) {
+    await awaitOlderReaders(order);
+    await loader.execute("BEGIN");
+  }
+  const takeovers = hidden && (await reveal(order, baseline.destination, hidden));
+  if (!hidden)
+    await outlastLocks(loader, [table], async () => {
+      if (created) await finishTable(loader, baseline.destination);
+      if (!kept) await analyze(loader, baseline.destination);
+    });
   if (created) await refuseSecondParent(session, loader, baseline.destination);
   const [offset, isArchive] = [shared.snapshot.consistentPoint, shared.membershipOf(table).keepsRows];
   const event: ExportEvent = kept
@@ -212,9 +223,11 @@ export async function copyTable(order: FirstCopy): Promise<void> {
     : { type: "copied", baseline, offset, rows, isArchive };
   await session.ledger.exclusively(() => {
     copy.signal.throwIfAborted();
-    return session.ledger.commit(loader, { events: [[table, event]], needsAllEvents: true });
+    const { events = [], removed = [] } = takeovers?.entry() ?? {};
+    return session.ledger.commit(loader, { events: [...events, [table, event]], removed, needsAllEvents: true });
   });
   table.hasScratch = false;
+  await takeovers?.announce(loader);
   const withheld = baseline.destination.withheldChecks?.map(describeWithheld).join(", ");
   if (withheld)
     session.worker.addEvent({

@@ -8,6 +8,7 @@ import type { DestinationDefinition } from "../../../schema/read/definition-type
 import type { Export } from "../../ledger/export";
 import type { TaskContext } from "../context";
 import { resolveNameConflicts } from "./name-conflicts";
+import { predecessorOf } from "./takeovers";
 
 async function isAnyTaken(loader: Connection, names: readonly string[]): Promise<boolean> {
   return (await loader.execute("SELECT FROM unnest($1::text[]) name WHERE to_regclass(name) IS NOT NULL", [names])) > 0;
@@ -25,8 +26,8 @@ export class Claims {
     return new Claims(session, new Map(owned.filter(({ loaded }) => loaded).map((table) => [quoteName(table), table])));
   }
 
-  /** Makes sure that `table` may have its name. Copies of tables that no longer have it upstream are moved out of the way. */
-  async secure(loader: Connection, table: Export, definition: DestinationDefinition): Promise<void> {
+  /** Makes sure that `table` may have its name. Gives the export whose copy has that until `table` takes it over. */
+  async secure(loader: Connection, table: Export, definition: DestinationDefinition): Promise<Export | undefined> {
     const owner = this.owners.get(quoteName(definition));
     if (owner && owner.sourceId !== this.session.ledger.fence.sourceId)
       throw new TableError({
@@ -35,7 +36,9 @@ export class Claims {
         hint: "Remove the table from one of the two sources.",
       });
     // Resolving conflicts looks at every export, which for each of thousands would take longer than their rows.
-    if (owner || ancestorsOf(definition).length > 0 || (await isAnyTaken(loader, namesOf(definition))))
-      await resolveNameConflicts(this.session, loader, table, definition);
+    if (!owner && ancestorsOf(definition).length === 0 && !(await isAnyTaken(loader, namesOf(definition))))
+      return undefined;
+    await resolveNameConflicts(this.session, loader, table, definition);
+    return predecessorOf(this.session.ledger, table, definition);
   }
 }

@@ -3,19 +3,21 @@
  * may since have passed to another table. It is found from below instead: as what its partitions are attached to.
  */
 import { createSchemasStatements } from "../../../destination/names/create-schemas";
-import { renameDroppedCopy } from "../../../destination/names/dropped-copies";
+import { describeSetAside, setAsideCopy } from "../../../destination/names/dropped-copies";
 import { readParentNames } from "../../../destination/names/temporary-names";
-import { isChangingSchema } from "../../../export/status";
+import type { SourceEvent } from "../../../domain/source/report";
 import type { Connection } from "../../../postgres/connection";
 import { sameName, quoteName, type QualifiedName } from "../../../postgres/quote";
 import { lockHierarchies } from "../../../schema/ddl/advisory-lock";
-import { runDdl } from "../../../schema/ddl/ddl-observer";
+import { observerOf, runDdl } from "../../../schema/ddl/ddl-observer";
 import { isTemporaryName, temporaryName, renameSql } from "../../../schema/ddl/renames";
 import { ancestorsOf } from "../../../schema/read/ancestors";
 import type { DestinationDefinition } from "../../../schema/read/definition-types";
 import { changedMeanwhile } from "../../common/errors";
 import type { Export } from "../../ledger/export";
 import type { TaskContext } from "../context";
+import { keepingReadersObjects } from "../readers-objects";
+import { Takeovers, announceSetAside, holderOf, isToBeAltered } from "./takeovers";
 
 interface Parent {
   oid: number;
@@ -23,10 +25,6 @@ interface Parent {
   knownAs: QualifiedName;
   below: Export;
   depth: number;
-}
-
-export function isToBeAltered({ record }: Export): boolean {
-  return isChangingSchema(record) || record.state.name === "needs_refresh" || record.state.name === "dropping";
 }
 
 /** A parent that has a living partition is known by that one. */
@@ -96,22 +94,18 @@ async function planRenames(
   });
 }
 
-/** In the caller's transaction. Gives what the user is to be told. */
-export async function renameParents(
+/** Gives what the user is to be told. */
+async function renameParents(
   context: TaskContext,
   loader: Connection,
   definition: DestinationDefinition,
-  nameOf = storedNameOf,
-): Promise<string[]> {
-  if ((await planRenames(context, loader, definition, nameOf)).length === 0) return [];
-  await lockHierarchies(loader);
-  const [told, later]: [string[], string[]] = [[], []];
+  nameOf: NameOf,
+): Promise<SourceEvent[]> {
+  const [told, later]: [SourceEvent[], string[]] = [[], []];
   for (const { parent, present, wanted } of await planRenames(context, loader, definition, nameOf)) {
     if (!wanted && parent.below.record.state.name === "dropped") {
-      const newName = String(await renameDroppedCopy(loader, present));
-      told.push(
-        `The copy of ${quoteName(present)}, which was dropped upstream, is now named ${newName}, since its name is needed again.`,
-      );
+      const copy = await setAsideCopy(loader, present, context.ledger.fence.sourceId);
+      if (copy) told.push(describeSetAside(copy));
       continue;
     }
     const temporary = { schema: present.schema, name: temporaryName("parent", parent.oid, quoteName(present)) };
@@ -125,13 +119,57 @@ export async function renameParents(
   return told;
 }
 
-/** Gives the parents of `definition` their names, and takes the names that it needs from other partitioned tables. */
+/** How the copies of exports give up names that parents need. */
+interface Holders {
+  vacate(): Promise<void>;
+  /** Before and after that. */
+  nameOf: NameOf;
+}
+
+/**
+ * Gives the parents of `definition` their names, in the caller's transaction. A parent that is there under another name is
+ * whole, so it takes the readers' objects along with the name. Gives what the user is to be told.
+ */
+export async function passParentNames(
+  context: TaskContext,
+  loader: Connection,
+  { table, definition }: { table: Export; definition: DestinationDefinition },
+  holders: Holders,
+): Promise<SourceEvent[]> {
+  const renames = await planRenames(context, loader, definition, holders.nameOf);
+  if (renames.length === 0) return holders.vacate().then(() => []);
+  await lockHierarchies(loader);
+  const observer = observerOf(loader);
+  const takers = renames.flatMap(({ wanted }) => (wanted ? { table, observer, change: null, takes: wanted } : []));
+  return keepingReadersObjects(loader, takers, async () => {
+    await holders.vacate();
+    return renameParents(context, loader, definition, holders.nameOf);
+  });
+}
+
+/** Call outside a transaction. It also takes the table's own name from a partitioned table. */
 export async function settleParentNames(
   context: TaskContext,
   loader: Connection,
+  table: Export,
   definition: DestinationDefinition,
 ): Promise<void> {
-  if ((await planRenames(context, loader, definition, storedNameOf)).length === 0) return;
-  for (const message of await loader.transaction(() => renameParents(context, loader, definition)))
-    context.worker.addEvent({ level: "info", code: "table_set_aside", message });
+  const { ledger } = context;
+  const parents = ancestorsOf(definition);
+  const isHeld = parents.some((parent) => holderOf(ledger, parent));
+  if (!isHeld && (await planRenames(context, loader, definition, storedNameOf)).length === 0) return;
+  const takeovers = Takeovers.forParents(context, table, parents);
+  await loader.execute("BEGIN");
+  const told = await passParentNames(
+    context,
+    loader,
+    { table, definition },
+    {
+      vacate: () => takeovers.vacate(loader),
+      nameOf: (other) => takeovers.nameOf(other),
+    },
+  );
+  await ledger.exclusively(() => ledger.commit(loader, { ...takeovers.entry(), needsAllEvents: true }));
+  await takeovers.announce(loader);
+  await announceSetAside(context, loader, told);
 }

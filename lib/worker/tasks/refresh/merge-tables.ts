@@ -11,6 +11,7 @@ import { named } from "../../../schema/diff/table-change";
 import { readTargets } from "../../../schema/read/target";
 import { checkTargetCompatible } from "../../ledger/compatibility";
 import { forEachTable } from "../../ledger/culprit";
+import type { Takeovers } from "../names/takeovers";
 import { statementsOf, alterTables } from "../schema-change/alter-tables";
 import type { Permit } from "../schema-change/permit";
 import { changeOf, mergeOf, readAlteration, withChange, type Refreshed, type Staged } from "./staged";
@@ -23,6 +24,7 @@ interface MergeOrder {
   /** Where the staged copies stand. */
   position: Lsn;
   permit: Permit;
+  takeovers: Takeovers;
 }
 
 /** Whether its new shape drops a column or changes a type, which may cost every row a value. */
@@ -70,9 +72,11 @@ export async function mergeTables(
   staged: readonly Staged[],
   order: MergeOrder,
 ): Promise<(Staged & { refreshed: Refreshed })[]> {
-  const { sourceId, permit } = order;
+  const { sourceId, permit, takeovers } = order;
   const alterations = await forEachTable(staged, async (one) => {
     const alteration = await readAlteration(loader, one);
+    // Before its first copy, the table under its name is its predecessor's.
+    if (!one.table.record.baseline && takeovers.takenBy(one.table)) alteration.live = null;
     if (alteration.live) await lockForMerge(loader, alteration.live);
     permit.checkChange(one.table, alteration);
     return { ...one, ...alteration };
@@ -81,7 +85,7 @@ export async function mergeTables(
     if (live && one.table.record.savesRows && losesValues(one))
       await saveRows(loader, { sourceId, table: one.table.name, kind: "whole_table" }, live, `${ownRowsOf(live)} l`);
   });
-  const { written, ddl } = await alterTables(loader, alterations, () =>
+  const { written, ddl } = await alterTables(loader, alterations, takeovers, () =>
     forEachTable(alterations, async (one) => ({ one, counts: await mergeRows(loader, one, order) })),
   );
   const ran = permit.checkStatements(ddl);

@@ -10,6 +10,7 @@
  * a whole parked log, and staging tables that anybody may drop.
  */
 import { TableFailure } from "../../../destination/apply/apply-changes";
+import { releaseNamesStatement } from "../../../destination/progress/exports";
 import { boundParkedRange } from "../../../destination/progress/parking";
 import { BEGIN_WRITING } from "../../../destination/writer";
 import type { RefreshPhase } from "../../../domain/jobs/job";
@@ -25,6 +26,7 @@ import { STEP_BYTES, applyParked, groupOf, leaveStream } from "../../ledger/repl
 import type { RefreshContext } from "../context";
 import { outlastLocks } from "../lock-waits";
 import { Claims } from "../names/claims";
+import { Takeovers } from "../names/takeovers";
 import type { Permit } from "../schema-change/permit";
 import { mergeTables } from "./merge-tables";
 import { previewTables } from "./preview";
@@ -126,9 +128,13 @@ export class Refresh {
   private async merge(loader: Connection, offset: Lsn): Promise<Refreshed[]> {
     const { context, order, task, permit } = this;
     const { ledger } = context;
+    const takeovers = Takeovers.forTables(
+      context,
+      this.staged.map(({ table, baseline }) => [table, baseline.destination]),
+    );
     await runPipeline(loader, BEGIN_WRITING);
     const merge = (): ReturnType<typeof mergeTables> =>
-      mergeTables(loader, this.staged, { sourceId: ledger.fence.sourceId, position: offset, permit });
+      mergeTables(loader, this.staged, { sourceId: ledger.fence.sourceId, position: offset, permit, takeovers });
     // Tables that are together only by chance must not wait for one that is locked: they are tried again without it.
     const mayWait = task.job?.isAutomatic === false || order.tables.length === 1;
     const merged = await (mayWait ? outlastLocks(loader, order.tables, merge) : merge());
@@ -144,8 +150,11 @@ export class Refresh {
     });
     await ledger.exclusively(() => {
       task.controller.signal.throwIfAborted();
-      return ledger.commit(loader, { events, needsAllEvents: true });
+      const { events: first, removed } = takeovers.entry();
+      const statements = [releaseNamesStatement(order.tables.map(({ id }) => id))];
+      return ledger.commit(loader, { events: [...first, ...events], removed, statements, needsAllEvents: true });
     });
+    await takeovers.announce(loader);
     return merged.map(({ refreshed }) => refreshed);
   }
 }

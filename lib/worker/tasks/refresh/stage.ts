@@ -11,7 +11,7 @@ import type { SharedSnapshot } from "../../snapshot/shared-snapshot";
 import type { TaskContext } from "../context";
 import { RowCopy, isWorthRanges } from "../copy/copy-rows";
 import { createNamedObjects } from "../copy/named-objects";
-import { resolveNameConflicts } from "../names/name-conflicts";
+import { resolveNameConflicts, yieldToSuccessor } from "../names/name-conflicts";
 import type { Permit } from "../schema-change/permit";
 import { prepareForPreview } from "./preview";
 import { readChange, type Staged } from "./staged";
@@ -28,11 +28,13 @@ export interface Staging {
 /** Gives the destination what the table's new definition needs. */
 async function prepare({ context, permit }: Staging, loader: Connection, table: Export, to: Baseline): Promise<void> {
   if (permit.binds(table)) permit.checkChange(table, await readChange(loader, table, to));
-  await permit.prepare(table, { from: table.record.baseline ?? to, to }, loader, async () => {
+  const change = { table, from: table.record.baseline ?? to, to };
+  await permit.prepare(table, change, loader, async () => {
     await resolveNameConflicts(context, loader, table, to.destination);
     const wanted = await withFormerLabels(loader, context.ledger.fence.sourceId, to.destination);
     await createPrerequisites(loader, wanted, table.record.baseline?.destination);
   });
+  await yieldToSuccessor(context, loader, change);
 }
 
 export async function stageTable(staging: Staging, table: Export, loader: Connection): Promise<Staged> {

@@ -10,6 +10,8 @@ import { observingDdl, runDdl, type Rehearsal, type DdlObserver } from "../../..
 import { lendIdentity } from "../../../schema/ddl/lend-identity";
 import { forEachTable } from "../../ledger/culprit";
 import type { Export } from "../../ledger/export";
+import type { Takeovers } from "../names/takeovers";
+import { keepingReadersObjects } from "../readers-objects";
 
 export interface Alteration extends SchemaChange {
   table: Export;
@@ -31,25 +33,19 @@ export function isAltered({ from, to }: Pick<SchemaChange, "from" | "to">): bool
   return from !== to && !isDeepStrictEqual(from.destination, to.destination);
 }
 
-/**
- * In the caller's transaction. All tables have their rows before any gets its constraints, since partitions of one table
- * change together.
- */
-export async function alterTables<Written>(
+/** All tables have their rows before any gets its constraints, since partitions of one table change together. */
+async function alterAround<Written>(
   loader: Connection,
   alterations: readonly Alteration[],
   writeRows: () => Promise<Written>,
-  rehearsal: Rehearsal | null = null,
-): Promise<{ written: Written; ddl: Statements }> {
-  const altered = new Set(alterations.filter(isAltered).map(({ table }) => table));
-  const ddl: Statements = [];
+  /** Of those whose definitions change. */
+  observers: ReadonlyMap<Export, DdlObserver>,
+): Promise<Written> {
   const each = <One extends Alteration, Result>(
     all: readonly One[],
     step: (one: One) => Promise<Result>,
   ): Promise<Result[]> =>
-    forEachTable(all, (one) =>
-      observingDdl(loader, recordingInto(altered.has(one.table) ? ddl : [], one.table, rehearsal), () => step(one)),
-    );
+    forEachTable(all, (one) => observingDdl(loader, observers.get(one.table) ?? null, () => step(one)));
 
   const wanted = new Set(alterations.flatMap(({ to }) => namesOf(to.destination)));
   const vacated = await each(alterations, async (one) => {
@@ -66,7 +62,7 @@ export async function alterTables<Written>(
   );
   const loosened = await each(vacated, async (one) => ({
     ...one,
-    restoring: altered.has(one.table) ? await lendIdentity(loader, one.to.destination) : [],
+    restoring: observers.has(one.table) ? await lendIdentity(loader, one.to.destination) : [],
   }));
 
   const written = await writeRows();
@@ -75,6 +71,31 @@ export async function alterTables<Written>(
   await each(loosened, async ({ earlier, to, live, restoring }) => {
     await runDdl(loader, restoring);
     await (live ? alterAfterMerge(loader, earlier, to.destination) : finishTable(loader, to.destination));
+  });
+  return written;
+}
+
+/** In the caller's transaction, which must commit with the entry of `takeovers`. */
+export async function alterTables<Written>(
+  loader: Connection,
+  alterations: readonly Alteration[],
+  takeovers: Takeovers,
+  writeRows: () => Promise<Written>,
+  rehearsal: Rehearsal | null = null,
+): Promise<{ written: Written; ddl: Statements }> {
+  const ddl: Statements = [];
+  const observers = new Map(
+    alterations.filter(isAltered).map(({ table }) => [table, recordingInto(ddl, table, rehearsal)]),
+  );
+  const disturbances = alterations.map(({ table, from, to, live }) => ({
+    table,
+    observer: observers.get(table) ?? null,
+    change: live && observers.has(table) ? { from: from.destination, to: to.destination, live } : null,
+    takes: takeovers.takenBy(table),
+  }));
+  const written = await keepingReadersObjects(loader, disturbances, async () => {
+    await takeovers.vacate(loader);
+    return alterAround(loader, alterations, writeRows, observers);
   });
   return { written, ddl };
 }

@@ -13,9 +13,10 @@ import type { Export } from "../../ledger/export";
 import { inspectTables } from "../../ledger/inspect";
 import { recordEvents } from "../../ledger/scope";
 import type { SchemaChangeContext } from "../context";
+import { awaitSighting, awaitedSuccessor } from "../names/successors";
 import { seekApproval, type Plans } from "./approval";
 import { examine, type Examined } from "./examine";
-import { changeInPlace } from "./in-place";
+import { changeInPlace, prepareChange } from "./in-place";
 import { Permit } from "./permit";
 import { relativesOf } from "./relatives";
 
@@ -83,6 +84,26 @@ async function awaitRelatives(context: SchemaChangeContext, examined: readonly E
     });
 }
 
+function permitFor(context: SchemaChangeContext, examined: readonly Examined[], plans: Plans): Permit {
+  return new Permit(context, new Map(examined.map(({ table }) => [table, plans.get(table) ?? null])));
+}
+
+/** A refresh would wait in the same way, but with a new snapshot and a failed job for each try. */
+async function awaitSuccessors(
+  context: SchemaChangeContext,
+  examined: readonly Examined[],
+  plans: Plans,
+  signal: AbortSignal,
+): Promise<void> {
+  if (!examined.some((one) => awaitedSuccessor(context.ledger, one))) return;
+  const permit = permitFor(context, examined, plans);
+  try {
+    await context.connections.loaders.use(signal, (loader) => prepareChange(context, loader, examined, permit));
+  } finally {
+    await permit.recordChanges();
+  }
+}
+
 /** Gives why the tables must be refreshed after all, or null once they are changed. */
 async function tryInPlace(
   context: SchemaChangeContext,
@@ -91,7 +112,7 @@ async function tryInPlace(
   signal: AbortSignal,
 ): Promise<string | null> {
   const { examined, position } = examination;
-  const permit = new Permit(context, new Map(examined.map(({ table }) => [table, plans.get(table) ?? null])));
+  const permit = permitFor(context, examined, plans);
   await context.stream.reach(position, signal);
   try {
     await context.connections.loaders.use(signal, (loader) => changeInPlace(context, loader, examination, permit));
@@ -116,6 +137,7 @@ async function tryInPlace(
 async function follow(context: SchemaChangeContext, tables: readonly Export[], signal: AbortSignal): Promise<void> {
   const examination = await examine(context, tables, signal);
   const { examined } = examination;
+  await awaitSighting(context, examined);
   await awaitRelatives(context, examined);
   const approve = async (reason: string | null): Promise<Plans | null> =>
     context.definition.schema_changes === "hold" ? seekApproval(context, examined, reason, signal) : new Map();
@@ -123,6 +145,7 @@ async function follow(context: SchemaChangeContext, tables: readonly Export[], s
   const known = examined.some(({ obstacle }) => obstacle) ? "a related table must be" : null;
   const plans = await approve(known);
   if (!plans) return;
+  await awaitSuccessors(context, examined, plans, signal);
   const planned = [...plans.values()][0]?.refreshReason ?? known;
   if (planned !== null) return orderRefresh(context, examined, known ?? planned, plans);
 

@@ -19,7 +19,9 @@ import { forEachTable } from "../../ledger/culprit";
 import { Replay, groupOf } from "../../ledger/replay";
 import type { ReplayContext } from "../context";
 import { outlastLocks } from "../lock-waits";
-import { resolveNameConflicts } from "../names/name-conflicts";
+import { resolveNameConflicts, yieldToSuccessor } from "../names/name-conflicts";
+import { takersFirst } from "../names/successors";
+import { Takeovers } from "../names/takeovers";
 import { alterTables } from "./alter-tables";
 import { changeConverter } from "./convert";
 import type { Examined } from "./examine";
@@ -40,14 +42,14 @@ async function replayConverted(
     );
 }
 
-/** The stream must have reached `position`. */
-export async function changeInPlace(
+/** The steps that commit by themselves. Throws if the rest must wait for a table that takes one of their names. */
+export async function prepareChange(
   context: ReplayContext,
   loader: Connection,
-  { examined, position }: { examined: readonly Examined[]; position: Lsn },
+  examined: readonly Examined[],
   permit: Permit,
 ): Promise<void> {
-  await forEachTable(examined, (one) =>
+  await forEachTable(takersFirst(examined), (one) =>
     permit.prepare(one.table, one, loader, async () => {
       await resolveNameConflicts(context, loader, one.table, one.to.destination);
       // Freeing a name for a parent may have renamed one of these very tables.
@@ -56,12 +58,28 @@ export async function changeInPlace(
       await createPrerequisites(loader, wanted, one.from.destination);
     }),
   );
+  await forEachTable(examined, (one) => yieldToSuccessor(context, loader, one));
+}
 
+/** The stream must have reached `position`. */
+export async function changeInPlace(
+  context: ReplayContext,
+  loader: Connection,
+  { examined, position }: { examined: readonly Examined[]; position: Lsn },
+  permit: Permit,
+): Promise<void> {
+  await prepareChange(context, loader, examined, permit);
+  const takeovers = Takeovers.forTables(
+    context,
+    examined.map(({ table, to }) => [table, to.destination]),
+  );
   const tables = examined.map(({ table }) => table);
   const alterations = examined.map((one) => ({ ...one, origin: one.fills }));
   const replay = await Replay.begin(context, loader, position);
   const { ddl } = await outlastLocks(loader, tables, () =>
-    alterTables(loader, alterations, () => forEachTable(examined, (one) => replayConverted(loader, replay, one))),
+    alterTables(loader, alterations, takeovers, () =>
+      forEachTable(examined, (one) => replayConverted(loader, replay, one)),
+    ),
   );
   permit.checkStatements(ddl);
   const group = groupOf(tables);
@@ -70,6 +88,7 @@ export async function changeInPlace(
       table,
       (reached) => ({ type: "changed_in_place", from, baseline: to, group, ...reached }),
     ]),
-    [releaseNamesStatement(tables.map(({ id }) => id))],
+    () => ({ ...takeovers.entry(), statements: [releaseNamesStatement(tables.map(({ id }) => id))] }),
   );
+  await takeovers.announce(loader);
 }

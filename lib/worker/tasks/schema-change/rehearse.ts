@@ -15,8 +15,12 @@ import { temporaryName } from "../../../schema/ddl/renames";
 import { ancestorsOf } from "../../../schema/read/ancestors";
 import { readTargets } from "../../../schema/read/target";
 import { forEachTable } from "../../ledger/culprit";
+import type { Export } from "../../ledger/export";
 import type { TaskContext } from "../context";
-import { renameParents } from "../names/parent-names";
+import { vacateDroppedPredecessor } from "../names/name-conflicts";
+import { passParentNames } from "../names/parent-names";
+import { awaitedSuccessor, namesGivenUp, takersFirst } from "../names/successors";
+import { Takeovers } from "../names/takeovers";
 import { recordingInto, alterTables, isAltered, type Alteration, type Statements } from "./alter-tables";
 
 /** A cursor WITH HOLD is read at COMMIT, which this one therefore fails. */
@@ -43,19 +47,19 @@ async function isLarge(writer: Connection, names: readonly QualifiedName[]): Pro
   return (await writer.execute(sql, [names.map(quoteName), KEPT_BYTES_MAX])) > 0;
 }
 
-function parentNames(alterations: readonly Alteration[]): Set<string> {
-  return new Set(alterations.flatMap(({ to }) => ancestorsOf(to.destination).map(quoteName)));
-}
-
-/** Other tables' copies will have given these names up by the time that the change runs. */
-async function clearNames(writer: Connection, alterations: readonly Alteration[]): Promise<void> {
+/** Other tables' copies will have given these up by the time that the change needs them. */
+async function clearNames(
+  writer: Connection,
+  alterations: readonly Alteration[],
+  kind: "TABLE" | "INDEX",
+  names: Iterable<string>,
+): Promise<void> {
   const own = new Set(alterations.flatMap(({ from }) => namesOf(from.destination)));
   const lives = alterations.flatMap(({ live }) => live?.oid ?? []);
   const isOthers = `SELECT FROM pg_class c LEFT JOIN pg_index ON indexrelid = c.oid
     WHERE c.oid = to_regclass($1) AND c.relkind <> 'p' AND coalesce(indrelid, c.oid) <> ALL ($2::oid[])`;
-  const tables = new Set([...alterations.map(({ to }) => quoteName(to.destination)), ...parentNames(alterations)]);
-  for (const name of [...alterations.flatMap(({ to }) => namesOf(to.destination)), ...parentNames(alterations)]) {
-    const rename = `ALTER ${tables.has(name) ? "TABLE" : "INDEX"} IF EXISTS ${name} RENAME TO ${quoteIdentifier(temporaryName(name))}`;
+  for (const name of names) {
+    const rename = `ALTER ${kind} IF EXISTS ${name} RENAME TO ${quoteIdentifier(temporaryName(name))}`;
     if (!own.has(name) && (await writer.execute(isOthers, [name, lives])) > 0) await attempt(writer, rename);
   }
 }
@@ -68,29 +72,48 @@ async function runAll(
 ): Promise<Statements> {
   const present = given.flatMap(({ live }) => live ?? []);
   if (await isLarge(writer, present)) await emptyTables(writer, present);
-  await clearNames(writer, given);
+  const takeovers = Takeovers.forTables(
+    context,
+    given.map(({ table, to }) => [table, to.destination]),
+  );
+  const strangers = given.flatMap(({ table, to }) => (takeovers.takenBy(table) ? [] : quoteName(to.destination)));
+  await clearNames(writer, given, "TABLE", strangers);
+  await clearNames(
+    writer,
+    given,
+    "INDEX",
+    given.flatMap(({ to }) => namesOf(to.destination).slice(1)),
+  );
   const first: Statements = [];
   const alterations = given.map((one) => ({ ...one, from: { ...one.from } }));
   const sides = new Map(alterations.map(({ table, from }) => [table, from]));
   const freed = new Set<string>();
-  await forEachTable(alterations, (one) =>
+  await forEachTable(takersFirst(alterations), (one) =>
     observingDdl(writer, recordingInto(first, one.table, rehearsal), async () => {
-      const parents = new Set([...parentNames([one])].filter((name) => !freed.has(name)));
-      for (const side of parents.size > 0 ? sides.values() : [])
-        side.destination = await vacateNames(writer, side.destination, parents);
-      for (const name of parents) freed.add(name);
-      await renameParents(
-        context,
-        writer,
-        one.to.destination,
-        (table) => sides.get(table)?.destination ?? table.record.table,
+      const { table, to } = one;
+      const parents = new Set(
+        ancestorsOf(to.destination)
+          .map(quoteName)
+          .filter((name) => !freed.has(name)),
       );
-      const wanted = await withFormerLabels(writer, context.ledger.fence.sourceId, one.to.destination);
+      for (const name of parents) freed.add(name);
+      const vacate = async (): Promise<void> => {
+        await clearNames(writer, given, "TABLE", parents);
+        for (const side of parents.size > 0 ? sides.values() : [])
+          side.destination = await vacateNames(writer, side.destination, parents);
+      };
+      const nameOf = (other: Export): QualifiedName => sides.get(other)?.destination ?? other.record.table;
+      await passParentNames(context, writer, { table, definition: to.destination }, { vacate, nameOf });
+      await vacateDroppedPredecessor(context, writer, table, to.destination);
+      const wanted = await withFormerLabels(writer, context.ledger.fence.sourceId, to.destination);
       await rehearsePrerequisites(writer, wanted, one.from.destination);
     }),
   );
+  // The rest of such a change runs after its successor has taken its names.
+  for (const one of alterations.filter((other) => awaitedSuccessor(context.ledger, other)))
+    one.from.destination = await vacateNames(writer, one.from.destination, namesGivenUp(one));
   const altered = alterations.map(({ to }) => to.destination);
-  const { ddl } = await alterTables(writer, alterations, () => emptyTables(writer, altered), rehearsal);
+  const { ddl } = await alterTables(writer, alterations, takeovers, () => emptyTables(writer, altered), rehearsal);
   return [...first, ...ddl];
 }
 

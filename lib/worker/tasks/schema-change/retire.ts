@@ -1,14 +1,16 @@
 /** Ends the export of a table that was dropped upstream. Its copy takes its last changes, and keeps its rows. */
-import { retireCopy } from "../../../destination/names/dropped-copies";
+import { describeSetAside, retireCopy, setAsideCopy } from "../../../destination/names/dropped-copies";
 import { isBehind } from "../../../export/status";
 import type { Connection } from "../../../postgres/connection";
 import { releasePlaceholders } from "../../../schema/ddl/placeholder-parent";
+import { isTemporaryName } from "../../../schema/ddl/renames";
 import { ancestorsOf } from "../../../schema/read/ancestors";
 import { readShapes } from "../../../schema/read/shape";
 import { judgeError } from "../../common/errors";
 import { baselineOf, type Export } from "../../ledger/export";
 import { Replay } from "../../ledger/replay";
 import type { ReplayContext } from "../context";
+import { announceSetAside } from "../names/takeovers";
 
 /** Null, with no transaction open, if the table cannot take them. No refresh can help it any more. */
 async function replayLastChanges(context: ReplayContext, writer: Connection, table: Export): Promise<Replay | null> {
@@ -23,6 +25,15 @@ async function replayLastChanges(context: ReplayContext, writer: Connection, tab
     await writer.rollback();
     return null;
   }
+}
+
+/** For a copy that had made way for a successor, and so has no name that anybody would find it by. */
+async function setAside(context: ReplayContext, writer: Connection, table: Export): Promise<void> {
+  const { ledger } = context;
+  await writer.execute("BEGIN");
+  const copy = await setAsideCopy(writer, table.record.table, ledger.fence.sourceId, table.name);
+  await ledger.exclusively(() => ledger.commit(writer, { removed: [table] }));
+  await announceSetAside(context, writer, copy ? [{ ...describeSetAside(copy), table: table.name }] : []);
 }
 
 /** The stream must have passed the table's last change. */
@@ -52,5 +63,6 @@ export async function retire(context: ReplayContext, table: Export, signal: Abor
     ].join("");
     worker.addEvent({ level: "warning", code: "table_dropped", table: table.name, message });
     if (destination.inheritanceParents.length > 0) await releasePlaceholders(writer, []);
+    if (isTemporaryName(table.record.table.name)) await setAside(context, writer, table);
   });
 }

@@ -1,0 +1,76 @@
+/** Gives a table that was filled under a hidden name its own, which another table's copy may have until then. */
+import { analyze, renameTable } from "../../../destination/staging";
+import { problemOf } from "../../../export/status";
+import type { Connection } from "../../../postgres/connection";
+import type { QualifiedName } from "../../../postgres/quote";
+import { addRules, createTable, joinRelatives, needsItsName } from "../../../schema/ddl/create-table";
+import type { DestinationDefinition } from "../../../schema/read/definition-types";
+import { pause } from "../../common/waiting";
+import type { Export } from "../../ledger/export";
+import type { TaskContext } from "../context";
+import { outlastLocks } from "../lock-waits";
+import { Takeovers, predecessorOf } from "../names/takeovers";
+import { keepingReadersObjects } from "../readers-objects";
+
+interface Revealing {
+  context: TaskContext;
+  table: Export;
+  loader: Connection;
+  copy: AbortController;
+}
+
+const RETIRING_POLL_MS = 100;
+const RETIRING_WAIT_MS_MAX = 600_000;
+
+/** One that was dropped during the copy takes its last changes under its name. Giving up would cost the copy. */
+async function awaitRetiring(predecessor: Export, signal: AbortSignal): Promise<void> {
+  const deadlineMs = performance.now() + RETIRING_WAIT_MS_MAX;
+  while (predecessor.state.name === "dropping" && performance.now() < deadlineMs) await pause(RETIRING_POLL_MS, signal);
+}
+
+/** In the caller's transaction, which must commit with the entry of the takeovers that it gives. */
+export async function reveal(
+  { context, table, loader, copy }: Revealing,
+  definition: DestinationDefinition,
+  hidden: QualifiedName,
+  { populates = true } = {},
+): Promise<Takeovers> {
+  const finish = async (name?: QualifiedName): Promise<void> => {
+    await addRules(loader, definition, name);
+    await analyze(loader, name ?? definition);
+  };
+  // Readers of a predecessor wait from the trade on, so all that takes long comes before it.
+  const predecessor = predecessorOf(context.ledger, table, definition);
+  const isFinishedHidden = predecessor !== undefined && !needsItsName(definition);
+  if (isFinishedHidden) await outlastLocks(loader, [table], () => finish(hidden));
+  return outlastLocks(loader, [table], async () => {
+    if (predecessor) await awaitRetiring(predecessor, copy.signal);
+    const takeovers = Takeovers.forTables(context, [[table, definition]]);
+    const trade = async (): Promise<void> => {
+      await takeovers.vacate(loader);
+      await renameTable(loader, hidden, definition.name);
+      if (!isFinishedHidden) await finish();
+      await joinRelatives(loader, definition);
+    };
+    const disturbance = { table, observer: null, change: null, takes: takeovers.takenBy(table) };
+    await keepingReadersObjects(loader, [disturbance], trade, { populates });
+    return takeovers;
+  });
+}
+
+/** Where a reader's object stopped the last try, this throws if it still would, so that the rows are not copied in vain. */
+export async function retryReplacing(
+  revealing: Revealing,
+  definition: DestinationDefinition,
+  hidden: QualifiedName,
+): Promise<void> {
+  const { table, loader } = revealing;
+  if (problemOf(table.record)?.code !== "cannot_reshape") return;
+  await loader.execute("BEGIN");
+  try {
+    await createTable(loader, definition, hidden);
+    await reveal(revealing, definition, hidden, { populates: false });
+  } finally {
+    await loader.rollback();
+  }
+}
