@@ -44,3 +44,28 @@ test("a recovery from another database needs consent, and its saved rows stay un
   await expect(saved).toBeHidden();
   await expect(databases.destination(query)).rejects.toThrow("does not exist");
 });
+
+test("the copy of a replaced table is shown with its size, and is not discarded from under a view", async ({
+  page,
+  databases,
+}) => {
+  await databases.upstream(orders(5000));
+  await databases.createSource();
+  await page.goto(databases.sourcePath);
+  await expect.poll(() => databases.destination("SELECT to_regclass('orders')")).toBe("orders");
+  await databases.upstream(`BEGIN; DROP TABLE orders; ${orders(3)} COMMIT`);
+
+  const saved = section(page, "Saved rows");
+  await expect(saved.getByRole("listitem")).toContainText(/The copy of public\.orders .* \d+ KiB/);
+  await databases.destination(`CREATE VIEW former AS ${await saved.getByText(/^SELECT /).innerText()}`);
+  await inspect(page, "replaced-table");
+  await button(saved, "Discard…").click();
+  const dialog = page.getByRole("alertdialog");
+  await button(dialog, "Discard").click();
+  await expect(dialog).toContainText("view public.former depends on");
+  await inspect(page, "discard-refused", { isOverlay: true });
+  await databases.destination("DROP VIEW former");
+  await button(dialog, "Discard").click();
+  await expect(saved).toBeHidden();
+  expect(await databases.destination("SELECT count(*) FROM orders")).toBe("3");
+});

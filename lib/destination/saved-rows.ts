@@ -11,7 +11,7 @@ import type { Change } from "../pgoutput/messages";
 import { textValuesOf, type Tuple } from "../pgoutput/tuple";
 import type { Connection } from "../postgres/connection";
 import { ownRowsOf } from "../postgres/own-rows";
-import { quoteIdentifier, quoteLiteral, quoteName, type QualifiedName } from "../postgres/quote";
+import { quoteIdentifier, quoteLiteral, quoteName } from "../postgres/quote";
 import { databaseErrorOf } from "../postgres/sqlstate";
 import { withoutDefaultGrants } from "../schema/ddl/default-grants";
 import { FIRST_USER_OID, userColumnsSql } from "../schema/read/sql";
@@ -194,15 +194,6 @@ export async function readSavedRows(connection: Connection, sourceId: string): P
     if (!described) return [];
     return { name, ...described, rows: described.rows ?? estimatedRows, bytes, query: `SELECT * FROM ${name};` };
   });
-}
-
-/** The partitions that would be dropped with these. */
-export function findPartitionsOf(connection: Connection, saved: readonly SavedRows[]): Promise<QualifiedName[]> {
-  return connection.rows<QualifiedName>(
-    `SELECT nspname AS schema, relname AS name FROM unnest($1::text[]) saved, pg_partition_tree(to_regclass(saved))
-     JOIN pg_class c ON c.oid = relid JOIN pg_namespace n ON n.oid = relnamespace WHERE level > 0`,
-    [saved.map(({ name }) => name)],
-  );
 }
 
 /** `saved` must come from `readSavedRows`. The schema goes with its last table. */

@@ -238,6 +238,7 @@ test("readers find the old table or the whole new one, however the upstream swap
   expect(seen).toEqual(names.map((name) => [name, ["3,3", "5,5"]]));
   expect(await viewsOf(pair)).toEqual(before);
 
+  expect(await eventsOf(pair, "readers_left_behind")).toEqual([]);
   const saved = await savedCopies(pair, 3);
   expect(saved.map(({ table }) => table).sort()).toEqual(["public.dropped", "public.merged", "public.recreated"]);
   await discardSavedRows(pair.store, pair.name, { names: saved.map(({ name }) => name) });
@@ -285,9 +286,24 @@ test("an old table that is dropped during its successor's copy stays until that 
   await pair.up.run("DROP TABLE t_old");
   await pair.tableBecomes("t_old", { status: "dropped" });
   await pair.up.run("ALTER TABLE t ADD v int");
+  await until("the copy has gone through", async () => (await pair.view()).exports.length === 1);
   await expectSameDatabase(pair);
   expect(await stop()).toEqual(["3,3", "5,5"]);
   expect(await savedCopies(pair, 1)).toMatchObject([{ table: "public.t" }]);
+});
+
+test("views that stay with a table which becomes a partition of its successor are named", async () => {
+  const pair = await started(rowsOf("t", 3));
+  await pair.down.run(readersOf("t"));
+  await pair.up.run(`BEGIN; ALTER TABLE t RENAME TO t_old; CREATE TABLE t (LIKE t_old) PARTITION BY RANGE (id);
+    ALTER TABLE t ATTACH PARTITION t_old FOR VALUES FROM (0) TO (10); COMMIT`);
+  await expectSameDatabase(pair);
+  await until("the warning", async () => {
+    expect(await eventsOf(pair, "readers_left_behind")).toMatchObject([
+      { table: "public.t_old", message: expect.stringContaining("view public.of_t") },
+    ]);
+    return true;
+  });
 });
 
 test("under hold, one approval covers the views and grants of a change or a swap", async () => {

@@ -1,8 +1,8 @@
-import { someNames } from "../../domain/format";
 import type { SourceEvent } from "../../domain/source/report";
 import type { Connection } from "../../postgres/connection";
 import { quoteName, type QualifiedName } from "../../postgres/quote";
 import { markAsSaved } from "../saved-rows";
+import { findDependents, leftBehind } from "./dependents";
 
 // The name type cuts at a character boundary; the padding makes it cut early enough for the suffix.
 const DROPPED_NAME = "substr((repeat(' ', 19) || c.relname)::name::text, 20) || '_dropped_' || c.oid";
@@ -39,13 +39,6 @@ export interface SetAsideCopy {
   dependents: string[];
 }
 
-const DEPENDENTS_SQL = `ARRAY(
-  SELECT DISTINCT CASE WHEN r.ev_type = '1' THEN pg_describe_object(c.tableoid, r.ev_class, 0) ELSE pg_describe_object(classid, objid, 0) END
-  FROM pg_depend d LEFT JOIN pg_rewrite r ON (r.tableoid, r.oid) = (classid, objid)
-    LEFT JOIN pg_policy p ON (p.tableoid, p.oid) = (classid, objid)
-  WHERE (refclassid, refobjid, deptype) = (c.tableoid, c.oid, 'n') AND (classid = 'pg_proc'::regclass OR c.oid <> coalesce(r.ev_class, p.polrelid))
-  ORDER BY 1)`;
-
 /**
  * Frees a table's name, with its belongings' and its place in a partitioned table, and keeps it among the source's saved
  * rows. Null if there is no such table. Runs in the caller's transaction.
@@ -56,9 +49,9 @@ export async function setAsideCopy(
   sourceId: string,
   formerName?: string,
 ): Promise<SetAsideCopy | null> {
-  const [found] = await connection.rows<SetAsideCopy & { steps: string[] }>(
+  const [found] = await connection.rows<Omit<SetAsideCopy, "dependents"> & { steps: string[] }>(
     `SELECT coalesce($3, c.oid::regclass::text) AS "formerName", format('%s.%I', relnamespace::regnamespace, ${DROPPED_NAME}) AS name,
-       json_build_object('schema', $2::text, 'name', ${DROPPED_NAME}) AS table, ${DEPENDENTS_SQL} AS dependents,
+       json_build_object('schema', $2::text, 'name', ${DROPPED_NAME}) AS table,
        ARRAY(SELECT format('ALTER TABLE %s DETACH PARTITION %s', inhparent::regclass, inhrelid::regclass)
              FROM pg_inherits WHERE inhrelid = c.oid AND relispartition)
          || format('ALTER TABLE %s RENAME TO %I', c.oid::regclass, ${DROPPED_NAME}) AS steps
@@ -70,14 +63,12 @@ export async function setAsideCopy(
   await vacateBelongings(connection, table);
   for (const sql of steps) await connection.execute(sql);
   await markAsSaved(connection, copy.name, { sourceId, table: copy.formerName, kind: "dropped_table" });
-  return copy;
+  return { ...copy, dependents: await findDependents(connection, copy.table) };
 }
 
 export function describeSetAside({ formerName, name, dependents }: SetAsideCopy): SourceEvent {
   const message = `The copy of ${formerName}, which was dropped upstream, is now ${name}, since another table has its name. It is among the saved rows until you discard it.`;
-  if (dependents.length === 0) return { level: "info", code: "table_set_aside", message };
-  const left = `These still read that copy, and not the new table: ${someNames(dependents)}.`;
-  return { level: "warning", code: "readers_left_behind", message: `${message} ${left}` };
+  return dependents.length > 0 ? leftBehind(message, dependents) : { level: "info", code: "table_set_aside", message };
 }
 
 /**

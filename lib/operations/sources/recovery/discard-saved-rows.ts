@@ -1,13 +1,8 @@
 import * as z from "zod";
-import { readExports } from "../../../destination/progress/exports";
-import { hasProgressSchema } from "../../../destination/progress/schema";
-import { dropSavedRows, findPartitionsOf, readSavedRows } from "../../../destination/saved-rows";
+import { dropSavedRows, readSavedRows } from "../../../destination/saved-rows";
 import { Refusal } from "../../../domain/problem";
 import { tableListSchema } from "../../../domain/source/definition";
-import type { SavedRows } from "../../../domain/source/saved-rows";
 import type { SourceView } from "../../../domain/views/view";
-import type { Connection } from "../../../postgres/connection";
-import { quoteName } from "../../../postgres/quote";
 import { databaseErrorOf, SQLSTATE } from "../../../postgres/sqlstate";
 import { insertEvents } from "../../../store/sources/events";
 import { changeSource } from "../../../store/sources/sources";
@@ -36,20 +31,6 @@ function refuseIfUsed(error: unknown): never {
   );
 }
 
-/** A partition that left its parent before that was dropped may not have followed yet. */
-async function refuseLivingPartitions(connection: Connection, sourceId: string, saved: SavedRows[]): Promise<void> {
-  const partitions = new Set((await findPartitionsOf(connection, saved)).map(quoteName));
-  if (partitions.size === 0 || !(await hasProgressSchema(connection))) return;
-  const living = (await readExports(connection, sourceId)).find(
-    ({ baseline, state, table }) => baseline && state.name !== "dropped" && partitions.has(quoteName(table)),
-  );
-  if (living)
-    throw inUse(
-      `${quoteName(living.table)} is replicated, and is still a partition of the dropped table`,
-      "Discard it again once that table has followed its change of schema.",
-    );
-}
-
 export async function discardSavedRows(store: Store, name: string, body: unknown): Promise<SourceView> {
   const { names } = parseBody(requestSchema, body);
   await withSource(store, name, (source) =>
@@ -69,7 +50,6 @@ export async function discardSavedRows(store: Store, name: string, body: unknown
               : "It has none. They may have been discarded already.",
         });
       const meant = saved.filter((one) => names.includes(one.name));
-      await refuseLivingPartitions(connection, source.id, meant).catch(refuseIfUsed);
       await dropSavedRows(connection, meant).catch(refuseIfUsed);
       const savedRows = await readSavedRows(connection, source.id);
       await store.write(async (db) => {

@@ -12,7 +12,6 @@ import { ancestorsOf } from "../../../schema/read/ancestors";
 import type { DestinationDefinition } from "../../../schema/read/definition-types";
 import type { Export } from "../../ledger/export";
 import type { Ledger } from "../../ledger/ledger";
-import type { TaskContext } from "../context";
 import { predecessorOf } from "./takeovers";
 
 export type Renaming = Pick<SchemaChange, "from" | "to"> & { table: Export };
@@ -72,23 +71,4 @@ export function takersFirst<One extends Renaming>(changes: readonly One[]): One[
   const takes = ({ to }: One): boolean =>
     ancestorsOf(to.destination).some((parent) => (holders.get(quoteName(parent)) ?? parent.oid) !== parent.oid);
   return [...changes.filter(takes), ...changes.filter((one) => !takes(one))];
-}
-
-/** The stream may tell of a rename before the catalog's watcher has found the table that has the name now. */
-export async function awaitSighting({ connections }: TaskContext, changes: readonly Renaming[]): Promise<void> {
-  const unseen = changes.filter((one) => leavesName(one) && one.table.name !== one.to.shape.sqlName);
-  if (unseen.length === 0) return;
-  const [taken] = await connections.catalog((upstream) =>
-    upstream.rows<{ name: string }>(
-      `SELECT format('%I.%I', nspname, relname) AS name FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
-       WHERE (nspname, relname) IN (SELECT * FROM unnest($1::name[], $2::name[])) AND relkind IN ('r', 'p')`,
-      [unseen.map(({ from }) => from.shape.schema), unseen.map(({ from }) => from.shape.name)],
-    ),
-  );
-  if (taken)
-    throw new TransientError({
-      code: "table_changed",
-      message: `Another table is now called ${taken.name}.`,
-      hint: "Tidemark follows both by itself.",
-    });
 }

@@ -19,6 +19,7 @@ import { forEachTable } from "../../ledger/culprit";
 import { Replay, groupOf } from "../../ledger/replay";
 import type { ReplayContext } from "../context";
 import { outlastLocks } from "../lock-waits";
+import { warnOfLeftBehind } from "../names/former-names";
 import { resolveNameConflicts, yieldToSuccessor } from "../names/name-conflicts";
 import { takersFirst } from "../names/successors";
 import { Takeovers } from "../names/takeovers";
@@ -91,4 +92,6 @@ export async function changeInPlace(
     () => ({ ...takeovers.entry(), statements: [releaseNamesStatement(tables.map(({ id }) => id))] }),
   );
   await takeovers.announce(loader);
+  // The change has committed, so a failure here must not pass for its own.
+  await warnOfLeftBehind(context, loader, examined).catch(() => undefined);
 }

@@ -1,0 +1,76 @@
+/** The names that a change takes from a table or its parents, and that other tables have upstream by now. */
+import { findDependents, leftBehind } from "../../../destination/names/dependents";
+import { TransientError } from "../../../domain/problem";
+import type { Connection } from "../../../postgres/connection";
+import { quoteName, sameName, type QualifiedName } from "../../../postgres/quote";
+import { ancestorsOf } from "../../../schema/read/ancestors";
+import type { TableBody, TableDefinition } from "../../../schema/read/definition-types";
+import type { Export } from "../../ledger/export";
+import type { TaskContext } from "../context";
+import { withoutQuotes } from "../schema-change/relatives";
+import type { Renaming } from "./successors";
+
+interface Rename {
+  table: Export;
+  /** Upstream, like `present`. */
+  former: QualifiedName;
+  present: QualifiedName;
+  copy: QualifiedName;
+}
+
+function lineOf(definition: TableDefinition): TableBody[] {
+  return [definition, ...ancestorsOf(definition)];
+}
+
+function renamesOf({ table, from, to }: Renaming): Rename[] {
+  const find = (side: TableDefinition, { oid }: TableBody): TableBody | undefined =>
+    lineOf(side).find((one) => one.oid === oid);
+  return lineOf(to.definition).flatMap((present) => {
+    const [former, copy] = [find(from.definition, present), find(to.destination, present)];
+    return former && copy && !sameName(former, present) ? { table, former, present, copy } : [];
+  });
+}
+
+async function amongTaken({ connections }: TaskContext, renames: readonly Rename[]): Promise<Rename[]> {
+  if (renames.length === 0) return [];
+  const taken = await connections.catalog((upstream) =>
+    upstream.rows<QualifiedName>(
+      `SELECT nspname AS schema, relname AS name FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
+       WHERE (nspname, relname) IN (SELECT * FROM unnest($1::name[], $2::name[])) AND relkind IN ('r', 'p')`,
+      [renames.map(({ former }) => former.schema), renames.map(({ former }) => former.name)],
+    ),
+  );
+  return renames.filter(({ former }) => taken.some((name) => sameName(name, former)));
+}
+
+/** The stream may tell of a rename before the catalog's watcher has found the table that has the name now. */
+export async function awaitSighting(context: TaskContext, changes: readonly Renaming[]): Promise<void> {
+  const isSeen = ({ table: { upstream }, present }: Rename): boolean =>
+    [upstream.name, ...upstream.ancestors].map(withoutQuotes).includes(withoutQuotes(quoteName(present)));
+  const [unseen] = await amongTaken(
+    context,
+    changes.flatMap(renamesOf).filter((rename) => !isSeen(rename)),
+  );
+  if (unseen)
+    throw new TransientError({
+      code: "table_changed",
+      message: `Another table is now called ${quoteName(unseen.former)}.`,
+      hint: "Tidemark follows both by itself.",
+    });
+}
+
+/** After the change: names the user's objects that went with a renamed table, and not to the one that has its name. */
+export async function warnOfLeftBehind(
+  context: TaskContext,
+  loader: Connection,
+  changes: readonly Renaming[],
+): Promise<void> {
+  const renames = [...new Map(changes.flatMap(renamesOf).map((rename) => [quoteName(rename.copy), rename])).values()];
+  // A table that took a name has got that name's objects.
+  const leavers = renames.filter(({ present }) => !renames.some(({ former }) => sameName(former, present)));
+  for (const { table, former, copy } of await amongTaken(context, leavers)) {
+    const dependents = await findDependents(loader, copy);
+    const message = `Another table is now called ${quoteName(former)}. The former one's copy is ${quoteName(copy)}.`;
+    if (dependents.length > 0) context.worker.addEvent({ ...leftBehind(message, dependents), table: table.name });
+  }
+}
