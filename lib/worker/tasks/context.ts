@@ -7,7 +7,7 @@ import type { SharedSnapshot } from "../snapshot/shared-snapshot";
 import type { StreamControl } from "../stream/control";
 
 export interface TaskContext extends InspectionScope, Pick<SourceScope, "definition" | "ownsPublications"> {
-  readonly worker: Pick<WorkerContext, "addEvent" | "assignment">;
+  readonly worker: Pick<WorkerContext, "addEvent" | "assignment" | "readSavedRows">;
 }
 
 export interface CopyContext extends TaskContext {
@@ -15,7 +15,7 @@ export interface CopyContext extends TaskContext {
 }
 
 export interface ReplayContext extends TaskContext {
-  readonly worker: Pick<WorkerContext, "addEvent" | "assignment" | "counters">;
+  readonly worker: TaskContext["worker"] & Pick<WorkerContext, "counters">;
 }
 
 export interface CatchUpContext extends ReplayContext {

@@ -16,14 +16,19 @@ import { getSource } from "../get-source";
 /** Each is named, so that a request discards nothing that its sender has not seen. */
 export const requestSchema = z.strictObject({ names: tableListSchema.min(1) });
 
+function inUse(reason: string, hint: string): Refusal {
+  return new Refusal(409, { code: "saved_rows_in_use", message: `Nothing was discarded: ${reason}.`, hint });
+}
+
 function refuseIfUsed(error: unknown): never {
   const refusal = databaseErrorOf(error);
+  if (refusal?.code === SQLSTATE.lockNotAvailable)
+    throw inUse("another session is using the saved rows", "Discard them again once its transaction has ended.");
   if (refusal?.code !== SQLSTATE.dependentObjects) throw error;
-  throw new Refusal(409, {
-    code: "saved_rows_in_use",
-    message: `Nothing was discarded: ${refusal.detail?.replaceAll("\n", "; ") ?? refusal.message}.`,
-    hint: "Drop what depends on the saved rows in the destination, and discard them again.",
-  });
+  throw inUse(
+    refusal.detail?.replaceAll("\n", "; ") ?? refusal.message,
+    "Drop what depends on the saved rows in the destination, and discard them again.",
+  );
 }
 
 export async function discardSavedRows(store: Store, name: string, body: unknown): Promise<SourceView> {
@@ -44,10 +49,8 @@ export async function discardSavedRows(store: Store, name: string, body: unknown
               ? `Give each name in full. The source has ${listOf([...known])}.`
               : "It has none. They may have been discarded already.",
         });
-      await dropSavedRows(
-        connection,
-        saved.filter((one) => names.includes(one.name)),
-      ).catch(refuseIfUsed);
+      const meant = saved.filter((one) => names.includes(one.name));
+      await dropSavedRows(connection, meant).catch(refuseIfUsed);
       const savedRows = await readSavedRows(connection, source.id);
       await store.write(async (db) => {
         await changeSource(db, source.id, { savedRows });
