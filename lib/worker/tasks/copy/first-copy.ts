@@ -17,6 +17,7 @@ import { isChangingSchema } from "../../../export/status";
 import type { Connection } from "../../../postgres/connection";
 import { hasRows } from "../../../postgres/own-rows";
 import type { QualifiedName } from "../../../postgres/quote";
+import { hidesData } from "../../../rules/restriction";
 import { createTable, finishTable } from "../../../schema/ddl/create-table";
 import { createPrerequisites } from "../../../schema/ddl/prerequisites";
 import { describeWithheld, dropWithheldChecks } from "../../../schema/ddl/withheld-checks";
@@ -157,7 +158,8 @@ async function fillExisting(
   checkTargetCompatible(loader, baseline.destination, target);
   await loader.execute("BEGIN");
   const { existingRows } = table.record;
-  if (existingRows === "keep" && (await hasRows(loader, target)))
+  // Rows that are there may not be under the table's rule.
+  if (existingRows === "keep" && !hidesData(baseline.restriction) && (await hasRows(loader, target)))
     return { baseline, created: false, rows: 0, kept: true };
   await lockForMerge(loader, target);
   if (await hasRows(loader, target)) {
