@@ -5,6 +5,7 @@ import { quoteLiteral } from "../../postgres/quote";
 import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
 import { isRefusal } from "../ddl/ddl-observer";
 import { underGrantPolicy } from "../ddl/default-grants";
+import { batchesOf, runBatches, type Batch } from "./batches";
 import type { ByHand } from "./by-hand";
 import { ROUTINES } from "./dump-text";
 import { silenced } from "./event-triggers";
@@ -32,10 +33,9 @@ const WITHOUT_EFFECT = ["01006", "01007"];
 const UNDEFINED_COLUMN = "42703";
 /** No row depends on these, and some lock replicated tables or their sequences. */
 const NOT_FOR_TRIALS = ["ACL", "COMMENT", "POLICY", "STATISTICS", "SEQUENCE OWNED BY", "TABLE ATTACH", "INDEX ATTACH"];
-/** Each of these may be run twice, since a second try finds a duplicate or changes nothing. */
-const BATCHED = ["TRIGGER", "FK CONSTRAINT", "ROW SECURITY", "ACL", "COMMENT"];
-const BATCH_ACTIONS_MAX = 50;
 const UNFLUSHED = "SET LOCAL synchronous_commit = off";
+/** So the second connection ends a deadlock between the two long before the server would. */
+const GIVING_WAY = "SET LOCAL lock_timeout = '50ms'";
 const OUT_OF_LOCKS = "53200";
 const VERBS: Record<Action["kind"], string> = {
   install: "create",
@@ -166,38 +166,37 @@ function withSurroundings({ kind, sql }: Action, { surroundings }: SchemaPlan): 
   return `SET LOCAL search_path TO DEFAULT; SELECT ${settings.join(", ")};\n${sql}`;
 }
 
-/** Runs of those that are many and quick, and each other action alone. */
-function batchesOf(actions: readonly Action[]): Action[][] {
-  const isQuick = ({ kind, object }: Action): boolean => kind === "install" && BATCHED.includes(object.type);
-  const batches: Action[][] = [];
-  for (const action of actions) {
-    const last = batches.at(-1);
-    if (last?.[0] && last.length < BATCH_ACTIONS_MAX && isQuick(last[0]) && isQuick(action)) last.push(action);
-    else batches.push([action]);
-  }
-  return batches;
-}
+/** Lends a second connection to the destination. */
+export type Assistant = (work: (connection: Connection) => Promise<boolean>) => Promise<boolean>;
 
 /** In short transactions, so that no lock is held for long. They are durable once this returns. */
 export async function install(
   destination: Connection,
   plan: SchemaPlan,
   actions: readonly Action[],
+  assistant?: Assistant,
 ): Promise<NotCarried[]> {
   const outcome = new Outcome(destination, plan);
   const sqlOf = (action: Action): string => {
     const sql = withSurroundings(action, plan);
     return action.kind === "fill" || action.kind === "validate" ? sql : underGrantPolicy(destination, sql);
   };
-  for (const batch of batchesOf(actions)) {
-    if (
-      batch.length > 1 &&
-      (await outcome.runTogether(batch, `${UNFLUSHED}; ${silenced(destination, batch.map(sqlOf).join("\n;"))}`))
-    )
-      continue;
+  const together = (batch: Batch): string => `${UNFLUSHED}; ${silenced(destination, batch.map(sqlOf).join("\n;"))}`;
+  const run = async (batch: Batch): Promise<void> => {
+    if (batch.length > 1 && (await outcome.runTogether(batch, together(batch)))) return;
     for (const action of batch)
       await outcome.run(action, `${UNFLUSHED}; ${unheard(destination, action, sqlOf(action))}`);
-  }
+  };
+  const tryAside =
+    assistant &&
+    ((batch: Batch) =>
+      assistant((second) =>
+        new Outcome(second, plan).runTogether(batch, `${GIVING_WAY}; ${together(batch)}`).catch((error: unknown) => {
+          if (sqlStateOf(error) !== SQLSTATE.lockNotAvailable) throw error;
+          return false;
+        }),
+      ));
+  await runBatches(actions, run, tryAside);
   // A commit that waits for the disk takes the earlier ones with it.
   await destination.execute("UPDATE tidemark.format SET version = version");
   const rejections = [...outcome.refused].map(([action, refusal]) =>

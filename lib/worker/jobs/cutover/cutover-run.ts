@@ -23,12 +23,11 @@ export class CutoverRun {
   readonly request: CutoverRequest;
   readonly list: Checklist;
   readonly schema: SchemaMover;
-  readonly destinations = new Pool(() => this.openDestination());
+  readonly destinations = new Pool(() => this.openDestination("cutover"));
   /** Null unless the request has `reverse`. */
   readonly wayBack: WayBack | null;
   /** Null unless this is the cutover of a reverse source. */
   readonly restorer: Restorer | null;
-  private readonly applicationName: string;
 
   constructor(
     readonly host: JobHost,
@@ -39,11 +38,9 @@ export class CutoverRun {
   ) {
     this.request = job.request;
     this.list = new Checklist(host, job);
-    this.schema = new SchemaMover(host, this.list, job.request);
+    this.schema = new SchemaMover(host, this.list, job.request, new Pool(() => this.openDestination("assistant")));
     this.wayBack = job.request.reverse ? new WayBack(this) : null;
     this.restorer = isReverse(host.worker.assignment.move) ? new Restorer(this) : null;
-    // A session ends the connections that have the worker's own name.
-    this.applicationName = `${workerApplicationName(host.worker.assignment.id)} cutover`;
   }
 
   /** A step that is done once. A rehearsal goes on past one that is blocked, to find all that is in the way. */
@@ -58,8 +55,10 @@ export class CutoverRun {
     }
   }
 
-  private async openDestination(): Promise<Connection> {
-    const { applicationName, host } = this;
+  private async openDestination(purpose: "cutover" | "assistant"): Promise<Connection> {
+    const { host } = this;
+    // A session ends the connections that have the worker's own name.
+    const applicationName = `${workerApplicationName(host.worker.assignment.id)} ${purpose}`;
     const { destination_url, default_privileges } = host.worker.assignment.definition;
     // The cutover may itself carry a setting that makes this role read-only.
     const settings = { default_transaction_read_only: "off" };
@@ -72,7 +71,7 @@ export class CutoverRun {
       await destination.execute(
         "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'",
       );
-      // One is in use at a time, so any other is a predecessor's.
+      // One of a name is in use at a time, so any other is a predecessor's.
       await endSessionsOf(destination, applicationName);
       // With no upstream, no session has done that since an upgrade.
       if (await hasProgressSchema(destination)) await migrateProgressSchema(destination);

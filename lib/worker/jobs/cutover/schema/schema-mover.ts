@@ -4,11 +4,13 @@ import { cutOverWithUpstream, needsUpstream } from "../../../../domain/jobs/reme
 import type { Assignment } from "../../../../domain/source/assignment";
 import { isReverse } from "../../../../domain/source/move";
 import type { Connection } from "../../../../postgres/connection";
+import type { Pool } from "../../../../postgres/pool";
 import { isRefusal } from "../../../../schema/ddl/ddl-observer";
+import { isWorthSharing } from "../../../../schema/dump/batches";
 import { byHand, creationSql, type ByHand } from "../../../../schema/dump/by-hand";
 import { tagOf } from "../../../../schema/dump/dump-text";
 import { namesOfEventTriggers, noteUnsilenced } from "../../../../schema/dump/event-triggers";
-import { install, tryOut, type Trial } from "../../../../schema/dump/install";
+import { install, tryOut, type Assistant, type Trial } from "../../../../schema/dump/install";
 import { fillViews, listFillings, type Filling } from "../../../../schema/dump/materialized-views";
 import type { Action, DestinationSchema, SchemaPlan } from "../../../../schema/dump/plan-types";
 import { compareSchemas } from "../../../../schema/dump/schema-compare";
@@ -50,6 +52,7 @@ export class SchemaMover {
     private readonly host: JobHost,
     private readonly list: Checklist,
     private readonly request: CutoverRequest,
+    private readonly assistants: Pool,
   ) {}
 
   async upstreamSchema(): Promise<UpstreamSchema> {
@@ -123,16 +126,21 @@ export class SchemaMover {
       this.filled.set(view.label, { version: view.version, isQuick });
   }
 
-  /** Has the session read the catalog of the tables that the pause will alter, which is a third of that work. */
+  /** Has the sessions read the catalog of the tables that the pause will alter, which is a third of that work. */
   async warmUp(destination: Connection, signal: AbortSignal): Promise<void> {
     const { paused } = await this.plan(destination, signal);
     const tables = new Set(paused.flatMap(({ object }) => (object.choice === "replicated" && object.relation) || []));
-    for (const some of chunksOf([...tables], WARMED_AT_ONCE_MAX))
-      await destination
-        .execute(some.map((table) => `SELECT FROM ${table} LIMIT 0`).join(";"))
-        .catch((error: unknown) => {
-          if (!isRefusal(error)) throw error;
-        });
+    const read = async (connection: Connection): Promise<boolean> => {
+      for (const some of chunksOf([...tables], WARMED_AT_ONCE_MAX))
+        await connection
+          .execute(some.map((table) => `SELECT FROM ${table} LIMIT 0`).join(";"))
+          .catch((error: unknown) => {
+            if (!isRefusal(error)) throw error;
+          });
+      return true;
+    };
+    // The pause can do without a second connection.
+    await Promise.all([read(destination), this.assistantFor(paused, signal)?.(read).catch(() => false)]);
   }
 
   async finish(destination: Connection, signal: AbortSignal): Promise<number> {
@@ -148,7 +156,7 @@ export class SchemaMover {
       plan,
       due.filter(({ waitsForPause }) => !waitsForPause),
     );
-    await this.run(destination, plan, plan.paused);
+    await this.run(destination, plan, plan.paused, this.assistantFor(plan.paused, signal));
     const rest = due.filter((filling) => filling.waitsForPause || refused.has(filling));
     this.list.notCarried([...(await fillViews(destination, plan, rest)).values()].flat());
     return plan.paused.length;
@@ -194,10 +202,21 @@ export class SchemaMover {
     return filled !== undefined && filled.version === view.version;
   }
 
-  private async run(destination: Connection, plan: SchemaPlan, actions: readonly Action[]): Promise<void> {
+  /** None with event triggers: silencing one updates its row, which two transactions cannot do at once. */
+  private assistantFor(actions: readonly Action[], signal: AbortSignal): Assistant | undefined {
+    if (this.eventTriggers.length > 0 || !isWorthSharing(actions)) return undefined;
+    return (work) => this.assistants.use(signal, work);
+  }
+
+  private async run(
+    destination: Connection,
+    plan: SchemaPlan,
+    actions: readonly Action[],
+    assistant?: Assistant,
+  ): Promise<void> {
     // A plan that was cut short is made again, from what the destination has by then.
     this.planned = null;
-    this.list.notCarried(await install(destination, plan, actions));
+    this.list.notCarried(await install(destination, plan, actions, assistant));
     this.planned = plan;
   }
 
