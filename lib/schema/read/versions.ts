@@ -10,10 +10,8 @@ const POLLED_CATALOGS = [
 ];
 
 export async function readCatalogVersion(connection: Connection, catalogs: readonly string[]): Promise<string> {
-  const rows = catalogs.map((catalog) => `SELECT tableoid, xmin, ctid FROM ${catalog}`).join(" UNION ALL ");
-  const { version } = await connection.row<{ version: string }>(
-    `SELECT sum(hashtextextended(concat(tableoid, ' ', xmin, ctid), 0)) AS version FROM (${rows}) versions`,
-  );
+  const sums = catalogs.map((catalog) => `(SELECT sum(hashtidextended(ctid, xmin::text::int8)) FROM ${catalog})`);
+  const { version } = await connection.row<{ version: string }>(`SELECT concat_ws(' ', ${sums.join(", ")}) AS version`);
   return version;
 }
 
