@@ -244,3 +244,18 @@ test("a type that changed after its last table was dropped leaves with that tabl
   );
   expect(await pair.down.value(`SELECT m::text FROM ${saved}`)).toBe("ok");
 });
+
+test("hundreds of foreign keys arrive, though the two connections that add them lock the same tables", async () => {
+  const numbers = [...Array(18).keys()];
+  const pair = await rig.pair(
+    numbers.map((n) => `CREATE TABLE t${n} (id int PRIMARY KEY, ${numbers.map((m) => `c${m} int`).join()});`).join("") +
+      numbers
+        .flatMap((n) => numbers.map((m) => `ALTER TABLE t${n} ADD FOREIGN KEY (c${m}) REFERENCES t${m};`))
+        .join(""),
+  );
+  await (await pair.create()).wait();
+  expect(await cutOver(pair)).toEqual([]);
+  expect(await pair.down.value("SELECT count(*)::int FROM pg_constraint WHERE contype = 'f' AND convalidated")).toBe(
+    324,
+  );
+});

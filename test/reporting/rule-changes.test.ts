@@ -226,3 +226,13 @@ test("masks work from 14 and with the user's own publication, where a filter is 
   await expectVerified(pair);
   await wire.expectNoTraceOf("SECRET", "Visible");
 });
+
+test("a masked table that joins later does not keep the rows that the destination has", async () => {
+  const pair = await rig.pair("CREATE TABLE logs (id int PRIMARY KEY, ssn text)");
+  await pair.create({ table_rules: [{ table: "logs", columns: { ssn: "hash" } }], existing_rows: "keep" });
+  await pair.wait();
+  await pair.down.run("CREATE TABLE old_logs (id int, ssn text); INSERT INTO old_logs VALUES (1, 'plain')");
+  await pair.up.run("CREATE TABLE old_logs (PRIMARY KEY (id)) INHERITS (logs)");
+  const errorOf = async () => (await pair.table("old_logs").catch(() => null))?.error?.code;
+  await until("it is refused", async () => (await errorOf()) === "destination_not_empty");
+});

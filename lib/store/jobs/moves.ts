@@ -43,6 +43,12 @@ export async function noteWayBack(db: Database, sourceId: string, wayBack: MoveL
     await saveMigrationProgress(db, former.id, { state: { writersStopped: null, pgbouncer: null } });
 }
 
+/** Whether the leg after this source is sealed, and has yet to let the writers in. */
+export async function isReturnUnderWay(db: Database, sourceId: string): Promise<boolean> {
+  const reverseId = (await readSourceById(db, sourceId))?.move?.reverseId;
+  return Boolean(reverseId && (await readSourceById(db, reverseId))?.cutoverStage === "sealed");
+}
+
 export async function sealInStore(db: Database, sourceId: string): Promise<void> {
   await saveMigrationProgress(db, sourceId, { stage: "sealed" });
   await noteWayBack(db, sourceId, "returned");

@@ -11,7 +11,7 @@ import type { SavedRows } from "../../domain/source/saved-rows";
 import type { TableChoices } from "../../domain/source/selection";
 import type { LastVerified } from "../../domain/views/dashboard-view";
 import { insertAutomaticRefresh, readRunningJobs, updateRunningJobs } from "../jobs/jobs";
-import { insertReverseSource, markMadeForReverse, noteWayBack, sealInStore } from "../jobs/moves";
+import { insertReverseSource, isReturnUnderWay, markMadeForReverse, noteWayBack, sealInStore } from "../jobs/moves";
 import { readVerdicts } from "../jobs/verdicts";
 import {
   lockSource,
@@ -60,6 +60,7 @@ export interface WorkerLink {
   readMadeMarks(): Promise<Record<string, string>>;
   /** Tells the leg before this source that its cutover was undone. */
   giveUpReturn(): Promise<void>;
+  isReturnUnderWay(): Promise<boolean>;
   /** Gives up the worker of a source that has nothing left to watch. */
   retire(event: SourceEvent): Promise<void>;
   /** With their secrets. */
@@ -137,6 +138,7 @@ export function openWorkerLink(store: Store, sourceId: string, held?: HeldLease)
     markMadeForReverse: (marks) => write((db) => markMadeForReverse(db, sourceId, marks)),
     readMadeMarks: () => store.read((db) => readMadeMarks(db, sourceId)),
     giveUpReturn: () => write((db) => noteWayBack(db, sourceId, null)),
+    isReturnUnderWay: () => store.read((db) => isReturnUnderWay(db, sourceId)),
     retire: (event) =>
       write(async (db) => {
         await insertEvents(db, sourceId, [event]);

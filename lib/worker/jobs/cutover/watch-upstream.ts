@@ -23,6 +23,7 @@ import type { JobHost } from "../job-host";
 
 const POLL_MS = 1000;
 const RETIRE_RETRY_MS = 5000;
+const RETURN_POLLS_MAX = 60;
 /** A backend reports its counts up to ten seconds late, so earlier ones may still rise by writes before the cutover. */
 const COUNTS_SETTLE_MS = 15_000;
 /** `pg_largeobject`, whose updates and deletes are counted like an append-only table's. */
@@ -181,6 +182,11 @@ async function releaseGuard({ worker }: JobHost): Promise<void> {
 async function retire(host: JobHost): Promise<never> {
   const { worker, signal } = host;
   worker.warnings.clear();
+  // Unpublishing locks the tables, and would lengthen the return's pause.
+  for (let polls = 0; polls < RETURN_POLLS_MAX; polls++) {
+    await pause(POLL_MS, signal);
+    if (!(await host.ask((link) => link.isReturnUnderWay()))) break;
+  }
   for (;;) {
     const { id: sourceId, slot, definition } = worker.assignment;
     const { left } = await removeFromUpstream({ sourceId, slot, definition });
