@@ -73,7 +73,7 @@ async function keepReading(pair: Pair, sql: string) {
   const read = () =>
     session.query(sql).then(
       ({ rows }) => seen.add(String(Object.values(rows[0]))),
-      (error: Error) => seen.add(error.message),
+      (error: unknown) => seen.add((error as Error).message),
     );
   const state = { isStopped: false };
   session.on("end", () => (state.isStopped = true));
@@ -189,7 +189,7 @@ test("a view that cannot be made again holds its table, with the cause and the r
   await pair.expectEqual(["public.other"]);
   expect(await viewsOf(pair)).toEqual(before);
 
-  await pair.down.query(/run in the destination: (.*;)/.exec(hint!)![1]!);
+  await pair.down.query(/run in the destination: (.*;)/.exec(hint)![1]!);
   await pair.down.run("DROP VIEW of_gone; DROP FUNCTION all_used");
   await expectSameDatabase(pair);
   expect(await viewsOf(pair)).toEqual(before.filter(({ oid }) => oid !== "of_gone"));

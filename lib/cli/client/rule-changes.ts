@@ -31,7 +31,7 @@ export function compareRules(before: Rules, after: Partial<Rules>): RuleChange[]
   const byTable = (rules: TableRule[]): Map<string, TableRule> =>
     new Map(rules.map((rule) => [fullName(rule.table), rule]));
   const [was, is] = [byTable(before.table_rules), byTable(after.table_rules ?? before.table_rules)];
-  const mapped = (schemas: object): Map<string, string> => new Map(Object.entries(schemas));
+  const mapped = (schemas: Record<string, string>): Map<string, string> => new Map(Object.entries(schemas));
   const [from, to] = [mapped(before.destination_schemas), mapped(destination_schemas)];
   return [
     ...exclude.flatMap((pattern) =>

@@ -89,7 +89,8 @@ export async function readBaseline(
     ...side
   }: Pick<UpstreamSide, "shape" | "membership" | "appendOnly"> & { published: string[] | null | undefined },
 ): Promise<Baseline> {
-  const ruling = (await readRulingsOf(scope, reader, [table], () => published)).get(table) ?? changedMeanwhile();
+  const ruling = (await readRulingsOf(scope, reader, [table], () => published)).get(table);
+  if (!ruling) throw changedMeanwhile();
   if (ruling instanceof Error) throw ruling;
   const { restriction } = ruling;
   const { definition, leftOut } = await readArriving(reader, { oid: side.shape.oid, published }, restriction);
