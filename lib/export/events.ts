@@ -17,7 +17,7 @@ interface Replayed {
 export type ExportEvent =
   // From a first copy.
   | { type: "found_rows" }
-  | { type: "copied"; baseline: Baseline; offset: Lsn; rows: number; isArchive: boolean }
+  | { type: "copied"; baseline: Baseline; offset: Lsn; rows: number; isArchive: boolean; isStandIn?: boolean }
   | { type: "rows_kept"; baseline: Baseline }
   // From the stream, and from replays.
   | { type: "drifted"; drift: number }

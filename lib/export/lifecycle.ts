@@ -26,6 +26,7 @@
  * | needs_refresh     | ignored         | A refresh: Tidemark's, or the user's where rows were kept or loop.       |
  * | dropping          | parked          | A last replay, once the stream has passed the DROP.                      |
  *
+ * A copy that has yet to take its name, as a partition of a swapped table does, goes straight to changing_schema.
  * A state with a gap parks nothing, and only a refresh closes the gap. A user's refresh may start from any state but the
  * last two, and a recovery sends every table that has rows to needs_refresh.
  *
@@ -130,7 +131,8 @@ function beforeFirstCopy(record: UncopiedRecord, event: ExportEvent): ExportReco
       return move(record, { ...state, needs: "merge" });
     case "copied": {
       const facts = { keepsRows: event.isArchive, savesRows: false, snapshotRecords: event.rows };
-      return rebase(record, event.baseline, joining(event.offset), facts);
+      const next = event.isStandIn ? changing(event.offset, null, null) : joining(event.offset);
+      return rebase(record, event.baseline, next, facts);
     }
     case "rows_kept":
       return rebase(record, event.baseline, joining(offset), { kept: true, keepsRows: true, savesRows: false });

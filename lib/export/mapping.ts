@@ -1,7 +1,10 @@
 /** A table's two sides. Whatever writes or reads the destination's takes it from here, never from the upstream's definition. */
-import { changesNames, type Naming } from "../rules/naming";
-import { renameDefinition } from "../rules/rename";
+import { quoteName } from "../postgres/quote";
+import { changesNames, SAME_NAMES, type Naming } from "../rules/naming";
+import { renameDefinition, renameObject } from "../rules/rename";
 import type { Restriction } from "../rules/restriction";
+import { temporaryName } from "../schema/ddl/renames";
+import { lineOf } from "../schema/read/ancestors";
 import type { DestinationDefinition, TableDefinition } from "../schema/read/definition-types";
 
 export interface Mapping {
@@ -14,6 +17,23 @@ export interface Mapping {
 /** `arriving` is the upstream's definition less what its restriction keeps out, so only its names are left to change. */
 export function project(arriving: TableDefinition, naming: Naming): DestinationDefinition {
   return (changesNames(naming) ? renameDefinition(arriving, naming) : arriving) as DestinationDefinition;
+}
+
+/** The table and those above it. Their indexes and sequences keep their names, and routines their text. */
+export function underTemporaryNames(definition: DestinationDefinition): DestinationDefinition {
+  const tables = lineOf(definition);
+  const naming: Naming = {
+    ...SAME_NAMES,
+    aliases: new Map(
+      tables.map((table) => {
+        const name = temporaryName("stand-in", table.oid);
+        return [quoteName(table), { schema: table.schema, name, stem: name }];
+      }),
+    ),
+    keywords: new Set(tables.map(({ schema }) => schema)),
+  };
+  const prerequisites = definition.prerequisites.map((one) => (one.table ? renameObject(one, naming) : one));
+  return { ...project(definition, naming), prerequisites };
 }
 
 export function mappingOf(arriving: TableDefinition, restriction: Restriction | undefined): Mapping {

@@ -245,6 +245,48 @@ test("readers find the old table or the whole new one, however the upstream swap
   await expectSameDatabase(pair);
 });
 
+const inParts = (name: string, count: number, leaf = name) => `
+  CREATE TABLE ${name} (id serial PRIMARY KEY, v int NOT NULL) PARTITION BY HASH (id); CREATE INDEX by_v_of_${name} ON ${name} (v);
+  ${[0, 1, 2].map((n) => `CREATE TABLE ${leaf}_${n} PARTITION OF ${name} FOR VALUES WITH (MODULUS 3, REMAINDER ${n});`).join("")}
+  INSERT INTO ${name} (v) SELECT generate_series(1, ${count});`;
+
+test("a partitioned table that is swapped in shows only with its last partition, across a crash", async () => {
+  const pair = await started(rowsOf("plain", 3) + rowsOf("kept", 3) + inParts("same", 3) + inParts("other", 3));
+  const names = ["plain", "kept", "same", "other"];
+  await pair.down.run(names.map(readersOf).join(""));
+  const readings = await Promise.all(names.map((name) => keepReading(pair, countsOf(name))));
+
+  // A table of the user's has the name that one partition of each needs for its key.
+  const lastOnes = ["plain_2", "kept_2", "new_2"].map((name) => `${name}_pkey`);
+  await pair.down.run(lastOnes.map((name) => `CREATE TABLE ${name} ();`).join(""));
+  await pair.up.run(`BEGIN; DROP TABLE plain, same, other; ALTER TABLE kept RENAME TO kept_old;
+    ALTER INDEX kept_pkey RENAME TO kept_old_pkey; ALTER SEQUENCE kept_id_seq RENAME TO kept_old_seq;
+    ${["plain", "kept", "same"].map((name) => inParts(name, 50)).join("")} ${inParts("other", 50, "new")} COMMIT`);
+  await until("the other partitions wait", async () => {
+    const { exports } = await pair.view();
+    const waiting = exports.filter((one) =>
+      JSON.stringify([one.error, one.warnings]).includes("waiting_for_successor"),
+    );
+    expect(waiting.map(({ table }) => table).sort()).toEqual(
+      ["kept_0", "kept_1", "kept_old", "new_0", "new_1", "plain_0", "plain_1"].map((name) => `public.${name}`),
+    );
+    return true;
+  });
+  await pair.up.run("UPDATE plain SET v = v + 1");
+  await pair.killWorker();
+  await pair.down.run(`DROP TABLE ${lastOnes.join()}`);
+  await until("none has failed", async () => (await pair.view()).exports.every(({ status }) => status !== "failed"));
+  await pair.wait();
+  const seen = await Promise.all(readings.map(async (stop, place) => [names[place], await stop()]));
+  expect(seen).toEqual(names.map((name) => [name, ["3,3", "50,50"]]));
+  expect(await eventsOf(pair, "readers_left_behind")).toEqual([]);
+
+  const saved = await savedCopies(pair, 6);
+  await discardSavedRows(pair.store, pair.name, { names: saved.map(({ name }) => name) });
+  await expectSameDatabase(pair);
+  expect(await pair.down.query("SELECT conname FROM pg_constraint WHERE conname ^@ '_tidemark'")).toEqual([]);
+});
+
 test.each([
   ["dropped", "DROP TABLE t", {}],
   ["renamed", "ALTER TABLE t RENAME TO t_old", { parallel_copy_bytes_min: 1 << 16 }],
@@ -387,4 +429,20 @@ test("copies of replaced tables are listed with their size, and discarded unless
     { relname: "mine_dropped_1" },
   ]);
   await expectSameDatabase(pair);
+});
+
+test("under hold, one approval shows a partitioned table that is swapped in", async () => {
+  const pair = await started(inParts("t", 3), { schema_changes: "hold" });
+  await pair.down.run(readersOf("t"));
+  const stop = await keepReading(pair, countsOf("t"));
+  await pair.up.run(`BEGIN; DROP TABLE t; ${inParts("t", 50)} COMMIT`);
+  const { id, tables } = await until(
+    "it asks",
+    async () => (await listSchemaChanges(pair.store, pair.name)).schema_changes[0],
+  );
+  expect(tables.flatMap(({ ddl }) => ddl).join()).toMatch(/DROP VIEW "public"."of_t".*RENAME TO "t"/s);
+  expect(await pair.down.value("SELECT count(*)::int FROM t")).toBe(3);
+  await approveSchemaChange(pair.store, pair.name, { id });
+  await pair.wait();
+  expect(await stop()).toEqual(["3,3", "50,50"]);
 });

@@ -8,3 +8,7 @@ export function ancestorsOf(definition: TableDefinition): TableBody[] {
   };
   return above(definition);
 }
+
+export function lineOf(definition: TableDefinition): TableBody[] {
+  return [definition, ...ancestorsOf(definition)];
+}

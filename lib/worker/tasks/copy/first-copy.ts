@@ -20,6 +20,7 @@ import type { QualifiedName } from "../../../postgres/quote";
 import { hidesData } from "../../../rules/restriction";
 import { createTable, finishTable } from "../../../schema/ddl/create-table";
 import { createPrerequisites } from "../../../schema/ddl/prerequisites";
+import { isTemporaryName } from "../../../schema/ddl/renames";
 import { describeWithheld, dropWithheldChecks } from "../../../schema/ddl/withheld-checks";
 import { readTargets } from "../../../schema/read/target";
 import type { TargetTable } from "../../../schema/read/types";
@@ -32,6 +33,7 @@ import type { CopyContext } from "../context";
 import { outlastLocks } from "../lock-waits";
 import type { Claims } from "../names/claims";
 import { refuseSecondParent } from "../names/parent-names";
+import { chooseNames } from "../names/stand-ins";
 import { awaitsSuccessor } from "../names/successors";
 import { RowCopy, isWorthRanges } from "./copy-rows";
 import { createNamedObjects, isUnknownName } from "./named-objects";
@@ -185,7 +187,8 @@ async function fillExisting(
 
 export async function copyTable(order: FirstCopy): Promise<void> {
   const { context: session, shared, claims, table, loader, copy } = order;
-  const filled = await shared.open(table, copy, async (source) => {
+  const filled = await shared.open(table, copy, async (opened) => {
+    const source = { ...opened, baseline: await chooseNames(session, loader, opened.baseline) };
     const { destination: definition } = source.baseline;
     await awaitApprovals(session, definition);
     const replaces = (await claims.secure(loader, table, definition)) !== undefined;
@@ -222,7 +225,7 @@ export async function copyTable(order: FirstCopy): Promise<void> {
   const [offset, isArchive] = [shared.snapshot.consistentPoint, shared.membershipOf(table).keepsRows];
   const event: ExportEvent = kept
     ? { type: "rows_kept", baseline }
-    : { type: "copied", baseline, offset, rows, isArchive };
+    : { type: "copied", baseline, offset, rows, isArchive, isStandIn: isTemporaryName(baseline.destination.name) };
   await session.ledger.exclusively(() => {
     copy.signal.throwIfAborted();
     const { events = [], removed = [] } = takeovers?.entry() ?? {};

@@ -3,7 +3,7 @@ import { findDependents, leftBehind } from "../../../destination/names/dependent
 import { TransientError } from "../../../domain/problem";
 import type { Connection } from "../../../postgres/connection";
 import { quoteName, sameName, type QualifiedName } from "../../../postgres/quote";
-import { ancestorsOf } from "../../../schema/read/ancestors";
+import { lineOf } from "../../../schema/read/ancestors";
 import type { TableBody, TableDefinition } from "../../../schema/read/definition-types";
 import type { Export } from "../../ledger/export";
 import type { TaskContext } from "../context";
@@ -16,10 +16,6 @@ interface Rename {
   former: QualifiedName;
   present: QualifiedName;
   copy: QualifiedName;
-}
-
-function lineOf(definition: TableDefinition): TableBody[] {
-  return [definition, ...ancestorsOf(definition)];
 }
 
 function renamesOf({ table, from, to }: Renaming): Rename[] {

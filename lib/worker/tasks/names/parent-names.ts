@@ -40,6 +40,13 @@ function knownParents(exports: readonly Export[]): Parent[] {
   return [...parents.values()];
 }
 
+/** The names that the copies of dropped partitioned tables have now. */
+export async function readDroppedParents({ ledger }: TaskContext, loader: Connection): Promise<QualifiedName[]> {
+  const dropped = knownParents(ledger.exports).filter(({ below }) => below.state.name === "dropped");
+  const places = dropped.map(({ below, depth }) => ({ partition: below.record.table, depth }));
+  return (await readParentNames(loader, places)).filter((name) => name !== null);
+}
+
 /**
  * For a new partition that has just been attached. Its siblings may have taken their parent to another name during its
  * copy, and then it has made a second one under the old name.

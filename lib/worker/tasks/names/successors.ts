@@ -12,6 +12,7 @@ import { ancestorsOf } from "../../../schema/read/ancestors";
 import type { DestinationDefinition } from "../../../schema/read/definition-types";
 import type { Export } from "../../ledger/export";
 import type { Ledger } from "../../ledger/ledger";
+import { withoutQuotes } from "../schema-change/relatives";
 import { predecessorOf } from "./takeovers";
 
 export type Renaming = Pick<SchemaChange, "from" | "to"> & { table: Export };
@@ -27,6 +28,17 @@ function hasRelatives({ partitionOf, inheritanceParents, inheritanceChildren }: 
   return partitionOf !== null || inheritanceParents.length + inheritanceChildren.length > 0;
 }
 
+/** `parent` is an upstream name. */
+export function uncopiedPartitionOf({ exports }: Ledger, parent: string): Export | undefined {
+  return exports.find(
+    ({ record: { baseline, chosenAs }, upstream }) =>
+      !baseline &&
+      [...upstream.ancestors, ...chosenAs.ancestors.map(({ sqlName }) => sqlName)]
+        .map(withoutQuotes)
+        .includes(withoutQuotes(parent)),
+  );
+}
+
 /** The export that `change` must wait for. It waits for none that might in turn be waiting for it. */
 export function awaitedSuccessor(ledger: Ledger, change: Renaming): Export | undefined {
   const { table, from, to } = change;
@@ -35,7 +47,8 @@ export function awaitedSuccessor(ledger: Ledger, change: Renaming): Export | und
   const successor = ledger.exports.find(
     (other) => other.name === from.shape.sqlName && other.state.name !== "dropping" && other.state.name !== "dropped",
   );
-  if (!successor || successor === table || (table.task && successor.task === table.task)) return undefined;
+  if (!successor) return uncopiedPartitionOf(ledger, from.shape.sqlName);
+  if (successor === table || (table.task && successor.task === table.task)) return undefined;
   const { baseline } = successor.record;
   if (!baseline) return successor;
   const holder = predecessorOf(ledger, table, to.destination);
@@ -46,7 +59,7 @@ export function awaitedSuccessor(ledger: Ledger, change: Renaming): Export | und
 export function waitingForSuccessor({ name }: Pick<Export, "name">): TransientError {
   return new TransientError({
     code: CODE,
-    message: `The table's copy keeps its former name until the new ${name} is whole.`,
+    message: `The table's copy keeps its present name until the new ${name} is whole.`,
     hint: "It is renamed after that one has been copied.",
   });
 }

@@ -14,6 +14,7 @@ import { inspectTables } from "../../ledger/inspect";
 import { recordEvents } from "../../ledger/scope";
 import type { SchemaChangeContext } from "../context";
 import { awaitSighting } from "../names/former-names";
+import { awaitWholeFamily } from "../names/stand-ins";
 import { awaitedSuccessor } from "../names/successors";
 import { seekApproval, type Plans } from "./approval";
 import { examine, type Examined } from "./examine";
@@ -136,6 +137,7 @@ async function tryInPlace(
 }
 
 async function follow(context: SchemaChangeContext, tables: readonly Export[], signal: AbortSignal): Promise<void> {
+  await awaitWholeFamily(context, tables);
   const examination = await examine(context, tables, signal);
   const { examined } = examination;
   await awaitSighting(context, examined);
