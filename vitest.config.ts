@@ -13,7 +13,7 @@ const LONG_TESTS = Object.entries({
     ...["refresh", "verify", "kept-rows", "recovery-safety"],
   ],
   schema: ["approvals", "alter-table", "schema-random", "default-privileges", "surroundings", "readers"],
-  reporting: ["rule-changes", "archives"],
+  reporting: ["rule-changes", "archives", "upstreams"],
   cutover: ["checklist", "contents", "schema", "superusers-objects", "way-back", "pgbouncer"],
   "control-plane": ["access", "command-lifecycle", "command-line", "spare-worker", "preflight-fixes"],
 }).map(([folder, names]) => `test/${folder}/{${names.join()}}.test.ts`);

@@ -59,7 +59,7 @@ function eventsFor(record: ExportRecord, position: bigint, n: number): { [Type i
   const [isArchive, approvalId] = [n % 5 === 4, String(n % 2)];
   return {
     found_rows: {},
-    copied: { baseline: baseline(n), offset: snapshot, rows: n, isArchive },
+    copied: { baseline: baseline(n), offset: snapshot, rows: n, isArchive, isStandIn: n % 4 === 3 },
     rows_kept: { baseline: baseline(n) },
     drifted: { drift: 1 },
     left_stream: { group: null },
