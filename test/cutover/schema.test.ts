@@ -255,7 +255,9 @@ test("hundreds of foreign keys arrive, though the two connections that add them 
   );
   await (await pair.create()).wait();
   expect(await cutOver(pair)).toEqual([]);
-  expect(await pair.down.value("SELECT count(*)::int FROM pg_constraint WHERE contype = 'f' AND convalidated")).toBe(
-    324,
-  );
+  expect(
+    await pair.down.value(
+      "SELECT count(*)::int FROM pg_constraint WHERE contype = 'f' AND convalidated AND conname ~ '^t[0-9]'",
+    ),
+  ).toBe(324);
 });

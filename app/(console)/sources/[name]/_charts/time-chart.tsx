@@ -63,7 +63,8 @@ export function TimeChart({ title, timeline, series, scale, marks = [], classNam
   const { fromMs, untilMs, momentsMs } = timeline;
   const ticks = ticksOf(series, scale);
   return (
-    <div className={className}>
+    // An open readout stays where it was when the window narrows, and would widen the page.
+    <div className={className} style={{ overflowX: "clip" }}>
       <LineChart
         responsive
         width="100%"
@@ -161,7 +162,7 @@ function Readout({
   return (
     <div
       role="status"
-      className="max-w-[min(22rem,70vw)] space-y-1 rounded-lg border bg-surface px-3 py-2 text-xs shadow-lg"
+      className="max-w-[min(22rem,60vw)] space-y-1 rounded-lg border bg-surface px-3 py-2 text-xs shadow-lg"
     >
       <p className="text-muted">{formatMoment(atMs)}</p>
       {series.map((line) => {
