@@ -22,12 +22,13 @@ async function orderOf(actions: Action[], outcomes: ("done" | "refused" | "cut")
   const [done, aside]: Action[][] = [[], []];
   const run = async (batch: Batch) => void done!.push(...(await setImmediate(batch)));
   let tries = 0;
-  await runBatches(actions, run, async (batch) => {
+  const tryAside = async (batch: Batch) => {
     const outcome = await setImmediate(outcomes[tries++ % outcomes.length]);
     if (outcome === "cut") throw new Error("cut");
     if (outcome === "done") for (const list of [done, aside]) list!.push(...batch);
     return outcome === "done";
-  });
+  };
+  await runBatches(actions, { run, tryAside });
   return { done: done!, aside: aside! };
 }
 

@@ -54,15 +54,20 @@ async function assist(queue: Batch[], tryAside: (batch: Batch) => Promise<boolea
   return handedBack;
 }
 
-/** `run` gets each batch that `tryAside` has not run for certain, so only its failures count. */
-export async function runBatches(
-  actions: readonly Action[],
-  run: (batch: Batch) => Promise<void>,
-  tryAside?: (batch: Batch) => Promise<boolean>,
-): Promise<void> {
-  for (const queue of stretchesOf(batchesOf(actions))) {
+export interface Runners {
+  /** Gets each batch that `tryAside` has not run for certain, so only its failures count. */
+  run: (batch: Batch) => Promise<void>;
+  tryAside?: ((batch: Batch) => Promise<boolean>) | undefined;
+  /** Other work of the first connection, which only plain keys may pass. */
+  first?: (() => Promise<void>) | undefined;
+}
+
+export async function runBatches(actions: readonly Action[], { run, tryAside, first }: Runners): Promise<void> {
+  const [head = [], ...rest] = stretchesOf(batchesOf(actions));
+  for (const queue of [head, ...rest]) {
     const assisting = tryAside && isWorthSharing(queue.flat()) ? assist(queue, tryAside) : Promise.resolve([]);
     try {
+      if (queue === head) await first?.();
       for (let batch = queue.shift(); batch; batch = queue.shift()) await run(batch);
     } finally {
       queue.length = 0;

@@ -5,7 +5,7 @@ import { quoteLiteral } from "../../postgres/quote";
 import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
 import { isRefusal } from "../ddl/ddl-observer";
 import { underGrantPolicy } from "../ddl/default-grants";
-import { batchesOf, runBatches, type Batch } from "./batches";
+import { batchesOf, runBatches, type Batch, type Runners } from "./batches";
 import type { ByHand } from "./by-hand";
 import { ROUTINES } from "./dump-text";
 import { silenced } from "./event-triggers";
@@ -169,12 +169,16 @@ function withSurroundings({ kind, sql }: Action, { surroundings }: SchemaPlan): 
 /** Lends a second connection to the destination. */
 export type Assistant = (work: (connection: Connection) => Promise<boolean>) => Promise<boolean>;
 
+export interface Sharing extends Pick<Runners, "first"> {
+  assistant?: Assistant | undefined;
+}
+
 /** In short transactions, so that no lock is held for long. They are durable once this returns. */
 export async function install(
   destination: Connection,
   plan: SchemaPlan,
   actions: readonly Action[],
-  assistant?: Assistant,
+  { assistant, first }: Sharing = {},
 ): Promise<NotCarried[]> {
   const outcome = new Outcome(destination, plan);
   const sqlOf = (action: Action): string => {
@@ -196,7 +200,7 @@ export async function install(
           return false;
         }),
       ));
-  await runBatches(actions, run, tryAside);
+  await runBatches(actions, { run, tryAside, first });
   // A commit that waits for the disk takes the earlier ones with it.
   await destination.execute("UPDATE tidemark.format SET version = version");
   const rejections = [...outcome.refused].map(([action, refusal]) =>

@@ -15,6 +15,8 @@ export interface Replication {
   current(): JobSession | null;
   /** The definite error that ended the last. */
   failure(): Problem | null;
+  /** For about as long as a pause takes, reports leave the tables out. */
+  deferProgress(): void;
   /** Ends the session, and starts no other. */
   end(): Promise<void>;
 }

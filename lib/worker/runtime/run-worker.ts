@@ -26,6 +26,7 @@ const REPORT_INTERVAL_MS = 1000;
 const REPORT_GAP_MS_MIN = 40;
 /** Reports of thousands of tables are slow, and must not take the processor from the work that they describe. */
 const REPORT_GAP_MS_PER_TABLE = 0.5;
+const DEFERRAL_MS_MAX = 3000;
 
 export interface WorkerOptions {
   link: WorkerLink;
@@ -41,6 +42,7 @@ class SourceRun {
   private readonly replicating: AbortController;
   /** As it was when replication ended. */
   private lastProgress: WorkerReport["progress"] = null;
+  private progressDueAtMs = 0;
   private sessions: Promise<unknown> = Promise.resolve();
   private readonly host: JobHost;
   readonly jobs: MigrationJobs;
@@ -54,6 +56,10 @@ class SourceRun {
     const replication = {
       current: () => this.liveSession,
       failure: () => (this.trouble?.isDefinite ? this.trouble.problem : null),
+      deferProgress: () => {
+        const tables = this.session?.ledger.exports.length ?? 0;
+        this.progressDueAtMs = performance.now() + Math.min(DEFERRAL_MS_MAX, tables * REPORT_GAP_MS_PER_TABLE);
+      },
       end: () => this.endReplication(),
     };
     this.host = new JobHost(worker, replication, link, signal);
@@ -174,7 +180,7 @@ class SourceRun {
       error,
       warnings: [...worker.warnings.values()],
       worker: { pid: process.pid, host: hostname(), rss_bytes: process.memoryUsage.rss() },
-      progress: session ? progressReport(session) : this.lastProgress,
+      progress: performance.now() < this.progressDueAtMs ? null : session ? progressReport(session) : this.lastProgress,
     };
   }
 }

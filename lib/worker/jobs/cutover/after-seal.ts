@@ -84,8 +84,7 @@ async function readyDestination(run: CutoverRun): Promise<void> {
     return detail;
   });
   await step(run, "finish_schema", async (destination) => {
-    list.notCarried((await run.restorer?.restore(destination, signal)) ?? []);
-    const count = await run.schema.finish(destination, signal);
+    const count = await run.schema.finish(destination, signal, await run.restorer?.planRestoring(destination, signal));
     list.notCarried(await addWithheldChecks(destination, await unplannedChecks(run, destination)));
     await finishContents(run, destination);
     return `Statements run: ${count}.`;

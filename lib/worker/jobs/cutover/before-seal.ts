@@ -100,6 +100,7 @@ async function pauseAndDrain(
       await awaitSmallLag(run, session, signal);
       list.result.pause_started_at ??= new Date().toISOString();
       limit.arm();
+      host.replication.deferProgress();
       await list.save();
       await run.poolers?.pause(signal);
       return stopWriters(host, session, signal);

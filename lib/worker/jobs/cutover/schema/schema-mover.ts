@@ -10,7 +10,7 @@ import { isWorthSharing } from "../../../../schema/dump/batches";
 import { byHand, creationSql, type ByHand } from "../../../../schema/dump/by-hand";
 import { tagOf } from "../../../../schema/dump/dump-text";
 import { namesOfEventTriggers, noteUnsilenced } from "../../../../schema/dump/event-triggers";
-import { install, tryOut, type Assistant, type Trial } from "../../../../schema/dump/install";
+import { install, tryOut, type Assistant, type Sharing, type Trial } from "../../../../schema/dump/install";
 import { fillViews, listFillings, type Filling } from "../../../../schema/dump/materialized-views";
 import type { Action, DestinationSchema, SchemaPlan } from "../../../../schema/dump/plan-types";
 import { compareSchemas } from "../../../../schema/dump/schema-compare";
@@ -143,7 +143,8 @@ export class SchemaMover {
     await Promise.all([read(destination), this.assistantFor(paused, signal)?.(read).catch(() => false)]);
   }
 
-  async finish(destination: Connection, signal: AbortSignal): Promise<number> {
+  /** `first` runs before the statements of the pause. */
+  async finish(destination: Connection, signal: AbortSignal, first: Sharing["first"]): Promise<number> {
     const plan = await this.plan(destination, signal);
     await this.installEarly(destination, plan);
     this.list.notCarried(plan.notCarried.map((note) => (note.afterwards ? { ...note, sql: note.afterwards } : note)));
@@ -156,7 +157,7 @@ export class SchemaMover {
       plan,
       due.filter(({ waitsForPause }) => !waitsForPause),
     );
-    await this.run(destination, plan, plan.paused, this.assistantFor(plan.paused, signal));
+    await this.run(destination, plan, plan.paused, { assistant: this.assistantFor(plan.paused, signal), first });
     const rest = due.filter((filling) => filling.waitsForPause || refused.has(filling));
     this.list.notCarried([...(await fillViews(destination, plan, rest)).values()].flat());
     return plan.paused.length;
@@ -212,11 +213,11 @@ export class SchemaMover {
     destination: Connection,
     plan: SchemaPlan,
     actions: readonly Action[],
-    assistant?: Assistant,
+    sharing?: Sharing,
   ): Promise<void> {
     // A plan that was cut short is made again, from what the destination has by then.
     this.planned = null;
-    this.list.notCarried(await install(destination, plan, actions, assistant));
+    this.list.notCarried(await install(destination, plan, actions, sharing));
     this.planned = plan;
   }
 

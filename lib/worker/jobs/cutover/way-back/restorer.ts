@@ -14,6 +14,7 @@ import type { NotCarried } from "../../../../domain/jobs/cutover";
 import type { Connection } from "../../../../postgres/connection";
 import { markOf, type SchemaPlan } from "../../../../schema/dump/plan-types";
 import type { JobHost } from "../../job-host";
+import type { Checklist } from "../checklist";
 import type { SchemaMover } from "../schema/schema-mover";
 
 function noteOf({ label, reason, sql, isOnlyUnvalidated }: Unrestored): NotCarried {
@@ -28,20 +29,22 @@ export class Restorer {
   /** Right for as long as the plan is, since DDL leads to a new one. */
   private prepared: { plan: SchemaPlan; lifted: Lifted[] } | null = null;
 
-  constructor(private readonly run: { host: JobHost; schema: SchemaMover }) {}
+  constructor(private readonly run: { host: JobHost; list: Checklist; schema: SchemaMover }) {}
 
   /** Reads beforehand what the pause will run. */
   async prepare(destination: Connection, signal: AbortSignal): Promise<void> {
     this.prepared = { plan: await this.run.schema.plan(destination, signal), lifted: await this.read(destination) };
   }
 
-  async restore(destination: Connection, signal: AbortSignal): Promise<NotCarried[]> {
+  async planRestoring(destination: Connection, signal: AbortSignal): Promise<() => Promise<void>> {
     const { prepared } = this;
     // A second try must see what the first has put back.
     this.prepared = null;
     const isCurrent = prepared && prepared.plan === (await this.run.schema.plan(destination, signal));
     const lifted = isCurrent ? prepared.lifted : await this.read(destination);
-    return (await restoreLifted(destination, lifted, ["restore"])).map(noteOf);
+    return async () => {
+      this.run.list.notCarried((await restoreLifted(destination, lifted, ["restore"])).map(noteOf));
+    };
   }
 
   async validate(destination: Connection): Promise<NotCarried[]> {
