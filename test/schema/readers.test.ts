@@ -413,17 +413,17 @@ test("copies of replaced tables are listed with their size, and discarded unless
   expect(await pair.down.query(small!.query)).toHaveLength(1);
   expect(saved.find(({ table }) => table === "public.earlier")).toMatchObject({ saved_at: null });
   expect((await pair.view()).warnings).toEqual([]);
-  expect(await eventsOf(pair, "readers_left_behind")).toMatchObject([
-    { message: expect.stringMatching(/public\.p_dropped_.*still read.*view public\.of_p/) },
-  ]);
+  expect(await eventsOf(pair, "readers_left_behind")).toEqual([]);
+  expect(await pair.down.query("TABLE of_p")).toEqual([]);
 
+  await pair.down.run(`CREATE VIEW of_copy AS ${small!.query}`);
   const names = saved.map(({ name }) => name);
   await expect(discardSavedRows(pair.store, pair.name, { names })).rejects.toMatchObject({
-    problem: { code: "saved_rows_in_use", message: expect.stringContaining("view public.of_p") },
+    problem: { code: "saved_rows_in_use", message: expect.stringContaining("view public.of_copy") },
   });
   await expect(discardSavedRows(pair.store, pair.name, { names: ["public.t"] })).rejects.toMatchObject({ status: 404 });
   expect(await pair.down.query(large!.query)).toHaveLength(2000);
-  await pair.down.run("DROP VIEW of_p");
+  await pair.down.run("DROP VIEW of_copy");
   expect((await discardSavedRows(pair.store, pair.name, { names })).saved_rows).toEqual([]);
   expect(await pair.down.query("SELECT relname FROM pg_class WHERE relname ~ '_dropped_'")).toEqual([
     { relname: "mine_dropped_1" },
