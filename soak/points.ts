@@ -99,6 +99,7 @@ export const RUNNING_POINTS: Point[] = [
 
 const SEAL = /UPDATE tidemark\.sources SET epoch = \$2/;
 const MAKES_READ_ONLY = /ALTER DATABASE \S+ SET default_transaction_read_only/;
+const ALLOWS_WRITES = /UPDATE tidemark\.write_refusals SET previous = NULL/;
 const LIFTS = /INSERT INTO tidemark\.lifted/;
 const ADDS_KEY = /ADD CONSTRAINT "?entries_account_fkey/;
 const VALIDATES_KEY = /VALIDATE CONSTRAINT "?entries_account_fkey/;
@@ -147,7 +148,7 @@ export const MOVE_POINTS: Point[] = [
   ...aroundCommand("move", "RELOAD"),
   { name: "move.reload_unconfirmed", side: "pooler", at: /SHOW DATABASES/, since: /\bRELOAD\b/, when: "before" },
   { name: "move.after_seal", side: "destination", at: SEAL, when: "after" },
-  ...onceSealed(aroundCommit("move.allow_writes", "destination", /DELETE FROM tidemark\.write_refusals/)),
+  ...onceSealed(aroundCommit("move.allow_writes", "destination", ALLOWS_WRITES)),
   ...aroundCommand("move", "RESUME"),
   ...ofReverseSource([
     ...aroundCommit("reverse.lift", "upstream", LIFTS),
@@ -162,7 +163,7 @@ export const RETURN_POINTS: Point[] = ofReverseSource([
   ...onceSealed([
     { name: "return.trigger_enabled", side: "upstream", at: /ENABLE TRIGGER "?stamped/, when: "after" },
     { name: "return.key_added", side: "upstream", at: ADDS_KEY, when: "after" },
-    ...aroundCommit("return.allow_writes", "upstream", /DELETE FROM tidemark\.write_refusals/),
+    ...aroundCommit("return.allow_writes", "upstream", ALLOWS_WRITES),
     { name: "return.before_validation", side: "upstream", at: VALIDATES_KEY, when: "before" },
   ]),
 ]);
