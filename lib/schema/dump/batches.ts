@@ -1,4 +1,5 @@
 /** Groups a plan's actions into transactions, and shares thousands of foreign keys between two connections. */
+import { chunksOf } from "../../domain/chunks";
 import type { Action } from "./plan-types";
 
 export type Batch = readonly Action[];
@@ -10,16 +11,21 @@ const BATCH_ACTIONS_MAX = 50;
 const SHARED_KEYS_MIN = 200;
 const HANDED_BACK_MAX = 3;
 
+/** Neighbours that may join stay together, and each other item is alone. */
+function runsOf<Item>(items: readonly Item[], mayJoin: (item: Item) => boolean): Item[][] {
+  const runs: Item[][] = [];
+  for (const item of items) {
+    const last = runs.at(-1);
+    if (last?.[0] && mayJoin(last[0]) && mayJoin(item)) last.push(item);
+    else runs.push([item]);
+  }
+  return runs;
+}
+
 /** Runs of those that are many and quick, and each other action alone. */
 export function batchesOf(actions: readonly Action[]): Batch[] {
   const isQuick = ({ kind, object }: Action): boolean => kind === "install" && BATCHED.includes(object.type);
-  const batches: Action[][] = [];
-  for (const action of actions) {
-    const last = batches.at(-1);
-    if (last?.[0] && last.length < BATCH_ACTIONS_MAX && isQuick(last[0]) && isQuick(action)) last.push(action);
-    else batches.push([action]);
-  }
-  return batches;
+  return runsOf(actions, isQuick).flatMap((run) => chunksOf(run, BATCH_ACTIONS_MAX));
 }
 
 /** A partitioned table's key must come after those of its partitions. */
@@ -35,13 +41,7 @@ export function isWorthSharing(actions: readonly Action[]): boolean {
 function stretchesOf(batches: readonly Batch[]): Batch[][] {
   const mayBePassed = (batch: Batch): boolean =>
     batch.every((action) => isPlainKey(action) || (action.kind === "install" && action.object.type === "TRIGGER"));
-  const stretches: Batch[][] = [];
-  for (const batch of batches) {
-    const last = stretches.at(-1);
-    if (last?.[0] && mayBePassed(last[0]) && mayBePassed(batch)) last.push(batch);
-    else stretches.push([batch]);
-  }
-  return stretches;
+  return runsOf(batches, mayBePassed);
 }
 
 /** Takes batches from the queue's end. Gives those that it could not run. */

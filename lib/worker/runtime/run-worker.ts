@@ -180,8 +180,14 @@ class SourceRun {
       error,
       warnings: [...worker.warnings.values()],
       worker: { pid: process.pid, host: hostname(), rss_bytes: process.memoryUsage.rss() },
-      progress: performance.now() < this.progressDueAtMs ? null : session ? progressReport(session) : this.lastProgress,
+      progress: this.progress(),
     };
+  }
+
+  private progress(): WorkerReport["progress"] {
+    if (performance.now() < this.progressDueAtMs) return null;
+    const session = this.liveSession;
+    return session ? progressReport(session) : this.lastProgress;
   }
 }
 

@@ -1,6 +1,6 @@
 import type { Baseline } from "../../../export/record";
 import { quoteName } from "../../../postgres/quote";
-import { ancestorsOf } from "../../../schema/read/ancestors";
+import { lineOf } from "../../../schema/read/ancestors";
 import type { Export } from "../../ledger/export";
 
 /** Makes the server's spelling of a name comparable with ours. Two odd names that then look alike only wait for each other. */
@@ -10,7 +10,7 @@ export function withoutQuotes(sqlName: string): string {
 
 /** Tables with a link in common have a parent in common, or one takes over the other's name. */
 function linksOf({ upstream: { name, ancestors } }: Export, { shape, definition }: Baseline): string[] {
-  const family = [definition, ...ancestorsOf(definition), ...definition.inheritanceParents];
+  const family = [...lineOf(definition), ...definition.inheritanceParents];
   return [name, shape.sqlName, ...ancestors, ...family.map(quoteName)].map(withoutQuotes);
 }
 
