@@ -78,6 +78,15 @@ export async function readReadOnlySetting(primary: Connection): Promise<string |
   return row?.value ?? null;
 }
 
+/** Of the row that holds the database's own settings. */
+export async function readSettingsVersion(primary: Connection): Promise<string | null> {
+  const [row] = await primary.rows<{ version: string }>(
+    `SELECT s.xmin::text AS version FROM pg_db_role_setting s JOIN pg_database d ON d.oid = setdatabase
+     WHERE datname = current_database() AND setrole = 0`,
+  );
+  return row?.version ?? null;
+}
+
 /** Waits until `listing` has none of these sessions. */
 async function outlast(primary: Connection, sessions: { pid: number }[], listing: string): Promise<void> {
   const pids = sessions.map(({ pid }) => pid);

@@ -234,6 +234,32 @@ test("an upstream that cannot be reached when the pause is undone gets its write
   expect(await pooler.state()).toMatchObject({ isPaused: false });
 });
 
+test("a pause is given up on time while the store is down", async () => {
+  const pair = await small();
+  const pooler = await poolerFor(pair.up);
+  await pooler.edit(targetOf(pair.down));
+  const [client, waiting] = [await clientOf(pooler), await clientOf(pooler)];
+  await client.query("BEGIN; SELECT");
+  const { id } = await cutOverSource(pair.store, pair.name, { ...through(pooler), pause_seconds_max: 5 });
+  await until("it is paused", async () => (await pooler.state()).isPaused, 60, 20);
+  // The last commit cannot be applied, so the pause lasts.
+  const lock = await pair.down.session("SET application_name = tidemark; BEGIN READ WRITE; LOCK t IN SHARE MODE");
+  await client.query("INSERT INTO t DEFAULT VALUES; COMMIT");
+  await until("it is read-only", () => isReadOnly(pair.up), 60, 20);
+  await rig.engine.storeServer.stop();
+  try {
+    await lock.query("ROLLBACK");
+    await waiting.query("INSERT INTO t DEFAULT VALUES");
+    expect(await pooler.state()).toEqual({ ...targetOf(pair.up), isPaused: false });
+  } finally {
+    await rig.engine.storeServer.start();
+  }
+  expect(await pair.jobEnd(id)).toMatchObject({ error: { code: "pause_too_long" } });
+  expect([await isReadOnly(pair.up), await isReadOnly(pair.down)]).toEqual([false, false]);
+  await pair.expectEqual();
+  expect(await pair.down.value("SELECT count(*)::int FROM t")).toBe(2);
+});
+
 test("the destination's sessions and roles that could go on writing stop a refusal", async () => {
   const pair = await small();
   const refuse = () => updateSource(pair.store, pair.name, { destination_writes: "refused" });

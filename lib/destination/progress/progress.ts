@@ -83,6 +83,12 @@ export async function fenceStands(connection: Connection, { sourceId, epoch }: F
   }
 }
 
+/** Keeps any other worker from taking over until the caller's transaction ends. False if one has, or the source is sealed. */
+export async function lockFence(connection: Connection, { sourceId, epoch }: Fence): Promise<boolean> {
+  const sql = "SELECT FROM tidemark.sources WHERE id = $1 AND epoch = $2 FOR SHARE";
+  return (await connection.execute(sql, [sourceId, epoch])) === 1;
+}
+
 export function fenceStatement(fence: Fence, previous: Lsn, reached: Lsn, newestCommit: Begin | null): Statement {
   const commit: StoredCommit | null = newestCommit && {
     lsn: formatLsn(newestCommit.commitLsn),

@@ -23,6 +23,8 @@ export interface Replication {
 
 /** What verifications and cutovers run on. */
 export class JobHost {
+  private readonly asking = new Set<{ sinceMs: number }>();
+
   constructor(
     readonly worker: WorkerContext,
     readonly replication: Replication,
@@ -54,16 +56,28 @@ export class JobHost {
     }
   }
 
+  /** How long the oldest open request has waited. */
+  get storeWaitMs(): number {
+    const [oldest] = this.asking;
+    return oldest ? performance.now() - oldest.sinceMs : 0;
+  }
+
   /** Waits for a store that is down: what comes next depends on this. */
   async ask<Result>(request: (link: WorkerLink) => Promise<Result>): Promise<Result> {
-    for (let isFirst = true; ; isFirst = false) {
-      this.signal.throwIfAborted();
-      try {
-        return await request(this.link);
-      } catch (error) {
-        if (isFirst) this.worker.log.warn(`A job waits for the store: ${messageOf(error)}`);
-        await pause(STORE_RETRY_MS, this.signal);
+    const asked = { sinceMs: performance.now() };
+    this.asking.add(asked);
+    try {
+      for (let isFirst = true; ; isFirst = false) {
+        this.signal.throwIfAborted();
+        try {
+          return await request(this.link);
+        } catch (error) {
+          if (isFirst) this.worker.log.warn(`A job waits for the store: ${messageOf(error)}`);
+          await pause(STORE_RETRY_MS, this.signal);
+        }
       }
+    } finally {
+      this.asking.delete(asked);
     }
   }
 

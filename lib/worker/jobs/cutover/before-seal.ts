@@ -7,7 +7,6 @@ import { Blocked } from "./checklist";
 import { carryContents, prepareContents } from "./contents/contents";
 import type { CutoverRun } from "./cutover-run";
 import { syncSequencesNow, advanceOtherSequences, catchUp, catchUpWithCatalog } from "./last-rows";
-import { PauseLimit } from "./pause-limit";
 import { analyzeLacking } from "./schema/statistics";
 import { readWriters, stopWriters, writesGoOn } from "./writers";
 
@@ -18,7 +17,7 @@ const SMALL_LAG_MS = 1000;
 const LAG_ROUNDS_MAX = 30;
 
 export async function reachPointOfNoReturn(run: CutoverRun): Promise<void> {
-  const { host, list, signal, wayBack, poolers } = run;
+  const { host, list, signal, wayBack, poolers, limit } = run;
   await run.once("prepare_schema", async () => {
     const count = await run.destinations.use(signal, (destination) => run.schema.prepare(destination, signal));
     list.refuseBlockers();
@@ -35,16 +34,14 @@ export async function reachPointOfNoReturn(run: CutoverRun): Promise<void> {
     await run.once("prepare_way_back", () =>
       host.withSession(signal, (session, attempt) => wayBack.prepare(session, attempt)),
     );
-  const limit = new PauseLimit(list.result, run.request.pause_seconds_max, signal);
-  try {
-    if (!run.request.upstream_lost)
-      await list.persevere(PAUSED_ATTEMPTS_MAX, limit.signal, () =>
-        host.withSession(limit.signal, (session, attempt) => pauseAndDrain(run, session, limit, attempt)),
-      );
-    limit.signal.throwIfAborted();
-  } finally {
-    limit.end();
-  }
+  if (!run.request.upstream_lost)
+    await list.persevere(PAUSED_ATTEMPTS_MAX, limit.signal, () =>
+      host.withSession(limit.signal, (session, attempt) => pauseAndDrain(run, session, attempt)),
+    );
+  // The next step cannot be given up while it waits for the store, so it begins only if that answers.
+  if (run.request.pause_seconds_max !== null) await host.ask((link) => link.readCutoverState());
+  limit.signal.throwIfAborted();
+  limit.end();
   await poolers?.reload();
 }
 
@@ -70,13 +67,8 @@ async function awaitSmallLag(
     });
 }
 
-async function pauseAndDrain(
-  run: CutoverRun,
-  session: JobSession,
-  limit: PauseLimit,
-  signal: AbortSignal,
-): Promise<void> {
-  const { host, list } = run;
+async function pauseAndDrain(run: CutoverRun, session: JobSession, signal: AbortSignal): Promise<void> {
+  const { host, list, limit } = run;
   const { stop_writers } = run.request;
   const refuseWriters = async (hasNewChanges: boolean): Promise<void> => {
     const writers = await readWriters(session, signal);
@@ -103,7 +95,7 @@ async function pauseAndDrain(
       host.replication.deferProgress();
       await list.save();
       await run.poolers?.pause(signal);
-      return stopWriters(host, session, signal);
+      return stopWriters(run, session, signal);
     });
 
   await list.begin("drain");

@@ -11,10 +11,12 @@ import { setSilencedTriggers } from "../../../schema/dump/event-triggers";
 import { connectionError } from "../../common/errors";
 import type { JobHost } from "../job-host";
 import { Blocked, Checklist } from "./checklist";
+import { PauseLimit } from "./pause-limit";
 import type { Poolers } from "./pgbouncer/poolers";
 import { SchemaMover } from "./schema/schema-mover";
 import { Restorer } from "./way-back/restorer";
 import { WayBack } from "./way-back/way-back";
+import type { OwnStop } from "./writers";
 
 const ATTEMPTS_MAX = 8;
 
@@ -28,6 +30,9 @@ export class CutoverRun {
   readonly wayBack: WayBack | null;
   /** Null unless this is the cutover of a reverse source. */
   readonly restorer: Restorer | null;
+  readonly limit: PauseLimit;
+  /** Set once this worker has stopped the writers, unless another source keeps them stopped too. */
+  ownStop: OwnStop | null = null;
 
   constructor(
     readonly host: JobHost,
@@ -38,6 +43,7 @@ export class CutoverRun {
   ) {
     this.request = job.request;
     this.list = new Checklist(host, job);
+    this.limit = new PauseLimit(this.list.result, job.request.pause_seconds_max, signal);
     this.schema = new SchemaMover(host, this.list, job.request, new Pool(() => this.openDestination("assistant")));
     this.wayBack = job.request.reverse ? new WayBack(this) : null;
     this.restorer = isReverse(host.worker.assignment.move) ? new Restorer(this) : null;

@@ -11,7 +11,8 @@
 import type { OpenJob } from "../../../domain/jobs/job";
 import { ProblemError, type Problem } from "../../../domain/problem";
 import { hasRules } from "../../../domain/source/rules";
-import { logIfBug, judgeError } from "../../common/errors";
+import { logIfBug, judgeError, Stopped } from "../../common/errors";
+import { childController } from "../../common/waiting";
 import type { JobHost } from "../job-host";
 import { finish } from "./after-seal";
 import { backOut } from "./back-out";
@@ -19,6 +20,7 @@ import { reachPointOfNoReturn } from "./before-seal";
 import { checkBeforehand, endRehearsal } from "./beforehand";
 import { Blocked } from "./checklist";
 import { CutoverRun } from "./cutover-run";
+import { endOverduePause } from "./overdue-pause";
 import { Poolers } from "./pgbouncer/poolers";
 import { takePoolers } from "./pgbouncer/take-poolers";
 
@@ -34,6 +36,8 @@ export async function runCutoverJob(host: JobHost, job: OpenJob<"cutover">, sign
   const run = new CutoverRun(host, job, signal, job.request.pgbouncer ? await Poolers.open(host) : null);
   const { poolers, wayBack } = run;
   let isCommitted = host.worker.assignment.cutoverStage !== null;
+  const running = childController(host.signal);
+  const overdue = job.request.pause_seconds_max !== null && endOverduePause(run, running.signal);
   try {
     if (givenUp?.jobId === job.id) throw new ProblemError(givenUp.problem);
     if (hasRules(host.worker.assignment.definition))
@@ -50,6 +54,7 @@ export async function runCutoverJob(host: JobHost, job: OpenJob<"cutover">, sign
     if (job.request.rehearse) await endRehearsal(run);
     else {
       isCommitted = true;
+      run.limit.end();
       await finish(run);
     }
     await run.list.succeed();
@@ -61,5 +66,9 @@ export async function runCutoverJob(host: JobHost, job: OpenJob<"cutover">, sign
     const paused = poolers && poolers.phase !== "resuming" ? " PgBouncer stays paused until then." : "";
     if (isCommitted) await run.list.fail({ ...problem, hint: hint + paused });
     else await run.list.fail(job.request.rehearse ? problem : await backOut(run, job.id, problem));
+  } finally {
+    run.limit.end();
+    running.abort(new Stopped());
+    await overdue;
   }
 }

@@ -6,6 +6,8 @@ import { Blocked } from "./checklist";
 /** Its signal aborts when the pause has lasted `pause_seconds_max`, counted from its stored start and so across crashes. */
 export class PauseLimit {
   readonly signal: AbortSignal;
+  /** Until `end`. The job's cancellation does not count. */
+  isOverdue = false;
   private readonly controller: AbortController;
   private timer: NodeJS.Timeout | undefined;
 
@@ -24,6 +26,7 @@ export class PauseLimit {
     const { secondsMax, result } = this;
     if (secondsMax === null || result.pause_started_at === null || this.timer) return;
     const giveUp = (): void => {
+      this.isOverdue = true;
       this.controller.abort(
         new Blocked({
           code: "pause_too_long",
@@ -37,7 +40,9 @@ export class PauseLimit {
     else this.timer = setTimeout(giveUp, leftMs);
   }
 
+  /** At the point of no return, and when the job ends. */
   end(): void {
+    this.isOverdue = false;
     clearTimeout(this.timer);
     this.controller.abort(new Stopped());
   }

@@ -4,11 +4,14 @@ import type { Lsn } from "../../../domain/lsn";
 import { Connection } from "../../../postgres/connection";
 import { parseConnectionString } from "../../../postgres/connection-string";
 import {
+  alterReadOnly,
+  endEarlierSessions,
   listOverridingRoles,
   listUnendable,
   meansReadOnly,
   ownsDatabase,
   readReadOnlySetting,
+  readSettingsVersion,
   setReadOnly,
   type UnendableSession,
 } from "../../../postgres/read-only";
@@ -163,8 +166,20 @@ async function describeStop(host: JobHost, primary: Connection): Promise<Writers
   return { previous: other ? other.previous : setting, databaseKey };
 }
 
+/** What it takes to undo a stop with no store. */
+export interface OwnStop {
+  previous: WritersStop["previous"];
+  /** Differs once anybody has set the database's settings again, as another source's stop does. */
+  settingsVersion: string | null;
+}
+
 /** What is needed to undo it is stored first. Gives what it has done. */
-export async function stopWriters(host: JobHost, session: JobSession, signal: AbortSignal): Promise<string> {
+export async function stopWriters(
+  run: { host: JobHost; ownStop: OwnStop | null },
+  session: JobSession,
+  signal: AbortSignal,
+): Promise<string> {
+  const { host } = run;
   const { writersStopped } = await host.ask((link) => link.readCutoverState());
   const sparesSuperusers = isAccepted(session, SUPERUSER_SESSIONS);
   return session.connections.primaries.use(signal, async (primary) => {
@@ -172,11 +187,25 @@ export async function stopWriters(host: JobHost, session: JobSession, signal: Ab
       (await listUnendable(primary)).filter(({ isSuperuser }) => !(isSuperuser && sparesSuperusers));
     // Before, so that nobody is stopped in vain, and after, for one that came in between.
     refuseUnendable(session, await lasting(listInTheWay, signal));
-    if (!writersStopped) await host.save({ state: { writersStopped: await describeStop(host, primary) } });
-    await setReadOnly(primary, "on");
+    const stop = writersStopped ?? (await describeStop(host, primary));
+    if (!writersStopped) await host.save({ state: { writersStopped: stop } });
+    const { previous, databaseKey } = stop;
+    const others = databaseKey === undefined ? [] : await host.ask((link) => link.readOtherStoppers(databaseKey));
+    await primary.transaction(async () => {
+      await alterReadOnly(primary, "on");
+      run.ownStop = others.length > 0 ? null : { previous, settingsVersion: await readSettingsVersion(primary) };
+    }, "BEGIN READ WRITE");
+    await endEarlierSessions(primary);
     refuseUnendable(session, await lasting(listInTheWay, signal));
     const spared = sparesSuperusers ? await listUnendable(primary) : [];
     return `The upstream is read-only, and its sessions were ended${spared.length > 0 ? `, except ${describeWriters(spared)}` : ""}.`;
+  });
+}
+
+export async function undoOwnStop({ worker }: JobHost, stop: OwnStop, signal: AbortSignal): Promise<void> {
+  const { upstream_url, primary_url } = worker.assignment.definition;
+  await Connection.using(primary_url ?? upstream_url, { applicationName: "tidemark", signal }, async (primary) => {
+    if ((await readSettingsVersion(primary)) === stop.settingsVersion) await setReadOnly(primary, stop.previous);
   });
 }
 

@@ -158,6 +158,15 @@ export class Poolers {
     });
   }
 
+  /** For a pause that is given up with no store. Throws unless all have answered. */
+  async resumeUnmoved(): Promise<void> {
+    const standings = this.state.hasPaused ? await this.look(this.all) : [];
+    const paused = standings.filter(({ entry, target }) => target === "upstream" && entry?.isPaused);
+    await Promise.all(paused.map(({ pooler }) => pooler.resume()));
+    const unknown = standings.find(({ entry }) => !entry);
+    if (unknown) throw new Error(`PgBouncer ${unknown.description}`);
+  }
+
   /** Also drops their addresses from the store. */
   async forget(): Promise<void> {
     await this.host.ask((link) => link.savePoolers(this.state.sealedUrls, null));
