@@ -78,10 +78,17 @@ async function putBackIdentities(primary: Connection, slot: string): Promise<str
   }
 }
 
+/** A source with the user's publication has its own only for a way back. An upstream that is down shows with the slot. */
+async function hasPublication({ upstream_url }: Definition, name: string): Promise<boolean> {
+  const count = (upstream: Connection): Promise<number> =>
+    upstream.execute("SELECT FROM pg_publication WHERE pubname = $1", [name]);
+  return (await Connection.using(upstream_url, { applicationName: "tidemark" }, count).catch(() => 0)) > 0;
+}
+
 /** The identities go first, since the publications hold the record of them. */
 export async function removePublications({ sourceId, slot, definition, force }: UpstreamFootprint): Promise<string[]> {
-  if (definition.publication !== null) return [];
   const { insertsPublication, updatesPublication } = upstreamObjectNames(slot);
+  if (definition.publication !== null && !(await hasPublication(definition, insertsPublication))) return [];
   let identitiesLeft: string[] = [];
   const left = await remove(
     `publications ${insertsPublication} and ${updatesPublication}, with any REPLICA IDENTITY FULL that the comment of the second lists`,

@@ -167,6 +167,59 @@ test("nothing acts on the rows that come back, another's write raises the alarm,
   );
 });
 
+const LATER = "CREATE TABLE later (what text); INSERT INTO later VALUES ('new')";
+
+test.each([
+  { what: "an append-only table", definition: { keyless_tables: "append_only" }, table: "visit" },
+  { what: "a later table", definition: {}, migration: LATER, table: "later" },
+  {
+    what: "a later table, beside the user's publication",
+    definition: { publication: "mine" },
+    migration: LATER,
+    table: "later",
+  },
+  {
+    what: "a table that has lost its key",
+    definition: {},
+    migration: "ALTER TABLE item DROP id",
+    table: "item",
+  },
+] as const)("another's delete in $what raises the alarm, and the reverse source's writes do not", async (one) => {
+  const pair = await rig.pair(`CREATE TABLE item (id int PRIMARY KEY, what text); INSERT INTO item VALUES (1, 'old');
+    CREATE TABLE visit (what text); INSERT INTO visit VALUES ('old')`);
+  if ("publication" in one.definition) await pair.up.run("CREATE PUBLICATION mine FOR TABLE item");
+  await (await pair.create(one.definition)).wait();
+  const back = reverseOf(rig, pair, await cutOver(pair, { reverse: true, accept: ["not_replicated"] }));
+  await pair.down.run(one.migration ?? "UPDATE visit SET what = 'new'");
+  await back.wait();
+  await pair.down.run(`UPDATE ${one.table} SET what = 'newer'`);
+  if (!one.migration) await back.refresh(["public.visit"]);
+  await back.expectEqual([`public.${one.table}`]);
+  await hasWatched(pair);
+  expect((await pair.view()).warnings).toEqual([]);
+
+  await pair.up.run(`BEGIN READ WRITE; DELETE FROM ${one.table}; COMMIT`);
+  await pair.becomes({ warnings: [{ code: "upstream_written" }] }, 10);
+  await finishMove(pair.store, back.name, {});
+  expect(await pair.up.value(TRACES)).toEqual("publication" in one.definition ? ["mine"] : []);
+});
+
+test("an append-only table goes back and there again, and is left with its own replica identity", async () => {
+  const first = await rig.pair("CREATE TABLE visit (what text); INSERT INTO visit VALUES ('old')");
+  await (await first.create({ keyless_tables: "append_only" })).wait();
+  const back = reverseOf(rig, first, await cutOver(first, { reverse: true }));
+  const identity = () => first.up.value("SELECT relreplident FROM pg_class WHERE relname = 'visit'");
+  await until("its updates are watched", async () => (await identity()) === "f");
+  await first.down.run("UPDATE visit SET what = 'new'");
+  const again = reverseOf(rig, back, await cutOver(back, { reverse: true }));
+  await until("the first leg retires", async () => (await first.eventCodes()).includes("source_retired"));
+  expect(await identity()).toBe("d");
+  await first.up.run("INSERT INTO visit VALUES ('again')");
+  await again.expectEqual();
+  expect(await first.up.value("SELECT string_agg(what, ' ' ORDER BY what) FROM visit")).toBe("again new");
+  for (const leg of [first, back]) expect(await leg.eventCodes()).not.toContain("upstream_written");
+});
+
 test("a rehearsal names what the way back lacks, one that is given up leaves nothing, and a return restores what stayed", async () => {
   const pair = await shop();
   const before = await dumpOf(pair.up);

@@ -19,6 +19,8 @@ export interface ReverseStart {
   /** Its upstream's commits below this are the former leg's own writes. */
   position: LsnText;
   checks: NamedCheck[];
+  /** The former leg's, which watches this one's destination for others' writes. */
+  formerSlot: string;
 }
 
 /** A source's place in a move. One that no cutover has reversed has none. */

@@ -95,6 +95,7 @@ export async function insertReverseSource(store: Store, db: Database, sourceId: 
     leg,
     (await readNamesAndSlots(db)).map((other) => other.name),
   );
+  const start = { position: startsAt, checks: seed.checks, formerSlot: source.slot };
   await insertSource(db, {
     id,
     name,
@@ -107,7 +108,7 @@ export async function insertReverseSource(store: Store, db: Database, sourceId: 
     destinationKey: seed.destinationKey,
     syncRequested: FIRST_SYNC,
     announcement: { sync: FIRST_SYNC, added: seed.tables, removed: [] },
-    move: { ...former, leg, start: { position: startsAt, checks: seed.checks }, reverseId: null, wayBack: null },
+    move: { ...former, leg, start, reverseId: null, wayBack: null },
   });
   const message = `The cutover of ${source.name} created the source, as its way back.`;
   await insertEvents(db, id, [{ level: "info", code: "source_created", message }]);

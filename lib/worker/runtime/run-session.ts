@@ -58,6 +58,7 @@ export async function runSession(
       watcher.run(),
       session.origins.run(),
       session.sequences.run(),
+      session.watchPublisher.run(),
       new Scheduler(session).run(),
     ];
     await Promise.all(loops.map((loop) => loop.catch(fail)));

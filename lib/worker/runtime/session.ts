@@ -15,6 +15,7 @@ import type { Ledger } from "../ledger/ledger";
 import { TaskRunner } from "../ledger/task-runner";
 import { OriginWatch } from "../monitors/catalog/origin-watch";
 import { Publisher } from "../monitors/catalog/publisher";
+import { WatchPublisher } from "../monitors/catalog/watch-publisher";
 import type { Readings } from "../monitors/context";
 import { SequenceFollower } from "../monitors/sequences/follower";
 import type { HorizonGuard } from "../monitors/standby/horizon-guard";
@@ -56,6 +57,7 @@ export class Session {
   readonly readings: Readings;
   readonly tasks: TaskRunner = new TaskRunner(this);
   readonly sequences: SequenceFollower = new SequenceFollower(this);
+  readonly watchPublisher: WatchPublisher = new WatchPublisher(this);
   readonly scheduling = new Wakeup();
   readonly catalogWatch = new Wakeup();
   readonly publisher = new Publisher(

@@ -21,6 +21,8 @@ export interface ReplayContext extends TaskContext {
 export interface CatchUpContext extends ReplayContext {
   /** Resolves once the sequences of these tables have their positions. */
   placeSequences(tables: readonly Export[], signal: AbortSignal): Promise<void>;
+  /** Lets the source before a reverse source see others' writes to its tables. */
+  readonly watchPublisher: { keep(): Promise<void> };
 }
 
 export interface SchemaChangeContext extends ReplayContext {

@@ -4,7 +4,7 @@ import { endWriteRefusal } from "../../../destination/write-refusal";
 import { messageOf, type Problem } from "../../../domain/problem";
 import { reversed } from "../../../domain/source/move";
 import { Connection } from "../../../postgres/connection";
-import { removeFromUpstream } from "../../../upstream/cleanup";
+import { removeFromUpstream, removePublications } from "../../../upstream/cleanup";
 import { pause } from "../../common/waiting";
 import type { JobHost } from "../job-host";
 import type { CutoverRun } from "./cutover-run";
@@ -59,8 +59,10 @@ async function undoStop(host: JobHost, patienceMs: number): Promise<{ isDone: bo
 async function removeWayBack(host: JobHost): Promise<boolean> {
   const { wayBack } = await host.ask((link) => link.readCutoverState());
   if (!wayBack) return true;
-  const own = { sourceId: wayBack.id, slot: wayBack.slot, definition: reversed(host.worker.assignment.definition) };
+  const { slot, definition } = host.worker.assignment;
+  const own = { sourceId: wayBack.id, slot: wayBack.slot, definition: reversed(definition) };
   const left = [
+    ...(definition.publication === null ? [] : await removePublications({ sourceId: wayBack.id, slot, definition })),
     ...(await removeFromUpstream({ ...own, force: true })).left,
     ...(await removeFromDestination({ ...own, dropsSchema: true })).left,
   ];

@@ -90,14 +90,17 @@ class UpstreamWatch {
   }
 
   private async lookThroughWal(upstream: Connection, offset: Lsn): Promise<void> {
-    const { slot, definition } = this.host.worker.assignment;
+    const { slot, definition, move } = this.host.worker.assignment;
+    // A reverse source keeps its tables in the source's own publications.
+    const own = move?.reverseId ? publicationNames(slot, { publication: null }) : [];
+    const publications = [...new Set([...publicationNames(slot, definition), ...own])];
     const position = await readDecodablePosition(upstream);
     if (position === this.lookedThrough) return;
     await awaitSlotRelease(upstream, slot);
     // The slot trails the destination, and moves back when the upstream crashes.
     await advanceSlot(upstream, slot, offset);
     for (let reached = 0n; reached < position && !this.state.upstreamWrittenAt;) {
-      const found = await lookForWrites(upstream, slot, publicationNames(slot, definition), position);
+      const found = await lookForWrites(upstream, slot, publications, position);
       if (found.hasWrites) await this.raise();
       await advanceSlot(upstream, slot, (reached = found.reached));
     }
@@ -146,7 +149,7 @@ class UpstreamWatch {
 
   private async listAppendOnly(): Promise<number[]> {
     const { id, definition, move } = this.host.worker.assignment;
-    // The counts do not say whose the writes were.
+    // The counts do not say whose the writes were, so a reverse source has them published.
     if (move?.reverseId) return [];
     const destination = await this.open(definition.destination_url);
     const records = await readExports(destination, id).finally(() => destination.close());

@@ -81,6 +81,7 @@ export async function catchUp(context: CatchUpContext, tables: readonly Export[]
   const { signal } = task.controller;
   for (const table of tables) if (table.state.name === "catching_up") table.progress.phase = "catch_up";
   try {
+    await context.watchPublisher.keep();
     await context.connections.writers.use(signal, (writer) => new CatchUp(context, tables, writer).run(signal));
   } catch (error) {
     // Its steps are kept. Only the explanation, which may read the whole table upstream, is work to be done again.

@@ -73,7 +73,11 @@ export class WayBack {
       await createOwnPublications(destination, named.slot);
       await this.createSlot(named, destination, signal);
       const { oids } = await readPublished(destination, publicationNames(named.slot, { publication: null }), []);
-      await session.connections.primaries.use(signal, (old) => createReverseProgress(old, named, oids));
+      await session.connections.primaries.use(signal, async (old) => {
+        await createReverseProgress(old, named, oids);
+        // For the watch on the old database, where the source has the user's publication.
+        await createOwnPublications(old, session.worker.assignment.slot);
+      });
       return named;
     });
     this.adopted = null;
