@@ -10,7 +10,7 @@ const LONG_TESTS = Object.entries({
   replication: [
     ...["cases-from-14", "versions", "standby", "failover", "several-servers", "synchronous-standby", "loops"],
     ...["exactly-once", "offsets", "silence", "backlog", "slot-budget", "wal-limit", "odd-values", "random-writes"],
-    ...["refresh", "verify", "kept-rows", "recovery-safety"],
+    ...["refresh", "verify", "kept-rows", "recovery-safety", "resumed-copy", "random-copy", "snapshot-age"],
   ],
   schema: ["approvals", "alter-table", "schema-random", "default-privileges", "surroundings", "readers"],
   reporting: ["rule-changes", "archives", "upstreams"],

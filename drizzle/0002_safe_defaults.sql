@@ -9,7 +9,7 @@ UPDATE "tidemark_store"."exports" e SET state = (left(rtrim(state::text), -1) ||
 		OR strpos(definition::text, '"publication":null') = 0 AND strpos(e.state::text, '"append_only":true') > 0
 	FROM "tidemark_store"."sources" WHERE id = e.source_id) || '}')::json;--> statement-breakpoint
 UPDATE "tidemark_store"."sources" s SET
-	definition = (left(rtrim(definition::text), -1) || ',"keyless_tables":"full_identity","default_privileges":"revoke","allow_locale_change":false,"wal_bytes_max":"auto","destination_writes":"allowed","exclude":[],"destination_schemas":{},"table_rules":[]}')::json,
+	definition = (left(rtrim(definition::text), -1) || ',"keyless_tables":"full_identity","default_privileges":"revoke","allow_locale_change":false,"wal_bytes_max":"auto","destination_writes":"allowed","exclude":[],"destination_schemas":{},"table_rules":[],"copy_bytes_per_second_max":null,"snapshot_seconds_max":900}')::json,
 	table_tally = (left(rtrim(table_tally::text), -1) || ',"append_only":' || (
 		SELECT count(*) FROM "tidemark_store"."exports"
 		WHERE source_id = s.id AND strpos(state::text, '"append_only":true') > 0 AND strpos(state::text, '"status":"dropped"') = 0) || '}')::json;--> statement-breakpoint

@@ -7,6 +7,7 @@ export const ALERT_KINDS = [
   "source_failed",
   "source_stalled",
   "table_held",
+  "copy_stalled",
   "lag",
   "retained_wal",
   "verify_difference",

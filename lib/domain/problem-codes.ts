@@ -249,6 +249,9 @@ export const PROBLEM_CODES = [
   "waiting_for_successor",
   "copy_yielded",
   "snapshot_lost",
+  "snapshot_expired",
+  "copy_restarted",
+  "copy_stalled",
   "table_changed",
   // Jobs
   "cancelled",

@@ -36,6 +36,9 @@ export function announcementOf(before: ExportRecord, event: ExportEvent, after: 
     case "joined":
       if (before.state.name !== "held") return null;
       return { level: "info", code: "table_released", message: "The table takes changes again." };
+    case "copy_dropped":
+      if (event.cause === null) return null;
+      return { level: "warning", code: "copy_restarted", message: `The copy starts again. ${event.cause}` };
     case "drifted": {
       const message = "A change found no row, or a row in its way. Refresh the table to repair it.";
       return before.drift === 0 ? { level: "warning", code: "drift", message } : null;

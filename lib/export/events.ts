@@ -2,7 +2,7 @@
 import type { Lsn } from "../domain/lsn";
 import type { Problem } from "../domain/problem";
 import type { DestinationDefinition } from "../schema/read/definition-types";
-import type { Baseline, ExportFacts } from "./record";
+import type { Baseline, ExportFacts, StoredCopy } from "./record";
 import type { Gap, Plan } from "./states";
 
 /** The work whose failure is shown as a table's error. `apply` is the stream's, or a replay's. */
@@ -19,6 +19,9 @@ export type ExportEvent =
   | { type: "found_rows" }
   | { type: "copied"; baseline: Baseline; offset: Lsn; rows: number; isArchive: boolean; isStandIn?: boolean }
   | { type: "rows_kept"; baseline: Baseline }
+  // From a first copy or a refresh, as it goes on. Whoever finds its work of no use drops it, and may say why.
+  | { type: "copy_moved"; from: StoredCopy | null; to: StoredCopy }
+  | { type: "copy_dropped"; cause: string | null }
   // From the stream, and from replays.
   | { type: "drifted"; drift: number }
   | { type: "left_stream"; group: string | null }

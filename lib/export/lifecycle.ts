@@ -59,6 +59,10 @@ function move(record: ExportRecord, state: ExportRecord["state"], facts?: Partia
   return Object.assign({}, record, facts, { state });
 }
 
+function withCopy(record: ExportRecord, copy: ExportFacts["copy"]): ExportRecord {
+  return Object.assign({}, record, { copy });
+}
+
 function rebase(
   record: ExportRecord,
   baseline: Baseline,
@@ -100,14 +104,14 @@ function refreshed(record: ExportRecord, event: EventOf<"refreshed">): ExportRec
   const { baseline, offset, group, rows, keptRows, report } = event;
   const kept = record.kept && keptRows !== null;
   const keepsRows = kept || (keptRows ?? 0) > 0 || event.isArchive;
-  const facts = { kept, keepsRows, savesRows: false, drift: 0, snapshotRecords: rows, lastRefresh: report };
+  const facts = { kept, keepsRows, savesRows: false, drift: 0, snapshotRecords: rows, lastRefresh: report, copy: null };
   return rebase(record, baseline, { name: "catching_up", offset, group }, facts);
 }
 
 /** No offset of the old slot means anything on the new. */
 function recovered(record: ExportRecord, { position, ...found }: EventOf<"recovered">): ExportRecord {
   const savesRows = found.savesRows || record.savesRows || found.relationOid !== record.relationOid;
-  const facts = { savesRows, relationOid: found.relationOid ?? record.relationOid };
+  const facts = { savesRows, relationOid: found.relationOid ?? record.relationOid, copy: null };
   if (record.baseline) {
     const isGone = found.relationOid === null || record.state.name === "dropped";
     return move(record, isGone ? { name: "dropped", offset: position } : needingRefresh(position, RECOVERED), facts);
@@ -130,12 +134,17 @@ function beforeFirstCopy(record: UncopiedRecord, event: ExportEvent): ExportReco
     case "found_rows":
       return move(record, { ...state, needs: "merge" });
     case "copied": {
-      const facts = { keepsRows: event.isArchive, savesRows: false, snapshotRecords: event.rows };
+      const facts = { keepsRows: event.isArchive, savesRows: false, snapshotRecords: event.rows, copy: null };
       const next = event.isStandIn ? changing(event.offset, null, null) : joining(event.offset);
       return rebase(record, event.baseline, next, facts);
     }
     case "rows_kept":
-      return rebase(record, event.baseline, joining(offset), { kept: true, keepsRows: true, savesRows: false });
+      return rebase(record, event.baseline, joining(offset), {
+        kept: true,
+        keepsRows: true,
+        savesRows: false,
+        copy: null,
+      });
     case "failed":
       return isNews(state.name === "failed" ? state.problem : null, event.problem)
         ? move(record, { name: "failed", offset, needs: state.needs, problem: event.problem })
@@ -256,6 +265,8 @@ function whileDropping(record: CopiedRecord, state: In<"dropping">, event: Expor
 /** Gives the record after the event, or null if its state does not take that event. */
 export function transition(record: ExportRecord, event: ExportEvent, streamPosition: Lsn): ExportRecord | null {
   if (event.type === "recovered") return recovered(record, event);
+  if (event.type === "copy_moved") return event.from === record.copy ? withCopy(record, event.to) : null;
+  if (event.type === "copy_dropped") return record.copy && withCopy(record, null);
   if (!record.baseline) return beforeFirstCopy(record, event);
 
   const { state } = record;

@@ -42,6 +42,24 @@ export function baselineFrom(side: UpstreamSide, naming = SAME_NAMES): Baseline 
   return Object.assign({}, side, sides, { shape: withoutHiddenTypes(shape, restriction) });
 }
 
+/** `stored-copy.ts` says how one comes to be whole. */
+export interface StoredCopy {
+  scratch: QualifiedName;
+  /** Differs once the scratch table would be created in another way. */
+  layout: string;
+  baseline: Baseline;
+  /** Of the table under the first snapshot. A row beyond them has been touched since. */
+  pages: number;
+  /** An estimate, until it is whole. */
+  rows: number;
+  /** An earlier change is in the first snapshot, and may be of a row that the table's filter keeps out. */
+  notesFrom: Lsn;
+  /** It holds no commit from here on. */
+  position: Lsn;
+  /** It holds every commit below its position. */
+  isWhole: boolean;
+}
+
 /** What is known of an export in every state. */
 export interface ExportFacts {
   id: string;
@@ -64,6 +82,8 @@ export interface ExportFacts {
   lastRefresh: (TableRefresh & { jobId: string }) | null;
   /** What it has needed in the destination and needs no more, the newest last. */
   formerNeeds: string[];
+  /** What its first copy or its refresh has done so far. */
+  copy: StoredCopy | null;
 }
 
 export type UncopiedRecord = ExportFacts & { state: UncopiedState; baseline: null };
@@ -72,11 +92,11 @@ export type CopiedRecord = ExportFacts & { state: CopiedState; baseline: Baselin
 /** An export as the destination keeps it. It changes only in a transaction with the rows that it describes. */
 export type ExportRecord = UncopiedRecord | CopiedRecord;
 
-type Choice = Omit<ExportFacts, "kept" | "snapshotRecords" | "drift" | "lastRefresh" | "formerNeeds">;
+type Choice = Omit<ExportFacts, "kept" | "snapshotRecords" | "drift" | "lastRefresh" | "formerNeeds" | "copy">;
 
 export function newRecord(choice: Choice, slotPosition: Lsn): ExportRecord {
   const state = { name: "pending", offset: slotPosition, needs: "copy" } as const;
-  const unused = { kept: false, snapshotRecords: 0, drift: 0, lastRefresh: null, formerNeeds: [] };
+  const unused = { kept: false, snapshotRecords: 0, drift: 0, lastRefresh: null, formerNeeds: [], copy: null };
   return Object.assign({}, choice, unused, { state, baseline: null });
 }
 

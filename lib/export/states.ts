@@ -44,7 +44,7 @@ interface NeedsRefresh extends At {
   failure: Problem | null;
 }
 
-/** A copy under way survives no restart, so it is a task and no state. */
+/** A copy under way is a task and no state. What it has done is in the record, beside any state. */
 export type UncopiedState =
   | (At & { name: "pending"; needs: FirstRows })
   | (At & { name: "failed"; needs: FirstRows; problem: Problem })

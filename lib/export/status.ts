@@ -59,7 +59,7 @@ export function isArchive({ keepsRows, baseline }: ExportRecord): boolean {
   return keepsRows && baseline !== null && (baseline.appendOnly || baseline.mapping.keepsDeleted);
 }
 
-/** A copy under way parks them in any state. */
+/** For its own rows. A copy under way parks them in any state. */
 export function parksChanges(record: ExportRecord): boolean {
   const gap = gapOf(record.state);
   if (gap) return isArchive(record) && gap.cause !== "overflow" && gap.cause !== "loop";

@@ -10,17 +10,35 @@ export interface CopyEnd {
   sql: string;
 }
 
+/** Counts bytes that have come, and gives how long to wait before it is asked again. 0 lets more come. */
+export type Pace = (bytes: number) => number;
+
+interface PipeOptions {
+  onError?: RawListener["error"];
+  pace?: Pace;
+}
+
 /** A server's CopyData messages are also a client's, so each unbroken run of them is passed on as it lies. */
-async function forwardRows(from: CopyEnd, { socket: out }: Connection, onError: RawListener["error"]): Promise<void> {
+async function forwardRows(from: CopyEnd, { socket: out }: Connection, { onError, pace }: PipeOptions): Promise<void> {
   const { socket } = from.connection;
   let [run, runStart, runEnd] = [null as Buffer | null, 0, 0];
+  let unpacedBytes = 0;
+  let waiting: NodeJS.Timeout | undefined;
   const flush = (): void => {
+    if (run) unpacedBytes += runEnd - runStart;
     if (run) out.write(run.subarray(runStart, runEnd));
     run = null;
   };
   const ending = { frame: encodeFrame("c") };
-  const resume = (): unknown => socket.resume();
-  out.on("drain", resume);
+  const regulate = (): void => {
+    const waitMs = pace?.(unpacedBytes) ?? 0;
+    unpacedBytes = 0;
+    clearTimeout(waiting);
+    waiting = waitMs > 0 ? setTimeout(regulate, waitMs) : undefined;
+    if (waiting || out.writableLength > UNSENT_BYTES_MAX) socket.pause();
+    else socket.resume();
+  };
+  out.on("drain", regulate);
   try {
     await runRawCommand(from.connection, from.sql, {
       frame: (type, bytes, start, end) => {
@@ -35,7 +53,7 @@ async function forwardRows(from: CopyEnd, { socket: out }: Connection, onError: 
       chunkEnd: () => {
         flush();
         out.uncork();
-        if (out.writableLength > UNSENT_BYTES_MAX) socket.pause();
+        regulate();
       },
       error:
         onError &&
@@ -47,24 +65,26 @@ async function forwardRows(from: CopyEnd, { socket: out }: Connection, onError: 
     // Only once the reader has ended: the rows may have stopped short because of an error.
     out.write(ending.frame);
   } finally {
-    out.off("drain", resume);
+    out.off("drain", regulate);
+    clearTimeout(waiting);
+    socket.resume();
   }
 }
 
-async function pipe(from: CopyEnd, to: CopyEnd, onError?: RawListener["error"]): Promise<number> {
+async function pipe(from: CopyEnd, to: CopyEnd, options: PipeOptions): Promise<number> {
   let rows = 0;
   const writing = runRawCommand(to.connection, to.sql, {
     frame: (type, bytes, start, end) => {
       if (type === FRAME.complete) rows = Number(bytes.toString("latin1", start + "COPY ".length, end - 1));
     },
-    error: onError,
+    error: options.onError,
   });
   to.connection.rawCommand = "feeding";
   try {
     // A server that has refused the rows has ended its command before they end.
     await Promise.all([
       writing,
-      forwardRows(from, to.connection, onError).then(() => (to.connection.rawCommand &&= "running")),
+      forwardRows(from, to.connection, options).then(() => (to.connection.rawCommand &&= "running")),
     ]);
     return rows;
   } catch (error) {
@@ -75,8 +95,8 @@ async function pipe(from: CopyEnd, to: CopyEnd, onError?: RawListener["error"]):
 }
 
 /** Pipes `COPY ... TO STDOUT` into `COPY ... FROM STDIN` and gives the number of rows. A failure cuts both connections. */
-export function pipeCopy(from: CopyEnd, to: CopyEnd): Promise<number> {
-  return pipe(from, to);
+export function pipeCopy(from: CopyEnd, to: CopyEnd, pace?: Pace): Promise<number> {
+  return pipe(from, to, { pace });
 }
 
 /** Like `pipeCopy`, but both connections outlast an error of either server that `isExpected`. */
@@ -86,11 +106,12 @@ export async function tryPipeCopy(
   isExpected: (error: unknown) => boolean,
 ): Promise<number> {
   const errors: Error[] = [];
-  const rows = await pipe(from, to, (error) => {
+  const onError = (error: Error): void => {
     // A second one only follows from the first.
     if (errors.length === 0 && !isExpected(error)) throw error;
     errors.push(error);
-  });
+  };
+  const rows = await pipe(from, to, { onError });
   if (errors[0]) throw errors[0];
   return rows;
 }

@@ -53,14 +53,16 @@ export async function describeBlockers(connection: Connection, pid: number): Pro
   return rows.map(({ holder }) => holder);
 }
 
-/** Which of the given backends hold a lock that a session outside their application waits for. */
-export async function findBlockingBackends(connection: Connection, pids: number[]): Promise<number[]> {
-  const rows = await connection.rows<{ pid: number }>(
-    `SELECT DISTINCT blocker AS pid
-     FROM pg_locks waiting LEFT JOIN pg_stat_activity waiter USING (pid), unnest(pg_blocking_pids(waiting.pid)) blocker
+/** Which of the given backends hold a lock that a session outside their application waits for, and who that is. */
+export function findBlockingBackends(
+  connection: Connection,
+  pids: number[],
+): Promise<{ pid: number; waiter: string }[]> {
+  return connection.rows(
+    `SELECT DISTINCT ON (blocker) blocker AS pid, ${HOLDER_SQL} AS waiter
+     FROM pg_locks waiting LEFT JOIN pg_stat_activity USING (pid), unnest(pg_blocking_pids(waiting.pid)) blocker
      WHERE NOT waiting.granted AND waiting.locktype = 'relation' AND blocker = ANY ($1::int[])
-       AND waiter.application_name IS DISTINCT FROM current_setting('application_name')`,
+       AND application_name IS DISTINCT FROM current_setting('application_name')`,
     [pids],
   );
-  return rows.map(({ pid }) => pid);
 }

@@ -32,7 +32,7 @@ function startAgainIfLost(error: unknown): never {
   throw new TransientError({
     code: "snapshot_lost",
     message: `The upstream gave up the copy's snapshot: ${messageOf(error)}`,
-    hint: "The copy starts again by itself from a new snapshot.",
+    hint: "The copy goes on by itself under a new snapshot.",
   });
 }
 
@@ -50,6 +50,16 @@ export async function takeSnapshot(walsender: Connection, slot: string): Promise
   const snapshot = await exportSnapshot(walsender, consistentPoint);
   await walsender.execute(`DROP_REPLICATION_SLOT ${quoteIdentifier(slot)}`);
   return snapshot;
+}
+
+/**
+ * A view of the present that needs no slot, and lasts as long as `keeper`. It is at no exact position: `readPosition` must
+ * give one that is above all its commits, and that a crash cannot take back.
+ */
+export async function takePlainSnapshot(keeper: Connection, readPosition: () => Promise<Lsn>): Promise<Snapshot> {
+  await keeper.execute(BEGIN);
+  const { name } = await exportSnapshot(keeper, 0n);
+  return { name, consistentPoint: await readPosition() };
 }
 
 export async function enterSnapshot(reader: Connection, snapshot: Snapshot): Promise<void> {

@@ -1,19 +1,17 @@
+import type { PageRange } from "../domain/page-ranges";
 import type { Connection } from "../postgres/connection";
 import { quoteIdentifiers, quoteName } from "../postgres/quote";
 import { findNamingValues, type NamingValue } from "../schema/read/named-objects";
 import type { TableShape } from "../schema/read/types";
 
-/** Pages from `first` up to but not including `end`, or to the table's end. */
-export interface PageRange {
-  first: number;
-  end: number | null;
-}
-
 export interface TableMeasure {
   pages: number;
+  heapBytes: number;
   /** With its out-of-line values. */
   bytes: number;
   estimatedRows: number;
+  /** Otherwise its rows are guessed from the widths of its columns. */
+  isAnalyzed: boolean;
   /** Its types have a binary form that means the same in every database. */
   binarySafe: boolean;
   /** Such as `regclass`: they can only be read once the objects that they name exist. */
@@ -39,6 +37,7 @@ export async function measureTable(reader: Connection, shape: TableShape): Promi
          pg_relation_size(oid) / current_setting('block_size')::int AS pages
        FROM pg_class WHERE oid = ANY ($2::oid[]))
      SELECT coalesce(sum(pages), 0)::float8 AS pages, coalesce(sum(bytes), 0)::float8 AS bytes,
+       coalesce(sum(heap_bytes), 0)::float8 AS "heapBytes", coalesce(bool_or(relpages > 0 AND reltuples > 0), false) AS "isAnalyzed",
        coalesce(round(sum(CASE WHEN relpages > 0 AND reltuples >= 0 THEN reltuples::float8 * pages / relpages
          ELSE heap_bytes / (${UNANALYZED_ROW_BYTES}) END)), 0)::float8 AS "estimatedRows",
        NOT EXISTS (SELECT FROM types JOIN pg_type USING (oid)
@@ -50,13 +49,25 @@ export async function measureTable(reader: Connection, shape: TableShape): Promi
   return { ...measure, namingValues: measure.binarySafe ? [] : await findNamingValues(reader, shape.oid) };
 }
 
-/** The last range is open, so that the ranges cover the table whatever its true length. */
-export function splitIntoRanges(pages: number, count: number): PageRange[] {
-  const pagesEach = Math.max(1, Math.ceil(pages / count));
-  const ranges: PageRange[] = [];
-  for (let first = 0; first === 0 || first < pages; first += pagesEach)
-    ranges.push({ first, end: first + pagesEach < pages ? first + pagesEach : null });
-  return ranges;
+export function inRangeSql({ first, end }: PageRange): string {
+  return `ctid >= '(${first},0)' AND ctid < '(${end},0)'`;
+}
+
+const SAMPLED_PAGES = 32;
+
+/** A small table is copied before anybody needs an estimate. */
+export function isWorthSampling({ leaves }: TableShape, { pages }: TableMeasure): boolean {
+  return leaves === null && pages >= SAMPLED_PAGES * SAMPLED_PAGES;
+}
+
+/** Estimates a table's rows from some pages that lie far apart. */
+export async function sampleRows(reader: Connection, shape: TableShape, pages: number): Promise<number> {
+  const counts = Array.from({ length: SAMPLED_PAGES }, (_, place) => {
+    const first = Math.floor(((place + 0.5) * pages) / SAMPLED_PAGES);
+    return `(SELECT pg_catalog.count(*) FROM ONLY ${quoteName(shape)} WHERE ${inRangeSql({ first, end: first + 1 })})`;
+  });
+  const { rows } = await reader.row<{ rows: number }>(`SELECT (${counts.join(" + ")})::float8 AS rows`);
+  return Math.round((rows * pages) / SAMPLED_PAGES);
 }
 
 export interface TableRead {
@@ -69,12 +80,9 @@ export interface TableRead {
   format: "binary" | "text";
 }
 
-export function copyOutSql({ shape, columns, values, rowFilter, format }: TableRead, range: PageRange | null): string {
-  const conditions = [
-    ...(rowFilter === null ? [] : [`(${rowFilter})`]),
-    ...(range ? [`ctid >= '(${range.first},0)'`] : []),
-    ...(range?.end == null ? [] : [`ctid < '(${range.end},0)'`]),
-  ];
+/** With a `condition`, of those rows alone. */
+export function copyOutSql({ shape, columns, values, rowFilter, format }: TableRead, condition: string | null): string {
+  const conditions = [rowFilter, condition].flatMap((one) => (one === null ? [] : `(${one})`));
   const hasGenerated = shape.columns.some(({ name, generated }) => generated !== "no" && columns.includes(name));
   const list = values?.join(", ") ?? quoteIdentifiers(columns);
   // The plain form is a little faster, but takes no condition, partitioned table, generated column or empty list.

@@ -19,6 +19,7 @@ const KIND_LABELS: Record<AlertKind, string> = {
   lag: "Lag",
   retained_wal: "Retained WAL",
   verify_difference: "Differs",
+  copy_stalled: "Copy stalled",
   pgbouncer_paused: "PgBouncer paused",
 };
 

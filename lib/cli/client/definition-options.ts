@@ -65,6 +65,10 @@ function settingOptions(): Option[] {
       text === "never" ? text : parseSeconds(text),
     ),
     new Option("--copy-connections <count>", "COPY pipes at once").argParser(parseCount),
+    new Option("--copy-bytes-per-second-max <bytes>", "what copies may read each second, or none").argParser((text) =>
+      text === "none" ? text : parseCount(text),
+    ),
+    new Option("--snapshot-seconds-max <duration>", "how long a snapshot is held, such as 15m").argParser(parseSeconds),
     new Option("--wal-bytes-max <bytes>", "the WAL that it may keep while stopped, or auto, or none").argParser(
       parseWalBytesMax,
     ),

@@ -5,6 +5,7 @@ import {
   type Baseline,
   type ExportFacts,
   type ExportRecord,
+  type StoredCopy,
   type UpstreamSide,
 } from "../../export/record";
 import type { ExportState } from "../../export/states";
@@ -14,25 +15,38 @@ import type { Statement } from "../../postgres/pipeline";
 import { fromAscii, storedName, toAscii, withTrueName } from "./ascii";
 import type { Fence } from "./progress";
 
-interface StoredState extends Omit<ExportFacts, "id" | "table"> {
+interface StoredState extends Omit<ExportFacts, "id" | "table" | "copy"> {
   /** For those who read it in SQL. */
   status: string;
   offset: string | null;
   /** Without its offset. */
   state: { name: string; goneAt?: string };
+  copy?: Omit<StoredCopy, "baseline" | "notesFrom" | "position"> & {
+    baseline: StoredBaseline;
+    notesFrom: string;
+    position: string;
+  };
 }
 
 /** The destination's side is stored only where it is not the upstream's. */
 type StoredBaseline = UpstreamSide & Partial<Pick<Baseline, "destination">>;
 
 function storedStateOf(record: ExportRecord): StoredState {
-  const { id, table, baseline, state: whole, ...facts } = record;
+  const { id, table, baseline, state: whole, copy, ...facts } = record;
   const { offset, goneAt, ...state } = { offset: null, goneAt: null, ...whole };
   return {
     ...facts,
     status: statusOf(record),
     offset: offset === null ? null : formatLsn(offset),
     state: { ...state, ...(goneAt !== null && { goneAt: formatLsn(goneAt) }) },
+    ...(copy && {
+      copy: {
+        ...copy,
+        baseline: storedBaselineOf(copy.baseline),
+        notesFrom: formatLsn(copy.notesFrom),
+        position: formatLsn(copy.position),
+      },
+    }),
   };
 }
 
@@ -47,6 +61,12 @@ function storedBaselineOf({ mapping, destination, ...upstream }: Baseline): Stor
 
 function baselineOf({ destination, ...upstream }: StoredBaseline): Baseline {
   return Object.assign(baselineFrom(upstream), destination && { destination });
+}
+
+function copyOf({ copy }: StoredState): StoredCopy | null {
+  if (!copy) return null;
+  const positions = { notesFrom: parseLsn(copy.notesFrom), position: parseLsn(copy.position) };
+  return { ...copy, ...positions, baseline: baselineOf(copy.baseline) };
 }
 
 export async function readExports(connection: Connection, sourceId: string): Promise<ExportRecord[]> {
@@ -66,7 +86,14 @@ export async function readExports(connection: Connection, sourceId: string): Pro
     const stored = JSON.parse(fromAscii(json.state)) as StoredState;
     const { status, offset, state, ...facts } = stored;
     const baseline = json.baseline === null ? null : baselineOf(JSON.parse(fromAscii(json.baseline)) as StoredBaseline);
-    return { id, ...facts, table: { schema, name }, state: stateOf(stored), baseline } as ExportRecord;
+    return {
+      id,
+      ...facts,
+      table: { schema, name },
+      state: stateOf(stored),
+      baseline,
+      copy: copyOf(stored),
+    } as ExportRecord;
   });
 }
 

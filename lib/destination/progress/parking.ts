@@ -97,18 +97,17 @@ export async function* readParked(connection: Connection, exportId: string, rang
   }
 }
 
-/** Deletes what holds only commits below a position, or all, and gives the bytes freed for each export. */
+/** Deletes what holds only commits below each export's position, and gives the bytes freed for each. */
 export async function discardParked(
   connection: Connection,
-  exportIds: readonly string[],
-  below: Lsn | null,
+  bounds: readonly { id: string; below: Lsn }[],
 ): Promise<Map<string, number>> {
   const rows = await connection.rows<{ id: string; bytes: number }>(
     `WITH discarded AS (
-       DELETE FROM tidemark.parked WHERE export_id = ANY ($1::uuid[]) AND ($2::pg_lsn IS NULL OR last_commit < $2)
-       RETURNING export_id, length(changes) AS bytes)
+       DELETE FROM tidemark.parked USING unnest($1::uuid[], $2::pg_lsn[]) bound (id, below)
+       WHERE export_id = ANY ($1) AND export_id = id AND last_commit < below RETURNING export_id, length(changes) AS bytes)
      SELECT export_id AS id, sum(bytes)::float8 AS bytes FROM discarded GROUP BY export_id`,
-    [exportIds, below === null ? null : formatLsn(below)],
+    [bounds.map(({ id }) => id), bounds.map(({ below }) => formatLsn(below))],
   );
   return new Map(rows.map(({ id, bytes }) => [id, bytes]));
 }

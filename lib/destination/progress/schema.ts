@@ -5,8 +5,10 @@ import { revokeDefaultGrantsSql, withoutDefaultGrants } from "../../schema/ddl/d
 import { RELEASE_PAST_COLUMNS_SQL, SEQUENCE_SCHEMA_SQL } from "../sequence-schema";
 import { LIFTED_SCHEMA_SQL } from "../way-back/lifted";
 import { WRITE_REFUSALS_SCHEMA_SQL } from "../write-refusal";
+import { COPIES_SCHEMA_SQL } from "./copies";
 import { ENUM_LABELS_SCHEMA_SQL } from "./enum-labels";
 import { migrateExportsToVersion5 } from "./exports-to-version-5";
+import { KEY_NOTES_SCHEMA_SQL } from "./key-notes";
 import { SWITCHES_SCHEMA_SQL } from "./seal";
 
 /** The oldest that was released. */
@@ -80,7 +82,14 @@ const OLDEST_SCHEMA_SQL = [
 /** Each takes the `tidemark` schema from one version to the next, from the oldest on. Released ones never change. */
 const MIGRATIONS: ((connection: Connection) => Promise<void>)[] = [
   async (connection) => {
-    const tables = [ENUM_LABELS_SCHEMA_SQL, WRITE_REFUSALS_SCHEMA_SQL, LIFTED_SCHEMA_SQL, SWITCHES_SCHEMA_SQL];
+    const tables = [
+      ENUM_LABELS_SCHEMA_SQL,
+      WRITE_REFUSALS_SCHEMA_SQL,
+      LIFTED_SCHEMA_SQL,
+      SWITCHES_SCHEMA_SQL,
+      COPIES_SCHEMA_SQL,
+      KEY_NOTES_SCHEMA_SQL,
+    ];
     await connection.execute(
       withoutDefaultGrants([revokeDefaultGrantsSql("tidemark"), RELEASE_PAST_COLUMNS_SQL, ...tables].join(";\n")),
     );

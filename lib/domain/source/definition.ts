@@ -56,7 +56,11 @@ export const definitionSchema = z.strictObject({
     .default(10 * GIB),
   /** How many COPY pipes one snapshot runs at a time. */
   copy_connections: z.int().min(1).max(64).default(4),
-  /** A new table of this size or more is copied as parallel ranges. */
+  /** What all copies together may read from the upstream. */
+  copy_bytes_per_second_max: z.int().min(KIB).nullable().default(null),
+  /** A copy or a verification then takes a new snapshot, so that the upstream's vacuum can move on. */
+  snapshot_seconds_max: z.int().min(1).default(900),
+  /** A table of this size or more is copied as parallel ranges. */
   parallel_copy_bytes_min: z
     .int()
     .min(64 * KIB)

@@ -9,7 +9,7 @@ import {
 } from "../../domain/source/selection";
 import type { Connection } from "../../postgres/connection";
 import { readPublication } from "../../schema/read/publication";
-import { listTables, parseTableNames } from "../../schema/read/tables";
+import { listMeasuredTables, parseTableNames } from "../../schema/read/tables";
 import type { Publication, TableSummary } from "../../schema/read/types";
 import { listOf } from "../wording";
 
@@ -36,7 +36,7 @@ export class UpstreamTables {
   }
 
   static async read(connection: Connection, publicationName: string | null): Promise<UpstreamTables> {
-    const all = await listTables(connection);
+    const all = await listMeasuredTables(connection);
     if (publicationName === null)
       return new UpstreamTables(all, null, (table) => !table.partitioned && !table.unlogged);
     const publication = publicationName.includes("\0") ? null : await readPublication(connection, publicationName);

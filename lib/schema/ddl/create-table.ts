@@ -54,7 +54,7 @@ export function needsItsName({ prerequisites, columns, checks, indexes }: Destin
   );
 }
 
-function finisherFor(destination: Connection, definition: DestinationDefinition): DdlRunner {
+export function finisherFor(destination: Connection, definition: DestinationDefinition): DdlRunner {
   return runnerFor(
     destination,
     definition,

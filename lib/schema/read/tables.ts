@@ -3,6 +3,7 @@ import { HIDDEN_TABLE_PREFIX, PROGRESS_SCHEMA, SAVED_ROWS_SCHEMA } from "../../d
 import { ProblemError } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
 import type { QualifiedName } from "../../postgres/quote";
+import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
 import { decideIdentity, IDENTITY_FACTS_SQL, identityFix, type IdentityFacts } from "./identity";
 import { FIRST_USER_OID } from "./sql";
 import type { TableSummary } from "./types";
@@ -40,6 +41,34 @@ export async function listTables(connection: Connection): Promise<TableSummary[]
     const fix = identity.identity === "none" ? identityFix(table, facts, connection.major) : null;
     return { ...table, ...identity, identityFix: fix };
   });
+}
+
+// Asking for a size takes a lock for a moment. Where the statistics have not counted its rows, 100 bytes stand for one.
+const SIZES_SQL = `
+  SELECT oid, bytes::float8 AS "estimatedBytes",
+    coalesce(nullif(pg_stat_get_live_tuples(oid), 0), pg_relation_size(oid) / 100)::float8 AS "estimatedRows"
+  FROM (
+    SELECT oid, pg_relation_size(oid) + coalesce(pg_relation_size(nullif(reltoastrelid, 0)), 0) AS bytes
+    FROM pg_class WHERE oid = ANY ($1) AND oid NOT IN (
+      SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock' AND relation IS NOT NULL) OFFSET 0) sized
+  WHERE bytes > 0`;
+
+/** Like `listTables`, and one that was never analyzed is measured by its pages, unless it is locked. Call outside a transaction. */
+export async function listMeasuredTables(connection: Connection): Promise<TableSummary[]> {
+  const tables = await listTables(connection);
+  const oids = tables.filter((table) => table.estimatedRows === 0 && !table.partitioned).map(({ oid }) => oid);
+  if (oids.length === 0) return tables;
+  const sizes = await connection
+    .transaction(
+      () => connection.rows<Pick<TableSummary, "oid" | "estimatedRows" | "estimatedBytes">>(SIZES_SQL, [oids]),
+      "BEGIN; SET LOCAL lock_timeout = '20ms'",
+    )
+    .catch((error: unknown) => {
+      if (sqlStateOf(error) === SQLSTATE.lockNotAvailable) return [];
+      throw error;
+    });
+  const byOid = new Map(sizes.map((size) => [size.oid, size]));
+  return tables.map((table) => Object.assign(table, byOid.get(table.oid)));
 }
 
 export interface ParsedTableName extends QualifiedName {

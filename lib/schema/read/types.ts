@@ -7,7 +7,7 @@ export interface TableSummary extends QualifiedName, SelectableTable {
   /** A partitioned table holds no rows of its own. */
   partitioned: boolean;
   unlogged: boolean;
-  /** From the planner's statistics, so 0 for a table that was never analyzed. */
+  /** From the planner's statistics, so 0 for a table that was never analyzed, unless it has been measured. */
   estimatedRows: number;
   estimatedBytes: number;
   /** What the upstream logs of an old row. `none` where publishing its updates would break them or not identify rows. */

@@ -6,6 +6,7 @@ import type { Assignment } from "../../domain/source/assignment";
 import type { UpstreamIdentity } from "../../domain/source/upstream-identity";
 import type { SourceEvent, TrafficCounters } from "../../domain/source/report";
 import type { Connection } from "../../postgres/connection";
+import type { CopyStalls } from "./copy-stalls";
 import type { LagClock } from "./lag-clock";
 
 /** What outlasts a session: the link to the store, and the figures of this process. */
@@ -15,6 +16,7 @@ export interface WorkerContext {
   readonly log: Logger;
   readonly counters: TrafficCounters;
   readonly lagClock: LagClock;
+  readonly copyStalls: CopyStalls;
   /** By code. */
   readonly warnings: Map<string, Problem>;
   /** The last that this worker set in the destination. */

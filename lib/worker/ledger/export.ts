@@ -1,7 +1,9 @@
+import type { CopyProgress } from "../../destination/progress/copies";
 import type { Lsn } from "../../domain/lsn";
+import { countPages } from "../../domain/page-ranges";
 import type { Problem } from "../../domain/problem";
 import type { ExportPhase, TrafficCounters } from "../../domain/source/report";
-import { lastKnownName, type Baseline, type ExportRecord } from "../../export/record";
+import { lastKnownName, type Baseline, type ExportRecord, type StoredCopy } from "../../export/record";
 import type { ExportState } from "../../export/states";
 import { parksChanges } from "../../export/status";
 import type { Restriction } from "../../rules/restriction";
@@ -19,12 +21,25 @@ export interface Task {
   workingSinceMs: number | null;
 }
 
+/** A copy's changes are parked whatever the table's state: those from a commit on, under that copy's restriction. */
+export interface Capture {
+  from: Lsn;
+  restriction: Restriction | undefined;
+  /** Set where the copy may leave its snapshot, so that the keys of those changes are noted too. */
+  keyColumns?: readonly string[];
+}
+
+export interface RowCounts {
+  known: number;
+  staged: number;
+}
+
 /** What a task has got to with one of its tables. */
 interface TaskProgress {
   phase: ExportPhase | null;
-  /** A copy is under way, so its changes are parked whatever its state: those from a commit on, under that copy's restriction. */
-  capture: { from: Lsn; restriction: Restriction | undefined } | null;
-  rows: { known: number; staged: number } | null;
+  /** While it has a snapshot at an exact position. */
+  capture: Capture | null;
+  rows: RowCounts | null;
 }
 
 /** As the upstream's catalog had it at the last look. */
@@ -34,6 +49,7 @@ interface Description {
   ancestors: readonly string[];
   estimatedRows: number;
   estimatedBytes: number;
+  keyColumns: readonly string[];
   /** Set where the source's own publications are not to send its updates and deletes. */
   appendOnly: AppendOnly | null;
 }
@@ -70,8 +86,12 @@ export class Export {
   progress = noProgress();
   /** What its task waits for, or why the last one did not finish. */
   obstacle: Problem | null = null;
-  /** A task may have left a hidden or a staging table. */
+  /** It may have a hidden or a staging table, or notes of keys. */
   hasScratch = false;
+  /** Of its stored copy, as last committed. */
+  copyProgress: CopyProgress | null = null;
+  /** It has proved too large to be copied in one piece. */
+  isSlowToCopy = false;
 
   constructor(
     /** Replaced by the ledger alone, after a commit. */
@@ -83,6 +103,7 @@ export class Export {
       ancestors: [],
       estimatedRows: 0,
       estimatedBytes: 0,
+      keyColumns: [],
       appendOnly: null,
     };
   }
@@ -104,9 +125,30 @@ export class Export {
     return this.task === null && this.reservations === 0;
   }
 
-  get isParking(): boolean {
-    return this.progress.capture !== null || parksChanges(this.record);
+  get capture(): Capture | null {
+    const { copy } = this.record;
+    return (
+      this.progress.capture ?? (copy?.isWhole ? { from: copy.position, restriction: copy.baseline.restriction } : null)
+    );
   }
+
+  get isParking(): boolean {
+    return this.capture !== null || parksChanges(this.record);
+  }
+
+  /** Which of its changes' keys the stream is to note. */
+  get noting(): { from: Lsn; keyColumns: readonly string[] } | null {
+    const [{ copy }, { capture }] = [this.record, this.progress];
+    if (copy) return copy.isWhole ? null : { from: copy.notesFrom, keyColumns: copy.baseline.shape.keyColumns };
+    return capture?.keyColumns ? { from: capture.from, keyColumns: capture.keyColumns } : null;
+  }
+}
+
+/** The rows that are copied stand to those that are known as the pages do, so their share never falls. */
+export function rowsOf({ pages, rows }: Pick<StoredCopy, "pages" | "rows">, progress: CopyProgress): RowCounts {
+  const readPages = pages - countPages(progress.left);
+  const known = progress.rows > 0 ? Math.round((progress.rows * pages) / readPages) : rows;
+  return { known, staged: progress.rows };
 }
 
 export function baselineOf({ record }: Export): Baseline {

@@ -7,7 +7,9 @@
  * When the outcome of a commit is unknown, memory may be wrong: the session ends, and the next one reads the truth.
  */
 import { Mutex } from "async-mutex";
+import { readCopyProgress } from "../../destination/progress/copies";
 import { readExports, deleteExportStatement, saveExportStatement } from "../../destination/progress/exports";
+import { findNoteOwners } from "../../destination/progress/key-notes";
 import { discardParked, readParkedBytes } from "../../destination/progress/parking";
 import { fenceStatement, type Fence, type SourceProgress } from "../../destination/progress/progress";
 import { findScratchOwners } from "../../destination/scratch-tables";
@@ -84,10 +86,13 @@ export class Ledger {
     const { sourceId } = progress.fence;
     const ledger = new Ledger(progress, await readExports(writer, sourceId), hooks);
     const parkedBytes = await readParkedBytes(writer, sourceId);
-    const scratchOwners = await findScratchOwners(writer);
+    const copies = await readCopyProgress(writer, sourceId);
+    const notes = await findNoteOwners(writer, sourceId);
+    const scratchOwners = new Set([...(await findScratchOwners(writer)), ...copies.keys(), ...notes]);
     for (const table of ledger.exports) {
       table.parkedBytes = parkedBytes.get(table.id) ?? 0;
       table.hasScratch = scratchOwners.has(table.id);
+      table.copyProgress = copies.get(table.id) ?? null;
     }
     return ledger;
   }
@@ -103,9 +108,10 @@ export class Ledger {
 
   /** A copy's may lie beyond the stream's position. */
   get furthestOffset(): Lsn {
-    return this.exports.reduce((furthest, { state }) => {
+    return this.exports.reduce((furthest, { record: { state, copy } }) => {
       const offset = offsetOf(state, furthest);
-      return offset > furthest ? offset : furthest;
+      const own = copy && copy.position > offset ? copy.position : offset;
+      return own > furthest ? own : furthest;
     }, this.position);
   }
 
@@ -177,10 +183,15 @@ export class Ledger {
     });
   }
 
-  /** Deletes parked changes in the caller's transaction. Gives the entry's `parkedBytes`. */
+  /** Deletes parked changes in the caller's transaction, but none that a stored copy needs. Gives the entry's `parkedBytes`. */
   async discardParked(writer: Connection, tables: readonly Export[], below: Lsn): Promise<[Export, number][]> {
-    const ids = tables.filter(({ parkedBytes }) => parkedBytes > 0).map(({ id }) => id);
-    const freed = ids.length > 0 ? await discardParked(writer, ids, below) : new Map<string, number>();
+    const bounds = tables
+      .filter(({ parkedBytes }) => parkedBytes > 0)
+      .map(({ id, record: { copy } }) => ({
+        id,
+        below: copy?.isWhole && copy.position < below ? copy.position : below,
+      }));
+    const freed = bounds.length > 0 ? await discardParked(writer, bounds) : new Map<string, number>();
     return tables.map((table) => [table, -(freed.get(table.id) ?? 0)]);
   }
 

@@ -35,7 +35,9 @@ export function rulesKeyOf(assignment: Assignment): string {
 
 /** False where the table surely has no rule, and has had none. */
 export function isRuled({ worker }: RulesScope, { record, progress }: Export): boolean {
-  return Boolean(record.baseline?.restriction ?? progress.capture?.restriction) || rulesKeyOf(worker.assignment) !== "";
+  const restriction =
+    record.baseline?.restriction ?? record.copy?.baseline.restriction ?? progress.capture?.restriction;
+  return Boolean(restriction) || rulesKeyOf(worker.assignment) !== "";
 }
 
 /** A table that has been dropped may have none. */
@@ -46,9 +48,9 @@ export async function readRulingsOf(
   publishedOf: (table: Export) => readonly string[] | null | undefined = () => null,
 ): Promise<Map<Export, Ruling | TableError | undefined>> {
   const orders = tables.map((table) => {
-    const { relationOid: oid, baseline, chosenAs } = table.record;
+    const { relationOid: oid, baseline, chosenAs, copy } = table.record;
     const formerNames = baseline ? [] : [chosenAs, ...chosenAs.ancestors].map(({ sqlName }) => sqlName);
-    return { oid, earlier: baseline?.restriction, formerNames, published: publishedOf(table) };
+    return { oid, earlier: (baseline ?? copy?.baseline)?.restriction, formerNames, published: publishedOf(table) };
   });
   const rulings = await readRulings(upstream, worker.assignment, orders);
   return new Map(tables.map((table) => [table, rulings.get(table.record.relationOid)]));
@@ -136,15 +138,26 @@ export async function followRules(scope: SourceScope): Promise<void> {
   const tables = scope.ledger.exports.filter(({ state }) => state.name !== "dropped");
   const ruled = tables.filter((table) => isRuled(scope, table));
   if (ruled.length > 0) {
-    const before = new Map(ruled.map(({ record, progress }, at) => [ruled[at], [record.baseline, progress.capture]]));
+    const basisOf = ({ record, progress }: Export): unknown[] => [
+      record.baseline,
+      record.copy?.baseline,
+      progress.capture,
+    ];
+    const before = new Map(ruled.map((table) => [table, basisOf(table)]));
     const rulings = await scope.connections.catalog((upstream) => readRulingsOf(scope, upstream, ruled));
+    const outdated: Export[] = [];
     for (const [table, ruling] of rulings) {
-      const { record, progress } = table;
-      const [baseline, capture] = before.get(table) ?? [];
+      const copies = [table.progress.capture, table.record.copy?.baseline].flatMap((one) => one ?? []);
       // What has begun or committed meanwhile may be newer than this look.
-      if (baseline !== record.baseline || capture !== progress.capture) rulings.delete(table);
-      else if (progress.capture && !stillHolds(scope, table, progress.capture.restriction, ruling)) stopTasks([table]);
+      if (basisOf(table).some((part, at) => part !== before.get(table)?.[at])) rulings.delete(table);
+      else if (copies.some(({ restriction }) => !stillHolds(scope, table, restriction, ruling))) outdated.push(table);
     }
+    stopTasks(outdated);
+    const dropped = { type: "copy_dropped", cause: "The table's rule has changed." } as const;
+    await recordEvents(
+      scope,
+      outdated.map((table) => [table, dropped]),
+    );
     await refreshOutdated(scope, rulings);
   }
   await followNames(scope, tables);

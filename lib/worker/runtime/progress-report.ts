@@ -7,7 +7,7 @@ import { arrivalOf } from "../../export/arrival";
 import type { Baseline } from "../../export/record";
 import { offsetOf } from "../../export/states";
 import { isDueForRefresh, problemOf, statusOf } from "../../export/status";
-import type { Export } from "../ledger/export";
+import { rowsOf, type Export, type RowCounts } from "../ledger/export";
 import { RateWindow } from "./rate-window";
 import type { Session } from "./session";
 
@@ -15,7 +15,8 @@ type Gauges = Pick<ExportReport, "offset_committed" | "lag_bytes" | "lag_seconds
 
 function shownStatusOf({ record, refusal, progress: { phase } }: Export): ExportStatus {
   if (refusal.haltedBy) return "held";
-  const isCopying = phase !== null && phase !== "publish" && phase !== "snapshot";
+  const isBetweenSlices = record.copy !== null && record.state.name === "pending";
+  const isCopying = isBetweenSlices || (phase !== null && phase !== "publish" && phase !== "snapshot");
   return record.baseline === null && isCopying ? "snapshotting" : statusOf(record);
 }
 
@@ -48,9 +49,11 @@ function shownArrivalOf({ record: { baseline } }: Export): Arrival | undefined {
   return arrivals.get(baseline);
 }
 
-function warningsOf({ ownsPublications }: Session, table: Export): Problem[] {
+function warningsOf({ ownsPublications, worker }: Session, table: Export): Problem[] {
   const { record, obstacle } = table;
   const warnings = obstacle ? [obstacle] : [];
+  const stall = worker.copyStalls.warningOf(record.id);
+  if (stall) warnings.push(stall);
   if (record.baseline?.appendOnly && record.state.name !== "dropped")
     warnings.push(appendOnlyWarning(table, ownsPublications));
   const unnamed = record.state.name === "dropped" ? [] : (shownArrivalOf(table)?.new_columns ?? []);
@@ -69,19 +72,28 @@ function warningsOf({ ownsPublications }: Session, table: Export): Problem[] {
   return warnings.map((warning) => withKeptRowsCaution(table, warning));
 }
 
-/** By a copy's progress, so that each attempt has a rate of its own. */
+/** Of a stored copy only what is stored counts, so that it never goes back. */
+function copiedRowsOf({ record: { copy }, copyProgress, progress }: Export): RowCounts | null {
+  if (copy?.isWhole) return { known: copy.rows, staged: copy.rows };
+  return copy && copyProgress ? rowsOf(copy, copyProgress) : progress.rows;
+}
+
+/** By a task's progress, so that each has a rate of its own. */
 const copyRates = new WeakMap<object, RateWindow>();
 
-function copyRateOf({ progress: { rows: copyProgress, phase } }: Export): number | undefined {
-  if (!copyProgress || phase !== "copy") return undefined;
-  const rate = copyRates.get(copyProgress) ?? new RateWindow();
-  copyRates.set(copyProgress, rate);
-  return rate.perSecond(copyProgress.staged, performance.now());
+function copyRateOf({ record, progress, copyProgress }: Export, rows: RowCounts | null): number | undefined {
+  const stored = record.copy && !record.copy.isWhole && copyProgress?.left.length ? copyProgress : null;
+  if (!rows || (record.copy ? !stored : progress.phase !== "copy")) return undefined;
+  const window = copyRates.get(progress) ?? new RateWindow();
+  copyRates.set(progress, window);
+  const rate = window.perSecond(rows.staged, performance.now());
+  // Until it has been at work for a while, the rate is the one from before.
+  return stored?.rowsPerSecond && (!rate || !window.isSettled) ? stored.rowsPerSecond : rate;
 }
 
 function exportReport(session: Session, table: Export, gauges: Gauges): ExportReport {
   const { record, counters } = table;
-  const copyProgress = table.progress.rows;
+  const copyProgress = copiedRowsOf(table);
   const status = shownStatusOf(table);
   const awaitsIdentity =
     status === "streaming" &&
@@ -107,7 +119,7 @@ function exportReport(session: Session, table: Export, gauges: Gauges): ExportRe
         ? record.snapshotRecords
         : table.upstream.estimatedRows,
     snapshot_records_staged: copyProgress?.staged ?? record.snapshotRecords,
-    snapshot_records_per_second: copyRateOf(table),
+    snapshot_records_per_second: copyRateOf(table, copyProgress),
     snapshot_committed: record.baseline !== null,
     parked_bytes: table.parkedBytes,
     drift: record.drift,

@@ -6,6 +6,11 @@ const SPAN_MS_MIN = 500;
 export class RateWindow {
   private readings: { total: number; atMs: number }[] = [];
 
+  /** Its readings span the whole window. */
+  get isSettled(): boolean {
+    return (this.readings.at(-1)?.atMs ?? 0) - (this.readings[0]?.atMs ?? 0) >= WINDOW_MS;
+  }
+
   /** Takes a reading. Undefined until there are two to compare. */
   perSecond(total: number, atMs: number): number | undefined {
     this.readings = this.readings.filter((earlier) => earlier.total <= total);

@@ -19,8 +19,9 @@ import { WatchPublisher } from "../monitors/catalog/watch-publisher";
 import type { Readings } from "../monitors/context";
 import { SequenceFollower } from "../monitors/sequences/follower";
 import type { HorizonGuard } from "../monitors/standby/horizon-guard";
-import { SharedSnapshot } from "../snapshot/shared-snapshot";
+import { SharedSnapshot, type SnapshotOptions } from "../snapshot/shared-snapshot";
 import { SnapshotQueue } from "../snapshot/snapshot-queue";
+import { Throttle } from "../snapshot/throttle";
 import { StreamControl } from "../stream/control";
 import { removeExports } from "../tasks/clean-up";
 import type { RefreshOrder } from "../tasks/refresh/refresh";
@@ -58,6 +59,7 @@ export class Session {
   readonly tasks: TaskRunner = new TaskRunner(this);
   readonly sequences: SequenceFollower = new SequenceFollower(this);
   readonly watchPublisher: WatchPublisher = new WatchPublisher(this);
+  readonly throttle = new Throttle(() => this.definition.copy_bytes_per_second_max);
   readonly scheduling = new Wakeup();
   readonly catalogWatch = new Wakeup();
   readonly publisher = new Publisher(
@@ -120,8 +122,8 @@ export class Session {
     if (this.ledger.position >= stream.wantedPosition) stream.wantedPosition = 0n;
   }
 
-  openSnapshot(tables: readonly Export[]): SharedSnapshot {
-    return new SharedSnapshot(this, tables);
+  openSnapshot(tables: readonly Export[], options?: SnapshotOptions): SharedSnapshot {
+    return new SharedSnapshot(this, tables, options);
   }
 
   placeSequences(tables: readonly Export[], signal: AbortSignal): Promise<void> {

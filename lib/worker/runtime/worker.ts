@@ -10,6 +10,7 @@ import type { SourceEvent, TrafficCounters, WorkerReport } from "../../domain/so
 import type { SavedRows } from "../../domain/source/saved-rows";
 import type { Connection } from "../../postgres/connection";
 import type { WorkerLink } from "../../store/workers/worker-link";
+import { CopyStalls } from "../common/copy-stalls";
 import { LagClock } from "../common/lag-clock";
 import { Wakeup } from "../common/waiting";
 import type { WorkerContext } from "../common/worker-context";
@@ -23,6 +24,7 @@ const LOG_LEVELS = { info: "info", warning: "warn", error: "error" } as const;
 export class Worker implements WorkerContext {
   readonly counters = zeroCounters();
   readonly lagClock = new LagClock();
+  readonly copyStalls = new CopyStalls();
   readonly warnings = new Map<string, Problem>();
   readonly reporting = new Wakeup();
   fence: Fence | null = null;

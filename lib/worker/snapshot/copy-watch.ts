@@ -1,4 +1,4 @@
-import { readCopyProgress } from "../../destination/staging";
+import { readRowsCopied } from "../../destination/staging";
 import { TransientError } from "../../domain/problem";
 import { findBlockingBackends } from "../../upstream/blockers";
 import { pause } from "../common/waiting";
@@ -31,14 +31,14 @@ export class CopyWatch {
   private async yieldToWaiters(): Promise<void> {
     const readers = new Map(this.readers);
     if (readers.size === 0) return;
-    for (const pid of await this.session.connections.catalog((upstream) =>
+    for (const { pid, waiter } of await this.session.connections.catalog((upstream) =>
       findBlockingBackends(upstream, [...readers.keys()]),
     ))
       readers.get(pid)?.abort(
         new TransientError({
           code: "copy_yielded",
-          message: "The copy gave way to an upstream session that needed to lock the table.",
-          hint: "It starts again by itself.",
+          message: `The copy gave way to ${waiter}, which needed to lock the table upstream.`,
+          hint: "It goes on by itself.",
         }),
       );
   }
@@ -47,7 +47,7 @@ export class CopyWatch {
     const pipes = new Map(this.pipes);
     if (pipes.size === 0) return;
     const progress = await this.session.connections.writers.use(signal, (writer) =>
-      readCopyProgress(writer, [...pipes.keys()]),
+      readRowsCopied(writer, [...pipes.keys()]),
     );
     for (const [pid, rows] of progress) if (this.pipes.get(pid) === pipes.get(pid)) pipes.get(pid)?.onProgress(rows);
   }

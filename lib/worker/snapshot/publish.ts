@@ -25,7 +25,8 @@ async function findNewFilters(session: SnapshotContext, rulings: ReadonlyMap<Exp
   const { members } = await session.connections.catalog((upstream) => readPublished(upstream, inserts, oids));
   return new Map(
     concerned.flatMap(([{ record }, { where, restriction }]) => {
-      const { relationOid: oid, baseline } = record;
+      const { relationOid: oid } = record;
+      const { baseline } = record.copy ?? record;
       const signature = members.get(oid)?.signature;
       const isAsCopied = signature !== undefined && baseline?.membership.startsWith(signature) && filtered.has(oid);
       return isAsCopied && where !== null && baseline?.restriction?.filterId === restriction?.filterId

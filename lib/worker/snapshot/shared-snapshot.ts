@@ -4,26 +4,33 @@
  * The order is the argument. A table is published first, so every later change is sent. It starts parking next, before
  * the snapshot is taken: whatever the stream had passed over by then had already committed, and so is in the snapshot.
  * The copy then holds every commit below the consistent point, and the parked log every commit from it on.
+ *
+ * It keeps the upstream's dead rows, so it ends within `snapshot_seconds_max`. Only a reader that could not go on under
+ * another may keep it longer.
  */
-import { Semaphore } from "async-mutex";
+import type { Lsn } from "../../domain/lsn";
 import { TableError, TransientError, type Problem } from "../../domain/problem";
 import { type Baseline } from "../../export/record";
+import { isResumable } from "../../export/stored-copy";
 import type { Connection } from "../../postgres/connection";
+import { ownRowsOf } from "../../postgres/own-rows";
 import type { Ruling } from "../../rules/read-rules";
 import { hidesData, keepsOutTheSame, RULE_CHANGED } from "../../rules/restriction";
 import type { LeafShape, TableShape } from "../../schema/read/types";
 import { readPositionForWait } from "../../upstream/position";
 import { type Membership } from "../../upstream/publishing/publications";
-import { enterSnapshot, lockUnchangedTable, type Snapshot } from "../../upstream/snapshot";
-import { measureTable, type TableMeasure } from "../../upstream/table-reading";
+import { enterReadingPath } from "../../upstream/reading-path";
+import { enterSnapshot, lockUnchangedTable, takePlainSnapshot, type Snapshot } from "../../upstream/snapshot";
+import { isWorthSampling, measureTable, sampleRows, type TableMeasure } from "../../upstream/table-reading";
 import { Stopped } from "../common/errors";
 import type { SlotWait } from "../common/slot-wait";
-import { childController, unlessAborted } from "../common/waiting";
+import { childController, pause } from "../common/waiting";
 import type { Export } from "../ledger/export";
 import { readBaseline, readRowFilterOf } from "../ledger/rules";
 import type { SnapshotContext } from "./context";
 import { CopyWatch } from "./copy-watch";
 import { publishTables, type Publishing } from "./publish";
+import { sliceTimingOf } from "./slice-timing";
 import { withFreshRouting } from "./stale-routing";
 
 /** An upstream table that is locked inside the snapshot. */
@@ -32,7 +39,24 @@ export interface OpenTable {
   baseline: Baseline;
   measure: TableMeasure;
   rowFilter: string | null;
+  /** Its copy can go on under another snapshot. */
+  isResumable: boolean;
 }
+
+export interface SnapshotOptions {
+  /** False for one that needs no slot and parks nothing, since its rows need not be those of a position. */
+  isExact?: boolean;
+  /** For the tables whose copy may outlast it. */
+  notesKeys?(table: Export): boolean;
+}
+
+const AGE_POLL_MS = 250;
+
+const EXPIRED: Problem = {
+  code: "snapshot_expired",
+  message: "The work under a snapshot did not end within snapshot_seconds_max.",
+  hint: "It goes on by itself under a new snapshot. If it makes no headway, raise that limit.",
+};
 
 const FILTER_UNCOVERED: Problem = {
   code: "row_filter",
@@ -57,19 +81,22 @@ function checkLeafIdentities({ leaves, keyColumns, identity }: TableShape): void
 }
 
 export class SharedSnapshot {
-  /** One for each COPY pipe that may run. */
-  readonly pipes: Semaphore;
+  readonly isExact: boolean;
   readonly watch: CopyWatch;
   private readonly controller: AbortController;
   private readonly readersLeft: Set<Export>;
+  private readonly aging = new AbortController();
+  private readonly exempt = new WeakSet<AbortController>();
+  private isExpired = false;
   private publishing: Publishing = new Map();
   private taken: Snapshot | null = null;
 
   constructor(
     readonly session: SnapshotContext,
     tables: readonly Export[],
+    private readonly options: SnapshotOptions = {},
   ) {
-    this.pipes = new Semaphore(session.definition.copy_connections);
+    this.isExact = options.isExact ?? true;
     this.watch = new CopyWatch(session);
     this.controller = childController(session.signal);
     this.readersLeft = new Set(tables);
@@ -78,6 +105,11 @@ export class SharedSnapshot {
   get snapshot(): Snapshot {
     if (!this.taken) throw new Error("the snapshot has not been taken");
     return this.taken;
+  }
+
+  /** Aborts when no further work should begin under it. */
+  get ending(): AbortSignal {
+    return this.aging.signal;
   }
 
   /** Returns without a snapshot if no table could be published; `membershipOf` then throws each one's cause. */
@@ -100,17 +132,52 @@ export class SharedSnapshot {
     this.publishing = await publishTables(session, [...readersLeft], wait);
     if (published().length === 0) return;
 
-    await withFreshRouting(session, published(), wait, async () => {
-      // An earlier change may be from before the table had its filter or its columns, and the snapshot will hold it.
-      const hiding = new Set(published().filter((table) => hidesData(this.membershipOf(table).restriction)));
-      const now = hiding.size > 0 ? (await session.connections.catalog(readPositionForWait)).position : 0n;
-      for (const table of published()) {
-        const capture = { from: hiding.has(table) ? now : 0n, restriction: this.membershipOf(table).restriction };
-        Object.assign(table.progress, { phase: "snapshot", capture });
-      }
-      this.taken = await session.snapshots.take(wait);
-    });
-    this.watch.run(signal).catch(() => undefined);
+    if (this.isExact)
+      await withFreshRouting(session, published(), wait, async () => {
+        await this.capture(published);
+        this.taken = await session.snapshots.take(wait);
+      });
+    else {
+      const keeper = await session.connections.openUpstream({}, { signal });
+      this.taken = await takePlainSnapshot(keeper, () => this.readPosition());
+    }
+    Promise.race([this.watch.run(signal), this.age(signal)]).catch(() => undefined);
+  }
+
+  private async readPosition(): Promise<Lsn> {
+    return (await this.session.connections.catalog(readPositionForWait)).position;
+  }
+
+  private async capture(tablesNow: () => Export[]): Promise<void> {
+    // An earlier change may be from before the table had its filter or its columns, and the snapshot will hold it.
+    const hiding = new Set(tablesNow().filter((table) => hidesData(this.membershipOf(table).restriction)));
+    const now = hiding.size > 0 ? await this.readPosition() : 0n;
+    for (const table of tablesNow()) {
+      const { restriction, sendsUpdatesAndDeletes, keepsRows } = this.membershipOf(table);
+      const { keyColumns } = table.upstream;
+      const notes = keyColumns.length > 0 && sendsUpdatesAndDeletes && !keepsRows && this.options.notesKeys?.(table);
+      table.hasScratch ||= notes === true;
+      table.progress.phase = "snapshot";
+      table.progress.capture = { from: hiding.has(table) ? now : 0n, restriction, ...(notes && { keyColumns }) };
+    }
+  }
+
+  private async age(signal: AbortSignal): Promise<void> {
+    const takenAtMs = performance.now();
+    const reach = async (mark: "endingMs" | "cutMs"): Promise<void> => {
+      const leftMs = (): number => takenAtMs + sliceTimingOf(this.session.definition)[mark] - performance.now();
+      while (leftMs() > 0) await pause(Math.min(AGE_POLL_MS, leftMs()), signal);
+    };
+    await reach("endingMs");
+    this.aging.abort(new Stopped());
+    await reach("cutMs");
+    this.isExpired = true;
+    for (const copy of this.watch.readers.values()) if (!this.exempt.has(copy)) copy.abort(new TransientError(EXPIRED));
+  }
+
+  /** Lets the work of `copy` keep the snapshot for as long as it takes. */
+  exemptFromLimit(copy: AbortController): void {
+    this.exempt.add(copy);
   }
 
   membershipOf(table: Export): Membership & Pick<Ruling, "restriction"> {
@@ -125,22 +192,10 @@ export class SharedSnapshot {
     if (this.readersLeft.size === 0) this.controller.abort(new Stopped());
   }
 
-  /** Runs `work` once a COPY pipe is free. A table that is stopped while it queues does not wait for its turn. */
-  async inTurn<Result>(signal: AbortSignal, work: () => Promise<Result>): Promise<Result> {
-    const turn = this.pipes.acquire();
-    try {
-      await unlessAborted(turn, signal);
-      return await work();
-    } finally {
-      void turn.then(([, release]) => {
-        release();
-      });
-    }
-  }
-
   /** Runs `work` on a connection inside the snapshot. `copy` is aborted should that connection block somebody. */
   read<Result>(copy: AbortController, work: (reader: Connection) => Promise<Result>): Promise<Result> {
     return this.session.connections.readers.use(copy.signal, async (reader) => {
+      if (this.isExpired && !this.exempt.has(copy)) throw new TransientError(EXPIRED);
       this.watch.readers.set(reader.pid, copy);
       try {
         await enterSnapshot(reader, this.snapshot);
@@ -159,7 +214,7 @@ export class SharedSnapshot {
     copy: AbortController,
     work: (source: OpenTable) => Promise<Result>,
   ): Promise<Result> {
-    const { signature, sendsUpdatesAndDeletes, columns, restriction } = this.membershipOf(table);
+    const { signature, sendsUpdatesAndDeletes, columns, restriction, keepsRows } = this.membershipOf(table);
     const oid = table.record.relationOid;
     const result = await this.read(copy, async (reader) => {
       const shape = await lockUnchangedTable(reader, oid, (read) => this.session.connections.catalog(read));
@@ -170,9 +225,24 @@ export class SharedSnapshot {
       if (!keepsOutTheSame(restriction, baseline.restriction)) throw new TransientError(RULE_CHANGED);
       const rowFilter = await readRowFilterOf(this.session, reader, baseline);
       const measure = await measureTable(reader, shape);
+      const namesObjects = measure.namingValues.length > 0;
+      const canGoOn = isResumable(baseline, keepsRows) && !namesObjects;
+      if (!canGoOn) this.exemptFromLimit(copy);
+      if (!measure.isAnalyzed && !table.record.copy && isWorthSampling(shape, measure)) {
+        const relation = ownRowsOf({ ...shape, partitioned: false });
+        await reader.execute("SAVEPOINT sample");
+        await enterReadingPath(reader, {
+          relation,
+          searchPath: baseline.definition.searchPath,
+          namesObjects,
+          rowFilter,
+        });
+        measure.estimatedRows = await sampleRows(reader, shape, measure.pages);
+        await reader.execute("ROLLBACK TO sample; RELEASE sample");
+      }
       table.progress.phase = "copy";
       table.progress.rows = { known: measure.estimatedRows, staged: 0 };
-      return work({ reader, baseline, measure, rowFilter });
+      return work({ reader, baseline, measure, rowFilter, isResumable: canGoOn });
     });
     this.doneReading(table);
     return result;

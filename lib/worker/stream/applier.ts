@@ -10,6 +10,7 @@ import { parkStatement } from "../../destination/progress/parking";
 import { BEGIN_WRITING } from "../../destination/writer";
 import { TableError, TransientError, type Problem } from "../../domain/problem";
 import { troubleAnnouncement } from "../../export/announcements";
+import { parksChanges } from "../../export/status";
 import type { ChangeList } from "../../pgoutput/change-list";
 import type { Connection } from "../../postgres/connection";
 import { runPipeline, type Statement } from "../../postgres/pipeline";
@@ -18,11 +19,13 @@ import { eventFor, logIfBug, judgeError } from "../common/errors";
 import { TargetCache, checkChangesCompatible } from "../ledger/compatibility";
 import { baselineOf, type Export } from "../ledger/export";
 import { findShapeChanges } from "../ledger/inspect";
+import type { TableEvent } from "../ledger/ledger";
 import { stopTasks } from "../ledger/task-runner";
 import type { Batch } from "./batcher";
 import { blame, type Failures } from "./blame";
 import type { StreamContext } from "./control";
 import { mustHalt } from "./halting";
+import { noteKeys } from "./note-keys";
 import { findParkingOverflow } from "./parking-bound";
 import { RuleFilter } from "./rule-filter";
 
@@ -89,13 +92,14 @@ export class Applier {
     for (; ; batch = await nextPart()) {
       const byTable = this.route(batch);
       const misfits = await this.check(batch, byTable);
+      const notes = noteKeys(this.session.worker.assignment, byTable);
       const failures = await this.rules.apply(batch, byTable);
       // A rule goes first: parked for a change of schema, the table's changes would fail it again.
       if (misfits.size + failures.size > 0) return new Map([...misfits, ...failures]);
       const parking = this.park(byTable, tallies);
       const overflow = parking.length > 0 ? findParkingOverflow(this.session, tallies) : null;
       if (overflow) return new Map([[overflow.table, new TableError(overflow.problem)]]);
-      unsent = await this.write(byTable, tallies, [...unsent, ...parking]);
+      unsent = await this.write(byTable, tallies, [...unsent, ...notes, ...parking]);
       if (batch.reached) break;
       if (unsent.length > 0) await runPipeline(this.writer, unsent);
       unsent = [];
@@ -199,21 +203,34 @@ export class Applier {
     const events = [...held].flatMap(([table, problem]) =>
       isOnlyCapturing(table, problem) ? [] : [[table, eventFor(problem)] as const],
     );
-    if (events.length > 0) await session.ledger.commit(this.writer, { statements: [{ sql: "BEGIN" }], events });
-    for (const [table, problem] of held) {
-      if (problem.code !== "parked_limit" && problem.code !== "rule_changed") continue;
+    const uncaptured = [...held].filter(([, { code }]) => code === "parked_limit" || code === "rule_changed");
+    // First, since a whole copy must never have a gap in its parked changes.
+    await this.record(
+      uncaptured.flatMap(([table, { message }]) =>
+        table.record.copy?.isWhole ? [[table, { type: "copy_dropped", cause: message }] as const] : [],
+      ),
+    );
+    await this.record(events);
+    for (const [table, problem] of uncaptured) {
       table.progress.capture = null;
       stopTasks([table], problem.code === "parked_limit" ? new TableError(problem) : new TransientError(problem));
     }
     session.worker.reportSoon();
     return held.size < failures.size || (session.definition.on_table_trouble === "halt" && held.size > 0);
   }
+
+  private async record(events: readonly TableEvent[]): Promise<void> {
+    if (events.length > 0) await this.session.ledger.commit(this.writer, { statements: [{ sql: "BEGIN" }], events });
+  }
 }
 
 /** A table that parks only for its copy loses that copy, and nothing else. */
-function isOnlyCapturing(table: Export, problem: Problem): boolean {
-  if (problem.code === "rule_changed") return table.record.baseline === null;
-  return problem.code === "parked_limit" && table.state.name === "streaming";
+function isOnlyCapturing({ record, task }: Export, problem: Problem): boolean {
+  const { baseline, state, copy } = record;
+  if (problem.code === "rule_changed") return baseline === null;
+  // A copy that could not end within the bound would only do the same again.
+  const mayGoOn = copy !== null && (!copy.isWhole || task === null) && !parksChanges(record);
+  return problem.code === "parked_limit" && (state.name === "streaming" || mayGoOn);
 }
 
 function workFor(table: Export, target: TargetTable, changes: ChangeList): TableChanges<Export> {

@@ -38,8 +38,8 @@ interface Review {
 }
 
 /** The latest first. A change that is older than all of them is in a snapshot. */
-function periodsOf({ record, progress }: Export, ruling: Review["ruling"]): Period[] {
-  const periods = progress.capture ? [{ ...progress.capture, isNeeded: true }] : [];
+function periodsOf({ record, capture }: Export, ruling: Review["ruling"]): Period[] {
+  const periods: Period[] = capture ? [{ ...capture, isNeeded: true }] : [];
   const { baseline, state } = record;
   const wanted = ruling instanceof TableError ? null : ruling;
   if (baseline) periods.push({ from: offsetOf(state, 0n), restriction: baseline.restriction, isNeeded: !gapOf(state) });
@@ -83,7 +83,13 @@ export class RuleFilter {
   }
 
   private basisOf({ record, progress }: Export): unknown[] {
-    return [rulesKeyOf(this.scope.worker.assignment), record.baseline, gapOf(record.state), progress.capture];
+    return [
+      rulesKeyOf(this.scope.worker.assignment),
+      record.baseline,
+      gapOf(record.state),
+      progress.capture,
+      record.copy,
+    ];
   }
 
   private reviewOf(table: Export): Review | undefined {

@@ -173,6 +173,9 @@ export class UnstreamableChanges {
     return session.ledger.exclusively(async () => {
       const concerned = session.ledger.exports.filter(isConcerned);
       const missing = concerned.filter((table) => needsCommit(table, begin.commitLsn));
+      const dropped = { type: "copy_dropped", cause: problem.message } as const;
+      const copies = missing.filter(({ record }) => record.copy).map((table) => [table, dropped] as const);
+      if (copies.length > 0) await session.ledger.commit(writer, { statements: [{ sql: "BEGIN" }], events: copies });
       await session.ledger.commit(writer, {
         statements: [{ sql: "BEGIN" }],
         events: missing.filter(mustBeHeld).map((table) => [table, eventFor(problem)]),

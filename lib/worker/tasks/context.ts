@@ -3,7 +3,8 @@ import type { WorkerContext } from "../common/worker-context";
 import type { Export } from "../ledger/export";
 import type { InspectionScope } from "../ledger/inspect";
 import type { SourceScope } from "../ledger/scope";
-import type { SharedSnapshot } from "../snapshot/shared-snapshot";
+import type { SharedSnapshot, SnapshotOptions } from "../snapshot/shared-snapshot";
+import type { Throttle } from "../snapshot/throttle";
 import type { StreamControl } from "../stream/control";
 
 export interface TaskContext extends InspectionScope, Pick<SourceScope, "definition" | "ownsPublications"> {
@@ -11,7 +12,10 @@ export interface TaskContext extends InspectionScope, Pick<SourceScope, "definit
 }
 
 export interface CopyContext extends TaskContext {
-  openSnapshot(tables: readonly Export[]): SharedSnapshot;
+  readonly worker: TaskContext["worker"] & Pick<WorkerContext, "copyStalls">;
+  readonly stream: Pick<StreamControl, "reach">;
+  readonly throttle: Throttle;
+  openSnapshot(tables: readonly Export[], options: SnapshotOptions): SharedSnapshot;
 }
 
 export interface ReplayContext extends TaskContext {
@@ -30,8 +34,7 @@ export interface SchemaChangeContext extends ReplayContext {
 }
 
 export interface RefreshContext extends CopyContext {
-  readonly worker: Pick<WorkerContext, "addEvent" | "assignment" | "openJob" | "updateJob" | "readSavedRows">;
-  readonly stream: Pick<StreamControl, "reach">;
+  readonly worker: CopyContext["worker"] & Pick<WorkerContext, "openJob" | "updateJob">;
   /** Ends the session. */
   fail(error: unknown): void;
 }

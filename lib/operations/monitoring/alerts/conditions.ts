@@ -78,6 +78,16 @@ const tableHeld: Condition = ({ status, unsettledExports }, { held_seconds }) =>
   };
 };
 
+const copyStalled: Condition = ({ status, unsettledExports }) => ({
+  trouble: new Map(
+    unsettledExports.flatMap(({ table, warnings }) =>
+      warnings.filter(({ code }) => code === "copy_stalled").map((warning) => [table, explain(warning)]),
+    ),
+  ),
+  graceSeconds: 0,
+  isUndecided: () => status !== "running",
+});
+
 const lag: Condition = ({ status, progress, unsettledExports }, { lag_seconds: limit }, [open]) => {
   if (limit === null) return null;
   if (!progress || (status !== "running" && status !== "stalled")) return ofSource(false, true);
@@ -144,6 +154,7 @@ export const CONDITIONS: Record<AlertKind, Condition> = {
   source_failed: sourceFailed,
   source_stalled: sourceStalled,
   table_held: tableHeld,
+  copy_stalled: copyStalled,
   lag,
   retained_wal: retainedWal,
   verify_difference: verifyDifference,

@@ -13,6 +13,7 @@ const HEADLINES: Record<AlertKind, { firing: string; resolved: string }> = {
   source_failed: { firing: "the source has failed", resolved: "the source that had failed is running again" },
   source_stalled: { firing: "the source is stalled", resolved: "the source is no longer stalled" },
   table_held: { firing: "tables are held", resolved: "tables are no longer held" },
+  copy_stalled: { firing: "copies make no headway", resolved: "copies are no longer stalled" },
   lag: { firing: "lag is past its limit", resolved: "lag is within its limit again" },
   retained_wal: { firing: "retained WAL is past its limit", resolved: "retained WAL is within its limit again" },
   pgbouncer_paused: { firing: "a PgBouncer is still paused", resolved: "no PgBouncer is paused any more" },

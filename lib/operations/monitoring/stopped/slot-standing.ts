@@ -2,7 +2,7 @@ import { readDatabaseMarks } from "../../../destination/origins";
 import type { Lsn } from "../../../domain/lsn";
 import { workerApplicationName } from "../../../domain/names";
 import { readPublication } from "../../../schema/read/publication";
-import { listTables } from "../../../schema/read/tables";
+import { listMeasuredTables } from "../../../schema/read/tables";
 import { readExports } from "../../../store/sources/exports";
 import type { RetainedWal } from "../../../store/sources/retained-wal";
 import type { SourceRow } from "../../../store/sources/sources";
@@ -23,7 +23,7 @@ export interface SlotStanding {
 
 async function readTableBytes(store: Store, { connection }: Server, source: SourceRow): Promise<number> {
   const names = new Set((await store.read((db) => readExports(db, source.id))).map(({ table }) => table));
-  return (await listTables(connection))
+  return (await listMeasuredTables(connection))
     .filter((table) => [table, ...table.ancestors].some(({ sqlName }) => names.has(sqlName)))
     .reduce((sum, { estimatedBytes }) => sum + estimatedBytes, 0);
 }

@@ -27,6 +27,12 @@ function isBefore(a: Hashes, b: Hashes): boolean {
 
 /** Gives the first few keys whose upstream rows the archive lacks, or has with other values. */
 export async function findLacking(comparison: Comparison): Promise<Mismatch[]> {
+  const lacking = await mergeHashes(comparison);
+  for (const { connection } of [comparison.upstream, comparison.destination]) await connection.execute("CLOSE ALL");
+  return lacking;
+}
+
+async function mergeHashes(comparison: Comparison): Promise<Mismatch[]> {
   const archive = inHashOrder(comparison, comparison.destination);
   const lacking = new Map<string, Mismatch>();
   let [page, at] = [(await archive.next()).value, 0];

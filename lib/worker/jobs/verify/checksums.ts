@@ -39,6 +39,15 @@ export interface Comparison {
   forms: ReadonlyMap<string, Form>;
 }
 
+/** Of the rows that meet a condition, which is given each side's columns. */
+export function narrowed(comparison: Comparison, conditionOn: (side: ComparedSide) => string): Comparison {
+  const narrow = (side: ComparedSide): ComparedSide => ({
+    ...side,
+    rowFilter: `(${side.rowFilter ?? "true"}) AND ${conditionOn(side)}`,
+  });
+  return { ...comparison, upstream: narrow(comparison.upstream), destination: narrow(comparison.destination) };
+}
+
 export interface Totals {
   equal: boolean;
   upstreamRows: number;

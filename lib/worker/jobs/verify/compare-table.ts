@@ -1,4 +1,4 @@
-import type { DifferingKey, TableVerification } from "../../../domain/jobs/verify";
+import { KEYS_PER_TABLE_MAX, type DifferingKey, type TableVerification } from "../../../domain/jobs/verify";
 import { formatLsn } from "../../../domain/lsn";
 import { TransientError } from "../../../domain/problem";
 import type { Connection } from "../../../postgres/connection";
@@ -12,9 +12,11 @@ import { enterReadingPath } from "../../../upstream/reading-path";
 import { enterSnapshot, lockUnchangedTable } from "../../../upstream/snapshot";
 import { readRowFilterOf } from "../../ledger/rules";
 import type { SharedSnapshot } from "../../snapshot/shared-snapshot";
+import { nextStepSize, sliceTimingOf } from "../../snapshot/slice-timing";
 import type { AlignedTable, AlignedSnapshots } from "./aligned-snapshots";
 import { findLacking } from "./archive";
 import { compareTotals, findDifferingKeys, readKeys, type Comparison } from "./checksums";
+import { findBound, hasSameOrder, inKeyRange, type KeyBound } from "./key-ranges";
 import { findByteOrderedColumns, findLongColumns } from "./row-image";
 
 function changedMeanwhile(): TransientError {
@@ -90,38 +92,106 @@ async function describeComparison(
   return comparison;
 }
 
+/** What the ranges of a table have come to so far. */
+export interface Tally {
+  /** The ranges end here. Null before the first. */
+  after: KeyBound | null;
+  rangeRows: number;
+  equal: boolean;
+  upstreamRows: number;
+  destinationRows: number;
+  keys: DifferingKey[];
+}
+
+/** How one table is compared, over as many snapshots as that takes. */
+export interface Course {
+  /** `whole` takes one snapshot, and `exempt` may keep it past its limit. */
+  way: "whole" | "ranges" | "exempt";
+  tally: Tally;
+}
+
+const FIRST_RANGE_ROWS = 1000;
+/** The next rows may be far wider, or not in memory. */
+const RANGE_ROWS_MAX = 1_000_000;
+
+export function newCourse(way: Course["way"]): Course {
+  return {
+    way,
+    tally: { after: null, rangeRows: FIRST_RANGE_ROWS, equal: true, upstreamRows: 0, destinationRows: 0, keys: [] },
+  };
+}
+
 export interface TableOrder {
   shared: SharedSnapshot;
   aligned: AlignedSnapshots;
-  /** Aborted when the comparison blocks somebody upstream. */
+  /** Aborted when the comparison blocks somebody upstream, or the snapshot has reached its limit. */
   controller: AbortController;
+  /** Changed after each range. */
+  course: Course;
   /** Asked once the table is known to differ. */
   wantsKeys(): boolean;
 }
 
-export function compareTable(standing: AlignedTable, order: TableOrder): Promise<TableVerification> {
-  const { shared, aligned, controller } = order;
+async function addRows(comparison: Comparison, { baseline }: AlignedTable, order: TableOrder): Promise<Tally> {
+  const { tally } = order.course;
+  const totals = await compareTotals(comparison);
+  const lacking = !totals.equal && baseline.mapping.keepsDeleted ? await findLacking(comparison) : null;
+  const equal = totals.equal || lacking?.length === 0;
+  const findKeys = (): Promise<DifferingKey[]> =>
+    lacking ? readKeys(comparison, lacking) : findDifferingKeys(comparison, totals);
+  const wantsKeys = (): boolean =>
+    tally.equal ? order.wantsKeys() : tally.keys.length > 0 && tally.keys.length < KEYS_PER_TABLE_MAX;
+  return {
+    ...tally,
+    equal: tally.equal && equal,
+    upstreamRows: tally.upstreamRows + totals.upstreamRows,
+    destinationRows: tally.destinationRows + totals.destinationRows,
+    keys: [...tally.keys, ...(!equal && wantsKeys() ? await findKeys() : [])].slice(0, KEYS_PER_TABLE_MAX),
+  };
+}
+
+/** Null where the snapshot has grown old first, or the table is to be compared in another way. */
+async function addRanges(comparison: Comparison, standing: AlignedTable, order: TableOrder): Promise<Tally | null> {
+  const { shared, course } = order;
+  do {
+    const [startedAtMs, { after, rangeRows }] = [performance.now(), course.tally];
+    // A range that is cut off is tried again with fewer rows.
+    course.tally = { ...course.tally, rangeRows: Math.ceil(rangeRows / 2) };
+    const upTo = await findBound(comparison, after, rangeRows);
+    const tally = await addRows(inKeyRange(comparison, after, upTo), standing, order);
+    if (course.tally.equal && !tally.equal && !(await hasSameOrder(comparison))) {
+      Object.assign(course, newCourse("exempt"));
+      return null;
+    }
+    if (upTo === null) return tally;
+    const next = nextStepSize(rangeRows, performance.now() - startedAtMs, sliceTimingOf(shared.session.definition));
+    course.tally = { ...tally, after: upTo, rangeRows: Math.min(RANGE_ROWS_MAX, next) };
+  } while (!shared.ending.aborted);
+  return null;
+}
+
+/** Gives null where the table needs another snapshot. */
+export function compareTable(standing: AlignedTable, order: TableOrder): Promise<TableVerification | null> {
+  const { shared, aligned, controller, course } = order;
+  if (course.way === "exempt") shared.exemptFromLimit(controller);
   return shared.read(controller, (reader) =>
     shared.session.connections.loaders.use(controller.signal, async (copy) => {
       await enterSnapshot(copy, { name: aligned.destinationSnapshot, consistentPoint: aligned.position });
       const comparison = await describeComparison(shared, standing, reader, copy);
-      const totals = await compareTotals(comparison);
-      const lacking = !totals.equal && standing.baseline.mapping.keepsDeleted ? await findLacking(comparison) : null;
-      const equal = totals.equal || lacking?.length === 0;
-      const findKeys = (): Promise<DifferingKey[]> =>
-        lacking ? readKeys(comparison, lacking) : findDifferingKeys(comparison, totals);
-      const keys = !equal && order.wantsKeys() ? await findKeys() : [];
+      const tally = await (course.way === "ranges" ? addRanges : addRows)(comparison, standing, order);
       await copy.execute("COMMIT");
-      return {
-        table: standing.table.name,
-        equal,
-        upstream_rows: totals.upstreamRows,
-        destination_rows: totals.destinationRows,
-        offset: formatLsn(aligned.position),
-        append_only: standing.baseline.appendOnly,
-        differing_keys: keys,
-        error: null,
-      };
+      return (
+        tally && {
+          table: standing.table.name,
+          equal: tally.equal,
+          upstream_rows: tally.upstreamRows,
+          destination_rows: tally.destinationRows,
+          offset: formatLsn(aligned.position),
+          append_only: standing.baseline.appendOnly,
+          differing_keys: tally.keys,
+          error: null,
+        }
+      );
     }),
   );
 }

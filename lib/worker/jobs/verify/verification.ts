@@ -1,24 +1,33 @@
-/** Compares tables in rounds, each at a position of its own. A table that a round could not compare joins the next. */
+/** Compares tables in rounds, each at a position of its own. A table that a round could not compare joins the next, as does one that it has begun. */
 import { backoffMs } from "../../../domain/backoff";
 import { TABLES_WITH_KEYS_MAX, type TableVerification, type VerifyPhase } from "../../../domain/jobs/verify";
+import { MIB } from "../../../domain/limits";
 import { TableError, type Problem } from "../../../domain/problem";
+import type { Baseline } from "../../../export/record";
 import { logIfBug, Stopped, judgeError } from "../../common/errors";
 import { outwaitOpenTransactions } from "../../common/slot-wait";
 import { childController, pause } from "../../common/waiting";
 import { largestFirst, type Export } from "../../ledger/export";
+import { Pipes } from "../../snapshot/pipes";
 import type { SharedSnapshot } from "../../snapshot/shared-snapshot";
 import type { JobSession } from "../job-session";
 import { alignSnapshots, type AlignedTable, type AlignedSnapshots } from "./aligned-snapshots";
-import { compareTable } from "./compare-table";
+import { compareTable, newCourse, type Course } from "./compare-table";
+import { hasOrderedKey } from "./key-ranges";
 import { isAtRest, liveExports, readPresentPosition, settle } from "./settle";
 
+/** In a row, that get no further. */
 const ROUNDS_MAX = 10;
+/** More than a server hashes, so a larger table surely needs ranges. Those go by an index, which is slower than a scan. */
+const COMPARED_BYTES_PER_SECOND_MAX = 200 * MIB;
 const BETWEEN_ROUNDS = { firstMs: 250, longestMs: 10_000 };
 /** It grows, or an upstream that always has a transaction of a few seconds open could never be verified. */
 const PATIENCE = { firstMs: 2000, longestMs: 20_000 };
 const TRANSACTION_NAMED_AFTER_MS = 2000;
 /** Somebody waits for the answer to a request. A schedule can outlast a nightly batch. */
 const TRANSACTION_WAIT_MS_MAX = { asked: 20_000, scheduled: 600_000 };
+
+const SLICED_AFTER: readonly Problem["code"][] = ["snapshot_expired", "copy_yielded"];
 
 const LEFT_THE_STREAM: Problem = {
   code: "table_busy",
@@ -40,7 +49,10 @@ export function notCompared(table: string, error: Problem, appendOnly = false): 
 export class Verification {
   private readonly results = new Map<Export, TableVerification>();
   private readonly lastTroubles = new Map<Export, Problem>();
-  private tablesWithKeys = 0;
+  /** A change of schema makes a table begin again. */
+  private readonly courses = new WeakMap<Baseline["destination"], Course>();
+  private readonly tablesWithKeys = new Set<Export>();
+  private hasAdvanced = false;
 
   constructor(
     private readonly session: JobSession,
@@ -57,9 +69,16 @@ export class Verification {
         for (const table of this.remaining()) this.noteFailure(table, error, true);
       });
       signal.throwIfAborted();
+      if (this.takeAdvance()) round = 0;
     }
     for (const table of this.remaining()) this.giveUp(table, this.lastTroubles.get(table) ?? LEFT_THE_STREAM);
     return [...this.results.values()];
+  }
+
+  private takeAdvance(): boolean {
+    const { hasAdvanced } = this;
+    this.hasAdvanced = false;
+    return hasAdvanced;
   }
 
   private remaining(): Export[] {
@@ -122,11 +141,12 @@ export class Verification {
       try {
         const aligned = await alignSnapshots(session, { tables, shared, holder, patienceMs, signal: order.signal });
         order.onPhase("compare");
+        const pipes = new Pipes(() => session.definition.copy_connections);
         await Promise.all(
           aligned.tables
             .filter(({ table }) => wanted.has(table))
             .sort((a, b) => largestFirst(a.table, b.table))
-            .map((standing) => shared.pipes.runExclusive(() => this.compare(shared, aligned, standing))),
+            .map((standing) => pipes.use("table", session.signal, () => this.compare(shared, aligned, standing))),
         );
         await holder.execute("COMMIT");
       } finally {
@@ -135,20 +155,36 @@ export class Verification {
     });
   }
 
+  private courseOf({ table, baseline }: AlignedTable): Course {
+    const wholeBytesMax = this.session.definition.snapshot_seconds_max * COMPARED_BYTES_PER_SECOND_MAX;
+    const bounded = table.upstream.estimatedBytes > wholeBytesMax ? "ranges" : "whole";
+    const course = this.courses.get(baseline.destination) ?? newCourse(hasOrderedKey(baseline) ? bounded : "exempt");
+    this.courses.set(baseline.destination, course);
+    return course;
+  }
+
   private async compare(shared: SharedSnapshot, aligned: AlignedSnapshots, standing: AlignedTable): Promise<void> {
-    if (this.order.signal.aborted) return;
+    if (this.order.signal.aborted || shared.ending.aborted) return;
     const controller = childController(this.order.signal);
-    const wantsKeys = (): boolean => this.tablesWithKeys++ < TABLES_WITH_KEYS_MAX;
     const { table, baseline } = standing;
+    const { tablesWithKeys } = this;
+    const wantsKeys = (): boolean =>
+      tablesWithKeys.has(table) || (tablesWithKeys.size < TABLES_WITH_KEYS_MAX && tablesWithKeys.add(table).has(table));
     // A change of schema that has reached the destination since the snapshot changes how its old rows print.
     const isAltered = (): boolean => table.record.baseline?.destination !== baseline.destination;
+    const course = this.courseOf(standing);
+    const [way, after] = [course.way, course.tally.after];
     try {
-      const result = await compareTable(standing, { shared, aligned, controller, wantsKeys });
-      if (result.equal || !isAltered()) this.results.set(table, result);
+      const result = await compareTable(standing, { shared, aligned, controller, course, wantsKeys });
+      if (result && (result.equal || !isAltered())) this.results.set(table, result);
     } catch (error) {
       this.noteFailure(table, error, isAltered());
+      // Ranges keep what they have done.
+      if (course.way === "whole" && SLICED_AFTER.includes(judgeError(error).problem.code)) course.way = "ranges";
     } finally {
       controller.abort(new Stopped());
+      this.hasAdvanced ||=
+        this.results.has(table) || (!isAltered() && (course.way !== way || course.tally.after !== after));
     }
   }
 }

@@ -7,7 +7,7 @@ import type { Assignment } from "../../../domain/source/assignment";
 import { destinationNameOf, rulesOf, type SourceRules } from "../../../domain/source/rules";
 import { chooseTables, followRenames, type ChosenTable } from "../../../domain/source/selection";
 import { newRecord, type ExportRecord } from "../../../export/record";
-import { listTables } from "../../../schema/read/tables";
+import { listMeasuredTables } from "../../../schema/read/tables";
 import type { TableSummary } from "../../../schema/read/types";
 import { readPolledVersion } from "../../../schema/read/versions";
 import { readPosition, readPositionForWait } from "../../../upstream/position";
@@ -121,7 +121,7 @@ export class CatalogWatcher {
       // First, so that whatever the reads below miss shows as a change.
       version: await readPolledVersion(upstream),
       position: (await readPosition(upstream)).position,
-      tables: await listTables(upstream),
+      tables: await listMeasuredTables(upstream),
       published: await readPublished(upstream, session.publications),
     }));
     checkPublications(session.publications, session.publicationOids, published.oids);
@@ -237,10 +237,10 @@ export class CatalogWatcher {
 
   private describe(tables: readonly TableSummary[], { definition, tableChoices }: Assignment): void {
     const { ledger, worker, ownsPublications } = this.session;
-    for (const { oid, sqlName, estimatedRows, estimatedBytes, ancestors } of tables) {
+    for (const { oid, sqlName, estimatedRows, estimatedBytes, keyColumns, ancestors } of tables) {
       const table = ledger.exportOf(oid);
       if (!table) continue;
-      Object.assign(table.upstream, { name: sqlName, estimatedRows, estimatedBytes });
+      Object.assign(table.upstream, { name: sqlName, estimatedRows, estimatedBytes, keyColumns });
       table.upstream.ancestors = ancestors.map((ancestor) => ancestor.sqlName);
     }
     const unlogged = tables.filter((table) => ownsPublications && table.unlogged && !table.partitioned);

@@ -73,6 +73,15 @@ export class RefreshJobs {
     return awaited;
   }
 
+  /** By their names. Those of a job that waits for its next attempt count too. */
+  askedTables(): Set<string> {
+    const { worker } = this.session;
+    const open = worker.assignment.jobs
+      .filter((job) => job.kind === "refresh")
+      .filter(({ id }) => !worker.hasEnded(id));
+    return new Set(open.flatMap(({ request }) => (request.automatic ? [] : request.tables)));
+  }
+
   /** A user's job that the store has ended, as when one of its tables is removed, stops here too. */
   private stopIfUnwanted(table: Export, { id, isAutomatic }: { id: string; isAutomatic: boolean }): void {
     const { worker, tasks } = this.session;

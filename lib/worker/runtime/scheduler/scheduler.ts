@@ -4,8 +4,9 @@ import { forEachTable } from "../../ledger/culprit";
 import { largestFirst, type Export, type Task } from "../../ledger/export";
 import { stopTasks } from "../../ledger/task-runner";
 import { catchUp } from "../../tasks/catch-up/catch-up";
-import { cleanUp } from "../../tasks/clean-up";
-import { CopyRound } from "../../tasks/copy/copy-round";
+import { cleanUp, dropCopies } from "../../tasks/clean-up";
+import { CopyGroup } from "../../tasks/copy/copy-group";
+import { copyTable } from "../../tasks/copy/first-copy";
 import { runAutomaticRefresh } from "../../tasks/refresh/run-refresh";
 import { followChange } from "../../tasks/schema-change/follow-change";
 import { retire } from "../../tasks/schema-change/retire";
@@ -28,7 +29,7 @@ const AT_ONCE_MAX = { copy: 3, refresh: 2, catch_up: 4, schema_change: 8, retire
 /** Starts all the work that tables need beside the stream. */
 export class Scheduler {
   private readonly jobs: RefreshJobs;
-  /** Copies count by their rounds. */
+  /** Copies count by their groups. */
   private readonly running = { copy: 0, refresh: 0, catch_up: 0, schema_change: 0, retire: 0, clean: 0 };
   private joinsGatherUntilMs = 0;
 
@@ -50,6 +51,7 @@ export class Scheduler {
     const { ledger, tasks, stream, definition } = session;
     const plan = planWork(ledger.exports, {
       awaited: this.jobs.advance(),
+      asked: this.jobs.askedTables(),
       streamPosition: ledger.position,
       nowMs: performance.now(),
       halts: definition.on_table_trouble === "halt",
@@ -59,6 +61,9 @@ export class Scheduler {
     stopTasks(plan.stop);
 
     this.startEach("clean", [plan.clean], (tables) => this.start("clean", tables, () => this.clean(tables)));
+    this.startEach("clean", [plan.abandon], (tables) =>
+      this.start("clean", tables, () => dropCopies(session, tables, null)),
+    );
     this.startEach("retire", [plan.retire], (tables) =>
       this.start("retire", tables, ({ controller }) =>
         forEachTable(
@@ -113,11 +118,12 @@ export class Scheduler {
   }
 
   private copy(tables: readonly Export[]): Promise<unknown> {
-    const round = new CopyRound(this.session, tables);
-    const copies = tables
-      .toSorted(largestFirst)
-      .map((table) => this.start("copy", [table], (task) => round.copy(table, task)));
-    return Promise.allSettled([round.ready, ...copies]);
+    const group = new CopyGroup(this.session, tables);
+    return Promise.all(
+      tables
+        .toSorted(largestFirst)
+        .map((table) => this.start("copy", [table], (task) => group.copy({ table, task, attempt: copyTable }))),
+    );
   }
 
   private async clean(tables: readonly Export[]): Promise<void> {

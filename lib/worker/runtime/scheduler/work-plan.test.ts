@@ -8,13 +8,13 @@ function table(name: string, state: object, { parent = "", ...facts }: any = {})
   const inheritanceParents = parent ? [{ schema: "public", name: parent }] : [];
   const definition = { schema: "public", name, prerequisites: [], inheritanceParents };
   const baseline = { shape: { sqlName: name }, definition };
-  const record = { id: name, chosenAs: { sqlName: name }, state: { offset: 50n, ...state }, baseline, ...facts };
+  const record = { id: name, chosenAs: { sqlName: name }, state: { offset: 50n, ...state }, baseline, copy: null, ...facts };
   return new Export(record, zeroCounters());
 }
 
 /** What is planned, by the tables' names. */
 function planned(tables: Export[], situation: Partial<Situation> = {}) {
-  const usual = { streamPosition: 100n, nowMs: 0, halts: false, retryAtMs: () => 0, awaited: new Set<Export>() };
+  const usual = { streamPosition: 100n, nowMs: 0, halts: false, retryAtMs: () => 0, awaited: new Set<Export>(), asked: new Set<string>() };
   const { awaitedPosition, ...lists } = planWork(tables, { ...usual, ...situation });
   const names = (one: Export | Export[]): string => (Array.isArray(one) ? one.map(names).join("+") : one.name);
   const work = Object.entries(lists).flatMap(([kind, list]) =>
@@ -70,4 +70,15 @@ test("the task of a dropped table is stopped, and leftovers are cleaned before o
   gone.task = { kind: "refresh" } as any;
   littered.hasScratch = true;
   expect(planned([gone, littered])).toEqual({ stop: "gone", clean: "littered" });
+});
+
+test("a stored copy is kept while a copy or a refresh is to go on with it", () => {
+  const copy = { isWhole: false };
+  const tables = [
+    table("new", { name: "pending", needs: "copy" }, { baseline: null, copy }),
+    table("asked", { name: "streaming" }, { copy }),
+    table("cancelled", { name: "streaming" }, { copy }),
+  ];
+  for (const one of tables) one.hasScratch = true;
+  expect(planned(tables, { asked: new Set(["asked"]) })).toEqual({ copy: "new", abandon: "cancelled" });
 });

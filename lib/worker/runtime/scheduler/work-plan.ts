@@ -16,10 +16,14 @@ export interface Situation {
   retryAtMs(table: Export, kind: TaskKind): number;
   /** A user's refresh is about to take them. */
   awaited: ReadonlySet<Export>;
+  /** The names of those that a user's open refresh is for. */
+  asked: ReadonlySet<string>;
 }
 
 export interface WorkPlan {
   clean: Export[];
+  /** Tables with a stored copy that nothing will go on with. */
+  abandon: Export[];
   retire: Export[];
   copy: Export[];
   refresh: Export[];
@@ -91,17 +95,22 @@ function refreshBatch(due: readonly Export[], all: readonly Export[]): Export[] 
 }
 
 export function planWork(tables: readonly Export[], situation: Situation): WorkPlan {
-  const { streamPosition, nowMs, halts, awaited } = situation;
+  const { streamPosition, nowMs, halts, awaited, asked } = situation;
   const isDue = (table: Export, kind: TaskKind): boolean => situation.retryAtMs(table, kind) <= nowMs;
   const due: Record<Need, Export[]> = { retire: [], copy: [], refresh: [], schema_change: [], catch_up: [] };
   const [clean, stop]: [Set<Export>, Export[]] = [new Set(), []];
-  const isFree = (table: Export): boolean => table.isFree && !awaited.has(table) && !clean.has(table);
+  const abandon = new Set<Export>();
+  const isFree = (table: Export): boolean =>
+    table.isFree && !awaited.has(table) && !clean.has(table) && !abandon.has(table);
   let awaitedPosition = 0n;
 
   for (const table of tables) {
-    const hasLeftovers = table.hasScratch || (table.parkedBytes > 0 && !table.isParking);
-    if (hasLeftovers && isFree(table) && isDue(table, "clean")) clean.add(table);
     const next = needOf(table, halts);
+    const { copy } = table.record;
+    const isAbandoned = copy !== null && next?.need !== "copy" && next?.need !== "refresh" && !asked.has(table.name);
+    const hasLeftovers = (table.hasScratch && !copy) || (table.parkedBytes > 0 && !table.isParking);
+    if ((isAbandoned || hasLeftovers) && isFree(table) && isDue(table, "clean"))
+      (isAbandoned ? abandon : clean).add(table);
     if (!next || (!isFree(table) && next.need !== "retire")) continue;
     if (next.after > streamPosition) awaitedPosition = next.after > awaitedPosition ? next.after : awaitedPosition;
     else if (!isDue(table, next.need)) continue;
@@ -115,6 +124,7 @@ export function planWork(tables: readonly Export[], situation: Situation): WorkP
     .filter((group) => group.every(isFree) && group.some((table) => changing.has(table)));
   return {
     clean: [...clean],
+    abandon: [...abandon],
     retire: due.retire.slice(0, TABLES_PER_TRANSACTION),
     copy: due.copy,
     refresh: refreshBatch(due.refresh, tables),

@@ -1,64 +1,36 @@
 /**
- * A table's first copy. No reader ever finds it part-filled: a new table is created and filled in one transaction, or
- * filled in parallel under a hidden name, and an existing empty one is filled in one transaction. The transaction that
- * shows the rows also stores the table's offset, so after a crash a table is either whole and known to be, or not there.
- * One that replaces another table is always filled under a hidden name, and takes its own in that transaction.
+ * A table's first copy. The transaction that shows its rows also stores its offset, so after a crash a table is either whole
+ * and known to be, or not there. One that was filled under a hidden name takes its own in that transaction.
  */
-import { lockForMerge } from "../../../destination/merge";
-import { withFormerLabels } from "../../../destination/progress/enum-labels";
-import { findReaders } from "../../../destination/readers";
-import { dropScratchTables, hiddenTableOf } from "../../../destination/scratch-tables";
-import { analyze, renameTable } from "../../../destination/staging";
-import { TableError, TransientError, messageOf } from "../../../domain/problem";
+import { analyze } from "../../../destination/staging";
+import { TransientError, messageOf, type Problem } from "../../../domain/problem";
 import type { ExportEvent } from "../../../export/events";
 import { altersSharedObject } from "../../../export/plan";
 import type { Baseline } from "../../../export/record";
 import { isChangingSchema } from "../../../export/status";
-import type { Connection } from "../../../postgres/connection";
 import { hasRows } from "../../../postgres/own-rows";
-import type { QualifiedName } from "../../../postgres/quote";
-import { hidesData } from "../../../rules/restriction";
-import { createTable, finishTable } from "../../../schema/ddl/create-table";
-import { createPrerequisites } from "../../../schema/ddl/prerequisites";
+import { sqlStateOf } from "../../../postgres/sqlstate";
+import { finishTable } from "../../../schema/ddl/create-table";
 import { isTemporaryName } from "../../../schema/ddl/renames";
 import { describeWithheld, dropWithheldChecks } from "../../../schema/ddl/withheld-checks";
 import { readTargets } from "../../../schema/read/target";
-import type { TargetTable } from "../../../schema/read/types";
-import { pause } from "../../common/waiting";
-import { checkTargetCompatible } from "../../ledger/compatibility";
-import type { Export } from "../../ledger/export";
+import { judgeError } from "../../common/errors";
 import { inspectTables } from "../../ledger/inspect";
-import type { OpenTable, SharedSnapshot } from "../../snapshot/shared-snapshot";
+import { recordEvents } from "../../ledger/scope";
+import type { OpenTable } from "../../snapshot/shared-snapshot";
 import type { CopyContext } from "../context";
 import { outlastLocks } from "../lock-waits";
 import type { Claims } from "../names/claims";
 import { refuseSecondParent } from "../names/parent-names";
 import { chooseNames } from "../names/stand-ins";
 import { awaitsSuccessor } from "../names/successors";
-import { RowCopy, isWorthRanges } from "./copy-rows";
+import { fillExisting, fillNew, type Filled, type Filling } from "./fill-table";
 import { createNamedObjects, isUnknownName } from "./named-objects";
-import { retryReplacing, reveal } from "./reveal";
+import { reveal } from "./reveal";
+import type { Slice } from "./slice";
 
-interface FirstCopy {
-  context: CopyContext;
-  shared: SharedSnapshot;
-  claims: Claims;
-  table: Export;
-  loader: Connection;
-  copy: AbortController;
-}
-
-const READER_POLL_MS = 100;
-
-/** The rows are in. Unless they came in ranges, the transaction that will show them is open. */
-interface Filled {
-  baseline: Baseline;
-  rows: number;
-  created: boolean;
-  kept?: boolean;
-  inRanges?: boolean;
-  hidden?: QualifiedName;
-}
+/** These are in the way of any rows. */
+const NOT_OF_ROWS: readonly Problem["code"][] = ["cannot_reshape", "destination_not_empty"];
 
 /** A table whose row type a column has would otherwise be created twice: as that type, and by its own copy. */
 function awaitTablesItNeeds({ ledger }: CopyContext, { prerequisites }: Baseline["destination"]): void {
@@ -94,7 +66,7 @@ async function awaitApprovals(context: CopyContext, definition: Baseline["destin
 
 /** Fills a table with values such as `regclass`, which may name a table that is still to be copied, or a view of one. */
 async function fillNaming<Result>(
-  { context, table, loader }: FirstCopy,
+  { context, table, loader }: Slice,
   source: OpenTable,
   fill: () => Promise<Result>,
 ): Promise<Result> {
@@ -109,129 +81,72 @@ async function fillNaming<Result>(
   });
 }
 
-async function fillNew(order: FirstCopy, source: OpenTable, replaces: boolean): Promise<Filled> {
-  const { context, shared, table, loader, copy } = order;
-  const { baseline } = source;
-  const { destination: definition } = baseline;
-  const columns = definition.columns.filter(({ generated }) => generated === "no").map(({ name }) => name);
-  const inRanges = isWorthRanges(shared, source) && source.measure.namingValues.length === 0;
-  const hidden = hiddenTableOf({ id: table.id, table: definition });
-  await createPrerequisites(loader, await withFormerLabels(loader, context.ledger.fence.sourceId, definition));
-  if (table.hasScratch) await dropScratchTables(loader, [table.id]);
-  if (replaces) await retryReplacing(order, definition, hidden);
-  await loader.execute("BEGIN");
-  await createTable(loader, definition, replaces ? hidden : undefined);
-  if (!inRanges) {
-    const target = { table: replaces ? hidden : definition, columns, hasSameTypes: true, freeze: true };
-    const rows = await new RowCopy(shared, table, source, target).whole(loader);
-    return { baseline, created: true, rows, ...(replaces && { hidden }) };
-  }
-
-  table.hasScratch = true;
-  // Created under its own name where it can be, so that its constraints are named after that however long it is.
-  if (!replaces) await renameTable(loader, definition, hidden.name);
-  await loader.execute("COMMIT");
-  const rows = await new RowCopy(shared, table, source, { table: hidden, columns, hasSameTypes: true }).inRanges(
-    loader,
-    copy,
-  );
-  return { baseline, created: true, rows, inRanges, hidden };
-}
-
-/** Ranges are not frozen, so a reader whose snapshot is older than the last of them would find the table part-filled. */
-async function awaitOlderReaders({ table, loader, copy }: FirstCopy): Promise<void> {
-  for (let readers = await findReaders(loader); readers.length > 0; readers = await findReaders(loader, readers)) {
-    table.obstacle = {
-      code: "waiting_for_readers",
-      message: `The table is copied. Transactions in the destination that began before that would see a part of it: process ${readers.map(({ pid }) => pid).join(", ")}.`,
-      hint: "It appears once they have ended.",
-    };
-    await pause(READER_POLL_MS, copy.signal);
-  }
-}
-
-/** Null where the rows that it holds are to be merged. */
-async function fillExisting(
-  { shared, table, loader }: FirstCopy,
-  source: OpenTable,
-  target: TargetTable,
-): Promise<Filled | null> {
-  const { baseline } = source;
-  checkTargetCompatible(loader, baseline.destination, target);
-  await loader.execute("BEGIN");
-  const { existingRows } = table.record;
-  // Rows that are there may not be under the table's rule.
-  if (existingRows === "keep" && !hidesData(baseline.restriction) && (await hasRows(loader, target)))
-    return { baseline, created: false, rows: 0, kept: true };
-  await lockForMerge(loader, target);
-  if (await hasRows(loader, target)) {
-    await loader.execute("ROLLBACK");
-    if (existingRows === "merge") return null;
-    throw new TableError({
-      code: "destination_not_empty",
-      message: "The destination table already holds rows.",
-      hint: "Empty or drop it and the copy starts by itself, or refresh the table to overwrite them with the upstream's.",
-    });
-  }
-  const written = baseline.destination.columns.flatMap((column) => {
-    const counterpart = target.columns.find(({ name }) => name === column.name);
-    return counterpart && !counterpart.generated ? { name: column.name, isSame: counterpart.type === column.type } : [];
-  });
-  const into = {
-    table: target,
-    columns: written.map(({ name }) => name),
-    hasSameTypes: written.every(({ isSame }) => isSame),
-  };
-  return { baseline, created: false, rows: await new RowCopy(shared, table, source, into).whole(loader) };
-}
-
-export async function copyTable(order: FirstCopy): Promise<void> {
-  const { context: session, shared, claims, table, loader, copy } = order;
-  const filled = await shared.open(table, copy, async (opened) => {
-    const source = { ...opened, baseline: await chooseNames(session, loader, opened.baseline) };
-    const { destination: definition } = source.baseline;
-    await awaitApprovals(session, definition);
+/** Gives null where the table needs another slice. */
+export async function copyTable(slice: Slice, claims: Claims): Promise<true | null> {
+  const { context, shared, table, loader, controller } = slice;
+  const { filling, isStandIn } = await shared.open(table, controller, async (opened) => {
+    const baseline = await chooseNames(context, loader, opened.baseline);
+    const isStandIn = isTemporaryName(baseline.destination.name);
+    const source = { ...opened, baseline };
+    const { destination: definition } = baseline;
+    await awaitApprovals(context, definition);
     const replaces = (await claims.secure(loader, table, definition)) !== undefined;
     const [target] = replaces ? [] : await readTargets(loader, [definition]);
-    if (!target) awaitTablesItNeeds(session, definition);
+    if (!target) awaitTablesItNeeds(context, definition);
     // A table that is to be refused for its rows is left as it is.
     if (
       definition.withheldChecks &&
       !(target && table.record.existingRows === "refuse" && (await hasRows(loader, target)))
     )
       await dropWithheldChecks(loader, definition);
-    const fill = (): Promise<Filled | null> =>
-      target ? fillExisting(order, source, target) : fillNew(order, source, replaces);
-    return source.measure.namingValues.length > 0 ? fillNaming(order, source, fill) : fill();
+    const fill = (): Promise<Filling> =>
+      target ? fillExisting(slice, source, target) : fillNew(slice, source, replaces);
+    return {
+      filling: await (source.measure.namingValues.length > 0 ? fillNaming(slice, source, fill) : fill()),
+      isStandIn,
+    };
   });
-  if (!filled) {
-    await session.ledger.update(loader, () => ({ events: [[table, { type: "found_rows" }]] }));
-    return;
+  if (!filling) return null;
+  try {
+    const filled = await filling();
+    if (filled === "merge") await context.ledger.update(loader, () => ({ events: [[table, { type: "found_rows" }]] }));
+    else await show(slice, filled, isStandIn);
+    return true;
+  } catch (error) {
+    // The user may correct a row upstream, which only a new copy would have.
+    if (!controller.signal.aborted && mayBeOfRows(error))
+      await recordEvents(context, [[table, { type: "copy_dropped", cause: null }]]);
+    throw error;
   }
+}
 
-  const { baseline, rows, created, kept = false, inRanges, hidden } = filled;
+function mayBeOfRows(error: unknown): boolean {
+  const { problem, retry } = judgeError(error);
+  // Class 42 is of names and privileges.
+  return retry !== "soon" && !NOT_OF_ROWS.includes(problem.code) && !sqlStateOf(error)?.startsWith("42");
+}
+
+async function show(slice: Slice, filled: Filled, isStandIn: boolean): Promise<void> {
+  const { context: session, shared, table, loader, controller: copy } = slice;
+  const { baseline, offset, rows, created, kept = false, hidden, built } = filled;
   table.progress.phase = "index";
-  if (inRanges) {
-    await awaitOlderReaders(order);
-    await loader.execute("BEGIN");
-  }
-  const takeovers = hidden && (await reveal(order, baseline.destination, hidden));
+  const takeovers =
+    hidden && (await reveal({ context: session, table, loader, copy }, baseline.destination, hidden, { built }));
   if (!hidden)
     await outlastLocks(loader, [table], async () => {
       if (created) await finishTable(loader, baseline.destination);
       if (!kept) await analyze(loader, baseline.destination);
     });
   if (created) await refuseSecondParent(session, loader, baseline.destination);
-  const [offset, isArchive] = [shared.snapshot.consistentPoint, shared.membershipOf(table).keepsRows];
+  const isArchive = shared.membershipOf(table).keepsRows;
   const event: ExportEvent = kept
     ? { type: "rows_kept", baseline }
-    : { type: "copied", baseline, offset, rows, isArchive, isStandIn: isTemporaryName(baseline.destination.name) };
+    : { type: "copied", baseline, offset, rows, isArchive, isStandIn };
   await session.ledger.exclusively(() => {
     copy.signal.throwIfAborted();
     const { events = [], removed = [] } = takeovers?.entry() ?? {};
     return session.ledger.commit(loader, { events: [...events, [table, event]], removed, needsAllEvents: true });
   });
-  table.hasScratch = false;
   await takeovers?.announce(loader);
   const withheld = baseline.destination.withheldChecks?.map(describeWithheld).join(", ");
   if (withheld)

@@ -33,10 +33,11 @@ export async function reveal(
   { context, table, loader, copy }: Revealing,
   definition: DestinationDefinition,
   hidden: QualifiedName,
-  { populates = true } = {},
+  { populates = true, built = [] as readonly string[] } = {},
 ): Promise<Takeovers> {
   const finish = async (name?: QualifiedName): Promise<void> => {
-    await addRules(loader, definition, name);
+    const indexes = definition.indexes.filter((index) => !built.includes(index.name));
+    await addRules(loader, { ...definition, indexes }, name);
     await analyze(loader, name ?? definition);
   };
   // Readers of a predecessor wait from the trade on, so all that takes long comes before it.

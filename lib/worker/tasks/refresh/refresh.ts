@@ -1,33 +1,32 @@
 /**
  * One attempt at a refresh.
  *
- * The tables are copied into staging from one snapshot while they stream on, with their changes also parked. Staging
- * then replays the parked changes until it is close behind. Behind the gate the live tables leave the stream at one
- * position; staging is brought exactly there, so it is what the live tables should be, and the merge writes the
- * difference and stores that position for all of them in one transaction. They catch up like any other table.
+ * Each table is copied into staging while it streams on. Once that copy is whole, the table's changes are also parked, and
+ * staging replays them until it is close behind. Behind the gate the live tables leave the stream at one position;
+ * staging is brought exactly there, so it is what the live tables should be, and the merge writes the difference and
+ * stores that position for all of them in one transaction. They catch up like any other table.
  *
- * Nothing stored depends on a refresh under way. Stopped at any step it leaves tables that are streaming, or behind with
- * a whole parked log, and staging tables that anybody may drop.
+ * Stopped at any step it leaves tables that are streaming, or behind with a whole parked log, and stored copies that the
+ * next attempt goes on with.
  */
 import { TableFailure } from "../../../destination/apply/apply-changes";
 import { releaseNamesStatement } from "../../../destination/progress/exports";
-import { boundParkedRange } from "../../../destination/progress/parking";
 import { BEGIN_WRITING } from "../../../destination/writer";
 import type { RefreshPhase } from "../../../domain/jobs/job";
 import type { Lsn } from "../../../domain/lsn";
-import { TransientError } from "../../../domain/problem";
 import type { Connection } from "../../../postgres/connection";
 import { runPipeline } from "../../../postgres/pipeline";
-import { judgeError, needsRemedy } from "../../common/errors";
-import { unlessAborted } from "../../common/waiting";
+import { readPositionForWait } from "../../../upstream/position";
+import { Wakeup } from "../../common/waiting";
 import { largestFirst, type Export, type Task } from "../../ledger/export";
 import type { TableEvent } from "../../ledger/ledger";
-import { STEP_BYTES, applyParked, groupOf, leaveStream } from "../../ledger/replay";
+import { STEP_BYTES, groupOf, leaveStream } from "../../ledger/replay";
 import type { RefreshContext } from "../context";
+import { CopyGroup } from "../copy/copy-group";
 import { outlastLocks } from "../lock-waits";
-import { Claims } from "../names/claims";
 import { Takeovers } from "../names/takeovers";
 import type { Permit } from "../schema-change/permit";
+import { advanceStaging } from "./advance-staging";
 import { mergeTables } from "./merge-tables";
 import { previewTables } from "./preview";
 import { stageTable } from "./stage";
@@ -40,10 +39,10 @@ export interface RefreshOrder {
   deletesKeptRows: boolean;
 }
 
+const KEEP_UP_MS = 1000;
+
 export class Refresh {
   private staged: Staged[] = [];
-  /** Staging reflects every commit below this. */
-  private stagedAt = 0n;
 
   constructor(
     private readonly context: RefreshContext,
@@ -59,11 +58,12 @@ export class Refresh {
     await this.stage();
 
     this.enter("catch_up");
-    await context.stream.reach(this.stagedAt, signal);
+    // A copy that was kept is of an earlier time than this attempt.
+    await context.stream.reach((await context.connections.catalog(readPositionForWait)).position, signal);
     return context.connections.loaders.use(signal, async (loader) => {
-      await this.bringStagingTo(loader, context.ledger.position);
+      await advanceStaging(context, loader, this.staged, context.ledger.position);
       const position = await leaveStream(context.ledger, loader, order.tables);
-      await this.bringStagingTo(loader, position);
+      await advanceStaging(context, loader, this.staged, position);
       this.enter("merge");
       return order.preview ? previewTables(context, loader, this.staged, signal) : this.merge(loader, position);
     });
@@ -78,51 +78,62 @@ export class Refresh {
     this.report(phase);
   }
 
+  /** A table that is interrupted is tried again while the others go on. */
   private async stage(): Promise<void> {
-    const { context, order, permit } = this;
-    const { controller } = this.task;
-    const { signal } = controller;
-    const shared = context.openSnapshot(order.tables);
-    try {
-      this.report("snapshot");
-      await unlessAborted(shared.take(), signal);
-      const claims = await Claims.read(context, signal);
-      this.report("copy");
-      const staged = new Map<Export, Staged>();
-      const stageOne = (table: Export): Promise<void> =>
-        context.connections.loaders.use(signal, async (loader) => {
-          const one = await stageTable({ ...order, context, shared, controller, permit }, table, loader);
-          if (!order.preview) await claims.secure(loader, table, one.baseline.destination);
-          staged.set(table, one);
-        });
-      await Promise.all(
-        order.tables.toSorted(largestFirst).map((table) =>
-          shared
-            .inTurn(signal, () => stageOne(table))
-            .catch((error: unknown) => {
-              controller.abort(new TableFailure(table, error));
-            }),
+    const { context, order, task, permit } = this;
+    const { controller } = task;
+    const group = new CopyGroup(context, order.tables);
+    const staged = new Map<Export, Staged>();
+    const troubled = new Set<Export>();
+    const ended = new Wakeup();
+    let phase: RefreshPhase = "snapshot";
+    this.report(phase);
+    const stageOne = (table: Export): Promise<Staged> =>
+      group.copy({
+        table,
+        task,
+        attempt: async (slice, claims) => {
+          if (phase !== "copy") this.report((phase = "copy"));
+          const one = await stageTable({ ...order, permit }, slice);
+          if (one && !order.preview) await claims.secure(slice.loader, table, one.baseline.destination);
+          return one;
+        },
+        isWorthWaiting: () => order.tables.some((other) => !troubled.add(table).has(other) && !staged.has(other)),
+      });
+    const copies = Promise.all(
+      order.tables.toSorted(largestFirst).map((table) =>
+        stageOne(table).then(
+          (one) => staged.set(table, one),
+          (error: unknown) => {
+            controller.abort(new TableFailure(table, error));
+          },
         ),
-      );
-      signal.throwIfAborted();
-      this.staged = order.tables.flatMap((table) => staged.get(table) ?? []);
-      this.stagedAt = shared.snapshot.consistentPoint;
-    } finally {
-      for (const table of order.tables) shared.doneReading(table);
+      ),
+    ).finally(ended.wake);
+    try {
+      while (staged.size < order.tables.length) {
+        await ended.wait(KEEP_UP_MS, controller.signal);
+        await this.keepUp([...staged.values()].filter(({ table }) => table.parkedBytes > this.parkedBytesMax));
+      }
+    } catch (error) {
+      controller.abort(error);
     }
+    await copies;
+    controller.signal.throwIfAborted();
+    this.staged = order.tables.flatMap((table) => staged.get(table) ?? []);
   }
 
-  private async bringStagingTo(loader: Connection, position: Lsn): Promise<void> {
-    const ids = this.order.tables.map(({ id }) => id);
-    while (this.stagedAt < position) {
-      const from = this.stagedAt;
-      const to = await boundParkedRange(loader, ids, { from, to: position }, STEP_BYTES);
-      await loader.transaction(async () => {
-        for (const one of this.staged)
-          await applyParked(loader, one.table, one, { from, to }).catch(startAgainIfAltered);
-      });
-      this.stagedAt = to;
-    }
+  private get parkedBytesMax(): number {
+    return Math.min(STEP_BYTES, this.context.definition.parked_bytes_max / (2 * this.order.tables.length));
+  }
+
+  /** For those that wait for the others' copies, which may take days. */
+  private async keepUp(staged: readonly Staged[]): Promise<void> {
+    const { context, task } = this;
+    if (staged.length > 0)
+      await context.connections.loaders.use(task.controller.signal, (loader) =>
+        advanceStaging(context, loader, staged, context.ledger.position),
+      );
   }
 
   private async merge(loader: Connection, offset: Lsn): Promise<Refreshed[]> {
@@ -159,11 +170,4 @@ export class Refresh {
     await takeovers.announce(loader);
     return merged.map(({ refreshed }) => refreshed);
   }
-}
-
-/** The table changed shape after the snapshot, so the copy is of no use and a newer one will be. */
-function startAgainIfAltered(error: unknown): never {
-  const { problem } = judgeError(error);
-  if (!(error instanceof TableFailure) || !needsRemedy(problem)) throw error;
-  throw new TableFailure(error.owner, new TransientError({ ...problem, hint: "The refresh starts again by itself." }));
 }

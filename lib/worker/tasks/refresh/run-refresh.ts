@@ -7,7 +7,7 @@ import { isArchive } from "../../../export/status";
 import { Stopped, judgeError } from "../../common/errors";
 import { culpritOf } from "../../ledger/culprit";
 import type { Export, Task } from "../../ledger/export";
-import { cleanUp } from "../clean-up";
+import { cleanUp, dropCopies } from "../clean-up";
 import type { RefreshContext } from "../context";
 import { Permit } from "../schema-change/permit";
 import { Refresh, type RefreshOrder } from "./refresh";
@@ -70,6 +70,7 @@ export async function runRefresh(context: RefreshContext, order: RefreshOrder, t
   const permit = new Permit(context, new Map(unasked.map((table) => [table, planOf(table.state)])));
   try {
     const merged = await new Refresh(context, order, task, permit).run();
+    if (preview) await dropCopies(context, tables, null);
     for (const [place, table] of preview ? [] : tables.entries()) {
       table.refusal.haltedBy = null;
       if (merged[place]) announce(context, table, merged[place]);
@@ -86,7 +87,7 @@ export async function runRefresh(context: RefreshContext, order: RefreshOrder, t
     await permit.recordChanges();
     throw error;
   } finally {
-    for (const table of tables) [table.progress.capture, table.obstacle] = [null, null];
+    for (const table of tables) table.obstacle = null;
     // What is left is cleaned up by a task of its own.
     await cleanUp(context, tables).catch(() => undefined);
   }

@@ -7,26 +7,29 @@ import type { Connection } from "../../../postgres/connection";
 import { createPrerequisites } from "../../../schema/ddl/prerequisites";
 import { readTargets } from "../../../schema/read/target";
 import type { Export } from "../../ledger/export";
-import type { SharedSnapshot } from "../../snapshot/shared-snapshot";
 import type { TaskContext } from "../context";
-import { RowCopy, isWorthRanges } from "../copy/copy-rows";
+import { fillScratch } from "../copy/fill-scratch";
 import { createNamedObjects } from "../copy/named-objects";
+import type { Slice } from "../copy/slice";
 import { resolveNameConflicts, yieldToSuccessor } from "../names/name-conflicts";
 import type { Permit } from "../schema-change/permit";
 import { prepareForPreview } from "./preview";
 import { readChange, type Staged } from "./staged";
 
 export interface Staging {
-  context: TaskContext;
-  shared: SharedSnapshot;
-  controller: AbortController;
   permit: Permit;
   preview: boolean;
   deletesKeptRows: boolean;
 }
 
 /** Gives the destination what the table's new definition needs. */
-async function prepare({ context, permit }: Staging, loader: Connection, table: Export, to: Baseline): Promise<void> {
+async function prepare(
+  context: TaskContext,
+  permit: Permit,
+  loader: Connection,
+  table: Export,
+  to: Baseline,
+): Promise<void> {
   if (permit.binds(table)) permit.checkChange(table, await readChange(loader, table, to));
   const change = { table, from: table.record.baseline ?? to, to };
   await permit.prepare(table, change, loader, async () => {
@@ -37,15 +40,16 @@ async function prepare({ context, permit }: Staging, loader: Connection, table: 
   await yieldToSuccessor(context, loader, change);
 }
 
-export async function stageTable(staging: Staging, table: Export, loader: Connection): Promise<Staged> {
-  const { context, shared, controller } = staging;
+/** Gives null where the table needs another slice. */
+export async function stageTable(staging: Staging, slice: Slice): Promise<Staged | null> {
+  const { context, table, shared, loader, controller } = slice;
   const name = stagingTableOf(table.record);
   const { keepsRows: isArchive, restriction } = shared.membershipOf(table);
   // The rows that a table holds before its first copy are not the publication's to keep.
   const keepsRows =
     restriction?.keepsDeleted === true ||
     (!staging.deletesKeptRows && (table.record.keepsRows || (isArchive && table.record.baseline !== null)));
-  const { baseline, key, rows, rowFilter } = await shared.open(table, controller, async (source) => {
+  const { complete, key, rowFilter } = await shared.open(table, controller, async (source) => {
     const { destination, mapping, shape } = source.baseline;
     // Stored generated columns are copied as plain ones: the stream may carry them, even as the key.
     const columns = destination.columns.filter(({ generated }) => generated !== "virtual");
@@ -54,16 +58,20 @@ export async function stageTable(staging: Staging, table: Export, loader: Connec
     // An append-only table's key may come again after a delete that was never sent; applying it then overwrites.
     const wholeKey = mapKey(mapping, shape.keyColumns);
     const usableKey = wholeKey.every(isStreamed) ? wholeKey : [];
-    if (!staging.preview) await prepare(staging, loader, table, source.baseline);
+    if (!staging.preview) await prepare(context, staging.permit, loader, table, source.baseline);
     else await prepareForPreview(context, loader, { table, baseline: source.baseline, keepsRows }, controller.signal);
     await createNamedObjects(source, source.measure.namingValues, loader);
-    table.hasScratch = true;
-    await createStaging(loader, name, columns, usableKey);
-    const into = { table: name, columns: columns.map((column) => column.name), hasSameTypes: true };
-    const rowCopy = new RowCopy(shared, table, source, into);
-    const copied = await (isWorthRanges(shared, source) ? rowCopy.inRanges(loader, controller) : rowCopy.whole(loader));
-    return { baseline: source.baseline, key: usableKey, rows: copied, rowFilter: source.rowFilter };
+    const scratch = {
+      table: name,
+      columns: columns.map((column) => column.name),
+      hasSameTypes: true,
+      layout: [columns.map((column) => [column.name, column.type]), usableKey],
+      create: () => createStaging(loader, name, columns, usableKey),
+    };
+    return { complete: await fillScratch(slice, source, scratch), key: usableKey, rowFilter: source.rowFilter };
   });
+  if (!complete) return null;
+  const { baseline, rows } = await complete();
   table.progress.phase = "index";
   await indexStaging(loader, name, key);
   const [target] = await readTargets(loader, [name]);

@@ -11,21 +11,35 @@ import { Section } from "@/app/_ui/section";
 import { MIB } from "@/lib/domain/limits";
 import { type Behaviour, BehaviourFields } from "../../../_sources/behaviour-fields";
 
+interface LimitField {
+  label: string;
+  help: string;
+  unit: number;
+  max?: number;
+  /** Left empty, it is null. */
+  isOptional?: boolean;
+}
+
 const LIMITS = {
   copy_connections: { label: "Copy connections", help: "How many COPY pipes run at a time.", unit: 1, max: 64 },
-  parallel_copy_bytes_min: {
-    label: "Split tables from (MiB)",
-    help: "A new table of this size is copied in parts.",
+  copy_bytes_per_second_max: {
+    label: "Copy speed, at most (MiB/s)",
+    help: "What copies may read upstream. Empty for no limit.",
     unit: MIB,
-    max: undefined,
+    isOptional: true,
   },
+  snapshot_seconds_max: {
+    label: "Hold a snapshot, at most (seconds)",
+    help: "A copy then takes a new one, so that vacuum moves on.",
+    unit: 1,
+  },
+  parallel_copy_bytes_min: { label: "Split tables from (MiB)", help: "A table of this size is copied in parts.", unit: MIB },
   parked_bytes_max: {
     label: "Parked changes, at most (MiB)",
     help: "What held tables may keep in the destination.",
     unit: MIB,
-    max: undefined,
   },
-};
+} satisfies Record<string, LimitField>;
 
 type Limit = keyof typeof LIMITS;
 
@@ -34,9 +48,9 @@ export function OptionsSection({ source, mayChange }: { source: LiveSource; mayC
   const { definition } = source;
   const [chosen, setChosen] = useState<Partial<Behaviour>>({});
   const [typed, setTyped] = useState<Partial<Record<Limit, string>>>({});
-  const numbers = Object.entries(typed).map(([limit, text]): [string, number] => [
+  const numbers = Object.entries(typed).map(([limit, text]): [string, number | null] => [
     limit,
-    Math.round(Number(text) * LIMITS[limit as Limit].unit),
+    text === "" ? null : Math.round(Number(text) * LIMITS[limit as Limit].unit),
   ]);
   const changes = [...Object.entries(chosen), ...numbers].filter(
     ([field, value]) => definition[field as keyof typeof definition] !== value,
@@ -67,18 +81,19 @@ export function OptionsSection({ source, mayChange }: { source: LiveSource; mayC
           />
           <div className="grid gap-4 sm:grid-cols-3">
             {(Object.keys(LIMITS) as Limit[]).map((limit) => {
-              const { label, help, unit, max } = LIMITS[limit];
+              const { label, help, unit, max, isOptional }: LimitField = LIMITS[limit];
+              const stored = definition[limit];
               return (
                 <TextField
                   key={limit}
-                  required
+                  required={!isOptional}
                   type="number"
                   step={unit === 1 ? 1 : "any"}
                   min={unit === 1 ? 1 : 0}
                   max={max}
                   label={label}
                   help={help}
-                  value={typed[limit] ?? definition[limit] / unit}
+                  value={typed[limit] ?? (stored === null ? "" : stored / unit)}
                   onChange={({ target }) => {
                     setTyped({ ...typed, [limit]: target.value });
                   }}

@@ -46,7 +46,7 @@ async function tryUnlogged(
   const trying = childController(signal);
   const gaveWay = new Stopped();
   const yieldToWaiters = async (pid: number): Promise<void> => {
-    const findWaiters = (primary: Connection): Promise<number[]> => findBlockingBackends(primary, [pid]);
+    const findWaiters = (primary: Connection): Promise<unknown[]> => findBlockingBackends(primary, [pid]);
     do await pause(YIELD_POLL_MS, trying.signal);
     while ((await session.connections.primaries.use(signal, findWaiters)).length === 0);
     trying.abort(gaveWay);
