@@ -5,6 +5,7 @@ import { backlogs } from "./backlogs";
 import { measureCatchUp, measureDistantDestination } from "./catch-up";
 import { measureCutover } from "./cutover";
 import type { Figures } from "./figures";
+import { measureLongCopy } from "./long-copy";
 import { measureMasks } from "./masks";
 import { measureMemory } from "./memory";
 import { measurePause } from "./pause";
@@ -32,6 +33,7 @@ const WORKLOADS: Record<string, Workload> = {
   memory: measureMemory,
   latency: measureLatency,
   refresh: measureRefresh,
+  "long-copy": measureLongCopy,
   cutover: measureCutover,
   pause: (stage, runs) => measurePause(stage, runs, stage.scaled(2000)),
   pause6000: (stage, runs) => measurePause(stage, runs, stage.scaled(6000)),

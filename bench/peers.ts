@@ -1,3 +1,4 @@
+import type { DefinitionInput } from "../lib/domain/source/definition";
 import type { TableRule } from "../lib/domain/source/rules";
 import type { SourceView } from "../lib/domain/views/view";
 import { runProgram } from "../test/support/run-program";
@@ -42,15 +43,19 @@ export class TidemarkPeer implements Peer {
   }
 
   async create(tables: string[] | "all" = "all"): Promise<void> {
-    const definition = {
+    await this.define({ tables });
+    await this.wait();
+  }
+
+  /** Does not wait for the copy. */
+  async define(more: Partial<DefinitionInput>): Promise<void> {
+    await this.stage.product.api("POST", "/sources", {
       name: this.copy,
-      tables,
       table_rules: this.rules,
       upstream_url: this.stage.upstream.url(this.database),
       destination_url: this.destinationUrl,
-    };
-    await this.stage.product.api("POST", "/sources", definition);
-    await this.wait();
+      ...more,
+    });
   }
 
   async wait(): Promise<void> {

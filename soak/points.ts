@@ -71,9 +71,29 @@ export const RUNNING_POINTS: Point[] = [
   ...provokedBy(
     (trial) => trial.addAgain("bank.accounts"),
     [
-      { name: "snapshot.between_ranges", side: "destination", at: COPIES_RANGE, within: COPIES_RANGE, when: "before" },
+      ...aroundCommit("snapshot.range", "destination", COPIES_RANGE),
+      ...aroundCommit("snapshot.index", "destination", /_tidemark_load_\S+ ADD CONSTRAINT/),
       ...aroundCommit("snapshot.hide", "destination", /accounts"? RENAME TO "?_tidemark_load_/),
       ...aroundCommit("snapshot.reveal", "destination", /_tidemark_load_\S+ RENAME TO "?accounts/),
+    ],
+  ),
+  ...provokedBy(
+    (trial) => trial.inSlices(() => trial.addAgain("bank.accounts")),
+    [
+      ...aroundCommit("slice", "destination", /^UPDATE tidemark\.copies SET token/),
+      ...aroundCommit("slice.key_notes", "destination", /INSERT INTO tidemark\.key_notes/),
+      { name: "slice.key_index_built", side: "destination", at: /^CREATE INDEX "tidemark_keys_/, when: "after" },
+      ...aroundCommit("slice.mend", "destination", /^DELETE FROM ONLY \S*_tidemark_load_/),
+      ...aroundCommit("slice.whole", "destination", /^DROP INDEX IF EXISTS \S*tidemark_keys_/),
+    ],
+  ),
+  ...provokedBy(
+    (trial) =>
+      trial.inSlices(() => trial.tableChoice.runExclusive(() => trial.refresh(["bank.accounts", "bank.tally"]))),
+    [
+      ...aroundCommit("refresh.range", "destination", /^UPDATE tidemark\.copies SET progress/),
+      ...aroundCommit("refresh.mend", "destination", /^DELETE FROM ONLY \S*staging_/),
+      ...aroundCommit("refresh.replay", "destination", /^UPDATE ONLY \S*staging_/),
     ],
   ),
   ...provokedBy(

@@ -175,6 +175,15 @@ export class Trial {
     });
   }
 
+  /** Makes a copy of `bank.accounts` take several snapshots. */
+  async inSlices(work: () => Promise<void>): Promise<void> {
+    const limit = (body: object): Promise<unknown> =>
+      this.until("the limits are taken", () => this.api("PATCH", "", body), API_POLL_MS);
+    await limit({ copy_bytes_per_second_max: 48 * KIB, snapshot_seconds_max: 1 });
+    await work();
+    await limit({ copy_bytes_per_second_max: null, snapshot_seconds_max: 900 });
+  }
+
   /** Locks a table in the destination, against writers only, until it has been held and has parked changes. */
   async holdBack(table: string): Promise<void> {
     const locker = await this.until("the destination answers", () => this.destination.pool.connect());

@@ -8,7 +8,17 @@ import { updateSource } from "../../lib/operations/sources/update-source";
 import { listSourceTables } from "../../lib/operations/tables/list-tables";
 import { useRig, type Pair } from "../support/rig";
 import { until } from "../support/until";
-import { ROWS, SLOWLY, endCopies, expectNoLeftovers, letGo, restartsOf, scratchOids, stagedPast, wide } from "./slow-copies";
+import {
+  ROWS,
+  SLOWLY,
+  endCopies,
+  expectNoLeftovers,
+  letGo,
+  restartsOf,
+  scratchOids,
+  stagedPast,
+  wide,
+} from "./slow-copies";
 
 const rig = useRig();
 
@@ -27,48 +37,52 @@ const FAULTS: Record<string, (pair: Pair) => Promise<unknown>> = {
   "a restart of the upstream": ({ up }) => up.server.restart(),
 };
 
-test.each(["a new table", "an empty table", "a refresh"])("the copy into %s goes on after every fault", async (into) => {
-  const pair = await rig.pair(wide("big"));
-  if (into === "an empty table") await pair.down.run("CREATE TABLE big (id bigint PRIMARY KEY, n int, pad text)");
-  const isRefresh = into === "a refresh";
-  await pair.create(isRefresh ? {} : SLOWLY);
-  if (isRefresh) {
-    await pair.wait();
-    await pair.down.run("DELETE FROM big WHERE id % 100 = 7");
-    await updateSource(pair.store, pair.name, SLOWLY);
-  }
-  const job = isRefresh && (await refreshTables(pair.store, pair.name, { tables: ["big"] }));
-  let staged = await stagedPast(pair, "big", 0);
-  const scratch = await scratchOids(pair.down);
-  expect(scratch).toHaveLength(1);
+test.each(["a new table", "an empty table", "a refresh"])(
+  "the copy into %s goes on after every fault",
+  async (into) => {
+    const pair = await rig.pair(wide("big"));
+    if (into === "an empty table") await pair.down.run("CREATE TABLE big (id bigint PRIMARY KEY, n int, pad text)");
+    const isRefresh = into === "a refresh";
+    await pair.create(isRefresh ? {} : SLOWLY);
+    if (isRefresh) {
+      await pair.wait();
+      await pair.down.run("DELETE FROM big WHERE id % 100 = 7");
+      await updateSource(pair.store, pair.name, SLOWLY);
+    }
+    const job = isRefresh && (await refreshTables(pair.store, pair.name, { tables: ["big"] }));
+    let staged = await stagedPast(pair, "big", 0);
+    const scratch = await scratchOids(pair.down);
+    expect(scratch).toHaveLength(1);
 
-  for (const [name, cause] of Object.entries(FAULTS)) {
-    // A row of the pages that were read, and one that moves there from those that are left.
-    await pair.up.run(`DELETE FROM big WHERE id BETWEEN 10 * ${staged % 7} AND 10 * ${staged % 7} + 5; VACUUM big;
+    for (const [name, cause] of Object.entries(FAULTS)) {
+      // A row of the pages that were read, and one that moves there from those that are left.
+      await pair.up.run(`DELETE FROM big WHERE id BETWEEN 10 * ${staged % 7} AND 10 * ${staged % 7} + 5; VACUUM big;
       UPDATE big SET n = -n WHERE id IN (90, ${ROWS - staged}); UPDATE big SET id = -id WHERE id = ${ROWS - staged - 1}`);
-    await cause(pair);
-    const least = staged;
-    const now = await until(`the copy goes on after ${name}`, async () => {
-      const table = await pair.table("big");
-      if (table.snapshot_records_staged < least) return { rows: table.snapshot_records_staged };
-      return table.snapshot_records_staged > least + 700 && { rows: table.snapshot_records_staged, ...table };
-    });
-    expect(now.rows, name).toBeGreaterThan(least);
-    expect(now).toHaveProperty("snapshot_records_per_second", expect.any(Number));
-    expect(await scratchOids(pair.down), name).toEqual(scratch);
-    staged = now.rows;
-  }
-  if (into === "an empty table") expect(await pair.down.value("SELECT count(*)::int FROM big")).toBe(0);
-  await letGo(pair);
-  if (job) expect(await pair.jobEnd(job.id)).toMatchObject({ status: "succeeded" });
-  await pair.expectEqual();
-  const rows = await pair.up.value("SELECT count(*)::int FROM big");
-  expect(await pair.table("big")).toMatchObject({ snapshot_records_staged: rows });
-  expect(await restartsOf(pair)).toEqual([]);
-  await expectNoLeftovers(pair);
-  const parts = "SELECT relreplident, (SELECT count(*)::int FROM pg_index WHERE indrelid = oid) FROM pg_class WHERE relname = 'big'";
-  expect(await pair.down.query(parts)).toEqual(await pair.up.query(parts));
-});
+      await cause(pair);
+      const least = staged;
+      const now = await until(`the copy goes on after ${name}`, async () => {
+        const table = await pair.table("big");
+        if (table.snapshot_records_staged < least) return { rows: table.snapshot_records_staged };
+        return table.snapshot_records_staged > least + 700 && { rows: table.snapshot_records_staged, ...table };
+      });
+      expect(now.rows, name).toBeGreaterThan(least);
+      expect(now).toHaveProperty("snapshot_records_per_second", expect.any(Number));
+      expect(await scratchOids(pair.down), name).toEqual(scratch);
+      staged = now.rows;
+    }
+    if (into === "an empty table") expect(await pair.down.value("SELECT count(*)::int FROM big")).toBe(0);
+    await letGo(pair);
+    if (job) expect(await pair.jobEnd(job.id)).toMatchObject({ status: "succeeded" });
+    await pair.expectEqual();
+    const rows = await pair.up.value("SELECT count(*)::int FROM big");
+    expect(await pair.table("big")).toMatchObject({ snapshot_records_staged: rows });
+    expect(await restartsOf(pair)).toEqual([]);
+    await expectNoLeftovers(pair);
+    const parts =
+      "SELECT relreplident, (SELECT count(*)::int FROM pg_index WHERE indrelid = oid) FROM pg_class WHERE relname = 'big'";
+    expect(await pair.down.query(parts)).toEqual(await pair.up.query(parts));
+  },
+);
 
 test("an index that is finished is not built again", async () => {
   const pair = await rig.pair(`${wide("big")}
@@ -90,7 +104,7 @@ test("an index that is finished is not built again", async () => {
 
 test.each([
   ["VACUUM FULL big", "truncated or rewritten"],
-  ["ALTER TABLE big ADD more int DEFAULT 3", "Column \"more\" was added"],
+  ["ALTER TABLE big ADD more int DEFAULT 3", 'Column "more" was added'],
 ])("after %s that table alone starts again, and an event says why", async (migration, cause) => {
   const pair = await (await rig.pair(wide("big") + wide("other"))).create(SLOWLY);
   await Promise.all([stagedPast(pair, "big", 0), stagedPast(pair, "other", 0)]);
@@ -144,11 +158,16 @@ test("a refresh that is cancelled leaves nothing, and a table that is staged who
 test("a copy that makes no headway raises an alert that names what interrupts it", async () => {
   const pair = await (await rig.pair(wide("keyless", ""))).create(SLOWLY);
   const locker = await pair.up.session();
-  const alerts = await until("the alert fires", async () => {
-    await locker.query("BEGIN; LOCK keyless; COMMIT");
-    const messages = await evaluateAlerts(pair.store);
-    return messages.length > 0 && messages;
-  }, 60, 1500);
+  const alerts = await until(
+    "the alert fires",
+    async () => {
+      await locker.query("BEGIN; LOCK keyless; COMMIT");
+      const messages = await evaluateAlerts(pair.store);
+      return messages.length > 0 && messages;
+    },
+    60,
+    1500,
+  );
   expect(alerts).toMatchObject([{ alert: { kind: "copy_stalled", status: "firing" } }]);
   expect(JSON.stringify(alerts)).toContain("application test session");
   expect((await restartsOf(pair))[0]).toContain("gave way");

@@ -33,9 +33,12 @@ export const scratchOids = (side: Side) =>
     WHERE relkind = 'r' AND relname ~ '[0-9a-f]{8}-[0-9a-f]{4}-'`);
 
 export async function expectNoLeftovers({ down }: Pair): Promise<void> {
-  const rows = "SELECT FROM tidemark.copies UNION ALL SELECT FROM tidemark.key_notes UNION ALL SELECT FROM tidemark.parked";
+  const rows =
+    "SELECT FROM tidemark.copies UNION ALL SELECT FROM tidemark.key_notes UNION ALL SELECT FROM tidemark.parked";
   await until("nothing is left", async () => (await scratchOids(down)).length + (await down.query(rows)).length === 0);
 }
 
 export const endCopies = (side: Side) =>
-  side.query("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE 'tidemark%' AND xact_start IS NOT NULL AND backend_type = 'client backend'");
+  side.query(
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE 'tidemark%' AND xact_start IS NOT NULL AND backend_type = 'client backend'",
+  );

@@ -25,7 +25,7 @@ export class Pipes {
   }
 
   /** Runs `work` once a pipe is free. One that is stopped while it queues does not wait for its turn. */
-  async use<Result>(use: Use, signal: AbortSignal, work: () => Promise<Result>): Promise<Result> {
+  async use<Result>(use: Use, signal: AbortSignal | null, work: () => Promise<Result>): Promise<Result> {
     const holders = use === "range" ? "ranges" : "tables";
     let grant = (): void => undefined;
     const granted = new Promise<void>((resolve) => {
@@ -37,7 +37,7 @@ export class Pipes {
     this.queues[use].add(grant);
     this.serve();
     try {
-      await unlessAborted(granted, signal);
+      await (signal ? unlessAborted(granted, signal) : granted);
       return await work();
     } finally {
       if (!this.queues[use].delete(grant)) this[holders]--;

@@ -259,6 +259,13 @@ CREATE TABLE tidemark.approvals (
 );
 
 
+CREATE TABLE tidemark.copies (
+    export_id uuid NOT NULL,
+    token uuid NOT NULL,
+    progress json NOT NULL
+);
+
+
 CREATE TABLE tidemark.enum_labels (
     source_id uuid NOT NULL,
     upstream_oid oid NOT NULL,
@@ -284,6 +291,27 @@ CREATE TABLE tidemark.format (
 ALTER TABLE ONLY tidemark.format REPLICA IDENTITY FULL;
 
 
+CREATE TABLE tidemark.key_notes (
+    export_id uuid NOT NULL,
+    sequence bigint NOT NULL,
+    first_commit pg_lsn NOT NULL,
+    last_commit pg_lsn NOT NULL,
+    key_count integer NOT NULL,
+    sealed_keys text
+);
+ALTER TABLE ONLY tidemark.key_notes ALTER COLUMN sealed_keys SET STORAGE EXTERNAL;
+
+
+ALTER TABLE tidemark.key_notes ALTER COLUMN sequence ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME tidemark.key_notes_sequence_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
+
 CREATE TABLE tidemark.lifted (
     source_id uuid NOT NULL,
     kind text NOT NULL,
@@ -295,11 +323,11 @@ CREATE TABLE tidemark.lifted (
 );
 
 
-CREATE VIEW tidemark."origins_c6a24dfe-385c-486a-8fbb-bb58c696b4b5" AS
+CREATE VIEW tidemark."origins_d8f02e2f-8615-48b5-a1b5-1be11134a5d7" AS
  SELECT;
 
 
-COMMENT ON VIEW tidemark."origins_c6a24dfe-385c-486a-8fbb-bb58c696b4b5" IS '[{"tables":["public.orders","public.stock","public.visits"],"parents":[],"origins":[{"sourceId":"c6a24dfe-385c-486a-8fbb-bb58c696b4b5","sourceName":"sample","slot":"tidemark_sample","systemIdentifier":"7725616673746172804","databaseOid":16385,"isStandby":false,"isPending":false}]}]';
+COMMENT ON VIEW tidemark."origins_d8f02e2f-8615-48b5-a1b5-1be11134a5d7" IS '[{"tables":["public.orders","public.stock","public.visits"],"parents":[],"origins":[{"sourceId":"d8f02e2f-8615-48b5-a1b5-1be11134a5d7","sourceName":"sample","slot":"tidemark_sample","systemIdentifier":"7725699843695798188","databaseOid":16385,"isStandby":false,"isPending":false}]}]';
 
 
 CREATE TABLE tidemark.parked (
@@ -397,16 +425,20 @@ COPY tidemark.approvals (source_id, id) FROM stdin;
 \.
 
 
+COPY tidemark.copies (export_id, token, progress) FROM stdin;
+\.
+
+
 COPY tidemark.enum_labels (source_id, upstream_oid, label) FROM stdin;
-c6a24dfe-385c-486a-8fbb-bb58c696b4b5	16388	open
-c6a24dfe-385c-486a-8fbb-bb58c696b4b5	16390	paid
+d8f02e2f-8615-48b5-a1b5-1be11134a5d7	16388	open
+d8f02e2f-8615-48b5-a1b5-1be11134a5d7	16390	paid
 \.
 
 
 COPY tidemark.exports (id, source_id, schema_name, table_name, loaded, state, baseline) FROM stdin;
-e6dca07a-5522-4dc0-9659-3b077166f628	c6a24dfe-385c-486a-8fbb-bb58c696b4b5	public	stock	t	{"relationOid":16403,"chosenAs":{"sqlName":"public.stock","schema":"public","ancestors":[]},"choiceRevision":0,"existingRows":"refuse","keepsRows":false,"savesRows":false,"kept":false,"snapshotRecords":2,"drift":0,"lastRefresh":null,"formerNeeds":[],"status":"held","offset":"0/17CF8F0","state":{"name":"held","problem":{"code":"constraint_violated","message":"new row for relation \\"stock\\" violates check constraint \\"in_the_way\\"","hint":"Drop or relax the constraint in the destination and the table goes on by itself. If a stray row is in the way, refresh the table."}}}	{"shape":{"oid":16403,"schema":"public","name":"stock","sqlName":"public.stock","columnSlots":2,"relfilenode":16403,"toastOid":0,"unlogged":false,"attachment":"","columns":[{"attnum":1,"name":"id","typeOid":23,"typeModifier":-1,"generated":"no","catalogXmin":"2003","expressionOid":null,"generationDigest":null},{"attnum":2,"name":"count","typeOid":23,"typeModifier":-1,"generated":"no","catalogXmin":"2003","expressionOid":null,"generationDigest":null}],"leaves":null,"definitionDigest":"ot1aSUjvcFUZLpM3zQ4QSANyf6nFGyyVIUsdf4x1vqk","identity":"key","keyColumns":["id"],"types":[]},"membership":"[\\"16417\\",\\"1001\\",\\"2008\\"][\\"16419\\",\\"0110\\",\\"2009\\"]","appendOnly":false,"definition":{"oid":16403,"name":"stock","schema":"public","options":[],"partitionOf":null,"partitionKey":null,"replicaIdentity":"DEFAULT","inheritanceParents":[],"inheritanceChildren":[],"columns":[{"attnum":1,"name":"id","type":"integer","collation":null,"generated":"no","expression":null,"expressionOid":null,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":true,"notNullConstraint":{"name":"stock_id_not_null","noInherit":false},"identity":null,"ownedSequences":[],"tuning":[]},{"attnum":2,"name":"count","type":"integer","collation":null,"generated":"no","expression":null,"expressionOid":null,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":false,"notNullConstraint":null,"identity":null,"ownedSequences":[],"tuning":[]}],"checks":[],"indexes":[{"oid":16407,"name":"stock_pkey","kind":"primary key","clause":"PRIMARY KEY (id)","options":[],"statistics":[],"clustered":false,"adoptable":true,"parentIndex":null,"columns":["id"]}],"prerequisites":[{"oid":2200,"kind":"schema","name":"public","create":["CREATE SCHEMA public"],"schema":"public","signature":"","description":"schema public","optional":false,"late":false}],"searchPath":null}}
-01897720-577e-4d46-a0f7-5d008abcb392	c6a24dfe-385c-486a-8fbb-bb58c696b4b5	public	visits	t	{"relationOid":16409,"chosenAs":{"sqlName":"public.visits","schema":"public","ancestors":[]},"choiceRevision":0,"existingRows":"refuse","keepsRows":false,"savesRows":false,"kept":false,"snapshotRecords":0,"drift":0,"lastRefresh":null,"formerNeeds":[],"status":"streaming","offset":null,"state":{"name":"streaming"}}	{"shape":{"oid":16409,"schema":"public","name":"visits","sqlName":"public.visits","columnSlots":1,"relfilenode":16409,"toastOid":16412,"unlogged":false,"attachment":"","columns":[{"attnum":1,"name":"page","typeOid":25,"typeModifier":-1,"generated":"no","catalogXmin":"2004","expressionOid":null,"generationDigest":null}],"leaves":null,"definitionDigest":"m6-jX9GNhtUclwtoWuGMlAfgqsgvXJdUCNfnNUTGCDE","identity":"full","keyColumns":[],"types":[]},"membership":"[\\"16420\\",\\"1001\\",\\"2008\\"][\\"16421\\",\\"0110\\",\\"2009\\"]","appendOnly":false,"definition":{"oid":16409,"name":"visits","schema":"public","options":[],"partitionOf":null,"partitionKey":null,"replicaIdentity":"DEFAULT","inheritanceParents":[],"inheritanceChildren":[],"columns":[{"attnum":1,"name":"page","type":"text","collation":null,"generated":"no","expression":null,"expressionOid":null,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":false,"notNullConstraint":null,"identity":null,"ownedSequences":[],"tuning":[]}],"checks":[],"indexes":[],"prerequisites":[{"oid":2200,"kind":"schema","name":"public","create":["CREATE SCHEMA public"],"schema":"public","signature":"","description":"schema public","optional":false,"late":false}],"searchPath":null}}
-89208dd5-fcda-4e1b-b20f-a742e8904d9c	c6a24dfe-385c-486a-8fbb-bb58c696b4b5	public	orders	t	{"relationOid":16392,"chosenAs":{"sqlName":"public.orders","schema":"public","ancestors":[]},"choiceRevision":0,"existingRows":"refuse","keepsRows":false,"savesRows":false,"kept":false,"snapshotRecords":2,"drift":0,"lastRefresh":{"jobId":"8f211d3a-a790-4f08-af91-0fd19afa45d3","inserted":0,"updated":0,"deleted":0},"formerNeeds":[],"status":"streaming","offset":null,"state":{"name":"streaming"}}	{"shape":{"oid":16392,"schema":"public","name":"orders","sqlName":"public.orders","columnSlots":3,"relfilenode":16392,"toastOid":16399,"unlogged":false,"attachment":"","columns":[{"attnum":1,"name":"id","typeOid":23,"typeModifier":-1,"generated":"no","catalogXmin":"2002","expressionOid":16395,"generationDigest":null},{"attnum":2,"name":"state","typeOid":16387,"typeModifier":-1,"generated":"no","catalogXmin":"2002","expressionOid":16396,"generationDigest":null},{"attnum":3,"name":"note","typeOid":25,"typeModifier":-1,"generated":"no","catalogXmin":"2002","expressionOid":null,"generationDigest":null}],"leaves":null,"definitionDigest":"4L-GBDg_0WDY25TwKOcxGgvOsQSjWRtG83QDg7vXOpk","identity":"key","keyColumns":["id"],"types":[{"oid":16387,"name":"public.state","labels":[{"oid":16388,"label":"open","catalogXmin":"2001","isOriginal":true},{"oid":16390,"label":"paid","catalogXmin":"2001","isOriginal":true}],"attributes":[],"heldBy":[2]}]},"membership":"[\\"16416\\",\\"1001\\",\\"2008\\"][\\"16418\\",\\"0110\\",\\"2009\\"]","appendOnly":false,"definition":{"oid":16392,"name":"orders","schema":"public","options":[],"partitionOf":null,"partitionKey":null,"replicaIdentity":"DEFAULT","inheritanceParents":[],"inheritanceChildren":[],"columns":[{"attnum":1,"name":"id","type":"integer","collation":null,"generated":"no","expression":"nextval('public.orders_id_seq'::regclass)","expressionOid":16395,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":true,"notNullConstraint":{"name":"orders_id_not_null","noInherit":false},"identity":null,"ownedSequences":[{"name":"orders_id_seq","schema":"public"}],"tuning":[]},{"attnum":2,"name":"state","type":"public.state","collation":null,"generated":"no","expression":"'open'::public.state","expressionOid":16396,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":true,"notNullConstraint":{"name":"orders_state_not_null","noInherit":false},"identity":null,"ownedSequences":[],"tuning":[]},{"attnum":3,"name":"note","type":"text","collation":null,"generated":"no","expression":null,"expressionOid":null,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":false,"notNullConstraint":null,"identity":null,"ownedSequences":[],"tuning":[]}],"checks":[],"indexes":[{"oid":16401,"name":"orders_pkey","kind":"primary key","clause":"PRIMARY KEY (id)","options":[],"statistics":[],"clustered":false,"adoptable":true,"parentIndex":null,"columns":["id"]}],"prerequisites":[{"oid":2200,"kind":"schema","name":"public","create":["CREATE SCHEMA public"],"schema":"public","signature":"","description":"schema public","optional":false,"late":false},{"oid":16391,"kind":"sequence","name":"orders_id_seq","create":["CREATE SEQUENCE public.orders_id_seq AS integer INCREMENT BY 1 MINVALUE 1 MAXVALUE 2147483647 START WITH 1 CACHE 1 NO CYCLE"],"schema":"public","signature":"","description":"sequence public.orders_id_seq","optional":false,"late":false},{"oid":16387,"kind":"type","name":"state","create":["CREATE TYPE public.state AS ENUM ('open', 'paid')"],"labels":[{"oid":16388,"label":"open"},{"oid":16390,"label":"paid"}],"schema":"public","signature":"","description":"type public.state","optional":false,"late":false}],"searchPath":null}}
+d218aef5-cb2e-4374-a1cf-5b41d1870b8d	d8f02e2f-8615-48b5-a1b5-1be11134a5d7	public	orders	t	{"relationOid":16392,"chosenAs":{"sqlName":"public.orders","schema":"public","ancestors":[]},"choiceRevision":0,"existingRows":"refuse","keepsRows":false,"savesRows":false,"kept":false,"snapshotRecords":2,"drift":0,"lastRefresh":{"jobId":"997f9267-4fcc-4a5b-aae7-38f3633bc107","inserted":0,"updated":0,"deleted":0},"formerNeeds":[],"status":"streaming","offset":null,"state":{"name":"streaming"}}	{"shape":{"oid":16392,"schema":"public","name":"orders","sqlName":"public.orders","columnSlots":3,"relfilenode":16392,"toastOid":16399,"unlogged":false,"attachment":"","columns":[{"attnum":1,"name":"id","typeOid":23,"typeModifier":-1,"generated":"no","catalogXmin":"2002","expressionOid":16395,"generationDigest":null},{"attnum":2,"name":"state","typeOid":16387,"typeModifier":-1,"generated":"no","catalogXmin":"2002","expressionOid":16396,"generationDigest":null},{"attnum":3,"name":"note","typeOid":25,"typeModifier":-1,"generated":"no","catalogXmin":"2002","expressionOid":null,"generationDigest":null}],"leaves":null,"definitionDigest":"4L-GBDg_0WDY25TwKOcxGgvOsQSjWRtG83QDg7vXOpk","identity":"key","keyColumns":["id"],"types":[{"oid":16387,"name":"public.state","labels":[{"oid":16388,"label":"open","catalogXmin":"2001","isOriginal":true},{"oid":16390,"label":"paid","catalogXmin":"2001","isOriginal":true}],"attributes":[],"heldBy":[2]}]},"membership":"[\\"16416\\",\\"1001\\",\\"2008\\"][\\"16418\\",\\"0110\\",\\"2009\\"]","appendOnly":false,"definition":{"oid":16392,"name":"orders","schema":"public","options":[],"partitionOf":null,"partitionKey":null,"replicaIdentity":"DEFAULT","inheritanceParents":[],"inheritanceChildren":[],"columns":[{"attnum":1,"name":"id","type":"integer","collation":null,"generated":"no","expression":"nextval('public.orders_id_seq'::regclass)","expressionOid":16395,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":true,"notNullConstraint":{"name":"orders_id_not_null","noInherit":false},"identity":null,"ownedSequences":[{"name":"orders_id_seq","schema":"public"}],"tuning":[]},{"attnum":2,"name":"state","type":"public.state","collation":null,"generated":"no","expression":"'open'::public.state","expressionOid":16396,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":true,"notNullConstraint":{"name":"orders_state_not_null","noInherit":false},"identity":null,"ownedSequences":[],"tuning":[]},{"attnum":3,"name":"note","type":"text","collation":null,"generated":"no","expression":null,"expressionOid":null,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":false,"notNullConstraint":null,"identity":null,"ownedSequences":[],"tuning":[]}],"checks":[],"indexes":[{"oid":16401,"name":"orders_pkey","kind":"primary key","clause":"PRIMARY KEY (id)","options":[],"statistics":[],"clustered":false,"adoptable":true,"parentIndex":null,"columns":["id"]}],"prerequisites":[{"oid":2200,"kind":"schema","name":"public","create":["CREATE SCHEMA public"],"schema":"public","signature":"","description":"schema public","optional":false,"late":false},{"oid":16391,"kind":"sequence","name":"orders_id_seq","create":["CREATE SEQUENCE public.orders_id_seq AS integer INCREMENT BY 1 MINVALUE 1 MAXVALUE 2147483647 START WITH 1 CACHE 1 NO CYCLE"],"schema":"public","signature":"","description":"sequence public.orders_id_seq","optional":false,"late":false},{"oid":16387,"kind":"type","name":"state","create":["CREATE TYPE public.state AS ENUM ('open', 'paid')"],"labels":[{"oid":16388,"label":"open"},{"oid":16390,"label":"paid"}],"schema":"public","signature":"","description":"type public.state","optional":false,"late":false}],"searchPath":null}}
+ccf90848-190d-4db7-a746-d981da00be4b	d8f02e2f-8615-48b5-a1b5-1be11134a5d7	public	stock	t	{"relationOid":16403,"chosenAs":{"sqlName":"public.stock","schema":"public","ancestors":[]},"choiceRevision":0,"existingRows":"refuse","keepsRows":false,"savesRows":false,"kept":false,"snapshotRecords":2,"drift":0,"lastRefresh":null,"formerNeeds":[],"status":"held","offset":"0/17CF960","state":{"name":"held","problem":{"code":"constraint_violated","message":"new row for relation \\"stock\\" violates check constraint \\"in_the_way\\"","hint":"Drop or relax the constraint in the destination and the table goes on by itself. If a stray row is in the way, refresh the table."}}}	{"shape":{"oid":16403,"schema":"public","name":"stock","sqlName":"public.stock","columnSlots":2,"relfilenode":16403,"toastOid":0,"unlogged":false,"attachment":"","columns":[{"attnum":1,"name":"id","typeOid":23,"typeModifier":-1,"generated":"no","catalogXmin":"2003","expressionOid":null,"generationDigest":null},{"attnum":2,"name":"count","typeOid":23,"typeModifier":-1,"generated":"no","catalogXmin":"2003","expressionOid":null,"generationDigest":null}],"leaves":null,"definitionDigest":"ot1aSUjvcFUZLpM3zQ4QSANyf6nFGyyVIUsdf4x1vqk","identity":"key","keyColumns":["id"],"types":[]},"membership":"[\\"16417\\",\\"1001\\",\\"2008\\"][\\"16419\\",\\"0110\\",\\"2009\\"]","appendOnly":false,"definition":{"oid":16403,"name":"stock","schema":"public","options":[],"partitionOf":null,"partitionKey":null,"replicaIdentity":"DEFAULT","inheritanceParents":[],"inheritanceChildren":[],"columns":[{"attnum":1,"name":"id","type":"integer","collation":null,"generated":"no","expression":null,"expressionOid":null,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":true,"notNullConstraint":{"name":"stock_id_not_null","noInherit":false},"identity":null,"ownedSequences":[],"tuning":[]},{"attnum":2,"name":"count","type":"integer","collation":null,"generated":"no","expression":null,"expressionOid":null,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":false,"notNullConstraint":null,"identity":null,"ownedSequences":[],"tuning":[]}],"checks":[],"indexes":[{"oid":16407,"name":"stock_pkey","kind":"primary key","clause":"PRIMARY KEY (id)","options":[],"statistics":[],"clustered":false,"adoptable":true,"parentIndex":null,"columns":["id"]}],"prerequisites":[{"oid":2200,"kind":"schema","name":"public","create":["CREATE SCHEMA public"],"schema":"public","signature":"","description":"schema public","optional":false,"late":false}],"searchPath":null}}
+01479237-d5cf-4960-a263-30b34da7359d	d8f02e2f-8615-48b5-a1b5-1be11134a5d7	public	visits	t	{"relationOid":16409,"chosenAs":{"sqlName":"public.visits","schema":"public","ancestors":[]},"choiceRevision":0,"existingRows":"refuse","keepsRows":false,"savesRows":false,"kept":false,"snapshotRecords":0,"drift":0,"lastRefresh":null,"formerNeeds":[],"status":"streaming","offset":null,"state":{"name":"streaming"}}	{"shape":{"oid":16409,"schema":"public","name":"visits","sqlName":"public.visits","columnSlots":1,"relfilenode":16409,"toastOid":16412,"unlogged":false,"attachment":"","columns":[{"attnum":1,"name":"page","typeOid":25,"typeModifier":-1,"generated":"no","catalogXmin":"2004","expressionOid":null,"generationDigest":null}],"leaves":null,"definitionDigest":"m6-jX9GNhtUclwtoWuGMlAfgqsgvXJdUCNfnNUTGCDE","identity":"full","keyColumns":[],"types":[]},"membership":"[\\"16420\\",\\"1001\\",\\"2008\\"][\\"16421\\",\\"0110\\",\\"2009\\"]","appendOnly":false,"definition":{"oid":16409,"name":"visits","schema":"public","options":[],"partitionOf":null,"partitionKey":null,"replicaIdentity":"DEFAULT","inheritanceParents":[],"inheritanceChildren":[],"columns":[{"attnum":1,"name":"page","type":"text","collation":null,"generated":"no","expression":null,"expressionOid":null,"lateDefault":false,"inherited":false,"inheritedNotNull":false,"notNull":false,"notNullConstraint":null,"identity":null,"ownedSequences":[],"tuning":[]}],"checks":[],"indexes":[],"prerequisites":[{"oid":2200,"kind":"schema","name":"public","create":["CREATE SCHEMA public"],"schema":"public","signature":"","description":"schema public","optional":false,"late":false}],"searchPath":null}}
 \.
 
 
@@ -415,12 +447,16 @@ COPY tidemark.format (version) FROM stdin;
 \.
 
 
+COPY tidemark.key_notes (export_id, sequence, first_commit, last_commit, key_count, sealed_keys) FROM stdin;
+\.
+
+
 COPY tidemark.lifted (source_id, kind, object, holder, name, label, details) FROM stdin;
 \.
 
 
 COPY tidemark.parked (export_id, sequence, first_commit, last_commit, changes) FROM stdin;
-e6dca07a-5522-4dc0-9659-3b077166f628	1	0/17CF9B0	0/17CFAD0	\\x000000154200000000017cf9b00000000000000000000000000000003052000040137075626c69630073746f636b006400020169640000000017ffffffff00636f756e740000000017ffffffff0000001555000040134e000274000000013174000000022d31000000154200000000017cfa200000000000000000000000000000000f44000040134b00027400000001326e000000154200000000017cfad00000000000000000000000000000000f49000040134e00027400000001336e
+ccf90848-190d-4db7-a746-d981da00be4b	1	0/17CF9B0	0/17CFAD0	\\x000000154200000000017cf9b00000000000000000000000000000003052000040137075626c69630073746f636b006400020169640000000017ffffffff00636f756e740000000017ffffffff0000001555000040134e000274000000013174000000022d31000000154200000000017cfa200000000000000000000000000000000f44000040134b00027400000001326e000000154200000000017cfad00000000000000000000000000000000f49000040134e00027400000001336e
 \.
 
 
@@ -429,12 +465,12 @@ COPY tidemark.released (source_id) FROM stdin;
 
 
 COPY tidemark.sequences (source_id, upstream_oid, target, last_value, is_called, locked, reading, changed_at) FROM stdin;
-c6a24dfe-385c-486a-8fbb-bb58c696b4b5	16391	public.orders_id_seq	2	t	f	{"run": "2026-12-31 23:38:23.323876+00 2026-12-31 23:38:22.813493+00", "file": 16391, "name": "orders_id_seq", "value": "2", "schema": "public", "options": {"max": "2147483647", "min": "1", "type": "integer", "cache": "1", "cycle": false, "start": "1", "increment": "1"}, "isCalled": true}	2026-12-31 23:38:24.348245+00
+d8f02e2f-8615-48b5-a1b5-1be11134a5d7	16391	public.orders_id_seq	2	t	f	{"run": "2027-01-01 05:01:07.955379+00 2027-01-01 05:01:07.348538+00", "file": 16391, "name": "orders_id_seq", "value": "2", "schema": "public", "options": {"max": "2147483647", "min": "1", "type": "integer", "cache": "1", "cycle": false, "start": "1", "increment": "1"}, "isCalled": true}	2027-01-01 05:01:08.767351+00
 \.
 
 
 COPY tidemark.sources (id, name, epoch, generation, "position", last_commit, publication_oids) FROM stdin;
-c6a24dfe-385c-486a-8fbb-bb58c696b4b5	sample	f262aa03-aa76-440e-94b4-90397a5c061a	1	0/6000098	{"lsn": "0/17CFAD0", "xid": 2017, "micros": "852075504816149"}	{16414,16415}
+d8f02e2f-8615-48b5-a1b5-1be11134a5d7	sample	f9d15038-2a2b-4052-8476-6885478b049c	1	0/6000098	{"lsn": "0/17CFAD0", "xid": 2017, "micros": "852094869123971"}	{16414,16415}
 \.
 
 
@@ -447,6 +483,9 @@ COPY tidemark.write_refusals (source_id, reason, previous, has_ended_sessions) F
 
 
 SELECT pg_catalog.setval('public.orders_id_seq', 2, true);
+
+
+SELECT pg_catalog.setval('tidemark.key_notes_sequence_seq', 1, false);
 
 
 SELECT pg_catalog.setval('tidemark.parked_sequence_seq', 1, true);
@@ -464,12 +503,20 @@ ALTER TABLE ONLY tidemark.approvals
     ADD CONSTRAINT approvals_pkey PRIMARY KEY (source_id, id);
 
 
+ALTER TABLE ONLY tidemark.copies
+    ADD CONSTRAINT copies_pkey PRIMARY KEY (export_id);
+
+
 ALTER TABLE ONLY tidemark.enum_labels
     ADD CONSTRAINT enum_labels_pkey PRIMARY KEY (source_id, upstream_oid, label);
 
 
 ALTER TABLE ONLY tidemark.exports
     ADD CONSTRAINT exports_pkey PRIMARY KEY (id);
+
+
+ALTER TABLE ONLY tidemark.key_notes
+    ADD CONSTRAINT key_notes_pkey PRIMARY KEY (export_id, sequence);
 
 
 ALTER TABLE ONLY tidemark.lifted
@@ -514,12 +561,20 @@ ALTER TABLE ONLY tidemark.approvals
     ADD CONSTRAINT approvals_source_id_fkey FOREIGN KEY (source_id) REFERENCES tidemark.sources(id) ON DELETE CASCADE;
 
 
+ALTER TABLE ONLY tidemark.copies
+    ADD CONSTRAINT copies_export_id_fkey FOREIGN KEY (export_id) REFERENCES tidemark.exports(id) ON DELETE CASCADE;
+
+
 ALTER TABLE ONLY tidemark.enum_labels
     ADD CONSTRAINT enum_labels_source_id_fkey FOREIGN KEY (source_id) REFERENCES tidemark.sources(id) ON DELETE CASCADE;
 
 
 ALTER TABLE ONLY tidemark.exports
     ADD CONSTRAINT exports_source_id_fkey FOREIGN KEY (source_id) REFERENCES tidemark.sources(id) ON DELETE CASCADE;
+
+
+ALTER TABLE ONLY tidemark.key_notes
+    ADD CONSTRAINT key_notes_export_id_fkey FOREIGN KEY (export_id) REFERENCES tidemark.exports(id) ON DELETE CASCADE;
 
 
 ALTER TABLE ONLY tidemark.lifted

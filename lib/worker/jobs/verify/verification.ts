@@ -146,7 +146,7 @@ export class Verification {
           aligned.tables
             .filter(({ table }) => wanted.has(table))
             .sort((a, b) => largestFirst(a.table, b.table))
-            .map((standing) => pipes.use("table", session.signal, () => this.compare(shared, aligned, standing))),
+            .map((standing) => pipes.use("table", null, () => this.compare(shared, aligned, standing))),
         );
         await holder.execute("COMMIT");
       } finally {

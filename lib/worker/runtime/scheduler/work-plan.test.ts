@@ -8,13 +8,27 @@ function table(name: string, state: object, { parent = "", ...facts }: any = {})
   const inheritanceParents = parent ? [{ schema: "public", name: parent }] : [];
   const definition = { schema: "public", name, prerequisites: [], inheritanceParents };
   const baseline = { shape: { sqlName: name }, definition };
-  const record = { id: name, chosenAs: { sqlName: name }, state: { offset: 50n, ...state }, baseline, copy: null, ...facts };
+  const record = {
+    id: name,
+    chosenAs: { sqlName: name },
+    state: { offset: 50n, ...state },
+    baseline,
+    copy: null,
+    ...facts,
+  };
   return new Export(record, zeroCounters());
 }
 
 /** What is planned, by the tables' names. */
 function planned(tables: Export[], situation: Partial<Situation> = {}) {
-  const usual = { streamPosition: 100n, nowMs: 0, halts: false, retryAtMs: () => 0, awaited: new Set<Export>(), asked: new Set<string>() };
+  const usual = {
+    streamPosition: 100n,
+    nowMs: 0,
+    halts: false,
+    retryAtMs: () => 0,
+    awaited: new Set<Export>(),
+    asked: new Set<string>(),
+  };
   const { awaitedPosition, ...lists } = planWork(tables, { ...usual, ...situation });
   const names = (one: Export | Export[]): string => (Array.isArray(one) ? one.map(names).join("+") : one.name);
   const work = Object.entries(lists).flatMap(([kind, list]) =>

@@ -3,6 +3,7 @@
  * another when that has grown old. One with a stored copy takes its own: a plain one while pages are left, since that
  * waits for nobody, and then one at an exact position, to read the touched keys again.
  */
+import { setMaxListeners } from "node:events";
 import { backoffMs } from "../../../domain/backoff";
 import type { Problem } from "../../../domain/problem";
 import type { Connection } from "../../../postgres/connection";
@@ -103,6 +104,8 @@ export class CopyGroup {
     const { table, task } = order;
     const controller = childController(task.controller.signal);
     const { signal } = controller;
+    // Each pipe listens, and their number is bounded.
+    setMaxListeners(0, signal);
     const advanced = (share?: number): void => {
       onHeadway();
       context.worker.copyStalls.advanced(table.id, share);

@@ -33,7 +33,11 @@ const LIMITS = {
     help: "A copy then takes a new one, so that vacuum moves on.",
     unit: 1,
   },
-  parallel_copy_bytes_min: { label: "Split tables from (MiB)", help: "A table of this size is copied in parts.", unit: MIB },
+  parallel_copy_bytes_min: {
+    label: "Split tables from (MiB)",
+    help: "A table of this size is copied in parts.",
+    unit: MIB,
+  },
   parked_bytes_max: {
     label: "Parked changes, at most (MiB)",
     help: "What held tables may keep in the destination.",
