@@ -1,11 +1,11 @@
 /** A table's two sides. Whatever writes or reads the destination's takes it from here, never from the upstream's definition. */
-import { quoteName } from "../postgres/quote";
+import { quoteName, type QualifiedName } from "../postgres/quote";
 import { changesNames, SAME_NAMES, type Naming } from "../rules/naming";
 import { renameDefinition, renameObject } from "../rules/rename";
 import type { Restriction } from "../rules/restriction";
-import { temporaryName } from "../schema/ddl/renames";
+import { withoutSelfReferences } from "../schema/ddl/self-references";
 import { lineOf } from "../schema/read/ancestors";
-import type { DestinationDefinition, TableDefinition } from "../schema/read/definition-types";
+import type { DestinationDefinition, TableBody, TableDefinition } from "../schema/read/definition-types";
 
 export interface Mapping {
   /** By a column's name upstream, its name in the destination. One that is absent does not arrive. */
@@ -19,21 +19,30 @@ export function project(arriving: TableDefinition, naming: Naming): DestinationD
   return (changesNames(naming) ? renameDefinition(arriving, naming) : arriving) as DestinationDefinition;
 }
 
-/** The table and those above it. Their indexes and sequences keep their names, and routines their text. */
-export function underTemporaryNames(definition: DestinationDefinition): DestinationDefinition {
-  const tables = lineOf(definition);
-  const naming: Naming = {
-    ...SAME_NAMES,
-    aliases: new Map(
-      tables.map((table) => {
-        const name = temporaryName("stand-in", table.oid);
-        return [quoteName(table), { schema: table.schema, name, stem: name }];
-      }),
-    ),
-    keywords: new Set(tables.map(({ schema }) => schema)),
-  };
-  const prerequisites = definition.prerequisites.map((one) => (one.table ? renameObject(one, naming) : one));
-  return { ...project(definition, naming), prerequisites };
+/**
+ * The table and the nearest of those above it under `names`, and linked to no other table that readers use. Their indexes
+ * and sequences keep their names, and routines their text. What needs a table's own name is left out.
+ */
+export function asStandIn(definition: DestinationDefinition, names: readonly QualifiedName[]): DestinationDefinition {
+  const line = lineOf(definition);
+  const aliases = new Map(
+    line.flatMap((table, level) => {
+      const alias = names[level];
+      return alias ? [[quoteName(table), { schema: alias.schema, name: alias.name, stem: alias.name }] as const] : [];
+    }),
+  );
+  const naming: Naming = { ...SAME_NAMES, aliases, keywords: new Set([...line, ...names].map(({ schema }) => schema)) };
+  const top = line[names.length - 1];
+  // A partition's identity is its parent's.
+  const apart = <Body extends TableBody>(table: Body): Body =>
+    table.oid === top?.oid && table.partitionOf
+      ? { ...table, partitionOf: null, columns: table.columns.map((column) => ({ ...column, identity: null })) }
+      : table;
+  const bare = withoutSelfReferences(definition);
+  const prerequisites = bare.prerequisites
+    .filter((one) => !one.onlyAbove || aliases.has(quoteName(one)))
+    .map((one) => (one.table ? renameObject({ ...one, table: apart(one.table) }, naming) : one));
+  return { ...project(apart(bare), naming), prerequisites, inheritanceChildren: [] };
 }
 
 export function mappingOf(arriving: TableDefinition, restriction: Restriction | undefined): Mapping {

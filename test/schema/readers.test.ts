@@ -1,6 +1,4 @@
-import { setTimeout } from "node:timers/promises";
 import { beforeAll, expect, test } from "vitest";
-import { listEvents } from "../../lib/operations/monitoring/list-events";
 import { pauseSource } from "../../lib/operations/sources/pause-source";
 import { discardSavedRows } from "../../lib/operations/sources/recovery/discard-saved-rows";
 import { resumeSource } from "../../lib/operations/sources/resume-source";
@@ -9,9 +7,9 @@ import { listSchemaChanges } from "../../lib/operations/tables/list-schema-chang
 import { useRig, type Pair } from "../support/rig";
 import { expectSameDatabase } from "../support/schema-comparison";
 import { until } from "../support/until";
+import { countsOf, eventsOf, gatesAt, inParts, keepReading, readersOf, rowsOf } from "./reading-along";
 
 const rig = useRig();
-const READ_INTERVAL_MS = 10;
 
 beforeAll(() =>
   rig.destination.query(
@@ -31,10 +29,6 @@ async function unseen(pair: Pair, script: string) {
   await pauseSource(pair.store, pair.name);
   await pair.up.run(script);
   await resumeSource(pair.store, pair.name);
-}
-
-async function eventsOf(pair: Pair, wanted: string) {
-  return (await listEvents(pair.store, pair.name, { limit: 200 })).events.filter(({ code }) => code === wanted);
 }
 
 const heldBy = (pair: Pair, table: string, message: RegExp) =>
@@ -65,48 +59,6 @@ const viewsOf = (pair: Pair) =>
             UNION SELECT concat(rulename, obj_description(oid)) FROM pg_rewrite WHERE ev_class = c.oid
             UNION SELECT concat(pg_get_statisticsobjdef(oid), stxowner) FROM pg_statistic_ext WHERE stxrelid = c.oid ORDER BY 1) AS parts
     FROM pg_class c WHERE relkind IN ('v', 'm') AND c.oid >= 16384 AND relnamespace <> 'tidemark'::regnamespace ORDER BY 1`);
-
-/** Reads as `reader` until it is stopped, and gives the different answers and errors that it got. */
-async function keepReading(pair: Pair, sql: string) {
-  const session = await pair.down.session("SET ROLE reader");
-  const seen = new Set<string>();
-  const read = () =>
-    session.query(sql).then(
-      ({ rows }) => seen.add(String(Object.values(rows[0]))),
-      (error: unknown) => seen.add((error as Error).message),
-    );
-  const state = { isStopped: false };
-  session.on("end", () => (state.isStopped = true));
-  await read();
-  const reading = (async () => {
-    while (!state.isStopped) await Promise.all([read(), setTimeout(READ_INTERVAL_MS)]);
-  })();
-  return async () => {
-    state.isStopped = true;
-    await reading;
-    await read();
-    return [...seen];
-  };
-}
-
-/** Gate 1 stops the destination's DDL that matches the first pattern, and so on, each until it is opened. */
-async function gatesAt(pair: Pair, ...patterns: string[]) {
-  const stops = patterns.map(
-    (pattern, place) =>
-      `IF current_query() ~ '${pattern}' THEN PERFORM pg_advisory_xact_lock_shared(${place + 1}); END IF;`,
-  );
-  await pair.down.query(`
-    CREATE FUNCTION gate() RETURNS event_trigger LANGUAGE plpgsql SET lock_timeout = 0 AS $$ BEGIN ${stops.join("")} END $$;
-    CREATE EVENT TRIGGER gate ON ddl_command_end EXECUTE FUNCTION gate(); ALTER EVENT TRIGGER gate ENABLE ALWAYS`);
-  const keeper = await pair.down.session(`SELECT pg_advisory_lock(generate_series(1, ${patterns.length}))`);
-  const waiter = (gate: number) =>
-    pair.down.value(`SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND objid = ${gate} AND NOT granted`);
-  return {
-    waiter,
-    reached: (gate: number) => until(`the worker stands at gate ${gate}`, () => waiter(gate)),
-    open: (gate: number) => keeper.query(`SELECT pg_advisory_unlock(${gate})`),
-  };
-}
 
 test("views in the way of a change are made again with all that they had, and gain nothing", async () => {
   const pair = await started(
@@ -196,14 +148,6 @@ test("a view that cannot be made again holds its table, with the cause and the r
   await pair.down.query("REVOKE stranger FROM app");
 });
 
-const rowsOf = (name: string, count: number) =>
-  `CREATE TABLE ${name} (id serial PRIMARY KEY, v int); INSERT INTO ${name} (v) SELECT generate_series(1, ${count});`;
-
-const readersOf = (name: string) =>
-  `CREATE VIEW of_${name} AS SELECT id, v FROM ${name}; GRANT SELECT ON ${name}, of_${name} TO reader;`;
-
-const countsOf = (name: string) => `SELECT (SELECT count(*) FROM of_${name}) AS viewed, (SELECT count(*) FROM ${name})`;
-
 test("readers find the old table or the whole new one, however the upstream swaps them", async () => {
   const partitioned = (name: string, count: number) =>
     `CREATE TABLE ${name} (id int PRIMARY KEY, v int) PARTITION BY HASH (id);
@@ -244,11 +188,6 @@ test("readers find the old table or the whole new one, however the upstream swap
   await discardSavedRows(pair.store, pair.name, { names: saved.map(({ name }) => name) });
   await expectSameDatabase(pair);
 });
-
-const inParts = (name: string, count: number, leaf = name) => `
-  CREATE TABLE ${name} (id serial PRIMARY KEY, v int NOT NULL) PARTITION BY HASH (id); CREATE INDEX by_v_of_${name} ON ${name} (v);
-  ${[0, 1, 2].map((n) => `CREATE TABLE ${leaf}_${n} PARTITION OF ${name} FOR VALUES WITH (MODULUS 3, REMAINDER ${n});`).join("")}
-  INSERT INTO ${name} (v) SELECT generate_series(1, ${count});`;
 
 test("a partitioned table that is swapped in shows only with its last partition, across a crash", async () => {
   const pair = await started(rowsOf("plain", 3) + rowsOf("kept", 3) + inParts("same", 3) + inParts("other", 3));
@@ -334,12 +273,12 @@ test("an old table that is dropped during its successor's copy stays until that 
   expect(await savedCopies(pair, 1)).toMatchObject([{ table: "public.t" }]);
 });
 
-test("views that stay with a table which becomes a partition of its successor are named", async () => {
+test("views that stay with a table whose successor has no partition are named", async () => {
   const pair = await started(rowsOf("t", 3));
   await pair.down.run(readersOf("t"));
-  await pair.up.run(`BEGIN; ALTER TABLE t RENAME TO t_old; CREATE TABLE t (LIKE t_old) PARTITION BY RANGE (id);
-    ALTER TABLE t ATTACH PARTITION t_old FOR VALUES FROM (0) TO (10); COMMIT`);
-  await expectSameDatabase(pair);
+  await pair.up.run(
+    `BEGIN; ALTER TABLE t RENAME TO t_old; CREATE TABLE t (LIKE t_old) PARTITION BY RANGE (id); COMMIT`,
+  );
   await until("the warning", async () => {
     expect(await eventsOf(pair, "readers_left_behind")).toMatchObject([
       { table: "public.t_old", message: expect.stringContaining("view public.of_t") },

@@ -22,7 +22,7 @@ import { attempt, observerOf } from "./ddl-observer";
 import { DdlRunner } from "./ddl-runner";
 import { attachPartition, missingInheritanceSql } from "./hierarchy";
 import { holderOf, dismissSql, givePlaceholderSql, placeholderOf } from "./placeholder-parent";
-import { createMissing } from "./prerequisites";
+import { createMissing, createMissingParents, followParentRenames } from "./prerequisites";
 import { renameSql } from "./renames";
 import { bareColumnSql } from "./table-ddl";
 
@@ -81,6 +81,7 @@ export async function alterBeforeMerge(
   await ddl.run(loosenDomainsSql(from, to));
   const own = new TableChange(from, to);
   await rename(ddl, own);
+  await followParentRenames(destination, to, from);
 
   const topDown = [];
   for (const change of [...ancestorChanges(from, to).reverse(), own]) {
@@ -101,8 +102,13 @@ export async function alterAfterMerge(
 ): Promise<void> {
   if (isDeepStrictEqual(from, to)) return;
   const ddl = runnerFor(destination, to);
-  // A dropped column takes its sequence along, and a renamed table may have freed the name of its new parent.
-  await createMissing(destination, to, to.prerequisites);
+  // A dropped column takes its sequence along.
+  await createMissing(
+    destination,
+    to,
+    to.prerequisites.filter(({ onlyAbove }) => !onlyAbove),
+  );
+  await createMissingParents(destination, to);
   await ddl.run(await tightenDomainsSql(destination, from, to));
 
   for (const change of [new TableChange(from, to), ...ancestorChanges(from, to)]) {

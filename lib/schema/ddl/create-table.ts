@@ -2,12 +2,10 @@ import type { Connection } from "../../postgres/connection";
 import { quoteIdentifier, quoteName, type QualifiedName } from "../../postgres/quote";
 import type { DestinationDefinition, TableBody } from "../read/definition-types";
 import { findBody } from "../read/table-body";
-import { LOCK_PREREQUISITES_SQL } from "./advisory-lock";
 import { DdlRunner } from "./ddl-runner";
 import { linkTable } from "./hierarchy";
 import { createChildSql, placeholderOf } from "./placeholder-parent";
-import { planPrerequisites } from "./prerequisite-plan";
-import { createMissing } from "./prerequisites";
+import { createMissing, createMissingParents } from "./prerequisites";
 import { createTableSql, finishTableSql, notNullName } from "./table-ddl";
 
 function runnerFor(destination: Connection, definition: DestinationDefinition, verb: string, hint: string): DdlRunner {
@@ -42,18 +40,6 @@ export async function createTable(
   await ddl.run(createSql(hidden ? underHiddenName(definition, hidden) : definition, destination.major));
 }
 
-/** A whole row, or a relation that may be the table itself. */
-const MAY_NAME_TABLE = /\.\*|::regclass/;
-
-/** Whether the table must have its own name to get its checks, indexes and late defaults. */
-export function needsItsName({ prerequisites, columns, checks, indexes }: DestinationDefinition): boolean {
-  return (
-    prerequisites.some(({ late, onlyAbove }) => late && !onlyAbove) ||
-    columns.some(({ lateDefault }) => lateDefault) ||
-    [...checks, ...indexes].some(({ clause }) => MAY_NAME_TABLE.test(clause))
-  );
-}
-
 function finisherFor(destination: Connection, definition: DestinationDefinition): DdlRunner {
   return runnerFor(
     destination,
@@ -80,9 +66,7 @@ export async function addRules(
 
 /** The caller's transaction must be READ COMMITTED and should end soon after, since other partitions and inheriting tables wait for it. */
 export async function joinRelatives(destination: Connection, definition: DestinationDefinition): Promise<void> {
-  const above = definition.prerequisites.filter(({ onlyAbove }) => onlyAbove);
-  if ((await planPrerequisites(destination, above)).length > 0) await destination.execute(LOCK_PREREQUISITES_SQL);
-  await createMissing(destination, definition, above);
+  await createMissingParents(destination, definition);
   await linkTable(finisherFor(destination, definition), definition);
 }
 

@@ -3,6 +3,7 @@
  * and only then looks for its relatives. Of two relatives the later therefore sees the earlier, and no link is missed.
  */
 import { TableError, TransientError } from "../../domain/problem";
+import type { Connection } from "../../postgres/connection";
 import { quoteName, type QualifiedName } from "../../postgres/quote";
 import { sqlStateOf } from "../../postgres/sqlstate";
 import type { TableBody } from "../read/definition-types";
@@ -65,4 +66,15 @@ export async function linkTable(ddl: DdlRunner, table: TableBody): Promise<void>
   await attachPartition(ddl, table);
   // Such a child is linked at its release. Until then its parent may have an older shape, or it may be streaming.
   await ddl.run(await missingInheritanceSql(ddl, table, { leavesPlaceholders: true }));
+}
+
+/** Locks, in this order and against readers, those of the tables that exist and that the role may alter. */
+export async function lockOwnTables(destination: Connection, tables: readonly QualifiedName[]): Promise<void> {
+  if (tables.length === 0) return;
+  const own = await destination.rows<{ name: string }>(
+    `SELECT name FROM unnest($1::text[]) WITH ORDINALITY given (name, place) JOIN pg_class ON oid = to_regclass(name)
+     WHERE relkind IN ('r', 'p') AND pg_has_role(relowner, 'USAGE') ORDER BY place`,
+    [[...new Set(tables.map(quoteName))]],
+  );
+  if (own.length > 0) await destination.execute(`LOCK TABLE ${own.map(({ name }) => `ONLY ${name}`).join(", ")}`);
 }

@@ -3,7 +3,7 @@ import type { Connection } from "../../postgres/connection";
 import { quoteIdentifier, sameName } from "../../postgres/quote";
 import { earlierOf } from "../diff/earlier-object";
 import type { Prerequisite, DestinationDefinition } from "../read/definition-types";
-import { withPrerequisitesLocked } from "./advisory-lock";
+import { LOCK_PREREQUISITES_SQL, withPrerequisitesLocked } from "./advisory-lock";
 import { DdlRunner } from "./ddl-runner";
 import { linkTable } from "./hierarchy";
 import { planPrerequisites, type Step } from "./prerequisite-plan";
@@ -16,8 +16,9 @@ const BEGIN = "BEGIN; SET LOCAL synchronous_commit = off";
  * Makes what a table needs and the destination lacks, each in a transaction of its own. With `previous`, it also follows
  * what was renamed or redefined since.
  *
- * Without it, a table's ancestors are left to `finishTable`. Their changes are followed through their partitions, so one
- * that outlived an interrupted copy, with none, would keep a shape that later partitions do not fit.
+ * A table's ancestors are left to its own transaction, unless something else names them. Another table may have their names
+ * until then. And their changes are followed through their partitions, so one that outlived an interrupted copy, with none,
+ * would keep a shape that later partitions do not fit.
  */
 export async function createPrerequisites(
   destination: Connection,
@@ -45,7 +46,7 @@ export function planEarlyPrerequisites(
   definition: DestinationDefinition,
   previous?: DestinationDefinition,
 ): Promise<Step[]> {
-  const early = definition.prerequisites.filter(({ late, onlyAbove }) => !late && (previous ?? !onlyAbove));
+  const early = definition.prerequisites.filter(({ late, onlyAbove }) => !late && !onlyAbove);
   return planPrerequisites(destination, early, (object) => earlierOf(object, definition, previous));
 }
 
@@ -83,6 +84,27 @@ export async function createMissing(
   const required = objects.filter(({ optional }) => !optional);
   for (const step of await planPrerequisites(destination, required))
     if (!step.update) await perform(destination, definition, step);
+}
+
+/** Makes the ancestors that `createPrerequisites` has left out, in the caller's transaction. */
+export async function createMissingParents(destination: Connection, definition: DestinationDefinition): Promise<void> {
+  const above = definition.prerequisites.filter(({ onlyAbove }) => onlyAbove);
+  if (above.length === 0 || (await planPrerequisites(destination, above)).length === 0) return;
+  await destination.execute(LOCK_PREREQUISITES_SQL);
+  await createMissing(destination, definition, above);
+}
+
+/** Renames those of them that still have their names from `previous`, where their new ones are free. */
+export async function followParentRenames(
+  destination: Connection,
+  definition: DestinationDefinition,
+  previous: DestinationDefinition,
+): Promise<void> {
+  const earlier = (object: Prerequisite): Prerequisite | undefined => earlierOf(object, definition, previous);
+  const renamed = definition.prerequisites.filter((one) => one.onlyAbove && !sameName(earlier(one) ?? one, one));
+  if (renamed.length === 0) return;
+  for (const step of await planPrerequisites(destination, renamed, earlier))
+    if (step.update) await perform(destination, definition, step);
 }
 
 function remedyFor({ prerequisite: { kind, schema, name, create, takesSuperuser }, update }: Step): string {

@@ -20,7 +20,6 @@ import type { QualifiedName } from "../../../postgres/quote";
 import { hidesData } from "../../../rules/restriction";
 import { createTable, finishTable } from "../../../schema/ddl/create-table";
 import { createPrerequisites } from "../../../schema/ddl/prerequisites";
-import { isTemporaryName } from "../../../schema/ddl/renames";
 import { describeWithheld, dropWithheldChecks } from "../../../schema/ddl/withheld-checks";
 import { readTargets } from "../../../schema/read/target";
 import type { TargetTable } from "../../../schema/read/types";
@@ -75,11 +74,15 @@ function awaitTablesItNeeds({ ledger }: CopyContext, { prerequisites }: Baseline
 }
 
 /** A new table needs no approval, but must not make a part of another's change that does. */
-async function awaitApprovals(context: CopyContext, definition: Baseline["destination"]): Promise<void> {
+async function awaitApprovals(context: CopyContext, own: Baseline): Promise<void> {
   if (context.definition.schema_changes !== "hold") return;
   const sharing = context.ledger.exports.filter(
     ({ record: { baseline, state } }) =>
-      baseline && state.name !== "dropped" && altersSharedObject(definition, baseline.destination),
+      baseline &&
+      state.name !== "dropped" &&
+      // A stand-in has its parents' former names in the destination.
+      (altersSharedObject(own.destination, baseline.destination) ||
+        altersSharedObject(own.definition, baseline.definition)),
   );
   await inspectTables(context, sharing);
   // One that waits for its successor has been approved, and has made that part.
@@ -187,11 +190,12 @@ async function fillExisting(
 
 export async function copyTable(order: FirstCopy): Promise<void> {
   const { context: session, shared, claims, table, loader, copy } = order;
-  const filled = await shared.open(table, copy, async (opened) => {
-    const source = { ...opened, baseline: await chooseNames(session, loader, opened.baseline) };
-    const { destination: definition } = source.baseline;
-    await awaitApprovals(session, definition);
-    const replaces = (await claims.secure(loader, table, definition)) !== undefined;
+  const { filled, isStandIn } = await shared.open(table, copy, async (opened) => {
+    const { baseline, isStandIn } = await chooseNames(session, loader, table, opened.baseline);
+    const source = { ...opened, baseline };
+    const { destination: definition } = baseline;
+    await awaitApprovals(session, baseline);
+    const replaces = await claims.secure(loader, table, definition);
     const [target] = replaces ? [] : await readTargets(loader, [definition]);
     if (!target) awaitTablesItNeeds(session, definition);
     // A table that is to be refused for its rows is left as it is.
@@ -202,7 +206,10 @@ export async function copyTable(order: FirstCopy): Promise<void> {
       await dropWithheldChecks(loader, definition);
     const fill = (): Promise<Filled | null> =>
       target ? fillExisting(order, source, target) : fillNew(order, source, replaces);
-    return source.measure.namingValues.length > 0 ? fillNaming(order, source, fill) : fill();
+    return {
+      filled: await (source.measure.namingValues.length > 0 ? fillNaming(order, source, fill) : fill()),
+      isStandIn,
+    };
   });
   if (!filled) {
     await session.ledger.update(loader, () => ({ events: [[table, { type: "found_rows" }]] }));
@@ -221,11 +228,11 @@ export async function copyTable(order: FirstCopy): Promise<void> {
       if (created) await finishTable(loader, baseline.destination);
       if (!kept) await analyze(loader, baseline.destination);
     });
-  if (created) await refuseSecondParent(session, loader, baseline.destination);
+  if (created) await refuseSecondParent(session.ledger, loader, baseline.destination);
   const [offset, isArchive] = [shared.snapshot.consistentPoint, shared.membershipOf(table).keepsRows];
   const event: ExportEvent = kept
     ? { type: "rows_kept", baseline }
-    : { type: "copied", baseline, offset, rows, isArchive, isStandIn: isTemporaryName(baseline.destination.name) };
+    : { type: "copied", baseline, offset, rows, isArchive, isStandIn };
   await session.ledger.exclusively(() => {
     copy.signal.throwIfAborted();
     const { events = [], removed = [] } = takeovers?.entry() ?? {};

@@ -3,13 +3,15 @@ import { analyze, renameTable } from "../../../destination/staging";
 import { problemOf } from "../../../export/status";
 import type { Connection } from "../../../postgres/connection";
 import type { QualifiedName } from "../../../postgres/quote";
-import { addRules, createTable, joinRelatives, needsItsName } from "../../../schema/ddl/create-table";
+import { addRules, createTable, joinRelatives } from "../../../schema/ddl/create-table";
+import { needsItsName } from "../../../schema/ddl/self-references";
 import type { DestinationDefinition } from "../../../schema/read/definition-types";
 import { pause } from "../../common/waiting";
 import type { Export } from "../../ledger/export";
 import type { TaskContext } from "../context";
 import { outlastLocks } from "../lock-waits";
-import { Takeovers, predecessorOf } from "../names/takeovers";
+import { readHoldings } from "../names/holders";
+import { Takeovers } from "../names/takeovers";
 import { keepingReadersObjects } from "../readers-objects";
 
 interface Revealing {
@@ -23,29 +25,38 @@ const RETIRING_POLL_MS = 100;
 const RETIRING_WAIT_MS_MAX = 600_000;
 
 /** One that was dropped during the copy takes its last changes under its name. Giving up would cost the copy. */
-async function awaitRetiring(predecessor: Export, signal: AbortSignal): Promise<void> {
+async function awaitRetiring(
+  { context, table, loader, copy }: Revealing,
+  definition: DestinationDefinition,
+): Promise<void> {
   const deadlineMs = performance.now() + RETIRING_WAIT_MS_MAX;
-  while (predecessor.state.name === "dropping" && performance.now() < deadlineMs) await pause(RETIRING_POLL_MS, signal);
+  while (performance.now() < deadlineMs) {
+    const [holding] = await readHoldings(context.ledger, loader, table, [definition]);
+    if (holding?.holder.state.name !== "dropping") return;
+    await pause(RETIRING_POLL_MS, copy.signal);
+  }
 }
 
 /** In the caller's transaction, which must commit with the entry of the takeovers that it gives. */
 export async function reveal(
-  { context, table, loader, copy }: Revealing,
+  revealing: Revealing,
   definition: DestinationDefinition,
   hidden: QualifiedName,
   { populates = true } = {},
 ): Promise<Takeovers> {
+  const { context, table, loader } = revealing;
   const finish = async (name?: QualifiedName): Promise<void> => {
     await addRules(loader, definition, name);
     await analyze(loader, name ?? definition);
   };
   // Readers of a predecessor wait from the trade on, so all that takes long comes before it.
-  const predecessor = predecessorOf(context.ledger, table, definition);
-  const isFinishedHidden = predecessor !== undefined && !needsItsName(definition);
+  const replaces = (await readHoldings(context.ledger, loader, table, [definition])).length > 0;
+  const isFinishedHidden = replaces && !needsItsName(definition);
   if (isFinishedHidden) await outlastLocks(loader, [table], () => finish(hidden));
   return outlastLocks(loader, [table], async () => {
-    if (predecessor) await awaitRetiring(predecessor, copy.signal);
-    const takeovers = Takeovers.forTables(context, [[table, definition]]);
+    if (replaces) await awaitRetiring(revealing, definition);
+    const takeovers = Takeovers.forOwnName(context, table, definition);
+    await takeovers.survey(loader);
     const trade = async (): Promise<void> => {
       await takeovers.vacate(loader);
       await renameTable(loader, hidden, definition.name);

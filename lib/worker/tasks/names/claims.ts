@@ -1,18 +1,15 @@
-import { namesOf } from "../../../destination/names/temporary-names";
+import { isAnyTaken, namesOf } from "../../../destination/names/temporary-names";
 import { listOwnedTables, type OwnedTable } from "../../../destination/progress/ownership";
 import { TableError } from "../../../domain/problem";
 import type { Connection } from "../../../postgres/connection";
 import { quoteName } from "../../../postgres/quote";
-import { ancestorsOf } from "../../../schema/read/ancestors";
 import type { DestinationDefinition } from "../../../schema/read/definition-types";
 import type { Export } from "../../ledger/export";
+import { derivedFromRecords } from "../../ledger/ledger";
 import type { TaskContext } from "../context";
 import { resolveNameConflicts } from "./name-conflicts";
-import { predecessorOf } from "./takeovers";
 
-async function isAnyTaken(loader: Connection, names: readonly string[]): Promise<boolean> {
-  return (await loader.execute("SELECT FROM unnest($1::text[]) name WHERE to_regclass(name) IS NOT NULL", [names])) > 0;
-}
+const droppingIn = derivedFromRecords((exports) => exports.filter(({ state }) => state.name === "dropping"));
 
 /** Who has which destination table. A unique index has the last word; this gives the reason before any copying. */
 export class Claims {
@@ -26,8 +23,8 @@ export class Claims {
     return new Claims(session, new Map(owned.filter(({ loaded }) => loaded).map((table) => [quoteName(table), table])));
   }
 
-  /** Makes sure that `table` may have its name. Gives the export whose copy has that until `table` takes it over. */
-  async secure(loader: Connection, table: Export, definition: DestinationDefinition): Promise<Export | undefined> {
+  /** Makes sure that `table` may have its name. Gives whether another copy has that until `table` takes it over. */
+  async secure(loader: Connection, table: Export, definition: DestinationDefinition): Promise<boolean> {
     const owner = this.owners.get(quoteName(definition));
     if (owner && owner.sourceId !== this.session.ledger.fence.sourceId)
       throw new TableError({
@@ -36,9 +33,8 @@ export class Claims {
         hint: "Remove the table from one of the two sources.",
       });
     // Resolving conflicts looks at every export, which for each of thousands would take longer than their rows.
-    if (!owner && ancestorsOf(definition).length === 0 && !(await isAnyTaken(loader, namesOf(definition))))
-      return undefined;
-    await resolveNameConflicts(this.session, loader, table, definition);
-    return predecessorOf(this.session.ledger, table, definition);
+    const mayLackPlace = definition.partitionOf !== null && droppingIn(this.session.ledger).length > 0;
+    if (!owner && !mayLackPlace && !(await isAnyTaken(loader, namesOf(definition)))) return false;
+    return resolveNameConflicts(this.session, loader, table, definition);
   }
 }

@@ -8,14 +8,14 @@ import type { TableBody, TableDefinition } from "../../../schema/read/definition
 import type { Export } from "../../ledger/export";
 import type { TaskContext } from "../context";
 import { withoutQuotes } from "../schema-change/relatives";
-import type { Renaming } from "./successors";
+import { isNameHeld, type Renaming } from "./successors";
 
 interface Rename {
   table: Export;
   /** Upstream, like `present`. */
   former: QualifiedName;
   present: QualifiedName;
-  copy: QualifiedName;
+  copy: TableBody;
 }
 
 function renamesOf({ table, from, to }: Renaming): Rename[] {
@@ -39,18 +39,21 @@ async function amongTaken({ connections }: TaskContext, renames: readonly Rename
   return renames.filter(({ former }) => taken.some((name) => sameName(name, former)));
 }
 
-/** The stream may tell of a rename before the catalog's watcher has found the table that has the name now. */
+/**
+ * The stream may tell of a rename before the catalog's watcher has found the table that has the name now, or the
+ * new partitions of a parent that takes another's name.
+ */
 export async function awaitSighting(context: TaskContext, changes: readonly Renaming[]): Promise<void> {
   const isSeen = ({ table: { upstream }, present }: Rename): boolean =>
     [upstream.name, ...upstream.ancestors].map(withoutQuotes).includes(withoutQuotes(quoteName(present)));
-  const [unseen] = await amongTaken(
-    context,
-    changes.flatMap(renamesOf).filter((rename) => !isSeen(rename)),
-  );
-  if (unseen)
+  const renames = changes.flatMap(renamesOf).filter((rename) => !isSeen(rename));
+  const parents = new Map(renames.filter(({ copy }) => copy.partitionKey).map((one) => [one.copy.oid, one]));
+  const taking = [...parents.values()].find(({ copy }) => isNameHeld(context.ledger, copy));
+  const passed = taking?.present ?? (await amongTaken(context, renames))[0]?.former;
+  if (passed)
     throw new TransientError({
       code: "table_changed",
-      message: `Another table is now called ${quoteName(unseen.former)}.`,
+      message: `Another table is now called ${quoteName(passed)}.`,
       hint: "Tidemark follows both by itself.",
     });
 }

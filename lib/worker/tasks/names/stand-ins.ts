@@ -1,64 +1,90 @@
 /**
- * A partitioned table that the upstream swaps in is whole only with its last partition. So it is copied under temporary
- * names, and its partitions then wait. Taking their own names is an ordinary change of schema, which moves readers' objects.
+ * A new table with relatives cannot always take its name by itself. A partitioned table is whole only with its last
+ * partition, and a partition or a child needs the place that its predecessor still has. So it is copied as a stand-in: under
+ * temporary names, and apart from the family that readers use. Taking its own names and its place is then an ordinary change
+ * of schema, in one transaction with that of the tables which make way.
  */
-import { vacateBelongings } from "../../../destination/names/dropped-copies";
-import { underTemporaryNames } from "../../../export/mapping";
+import { isAnyTaken } from "../../../destination/names/temporary-names";
+import { asStandIn } from "../../../export/mapping";
 import type { Baseline } from "../../../export/record";
 import type { Connection } from "../../../postgres/connection";
-import { quoteName, sameName } from "../../../postgres/quote";
+import { quoteName, type QualifiedName } from "../../../postgres/quote";
 import { lockHierarchies } from "../../../schema/ddl/advisory-lock";
-import { needsItsName } from "../../../schema/ddl/create-table";
-import { isTemporaryName } from "../../../schema/ddl/renames";
+import { isTemporaryName, temporaryName } from "../../../schema/ddl/renames";
 import { ancestorsOf, lineOf } from "../../../schema/read/ancestors";
 import type { TableBody } from "../../../schema/read/definition-types";
 import type { Export } from "../../ledger/export";
-import { findShapeChanges } from "../../ledger/inspect";
+import type { Ledger } from "../../ledger/ledger";
 import type { TaskContext } from "../context";
-import { readDroppedParents } from "./parent-names";
-import { awaitsSuccessor, uncopiedPartitionOf, waitingForSuccessor } from "./successors";
-import { holderOf } from "./takeovers";
+import { isDropped, readHoldings, vacateDroppedHolders, type Holding } from "./holders";
+import { awaitHolders } from "./name-conflicts";
+import { awaitsName, readOwnParentCopies, type ParentCopy } from "./parent-names";
+import { awaitedCopyAmong, exportsByName, hasRelatives, waitingForSuccessor } from "./successors";
 
-function tablesOf({ record: { baseline } }: Export): TableBody[] {
-  return baseline ? lineOf(baseline.destination) : [];
-}
-
-function isStandIn(table: Export): boolean {
-  const root = tablesOf(table).slice(1).at(-1);
-  return root !== undefined && isTemporaryName(root.name);
+/**
+ * The names of a stand-in and of the parents that it is attached to, nearest first. Null where it needs none.
+ * `fresh` are the tables of `line` below the nearest of `copies`.
+ */
+function standInNames(
+  line: readonly TableBody[],
+  fresh: readonly TableBody[],
+  copies: readonly ParentCopy[],
+  holdings: readonly Holding[],
+): QualifiedName[] | null {
+  const temporary = fresh.map(({ schema, oid }) => ({ schema, name: temporaryName("stand-in", oid) }));
+  const [nearest] = copies;
+  const joinsStandIn = nearest && isTemporaryName(nearest.knownAs.name) && isTemporaryName(nearest.present.name);
+  // A dropped table has left its place, and its name alone passes as well at the end of the copy.
+  const contested = holdings.filter((holding) => holding.wanted !== line[0] || !isDropped(holding));
+  const top = fresh.findLastIndex((table) => contested.some(({ wanted }) => wanted === table));
+  if (top >= 0 && !joinsStandIn) return temporary.slice(0, top + 1);
+  // Its siblings' change renames their parents, so it joins them under the name that there is.
+  const isAhead = copies.some((copy) => line.some((table) => table.oid === copy.oid && awaitsName(copy, table)));
+  return nearest && isAhead ? [...temporary, nearest.present] : null;
 }
 
 /** The baseline under which a new table is to be copied. Call outside a transaction. */
-export async function chooseNames(context: TaskContext, loader: Connection, baseline: Baseline): Promise<Baseline> {
+export async function chooseNames(
+  context: TaskContext,
+  loader: Connection,
+  table: Export,
+  baseline: Baseline,
+): Promise<{ baseline: Baseline; isStandIn: boolean }> {
   const { ledger } = context;
   const { destination } = baseline;
-  const root = ancestorsOf(destination).at(-1);
-  if (!root || needsItsName(destination)) return baseline;
-  const living = ledger.exports.filter(({ state }) => state.name !== "dropped");
-  const sibling = living.find((other) => tablesOf(other).at(-1)?.oid === root.oid);
-  if (sibling && !isStandIn(sibling)) return baseline;
-  const holders = living.filter((other) => tablesOf(other).some((table) => sameName(table, root)));
-  if (!sibling && !holders.every(awaitsSuccessor)) return baseline;
+  if (!hasRelatives(destination)) return { baseline, isStandIn: false };
+  const line = lineOf(destination);
+  const copies = await readOwnParentCopies(ledger, loader, destination);
+  const nearest = line.findIndex(({ oid }) => oid === copies[0]?.oid);
+  const fresh = nearest < 0 ? line : line.slice(0, nearest);
+  // Finding holders looks at every export, which for each of thousands would take longer than their rows.
+  const mayBeHeld = await isAnyTaken(loader, fresh.map(quoteName));
+  const holdings = mayBeHeld ? await readHoldings(ledger, loader, table, fresh) : [];
+  const names = standInNames(line, fresh, copies, holdings);
+  if (!names) return { baseline, isStandIn: false };
 
-  const parents = await readDroppedParents(context, loader);
-  const replaced = lineOf(destination).filter(
-    (table) => holderOf(ledger, table)?.state.name === "dropped" || parents.some((name) => sameName(name, table)),
-  );
-  if (!sibling && holders.length === 0 && !replaced.includes(root)) return baseline;
+  await awaitHolders(context, table, holdings);
   // Only the tables get other names, so their indexes and sequences need their own.
-  await loader.transaction(async () => {
-    await lockHierarchies(loader);
-    for (const table of replaced) await vacateBelongings(loader, table);
-  });
-  return { ...baseline, destination: underTemporaryNames(destination) };
+  if (holdings.some(isDropped))
+    await loader.transaction(async () => {
+      await lockHierarchies(loader);
+      await vacateDroppedHolders(loader, table, holdings);
+    });
+  return { baseline: { ...baseline, destination: asStandIn(destination, names) }, isStandIn: true };
 }
 
-/** Throws while a partition is missing. That one may need a later change of its parent, which therefore does not wait. */
-export async function awaitWholeFamily(context: TaskContext, tables: readonly Export[]): Promise<void> {
-  const standIns = tables.filter(isStandIn);
-  const root = standIns
-    .flatMap(({ record: { baseline } }) => (baseline ? ancestorsOf(baseline.definition) : []))
-    .at(-1);
-  const missing = root && uncopiedPartitionOf(context.ledger, quoteName(root));
-  if (missing && (await findShapeChanges(context, standIns)).size === 0) throw waitingForSuccessor(missing);
+/** The upstream names of the tables that a stand-in shows only together with: its parents' other partitions, and its children. */
+function familyOf({ definition, destination }: Baseline): QualifiedName[] {
+  const hidden = ancestorsOf(destination).filter(({ name }) => isTemporaryName(name));
+  const parents = ancestorsOf(definition).filter(({ oid }) => hidden.some((one) => one.oid === oid));
+  return [...parents, ...(destination.inheritanceChildren.length === 0 ? definition.inheritanceChildren : [])];
+}
+
+/** Throws while a partition or a child of a stand-in is still to be copied. */
+export function awaitWholeFamily(ledger: Ledger, tables: readonly Export[]): void {
+  const names = tables.flatMap(({ record: { baseline } }) => (baseline ? familyOf(baseline) : []));
+  if (names.length === 0) return;
+  const distinct = new Map(names.map((name) => [quoteName(name), name]));
+  const missing = awaitedCopyAmong([...distinct.values()].flatMap(exportsByName(ledger)));
+  if (missing) throw waitingForSuccessor(missing);
 }

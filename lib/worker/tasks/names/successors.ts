@@ -1,59 +1,132 @@
 /**
  * The other half of a swap. A table that was renamed to make way for another does not take its copy away from the name
- * before the other is whole. Its change waits, and goes on from the temporary name that the takeover gives it.
+ * before the other is whole, and neither do the partitions of such a table. Their change waits. It then goes on from the
+ * temporary name that the takeover gives, or in one transaction with the successor's own.
  */
-import { namesOf } from "../../../destination/names/temporary-names";
 import { TransientError } from "../../../domain/problem";
 import type { SchemaChange } from "../../../export/plan";
-import { problemOf } from "../../../export/status";
-import { quoteName, sameName } from "../../../postgres/quote";
+import { isChangingSchema, problemOf } from "../../../export/status";
+import { quoteName, sameName, type QualifiedName } from "../../../postgres/quote";
 import { isTemporaryName } from "../../../schema/ddl/renames";
-import { ancestorsOf } from "../../../schema/read/ancestors";
-import type { DestinationDefinition } from "../../../schema/read/definition-types";
+import { lineOf } from "../../../schema/read/ancestors";
+import type { TableBody, TableDefinition } from "../../../schema/read/definition-types";
 import type { Export } from "../../ledger/export";
 import type { Ledger } from "../../ledger/ledger";
 import { withoutQuotes } from "../schema-change/relatives";
-import { predecessorOf } from "./takeovers";
 
 export type Renaming = Pick<SchemaChange, "from" | "to"> & { table: Export };
 
-const CODE = "waiting_for_successor";
-
-function leavesName({ from, to }: Renaming): boolean {
-  const isRenamed = from.shape.sqlName !== to.shape.sqlName;
-  return isRenamed && !sameName(from.destination, to.destination) && !isTemporaryName(from.destination.name);
+/** A name that the change of `table` takes from that table's copy, or from a parent's. */
+interface Departure {
+  table: Export;
+  /** As it was upstream. */
+  former: TableBody;
+  /** As it is upstream, and as it will be in the destination. Absent for a parent that the table leaves for a namesake. */
+  present: TableBody | undefined;
+  next: TableBody | undefined;
 }
 
-function hasRelatives({ partitionOf, inheritanceParents, inheritanceChildren }: DestinationDefinition): boolean {
+const CODE = "waiting_for_successor";
+
+function keyOf(name: QualifiedName): string {
+  return withoutQuotes(quoteName(name));
+}
+
+function departuresOf({ table, from, to }: Renaming): Departure[] {
+  return lineOf(from.definition).flatMap((former, level) => {
+    const find = (side: TableDefinition): TableBody | undefined =>
+      level === 0 ? side : lineOf(side).find(({ oid }) => oid === former.oid);
+    const [copy, present, next] = [find(from.destination), find(to.definition), find(to.destination)];
+    if (!copy || isTemporaryName(copy.name)) return [];
+    if (!present || !next) {
+      const isSameTable = from.definition.oid === to.definition.oid;
+      return isSameTable && lineOf(to.definition).some((one) => sameName(one, former))
+        ? { table, former, present, next }
+        : [];
+    }
+    // Until the catalog's watcher has seen a parent's new name, its new partitions would pass for a successor's.
+    const isSeen = level === 0 || table.upstream.ancestors.map(withoutQuotes).includes(keyOf(present));
+    return isSeen && !sameName(former, present) && !sameName(copy, next) ? { table, former, present, next } : [];
+  });
+}
+
+/** Gives for an upstream name the export that has it, or the partitions of the table that has it. */
+export function exportsByName({ exports }: Ledger): (name: QualifiedName) => readonly Export[] {
+  const found = new Map<string, Export[]>();
+  for (const table of exports) {
+    const { upstream, record, state } = table;
+    if (state.name === "dropping" || state.name === "dropped") continue;
+    // After a start, the watcher may not have looked yet.
+    const isUnseen = !record.baseline && upstream.ancestors.length === 0;
+    const ancestors = isUnseen ? record.chosenAs.ancestors.map(({ sqlName }) => sqlName) : upstream.ancestors;
+    for (const key of [upstream.name, ...ancestors].map(withoutQuotes))
+      (found.get(key) ?? found.set(key, []).get(key))?.push(table);
+  }
+  return (name) => found.get(keyOf(name)) ?? [];
+}
+
+/** One that is still to be copied. None if one of them cannot be attached before its relatives have changed. */
+export function awaitedCopyAmong(tables: readonly Export[]): Export | undefined {
+  const uncopied = tables.filter(({ record }) => !record.baseline);
+  return uncopied.some(({ obstacle }) => obstacle?.code === "waiting_for_relatives") ? undefined : uncopied[0];
+}
+
+/** Whether its copy has, or is under, the name of `former` in place of that table. */
+function hasSucceeded({ record: { baseline } }: Export, former: TableBody): boolean {
+  if (!baseline || isTemporaryName(baseline.destination.name)) return false;
+  return lineOf(baseline.definition).some((one) => sameName(one, former) && one.oid !== former.oid);
+}
+
+export function hasRelatives({ partitionOf, inheritanceParents, inheritanceChildren }: TableBody): boolean {
   return partitionOf !== null || inheritanceParents.length + inheritanceChildren.length > 0;
 }
 
-/** `parent` is an upstream name. */
-export function uncopiedPartitionOf({ exports }: Ledger, parent: string): Export | undefined {
-  return exports.find(
-    ({ record: { baseline, chosenAs }, upstream }) =>
-      !baseline &&
-      [...upstream.ancestors, ...chosenAs.ancestors.map(({ sqlName }) => sqlName)]
-        .map(withoutQuotes)
-        .includes(withoutQuotes(parent)),
+export function changeTogether(table: Export, other: Export): boolean {
+  return other === table || (table.task !== null && other.task === table.task);
+}
+
+/** Whether the copy of another table, or of another parent, was last known under the name of `wanted`. */
+export function isNameHeld({ exports }: Ledger, wanted: TableBody, { countsDropped = true } = {}): boolean {
+  return exports.some(
+    ({ record: { baseline, state } }) =>
+      baseline &&
+      (countsDropped || state.name !== "dropped") &&
+      lineOf(baseline.destination).some((one) => sameName(one, wanted) && one.oid !== wanted.oid),
   );
 }
 
-/** The export that `change` must wait for. It waits for none that might in turn be waiting for it. */
-export function awaitedSuccessor(ledger: Ledger, change: Renaming): Export | undefined {
-  const { table, from, to } = change;
-  // A successor may need its place among its relatives, or their part of the change.
-  if (!leavesName(change) || hasRelatives(from.destination) || hasRelatives(to.destination)) return undefined;
-  const successor = ledger.exports.find(
-    (other) => other.name === from.shape.sqlName && other.state.name !== "dropping" && other.state.name !== "dropped",
-  );
-  if (!successor) return uncopiedPartitionOf(ledger, from.shape.sqlName);
-  if (successor === table || (table.task && successor.task === table.task)) return undefined;
-  const { baseline } = successor.record;
-  if (!baseline) return successor;
-  const holder = predecessorOf(ledger, table, to.destination);
-  const mayBeCircle = holder !== undefined && holder.state.name !== "dropped";
-  return mayBeCircle || baseline.shape.sqlName === from.shape.sqlName ? undefined : successor;
+/** Of `successors`, which have the former name upstream. It waits for none that might in turn be waiting for it. */
+function awaitedAmong(ledger: Ledger, departure: Departure, successors: readonly Export[]): Export | undefined {
+  const { table, former, next } = departure;
+  if (successors.some((other) => hasSucceeded(other, former))) return undefined;
+  const uncopied = awaitedCopyAmong(successors);
+  if (uncopied) return uncopied;
+  const successor = successors.find(({ record }) => record.baseline);
+  if (!successor || successors.some((other) => changeTogether(table, other))) return undefined;
+  // The next attempt is for both.
+  if (table.task?.kind === "schema_change" && isChangingSchema(successor.record)) return successor;
+  // The successor may need its place among its relatives, or be waiting for the one that has its new name.
+  const mayBeCircle =
+    !next || hasRelatives(former) || hasRelatives(next) || isNameHeld(ledger, next, { countsDropped: false });
+  return mayBeCircle ? undefined : successor;
+}
+
+/** What tables that change together must wait for. `former` is the one of them, or the parent, that makes way. */
+export function awaitedSuccessors(
+  ledger: Ledger,
+  changes: readonly Renaming[],
+): { former: TableBody; successor: Export }[] {
+  const departures = new Map(changes.flatMap(departuresOf).map((one) => [one.former.oid, one]));
+  if (departures.size === 0) return [];
+  const named = exportsByName(ledger);
+  return [...departures.values()].flatMap((departure) => {
+    const { former, present, next } = departure;
+    // A parent that takes another's name is a successor itself, and whole only with its new partitions.
+    const partition = present?.partitionKey ? awaitedCopyAmong(named(present)) : undefined;
+    const isSuccessor = partition && next && isNameHeld(ledger, next);
+    const successor = isSuccessor ? partition : awaitedAmong(ledger, departure, named(former));
+    return successor ? { former, successor } : [];
+  });
 }
 
 export function waitingForSuccessor({ name }: Pick<Export, "name">): TransientError {
@@ -67,21 +140,4 @@ export function waitingForSuccessor({ name }: Pick<Export, "name">): TransientEr
 /** It has done all of its change that a new table may need, so that one can be copied. */
 export function awaitsSuccessor({ obstacle, record }: Export): boolean {
   return obstacle?.code === CODE || problemOf(record)?.code === CODE;
-}
-
-/** The quoted names of the table and its indexes that its change leaves free. */
-export function namesGivenUp({ from, to }: Renaming): Set<string> {
-  const indexes = from.destination.indexes.filter(({ name }) => !isTemporaryName(name));
-  const kept = new Set(namesOf(to.destination));
-  return new Set(namesOf({ ...from.destination, indexes }).filter((name) => !kept.has(name)));
-}
-
-/** Partitions whose parent takes another's name go before that one's, which would leave with the readers' objects. */
-export function takersFirst<One extends Renaming>(changes: readonly One[]): One[] {
-  const holders = new Map(
-    changes.flatMap(({ from }) => ancestorsOf(from.destination).map((one) => [quoteName(one), one.oid])),
-  );
-  const takes = ({ to }: One): boolean =>
-    ancestorsOf(to.destination).some((parent) => (holders.get(quoteName(parent)) ?? parent.oid) !== parent.oid);
-  return [...changes.filter(takes), ...changes.filter((one) => !takes(one))];
 }

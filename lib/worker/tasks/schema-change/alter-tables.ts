@@ -1,13 +1,15 @@
 /** The one order in which tables are altered around the writing of their rows: in place, in a refresh, and in a rehearsal. */
 import { isDeepStrictEqual } from "node:util";
-import { namesOf, vacateNames } from "../../../destination/names/temporary-names";
+import { indexNamesGivenUp, namesOf, vacateNames } from "../../../destination/names/temporary-names";
 import type { SchemaChange } from "../../../export/plan";
 import type { Connection } from "../../../postgres/connection";
+import { quoteName, sameName } from "../../../postgres/quote";
 import type { ValueOrigin } from "../../../schema/ddl/alter-columns";
 import { detachLeaving, alterAfterMerge, alterBeforeMerge, shedPartitionRules } from "../../../schema/ddl/alter-table";
 import { createTable, finishTable } from "../../../schema/ddl/create-table";
 import { observingDdl, runDdl, type Rehearsal, type DdlObserver } from "../../../schema/ddl/ddl-observer";
 import { lendIdentity } from "../../../schema/ddl/lend-identity";
+import { lineOf } from "../../../schema/read/ancestors";
 import { forEachTable } from "../../ledger/culprit";
 import type { Export } from "../../ledger/export";
 import type { Takeovers } from "../names/takeovers";
@@ -37,6 +39,7 @@ export function isAltered({ from, to }: Pick<SchemaChange, "from" | "to">): bool
 async function alterAround<Written>(
   loader: Connection,
   alterations: readonly Alteration[],
+  takeovers: Takeovers,
   writeRows: () => Promise<Written>,
   /** Of those whose definitions change. */
   observers: ReadonlyMap<Export, DdlObserver>,
@@ -47,12 +50,14 @@ async function alterAround<Written>(
   ): Promise<Result[]> =>
     forEachTable(all, (one) => observingDdl(loader, observers.get(one.table) ?? null, () => step(one)));
 
-  const wanted = new Set(alterations.flatMap(({ to }) => namesOf(to.destination)));
+  await takeovers.vacate(loader);
+  const wanted = new Set(alterations.flatMap(({ to }) => lineOf(to.destination).flatMap(namesOf)));
   const vacated = await each(alterations, async (one) => {
-    const kept = new Set(namesOf(one.to.destination));
-    const given = new Set(namesOf(one.from.destination).filter((name) => wanted.has(name) && !kept.has(name)));
-    return { ...one, earlier: await vacateNames(loader, one.from.destination, given) };
+    const [from, to] = [one.from.destination, one.to.destination];
+    const givenUp = [...indexNamesGivenUp(from, to), ...(sameName(from, to) ? [] : [quoteName(from)])];
+    return { ...one, earlier: await vacateNames(loader, from, new Set(givenUp.filter((name) => wanted.has(name)))) };
   });
+  await takeovers.renameTradedParents(loader, observers);
   await each(vacated, async ({ earlier, to, origin }) => {
     if (typeof origin === "string") await shedPartitionRules(loader, earlier, to.destination);
     await detachLeaving(loader, earlier, to.destination);
@@ -87,15 +92,19 @@ export async function alterTables<Written>(
   const observers = new Map(
     alterations.filter(isAltered).map(({ table }) => [table, recordingInto(ddl, table, rehearsal)]),
   );
+  await takeovers.survey(loader);
+  await takeovers.renameLoneParents(loader, observers);
   const disturbances = alterations.map(({ table, from, to, live }) => ({
     table,
     observer: observers.get(table) ?? null,
     change: live && observers.has(table) ? { from: from.destination, to: to.destination, live } : null,
     takes: takeovers.takenBy(table),
   }));
-  const written = await keepingReadersObjects(loader, disturbances, async () => {
-    await takeovers.vacate(loader);
-    return alterAround(loader, alterations, writeRows, observers);
-  });
+  const ofParents = takeovers
+    .takenByParents()
+    .map(({ table, takes }) => ({ table, observer: observers.get(table) ?? null, change: null, takes }));
+  const written = await keepingReadersObjects(loader, [...ofParents, ...disturbances], () =>
+    alterAround(loader, alterations, takeovers, writeRows, observers),
+  );
   return { written, ddl };
 }

@@ -15,7 +15,7 @@ import { recordEvents } from "../../ledger/scope";
 import type { SchemaChangeContext } from "../context";
 import { awaitSighting } from "../names/former-names";
 import { awaitWholeFamily } from "../names/stand-ins";
-import { awaitedSuccessor } from "../names/successors";
+import { awaitedSuccessors } from "../names/successors";
 import { seekApproval, type Plans } from "./approval";
 import { examine, type Examined } from "./examine";
 import { changeInPlace, prepareChange } from "./in-place";
@@ -97,7 +97,7 @@ async function awaitSuccessors(
   plans: Plans,
   signal: AbortSignal,
 ): Promise<void> {
-  if (!examined.some((one) => awaitedSuccessor(context.ledger, one))) return;
+  if (awaitedSuccessors(context.ledger, examined).length === 0) return;
   const permit = permitFor(context, examined, plans);
   try {
     await context.connections.loaders.use(signal, (loader) => prepareChange(context, loader, examined, permit));
@@ -137,7 +137,7 @@ async function tryInPlace(
 }
 
 async function follow(context: SchemaChangeContext, tables: readonly Export[], signal: AbortSignal): Promise<void> {
-  await awaitWholeFamily(context, tables);
+  awaitWholeFamily(context.ledger, tables);
   const examination = await examine(context, tables, signal);
   const { examined } = examination;
   await awaitSighting(context, examined);

@@ -21,7 +21,6 @@ import type { ReplayContext } from "../context";
 import { outlastLocks } from "../lock-waits";
 import { warnOfLeftBehind } from "../names/former-names";
 import { resolveNameConflicts, yieldToSuccessor } from "../names/name-conflicts";
-import { takersFirst } from "../names/successors";
 import { Takeovers } from "../names/takeovers";
 import { alterTables } from "./alter-tables";
 import { changeConverter } from "./convert";
@@ -50,16 +49,16 @@ export async function prepareChange(
   examined: readonly Examined[],
   permit: Permit,
 ): Promise<void> {
-  await forEachTable(takersFirst(examined), (one) =>
+  await forEachTable(examined, (one) =>
     permit.prepare(one.table, one, loader, async () => {
       await resolveNameConflicts(context, loader, one.table, one.to.destination);
-      // Freeing a name for a parent may have renamed one of these very tables.
+      // Another table's task may have renamed an index of one of these.
       if (examined.some(({ table, from }) => table.record.baseline !== from)) throw changedMeanwhile();
       const wanted = await withFormerLabels(loader, context.ledger.fence.sourceId, one.to.destination);
       await createPrerequisites(loader, wanted, one.from.destination);
     }),
   );
-  await forEachTable(examined, (one) => yieldToSuccessor(context, loader, one));
+  await yieldToSuccessor(context, loader, ...examined);
 }
 
 /** The stream must have reached `position`. */

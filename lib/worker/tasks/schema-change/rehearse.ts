@@ -2,7 +2,7 @@
  * Finds the statements of a schema change by running it in a transaction that cannot commit. Emptying the tables stands in
  * for the writing of their rows, so nothing is built or checked at length, and their locks are held for moments.
  */
-import { vacateNames, namesOf } from "../../../destination/names/temporary-names";
+import { indexNamesGivenUp, namesOf, vacateNames } from "../../../destination/names/temporary-names";
 import { withFormerLabels } from "../../../destination/progress/enum-labels";
 import { MIB } from "../../../domain/limits";
 import type { Connection } from "../../../postgres/connection";
@@ -10,16 +10,15 @@ import { ownRowsOf } from "../../../postgres/own-rows";
 import { quoteIdentifier, quoteName, type QualifiedName } from "../../../postgres/quote";
 import { SQLSTATE, sqlStateOf } from "../../../postgres/sqlstate";
 import { UNDO_ATTEMPT, attempt, observingDdl, type Rehearsal } from "../../../schema/ddl/ddl-observer";
+import { lockOwnTables } from "../../../schema/ddl/hierarchy";
 import { rehearsePrerequisites } from "../../../schema/ddl/prerequisites";
 import { temporaryName } from "../../../schema/ddl/renames";
-import { ancestorsOf } from "../../../schema/read/ancestors";
+import { ancestorsOf, lineOf } from "../../../schema/read/ancestors";
 import { readTargets } from "../../../schema/read/target";
 import { forEachTable } from "../../ledger/culprit";
-import type { Export } from "../../ledger/export";
 import type { TaskContext } from "../context";
-import { vacateDroppedPredecessor } from "../names/name-conflicts";
-import { passParentNames } from "../names/parent-names";
-import { awaitedSuccessor, namesGivenUp, takersFirst } from "../names/successors";
+import { readHoldings, vacateDroppedHolders } from "../names/holders";
+import { awaitedSuccessors } from "../names/successors";
 import { Takeovers } from "../names/takeovers";
 import { recordingInto, alterTables, isAltered, type Alteration, type Statements } from "./alter-tables";
 
@@ -76,6 +75,7 @@ async function runAll(
     context,
     given.map(({ table, to }) => [table, to.destination]),
   );
+  await takeovers.survey(writer);
   const strangers = given.flatMap(({ table, to }) => (takeovers.takenBy(table) ? [] : quoteName(to.destination)));
   await clearNames(writer, given, "TABLE", strangers);
   await clearNames(
@@ -86,32 +86,25 @@ async function runAll(
   );
   const first: Statements = [];
   const alterations = given.map((one) => ({ ...one, from: { ...one.from } }));
-  const sides = new Map(alterations.map(({ table, from }) => [table, from]));
-  const freed = new Set<string>();
-  await forEachTable(takersFirst(alterations), (one) =>
-    observingDdl(writer, recordingInto(first, one.table, rehearsal), async () => {
-      const { table, to } = one;
-      const parents = new Set(
-        ancestorsOf(to.destination)
-          .map(quoteName)
-          .filter((name) => !freed.has(name)),
-      );
-      for (const name of parents) freed.add(name);
-      const vacate = async (): Promise<void> => {
-        await clearNames(writer, given, "TABLE", parents);
-        for (const side of parents.size > 0 ? sides.values() : [])
-          side.destination = await vacateNames(writer, side.destination, parents);
-      };
-      const nameOf = (other: Export): QualifiedName => sides.get(other)?.destination ?? other.record.table;
-      await passParentNames(context, writer, { table, definition: to.destination }, { vacate, nameOf });
-      await vacateDroppedPredecessor(context, writer, table, to.destination);
+  await forEachTable(alterations, ({ table, from, to }) =>
+    observingDdl(writer, recordingInto(first, table, rehearsal), async () => {
+      const holdings = await readHoldings(context.ledger, writer, table, lineOf(to.destination));
+      await vacateDroppedHolders(writer, table, holdings);
       const wanted = await withFormerLabels(writer, context.ledger.fence.sourceId, to.destination);
-      await rehearsePrerequisites(writer, wanted, one.from.destination);
+      await rehearsePrerequisites(writer, wanted, from.destination);
     }),
   );
-  // The rest of such a change runs after its successor has taken its names.
-  for (const one of alterations.filter((other) => awaitedSuccessor(context.ledger, other)))
-    one.from.destination = await vacateNames(writer, one.from.destination, namesGivenUp(one));
+  // The rest of such a change runs after its successors have taken their names.
+  const awaited = awaitedSuccessors(context.ledger, alterations);
+  for (const { from, to } of awaited.length > 0 ? alterations : []) {
+    const givenUp = indexNamesGivenUp(from.destination, to.destination);
+    if (awaited.some(({ former }) => former.oid === from.definition.oid)) {
+      // As a reader locks them, since the table may go on to leave its parents.
+      await lockOwnTables(writer, [...from.destination.inheritanceParents, ...ancestorsOf(from.destination).reverse()]);
+      givenUp.add(quoteName(from.destination));
+    }
+    from.destination = await vacateNames(writer, from.destination, givenUp);
+  }
   const altered = alterations.map(({ to }) => to.destination);
   const { ddl } = await alterTables(writer, alterations, takeovers, () => emptyTables(writer, altered), rehearsal);
   return [...first, ...ddl];

@@ -1,5 +1,7 @@
 /** Ends the export of a table that was dropped upstream. Its copy takes its last changes, and keeps its rows. */
 import { describeSetAside, retireCopy, setAsideCopy } from "../../../destination/names/dropped-copies";
+import { readParentNames } from "../../../destination/names/temporary-names";
+import { showName } from "../../../domain/sql-text";
 import { isBehind } from "../../../export/status";
 import type { Connection } from "../../../postgres/connection";
 import { releasePlaceholders } from "../../../schema/ddl/placeholder-parent";
@@ -10,6 +12,7 @@ import { judgeError } from "../../common/errors";
 import { baselineOf, type Export } from "../../ledger/export";
 import { Replay } from "../../ledger/replay";
 import type { ReplayContext } from "../context";
+import { livingParent } from "../names/parent-names";
 import { announceSetAside } from "../names/takeovers";
 
 /** Null, with no transaction open, if the table cannot take them. No refresh can help it any more. */
@@ -34,6 +37,20 @@ async function setAside(context: ReplayContext, writer: Connection, table: Expor
   const copy = await setAsideCopy(writer, table.record.table, ledger.fence.sourceId, table.name);
   await ledger.exclusively(() => ledger.commit(writer, { removed: [table] }));
   await announceSetAside(context, writer, copy ? [{ ...describeSetAside(copy), table: table.name }] : []);
+}
+
+/** The same for the partitioned tables above it, once it was their last partition. */
+async function setParentsAside(context: ReplayContext, writer: Connection, table: Export): Promise<void> {
+  const { ledger } = context;
+  const parents = ancestorsOf(baselineOf(table).definition);
+  const places = parents.map((_, depth) => ({ partition: table.record.table, depth }));
+  for (const [depth, present] of (await readParentNames(writer, places)).entries()) {
+    const parent = parents[depth];
+    if (!parent || !present || !isTemporaryName(present.name) || livingParent(ledger, parent.oid)) continue;
+    const formerName = showName(parent);
+    const copy = await writer.transaction(() => setAsideCopy(writer, present, ledger.fence.sourceId, formerName));
+    await announceSetAside(context, writer, copy ? [describeSetAside(copy)] : []);
+  }
 }
 
 /** The stream must have passed the table's last change. */
@@ -63,6 +80,7 @@ export async function retire(context: ReplayContext, table: Export, signal: Abor
     ].join("");
     worker.addEvent({ level: "warning", code: "table_dropped", table: table.name, message });
     if (destination.inheritanceParents.length > 0) await releasePlaceholders(writer, []);
+    await setParentsAside(context, writer, table);
     if (isTemporaryName(table.record.table.name)) await setAside(context, writer, table);
   });
 }
