@@ -87,6 +87,7 @@ export async function mergeTables(
   order: MergeOrder,
 ): Promise<(Staged & { refreshed: Refreshed })[]> {
   const { sourceId, permit, takeovers } = order;
+  await takeovers.survey(loader);
   const alterations = await forEachTable(staged, async (one) => {
     const alteration = await readAlteration(loader, one);
     // Before its first copy, the table under its name is its predecessor's.
