@@ -2,7 +2,8 @@
 import type { Connection } from "../../postgres/connection";
 import { quoteName, type QualifiedName } from "../../postgres/quote";
 import type { DestinationDefinition, IndexDefinition } from "../read/definition-types";
-import { finisherFor, needsItsName } from "./create-table";
+import { finisherFor } from "./create-table";
+import { needsItsName } from "./self-references";
 import { addIndexSql } from "./table-ddl";
 
 /** Not those that may need the table's own name. */

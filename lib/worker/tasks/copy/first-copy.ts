@@ -11,7 +11,6 @@ import { isChangingSchema } from "../../../export/status";
 import { hasRows } from "../../../postgres/own-rows";
 import { sqlStateOf } from "../../../postgres/sqlstate";
 import { finishTable } from "../../../schema/ddl/create-table";
-import { isTemporaryName } from "../../../schema/ddl/renames";
 import { describeWithheld, dropWithheldChecks } from "../../../schema/ddl/withheld-checks";
 import { readTargets } from "../../../schema/read/target";
 import { judgeError } from "../../common/errors";
@@ -47,11 +46,15 @@ function awaitTablesItNeeds({ ledger }: CopyContext, { prerequisites }: Baseline
 }
 
 /** A new table needs no approval, but must not make a part of another's change that does. */
-async function awaitApprovals(context: CopyContext, definition: Baseline["destination"]): Promise<void> {
+async function awaitApprovals(context: CopyContext, own: Baseline): Promise<void> {
   if (context.definition.schema_changes !== "hold") return;
   const sharing = context.ledger.exports.filter(
     ({ record: { baseline, state } }) =>
-      baseline && state.name !== "dropped" && altersSharedObject(definition, baseline.destination),
+      baseline &&
+      state.name !== "dropped" &&
+      // A stand-in has its parents' former names in the destination.
+      (altersSharedObject(own.destination, baseline.destination) ||
+        altersSharedObject(own.definition, baseline.definition)),
   );
   await inspectTables(context, sharing);
   // One that waits for its successor has been approved, and has made that part.
@@ -85,12 +88,11 @@ async function fillNaming<Result>(
 export async function copyTable(slice: Slice, claims: Claims): Promise<true | null> {
   const { context, shared, table, loader, controller } = slice;
   const { filling, isStandIn } = await shared.open(table, controller, async (opened) => {
-    const baseline = await chooseNames(context, loader, opened.baseline);
-    const isStandIn = isTemporaryName(baseline.destination.name);
+    const { baseline, isStandIn } = await chooseNames(context, loader, table, opened.baseline);
     const source = { ...opened, baseline };
     const { destination: definition } = baseline;
-    await awaitApprovals(context, definition);
-    const replaces = (await claims.secure(loader, table, definition)) !== undefined;
+    await awaitApprovals(context, baseline);
+    const replaces = await claims.secure(loader, table, definition);
     const [target] = replaces ? [] : await readTargets(loader, [definition]);
     if (!target) awaitTablesItNeeds(context, definition);
     // A table that is to be refused for its rows is left as it is.
@@ -137,7 +139,7 @@ async function show(slice: Slice, filled: Filled, isStandIn: boolean): Promise<v
       if (created) await finishTable(loader, baseline.destination);
       if (!kept) await analyze(loader, baseline.destination);
     });
-  if (created) await refuseSecondParent(session, loader, baseline.destination);
+  if (created) await refuseSecondParent(session.ledger, loader, baseline.destination);
   const isArchive = shared.membershipOf(table).keepsRows;
   const event: ExportEvent = kept
     ? { type: "rows_kept", baseline }
