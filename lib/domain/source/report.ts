@@ -66,12 +66,12 @@ export const exportReportSchema = trafficCountersSchema.extend({
   offset_committed: lsnTextSchema.describe("Equal to the source's own while the export is streaming, as are the lags."),
   lag_bytes: z.number(),
   lag_seconds: z.number(),
-  snapshot_records_known: z.number().describe("The planner's estimate during a copy, exact after it."),
+  snapshot_records_known: z.number().describe("An estimate during a copy, exact after it."),
   snapshot_records_staged: z.number(),
   snapshot_records_per_second: z
     .number()
     .optional()
-    .describe("Over the last ten seconds. Present only while rows are being copied."),
+    .describe("Over the last ten seconds, or as it was before a restart. Present only while rows are being copied."),
   snapshot_committed: z.boolean(),
   parked_bytes: z.number(),
   drift: z.number().describe("Changes since the last copy or refresh that found no row, or a row in their way."),

@@ -1,7 +1,7 @@
 import { someNames } from "../../domain/format";
 import { bytesBehind, formatLsn, type Lsn } from "../../domain/lsn";
 import type { Problem } from "../../domain/problem";
-import type { Arrival, ExportReport, ExportStatus, ProgressReport } from "../../domain/source/report";
+import type { Arrival, ExportPhase, ExportReport, ExportStatus, ProgressReport } from "../../domain/source/report";
 import { KEPT_ROWS_CAUTION } from "../../domain/source/saved-rows";
 import { arrivalOf } from "../../export/arrival";
 import type { Baseline } from "../../export/record";
@@ -13,10 +13,15 @@ import type { Session } from "./session";
 
 type Gauges = Pick<ExportReport, "offset_committed" | "lag_bytes" | "lag_seconds">;
 
-function shownStatusOf({ record, refusal, progress: { phase } }: Export): ExportStatus {
+/** A copy that waits for its next snapshot is still the same copy. */
+function shownPhaseOf({ record: { copy, state }, progress: { phase } }: Export): ExportPhase | null {
+  const isBetweenSlices = phase === null ? state.name !== "failed" : phase === "publish" || phase === "snapshot";
+  return copy && isBetweenSlices ? (copy.isWhole ? "index" : "copy") : phase;
+}
+
+function shownStatusOf({ record, refusal }: Export, phase: ExportPhase | null): ExportStatus {
   if (refusal.haltedBy) return "held";
-  const isBetweenSlices = record.copy !== null && record.state.name === "pending";
-  const isCopying = isBetweenSlices || (phase !== null && phase !== "publish" && phase !== "snapshot");
+  const isCopying = phase !== null && phase !== "publish" && phase !== "snapshot";
   return record.baseline === null && isCopying ? "snapshotting" : statusOf(record);
 }
 
@@ -94,7 +99,8 @@ function copyRateOf({ record, progress, copyProgress }: Export, rows: RowCounts 
 function exportReport(session: Session, table: Export, gauges: Gauges): ExportReport {
   const { record, counters } = table;
   const copyProgress = copiedRowsOf(table);
-  const status = shownStatusOf(table);
+  const phase = shownPhaseOf(table);
+  const status = shownStatusOf(table, phase);
   const awaitsIdentity =
     status === "streaming" &&
     session.ownsPublications &&
@@ -105,7 +111,7 @@ function exportReport(session: Session, table: Export, gauges: Gauges): ExportRe
     id: record.id,
     table: table.name,
     status,
-    phase: table.progress.phase,
+    phase,
     error: error && withKeptRowsCaution(table, error),
     warnings: warningsOf(session, table),
     refreshing: table.task?.kind === "refresh" || isDueForRefresh(record) || awaitsIdentity,
