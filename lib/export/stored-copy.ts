@@ -12,12 +12,18 @@ import { rowAffectingChanges } from "../schema/diff/compare";
 import { mapKey } from "./mapping";
 import type { Baseline, StoredCopy } from "./record";
 
+/** A temporal key's index finds no single key, and has no order. */
+export function hasTemporalKey({ definition }: Baseline): boolean {
+  return definition.indexes.some(({ clause }) => clause.includes(" WITHOUT OVERLAPS)"));
+}
+
 /** Whether its copy may leave a snapshot before it is whole: each change must name its row. */
-export function isResumable({ shape, mapping, appendOnly, definition }: Baseline, keepsRows: boolean): boolean {
+export function isResumable(baseline: Baseline, keepsRows: boolean): boolean {
+  const { shape, mapping, appendOnly, definition } = baseline;
   const isGenerated = definition.columns.some(
     ({ name, generated }) => generated !== "no" && shape.keyColumns.includes(name),
   );
-  const hasKey = mapKey(mapping, shape.keyColumns).length > 0 && !isGenerated;
+  const hasKey = mapKey(mapping, shape.keyColumns).length > 0 && !isGenerated && !hasTemporalKey(baseline);
   return hasKey && !appendOnly && !keepsRows && shape.leaves === null;
 }
 
@@ -29,6 +35,7 @@ export function whyNotKept(copy: StoredCopy, now: Baseline, layout: string): str
   if (then.shape.relfilenode !== now.shape.relfilenode) return "The table was truncated or rewritten.";
   if (!keepsOutTheSame(then.restriction, now.restriction)) return "The table's rule has changed.";
   if (then.membership !== now.membership) return "The table is published differently, so changes may be missing.";
+  if (then.appendOnly) return "The table is append-only, so its rows may have changed unseen.";
   const isRedefined = copy.isWhole && JSON.stringify(then.destination) !== JSON.stringify(now.destination);
   return isRedefined || copy.layout !== layout ? "The table's definition has changed." : null;
 }

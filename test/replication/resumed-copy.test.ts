@@ -176,6 +176,34 @@ test("a copy that makes no headway raises an alert that names what interrupts it
   await until("the alert ends", async () => (await evaluateAlerts(pair.store))[0]?.alert.status === "resolved");
 });
 
+test("a copy whose rows change faster than they are read again says so, until its refresh is cancelled", async () => {
+  const pair = await rig.pair(
+    "CREATE TABLE t AS SELECT generate_series(1, 3000) AS id, 0 AS n; ALTER TABLE t ADD PRIMARY KEY (id)",
+  );
+  await (await pair.create()).wait();
+  await updateSource(pair.store, pair.name, { copy_bytes_per_second_max: 50_000, snapshot_seconds_max: 1 });
+  const { id } = await refreshTables(pair.store, pair.name, { tables: ["t"] });
+  const stallOf = async () => (await pair.table("t")).warnings.find(({ code }) => code === "copy_stalled");
+  const stall = await until("it is outrun", () => pair.up.query("UPDATE t SET n = n + 1").then(stallOf), 90, 200);
+  expect(stall.message).toContain("faster than they are read again");
+  await cancelJob(pair.store, id);
+  await until("the warning goes", async () => !(await stallOf()));
+  await expectNoLeftovers(pair);
+});
+
+test("a table with a temporal key is copied under one snapshot, and a preview does not cost a first copy", async () => {
+  const pair =
+    await rig.pair(`${wide("big")} CREATE TABLE stay (room int4range, nights int4range, PRIMARY KEY (room, nights WITHOUT OVERLAPS));
+    INSERT INTO stay SELECT int4range(g, g + 1), '[1,2)' FROM generate_series(1, 3000) g`);
+  await pair.create({ ...SLOWLY, snapshot_seconds_max: 1 });
+  await pair.expectEqual(["public.stay"]);
+  await stagedPast(pair, "big", 0);
+  expect(await pair.refresh(["big"], true)).toMatchObject({ error: { code: "preview_unavailable" } });
+  await letGo(pair);
+  await pair.expectEqual();
+  expect(await restartsOf(pair)).toEqual([]);
+});
+
 test("the number of connections changes while a copy runs", async () => {
   const pair = await rig.pair(["a", "b", "c"].map((name) => wide(name)).join(""));
   await pair.create({ copy_bytes_per_second_max: 50_000, copy_connections: 1 });

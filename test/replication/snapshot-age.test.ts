@@ -116,3 +116,11 @@ test("a key that the destination sorts in another way makes no difference", asyn
   await (await pair.create({ snapshot_seconds_max: 1 })).wait();
   expect((await verified(pair)).tables.at(-1)).toMatchObject({ equal: true, destination_rows: SLOW_ROWS });
 });
+
+test("a stray row with no key is found, though it lies in no range", async () => {
+  const pair = await rig.pair(slowToCompare("int", "g"));
+  await pair.down.run("CREATE TABLE slow (id int UNIQUE, n int, vast numeric)");
+  await (await pair.create({ snapshot_seconds_max: 1 })).wait();
+  await pair.down.run("INSERT INTO slow VALUES (NULL)");
+  expect((await verified(pair)).tables.at(-1)).toMatchObject({ equal: false, destination_rows: SLOW_ROWS + 1 });
+});

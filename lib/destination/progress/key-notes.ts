@@ -49,8 +49,11 @@ export function readKeyNotes(
   );
 }
 
-export async function hasKeyNotes(connection: Connection, exportId: string): Promise<boolean> {
-  return (await connection.execute("SELECT FROM tidemark.key_notes WHERE export_id = $1 LIMIT 1", [exportId])) > 0;
+/** A note with no key counts too. */
+export async function countNotedKeys(connection: Connection, exportId: string): Promise<number> {
+  const sql =
+    "SELECT coalesce(sum(greatest(key_count, 1)), 0)::float8 AS keys FROM tidemark.key_notes WHERE export_id = $1";
+  return (await connection.row<{ keys: number }>(sql, [exportId])).keys;
 }
 
 /** Of those that were read. One that also names a later commit is needed again. */

@@ -15,24 +15,31 @@ interface Standing {
 /** Tells which copies are interrupted again and again, and get no further. By the id of their export. */
 export class CopyStalls {
   private readonly standings = new Map<string, Standing>();
+  /** The keys that were left to read again, when the last slice began. */
+  private readonly backlogs = new Map<string, { keys: number; hasGrown: boolean }>();
 
   warningOf(id: string): Problem | null {
     return this.standings.get(id)?.warning ?? null;
   }
 
-  interruptionsOf(id: string): number {
-    return this.standings.get(id)?.interruptions ?? 0;
+  noteBacklog(id: string, keys: number): void {
+    this.backlogs.set(id, { keys, hasGrown: keys >= (this.backlogs.get(id)?.keys ?? Infinity) });
+  }
+
+  isOutrun(id: string): boolean {
+    return this.backlogs.get(id)?.hasGrown ?? false;
   }
 
   /** Pages that are read again after a new start are no headway. Without `share`, the step was of another kind. */
   advanced(id: string, share?: number): void {
     const known = this.standings.get(id)?.share ?? 0;
-    if (share !== undefined && share <= known) return;
+    if (share !== undefined) this.backlogs.delete(id);
+    if (share === undefined ? this.isOutrun(id) : share <= known) return;
     this.standings.set(id, { share: share ?? known, interruptions: 0, firstInterruptedAtMs: 0, warning: null });
   }
 
   /** Gives the warning, if this makes it a stall. */
-  interrupted(id: string, cause: Problem, nowMs: number): Problem | null {
+  interrupted(id: string, cause: Pick<Problem, "message">, nowMs: number): Problem | null {
     const before = this.standings.get(id);
     const interruptions = (before?.interruptions ?? 0) + 1;
     const firstInterruptedAtMs = before?.interruptions ? before.firstInterruptedAtMs : nowMs;
@@ -50,5 +57,6 @@ export class CopyStalls {
 
   forget(id: string): void {
     this.standings.delete(id);
+    this.backlogs.delete(id);
   }
 }

@@ -158,6 +158,8 @@ export async function followRules(scope: SourceScope): Promise<void> {
       scope,
       outdated.map((table) => [table, dropped]),
     );
+    // One may have begun again meanwhile.
+    stopTasks(outdated);
     await refreshOutdated(scope, rulings);
   }
   await followNames(scope, tables);

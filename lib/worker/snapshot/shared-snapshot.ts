@@ -173,6 +173,13 @@ export class SharedSnapshot {
     await reach("cutMs");
     this.isExpired = true;
     for (const copy of this.watch.readers.values()) if (!this.exempt.has(copy)) copy.abort(new TransientError(EXPIRED));
+    this.endIfExpired();
+  }
+
+  /** A reader that was cut off may be slow to leave, as when it waits for the stream. */
+  private endIfExpired(): void {
+    if (this.isExpired && ![...this.watch.readers.values()].some((copy) => this.exempt.has(copy)))
+      this.controller.abort(new Stopped());
   }
 
   /** Lets the work of `copy` keep the snapshot for as long as it takes. */
@@ -195,7 +202,8 @@ export class SharedSnapshot {
   /** Runs `work` on a connection inside the snapshot. `copy` is aborted should that connection block somebody. */
   read<Result>(copy: AbortController, work: (reader: Connection) => Promise<Result>): Promise<Result> {
     return this.session.connections.readers.use(copy.signal, async (reader) => {
-      if (this.isExpired && !this.exempt.has(copy)) throw new TransientError(EXPIRED);
+      if (this.isExpired && (!this.exempt.has(copy) || this.controller.signal.aborted))
+        throw new TransientError(EXPIRED);
       this.watch.readers.set(reader.pid, copy);
       try {
         await enterSnapshot(reader, this.snapshot);
@@ -204,6 +212,7 @@ export class SharedSnapshot {
         return result;
       } finally {
         this.watch.readers.delete(reader.pid);
+        this.endIfExpired();
       }
     });
   }

@@ -204,6 +204,7 @@ export class Applier {
       isOnlyCapturing(table, problem) ? [] : [[table, eventFor(problem)] as const],
     );
     const uncaptured = [...held].filter(([, { code }]) => code === "parked_limit" || code === "rule_changed");
+    const hadStored = new Set(uncaptured.flatMap(([table]) => (table.record.copy ? table : [])));
     // First, since a whole copy must never have a gap in its parked changes.
     await this.record(
       uncaptured.flatMap(([table, { message }]) =>
@@ -213,7 +214,8 @@ export class Applier {
     await this.record(events);
     for (const [table, problem] of uncaptured) {
       table.progress.capture = null;
-      stopTasks([table], problem.code === "parked_limit" ? new TableError(problem) : new TransientError(problem));
+      const wouldRepeat = problem.code === "parked_limit" && !hadStored.has(table);
+      stopTasks([table], wouldRepeat ? new TableError(problem) : new TransientError(problem));
     }
     session.worker.reportSoon();
     return held.size < failures.size || (session.definition.on_table_trouble === "halt" && held.size > 0);

@@ -16,7 +16,7 @@ import { nextStepSize, sliceTimingOf } from "../../snapshot/slice-timing";
 import type { AlignedTable, AlignedSnapshots } from "./aligned-snapshots";
 import { findLacking } from "./archive";
 import { compareTotals, findDifferingKeys, readKeys, type Comparison } from "./checksums";
-import { findBound, hasSameOrder, inKeyRange, type KeyBound } from "./key-ranges";
+import { findBound, hasSameOrder, inKeyRange, mayHaveNullKeys, type KeyBound } from "./key-ranges";
 import { findByteOrderedColumns, findLongColumns } from "./row-image";
 
 function changedMeanwhile(): TransientError {
@@ -153,16 +153,18 @@ async function addRows(comparison: Comparison, { baseline }: AlignedTable, order
 /** Null where the snapshot has grown old first, or the table is to be compared in another way. */
 async function addRanges(comparison: Comparison, standing: AlignedTable, order: TableOrder): Promise<Tally | null> {
   const { shared, course } = order;
+  const giveUp = (): null => {
+    Object.assign(course, newCourse("exempt"));
+    return null;
+  };
+  if (await mayHaveNullKeys(comparison)) return giveUp();
   do {
     const [startedAtMs, { after, rangeRows }] = [performance.now(), course.tally];
     // A range that is cut off is tried again with fewer rows.
     course.tally = { ...course.tally, rangeRows: Math.ceil(rangeRows / 2) };
     const upTo = await findBound(comparison, after, rangeRows);
     const tally = await addRows(inKeyRange(comparison, after, upTo), standing, order);
-    if (course.tally.equal && !tally.equal && !(await hasSameOrder(comparison))) {
-      Object.assign(course, newCourse("exempt"));
-      return null;
-    }
+    if (course.tally.equal && !tally.equal && !(await hasSameOrder(comparison))) return giveUp();
     if (upTo === null) return tally;
     const next = nextStepSize(rangeRows, performance.now() - startedAtMs, sliceTimingOf(shared.session.definition));
     course.tally = { ...tally, after: upTo, rangeRows: Math.min(RANGE_ROWS_MAX, next) };

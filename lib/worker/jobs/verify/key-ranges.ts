@@ -6,6 +6,7 @@
  */
 import { isDeepStrictEqual } from "node:util";
 import type { Baseline } from "../../../export/record";
+import { hasTemporalKey } from "../../../export/stored-copy";
 import { quoteLiteral } from "../../../postgres/quote";
 import { treatmentOf } from "../../../rules/restriction";
 import { narrowed, type ComparedSide, type Comparison } from "./checksums";
@@ -14,12 +15,13 @@ import { narrowed, type ComparedSide, type Comparison } from "./checksums";
 export type KeyBound = readonly string[];
 
 /** A masked key has no order that an index knows. */
-export function hasOrderedKey({ shape, restriction, mapping, definition }: Baseline): boolean {
+export function hasOrderedKey(baseline: Baseline): boolean {
+  const { shape, restriction, mapping, definition } = baseline;
   const arrives = (name: string): boolean =>
     mapping.columns.has(name) &&
     treatmentOf(restriction, name).kind === "copy" &&
     definition.columns.some((column) => column.name === name && column.generated !== "virtual");
-  return shape.keyColumns.length > 0 && shape.keyColumns.every(arrives);
+  return shape.keyColumns.length > 0 && shape.keyColumns.every(arrives) && !hasTemporalKey(baseline);
 }
 
 function keySql({ keyColumns }: Comparison, side: ComparedSide): string {
@@ -53,17 +55,27 @@ export async function findBound(
 
 const ORDER_SQL = `
   SELECT format_type(atttypid, NULL) AS type, to_jsonb(l) - '{oid,collowner,collnamespace}'::text[] AS collation,
+    CASE WHEN attcollation <> 0 THEN d.encoding END AS encoding, attnotnull AS "isNotNull",
     CASE collprovider WHEN 'd' THEN to_jsonb(d) - '{oid,datname,datdba,datacl,datfrozenxid,datminmxid,dathasloginevt}'::text[] END AS database
   FROM unnest($2::text[]) WITH ORDINALITY key (name, place) JOIN pg_attribute ON attrelid = $1::regclass AND attname = name
     LEFT JOIN pg_collation l ON l.oid = attcollation, pg_database d WHERE datname = current_database() ORDER BY place`;
 
+interface ColumnOrder {
+  database: object | null;
+  isNotNull: boolean;
+}
+
+function readOrder({ connection, relation }: ComparedSide, key: readonly string[]): Promise<ColumnOrder[]> {
+  return connection.rows(ORDER_SQL, [relation.replace(/^ONLY /, ""), key]);
+}
+
+/** A row with NULL in its key would lie in no range. */
+export async function mayHaveNullKeys({ destination, keyColumns }: Comparison): Promise<boolean> {
+  return (await readOrder(destination, keyColumns)).some(({ isNotNull }) => !isNotNull);
+}
+
 /** Whether the key has the same types and collations on both sides. Before 15 a database's collation has no version. */
 export async function hasSameOrder({ upstream, destination, keyColumns }: Comparison): Promise<boolean> {
-  const [up, down] = await Promise.all(
-    [upstream, destination].map(({ connection, relation }) =>
-      connection.rows<{ database: object | null }>(ORDER_SQL, [relation.replace(/^ONLY /, ""), keyColumns]),
-    ),
-  );
-  const isUnknown = up?.some(({ database }) => database !== null && !("datcollversion" in database));
-  return isDeepStrictEqual(up, down) && !isUnknown;
+  const [up, down] = await Promise.all([readOrder(upstream, keyColumns), readOrder(destination, keyColumns)]);
+  return isDeepStrictEqual(up, down) && up.every(({ database }) => database === null || "datcollversion" in database);
 }

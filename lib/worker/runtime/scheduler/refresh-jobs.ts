@@ -1,6 +1,7 @@
 import { backoffMs } from "../../../domain/backoff";
 import type { OpenJob } from "../../../domain/jobs/job";
 import type { Problem } from "../../../domain/problem";
+import { isDueForRefresh } from "../../../export/status";
 import { Stopped, judgeError, logIfBug } from "../../common/errors";
 import type { Task, Export } from "../../ledger/export";
 import { stopTasks } from "../../ledger/task-runner";
@@ -21,6 +22,12 @@ const CANCELLED: Problem = {
 const PUT_OFF: Problem = {
   ...CANCELLED,
   hint: `No table was changed by it. Tidemark starts it again in ${CANCELLED_REST_MINUTES} minutes, or you can refresh the table sooner.`,
+};
+
+const STILL_COPYING: Problem = {
+  code: "preview_unavailable",
+  message: "A table is still in its first copy, which a preview would cost.",
+  hint: "Ask again once it is streaming.",
 };
 
 interface JobState {
@@ -101,6 +108,11 @@ export class RefreshJobs {
       this.fail(job, CANCELLED);
     } else if (job.request.automatic) {
       this.fail(job, REFRESH_STOPPED);
+    } else if (
+      job.request.preview &&
+      tables.some(({ record }) => record.copy && !record.baseline && !isDueForRefresh(record))
+    ) {
+      this.fail(job, STILL_COPYING);
     } else if (tables.length === job.request.tables.length) {
       return false;
     } else if (this.session.readings.catalogChecks >= state.settledAtCheck) {
@@ -114,8 +126,12 @@ export class RefreshJobs {
     return true;
   }
 
-  private fail(job: OpenJob, error: Problem): void {
-    this.session.worker.updateJob(job.id, { status: "failed", error });
+  private fail(job: OpenJob<"refresh">, error: Problem): void {
+    const { worker, ledger } = this.session;
+    worker.updateJob(job.id, { status: "failed", error });
+    const names = new Set(job.request.tables);
+    for (const { id, name, record } of ledger.exports)
+      if (names.has(name) && record.baseline && !isDueForRefresh(record)) worker.copyStalls.forget(id);
   }
 
   private start(job: OpenJob<"refresh">, state: JobState, tables: readonly Export[]): void {

@@ -6,6 +6,7 @@
 import { setMaxListeners } from "node:events";
 import { backoffMs } from "../../../domain/backoff";
 import type { Problem } from "../../../domain/problem";
+import type { StoredCopy } from "../../../export/record";
 import type { Connection } from "../../../postgres/connection";
 import { Stopped, judgeError } from "../../common/errors";
 import { childController, pause, unlessAborted } from "../../common/waiting";
@@ -25,6 +26,8 @@ const INTERRUPTIONS_MAX = 20;
 /** The copy has not begun. It waits for another table, and must not keep its turn. */
 const WAITS: readonly Problem["code"][] = ["waiting_for_table", "waiting_for_named_table", "plan_changed"];
 
+const OUTRUN = { message: "Its snapshot ended, and rows change upstream faster than they are read again." };
+
 export interface TableCopy<Result> {
   table: Export;
   task: Task;
@@ -37,6 +40,7 @@ export interface TableCopy<Result> {
 interface Taking {
   shared: SharedSnapshot;
   taken: Promise<void>;
+  kept: StoredCopy | null;
 }
 
 export class CopyGroup {
@@ -77,7 +81,7 @@ export class CopyGroup {
         const isWorthIt = table.record.copy !== null || error instanceof StartAgain || order.isWorthWaiting?.();
         if (!isInterrupted || !isWorthIt || ++interruptions > INTERRUPTIONS_MAX) throw error;
         await pause(backoffMs(RETRY, interruptions), signal);
-      }
+      } else if (stalls.isOutrun(table.id)) this.noteStall(table, OUTRUN);
       await cleanUp(context, [table]);
     }
   }
@@ -88,8 +92,10 @@ export class CopyGroup {
     const { problem, retry } = judgeError(error);
     if (error instanceof Stopped || retry !== "soon" || WAITS.includes(problem.code)) return false;
     table.obstacle = problem;
-    const stall = worker.copyStalls.interrupted(table.id, problem, performance.now());
-    if (stall) worker.addEvent({ level: "warning", code: stall.code, table: table.name, message: stall.message });
+    this.noteStall(
+      table,
+      problem.code === "snapshot_expired" && worker.copyStalls.isOutrun(table.id) ? OUTRUN : problem,
+    );
     // Its rows were on their way, and nothing of them was stored.
     if (table.progress.phase === "copy" && !table.record.copy) {
       table.isSlowToCopy = true;
@@ -97,6 +103,12 @@ export class CopyGroup {
       worker.addEvent({ level: "warning", code: "copy_restarted", table: table.name, message });
     }
     return true;
+  }
+
+  private noteStall(table: Export, cause: Pick<Problem, "message">): void {
+    const { worker } = this.context;
+    const stall = worker.copyStalls.interrupted(table.id, cause, performance.now());
+    if (stall) worker.addEvent({ level: "warning", code: stall.code, table: table.name, message: stall.message });
   }
 
   private async takeTurn<Result>(order: TableCopy<Result>, onHeadway: () => void): Promise<Result | null> {
@@ -115,13 +127,13 @@ export class CopyGroup {
     this.queued.add(table);
     try {
       return await pipes.use(table.record.copy ? "resumed table" : "table", signal, async () => {
-        const { shared, taken } = this.snapshots.get(table) ?? (await this.openSnapshot(table, signal));
+        const { shared, taken, kept } = this.snapshots.get(table) ?? (await this.openSnapshot(table, signal));
         this.queued.delete(table);
         await unlessAborted(taken, signal);
         const claims = await unlessAborted(this.readClaims(), signal);
         task.workingSinceMs ??= performance.now();
         const attempt = (loader: Connection): Promise<Result | null> =>
-          order.attempt({ context, table, shared, pipes, loader, controller, advanced }, claims);
+          order.attempt({ context, table, kept, shared, pipes, loader, controller, advanced }, claims);
         return context.connections.loaders.use(signal, attempt);
       });
     } finally {
@@ -149,24 +161,24 @@ export class CopyGroup {
     const { copy } = table.record;
     if (copy) {
       const isExact = !copy.isWhole && table.copyProgress?.left.length === 0;
-      if (isExact) await prepareToMend(context, table, copy, signal);
-      return this.share([table], context.openSnapshot([table], { isExact }));
+      if (isExact) context.worker.copyStalls.noteBacklog(table.id, await prepareToMend(context, table, copy, signal));
+      return this.share([table], context.openSnapshot([table], { isExact }), copy);
     }
     const tables = [...this.queued].filter((one) => !one.record.copy && !this.snapshots.has(one));
     // The estimate may be out of date.
     const notesKeys = ({ isSlowToCopy, upstream }: Export): boolean =>
       isSlowToCopy || upstream.estimatedBytes >= pagedBytesMin(context.definition) / 2;
-    return this.share(tables, context.openSnapshot(tables, { notesKeys }));
+    return this.share(tables, context.openSnapshot(tables, { notesKeys }), null);
   }
 
-  private share(tables: readonly Export[], shared: SharedSnapshot): Taking {
+  private share(tables: readonly Export[], shared: SharedSnapshot, kept: StoredCopy | null): Taking {
     // What an earlier snapshot had parked or noted for them is in this one.
     const littered = tables.filter(({ parkedBytes, hasScratch }) => parkedBytes > 0 || hasScratch);
     const take = async (): Promise<void> => {
       if (littered.length > 0) await cleanUp(this.context, littered);
       await shared.take();
     };
-    const taking = { shared, taken: take() };
+    const taking = { shared, taken: take(), kept };
     taking.taken.catch(() => undefined);
     for (const table of tables) this.snapshots.set(table, taking);
     shared.ending.addEventListener("abort", () => {

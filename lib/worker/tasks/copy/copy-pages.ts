@@ -116,11 +116,16 @@ export class PageCopy {
     const rows = await copyRows(slice, source, target, { reader, loader, condition: inRangeSql(range), bytes });
     this.rangePages = nextStepSize(pages, performance.now() - startedAtMs, sliceTimingOf(slice.context.definition));
     await this.commits.runExclusive(async () => {
+      slice.controller.signal.throwIfAborted();
       const next = { ...this.progress, left: withoutRange(this.progress.left, range), rows: this.progress.rows + rows };
       const spanMs = performance.now() - this.startedAtMs;
       if (spanMs >= RATE_SPAN_MS_MIN || next.rowsPerSecond === null)
         next.rowsPerSecond = Math.round((1000 * (next.rows - order.progress.rows)) / spanMs);
-      await order.commit(loader, next);
+      // A commit that fails may have gone through, and the next range would then store its pages as left.
+      await order.commit(loader, next).catch((error: unknown) => {
+        slice.controller.abort(error);
+        throw error;
+      });
       this.progress = next;
     });
   }

@@ -51,8 +51,7 @@ async function store(
 }
 
 /** The copy that this slice goes on with. Throws if there is one that it cannot. */
-async function findKept({ table, loader }: Slice, source: OpenTable, layout: string): Promise<StoredCopy | null> {
-  const { copy } = table.record;
+async function findKept({ kept: copy, loader }: Slice, source: OpenTable, layout: string): Promise<StoredCopy | null> {
   if (!copy) return null;
   const [found] = await readTargets(loader, [copy.scratch]);
   const cause = found ? whyNotKept(copy, source.baseline, layout) : "The table that held its rows is gone.";

@@ -10,7 +10,7 @@ import { hiddenTableOf, stagingTableOf } from "../../../destination/scratch-tabl
 import { createStaging, insertStaged, renameTable } from "../../../destination/staging";
 import type { Lsn } from "../../../domain/lsn";
 import { TableError } from "../../../domain/problem";
-import type { Baseline } from "../../../export/record";
+import type { Baseline, StoredCopy } from "../../../export/record";
 import { hasRows } from "../../../postgres/own-rows";
 import { quoteName, type QualifiedName } from "../../../postgres/quote";
 import { hidesData } from "../../../rules/restriction";
@@ -39,6 +39,8 @@ export interface Filled {
   hidden?: QualifiedName;
   /** The indexes that it has already. */
   built?: string[];
+  /** Its changes are parked only while this is stored. */
+  stored?: StoredCopy;
 }
 
 /**
@@ -69,7 +71,7 @@ export async function fillNew(slice: Slice, source: OpenTable, replaces: boolean
   const { destination: definition } = source.baseline;
   const columns = definition.columns.filter(({ generated }) => generated === "no").map(({ name }) => name);
   const hidden = hiddenTableOf({ id: table.id, table: definition });
-  const { copy } = table.record;
+  const { kept: copy } = slice;
   await createPrerequisites(loader, await withFormerLabels(loader, context.ledger.fence.sourceId, definition));
   if (replaces && !copy) await retryReplacing({ context, table, loader, copy: controller }, definition, hidden);
   if (!copy && (!isPaged(slice, source) || source.measure.namingValues.length > 0)) {
@@ -93,13 +95,14 @@ export async function fillNew(slice: Slice, source: OpenTable, replaces: boolean
   });
   if (!complete) return null;
   return async () => {
-    const { baseline, position: offset, rows } = await complete();
+    const stored = await complete();
+    const { baseline, position: offset, rows } = stored;
     table.progress.phase = "index";
     const indexes = indexesForHidden(definition);
     for (const index of indexes) if (await addIndexUnlessBuilt(loader, definition, hidden, index)) slice.advanced();
     await awaitOlderReaders(slice);
     await loader.execute("BEGIN");
-    return { baseline, offset, rows, created: true, hidden, built: indexes.map(({ name }) => name) };
+    return { baseline, offset, rows, created: true, hidden, stored, built: indexes.map(({ name }) => name) };
   };
 }
 
@@ -135,7 +138,7 @@ export async function fillExisting(slice: Slice, source: OpenTable, target: Targ
       : [];
   });
   const into = { columns: written.map(({ name }) => name), hasSameTypes: written.every(({ isSame }) => isSame) };
-  if (!table.record.copy && !(source.isResumable && isPaged(slice, source)))
+  if (!slice.kept && !(source.isResumable && isPaged(slice, source)))
     return done({ ...found, rows: await copyAllRows(slice, source, { ...into, table: target }) });
 
   await loader.execute("ROLLBACK");
@@ -148,6 +151,6 @@ export async function fillExisting(slice: Slice, source: OpenTable, target: Targ
     table.progress.phase = "merge";
     if (!(await lockEmpty(slice, target))) return "merge";
     await insertStaged(loader, staging, target, into.columns, baseline.destination.searchPath);
-    return { baseline: copy.baseline, offset: copy.position, rows: copy.rows, created: false };
+    return { baseline: copy.baseline, offset: copy.position, rows: copy.rows, created: false, stored: copy };
   };
 }

@@ -13,7 +13,7 @@ import { sqlStateOf } from "../../../postgres/sqlstate";
 import { finishTable } from "../../../schema/ddl/create-table";
 import { describeWithheld, dropWithheldChecks } from "../../../schema/ddl/withheld-checks";
 import { readTargets } from "../../../schema/read/target";
-import { judgeError } from "../../common/errors";
+import { Stopped, judgeError } from "../../common/errors";
 import { inspectTables } from "../../ledger/inspect";
 import { recordEvents } from "../../ledger/scope";
 import type { OpenTable } from "../../snapshot/shared-snapshot";
@@ -117,7 +117,7 @@ export async function copyTable(slice: Slice, claims: Claims): Promise<true | nu
   } catch (error) {
     // The user may correct a row upstream, which only a new copy would have.
     if (!controller.signal.aborted && mayBeOfRows(error))
-      await recordEvents(context, [[table, { type: "copy_dropped", cause: null }]]);
+      await recordEvents(context, [[table, { type: "copy_dropped", cause: judgeError(error).problem.message }]]);
     throw error;
   }
 }
@@ -125,7 +125,12 @@ export async function copyTable(slice: Slice, claims: Claims): Promise<true | nu
 function mayBeOfRows(error: unknown): boolean {
   const { problem, retry } = judgeError(error);
   // Class 42 is of names and privileges.
-  return retry !== "soon" && !NOT_OF_ROWS.includes(problem.code) && !sqlStateOf(error)?.startsWith("42");
+  return (
+    !(error instanceof Stopped) &&
+    retry !== "soon" &&
+    !NOT_OF_ROWS.includes(problem.code) &&
+    !sqlStateOf(error)?.startsWith("42")
+  );
 }
 
 async function show(slice: Slice, filled: Filled, isStandIn: boolean): Promise<void> {
@@ -146,6 +151,7 @@ async function show(slice: Slice, filled: Filled, isStandIn: boolean): Promise<v
     : { type: "copied", baseline, offset, rows, isArchive, isStandIn };
   await session.ledger.exclusively(() => {
     copy.signal.throwIfAborted();
+    if (filled.stored && filled.stored !== table.record.copy) throw new Stopped();
     const { events = [], removed = [] } = takeovers?.entry() ?? {};
     return session.ledger.commit(loader, { events: [...events, [table, event]], removed, needsAllEvents: true });
   });

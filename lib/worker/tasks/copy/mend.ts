@@ -1,6 +1,6 @@
 /** Reads again the rows that were touched while a copy's pages were read. `stored-copy.ts` has the argument. */
 import { commitCopyProgress, type CopyFence, type CopyProgress } from "../../../destination/progress/copies";
-import { discardKeyNotes, hasKeyNotes, readKeyNotes } from "../../../destination/progress/key-notes";
+import { countNotedKeys, discardKeyNotes, readKeyNotes } from "../../../destination/progress/key-notes";
 import { createKeyIndex } from "../../../destination/staging";
 import { mapKey } from "../../../export/mapping";
 import type { Baseline, StoredCopy } from "../../../export/record";
@@ -19,28 +19,31 @@ import type { CopyContext } from "../context";
 import { copyRows, type CopyTarget } from "./copy-rows";
 import { StartAgain, type Slice } from "./slice";
 
-const FIRST_STEP_KEYS = 1000;
+const FIRST_STEP_KEYS = 200;
 const STEP_KEYS_MAX = 50_000;
 /** A table that was never analyzed might be scanned for each key. */
 const USE_INDEXES_SQL = "SET LOCAL enable_seqscan = off";
 
-/** Does before the snapshot whatever may take long, so that the snapshot is not held for it. */
+/** Does before the snapshot whatever may take long, so that the snapshot is not held for it. Gives the keys to read. */
 export async function prepareToMend(
   { connections, stream }: CopyContext,
   table: Export,
   { scratch, baseline }: StoredCopy,
   signal: AbortSignal,
-): Promise<void> {
+): Promise<number> {
   const catchUp = async (): Promise<void> => {
     await stream.reach((await connections.catalog(readPositionForWait)).position, signal);
   };
   await catchUp();
-  await connections.loaders.use(signal, async (loader) => {
-    if (!(await hasKeyNotes(loader, table.id))) return;
+  const keys = await connections.loaders.use(signal, async (loader) => {
+    const count = await countNotedKeys(loader, table.id);
+    if (count === 0) return 0;
     table.progress.phase = "index";
     await createKeyIndex(loader, table.id, scratch, mapKey(baseline.mapping, baseline.shape.keyColumns));
+    return count;
   });
   await catchUp();
+  return keys;
 }
 
 /** For each column of the key, its values as the destination has them. */

@@ -1,4 +1,5 @@
 import { TransientError } from "../../../domain/problem";
+import type { StoredCopy } from "../../../export/record";
 import type { Connection } from "../../../postgres/connection";
 import type { Export } from "../../ledger/export";
 import type { Pipes } from "../../snapshot/pipes";
@@ -9,6 +10,8 @@ import type { CopyContext } from "../context";
 export interface Slice {
   context: CopyContext;
   table: Export;
+  /** The stored copy that the snapshot was chosen for. It may have been dropped since, and then nothing commits. */
+  kept: StoredCopy | null;
   shared: SharedSnapshot;
   pipes: Pipes;
   loader: Connection;

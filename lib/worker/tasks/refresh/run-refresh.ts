@@ -3,7 +3,7 @@ import type { RefreshResult, TableRefresh } from "../../../domain/jobs/job";
 import { TableError, type Problem } from "../../../domain/problem";
 import type { RowDifference } from "../../../domain/source/report";
 import { planOf } from "../../../export/states";
-import { isArchive } from "../../../export/status";
+import { isArchive, isDueForRefresh } from "../../../export/status";
 import { Stopped, judgeError } from "../../common/errors";
 import { culpritOf } from "../../ledger/culprit";
 import type { Export, Task } from "../../ledger/export";
@@ -70,7 +70,8 @@ export async function runRefresh(context: RefreshContext, order: RefreshOrder, t
   const permit = new Permit(context, new Map(unasked.map((table) => [table, planOf(table.state)])));
   try {
     const merged = await new Refresh(context, order, task, permit).run();
-    if (preview) await dropCopies(context, tables, null);
+    const spent = tables.filter(({ record }) => preview && !isDueForRefresh(record));
+    if (spent.length > 0) await dropCopies(context, spent, null);
     for (const [place, table] of preview ? [] : tables.entries()) {
       table.refusal.haltedBy = null;
       if (merged[place]) announce(context, table, merged[place]);

@@ -1,12 +1,15 @@
 import { withFormerLabels } from "../../../destination/progress/enum-labels";
 import { stagingTableOf } from "../../../destination/scratch-tables";
 import { createStaging, indexStaging } from "../../../destination/staging";
+import { messageOf } from "../../../domain/problem";
 import { mapKey } from "../../../export/mapping";
 import type { Baseline } from "../../../export/record";
 import type { Connection } from "../../../postgres/connection";
+import { refusesRows } from "../../../postgres/sqlstate";
 import { createPrerequisites } from "../../../schema/ddl/prerequisites";
 import { readTargets } from "../../../schema/read/target";
 import type { Export } from "../../ledger/export";
+import { recordEvents } from "../../ledger/scope";
 import type { TaskContext } from "../context";
 import { fillScratch } from "../copy/fill-scratch";
 import { createNamedObjects } from "../copy/named-objects";
@@ -73,7 +76,10 @@ export async function stageTable(staging: Staging, slice: Slice): Promise<Staged
   if (!complete) return null;
   const { baseline, rows } = await complete();
   table.progress.phase = "index";
-  await indexStaging(loader, name, key);
+  await indexStaging(loader, name, key).catch(async (error: unknown) => {
+    if (refusesRows(error)) await recordEvents(context, [[table, { type: "copy_dropped", cause: messageOf(error) }]]);
+    throw error;
+  });
   const [target] = await readTargets(loader, [name]);
   if (!target) throw new Error("the staging table is gone");
   return { table, baseline, target, rows, rowFilter, keepsRows, isArchive };
