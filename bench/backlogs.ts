@@ -1,3 +1,5 @@
+import path from "node:path";
+import { quoteLiteral } from "../lib/postgres/quote";
 import { initializePgbench } from "../test/support/pgbench";
 import type { Stage } from "./stage";
 
@@ -6,6 +8,8 @@ export interface Backlog {
   title: string;
   setUp(database: string): Promise<unknown>;
   writes: string;
+  /** The least that a destination must do for as many such writes. Only `write` is timed. */
+  alone: { prepare: string; write: string };
   /** It updates or deletes in a table that has no key. */
   changesKeyless?: true;
 }
@@ -26,6 +30,11 @@ export function backlogs(stage: Stage): Record<"pgbench" | "updates" | "inserts"
   const [transfers, updates, batches, keyless] = [200_000, 400_000, 10_000, 100_000].map((count) =>
     stage.scaled(count),
   ) as [number, number, number, number];
+  const file = quoteLiteral(path.join(stage.destination.directory, "ready"));
+  const accounts = (count: number): string =>
+    `CREATE TABLE ready AS SELECT DISTINCT (${pick(scale * 100_000)})::int AS aid FROM generate_series(1, ${count}) ORDER BY 1`;
+  const updateAccounts = `SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;
+    UPDATE pgbench_accounts t SET abalance = abalance + 1 FROM ready WHERE t.aid = ready.aid`;
 
   return {
     pgbench: {
@@ -39,6 +48,10 @@ export function backlogs(stage: Stage): Record<"pgbench" | "updates" | "inserts"
            UPDATE pgbench_branches SET bbalance = bbalance + delta WHERE bid = b;
            INSERT INTO pgbench_history (tid, bid, aid, delta, mtime) VALUES (c, b, a, delta, now());`,
       ),
+      alone: {
+        prepare: accounts(transfers),
+        write: `${updateAccounts}; INSERT INTO pgbench_history SELECT 1, 1, g, 1, now() FROM generate_series(1, ${transfers}) g`,
+      },
     },
     updates: {
       title: `${updates} one-row updates on random keys`,
@@ -47,6 +60,7 @@ export function backlogs(stage: Stage): Record<"pgbench" | "updates" | "inserts"
         updates,
         `a := ${pick(scale * 100_000)}; UPDATE pgbench_accounts SET abalance = i WHERE aid = a;`,
       ),
+      alone: { prepare: accounts(updates), write: updateAccounts },
     },
     inserts: {
       title: `${batches * 100} inserts, 100 a transaction, into a table with two indexes`,
@@ -58,6 +72,11 @@ export function backlogs(stage: Stage): Record<"pgbench" | "updates" | "inserts"
         `INSERT INTO event (account, at, amount, note)
            SELECT ${pick(100_000)}, clock_timestamp(), random() * 1000, repeat(md5(g::text), 2) FROM generate_series(1, 100) g;`,
       ),
+      alone: {
+        prepare: `COPY (SELECT (SELECT coalesce(max(id), 0) FROM event) + g, ${pick(100_000)}, clock_timestamp(), round(random()::numeric * 1000, 2),
+          repeat(md5(g::text), 2) FROM generate_series(1, ${batches * 100}) g) TO ${file}`,
+        write: `COPY event FROM ${file}`,
+      },
     },
     hot: {
       title: `${updates} updates to 100 hot rows`,
@@ -65,6 +84,7 @@ export function backlogs(stage: Stage): Record<"pgbench" | "updates" | "inserts"
         "CREATE TABLE counter (id int PRIMARY KEY, n bigint, at timestamptz); INSERT INTO counter SELECT generate_series(1, 100), 0",
       ),
       writes: transactions(updates, `a := ${pick(100)}; UPDATE counter SET n = n + 1, at = now() WHERE id = a;`),
+      alone: { prepare: "SELECT", write: "UPDATE counter SET n = n + 1, at = now()" },
     },
     keyless: {
       changesKeyless: true,
@@ -79,6 +99,10 @@ export function backlogs(stage: Stage): Record<"pgbench" | "updates" | "inserts"
           END LOOP;
           INSERT INTO bag SELECT -g, md5(random()::text) FROM generate_series(1, i / 2) g;
         END $$`,
+      alone: {
+        prepare: `CREATE TABLE ready AS SELECT * FROM bag ORDER BY random() LIMIT ${Math.ceil(keyless / 10)}`,
+        write: "DELETE FROM bag USING ready WHERE (bag.n, bag.v) = (ready.n, ready.v); INSERT INTO bag TABLE ready",
+      },
     },
   };
 }

@@ -5,17 +5,17 @@ import { allPeers } from "./other-peers";
 import { TidemarkPeer, inTurn, newPeers, type Peer } from "./peers";
 import { secondsOf, untilRow, withClient, type Stage } from "./stage";
 
-/** Decodes the backlog inside the upstream and sends none of it. */
-async function timeDecoding(stage: Stage, database: string): Promise<number> {
-  return secondsOf(() =>
-    stage.upstream.query(
-      database,
-      "SELECT count(*) FROM pg_logical_slot_get_binary_changes('limit_slot', NULL, NULL, 'proto_version', '1', 'publication_names', 'limit_tables')",
-    ),
-  );
+/** The backlog's net effect, written from rows that lie ready in a database of the destination. */
+async function timeDestinationAlone(stage: Stage, backlog: Backlog, database: string): Promise<number> {
+  const { destination } = stage;
+  await destination.psql(database, `${backlog.alone.prepare}; VACUUM ANALYZE`);
+  await stage.settle();
+  const seconds = await secondsOf(() => destination.psql(database, `BEGIN; ${backlog.alone.write}; COMMIT`));
+  await destination.psql(database, "DROP TABLE IF EXISTS ready");
+  return seconds;
 }
 
-/** Every peer gets the very same backlog, and has caught up when the row written after it shows. */
+/** Every peer gets the very same backlog, and has caught up when `wait` answers, or else when the row written after it shows. */
 export async function measureCatchUp(
   stage: Stage,
   runs: number,
@@ -26,10 +26,10 @@ export async function measureCatchUp(
   const figures = new Figures(`Backlog of ${backlog.title}, from resume to caught up`);
   const database = await stage.newDatabase(upstream);
   await backlog.setUp(database);
-  await upstream.psql(
-    database,
-    "CREATE TABLE marker (run int PRIMARY KEY); CREATE PUBLICATION limit_tables FOR ALL TABLES",
-  );
+  await upstream.psql(database, "CREATE TABLE marker (run int PRIMARY KEY)");
+  const alone = new TidemarkPeer(stage, database, await stage.newDatabase(destination));
+  await alone.create();
+  await alone.detach();
   const peers = await peersOf(stage, database);
   for (const peer of peers) {
     await peer.prepare();
@@ -37,7 +37,6 @@ export async function measureCatchUp(
     await peer.pause();
     await destination.query(peer.copy, "VACUUM ANALYZE");
   }
-  await upstream.query(database, "SELECT pg_create_logical_replication_slot('limit_slot', 'pgoutput')");
 
   for (let run = 0; run < runs; run++) {
     await upstream.psql(
@@ -45,24 +44,23 @@ export async function measureCatchUp(
       `SET synchronous_commit = off; ${backlog.writes}; RESET synchronous_commit; INSERT INTO marker VALUES (${run}); VACUUM ANALYZE`,
     );
     for (const peer of inTurn(peers, run)) {
-      await stage.settle();
-      await withClient(destination.url(peer.copy), async (client) => {
-        const seconds = await secondsOf(async () => {
+      await withClient(destination.url(peer.copy), (client) =>
+        figures.time(stage, peer, async () => {
           await peer.resume();
-          await untilRow(client, `SELECT FROM marker WHERE run = ${run}`);
-        });
-        figures.add(peer.name, seconds, "s");
-      });
-      await figures.addUsage(peer);
+          await (peer instanceof TidemarkPeer
+            ? peer.wait()
+            : untilRow(client, `SELECT FROM marker WHERE run = ${run}`));
+        }),
+      );
       await stage.requireEqual(database, peer.copy);
       await peer.pause();
       // Or autovacuum would do it in the next peer's time.
       await destination.query(peer.copy, "VACUUM ANALYZE");
     }
-    figures.add("limit: decoding alone", await timeDecoding(stage, database), "s");
+    figures.add("limit: the destination's work alone", await timeDestinationAlone(stage, backlog, alone.copy), "s");
   }
 
-  await upstream.query(database, "SELECT pg_drop_replication_slot('limit_slot')");
+  await stage.dropDatabase(destination, alone.copy);
   for (const peer of peers) await peer.remove();
   await stage.dropDatabase(upstream, database);
   return figures;

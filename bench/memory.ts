@@ -31,7 +31,7 @@ export async function measureMemory(stage: Stage, runs: number): Promise<Figures
       }
     });
     await peer.wait();
-    await figures.addUsage(peer);
+    figures.add("worker's peak memory", (await peer.usage())?.peakMegabytes ?? NaN, "MB");
     await stage.requireEqual(database, peer.copy);
     await peer.remove();
     await stage.dropDatabase(stage.upstream, database);

@@ -84,8 +84,13 @@ export class TidemarkPeer implements Peer {
     return worker.pid === null ? null : readUsage(worker.pid);
   }
 
-  async remove(): Promise<void> {
+  /** Leaves the copy as it is. */
+  async detach(): Promise<void> {
     await this.stage.product.api("DELETE", `/sources/${this.copy}`);
+  }
+
+  async remove(): Promise<void> {
+    await this.detach();
     await this.stage.dropDatabase(this.stage.destination, this.copy);
   }
 }

@@ -19,9 +19,7 @@ async function timeCopies(
 ): Promise<void> {
   for (const peer of inTurn(await allPeers(stage, database), run)) {
     await peer.prepare();
-    await stage.settle();
-    figures.add(peer.name, await secondsOf(() => peer.create()), "s");
-    await figures.addUsage(peer);
+    await figures.time(stage, peer, () => peer.create());
     await afterwards?.(peer);
     await stage.requireEqual(database, peer.copy);
     await peer.remove();

@@ -1,10 +1,12 @@
 import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { tableDifferences } from "../test/support/compare";
 import { startPostgres, type TestPostgres } from "../test/support/postgres";
 import { startProduct, type Product } from "../test/support/product";
+import { readTreeCpuSeconds } from "./usage";
 
 const SETTINGS = {
   shared_buffers: "1GB",
@@ -86,6 +88,14 @@ export class Stage {
   /** So that no measurement pays for the writes of the one before. */
   async settle(): Promise<void> {
     await Promise.all([this.upstream, this.destination].map((server) => server.query("postgres", "CHECKPOINT")));
+  }
+
+  /** Each one's total so far. */
+  async cpuSeconds(): Promise<Record<"upstream" | "destination" | "product", number>> {
+    const of = async ({ directory }: TestPostgres): Promise<number> =>
+      readTreeCpuSeconds(parseInt(await readFile(path.join(directory, "postmaster.pid"), "utf8")));
+    const [upstream, destination] = [await of(this.upstream), await of(this.destination)];
+    return { upstream, destination, product: await readTreeCpuSeconds(this.product.pid) };
   }
 
   async requireEqual(database: string, copy: string): Promise<void> {

@@ -8,6 +8,7 @@ import { PROBE_TABLE, probeLag } from "./probe";
 import { secondsOf, type Stage } from "./stage";
 
 const RATE = 500;
+const LATENCY_RATE = 300;
 const LATENCY_SECONDS = 15;
 /** Rows of this table's shape that fill a gigabyte of heap. */
 const GIGABYTE_ROWS = 4_200_000;
@@ -26,12 +27,13 @@ async function underTraffic(
   copy: string,
   figures: Figures,
   work: () => Promise<unknown>,
+  rate = RATE,
 ): Promise<number[]> {
   const history = async (): Promise<number> =>
     (await stage.upstream.query<{ count: number }>(database, "SELECT count(*)::int FROM pgbench_history"))[0]?.count ??
     NaN;
   const before = await history();
-  const traffic = startTraffic(stage.upstream, database, { rate: RATE, clients: 8 });
+  const traffic = startTraffic(stage.upstream, database, { rate, clients: 8 });
   let lagsMs: number[] = [];
   const seconds = await secondsOf(async () => (lagsMs = await probeLag(stage, database, copy, work))).finally(() =>
     traffic.stop(),
@@ -43,7 +45,7 @@ async function underTraffic(
 }
 
 export async function measureLatency(stage: Stage, runs: number): Promise<Figures> {
-  const figures = new Figures(`Commit to visible at ${RATE} pgbench transactions a second`);
+  const figures = new Figures(`Commit to visible at ${LATENCY_RATE} pgbench transactions a second`);
   const database = await trafficDatabase(stage);
   const peers = await newPeers(stage, database);
   for (const peer of peers) {
@@ -56,8 +58,13 @@ export async function measureLatency(stage: Stage, runs: number): Promise<Figure
       await peer.resume();
       await probeLag(stage, database, peer.copy, () => Promise.resolve());
       await stage.settle();
-      const lagsMs = await underTraffic(stage, database, peer.copy, figures, () =>
-        sleep(stage.scaled(LATENCY_SECONDS) * 1000),
+      const lagsMs = await underTraffic(
+        stage,
+        database,
+        peer.copy,
+        figures,
+        () => sleep(stage.scaled(LATENCY_SECONDS) * 1000),
+        LATENCY_RATE,
       );
       figures.add(`${peer.name}, median`, percentile(lagsMs, 0.5), "ms");
       figures.add(`${peer.name}, 99th percentile`, percentile(lagsMs, 0.99), "ms");

@@ -1,4 +1,5 @@
 import { readFile } from "node:fs/promises";
+import { descendantsOf } from "../test/support/processes";
 
 export interface Usage {
   cpuSeconds: number;
@@ -23,4 +24,18 @@ export async function readUsage(pid: number): Promise<Usage | null> {
     cpuSeconds: ((userTicks ?? NaN) + (systemTicks ?? NaN)) / TICKS_PER_SECOND,
     peakMegabytes: (Number(/^VmHWM:\s+(\d+)/m.exec(status)?.[1]) * 1024) / 1e6,
   };
+}
+
+/** Of a process and all below it, those that have ended included. */
+export async function readTreeCpuSeconds(root: number): Promise<number> {
+  if (process.platform !== "linux") return NaN;
+  const pids = [root, ...(await descendantsOf(root)).map(({ pid }) => pid)];
+  const stats = await Promise.all(pids.map((pid) => readFile(`/proc/${pid}/stat`, "utf8").catch(() => ")")));
+  const ticks = stats.flatMap((stat) =>
+    stat
+      .slice(stat.lastIndexOf(")") + 2)
+      .split(" ")
+      .slice(11, 15),
+  );
+  return ticks.reduce((sum, some) => sum + Number(some), 0) / TICKS_PER_SECOND;
 }
