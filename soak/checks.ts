@@ -61,6 +61,8 @@ const BOOKS = `
 
 export class Checks {
   private readonly highest = new Map<string, bigint>();
+  /** A crash of the destination may take back commits, but none below what was acknowledged or reported. */
+  private promised = 0n;
   private readonly stopping = new AbortController();
   private readonly loops: Promise<void>[];
   /** Null while a fault itself moves the slot or the destination back. */
@@ -87,6 +89,7 @@ export class Checks {
     this.history = null;
     await work();
     this.highest.clear();
+    this.promised = 0n;
     this.history = Symbol();
   }
 
@@ -116,7 +119,7 @@ export class Checks {
    * nothing more is owed to the destination, and the slot moves on to watch for late writes.
    */
   private async checkSlot(): Promise<void> {
-    const { history, watched } = this;
+    const { history, watched, promised } = this;
     const confirmed = await watched.upstream
       .value<string | null>(
         "SELECT confirmed_flush_lsn FROM pg_replication_slots WHERE database = current_database() AND NOT temporary",
@@ -126,9 +129,11 @@ export class Checks {
       .value<string>("SELECT position FROM tidemark.sources WHERE generation > 0 AND epoch <> $1", [SEALED_EPOCH])
       .catch(() => null);
     if (!confirmed || !stored || !history || history !== this.history) return;
-    this.advance("The destination's stored position", stored);
     if (parseLsn(confirmed) > parseLsn(stored))
       throw new Violation(`The slot was acknowledged to ${confirmed}, past the durable ${stored}`);
+    if (parseLsn(stored) < promised)
+      throw new Violation(`The destination's position went back to ${stored}, below what was acknowledged or reported`);
+    this.promise(confirmed);
     this.readings.acknowledgements++;
   }
 
@@ -140,12 +145,17 @@ export class Checks {
     if (!history || history !== this.history) return;
     if (view.status === "failed") throw new Violation(`The source failed: ${JSON.stringify(view.error)}`);
     this.advance(`The source's offset in generation ${view.generation}`, view.offset_committed);
+    this.promise(view.offset_committed);
     for (const { id, table, offset_committed, drift } of view.exports) {
       this.advance(`The offset of export ${id} in generation ${view.generation}`, offset_committed);
       if (drift > 0 && table.startsWith("bank."))
         throw new Violation(`A change to ${table} was lost or repeated: drift`);
     }
     this.readings.offsets++;
+  }
+
+  private promise(offset: string): void {
+    if (parseLsn(offset) > this.promised) this.promised = parseLsn(offset);
   }
 
   private advance(what: string, offset: string): void {

@@ -51,4 +51,7 @@ export function firesTriggers(writer: Connection): boolean {
 }
 
 /** Deferrable keys hold duplicates in the middle of an upstream transaction, so they are checked at its end. */
-export const BEGIN_WRITING: readonly Statement[] = [{ sql: "BEGIN" }, { sql: "SET CONSTRAINTS ALL DEFERRED" }];
+export const BEGIN_WRITING: readonly Statement[] = [
+  { sql: "BEGIN", isKept: true },
+  { sql: "SET CONSTRAINTS ALL DEFERRED", isKept: true },
+];

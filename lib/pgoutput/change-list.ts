@@ -1,5 +1,6 @@
 import type { Lsn } from "../domain/lsn";
 import type { Change, Relation } from "./messages";
+import { PackedRows } from "./packed-rows";
 import type { Tuple } from "./tuple";
 
 const KINDS = ["insert", "update", "delete", "truncate"] as const;
@@ -70,6 +71,19 @@ export class ChangeList implements Iterable<Change> {
     this.length = kept;
     this.bytes -= tail.bytes;
     return tail;
+  }
+
+  /** The new rows, if every change is of this kind, has all its values and keeps its key. */
+  plainRows(kind: "insert" | "update"): PackedRows | null {
+    const wanted = KINDS.indexOf(kind);
+    if (this.number(KIND) !== wanted) return null;
+    const rows = new PackedRows(this.buffers, this.length);
+    for (let first = 0; first < this.length * STRIDE; first += STRIDE) {
+      const end = this.number(first + AFTER + 1);
+      if (this.number(first + KIND) !== wanted || end <= 0 || this.number(first + BEFORE + 1) !== 0) return null;
+      rows.push(this.number(first + BUFFER), this.number(first + AFTER), end);
+    }
+    return rows;
   }
 
   /** The first change under each of the shapes that the table had. */

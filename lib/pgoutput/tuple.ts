@@ -37,7 +37,7 @@ const DIGIT_ZERO = 0x30;
 const DIGITS_MAX = 15;
 
 /** The value of a column that is the usual spelling of a whole number above zero, and otherwise 0. */
-function positiveInteger(bytes: Buffer, column: number): number {
+export function positiveInteger(bytes: Buffer, column: number): number {
   const start = column + VALUE_HEADER_BYTES;
   const end = nextColumn(bytes, column);
   if (end - start > DIGITS_MAX || bytes[start] === DIGIT_ZERO) return 0;

@@ -1,5 +1,6 @@
 import type pg from "pg";
 import type { Connection } from "./connection";
+import { WireWriter } from "./wire-writer";
 
 export interface Statement {
   sql: string;
@@ -7,6 +8,8 @@ export interface Statement {
   values?: (string | Buffer | null)[];
   /** The input of a `COPY ... FROM STDIN`. */
   copyData?: Buffer;
+  /** It comes again and again, and one plan suits all its values. The server keeps it for a while. */
+  isKept?: boolean;
 }
 
 export class StatementError extends Error {
@@ -18,54 +21,58 @@ export class StatementError extends Error {
   }
 }
 
-/** The part of the driver's connection that its own query classes use and its typings leave out. */
-interface Wire {
-  stream: pg.Connection["stream"];
-  close(message: { type: "S"; name: string }): void;
-  parse(message: { name: string; text: string }): void;
-  bind(message: { statement: string; values: unknown[] }): void;
-  execute(message: object): void;
-  sendCopyFromChunk(chunk: Buffer): void;
-  endCopyFrom(): void;
-  sync(): void;
+const KEPT_MAX = 200;
+/** A plan that scans a table while it is small must not outlast that by much. */
+const KEPT_MS = 5000;
+
+/** The names of a connection's prepared statements, by their SQL. Names are used again, so they cannot pile up. */
+class KeptStatements {
+  readonly names = new Map<string, string>();
+  private sinceMs = 0;
+
+  /** Before each pipeline. */
+  expire(): void {
+    const nowMs = performance.now();
+    if (nowMs - this.sinceMs < KEPT_MS) return;
+    this.names.clear();
+    this.sinceMs = nowMs;
+  }
 }
 
-function send(wire: Wire, statements: readonly Statement[]): void {
-  const uses = new Map<string, number>();
-  for (const { sql } of statements) uses.set(sql, (uses.get(sql) ?? 0) + 1);
-  // A statement that repeats is parsed once. Names are reused from one pipeline to the next, so they cannot pile up.
-  const names = new Map<string, string>();
+const keptByConnection = new WeakMap<Connection, KeptStatements>();
 
-  wire.stream.cork();
-  for (const { sql, values = [], copyData } of statements) {
-    let name = names.get(sql);
+function encode(statements: readonly Statement[], { names: kept }: KeptStatements): Buffer[] {
+  const uses = new Map<string, number>();
+  for (const { sql, isKept } of statements) if (!isKept) uses.set(sql, (uses.get(sql) ?? 0) + 1);
+  const repeated = new Map<string, string>();
+  const wire = new WireWriter();
+  for (const { sql, values = [], copyData, isKept } of statements) {
+    let name = kept.get(sql) ?? repeated.get(sql);
     if (name === undefined) {
-      name = uses.get(sql) === 1 ? "" : `pipeline_${names.size}`;
-      if (name) {
-        names.set(sql, name);
-        wire.close({ type: "S", name });
-      }
-      wire.parse({ name, text: sql });
+      name = "";
+      if (isKept && kept.size < KEPT_MAX) kept.set(sql, (name = `kept_${kept.size}`));
+      else if (uses.get(sql) !== 1) repeated.set(sql, (name = `pipeline_${repeated.size}`));
+      wire.parse(name, sql);
     }
-    wire.bind({ statement: name, values });
-    wire.execute({});
-    if (copyData) {
-      wire.sendCopyFromChunk(copyData);
-      wire.endCopyFrom();
-    }
+    wire.execute(name, values);
+    if (copyData) wire.copy(copyData);
   }
-  wire.sync();
-  wire.stream.uncork();
+  return wire.end();
 }
 
 /** Runs statements in one round trip and gives the row count of each. The server skips all that follow a failure. */
 export function runPipeline(connection: Connection, statements: readonly Statement[]): Promise<number[]> {
+  const kept = keptByConnection.get(connection) ?? new KeptStatements();
+  keptByConnection.set(connection, kept);
   return new Promise((resolve, reject) => {
     const rowCounts: number[] = [];
     const ignore = (): void => undefined;
     connection.client.query({
-      submit: (wire: pg.Connection): void => {
-        send(wire as unknown as Wire, statements);
+      submit: ({ stream }: pg.Connection): void => {
+        kept.expire();
+        stream.cork();
+        for (const bytes of encode(statements, kept)) stream.write(bytes);
+        stream.uncork();
       },
       handleCommandComplete: ({ text }: { text: string }): void => {
         rowCounts.push(Number(text.slice(text.lastIndexOf(" ") + 1)) || 0);
@@ -74,6 +81,8 @@ export function runPipeline(connection: Connection, statements: readonly Stateme
         resolve(rowCounts);
       },
       handleError: (error: Error): void => {
+        // Some may not have been parsed.
+        kept.names.clear();
         reject(new StatementError(rowCounts.length, error));
       },
       handleRowDescription: ignore,

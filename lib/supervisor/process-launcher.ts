@@ -6,8 +6,8 @@ import { forkWorker, type WorkerProcess } from "./worker-process";
 
 type ProcessOptions = Omit<ChildOptions, "args">;
 
-/** Loading the next idle worker must not take the processor from one that is starting. */
-const IDLE_AFTER_LAUNCH_MS = 2000;
+/** Loading the next idle worker must not take the processor from one that is starting, or catching up. */
+const IDLE_AFTER_LAUNCH_MS = 10_000;
 const IDLE_AFTER_LOSS_MS = 30_000;
 
 /** Runs each worker as a child of this process. */
@@ -34,6 +34,8 @@ class ProcessFleet implements Fleet {
       const before = this.standings.get(sourceId) ?? { phase: "stopped" };
       const { standing, status } = afterExit(before, exit.clean, performance.now());
       this.workers.delete(sourceId);
+      // A source that was paused is likely to be resumed.
+      if (exit.clean) this.nextIdleAtMs = 0;
       this.standings.set(sourceId, standing);
       this.host.record(sourceId, { status, detail: `it ${exit.detail}.` });
       if (exit.clean) this.host.log.info({ source: name }, "The worker stopped");

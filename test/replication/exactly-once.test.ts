@@ -187,7 +187,10 @@ test("a destination that is put back under a running worker is named as the caus
   await pair.wait();
   const older = await pair.down.value("SELECT position FROM tidemark.sources");
   await pair.up.run(WRITE);
-  await until("the rows arrive", async () => (await pair.down.value("SELECT count(*)::int FROM item")) === 51);
+  const written = await pair.up.value("SELECT pg_current_wal_flush_lsn()");
+  await until("the slot passes the rows", () =>
+    pair.up.value(`SELECT confirmed_flush_lsn >= '${written}' FROM pg_replication_slots`),
+  );
   await pair.down.query("UPDATE tidemark.sources SET position = $1", [older]);
   await pair.up.run(WRITE);
   await pair.becomes({ status: "failed", error: { code: "destination_rewound" } });

@@ -1,5 +1,7 @@
-import { expect, test } from "vitest";
-import { useRig } from "../support/rig";
+import { expect, onTestFinished, test } from "vitest";
+import { parseLsn } from "../../lib/domain/lsn";
+import { initializePgbench, startTraffic } from "../support/pgbench";
+import { OWNER, useRig } from "../support/rig";
 import { until } from "../support/until";
 import { configure, ITEMS } from "./standby-servers";
 
@@ -25,5 +27,31 @@ test("a * that is set later never makes the source count as a standby, and its s
   await configure(rig.upstream, { synchronous_standby_names: null });
   await commit;
   await until("the source confirms again", () => pair.up.value("SELECT flush_lsn > '0/0' FROM pg_stat_replication"));
+  await pair.expectEqual();
+});
+
+test("rows that the destination's standby lacks may show, but are not acknowledged, reported or waited for", async () => {
+  const pair = await rig.pair("");
+  await initializePgbench(rig.upstream, pair.name, { user: OWNER });
+  await (await pair.create()).wait();
+  // With no pause in the changes, every commit of the stream is one that does not wait.
+  const traffic = startTraffic(rig.upstream, pair.name, { rate: 200, user: OWNER });
+  onTestFinished(() => traffic.stop());
+  const shown = async () => parseLsn(await pair.down.value("SELECT position FROM tidemark.sources"));
+  await until("rows arrive", () => pair.down.value("SELECT count(*) > 0 FROM pgbench_history"));
+
+  await configure(rig.destination, { synchronous_standby_names: "absent" });
+  try {
+    await until("a commit waits", () => pair.down.value("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'SyncRep'"));
+    const bound = await shown();
+    await expect(pair.wait(undefined, 3)).rejects.toThrow("Not caught up");
+    const view = await pair.view();
+    const confirmed = await pair.up.value("SELECT confirmed_flush_lsn FROM pg_replication_slots");
+    const promised = [confirmed, ...[view, ...view.exports].map(({ offset_committed }) => offset_committed)];
+    expect(promised.filter((offset) => parseLsn(offset) > bound)).toEqual([]);
+  } finally {
+    await configure(rig.destination, { synchronous_standby_names: null });
+  }
+  await traffic.stop();
   await pair.expectEqual();
 });

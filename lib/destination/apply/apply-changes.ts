@@ -29,7 +29,7 @@ export class TableFailure<Owner = unknown> extends Error {
   }
 }
 
-const LEAVE: Statement = { sql: leaveSql() };
+const LEAVE: Statement = { sql: leaveSql(), isKept: true };
 
 interface Attempt<Owner> {
   table: TableChanges<Owner>;
@@ -97,9 +97,9 @@ export async function applyChanges<Owner>(
   tables: readonly TableChanges<Owner>[],
   opening: readonly Statement[] = [],
 ): Promise<Map<Owner, number>> {
-  const enter = { sql: enterSql(surroundingsOf(connection)) };
+  const enter = { sql: enterSql(surroundingsOf(connection)), isKept: true };
   let attempts = tables.map((table) => surrounded(firstAttempt(table), enter));
-  let prefix: Statement[] = [...opening, { sql: "SAVEPOINT apply" }, enter];
+  let prefix: Statement[] = [...opening, { sql: "SAVEPOINT apply", isKept: true }, enter];
 
   // Each round moves at least one table to its next method, and there are only three.
   for (;;) {

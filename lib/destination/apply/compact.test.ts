@@ -1,9 +1,11 @@
 import { expect, test } from "vitest";
 import { message, unchanged, valuesOf, type Value } from "../../../test/support/pgoutput";
 import { fc } from "../../../test/support/properties";
+import { ChangeList } from "../../pgoutput/change-list";
 import { Decoder } from "../../pgoutput/decoder";
 import type { RowChange } from "../../pgoutput/messages";
-import { compactKeyed, compactKeyless } from "./compact";
+import type { Rows } from "../../pgoutput/packed-rows";
+import { compactKeyed, compactKeyless, lastOfEachNumber } from "./compact";
 import { encodeCopyText } from "./encode";
 
 function decodeAll(messages: Buffer[], identity = "d") {
@@ -102,4 +104,33 @@ test("COPY text escapes what COPY would read as syntax", () => {
       [0, 2],
     ).toString(),
   ).toBe("\\\\.\ta\\tb\\r\\n\n\\N\t\n");
+});
+
+test("the short way for updates by a number gives the same rows, or declines", () => {
+  const key = fc.oneof(
+    { weight: 60, arbitrary: fc.constantFrom("1", "2", "9", "10", "4294967297", "99999999999") },
+    fc.constantFrom("0", "-1", "01", "1.0", "x", "999999999999999", "9007199254740993"),
+  );
+  const value = fc.oneof({ weight: 60, arbitrary: fc.oneof(small, fc.constant(null)) }, fc.constant(unchanged));
+  const update = fc.record({ key, a: value, moves: fc.nat(60).map((one) => one === 0) });
+  let taken = 0;
+  fc.assert(
+    fc.property(fc.array(update, { minLength: 1, maxLength: 20 }), (updates) => {
+      const changes = decodeAll(
+        updates.map(({ key, a, moves }) => message.update(1, moves ? [null, "7", null] : null, [a as Value, key, "b"])),
+      );
+      const list = new ChangeList();
+      for (const change of changes) list.push(change);
+      expect(list.plainRows("insert")).toBeNull();
+      const plain = list.plainRows("update");
+      expect(plain === null).toBe(updates.some(({ a, moves }) => moves || a === unchanged));
+      const rows = plain && lastOfEachNumber(plain, 1);
+      if (!rows) return;
+      taken++;
+      const lines = (some: Rows) => encodeCopyText(some, [0, 1, 2]).toString().split("\n").sort();
+      expect(lines(rows)).toEqual(lines(compactKeyed(changes, [1])!.updates.map(({ row }) => row)));
+    }),
+    { numRuns: 500 },
+  );
+  expect(taken).toBeGreaterThan(100);
 });

@@ -10,7 +10,15 @@ import { createHash } from "node:crypto";
 import { KIB } from "../../domain/limits";
 import { TableError } from "../../domain/problem";
 import type { RowChange } from "../../pgoutput/messages";
-import { columnsAsKey, fillUnchanged, type RowKey, type Tuple } from "../../pgoutput/tuple";
+import { PackedRows } from "../../pgoutput/packed-rows";
+import {
+  columnsAsKey,
+  fillUnchanged,
+  nextColumn,
+  positiveInteger,
+  type RowKey,
+  type Tuple,
+} from "../../pgoutput/tuple";
 
 export interface RowUpdate {
   /** Holds the key under which the destination has the row. */
@@ -100,6 +108,35 @@ export function compactKeyed(
   });
   for (const key of inKeyOrder(sortable)) effect.updates.push(live.get(key) as RowUpdate);
   return effect;
+}
+
+/** A key and a row's place share the 53 bits that a number holds exactly. */
+const EXACT_MAX = 2 ** 53;
+
+/**
+ * What `compactKeyed` gives for whole rows that keep their key, with no object for any: the last row of each key, in the
+ * key's order. Null unless each key is a whole number that is small enough.
+ */
+export function lastOfEachNumber(rows: PackedRows, keyIndex: number): PackedRows | null {
+  const places = 2 ** Math.ceil(Math.log2(rows.length + 1));
+  const order = new Float64Array(rows.length);
+  for (let row = 0; row < rows.length; row++) {
+    const bytes = rows.bytesAt(row);
+    let column = rows.startAt(row);
+    for (let index = 0; index < keyIndex; index++) column = nextColumn(bytes, column);
+    const key = positiveInteger(bytes, column);
+    if (key === 0 || key >= EXACT_MAX / places) return null;
+    order[row] = key * places + row;
+  }
+  order.sort();
+  const last = new PackedRows(rows.buffers, rows.length);
+  for (let at = 0; at < order.length; at++) {
+    const key = Math.floor((order[at] ?? 0) / places);
+    if (at + 1 < order.length && Math.floor((order[at + 1] ?? 0) / places) === key) continue;
+    const row = (order[at] ?? 0) - key * places;
+    last.push(rows.bufferAt(row), rows.startAt(row), rows.endAt(row));
+  }
+  return last;
 }
 
 function imageOf({ bytes, start, end }: Tuple): string {

@@ -33,7 +33,7 @@ test("COPY's text escapes exactly the four bytes that need it, wherever in a wor
   );
 });
 
-test("an array holds each value of its column, however often it has to grow", () => {
+test("an array holds each value of its column", () => {
   fc.assert(
     fc.property(table, ({ rows, indexes }) => {
       const expected = indexes.map((index) => {

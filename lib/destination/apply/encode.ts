@@ -2,14 +2,15 @@
  * Turns the stream's rows into what the destination reads: no value ever becomes a string. Most values are too short to
  * be worth a call into native code, so they are copied here, four bytes at a time.
  */
-import { TEXT, VALUE_HEADER_BYTES, nextColumn, type Tuple } from "../../pgoutput/tuple";
+import { PackedRows, type Rows } from "../../pgoutput/packed-rows";
+import { TEXT, VALUE_HEADER_BYTES } from "../../pgoutput/tuple";
 
 const TEXT_OID = 25;
 const ARRAY_HEADER_BYTES = 20;
 const LENGTH_BYTES = 4;
-const ELEMENT_BYTES_GUESS = 12;
 const WORD_BYTES = 4;
 const NULL_LENGTH = -1;
+const NO_VIEW = new DataView(new ArrayBuffer(0));
 
 export interface TextArray {
   /** A `text[]` in binary format, whose elements need no escaping. */
@@ -21,8 +22,13 @@ function viewOf(bytes: Buffer): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
-/** Hundreds of rows share each buffer that came from the network. */
-const rowViews = new WeakMap<Buffer, DataView>();
+function viewsOf({ buffers }: PackedRows): DataView[] {
+  return buffers.map(viewOf);
+}
+
+function columnEnd(from: DataView, column: number): number {
+  return from.getUint8(column) === TEXT ? column + VALUE_HEADER_BYTES + from.getInt32(column + 1) : column + 1;
+}
 
 /** Gives the offset in `to` after the copy. */
 function copy(from: DataView, start: number, end: number, to: DataView, offset: number): number {
@@ -32,62 +38,46 @@ function copy(from: DataView, start: number, end: number, to: DataView, offset: 
   return offset;
 }
 
-type Visit = (place: number, from: DataView, column: number, end: number) => void;
-
-/** Visits the given columns, which must be in ascending order. `place` counts among them. */
-function forColumns({ bytes, start }: Tuple, indexes: readonly number[], visit: Visit): void {
-  let from = rowViews.get(bytes);
-  if (!from) rowViews.set(bytes, (from = viewOf(bytes)));
-  for (let column = start, index = 0, place = 0; place < indexes.length; index++) {
-    const end = nextColumn(bytes, column);
-    if (index === indexes[place]) visit(place++, from, column, end);
-    column = end;
-  }
-}
-
-class ArrayWriter {
-  private bytes: Buffer;
-  private view: DataView;
-  private filled = ARRAY_HEADER_BYTES;
-  private hasNull = false;
-
-  constructor(private readonly count: number) {
-    this.bytes = Buffer.allocUnsafe(ARRAY_HEADER_BYTES + count * ELEMENT_BYTES_GUESS);
-    this.view = viewOf(this.bytes);
-  }
-
-  /** An element is laid out as in the stream, less the marker: its length, then its bytes. */
-  append(from: DataView, column: number, end: number): void {
-    const needed = this.filled + LENGTH_BYTES + end - column;
-    if (needed > this.bytes.length) this.grow(needed);
-    if (from.getUint8(column) === TEXT) {
-      this.filled = copy(from, column + 1, end, this.view, this.filled);
-    } else {
-      this.filled = this.bytes.writeInt32BE(NULL_LENGTH, this.filled);
-      this.hasNull = true;
+/** For each of the given columns, the bytes of its array. */
+function measureArrays(rows: PackedRows, views: readonly DataView[], indexes: readonly number[]): number[] {
+  const sizes = indexes.map(() => ARRAY_HEADER_BYTES);
+  for (let row = 0; row < rows.length; row++) {
+    const from = views[rows.bufferAt(row)] ?? NO_VIEW;
+    for (let column = rows.startAt(row), index = 0, place = 0; place < indexes.length; index++) {
+      const end = columnEnd(from, column);
+      if (index === indexes[place]) sizes[place] = (sizes[place++] ?? 0) + Math.max(LENGTH_BYTES, end - column - 1);
+      column = end;
     }
   }
-
-  finish(): TextArray {
-    const { bytes, hasNull } = this;
-    [1, Number(hasNull), TEXT_OID, this.count, 1].forEach((field, place) => bytes.writeInt32BE(field, place * 4));
-    return { bytes: bytes.subarray(0, this.filled), hasNull };
-  }
-
-  private grow(needed: number): void {
-    const full = this.bytes;
-    this.bytes = Buffer.allocUnsafe(Math.max(needed, full.length * 3));
-    this.view = viewOf(this.bytes);
-    full.copy(this.bytes, 0, 0, this.filled);
-  }
+  return sizes;
 }
 
 /** One array for each of the given columns, which must be in ascending order. */
-export function encodeTextArrays(rows: readonly Tuple[], indexes: readonly number[]): TextArray[] {
-  const writers = indexes.map(() => new ArrayWriter(rows.length));
-  const append: Visit = (place, from, column, end) => writers[place]?.append(from, column, end);
-  for (const row of rows) forColumns(row, indexes, append);
-  return writers.map((writer) => writer.finish());
+export function encodeTextArrays(some: Rows, indexes: readonly number[]): TextArray[] {
+  const rows = PackedRows.from(some);
+  const views = viewsOf(rows);
+  const sizes = measureArrays(rows, views, indexes);
+  const all = Buffer.allocUnsafe(sizes.reduce((sum, size) => sum + size, 0));
+  const to = viewOf(all);
+  let start = 0;
+  const arrays = sizes.map((size) => ({ start, filled: (start += size) - size + ARRAY_HEADER_BYTES, hasNull: false }));
+  for (let row = 0; row < rows.length; row++) {
+    const from = views[rows.bufferAt(row)] ?? NO_VIEW;
+    for (let column = rows.startAt(row), index = 0, place = 0; place < indexes.length; index++) {
+      const end = columnEnd(from, column);
+      const array = index === indexes[place] ? arrays[place++] : undefined;
+      // An element is laid out as in the stream, less the marker: its length, then its bytes.
+      if (array && end > column + 1) array.filled = copy(from, column + 1, end, to, array.filled);
+      else if (array) [array.filled, array.hasNull] = [all.writeInt32BE(NULL_LENGTH, array.filled), true];
+      column = end;
+    }
+  }
+  return arrays.map(({ start: first, filled, hasNull }) => {
+    [1, Number(hasNull), TEXT_OID, rows.length, 1].forEach((field, place) =>
+      all.writeInt32BE(field, first + place * 4),
+    );
+    return { bytes: all.subarray(first, filled), hasNull };
+  });
 }
 
 const TAB = 0x09;
@@ -126,24 +116,27 @@ function copyEscaped(from: DataView, start: number, end: number, to: DataView, o
 }
 
 /** The input of a text COPY of the given columns, which must be in ascending order. */
-export function encodeCopyText(rows: readonly Tuple[], indexes: readonly number[]): Buffer {
+export function encodeCopyText(some: Rows, indexes: readonly number[]): Buffer {
+  const rows = PackedRows.from(some);
+  const views = viewsOf(rows);
   // Room for every byte to be escaped, and for each NULL's one byte to become three. Unwritten pages are never resident.
-  const text = Buffer.allocUnsafe(
-    rows.reduce((sum, { start, end }) => sum + 2 * (end - start) + indexes.length + 1, 0),
-  );
+  let bytesMax = 0;
+  for (let row = 0; row < rows.length; row++)
+    bytesMax += 2 * (rows.endAt(row) - rows.startAt(row)) + indexes.length + 1;
+  const text = Buffer.allocUnsafe(bytesMax);
   const to = viewOf(text);
   let offset = 0;
-  const append: Visit = (place, from, column, end) => {
-    if (place > 0) to.setUint8(offset++, TAB);
-    if (from.getUint8(column) === TEXT) {
-      offset = copyEscaped(from, column + VALUE_HEADER_BYTES, end, to, offset);
-    } else {
-      to.setUint8(offset++, BACKSLASH);
-      to.setUint8(offset++, LETTER_N);
+  for (let row = 0; row < rows.length; row++) {
+    const from = views[rows.bufferAt(row)] ?? NO_VIEW;
+    for (let column = rows.startAt(row), index = 0, place = 0; place < indexes.length; index++) {
+      const end = columnEnd(from, column);
+      if (index === indexes[place]) {
+        if (place++ > 0) to.setUint8(offset++, TAB);
+        if (end > column + 1) offset = copyEscaped(from, column + VALUE_HEADER_BYTES, end, to, offset);
+        else offset = text.writeUInt16BE((BACKSLASH << 8) | LETTER_N, offset);
+      }
+      column = end;
     }
-  };
-  for (const row of rows) {
-    forColumns(row, indexes, append);
     to.setUint8(offset++, NEWLINE);
   }
   return text.subarray(0, offset);

@@ -2,7 +2,7 @@
  * The SQL that writes a set of rows. Values travel as one `text[]` for each column, seen in SQL as the rows of `v`.
  * It runs under the upstream's search path: see `postgres/surroundings.ts`.
  */
-import type { Tuple } from "../../pgoutput/tuple";
+import type { Rows } from "../../pgoutput/packed-rows";
 import { ownRowsOf } from "../../postgres/own-rows";
 import type { Statement } from "../../postgres/pipeline";
 import { quoteIdentifier, quoteIdentifiers, quoteName, type QualifiedName } from "../../postgres/quote";
@@ -12,9 +12,9 @@ import type { PlannedColumn, TablePlan } from "./table-plan";
 
 /** Rows to write over stored ones. All leave the same columns unchanged. */
 export interface Overwrite {
-  rows: readonly Tuple[];
+  rows: Rows;
   /** The keys under which they are stored, where those are not their own. */
-  movedFrom: readonly Tuple[] | null;
+  movedFrom: Rows | null;
   unchanged: readonly number[];
 }
 
@@ -34,7 +34,7 @@ class Values {
 
   constructor(private readonly rowCount: number) {}
 
-  bind(rows: readonly Tuple[], columns: readonly PlannedColumn[]): Bound[] {
+  bind(rows: Rows, columns: readonly PlannedColumn[]): Bound[] {
     const arrays = encodeTextArrays(
       rows,
       columns.map(({ index }) => index),
@@ -59,8 +59,9 @@ class Values {
     return `(SELECT ${this.outputs.join(", ")}) v`;
   }
 
-  statement(sql: string): Statement {
-    return { sql, values: this.parameters };
+  /** One row is found by an enforced key in the same way, whichever it is. */
+  statement(sql: string, byEnforcedKey = false): Statement {
+    return { sql, values: this.parameters, isKept: byEnforcedKey && this.rowCount === 1 };
   }
 }
 
@@ -95,13 +96,13 @@ export function emptyTable({ target }: TablePlan): Statement {
   return { sql: "SELECT tidemark.empty_table($1::text::regclass)", values: [quoteName(target)] };
 }
 
-export function insertRows({ target, written }: TablePlan, rows: readonly Tuple[]): Statement {
+export function insertRows({ target, written }: TablePlan, rows: Rows): Statement {
   const [names, indexes] = [written.map(({ name }) => name), written.map(({ index }) => index)];
-  return { sql: copyInSql(target, names, "FORMAT text"), copyData: encodeCopyText(rows, indexes) };
+  return { sql: copyInSql(target, names, "FORMAT text"), copyData: encodeCopyText(rows, indexes), isKept: true };
 }
 
 /** Inserts the rows whose keys the table lacks. */
-export function insertMissingRows({ target, written, key }: TablePlan, rows: readonly Tuple[]): Statement {
+export function insertMissingRows({ target, written, key }: TablePlan, rows: Rows): Statement {
   const values = new Values(rows.length);
   const [row, match] = [values.bind(rows, written), allEqual(values.bind(rows, key))];
   return values.statement(
@@ -112,11 +113,14 @@ export function insertMissingRows({ target, written, key }: TablePlan, rows: rea
 }
 
 /** With `sparing`, each key leaves alone the row that its partner there names. */
-export function deleteRows({ target, key }: TablePlan, keys: readonly Tuple[], sparing?: readonly Tuple[]): Statement {
+export function deleteRows({ target, key, keyIsEnforced }: TablePlan, keys: Rows, sparing?: Rows): Statement {
   const values = new Values(keys.length);
   const match = allEqual(values.bind(keys, key));
   const spare = sparing ? ` AND NOT (${allEqual(values.bind(sparing, key))})` : "";
-  return values.statement(`DELETE FROM ${ownRowsOf(target)} t USING ${values.table} WHERE ${match}${spare}`);
+  return values.statement(
+    `DELETE FROM ${ownRowsOf(target)} t USING ${values.table} WHERE ${match}${spare}`,
+    keyIsEnforced,
+  );
 }
 
 function bindOverwrite(
@@ -146,6 +150,7 @@ export function updateRows(plan: TablePlan, overwrite: Overwrite): Statement {
     assignments.length > 0
       ? `UPDATE ${table} SET ${assignments.join(", ")} FROM ${rest}`
       : `SELECT FROM ${table}, ${rest}`,
+    plan.keyIsEnforced,
   );
 }
 

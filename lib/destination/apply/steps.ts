@@ -6,10 +6,12 @@
  * drift does no harm: a row in the way is overwritten and a missing one is inserted. `in_order` mends too, and takes the
  * changes as they happened, so every state on the way is one that the upstream had. All count the drift that they meet.
  */
+import { ChangeList } from "../../pgoutput/change-list";
 import type { Change, RowChange } from "../../pgoutput/messages";
-import { columnsAsKey, unchangedColumns, type RowKey, type Tuple } from "../../pgoutput/tuple";
+import type { Rows } from "../../pgoutput/packed-rows";
+import { columnsAsKey, unchangedColumns, type RowKey } from "../../pgoutput/tuple";
 import type { Statement } from "../../postgres/pipeline";
-import { compactKeyed, compactKeyless, insertedRow, stepOf, type RowUpdate } from "./compact";
+import { compactKeyed, compactKeyless, insertedRow, lastOfEachNumber, stepOf, type RowUpdate } from "./compact";
 import {
   deleteImages,
   deleteRows,
@@ -35,6 +37,8 @@ export interface Step {
   staysPinned?: boolean;
 }
 
+const INDEX_FORCED_ROWS_MIN = 1000;
+
 function uncounted(statement: Statement): Step {
   return { statements: [statement], expectedRows: null };
 }
@@ -43,8 +47,18 @@ function counted(expectedRows: number, ...statements: Statement[]): Step {
   return { statements, expectedRows };
 }
 
-function insertSteps(plan: TablePlan, rows: readonly Tuple[]): Step[] {
+/** Given many keys, the planner would hash the whole table for each batch. Neighbours in an index are found far sooner. */
+function byIndex({ keyIsEnforced }: TablePlan, rows: Rows, statement: Statement): Step {
+  if (!keyIsEnforced || rows.length < INDEX_FORCED_ROWS_MIN) return counted(rows.length, statement);
+  return counted(rows.length, { sql: "SET LOCAL enable_hashjoin = off" }, statement, { sql: "RESET enable_hashjoin" });
+}
+
+function insertSteps(plan: TablePlan, rows: Rows): Step[] {
   return rows.length > 0 ? [uncounted(insertRows(plan, rows))] : [];
+}
+
+function updateStep(plan: TablePlan, overwrite: Overwrite): Step {
+  return { ...byIndex(plan, overwrite.rows, updateRows(plan, overwrite)), mustMatch: true };
 }
 
 function keylessSteps(plan: TablePlan, changes: Iterable<RowChange>): Step[] {
@@ -89,7 +103,7 @@ function setWiseSteps(
     else groups.set(formOf(update), [update]);
   }
   const { deletes, inserts } = effect;
-  const deleting = deletes.length > 0 ? [counted(deletes.length, deleteRows(plan, deletes))] : [];
+  const deleting = deletes.length > 0 ? [byIndex(plan, deletes, deleteRows(plan, deletes))] : [];
   const overwrites = [...groups.values()].map(overwriteOf);
   if (method === "mending")
     return [
@@ -97,14 +111,7 @@ function setWiseSteps(
       ...overwrites.flatMap((overwrite) => mendingSteps(plan, "update", overwrite)),
       ...(inserts.length > 0 ? mendingSteps(plan, "insert", { rows: inserts, movedFrom: null, unchanged: [] }) : []),
     ];
-  return [
-    ...deleting,
-    ...overwrites.map((overwrite) => ({
-      ...counted(overwrite.rows.length, updateRows(plan, overwrite)),
-      mustMatch: true,
-    })),
-    ...insertSteps(plan, inserts),
-  ];
+  return [...deleting, ...overwrites.map((overwrite) => updateStep(plan, overwrite)), ...insertSteps(plan, inserts)];
 }
 
 /** Neighbouring changes of one kind, on different rows, whose order among themselves cannot matter. */
@@ -159,7 +166,19 @@ function survey(changes: Iterable<Change>): { voided: number; onlyInserts: boole
   return { voided, onlyInserts };
 }
 
+/** The `plain` method for the commonest batches, only inserts or only updates by a number, which it plans several times faster. */
+function uniformSteps(plan: TablePlan, changes: ChangeList): Step[] | null {
+  const inserted = changes.plainRows("insert");
+  if (inserted) return insertSteps(plan, inserted);
+  const [key, ...others] = plan.key;
+  const updated = key && others.length === 0 && onlyKeyIsUnique(plan) && changes.plainRows("update");
+  const rows = updated && lastOfEachNumber(updated, key.index);
+  return rows ? [updateStep(plan, { rows, movedFrom: null, unchanged: [] })] : null;
+}
+
 export function planSteps(plan: TablePlan, allChanges: Iterable<Change>, method: Method): Step[] {
+  const uniform = method === "plain" && allChanges instanceof ChangeList && uniformSteps(plan, allChanges);
+  if (uniform) return uniform;
   const { voided, onlyInserts } = survey(allChanges);
   const emptying =
     voided === 0 ? [] : [uncounted(planOnce(plan)), { ...uncounted(emptyTable(plan)), staysPinned: true }];

@@ -98,6 +98,25 @@ export function fenceStatement(fence: Fence, previous: Lsn, reached: Lsn, newest
   return {
     sql: `SELECT tidemark.advance($1, $2, $3, $4, $5)${fence.isReverse ? `, ${REVERSE_MESSAGE_SQL}` : ""}`,
     values: [fence.sourceId, fence.epoch, formatLsn(previous), formatLsn(reached), commit && JSON.stringify(commit)],
+    isKept: true,
+  };
+}
+
+export const FLUSHES_SCHEMA_SQL = `CREATE TABLE tidemark.flushes (
+  source_id uuid PRIMARY KEY REFERENCES tidemark.sources ON DELETE CASCADE,
+  position pg_lsn NOT NULL
+) WITH (fillfactor = 10)`;
+
+/**
+ * A write that needs no lock of the stream's. Its commit makes every earlier one durable. It writes no row unless the server
+ * still has `position`, which it may have lost in a crash.
+ */
+export function flushStatement({ sourceId, epoch }: Fence, position: Lsn): Statement {
+  return {
+    sql: `INSERT INTO tidemark.flushes SELECT id, $3 FROM tidemark.sources WHERE id = $1 AND epoch = $2 AND position >= $3
+          ON CONFLICT (source_id) DO UPDATE SET position = excluded.position`,
+    values: [sourceId, epoch, formatLsn(position)],
+    isKept: true,
   };
 }
 

@@ -9,6 +9,7 @@ import { COPIES_SCHEMA_SQL } from "./copies";
 import { ENUM_LABELS_SCHEMA_SQL } from "./enum-labels";
 import { migrateExportsToVersion5 } from "./exports-to-version-5";
 import { KEY_NOTES_SCHEMA_SQL } from "./key-notes";
+import { FLUSHES_SCHEMA_SQL } from "./progress";
 import { SWITCHES_SCHEMA_SQL } from "./seal";
 
 /** The oldest that was released. */
@@ -89,6 +90,7 @@ const MIGRATIONS: ((connection: Connection) => Promise<void>)[] = [
       SWITCHES_SCHEMA_SQL,
       COPIES_SCHEMA_SQL,
       KEY_NOTES_SCHEMA_SQL,
+      FLUSHES_SCHEMA_SQL,
     ];
     await connection.execute(
       withoutDefaultGrants([revokeDefaultGrantsSql("tidemark"), RELEASE_PAST_COLUMNS_SQL, ...tables].join(";\n")),

@@ -11,7 +11,7 @@ import { readCopyProgress } from "../../destination/progress/copies";
 import { readExports, deleteExportStatement, saveExportStatement } from "../../destination/progress/exports";
 import { findNoteOwners } from "../../destination/progress/key-notes";
 import { discardParked, readParkedBytes } from "../../destination/progress/parking";
-import { fenceStatement, type Fence, type SourceProgress } from "../../destination/progress/progress";
+import { fenceStatement, flushStatement, type Fence, type SourceProgress } from "../../destination/progress/progress";
 import { findScratchOwners } from "../../destination/scratch-tables";
 import type { Lsn } from "../../domain/lsn";
 import type { SourceEvent, TrafficCounters } from "../../domain/source/report";
@@ -42,7 +42,12 @@ export interface Entry {
   reached?: { position: Lsn; lastCommit: Begin | null };
   /** Sent first. Where the caller has no transaction open, they begin one. */
   statements?: readonly Statement[];
+  /** It need not wait for the disk, unless it changes a record. Somebody must then flush. */
+  mayBeLost?: boolean;
 }
+
+const COMMIT: Statement = { sql: "COMMIT", isKept: true };
+const WITHOUT_WAITING: Statement = { sql: "SET LOCAL synchronous_commit = off", isKept: true };
 
 export interface LedgerHooks {
   countersOf(exportId: string): TrafficCounters;
@@ -65,7 +70,10 @@ export function derivedFromRecords<Item>(
 }
 
 export class Ledger {
+  /** What the destination shows. */
   position: Lsn;
+  /** What a crash of the destination cannot take back. Nothing outside the session may learn of a later one. */
+  durablePosition: Lsn;
   lastCommit: Begin | null;
   readonly fence: Fence;
   private readonly byOid = new Map<number, Export>();
@@ -79,6 +87,7 @@ export class Ledger {
     private readonly hooks: LedgerHooks,
   ) {
     ({ position: this.position, lastCommit: this.lastCommit, fence: this.fence } = progress);
+    this.durablePosition = this.position;
     for (const record of records) this.admit(record);
   }
 
@@ -139,13 +148,16 @@ export class Ledger {
       if (!record && entry.needsAllEvents) throw new Stopped();
       return record ? { table, record, announcement: announcementOf(table.record, event, record) } : [];
     });
+    const exportsChanged = changed.length + added.length + removed.length > 0;
+    const isDurable = !entry.mayBeLost || exportsChanged;
     const statements = [
       ...(entry.statements ?? []),
       ...removed.map(({ id }) => deleteExportStatement(id)),
       ...changed.map(({ table, record }) => saveExportStatement(this.fence, record, table.record)),
       ...added.map((record) => saveExportStatement(this.fence, record)),
       fenceStatement(this.fence, this.position, reached?.position ?? this.position, reached?.lastCommit ?? null),
-      { sql: "COMMIT" },
+      ...(isDurable ? [] : [WITHOUT_WAITING]),
+      COMMIT,
     ];
     if (writer.socket.destroyed) throw new Error("The connection to the destination was cut");
     try {
@@ -168,11 +180,22 @@ export class Ledger {
     for (const [table, bytes] of entry.parkedBytes ?? []) table.parkedBytes += bytes;
     this.position = reached?.position ?? this.position;
     this.lastCommit = reached?.lastCommit ?? this.lastCommit;
-    const exportsChanged = changed.length + added.length + removed.length > 0;
+    if (isDurable) this.durablePosition = this.position;
     if (exportsChanged) this.listed = null;
     for (const { table, announcement } of changed)
       if (announcement) this.hooks.announce({ ...announcement, table: table.name });
     this.hooks.committed(exportsChanged);
+  }
+
+  /** Makes the present position durable. It needs no gate. */
+  async flush(writer: Connection): Promise<void> {
+    const { position } = this;
+    if (position <= this.durablePosition) return;
+    const [written] = await runPipeline(writer, [flushStatement(this.fence, position)]);
+    if (!written)
+      throw new Error("The destination has lost its last commits, or another worker has taken the source over");
+    if (position > this.durablePosition) this.durablePosition = position;
+    this.hooks.committed(false);
   }
 
   /** Commits an entry that is decided behind the gate, in a transaction of its own. */

@@ -140,10 +140,10 @@ function exportReport(session: Session, table: Export, gauges: Gauges): ExportRe
   };
 }
 
-/** Every offset here comes from the ledger, and so is already stored. */
+/** Every offset here comes from the ledger, and is durable. */
 export function progressReport(session: Session): ProgressReport {
   const { ledger, worker } = session;
-  const { exports, position } = ledger;
+  const { exports, durablePosition: position } = ledger;
   // A snapshot or the stream may have seen a position that the last poll had not.
   const { furthestOffset } = ledger;
   const known = session.stream.knownPosition > furthestOffset ? session.stream.knownPosition : furthestOffset;

@@ -6,6 +6,7 @@ import type { WorkerContext } from "../common/worker-context";
 import { CatalogWatcher } from "../monitors/catalog/watcher";
 import { guardOf } from "../monitors/standby/horizon-guard";
 import { monitorUpstream } from "../monitors/upstream";
+import { runFlushes } from "../stream/flush";
 import { runStream } from "../stream/run-stream";
 import { attach } from "./attach";
 import { Scheduler } from "./scheduler/scheduler";
@@ -33,8 +34,11 @@ export async function runSession(
   try {
     const guard = guardOf(worker, stop);
     const connections = new SessionConnections(worker.assignment, signal);
-    const writer = vital("destination", await connections.openWriter());
-    const upstream = vital("upstream", await connections.openUpstream());
+    const [writing, reading] = [connections.openWriter(), connections.openUpstream()];
+    // If both fail, the destination's is the cause that is shown.
+    reading.catch(() => undefined);
+    const writer = vital("destination", await writing);
+    const upstream = vital("upstream", await reading);
     let session: Session | null = null;
     const attachment = await attach(
       { worker, connections, writer, upstream, guard, signal },
@@ -49,11 +53,14 @@ export async function runSession(
     );
     session = new Session(worker, connections, controller, attachment);
     const watcher = new CatalogWatcher(session);
-    await watcher.check();
+    const checked = watcher.check();
+    const streaming = runStream(session, writer, checked).catch(fail);
+    await checked;
     onAttached(session);
 
     const loops = [
-      runStream(session, writer),
+      streaming,
+      runFlushes(session),
       monitorUpstream(session, upstream),
       watcher.run(),
       session.origins.run(),

@@ -117,7 +117,10 @@ class SourceRun {
         worker.addEvent({ level: verdict.isDefinite ? "error" : "warning", code, message });
       if (code === "interrupted") worker.log.debug({ stack: (error as Error).stack }, message);
       if (this.session)
-        worker.reached = { generation: this.session.generation, offset: formatLsn(this.session.ledger.position) };
+        worker.reached = {
+          generation: this.session.generation,
+          offset: formatLsn(this.session.ledger.durablePosition),
+        };
       [this.session, this.trouble] = [null, verdict];
       worker.warnings.clear();
       worker.reportSoon();

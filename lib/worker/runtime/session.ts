@@ -115,11 +115,11 @@ export class Session {
 
   committed(exportsChanged: boolean): void {
     const { stream } = this;
-    if (exportsChanged || stream.wantedPosition !== 0n) {
+    if (exportsChanged || (stream.wantedPosition !== 0n && this.ledger.durablePosition >= stream.wantedPosition)) {
       this.scheduling.wake();
       this.worker.reportSoon();
     }
-    if (this.ledger.position >= stream.wantedPosition) stream.wantedPosition = 0n;
+    stream.committed();
   }
 
   openSnapshot(tables: readonly Export[], options?: SnapshotOptions): SharedSnapshot {

@@ -108,6 +108,8 @@ export class Applier {
     await this.session.ledger.commit(this.writer, {
       statements: unsent,
       reached: batch.reached,
+      // With no changes, the flush would cost more than it saves.
+      mayBeLost: tallies.size > 0,
       events: [...tallies].flatMap(([table, { drift }]) =>
         drift > 0 ? [[table, { type: "drifted", drift }] as const] : [],
       ),

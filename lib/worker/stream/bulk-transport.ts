@@ -88,8 +88,10 @@ class BacklogReader {
   async run(): Promise<boolean> {
     const { session, batcher, arrived } = this.ends;
     const { connections, slots, worker } = session;
-    this.spills = new SpillWatch(await connections.openUpstream({}, { signal: this.signal }));
+    const watching = connections.openUpstream({}, { signal: this.signal });
+    watching.catch(() => undefined);
     let cursor = await this.connect(await slots.claim("read", { connections, signal: this.signal }));
+    this.spills = new SpillWatch(await watching);
     if (!(await copySlot(cursor.connection, worker.assignment.slot, cursor.claim.name, "first"))) {
       cursor.claim.release();
       return false;

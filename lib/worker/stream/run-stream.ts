@@ -31,7 +31,8 @@ function bringSlotAlong({ connections, signal, ledger, worker }: StreamContext):
   });
 }
 
-export async function runStream(session: StreamContext, writer: Connection): Promise<never> {
+/** It begins to read at once, and to apply once `checked` has resolved. */
+export async function runStream(session: StreamContext, writer: Connection, checked: Promise<unknown>): Promise<never> {
   const applier = new Applier(session, writer);
   for (let bulkFromMs = 0; ;) {
     const feed = await Feed.open(session, performance.now() >= bulkFromMs && isFarBehind(session), (batch) => {
@@ -39,6 +40,7 @@ export async function runStream(session: StreamContext, writer: Connection): Pro
     });
     let isSpent = false;
     try {
+      await checked;
       await applyFeed(session, applier, feed, bulkFromMs);
     } catch (error) {
       if (!(error instanceof FeedEnded)) throw error;
@@ -46,6 +48,8 @@ export async function runStream(session: StreamContext, writer: Connection): Pro
     } finally {
       feed.close();
     }
+    // What follows may move the slot to the position.
+    await session.ledger.flush(writer);
     if (feed.hasFailed) bulkFromMs = performance.now() + BULK_RETRY_MS;
     const { slot } = session.worker.assignment;
     await session.connections.catalog((upstream) => awaitSlotRelease(upstream, slot));

@@ -33,7 +33,7 @@ export function countingInto({ session, batcher, unstreamable }: TransportEnds):
 }
 
 export function durablePosition({ session, continuity }: TransportEnds): Lsn {
-  return continuity.isProven ? session.ledger.position : 0n;
+  return continuity.isProven ? session.ledger.durablePosition : 0n;
 }
 
 export async function openProtocolTransport(ends: TransportEnds): Promise<Transport> {

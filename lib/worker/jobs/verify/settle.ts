@@ -40,7 +40,7 @@ export async function settle(
     const nowMs = performance.now();
     const halt = haltProblem(session);
     const troubles = new Map<Export, Problem>();
-    const restless = tablesNow().filter((table) => !isAtRest(table) || session.ledger.position < position);
+    const restless = tablesNow().filter((table) => !isAtRest(table) || session.ledger.durablePosition < position);
     for (const table of restless) {
       const trouble = halt ?? troubleOf(table);
       if (!trouble) continue;
