@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import * as z from "zod";
+import { msUntilBeat } from "../domain/beat";
 import { openStore } from "../store/store";
 import { WORKER_STORE_CONNECTIONS_MAX } from "../store/workers/worker-link";
 import { PULSE_MS, type SourceName } from "../supervisor/worker-process";
@@ -10,9 +11,11 @@ import { createLog } from "./log";
 const environment = z.object({ TIDEMARK_STORE_URL: z.string(), TIDEMARK_SECRET_KEY: z.string() }).parse(process.env);
 
 await runAsChild("tidemark idle", async (signal) => {
-  const pulse = (): unknown => process.send?.("alive", () => undefined);
+  const pulse = (): void => {
+    process.send?.("alive", () => undefined);
+    setTimeout(pulse, msUntilBeat(PULSE_MS));
+  };
   pulse();
-  setInterval(pulse, PULSE_MS);
   const log = createLog("worker");
   const store = openStore({
     url: environment.TIDEMARK_STORE_URL,

@@ -11,6 +11,7 @@ import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { backoffMs } from "../domain/backoff";
+import { msUntilBeat } from "../domain/beat";
 import { KIB, MIB } from "../domain/limits";
 import { TransientError } from "../domain/problem";
 
@@ -60,7 +61,7 @@ export async function watchForSilence(watched: Watched): Promise<void> {
   let [quietSinceMs, looks, wasSuspect] = [0, 0, false];
 
   for (;;) {
-    await sleep(TICK_MS, undefined, { ref: false });
+    await sleep(msUntilBeat(TICK_MS), undefined, { ref: false });
     if (lost.aborted || socket.destroyed) return;
     if (socket.bytesRead !== bytesRead) surelyDelivered = writtenAtLastTick;
     [bytesRead, writtenAtLastTick] = [socket.bytesRead, socket.bytesWritten];

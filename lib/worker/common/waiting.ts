@@ -33,18 +33,20 @@ export class Wakeup {
     this.resume?.();
   };
 
-  /** Waits to be woken, or for `msMax`. */
-  async wait(msMax: number, signal: AbortSignal): Promise<void> {
+  /** Waits to be woken, or for `msMax`. Gives whether it was woken. */
+  async wait(msMax: number, signal: AbortSignal): Promise<boolean> {
     if (!this.isWoken && !signal.aborted) {
-      const timer = setTimeout(this.wake, msMax);
+      const timer = setTimeout(() => this.resume?.(), msMax);
       signal.addEventListener("abort", this.wake);
       await new Promise<void>((resolve) => (this.resume = resolve));
       this.resume = null;
       signal.removeEventListener("abort", this.wake);
       clearTimeout(timer);
     }
+    const { isWoken } = this;
     this.isWoken = false;
     signal.throwIfAborted();
+    return isWoken;
   }
 }
 

@@ -1,3 +1,4 @@
+import { msUntilBeat } from "../../domain/beat";
 import { CANCELLED, type OpenJob } from "../../domain/jobs/job";
 import { ProblemError } from "../../domain/problem";
 import { logIfBug, Stopped, judgeSourceError } from "../common/errors";
@@ -67,10 +68,12 @@ export class MigrationJobs {
     await this.cutoverKeeper.keep();
     const seconds = host.worker.assignment.definition.verify_every_seconds;
     if (seconds && host.replication.current()) await host.ask((link) => link.startVerifyIfDue(seconds));
-    this.idling = childController(host.signal);
-    if (this.open().length === 0) await this.schemaKeeper.keep(this.idling.signal);
-    this.idling.abort(new Stopped());
-    await this.changed.wait(TICK_MS, host.signal);
+    if (this.open().length === 0 && this.schemaKeeper.isDue) {
+      this.idling = childController(host.signal);
+      await this.schemaKeeper.keep(this.idling.signal);
+      this.idling.abort(new Stopped());
+    }
+    await this.changed.wait(msUntilBeat(TICK_MS), host.signal);
   }
 
   private async runJob(job: MigrationJob): Promise<void> {

@@ -72,6 +72,10 @@ export async function dumpGently(host: JobHost, session: JobSession, signal: Abo
   }
 }
 
+function stateOf(session: JobSession): string {
+  return `${session.stream.knownPosition} ${liveExports(session).length}`;
+}
+
 export class SchemaKeeper {
   private dueAtMs = 0;
   /** The fingerprint of the store's dump; undefined until that has been asked for. */
@@ -82,11 +86,17 @@ export class SchemaKeeper {
 
   constructor(private readonly host: JobHost) {}
 
+  get isDue(): boolean {
+    const session = this.host.replication.current();
+    if (!session || performance.now() < this.dueAtMs || hasRules(session.definition)) return false;
+    return this.outdatedSinceMs !== null || stateOf(session) !== this.lastLook.state;
+  }
+
   /** Does whatever is due, and never fails: without a dump the source works as well. */
   async keep(signal: AbortSignal): Promise<void> {
     const session = this.host.replication.current();
     const startedAtMs = performance.now();
-    if (!session || startedAtMs < this.dueAtMs || hasRules(session.definition)) return;
+    if (!session) return;
     let restMs = DUMP_REST_MS_MIN;
     try {
       if (await this.needsDump(session)) await this.dump(session, signal);
@@ -109,8 +119,7 @@ export class SchemaKeeper {
     const tables = liveExports(session);
     if (tables.some(({ record, task }) => record.state.name === "pending" || task?.kind === "schema_change"))
       return false;
-    const state = `${session.stream.knownPosition} ${tables.length}`;
-    if (state === this.lastLook.state && this.outdatedSinceMs === null) return false;
+    const state = stateOf(session);
     if (await session.connections.catalog(wouldCrowdLockTable)) {
       this.logFailure(TOO_MANY_TABLES);
       [this.lastLook, this.outdatedSinceMs] = [{ fingerprint: "", state }, null];

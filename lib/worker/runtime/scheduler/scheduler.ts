@@ -1,3 +1,4 @@
+import { msUntilBeat } from "../../../domain/beat";
 import { TABLES_PER_TRANSACTION } from "../../../upstream/publishing/publications";
 import { pause } from "../../common/waiting";
 import { forEachTable } from "../../ledger/culprit";
@@ -16,6 +17,8 @@ import { RefreshJobs } from "./refresh-jobs";
 import { planWork } from "./work-plan";
 
 const TICK_MS = 100;
+/** Whatever ends a rest also wakes the scheduler. */
+const RESTING_TICK_MS = 1000;
 /** Lets tables that finish close together share their next step. */
 const GATHER_MS = 10;
 /** Each round looks at every table, and must not take the processor when there are thousands. */
@@ -25,6 +28,12 @@ const JOIN_GATHER_MS_PER_TABLE = 1.5;
 
 /** More than one where a long task, such as a copy of days or an index build, must keep no other table waiting. */
 const AT_ONCE_MAX = { copy: 3, refresh: 2, catch_up: 4, schema_change: 8, retire: 1, clean: Infinity };
+
+/** It needs nothing, and waits for neither a time nor a position. */
+function isAtRest({ record: { state, copy }, isFree, hasScratch, parkedBytes }: Export): boolean {
+  const hasLeftovers = copy !== null || hasScratch || parkedBytes > 0;
+  return (state.name === "streaming" || state.name === "dropped") && isFree && !hasLeftovers;
+}
 
 /** Starts all the work that tables need beside the stream. */
 export class Scheduler {
@@ -38,11 +47,12 @@ export class Scheduler {
   }
 
   async run(): Promise<never> {
-    const { scheduling, ledger, signal } = this.session;
+    const { scheduling, ledger, worker, signal } = this.session;
     for (;;) {
       this.startWork();
-      await scheduling.wait(TICK_MS, signal);
-      await pause(Math.max(GATHER_MS, ledger.size * GATHER_MS_PER_TABLE), signal);
+      const rests = worker.assignment.jobs.length === 0 && ledger.exports.every(isAtRest);
+      const isWoken = await scheduling.wait(rests ? msUntilBeat(RESTING_TICK_MS) : TICK_MS, signal);
+      if (isWoken || !rests) await pause(Math.max(GATHER_MS, ledger.size * GATHER_MS_PER_TABLE), signal);
     }
   }
 
