@@ -36,6 +36,8 @@ export class Store {
   readonly secrets: SecretBox;
   private readonly url: string;
   private readonly pool: ClientPool;
+  /** Drizzle learns the names of the columns anew for each that is made. */
+  private readonly databases = new WeakMap<pg.Client, Database>();
   private readonly sessions = new Set<pg.Client>();
 
   constructor({ url, secretKey, connectionsMax = 10 }: StoreOptions) {
@@ -55,6 +57,19 @@ export class Store {
 
   write<Result>(work: (db: Database) => Promise<Result>): Promise<Result> {
     return this.transact(BEGIN_WRITE, work);
+  }
+
+  /** One statement as a transaction of its own, in one round trip. */
+  async runPrepared<Row extends object>(statement: pg.QueryConfig & { name: string }): Promise<Row[]> {
+    const client = await this.pool.acquire();
+    let broken = true;
+    try {
+      const { rows } = await client.query<Row>(statement);
+      broken = false;
+      return rows;
+    } finally {
+      this.pool.release(client, broken);
+    }
   }
 
   /** A connection outside the pool, for what lasts as long as a session does: LISTEN and advisory locks. */
@@ -81,7 +96,9 @@ export class Store {
     const client = await this.begin(begin);
     let broken = false;
     try {
-      const result = await work(drizzle({ client }));
+      const db = this.databases.get(client) ?? drizzle({ client });
+      this.databases.set(client, db);
+      const result = await work(db);
       await client.query("COMMIT");
       return result;
     } catch (error) {

@@ -119,6 +119,35 @@ describe("reports", () => {
     expect((await next.readAssignment())?.lastReported).toEqual({ generation: 1, offset: "0/10" });
   });
 
+  test("that say nothing new are renewed with a sample, until another writes the source or a job runs", async () => {
+    const { id, link, view } = await newSource();
+    const report = (lag_bytes = 0) => link.saveReport(reportAt("0/10", [{ table: "public.a" }], { lag_bytes }));
+    const isRenewed = async (lag_bytes?: number) => {
+      const before = link.savedReportCount();
+      await report(lag_bytes);
+      return link.savedReportCount() === before;
+    };
+    await report();
+    await report();
+    await server.query("store", "DELETE FROM tidemark_store.samples WHERE source_id = $1", [id]);
+    const reportedAt = "SELECT reported_at::text FROM tidemark_store.sources WHERE id = $1";
+    const earlier = await server.query("store", reportedAt, [id]);
+    expect(await isRenewed()).toBe(true);
+    expect(await server.query("store", reportedAt, [id])).not.toEqual(earlier);
+    expect(await count("samples", id, "table_name = '' AND figures ->> 'offset_committed' = '0/10'")).toBe(1);
+
+    expect([await isRenewed(7), await isRenewed(7)]).toEqual([false, true]);
+    expect(await view()).toMatchObject({ lag_bytes: 7 });
+    await store.write((db) => requestSync(db, id));
+    expect([await isRenewed(7), await isRenewed(7)]).toEqual([false, true]);
+    await link.saveReport(reportAt("0/10", [{ table: "public.a", drift: 1 }], { lag_bytes: 7 }));
+    expect(await view()).toMatchObject({ exports: [{ drift: 1 }] });
+    await report();
+    await report();
+    await store.write((db) => insertJob(db, id, "refresh", { tables: [], preview: false }));
+    expect(await isRenewed()).toBe(false);
+  });
+
   test("write only the exports that changed, of 5,000", async () => {
     const { id, link, view } = await newSource();
     const tables = Array.from({ length: 5000 }, (_, n) => ({ table: `public.t${n}` }));

@@ -5,6 +5,7 @@
  * its own last write did commit.
  */
 import { randomUUID } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import { eq, sql } from "drizzle-orm";
 import type { SourceEvent, WorkerReport } from "../../domain/source/report";
 import { updateRunningJobs } from "../jobs/jobs";
@@ -13,9 +14,16 @@ import { sources } from "../schema";
 import { insertEvents } from "../sources/events";
 import { readExports, writeExports } from "../sources/exports";
 import { isWorkerAlive, workerQuietSeconds, type SourceRowUpdate } from "../sources/sources";
-import type { Database } from "../store";
-import { changesOfReport, type CounterBases, type Regression, type StoredState } from "./report-changes";
-import { writeSamples } from "./samples";
+import type { Database, Store } from "../store";
+import { renewReport } from "./renewal";
+import {
+  changesOfReport,
+  type CounterBases,
+  type ReportChanges,
+  type Regression,
+  type StoredState,
+} from "./report-changes";
+import { sampleOfSource, writeSamples } from "./samples";
 
 /** When the source's offset goes back, thousands may with it. All are counted, but they must not flush the events. */
 const REGRESSION_EVENTS_MAX = 50;
@@ -31,13 +39,40 @@ export interface SavedReport {
   samplesWritten: number;
 }
 
+/** All of a report but its exports and the worker's memory. */
+function outlineOf({ status, error, warnings, progress }: WorkerReport): unknown {
+  return [status, error, warnings, { ...progress, exports: null }];
+}
+
+function changesExports({ changed, removed, regressions }: ReportChanges): boolean {
+  return changed.length + removed.length + regressions.length > 0;
+}
+
 /** Stores the reports of one run of a worker. */
 export class ReportWriter {
   private run: number | null = null;
   private bases: CounterBases | null = null;
   private copy: { stamp: string | null; exports: StoredState["exports"] } | null = null;
+  /** The last report, if it changed no export, so that the next may well be the same. */
+  private renewable: { outline: unknown; stored: ReportChanges; rowVersion: string; atMs: number } | null = null;
 
   constructor(private readonly sourceId: string) {}
+
+  /** Stores a report that repeats the last one, while nobody else has written the source. Otherwise it is to be saved. */
+  async renew(store: Store, report: WorkerReport): Promise<boolean> {
+    const { renewable: last, sourceId, bases } = this;
+    this.renewable = null;
+    if (!last || !bases || !report.progress || !isDeepStrictEqual(outlineOf(report), last.outline)) return false;
+    const atMs = performance.now();
+    const next = changesOfReport(last.stored, bases, report.progress, (atMs - last.atMs) / 1000);
+    if (changesExports(next)) return false;
+    const figures = JSON.stringify(sampleOfSource(next));
+    const renewal = { sourceId, rowVersion: last.rowVersion, rssBytes: report.worker.rss_bytes, figures };
+    // Saving gets over a connection that has died in the pool, and meets any other trouble again.
+    const rowVersion = await renewReport(store, renewal).catch(() => null);
+    if (rowVersion !== null) this.renewable = { ...last, rowVersion, atMs };
+    return rowVersion !== null;
+  }
 
   async save(db: Database, report: WorkerReport): Promise<SavedReport> {
     const saved: SavedReport = { regressions: [], samplesWritten: 0 };
@@ -77,6 +112,7 @@ export class ReportWriter {
       workerRssBytes: report.worker.rss_bytes,
     };
 
+    let unchanged: ReportChanges | null = null;
     if (report.progress) {
       const exports = await this.storedExports(db, stored.exportsStamp);
       this.bases ??= { source: stored.progress, exports };
@@ -88,6 +124,7 @@ export class ReportWriter {
       );
       const stamp = next.changed.length + next.removed.length > 0 ? randomUUID() : stored.exportsStamp;
       this.copy = { stamp, exports: next.exports };
+      if (!changesExports(next)) unchanged = next;
 
       await writeExports(db, this.sourceId, next);
       await insertEvents(db, this.sourceId, next.regressions.slice(0, REGRESSION_EVENTS_MAX).map(regressionEvent));
@@ -100,7 +137,13 @@ export class ReportWriter {
       changes.syncCompleted = report.progress.sync_completed;
       changes.offsetRegressions = stored.offsetRegressions + next.regressions.length;
     }
-    await db.update(sources).set(changes).where(thisSource);
+    const [row] = await db
+      .update(sources)
+      .set(changes)
+      .where(thisSource)
+      .returning({ rowVersion: sql<string>`xmin::text` });
+    if (row && unchanged)
+      this.renewable = { ...row, outline: outlineOf(report), stored: unchanged, atMs: performance.now() };
 
     if (report.status === "failed") {
       if (report.error) await updateRunningJobs(db, this.sourceId, { status: "failed", error: report.error });

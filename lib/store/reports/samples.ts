@@ -62,7 +62,7 @@ export async function writeSamples(
   return byTable.size;
 }
 
-function sampleOfSource({ progress: { upstream, ...figures }, tally, holders }: ReportChanges): SourceFigures {
+export function sampleOfSource({ progress: { upstream, ...figures }, tally, holders }: ReportChanges): SourceFigures {
   return {
     ...figures,
     holders,

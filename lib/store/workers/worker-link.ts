@@ -37,6 +37,11 @@ import { holdsLease } from "./leases";
 export interface WorkerLink {
   /** Null: the source is gone, paused, being deleted or another worker's, so the worker is to end. */
   readAssignment(): Promise<Assignment | null>;
+  /**
+   * Stays the same while reports are only renewed. That succeeds only if nobody else has written the source's row and no
+   * job runs, so the assignment has not changed either.
+   */
+  savedReportCount(): number;
   /** Also fires after each connection to the store. Gives the function that stops it. */
   watch(onChange: () => void): () => void;
   /** Gives the regressions that it found and counted. */
@@ -96,6 +101,7 @@ export function openWorkerLink(store: Store, sourceId: string, held?: HeldLease)
   const writer = new ReportWriter(sourceId);
   const inOrder = pLimit(1);
   const noteSamples = thinWhenDue(store, sourceId);
+  let savedReportCount = 0;
 
   const isHeld = async (db: Database, lock: boolean): Promise<boolean> => !held || holdsLease(db, held.lease, { lock });
   const write = <Result>(work: (db: Database) => Promise<Result>): Promise<Result> =>
@@ -118,9 +124,12 @@ export function openWorkerLink(store: Store, sourceId: string, held?: HeldLease)
       listenForChanges(store, (changedId) => {
         if (changedId === null || changedId === sourceId) onChange();
       }),
+    savedReportCount: () => savedReportCount,
     saveReport: (report) =>
       inOrder(async () => {
-        const { regressions, samplesWritten } = await write((db) => writer.save(db, report));
+        const { regressions, samplesWritten } = (await writer.renew(store, report))
+          ? { regressions: [], samplesWritten: 1 }
+          : await write((db) => writer.save(db, report)).finally(() => savedReportCount++);
         noteSamples(samplesWritten);
         return regressions;
       }),

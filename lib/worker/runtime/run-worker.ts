@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { hostname } from "node:os";
 import type { Logger } from "pino";
 import { backoffMs } from "../../domain/backoff";
+import { msUntilBeat } from "../../domain/beat";
 import { formatLsn } from "../../domain/lsn";
 import { messageOf, type Problem } from "../../domain/problem";
 import type { Assignment } from "../../domain/source/assignment";
@@ -129,7 +130,6 @@ class SourceRun {
   /** Ends once a definite error is in the store. While the store is down, the work goes on unreported. */
   async report(): Promise<void> {
     for (let isFailing = false; ;) {
-      const startedAtMs = performance.now();
       const report = this.currentReport();
       try {
         await this.worker.deliver(report);
@@ -139,11 +139,12 @@ class SourceRun {
         if (!isFailing) this.worker.log.warn(`The store cannot be reached: ${messageOf(error)}`);
         isFailing = true;
       }
-      const tookMs = performance.now() - startedAtMs;
+      const endedAtMs = performance.now();
       const earnedMs = (report.progress?.exports.length ?? 0) * REPORT_GAP_MS_PER_TABLE;
       const gapMs = Math.min(REPORT_INTERVAL_MS * 0.9, REPORT_GAP_MS_MIN + earnedMs);
-      await pause(gapMs, this.signal);
-      await this.worker.reporting.wait(Math.max(0, REPORT_INTERVAL_MS - tookMs - gapMs), this.signal);
+      await this.worker.reporting.wait(msUntilBeat(REPORT_INTERVAL_MS), this.signal);
+      const gapLeftMs = endedAtMs + gapMs - performance.now();
+      if (gapLeftMs > 0) await pause(gapLeftMs, this.signal);
     }
   }
 
@@ -152,9 +153,15 @@ class SourceRun {
     const changed = new Wakeup();
     const unwatch = this.link.watch(changed.wake);
     try {
-      for (;;) {
-        await changed.wait(ASSIGNMENT_POLL_MS, this.signal);
-        const assignment = await this.link.readAssignment().catch(() => this.worker.assignment);
+      for (let readAtCount: number | null = null; ;) {
+        const isNotified = await changed.wait(msUntilBeat(ASSIGNMENT_POLL_MS), this.signal);
+        const count = this.link.savedReportCount();
+        if (!isNotified && count === readAtCount && this.worker.assignment.jobs.length === 0) continue;
+        readAtCount = count;
+        const assignment = await this.link.readAssignment().catch(() => {
+          readAtCount = null;
+          return this.worker.assignment;
+        });
         if (!assignment) return;
         this.worker.assignment = assignment;
         this.session?.catalogWatch.wake();
