@@ -1,7 +1,7 @@
 import { ProblemError, Refusal } from "../../domain/problem";
 import { sourceNameSchema, type Definition } from "../../domain/source/definition";
 import { readRunningJobs } from "../../store/jobs/jobs";
-import { hasPausedPoolers } from "../../store/jobs/verify-cutover";
+import { listPausingSources } from "../../store/jobs/verify-cutover";
 import { sourceLockName, withLock } from "../../store/locks";
 import { readSourceById, readSourceByName, unsealDefinition, type SourceRow } from "../../store/sources/sources";
 import type { Database, Store } from "../../store/store";
@@ -53,7 +53,7 @@ export async function refuseIfCuttingOver(db: Database, sourceId: string): Promi
 }
 
 export async function refuseIfPoolersPaused(db: Database, sourceId: string): Promise<void> {
-  if (await hasPausedPoolers(db, sourceId))
+  if ((await listPausingSources(db, { sourceId })).length > 0)
     throw new Refusal(409, {
       code: "pgbouncer_paused",
       message: "A PgBouncer that the source's cutover paused has not been resumed yet.",

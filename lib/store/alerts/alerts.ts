@@ -47,11 +47,12 @@ export async function replaceAlerts(
 }
 
 /** The tables whose last comparison found a difference or could not be made. */
-export async function readUnequalTables(db: Database, sourceId: string): Promise<TableVerification[]> {
-  const rows = await db
-    .select({ result: verifications.result })
-    .from(verifications)
-    // As text, since the JSON operators refuse a whole document over one key that was cut inside a character.
-    .where(and(eq(verifications.sourceId, sourceId), sql`strpos(${verifications.result}::text, '"equal":true') = 0`));
-  return rows.map(({ result }) => result);
+export function readUnequalTables(db: Database): Promise<{ sourceId: string; result: TableVerification }[]> {
+  return (
+    db
+      .select({ sourceId: verifications.sourceId, result: verifications.result })
+      .from(verifications)
+      // As text, since the JSON operators refuse a whole document over one key that was cut inside a character.
+      .where(sql`strpos(${verifications.result}::text, '"equal":true') = 0`)
+  );
 }

@@ -91,14 +91,15 @@ export async function readMadeMarks(db: Database, sourceId: string): Promise<Rec
   return { ...Object.fromEntries(row?.carried?.map((mark) => [mark, ""]) ?? []), ...row?.state.installed };
 }
 
-export async function hasPausedPoolers(db: Database, sourceId: string): Promise<boolean> {
+/** The ids of the sources that have a PgBouncer paused. */
+export async function listPausingSources(db: Database, only?: { sourceId: string }): Promise<string[]> {
   // As text, since JSON operators refuse some strings that the state may hold.
   const isPaused = sql`${cutovers.state}::text ~ '"phase":"(paused|reloading|resuming|withheld|undoing)"'`;
   const rows = await db
     .select({ id: cutovers.sourceId })
     .from(cutovers)
-    .where(and(eq(cutovers.sourceId, sourceId), isPaused));
-  return rows.length > 0;
+    .where(and(only && eq(cutovers.sourceId, only.sourceId), isPaused));
+  return rows.map(({ id }) => id);
 }
 
 export async function readUpstreamSchema(db: Database, sourceId: string): Promise<UpstreamSchema | null> {

@@ -24,6 +24,14 @@ export async function readExports(
   return rows.map(({ state }) => state);
 }
 
+/** Of every source. */
+export function readUnsettledExports(db: Database): Promise<{ sourceId: string; state: StoredExport }[]> {
+  return db
+    .select({ sourceId: sourceExports.sourceId, state: sourceExports.state })
+    .from(sourceExports)
+    .where(eq(sourceExports.settled, false));
+}
+
 /** By name. The states are searched as text, since PostgreSQL's JSON operators refuse some strings that they may hold. */
 export async function readAppendOnlyTables(db: Database, sourceId: string): Promise<string[]> {
   const rows = await db

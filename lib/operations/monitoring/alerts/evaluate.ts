@@ -7,9 +7,9 @@ import {
   replaceAlerts,
 } from "../../../store/alerts/alerts";
 import { queueMessages, readWebhooks } from "../../../store/alerts/webhooks";
-import { hasPausedPoolers } from "../../../store/jobs/verify-cutover";
-import { readExports } from "../../../store/sources/exports";
-import { readSources, type SourceRow } from "../../../store/sources/sources";
+import { listPausingSources } from "../../../store/jobs/verify-cutover";
+import { readUnsettledExports } from "../../../store/sources/exports";
+import { readSources } from "../../../store/sources/sources";
 import type { Database, Store } from "../../../store/store";
 import { conditionOf } from "../../sources/source-view";
 import { readCurrentExports } from "../../tables/current-exports";
@@ -21,8 +21,7 @@ import { decideAlerts } from "./decide";
 export function evaluateAlerts(store: Store): Promise<WebhookMessage[]> {
   return store.write(async (db) => {
     const now = await lockAlerts(db);
-    const sources: WatchedSource[] = [];
-    for (const source of await readSources(db)) sources.push(await readWatchedSource(db, source));
+    const sources = await readWatchedSources(db);
     const changes = decideAlerts(sources, await readAlerts(db), await readAlertLimits(db), now);
     for (const change of changes) await replaceAlerts(db, change, change.rows);
 
@@ -32,19 +31,34 @@ export function evaluateAlerts(store: Store): Promise<WebhookMessage[]> {
   });
 }
 
-async function readWatchedSource(db: Database, source: SourceRow): Promise<WatchedSource> {
-  const { id, name, progress } = source;
-  const unequal = await readUnequalTables(db, id);
-  const current = new Set(unequal.length > 0 ? (await readCurrentExports(db, source)).map(({ table }) => table) : []);
-  return {
-    id,
-    name,
-    ...conditionOf(source),
-    warnings: source.warnings,
-    hasPausedPoolers: await hasPausedPoolers(db, id),
-    progress,
-    walBytesMax: walBytesMaxOf(source.definition, progress?.upstream),
-    unsettledExports: await readExports(db, id, { settled: false }),
-    unequalTables: unequal.filter(({ table }) => current.has(table)),
-  };
+function groupBySource<Row extends { sourceId: string }>(rows: readonly Row[]): Map<string, Row[]> {
+  const groups = new Map<string, Row[]>(rows.map(({ sourceId }) => [sourceId, []]));
+  for (const row of rows) groups.get(row.sourceId)?.push(row);
+  return groups;
+}
+
+/** A source that is well costs no query of its own. */
+async function readWatchedSources(db: Database): Promise<WatchedSource[]> {
+  const sources = await readSources(db);
+  const unequalBySource = groupBySource(await readUnequalTables(db));
+  const unsettledBySource = groupBySource(await readUnsettledExports(db));
+  const pausing = new Set(await listPausingSources(db));
+  const watched: WatchedSource[] = [];
+  for (const source of sources) {
+    const { id, name, progress } = source;
+    const unequal = unequalBySource.get(id)?.map(({ result }) => result) ?? [];
+    const current = new Set(unequal.length > 0 ? (await readCurrentExports(db, source)).map(({ table }) => table) : []);
+    watched.push({
+      id,
+      name,
+      ...conditionOf(source),
+      warnings: source.warnings,
+      hasPausedPoolers: pausing.has(id),
+      progress,
+      walBytesMax: walBytesMaxOf(source.definition, progress?.upstream),
+      unsettledExports: unsettledBySource.get(id)?.map(({ state }) => state) ?? [],
+      unequalTables: unequal.filter(({ table }) => current.has(table)),
+    });
+  }
+  return watched;
 }

@@ -8,6 +8,7 @@
  */
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
+import { msUntilBeat } from "../../../domain/beat";
 import { readWebhooks } from "../../../store/alerts/webhooks";
 import type { Store } from "../../../store/store";
 import { StoppedSources } from "../stopped/stopped-sources";
@@ -54,7 +55,8 @@ export function runAlerts(store: Store, log: Logger): () => Promise<void> {
         if (!isFailing && !store.closed) log.warn({ error }, `Could not ${what}`);
         isFailing = true;
       }
-      const pauseMs = Math.min(PAUSE_MS_MAX, Math.max(PAUSE_MS, (performance.now() - startMs) * PAUSE_PER_WORK));
+      const earnedMs = Math.min(PAUSE_MS_MAX, (performance.now() - startMs) * PAUSE_PER_WORK);
+      const pauseMs = Math.max(msUntilBeat(PAUSE_MS), earnedMs);
       await sleep(pauseMs, undefined, { signal: stop }).catch(() => undefined);
     }
   }
