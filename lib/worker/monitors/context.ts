@@ -3,6 +3,7 @@ import type { UpstreamReport } from "../../domain/source/report";
 import type { HolderSample } from "../../domain/views/standby-view";
 import type { SourceScope } from "../ledger/scope";
 import type { StreamControl } from "../stream/control";
+import type { UpstreamProbe } from "./probe";
 
 /** What the monitors found last. */
 export interface Readings {
@@ -17,4 +18,5 @@ export interface MonitorContext extends SourceScope {
   readonly identity: UpstreamIdentity;
   readonly stream: StreamControl;
   readonly readings: Readings;
+  readonly probe: UpstreamProbe;
 }

@@ -1,3 +1,5 @@
+import { msUntilBeat } from "../../domain/beat";
+import { parseLsn } from "../../domain/lsn";
 import { DefiniteError, type Problem } from "../../domain/problem";
 import type { UpstreamIdentity } from "../../domain/source/upstream-identity";
 import type { UpstreamReport } from "../../domain/source/report";
@@ -8,14 +10,15 @@ import { identifyUpstream, identityProblem, readStartTime } from "../../upstream
 import { readPosition } from "../../upstream/position";
 import { readReplicaState } from "../../upstream/replica";
 import { findAbsentStandbys, readSlot, slotProblem, type SlotState } from "../../upstream/slots";
+import type { UpstreamStamps } from "../../upstream/stamps";
 import { pause } from "../common/waiting";
 import type { MonitorContext } from "./context";
 import { PrimaryWatch } from "./standby/primary-watch";
 import { ReplicaStatus } from "./standby/replica-status";
 
 const POLL_MS = 500;
-/** Settings and the holders of horizons are read less often than positions. */
-const POLLS_PER_FULL_READING = 4;
+/** While nothing moves no horizon grows older, but readers still come and go. */
+const POLLS_PER_HOLDERS_READING = { moving: 4, still: 12 };
 /** For each server and each of the three measures. */
 const HOLDERS_SAMPLED = 3;
 
@@ -74,17 +77,22 @@ async function watchSynchronousNames(session: MonitorContext, upstream: Connecti
     });
 }
 
-async function pollUpstream(session: MonitorContext, upstream: Connection, primary: PrimaryWatch): Promise<never> {
-  const { worker, connections, identity, ledger, signal } = session;
+async function pollUpstream(session: MonitorContext, primary: PrimaryWatch): Promise<never> {
+  const { worker, connections, identity, ledger, probe, signal } = session;
   // Only a standby can change its role or timeline without a restart, which would end the session.
   const walsender = identity.isPhysicalReplica ? await connections.openWalsender(signal) : null;
   const status = new ReplicaStatus();
   let ownHolders: HolderSample[] = [];
   let report = session.readings.upstream;
   let absentStandbys: Problem | null = null;
+  let slot: SlotState | null = null;
+  let last: UpstreamStamps | null = null;
+  let holdersStamp = "";
   for (let polls = 0; ; polls++) {
-    const { position } = await readPosition(upstream);
-    const slot = await readSlot(upstream, worker.assignment.slot);
+    const stamps = await probe.read();
+    const position = stamps.position === null ? (await probe.use(readPosition)).position : parseLsn(stamps.position);
+    if (stamps.slots !== last?.slots || stamps.position !== last.position)
+      slot = await probe.use((upstream) => readSlot(upstream, worker.assignment.slot));
     const problem =
       (walsender && identityProblem(identity, await identifyUpstream(walsender))) ??
       slotProblem(worker.assignment.slot, slot, ledger.position);
@@ -92,14 +100,20 @@ async function pollUpstream(session: MonitorContext, upstream: Connection, prima
     session.stream.knownPosition = position;
     worker.lagClock.mark(position, Date.now());
 
-    const state = walsender && (await readReplicaState(upstream));
+    const state = walsender && (await probe.use(readReplicaState));
     const replica = state && status.judge(state, primary.latest?.flushed ?? null, Date.now());
-    if (polls % POLLS_PER_FULL_READING === 0) {
-      report = await readUpstreamReport(upstream, identity, slot);
-      absentStandbys = await findAbsentStandbys(upstream, slot);
+    if (stamps.settings !== last?.settings) {
+      report = await probe.use((upstream) => readUpstreamReport(upstream, identity, slot));
+      await probe.use((upstream) => watchSynchronousNames(session, upstream));
+    }
+    last = stamps;
+    const stamp = JSON.stringify(stamps);
+    const hasMoved = stamp !== holdersStamp;
+    if (polls % POLLS_PER_HOLDERS_READING[hasMoved ? "moving" : "still"] === 0) {
+      holdersStamp = stamp;
+      if (hasMoved) absentStandbys = await probe.use((upstream) => findAbsentStandbys(upstream, slot));
       // A role that is denied these views can still replicate.
-      ownHolders = worstOf(await readHolders(upstream).catch(() => []));
-      await watchSynchronousNames(session, upstream);
+      ownHolders = worstOf(await probe.use(readHolders).catch(() => []));
     }
     session.readings.upstream = {
       ...report,
@@ -110,12 +124,12 @@ async function pollUpstream(session: MonitorContext, upstream: Connection, prima
     if (warning) worker.warnings.set("replica", warning);
     else worker.warnings.delete("replica");
     session.readings.holders = [...worstOf(primary.latest?.holders ?? []), ...ownHolders];
-    await pause(POLL_MS, signal);
+    await pause(msUntilBeat(POLL_MS), signal);
   }
 }
 
 /** Follows the upstream's position, role, timeline and slot, so that even an idle source notices what befalls them. */
-export async function monitorUpstream(session: MonitorContext, upstream: Connection): Promise<void> {
+export async function monitorUpstream(session: MonitorContext): Promise<void> {
   const primary = new PrimaryWatch(session);
-  await Promise.all([pollUpstream(session, upstream, primary), primary.run()]);
+  await Promise.all([pollUpstream(session, primary), primary.run()]);
 }

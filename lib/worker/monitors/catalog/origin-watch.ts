@@ -9,6 +9,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { Mutex } from "async-mutex";
 import { readDatabaseMarks, readOrigins, readOriginsVersion, writeAnnouncement } from "../../../destination/origins";
+import { msUntilBeat } from "../../../domain/beat";
 import type { Problem } from "../../../domain/problem";
 import {
   announce,
@@ -27,8 +28,11 @@ import { pause } from "../../common/waiting";
 import type { Export } from "../../ledger/export";
 import type { Ledger } from "../../ledger/ledger";
 import { stopTasks } from "../../ledger/task-runner";
+import type { UpstreamProbe } from "../probe";
 
 const POLL_MS = 1000;
+/** Of polls that may be left out in a row. The next keeps the connection for the catalog, which the pool would close. */
+const SKIPS_MAX = 3;
 const ADMISSION_POLL_MS = 100;
 /** Each source of a chain passes news on within one poll. */
 const SETTLE_MS = 2.5 * POLL_MS;
@@ -36,6 +40,7 @@ const SETTLE_MS = 2.5 * POLL_MS;
 export interface OriginContext {
   ledger: Ledger;
   connections: SessionConnections;
+  probe: UpstreamProbe;
   signal: AbortSignal;
   own: Omit<Origin, "isPending">;
   rules(): SourceRules;
@@ -65,9 +70,14 @@ export class OriginWatch {
   constructor(private readonly context: OriginContext) {}
 
   async run(): Promise<never> {
-    for (;;) {
-      await pause(POLL_MS, this.context.signal);
-      await this.update(this.context.ledger.exports === this.judged);
+    const { ledger, probe, signal } = this.context;
+    for (let seen = "", skips = 0; ;) {
+      await pause(msUntilBeat(POLL_MS), signal);
+      const { transactions } = await probe.read();
+      const isJudged = ledger.exports === this.judged;
+      if (isJudged && transactions === seen && skips++ < SKIPS_MAX) continue;
+      [seen, skips] = [transactions, 0];
+      await this.update(isJudged);
     }
   }
 

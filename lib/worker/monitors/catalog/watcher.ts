@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { readApprovals } from "../../../destination/progress/approvals";
+import { msUntilBeat } from "../../../domain/beat";
 import type { Lsn } from "../../../domain/lsn";
 import type { Assignment } from "../../../domain/source/assignment";
 import { destinationNameOf, rulesOf, type SourceRules } from "../../../domain/source/rules";
@@ -83,6 +84,7 @@ export class CatalogWatcher {
   private exportsChecked: readonly Export[] = [];
   private syncBegun: number | null = null;
   private hasRemovalsLeft = false;
+  private probedAtMs = 0;
 
   private readonly upkeep: PublicationUpkeep;
 
@@ -98,7 +100,7 @@ export class CatalogWatcher {
     const { session } = this;
     for (;;) {
       const isRequested = (): boolean => !isDeepStrictEqual(requestOf(session.worker.assignment), this.last.request);
-      if (!isRequested()) await session.catalogWatch.wait(INTERVAL_MS_MIN, session.signal);
+      if (!isRequested()) await session.catalogWatch.wait(msUntilBeat(INTERVAL_MS_MIN), session.signal);
       if (isRequested()) {
         await this.check();
       } else if (performance.now() >= this.last.atMs + this.last.intervalMs) {
@@ -168,12 +170,11 @@ export class CatalogWatcher {
     return false;
   }
 
-  /** While this stays the same no transaction has ended, so no catalog has changed. */
+  /** Each look counts as a check of its own, so no two share a reading. */
   private async readTransactions(): Promise<string> {
-    const { state } = await this.session.connections.catalog((upstream) =>
-      upstream.row<{ state: string }>("SELECT concat(pg_current_snapshot(), pg_last_wal_replay_lsn()) AS state"),
-    );
-    return state;
+    const { transactions } = await this.session.probe.read(this.probedAtMs);
+    this.probedAtMs = performance.now();
+    return transactions;
   }
 
   private async followSelection(assignment: Assignment, tables: TableSummary[], published: Published): Promise<void> {

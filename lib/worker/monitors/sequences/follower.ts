@@ -1,17 +1,19 @@
 /** Polls sequences, on connections of its own, so that neither their number nor a lock on one holds up other work. */
+import { msUntilBeat } from "../../../domain/beat";
 import type { ProblemCode } from "../../../domain/problem-codes";
 import { Pool } from "../../../postgres/pool";
 import { describeTroubles, type Troubles } from "../../common/sequence-troubles";
 import { unlessAborted, Wakeup } from "../../common/waiting";
 import type { Export } from "../../ledger/export";
-import type { SourceScope } from "../../ledger/scope";
 import { usesSequences } from "./plan";
-import { SequenceRounds } from "./round";
+import { SequenceRounds, type SequenceContext } from "./round";
 
 const REST_MS_MIN = 500;
 /** Also keeps the connections, whose servers take long to learn thousands of sequences again. */
 const REST_MS_MAX = 2000;
 const REST_TO_WORK_RATIO = 0.5;
+/** After a round this short, the rest ends on the beat. */
+const SHORT_ROUND_MS_MAX = 50;
 const LOCK_SETTINGS = { lock_timeout: "25ms" };
 /** For how long those who wait for a round wait for a sequence that another session has locked. */
 const PATIENCE_MS = 1000;
@@ -23,6 +25,11 @@ interface Waiter {
   sinceMs?: number;
 }
 
+function restMsAfter(roundMs: number): number {
+  if (roundMs <= SHORT_ROUND_MS_MAX) return msUntilBeat(REST_MS_MIN);
+  return Math.min(REST_MS_MAX, Math.max(REST_MS_MIN, roundMs * REST_TO_WORK_RATIO));
+}
+
 export class SequenceFollower {
   private readonly wakeup = new Wakeup();
   private readonly rounds: SequenceRounds;
@@ -30,7 +37,7 @@ export class SequenceFollower {
   /** Since when each sequence has failed without a break. */
   private failingSinceMs = new Map<number, number>();
 
-  constructor(private readonly session: SourceScope) {
+  constructor(private readonly session: SequenceContext) {
     this.rounds = new SequenceRounds(session);
   }
 
@@ -63,10 +70,7 @@ export class SequenceFollower {
         if (isSettled || performance.now() - waiter.sinceMs > PATIENCE_MS) waiter.resolve(this.rounds.troubles);
         else this.waiters.push(waiter);
       }
-      const restMs = Math.min(
-        REST_MS_MAX,
-        Math.max(REST_MS_MIN, (performance.now() - startedAtMs) * REST_TO_WORK_RATIO),
-      );
+      const restMs = restMsAfter(performance.now() - startedAtMs);
       await this.wakeup.wait(this.waiters.length > 0 ? RETRY_MS : restMs, signal);
     }
   }

@@ -28,6 +28,7 @@ import { readSequencePositions, readServerRun, type Look } from "../../../upstre
 import type { Troubles } from "../../common/sequence-troubles";
 import { derivedFromRecords } from "../../ledger/ledger";
 import type { SourceScope } from "../../ledger/scope";
+import type { UpstreamProbe } from "../probe";
 import { batchesOf, inBatches } from "./batches";
 import { ownersAmong, pairSequences, wasMovedBack, type Pairing } from "./plan";
 
@@ -43,10 +44,25 @@ const copiedDefinitions = derivedFromRecords((exports) =>
   exports.flatMap(({ record }) => (record.state.name === "dropped" ? [] : (record.baseline?.destination ?? []))),
 );
 
+export interface SequenceContext extends SourceScope {
+  readonly probe: UpstreamProbe;
+}
+
+/** What need not be read again on a connection while the upstream's transactions and WAL stand still. */
+interface Standstill {
+  upstream: Connection;
+  stamp: string;
+  version?: string;
+  run?: SequenceReading["run"];
+  /** The destination's snapshot at the last pairing. */
+  pairedUnder?: string;
+}
+
 export class SequenceRounds {
   troubles: Troubles = new Map();
   isReleased = false;
   private count = 0;
+  private standstill: Standstill | null = null;
   private records = new Map<number, SequenceRecord>();
   private pairings: Pairing[] = [];
   private paired: { basis: string; definitions: readonly TableDefinition[]; atMs: number; tookMs: number } | null =
@@ -56,15 +72,18 @@ export class SequenceRounds {
   /** Destination sequences whose upstream one was dropped. A successor of the same name starts afresh. */
   private readonly orphans = new Set<number>();
 
-  constructor(private readonly session: SourceScope) {}
+  constructor(private readonly session: SequenceContext) {}
 
   /** A round that `isAwaited` reads every position whole. */
   async run(upstream: Connection, writer: Connection, isAwaited: boolean): Promise<void> {
     const troubles: Troubles = new Map();
-    await this.pair(upstream, writer, isAwaited, troubles);
+    // Positions are always read, since most calls of nextval write no WAL.
+    const still: Standstill = isAwaited ? { upstream, stamp: "" } : await this.probe(upstream);
+    this.standstill = still;
+    await this.pair(still, writer, isAwaited, troubles);
     // Sequences that trade names first give up their old ones.
-    if (await this.clearNames(writer, troubles)) await this.pair(upstream, writer, isAwaited, troubles);
-    const run = this.pairings.length > 0 ? await this.readRun(upstream) : null;
+    if (await this.clearNames(writer, troubles)) await this.pair({ upstream, stamp: "" }, writer, isAwaited, troubles);
+    const run = this.pairings.length > 0 ? (still.run ??= await this.readRun(upstream)) : null;
     const batches = batchesOf(this.pairings.filter(({ sequence }) => sequence.hasPosition));
     const turns = isAwaited ? 1 : Math.ceil(batches.length / THOROUGH_BATCHES_MAX);
     this.count++;
@@ -78,6 +97,13 @@ export class SequenceRounds {
     if ([...troubles.values()].some(({ error }) => error && sqlStateOf(error) !== SQLSTATE.lockNotAvailable))
       this.paired = null;
     this.troubles = troubles;
+  }
+
+  private async probe(upstream: Connection): Promise<Standstill> {
+    const { transactions, position } = await this.session.probe.read();
+    const stamp = [transactions, position].join();
+    const { standstill } = this;
+    return standstill?.upstream === upstream && standstill.stamp === stamp ? standstill : { upstream, stamp };
   }
 
   private get locks(): boolean {
@@ -97,13 +123,25 @@ export class SequenceRounds {
     return isAwaited || !hasMore || restedMs >= paired.tookMs * NEW_TABLES_REST_TO_WORK_RATIO;
   }
 
-  private async pair(upstream: Connection, writer: Connection, isAwaited: boolean, troubles: Troubles): Promise<void> {
+  private async pair(still: Standstill, writer: Connection, isAwaited: boolean, troubles: Troubles): Promise<void> {
+    const { upstream } = still;
     const { ledger, definition } = this.session;
     const { sequences: mode, tables: selection, exclude } = definition;
     const rules = rulesOf(this.session.worker.assignment);
     const definitions = copiedDefinitions(ledger);
-    const basis = JSON.stringify([mode, selection, exclude, rules.schemas, await readSequencesVersion(upstream)]);
+    still.version ??= await readSequencesVersion(upstream);
+    const basis = JSON.stringify([mode, selection, exclude, rules.schemas, still.version]);
     if (!this.isPairingDue(basis, definitions, isAwaited)) return;
+
+    // A reset of the statistics changes it too, and writes no WAL.
+    still.run = null;
+    const { snapshot } = await writer.row<{ snapshot: string }>("SELECT pg_current_snapshot()::text AS snapshot");
+    // No transaction has ended on either side, so the catalogs would tell the same.
+    if (still.pairedUnder === snapshot && this.paired?.basis === basis && this.paired.definitions === definitions) {
+      this.paired.atMs = performance.now();
+      return;
+    }
+    still.pairedUnder = snapshot;
 
     const startedAtMs = performance.now();
     const { sourceId } = ledger.fence;
