@@ -4,6 +4,7 @@ import { Stopped, connectionError, type Side } from "../common/errors";
 import { childController } from "../common/waiting";
 import type { WorkerContext } from "../common/worker-context";
 import { CatalogWatcher } from "../monitors/catalog/watcher";
+import { UpstreamProbe } from "../monitors/probe";
 import { guardOf } from "../monitors/standby/horizon-guard";
 import { monitorUpstream } from "../monitors/upstream";
 import { runStream } from "../stream/run-stream";
@@ -47,14 +48,15 @@ export async function runSession(
         committed: (exportsChanged) => session?.committed(exportsChanged),
       },
     );
-    session = new Session(worker, connections, controller, attachment);
+    const probe = new UpstreamProbe(upstream, worker.assignment.slot, attachment.ledger);
+    session = new Session(worker, connections, probe, controller, attachment);
     const watcher = new CatalogWatcher(session);
     await watcher.check();
     onAttached(session);
 
     const loops = [
       runStream(session, writer),
-      monitorUpstream(session, upstream),
+      monitorUpstream(session),
       watcher.run(),
       session.origins.run(),
       session.sequences.run(),

@@ -17,6 +17,7 @@ import { OriginWatch } from "../monitors/catalog/origin-watch";
 import { Publisher } from "../monitors/catalog/publisher";
 import { WatchPublisher } from "../monitors/catalog/watch-publisher";
 import type { Readings } from "../monitors/context";
+import type { UpstreamProbe } from "../monitors/probe";
 import { SequenceFollower } from "../monitors/sequences/follower";
 import type { HorizonGuard } from "../monitors/standby/horizon-guard";
 import { SharedSnapshot, type SnapshotOptions } from "../snapshot/shared-snapshot";
@@ -76,6 +77,7 @@ export class Session {
   constructor(
     readonly worker: WorkerContext,
     readonly connections: SessionConnections,
+    readonly probe: UpstreamProbe,
     private readonly controller: AbortController,
     { ledger, generation, identity, publicationOids, guard, upstream, knownPosition }: Attachment,
   ) {
@@ -93,7 +95,7 @@ export class Session {
     const { systemIdentifier, databaseOid = 0, isPhysicalReplica: isStandby } = identity;
     const own = { sourceId: id, sourceName: definition.name, slot, systemIdentifier, databaseOid, isStandby };
     const rules = (): SourceRules => rulesOf(worker.assignment);
-    this.origins = new OriginWatch({ connections, ledger, signal: this.signal, own, rules });
+    this.origins = new OriginWatch({ connections, probe, ledger, signal: this.signal, own, rules });
   }
 
   get definition(): Definition {
