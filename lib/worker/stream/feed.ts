@@ -2,6 +2,7 @@
  * Batches from the stream position on, through one transport. To change transports a feed ends, and the next one starts from the
  * stream position as after any reconnect: so the change needs no argument of its own.
  */
+import { msUntilBeat } from "../../domain/beat";
 import type { Lsn } from "../../domain/lsn";
 import { DefiniteError } from "../../domain/problem";
 import { POSTGRES_EPOCH_MS } from "../../pgoutput/messages";
@@ -18,6 +19,8 @@ import { openProtocolTransport, type Transport } from "./transport";
 import { UnstreamableChanges } from "./unstreamable-changes";
 
 const TAKE_POLL_MS = 250;
+/** At the head there is no advance to store, and whatever arrives wakes the feed. */
+const IDLE_POLL_MS = 500;
 const SENDING_MS = 10;
 /** The protocol is outrun once it has delivered nothing younger than this, for this long. */
 const OUTRUN_MS = 5000;
@@ -128,7 +131,8 @@ export class Feed {
         return batch;
       }
       if (hasEnded) throw new FeedEnded();
-      await this.arrived.wait(TAKE_POLL_MS, this.controller.signal);
+      const isAtHead = this.session.stream.knownPosition <= this.session.ledger.position;
+      await this.arrived.wait(isAtHead ? msUntilBeat(IDLE_POLL_MS) : TAKE_POLL_MS, this.controller.signal);
     }
   }
 
