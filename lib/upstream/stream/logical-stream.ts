@@ -1,4 +1,5 @@
 import type pg from "pg";
+import { msUntilBeat } from "../../domain/beat";
 import { formatLsn, type Lsn } from "../../domain/lsn";
 import { DefiniteError } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
@@ -10,6 +11,8 @@ import { readKeepalive, receiptMessage, statusMessage } from "./status-message";
 const WAL_DATA = 0x77;
 const WAL_DATA_HEADER_BYTES = 25;
 const STATUS_INTERVAL_MS = 500;
+/** Once all is acknowledged, a status only shows that both ends live. The watch for silence begins to doubt after 4 s. */
+const IDLE_STATUS_INTERVAL_MS = 2000;
 /** A walsender answers within half its own timeout even in the middle of a long transaction that it does not send. */
 const SILENCE_MS_MAX = 60_000;
 export const WALSENDER_SETTINGS = { wal_sender_timeout: "60s" };
@@ -30,6 +33,8 @@ export interface StreamOptions {
   start: Lsn;
   /** The stream position in the destination: the only position ever acknowledged. */
   durablePosition: () => Lsn;
+  /** The upstream's, at the last look. */
+  knownPosition: () => Lsn;
 }
 
 export function publicationDropped(detail: string): DefiniteError {
@@ -56,9 +61,10 @@ function explainMissingPublication(error: unknown): unknown {
 /** The replication protocol around pgoutput: it hands messages on, and tells the slot what is durable. */
 export class LogicalStream {
   private readonly send: (payload: Buffer) => void;
-  private readonly timer: NodeJS.Timeout;
+  private timer: NodeJS.Timeout;
   private heardAtMs = performance.now();
   private held = false;
+  private pinged = { durable: 0n, atMs: 0 };
 
   constructor(
     private readonly walsender: Connection,
@@ -78,11 +84,11 @@ export class LogicalStream {
       },
       notice: refuseSkippedPublication,
       failure: (error) => {
-        clearInterval(this.timer);
+        clearTimeout(this.timer);
         listener.failure(explainMissingPublication(error));
       },
     });
-    this.timer = setInterval(this.tick, STATUS_INTERVAL_MS);
+    this.timer = setTimeout(this.tick, msUntilBeat(STATUS_INTERVAL_MS));
   }
 
   /** Stops or resumes reading, so that the upstream waits for us. */
@@ -97,11 +103,12 @@ export class LogicalStream {
   /** Acknowledges what is durable, and asks how far the upstream has sent. */
   ping(): void {
     const durable = this.options.durablePosition();
+    this.pinged = { durable, atMs: performance.now() };
     this.send(statusMessage(durable, durable, !this.held));
   }
 
   private close(): void {
-    clearInterval(this.timer);
+    clearTimeout(this.timer);
     this.walsender.cut();
   }
 
@@ -109,9 +116,12 @@ export class LogicalStream {
     if (!this.held && performance.now() - this.heardAtMs > SILENCE_MS_MAX) {
       this.listener.failure(new Error(`The upstream has been silent for ${SILENCE_MS_MAX / 1000} s`));
       this.close();
-    } else {
-      this.ping();
+      return;
     }
+    this.timer = setTimeout(this.tick, msUntilBeat(STATUS_INTERVAL_MS));
+    const { durable, atMs } = this.pinged;
+    const isIdle = durable === this.options.durablePosition() && durable >= this.options.knownPosition();
+    if (!isIdle || performance.now() - atMs >= IDLE_STATUS_INTERVAL_MS) this.ping();
   };
 
   private onOtherMessage(bytes: Buffer, start: number, end: number): void {

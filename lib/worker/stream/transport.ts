@@ -52,6 +52,7 @@ export async function openProtocolTransport(ends: TransportEnds): Promise<Transp
       publications: session.publications,
       start: continuity.start,
       durablePosition: () => (session.stream.mayAcknowledge ? durablePosition(ends) : 0n),
+      knownPosition: () => session.stream.knownPosition,
     },
     {
       message: countingInto(ends),
