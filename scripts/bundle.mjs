@@ -28,6 +28,8 @@ export async function bundle(directory, programs = ["cli", "web", "worker"]) {
         bundle: true,
         splitting: program === "cli",
         chunkNames: "cli-[name]-[hash]",
+        // Each worker keeps its source in memory, at two bytes a character if one comment is not Latin-1. Names stay, for stacks.
+        ...(program === "worker" && { minifyWhitespace: true, lineLimit: 200 }),
         platform: "node",
         format: "esm",
         target: "node20",
