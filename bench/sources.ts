@@ -7,17 +7,27 @@ import { descendantsOf } from "../test/support/processes";
 import { startProduct, type Product } from "../test/support/product";
 import { Figures } from "./figures";
 import type { Stage } from "./stage";
-import { readUsage } from "./usage";
 
 const SOURCES = 20;
 const TABLES = 5;
 const WINDOW_SECONDS = 30;
 const WRITE_INTERVAL_MS = 500;
+/** A server logs its running transactions up to 15 s after the last write. */
+const SETTLE_SECONDS = 20;
+const TICKS_PER_SECOND = 100;
+
+interface Measured {
+  store: TestPostgres;
+  product: Product;
+  workers: number[];
+}
 
 interface Totals {
   seconds: number;
   workerCpuSeconds: number;
   storeCpuSeconds: number;
+  /** The supervisor, the alerts, the web server and the idle worker. */
+  otherCpuSeconds: number;
   transactions: number;
   walBytes: number;
 }
@@ -26,9 +36,20 @@ function sum(values: number[]): number {
   return values.reduce((total, value) => total + value, 0);
 }
 
-/** A backend may have ended since it was listed. */
+/** With that of their children that have ended. A backend may itself have ended since it was listed. */
 async function cpuSecondsOf(pids: number[]): Promise<number> {
-  return sum(await Promise.all(pids.map(async (pid) => (await readUsage(pid).catch(() => null))?.cpuSeconds ?? 0)));
+  const stats = await Promise.all(pids.map((pid) => readFile(`/proc/${pid}/stat`, "utf8").catch(() => "")));
+  const ticks = stats.flatMap((stat) =>
+    stat
+      .slice(stat.lastIndexOf(")") + 2)
+      .split(" ")
+      .slice(11, 15),
+  );
+  return sum(ticks.map(Number)) / TICKS_PER_SECOND;
+}
+
+async function familyOf(ancestor: number): Promise<number[]> {
+  return [ancestor, ...(await descendantsOf(ancestor)).map(({ pid }) => pid)];
 }
 
 /** `Pss` counts a page that processes share, such as Node's own code, once among them. */
@@ -37,7 +58,7 @@ async function megabytesOf(pid: number, field: "Rss" | "Pss"): Promise<number> {
   return (Number(new RegExp(`^${field}:\\s+(\\d+)`, "m").exec(rollup)?.[1]) * 1024) / 1e6;
 }
 
-async function readTotals(store: TestPostgres, workers: number[]): Promise<Totals> {
+async function readTotals({ store, product, workers }: Measured): Promise<Totals> {
   const postmaster = parseInt(await store.psql("postgres", "SELECT pg_read_file('postmaster.pid')"));
   const [counts] = await store.query<Pick<Totals, "transactions" | "walBytes">>(
     "postgres",
@@ -49,7 +70,8 @@ async function readTotals(store: TestPostgres, workers: number[]): Promise<Total
     ...counts,
     seconds: performance.now() / 1000,
     workerCpuSeconds: await cpuSecondsOf(workers),
-    storeCpuSeconds: await cpuSecondsOf((await descendantsOf(postmaster)).map(({ pid }) => pid)),
+    storeCpuSeconds: await cpuSecondsOf(await familyOf(postmaster)),
+    otherCpuSeconds: await cpuSecondsOf((await familyOf(product.pid)).filter((pid) => !workers.includes(pid))),
   };
 }
 
@@ -64,25 +86,32 @@ async function writeUntil(url: string, stop: AbortSignal): Promise<void> {
   }
 }
 
-async function measureWindow(figures: Figures, store: TestPostgres, workers: number[], seconds: number): Promise<void> {
-  const before = await readTotals(store, workers);
+async function measureWindow(figures: Figures, state: string, measured: Measured, seconds: number): Promise<void> {
+  const { store, workers } = measured;
+  const before = await readTotals(measured);
   await sleep(seconds * 1000);
-  const after = await readTotals(store, workers);
+  const after = await readTotals(measured);
+  const add = (label: string, value: number, unit: string): void => {
+    figures.add(`${state}: ${label}`, value, unit);
+  };
   const rate = (field: keyof Totals): number => (after[field] - before[field]) / (after.seconds - before.seconds);
-  for (const pid of workers) figures.add("a worker's resident memory", await megabytesOf(pid, "Rss"), "MB");
-  for (const pid of workers) figures.add("a worker's share of memory", await megabytesOf(pid, "Pss"), "MB");
-  figures.add("a worker's CPU", (100 * rate("workerCpuSeconds")) / workers.length, "% of a core");
-  figures.add("the store's CPU", 100 * rate("storeCpuSeconds"), "% of a core");
-  figures.add("the store's transactions", rate("transactions"), "a second");
-  figures.add("the store's WAL", rate("walBytes") / 1000, "kB a second");
+  const share = (field: keyof Totals): number => (100 * rate(field)) / workers.length;
+  add("a source's CPU", share("workerCpuSeconds") + share("storeCpuSeconds") + share("otherCpuSeconds"), "% of a core");
+  add("of that, in its worker", share("workerCpuSeconds"), "% of a core");
+  add("in the store", share("storeCpuSeconds"), "% of a core");
+  add("in the other processes", share("otherCpuSeconds"), "% of a core");
+  for (const pid of workers) add("a worker's resident memory", await megabytesOf(pid, "Rss"), "MB");
+  for (const pid of workers) add("a worker's share of memory", await megabytesOf(pid, "Pss"), "MB");
+  add("the store's transactions", rate("transactions"), "a second");
+  add("the store's WAL", rate("walBytes") / 1000, "kB a second");
   const connections = await store.query("postgres", "SELECT FROM pg_stat_activity WHERE datname = 'store'");
-  figures.add("the store's connections", connections.length, "");
+  add("the store's connections", connections.length, "");
 }
 
 async function measureOn(stage: Stage, runs: number, store: TestPostgres, product: Product): Promise<Figures> {
   const count = stage.scaled(SOURCES);
   const figures = new Figures(
-    `${count} sources of ${TABLES} tables, each with ${1000 / WRITE_INTERVAL_MS} writes a second`,
+    `${count} sources of ${TABLES} tables, each with ${1000 / WRITE_INTERVAL_MS} writes a second, and then idle`,
   );
   const tables = Array.from({ length: TABLES }, (_, each) => `CREATE TABLE t${each} (id serial PRIMARY KEY)`).join(";");
   const pairs: { name: string; copy: string }[] = [];
@@ -100,16 +129,22 @@ async function measureOn(stage: Stage, runs: number, store: TestPostgres, produc
     pairs.map(({ name }) => product.api("GET", `/sources/${name}`) as Promise<SourceView>),
   );
   const workers = views.flatMap(({ worker }) => worker.pid ?? []);
+  const measure = async (state: string): Promise<void> => {
+    for (let run = 0; run < runs; run++)
+      await measureWindow(figures, state, { store, product, workers }, stage.scaled(WINDOW_SECONDS));
+  };
 
   const stop = new AbortController();
   const writing = Promise.all(pairs.map(({ name }) => writeUntil(stage.upstream.url(name), stop.signal)));
   try {
-    for (let run = 0; run < runs; run++) await measureWindow(figures, store, workers, stage.scaled(WINDOW_SECONDS));
+    await measure("writing");
   } finally {
     stop.abort();
     await writing;
   }
   await waitForAll();
+  await sleep(stage.scaled(SETTLE_SECONDS) * 1000);
+  await measure("idle");
   for (const { name, copy } of pairs) {
     await stage.requireEqual(name, copy);
     await product.api("DELETE", `/sources/${name}`);
