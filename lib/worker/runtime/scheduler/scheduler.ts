@@ -68,7 +68,7 @@ export class Scheduler {
       retryAtMs: (table, kind) => tasks.retryAtMs(table, kind),
     });
     stream.hurryTo(plan.awaitedPosition);
-    stopTasks(plan.stop);
+    if (plan.stop.length > 0) stopTasks(plan.stop);
 
     this.startEach("clean", [plan.clean], (tables) => this.start("clean", tables, () => this.clean(tables)));
     this.startEach("clean", [plan.abandon], (tables) =>
