@@ -17,7 +17,7 @@ export interface Claimant {
   contactSeconds: number;
 }
 
-/** A worker reports each second, and a spare looks each second: it has taken over within two more than this. */
+/** A worker reports at least every two seconds, and a spare looks each second: it has taken over within two more than this. */
 export const LEASE_SECONDS = 6;
 
 export function hasExpired({ quietSeconds }: LeaseHolder): boolean {

@@ -28,6 +28,9 @@ import { sampleOfSource, writeSamples } from "./samples";
 /** When the source's offset goes back, thousands may with it. All are counted, but they must not flush the events. */
 const REGRESSION_EVENTS_MAX = 50;
 
+/** Of the reports that repeat the last one each second, every other is stored. The lease and the charts allow for that. */
+const RENEWAL_GAP_MS_MIN = 1500;
+
 const WORKER_RESTARTED: SourceEvent = {
   level: "info",
   code: "worker_restarted",
@@ -59,13 +62,17 @@ export class ReportWriter {
   constructor(private readonly sourceId: string) {}
 
   /** Stores a report that repeats the last one, while nobody else has written the source. Otherwise it is to be saved. */
-  async renew(store: Store, report: WorkerReport): Promise<boolean> {
+  async renew(store: Store, report: WorkerReport, isRoutine: boolean): Promise<boolean> {
     const { renewable: last, sourceId, bases } = this;
     this.renewable = null;
     if (!last || !bases || !report.progress || !isDeepStrictEqual(outlineOf(report), last.outline)) return false;
     const atMs = performance.now();
     const next = changesOfReport(last.stored, bases, report.progress, (atMs - last.atMs) / 1000);
     if (changesExports(next)) return false;
+    if (isRoutine && atMs - last.atMs < RENEWAL_GAP_MS_MIN) {
+      this.renewable = last;
+      return true;
+    }
     const figures = JSON.stringify(sampleOfSource(next));
     const renewal = { sourceId, rowVersion: last.rowVersion, rssBytes: report.worker.rss_bytes, figures };
     // Saving gets over a connection that has died in the pool, and meets any other trouble again.

@@ -10,7 +10,7 @@ export type ConnectionUrls = Pick<Definition, "upstream_url" | "destination_url"
 export type SourceRowUpdate = PgUpdateSetSource<typeof sources>;
 export type SourceRow = typeof sources.$inferSelect & { workerQuietSeconds: number };
 
-/** A worker reports each second. One that has not for this long is not taken to be running. */
+/** A worker reports at least every two seconds. One that has not for this long is not taken to be running. */
 export const WORKER_SILENT_SECONDS = 10;
 
 /** By the store's clock alone: workers may run on other machines. */

@@ -44,8 +44,8 @@ export interface WorkerLink {
   savedReportCount(): number;
   /** Also fires after each connection to the store. Gives the function that stops it. */
   watch(onChange: () => void): () => void;
-  /** Gives the regressions that it found and counted. */
-  saveReport(report: WorkerReport): Promise<Regression[]>;
+  /** Gives the regressions that it found and counted. One that `isRoutine` may be left out if it says nothing new. */
+  saveReport(report: WorkerReport, isRoutine?: boolean): Promise<Regression[]>;
   addEvents(events: SourceEvent[]): Promise<void>;
   addRefresh(id: string, request: RefreshRequest): Promise<void>;
   /** No effect on a job that has ended. */
@@ -125,9 +125,9 @@ export function openWorkerLink(store: Store, sourceId: string, held?: HeldLease)
         if (changedId === null || changedId === sourceId) onChange();
       }),
     savedReportCount: () => savedReportCount,
-    saveReport: (report) =>
+    saveReport: (report, isRoutine = false) =>
       inOrder(async () => {
-        const { regressions, samplesWritten } = (await writer.renew(store, report))
+        const { regressions, samplesWritten } = (await writer.renew(store, report, isRoutine))
           ? { regressions: [], samplesWritten: 1 }
           : await write((db) => writer.save(db, report)).finally(() => savedReportCount++);
         noteSamples(samplesWritten);

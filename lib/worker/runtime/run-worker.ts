@@ -129,10 +129,10 @@ class SourceRun {
 
   /** Ends once a definite error is in the store. While the store is down, the work goes on unreported. */
   async report(): Promise<void> {
-    for (let isFailing = false; ;) {
+    for (let isFailing = false, isAsked = true; ;) {
       const report = this.currentReport();
       try {
-        await this.worker.deliver(report);
+        await this.worker.deliver(report, !isAsked);
         if (report.status === "failed") return;
         isFailing = false;
       } catch (error) {
@@ -142,7 +142,7 @@ class SourceRun {
       const endedAtMs = performance.now();
       const earnedMs = (report.progress?.exports.length ?? 0) * REPORT_GAP_MS_PER_TABLE;
       const gapMs = Math.min(REPORT_INTERVAL_MS * 0.9, REPORT_GAP_MS_MIN + earnedMs);
-      await this.worker.reporting.wait(msUntilBeat(REPORT_INTERVAL_MS), this.signal);
+      isAsked = await this.worker.reporting.wait(msUntilBeat(REPORT_INTERVAL_MS), this.signal);
       const gapLeftMs = endedAtMs + gapMs - performance.now();
       if (gapLeftMs > 0) await pause(gapLeftMs, this.signal);
     }

@@ -97,7 +97,7 @@ export class Worker implements WorkerContext {
   }
 
   /** The report goes before the job updates that preceded it, so that an ended job's tables never show an older state. */
-  async deliver(report: WorkerReport): Promise<void> {
+  async deliver(report: WorkerReport, isRoutine: boolean): Promise<void> {
     const [jobUpdates, events] = [[...this.jobUpdates], [...this.events]];
     if (this.adoptedIdentity) await this.link.adoptUpstreamIdentity(this.adoptedIdentity);
     this.adoptedIdentity = null;
@@ -109,7 +109,7 @@ export class Worker implements WorkerContext {
     if (events.length > 0) await this.link.addEvents(events);
     this.events.splice(0, events.length);
 
-    for (const { table, from, to } of await this.link.saveReport(report))
+    for (const { table, from, to } of await this.link.saveReport(report, isRoutine))
       this.log.error({ table, from, to }, `offset_committed erroneously regressed from ${from} to ${to}`);
 
     for (const [id, request] of [...this.openedJobs]) {

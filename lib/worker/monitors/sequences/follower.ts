@@ -2,6 +2,7 @@
 import { msUntilBeat } from "../../../domain/beat";
 import type { ProblemCode } from "../../../domain/problem-codes";
 import { Pool } from "../../../postgres/pool";
+import type { UpstreamStamps } from "../../../upstream/stamps";
 import { describeTroubles, type Troubles } from "../../common/sequence-troubles";
 import { unlessAborted, Wakeup } from "../../common/waiting";
 import type { Export } from "../../ledger/export";
@@ -55,10 +56,17 @@ export class SequenceFollower {
   }
 
   async run(): Promise<never> {
-    const { connections, signal } = this.session;
+    const { connections, probe, signal } = this.session;
     const upstreams = new Pool(() => connections.openUpstream(LOCK_SETTINGS));
     const writers = new Pool(() => connections.openWriter(LOCK_SETTINGS));
-    for (;;) {
+    for (let seen: UpstreamStamps | null = null; ;) {
+      // The probe gives a reading twice only while the upstream stands still, and rounds then slow down with it.
+      const stamps: UpstreamStamps | null = this.waiters.length > 0 ? null : await probe.read();
+      if (stamps && stamps === seen) {
+        await this.wakeup.wait(msUntilBeat(REST_MS_MIN), signal);
+        continue;
+      }
+      seen = stamps;
       const startedAtMs = performance.now();
       const served = this.waiters.splice(0);
       await upstreams.use(signal, (upstream) =>
