@@ -86,9 +86,10 @@ async function interruptUntil(
       upstream.query(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE ${OF_WORKER} AND query ~ '^COPY'`),
   ];
   let count = 0;
-  for (const startedAtMs = performance.now(); !stop.aborted; await sleep(SAMPLE_MS)) {
+  for (const startedAtMs = performance.now(); !stop.aborted;) {
     await samples.take();
     if (performance.now() - startedAtMs >= (count + 1) * gapMs) await kinds[count++ % kinds.length]?.();
+    await sleep(SAMPLE_MS);
   }
   return count;
 }

@@ -117,7 +117,7 @@ test("the short way for updates by a number gives the same rows, or declines", (
   fc.assert(
     fc.property(fc.array(update, { minLength: 1, maxLength: 20 }), (updates) => {
       const changes = decodeAll(
-        updates.map(({ key, a, moves }) => message.update(1, moves ? [null, "7", null] : null, [a as Value, key, "b"])),
+        updates.map(({ key, a, moves }) => message.update(1, moves ? [null, "7", null] : null, [a, key, "b"])),
       );
       const list = new ChangeList();
       for (const change of changes) list.push(change);
