@@ -62,12 +62,16 @@ test("a changed password fails a source, and is mended with no new copy; a read-
   await test.step("options", async () => {
     await page.getByRole("radio", { name: "Daily" }).click();
     await page.getByLabel("Copy connections").fill("2");
+    await page.getByLabel("Copy speed, at most").fill("1.5");
+    await page.getByLabel("Hold a snapshot, at most").fill("60");
     await inspect(page, "settings");
     await button(page, "Save options").click();
     await expect(section(page, "Options").getByRole("status")).toHaveText("Saved.");
     expect((await product.api("GET", databases.sourcePath)).definition).toMatchObject({
       verify_every_seconds: 86_400,
       copy_connections: 2,
+      copy_bytes_per_second_max: 1.5 * 2 ** 20,
+      snapshot_seconds_max: 60,
       sequences: "follow",
     });
   });

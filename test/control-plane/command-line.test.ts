@@ -466,6 +466,17 @@ describe("the safer defaults", () => {
     });
   });
 
+  it("sets and lifts the limits of a copy", async () => {
+    const limits = ["--copy-bytes-per-second-max", "20000000", "--snapshot-seconds-max", "60"];
+    expect((await cli.json("update", "safe", ...limits)).definition).toMatchObject({
+      copy_bytes_per_second_max: 20_000_000,
+      snapshot_seconds_max: 60,
+    });
+    const lifted = await cli.json("update", "safe", "--copy-bytes-per-second-max", "none");
+    expect(lifted.definition).toMatchObject({ copy_bytes_per_second_max: null, snapshot_seconds_max: 60 });
+    expect(await cli.run(["update", "safe", "--snapshot-seconds-max", "15min"])).toMatchObject({ code: 2 });
+  });
+
   it("exports no limit as null, and reads a blank as the default", async () => {
     const { stdout: file } = await cli.run(["export", "safe"]);
     expect(file).toContain("wal_bytes_max: null");

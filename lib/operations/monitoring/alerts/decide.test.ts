@@ -20,6 +20,7 @@ const table = (name: string, status: string, fields: object = {}): any => ({
   table: name,
   status,
   error,
+  warnings: [],
   snapshot_committed: true,
   position: { offset_committed: "0/100", lag_seconds: 0 },
   ...fields,
