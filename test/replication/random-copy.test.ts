@@ -111,7 +111,9 @@ test(`a copy and a refresh that are interrupted under random writes give the ups
   expect(await disturb(pair, random)).toBeGreaterThan(1);
   expect(await pair.jobEnd(id)).toMatchObject({ status: "succeeded" });
   await expectRight();
-  expect(await restartsOf(pair)).toEqual([]);
+  // A row that enters a filter comes without its unchanged large value, which only another reading has.
+  const unavoidable = /^public.filtered: .* a new row without all of its values/;
+  expect((await restartsOf(pair)).filter((restart) => !unavoidable.test(restart))).toEqual([]);
   await expectNoLeftovers(pair);
   await wire.expectNoTraceOf("SECRET", "Visible");
 });
