@@ -1,5 +1,5 @@
 /** A copy of the built product with one safeguard taken out of its worker, to show that the run can fail. */
-import { chmod, cp, readdir, readFile, symlink, writeFile } from "node:fs/promises";
+import { chmod, cp, readFile, symlink, writeFile } from "node:fs/promises";
 import path from "node:path";
 
 const ROOT = path.dirname(import.meta.dirname);
@@ -9,7 +9,7 @@ export const BREAKAGES = {
   fence: [" AND epoch = worker AND position = previous", ""],
   /** The slot is told of all that was received, durable or not. */
   acknowledgement: [
-    "if (keepalive.wantsReply) this.send(receiptMessage(keepalive.position))",
+    "if(keepalive.wantsReply)this.send(receiptMessage(keepalive.position))",
     "this.send(statusMessage(keepalive.position, keepalive.position, false))",
   ],
 } as const;
@@ -23,13 +23,10 @@ export async function buildBroken(directory: string, breakage: Breakage): Promis
     await symlink(path.join(ROOT, shared), path.join(directory, shared));
   const [sound, broken] = BREAKAGES[breakage];
   const dist = path.join(directory, "dist");
-  let isBroken = false;
-  for (const name of (await readdir(dist, { recursive: true })).filter((each) => each.endsWith(".js"))) {
-    const code = await readFile(path.join(dist, name), "utf8");
-    isBroken ||= code.includes(sound);
-    await writeFile(path.join(dist, name), code.replaceAll(sound, broken));
-  }
-  if (!isBroken) throw new Error(`The ${breakage} cannot be broken: the build no longer has "${sound}"`);
+  const worker = path.join(dist, "worker.js");
+  const code = await readFile(worker, "utf8");
+  if (!code.includes(sound)) throw new Error(`The ${breakage} cannot be broken: the worker no longer has "${sound}"`);
+  await writeFile(worker, code.replaceAll(sound, broken));
   const cli = path.join(dist, "cli.js");
   await chmod(cli, 0o755);
   return cli;
