@@ -211,10 +211,12 @@ test("the number of connections changes while a copy runs", async () => {
   const readers = `SELECT count(DISTINCT pid)::int FROM pg_locks WHERE relation IN ('a'::regclass, 'b'::regclass, 'c'::regclass)
     AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`;
   expect(await pair.up.value(readers)).toBe(1);
-  for (const copy_connections of [5, 2]) {
-    await updateSource(pair.store, pair.name, { copy_connections });
-    await until(`${copy_connections} read`, async () => (await pair.up.value(readers)) === copy_connections, 30, 10);
-  }
+  await updateSource(pair.store, pair.name, { copy_connections: 5 });
+  // A table's own reader stays, while those of further ranges come and go as the limit on bytes lets them.
+  for (const table of ["b", "c"]) await stagedPast(pair, table, 0);
+  expect(await pair.up.value(readers)).toBeOneOf([3, 4, 5]);
+  await updateSource(pair.store, pair.name, { copy_connections: 1 });
+  await until("one reads", async () => (await pair.up.value(readers)) === 1);
   await letGo(pair);
   await pair.expectEqual();
   expect([(await pair.view()).worker.pid, await restartsOf(pair)]).toEqual([pid, []]);
