@@ -204,12 +204,30 @@ test.each([
   expect(await pair.up.value(TRACES)).toEqual("publication" in one.definition ? ["mine"] : []);
 });
 
+test.each([
+  { write: "DELETE FROM visit", reverse: true },
+  { write: "UPDATE visit SET what = 'late'", reverse: false },
+  { write: "SELECT lo_put(7, 0, 'late')", reverse: true },
+  { write: "SELECT lo_create(8)", reverse: false },
+])("$write just after the seal raises the alarm (reverse: $reverse)", async ({ write, reverse }) => {
+  const pair = await rig.pair("CREATE TABLE visit (what text); INSERT INTO visit VALUES ('old'); SELECT lo_create(7)");
+  await (await pair.create({ keyless_tables: "append_only" })).wait();
+  const afterSeal = await pair.down.session("BEGIN; LOCK tidemark.released IN SHARE MODE");
+  const { id } = await cutOverSource(pair.store, pair.name, { stop_writers: true, reverse });
+  await until("replication has ended", () => pair.down.value("SELECT epoch::text ~ '^[0-]+$' FROM tidemark.sources"));
+  await pair.up.run(`BEGIN READ WRITE; ${write}; COMMIT`);
+  await afterSeal.query("COMMIT");
+  const job = (await pair.jobEnd(id)) as Job;
+  await pair.becomes({ warnings: [{ code: "upstream_written" }] });
+  if (reverse) await finishMove(pair.store, reverseOf(rig, pair, job).name, {});
+});
+
 test("an append-only table goes back and there again, and is left with its own replica identity", async () => {
   const first = await rig.pair("CREATE TABLE visit (what text); INSERT INTO visit VALUES ('old')");
   await (await first.create({ keyless_tables: "append_only" })).wait();
   const back = reverseOf(rig, first, await cutOver(first, { reverse: true }));
   const identity = () => first.up.value("SELECT relreplident FROM pg_class WHERE relname = 'visit'");
-  await until("its updates are watched", async () => (await identity()) === "f");
+  expect(await identity()).toBe("f");
   await first.down.run("UPDATE visit SET what = 'new'");
   const again = reverseOf(rig, back, await cutOver(back, { reverse: true }));
   await until("the first leg retires", async () => (await first.eventCodes()).includes("source_retired"));

@@ -229,13 +229,13 @@ export interface CutoverState {
   installed: Record<string, string>;
   /** Where replication ended. */
   offset: LsnText | null;
-  /** Updates and deletes counted on append-only tables, by OID, once the upstream had come to rest. */
-  rewriteCounts: Record<string, number> | null;
   upstreamWrittenAt: string | null;
   /** Stored before the seal. */
   deferred?: DeferredContents | null;
-  /** By OID: the versions of the upstream's tables that no stream shows, as the pause copied them. */
-  unstreamedVersions?: Record<string, string>;
+  /** By OID: the versions of the upstream's tables whose writes no stream shows, as the pause copied them. */
+  unstreamedVersions?: Record<string, string> | null;
+  /** Those of them that a reverse source would write to. */
+  appendOnlyOids?: number[];
   pgbouncer?: PoolerState | null;
   wayBack?: WayBackState | null;
   /** Stored before a cutover is undone, so that the worker after a crash does not go on with it. */
@@ -246,7 +246,6 @@ export const NO_CUTOVER: CutoverState = {
   writersStopped: null,
   installed: {},
   offset: null,
-  rewriteCounts: null,
   upstreamWrittenAt: null,
 };
 

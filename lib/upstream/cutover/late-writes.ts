@@ -1,9 +1,7 @@
 import { formatLsn, parseLsn, type Lsn } from "../../domain/lsn";
 import { REVERSE_MESSAGE_PREFIX } from "../../domain/source/move";
 import type { Connection } from "../../postgres/connection";
-import { ownRowsOf } from "../../postgres/own-rows";
 import { quoteIdentifiers } from "../../postgres/quote";
-import type { TableShape } from "../../schema/read/types";
 import { DECODABLE_POSITION_SQL } from "../position";
 import { isUnsendable } from "../stream/unsendable";
 
@@ -46,24 +44,4 @@ export async function lookForWrites(
     if (isUnsendable(error)) return { hasWrites: true, reached: to };
     throw error;
   }
-}
-
-/** Rows updated and deleted, by table OID. A late and resettable figure: a hint, never a proof. */
-export async function readRewriteCounts(primary: Connection, oids: readonly number[]): Promise<Map<number, number>> {
-  const rows = await primary.rows<{ oid: number; count: number }>(
-    `SELECT oid, (pg_stat_get_tuples_updated(oid) + pg_stat_get_tuples_deleted(oid))::float8 AS count
-     FROM unnest($1::oid[]) oid`,
-    [oids],
-  );
-  return new Map(rows.map(({ oid, count }) => [oid, count]));
-}
-
-/** Differs once a row of these tables has been inserted, updated or deleted. It reads them whole. */
-export async function readRowVersions(reader: Connection, tables: readonly TableShape[]): Promise<string> {
-  const versions = [];
-  for (const table of tables) {
-    const rows = ownRowsOf({ ...table, partitioned: table.leaves !== null });
-    versions.push(await reader.row(`SELECT count(*), sum(hashint8extended(xmin::text::int8, 0)) FROM ${rows}`));
-  }
-  return JSON.stringify(versions);
 }

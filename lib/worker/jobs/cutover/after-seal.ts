@@ -24,6 +24,7 @@ import { drainParked, listShortfalls } from "./lost-upstream";
 import { resumePoolers } from "./pgbouncer/resume-poolers";
 import { analyzeLacking } from "./schema/statistics";
 import { addWithheldChecks, listWithheldChecks, validateWithheldChecks } from "./schema/withheld-checks";
+import { watchAppendOnlyBySlot } from "./way-back/watch-append-only";
 import { describeWriters } from "./writers";
 
 /** Many, since there is no way back. */
@@ -89,6 +90,7 @@ async function readyDestination(run: CutoverRun): Promise<void> {
     await finishContents(run, destination);
     return `Statements run: ${count}.`;
   });
+  if (wayBack) await watchAppendOnlyBySlot(host);
   const started = wayBack && { wayBack: await wayBack.started(sealedAt) };
   await list.save({ state: { offset: list.result.offset, ...started } });
 }

@@ -1,8 +1,10 @@
 /** The stream shows no update or delete of an append-only table, so a cutover has to read the table itself. */
+import { isDeepStrictEqual } from "node:util";
 import type { MergeCounts } from "../../../destination/merge";
 import { chunksOf } from "../../../domain/chunks";
 import type { NotCarried } from "../../../domain/jobs/cutover";
-import { readRowVersions } from "../../../upstream/cutover/late-writes";
+import { ownRowsOf } from "../../../postgres/own-rows";
+import { versionSql, type TableVersions } from "../../../upstream/cutover/unstreamed-tables";
 import type { Export } from "../../ledger/export";
 import type { RefreshWish, JobSession } from "../job-session";
 import { isAtRest, liveExports } from "../verify/settle";
@@ -18,18 +20,32 @@ export function appendOnlyTables(session: JobSession): Export[] {
   return liveExports(session).filter(({ record }) => record.baseline?.appendOnly);
 }
 
-/**
- * Gives a function that tells whether any row has been written upstream since now. The stream must have caught up before
- * either call, so that a standby has replayed the primary's commits.
- */
-export async function watchForWrites(session: JobSession, signal: AbortSignal): Promise<() => Promise<boolean>> {
+export interface WriteWatch {
+  /** Of the append-only tables, when the watch began. */
+  versions: TableVersions;
+  /** Whether any row has been written upstream since. */
+  hasBeenWritten: () => Promise<boolean>;
+}
+
+/** The stream must have caught up before this and before each question, so that a standby has replayed the primary's commits. */
+export async function watchForWrites(session: JobSession, signal: AbortSignal): Promise<WriteWatch> {
   const { counters } = session.worker;
   const shapes = appendOnlyTables(session).flatMap(({ record }) => record.baseline?.shape ?? []);
-  const readVersions = async (): Promise<string> =>
-    shapes.length === 0 ? "" : session.connections.readers.use(signal, (reader) => readRowVersions(reader, shapes));
+  const readVersions = async (): Promise<TableVersions> => {
+    const versions: TableVersions = {};
+    for (const shape of shapes) {
+      const sql = versionSql(ownRowsOf({ ...shape, partitioned: shape.leaves !== null }));
+      versions[shape.oid] = JSON.stringify(await session.connections.readers.use(signal, (reader) => reader.row(sql)));
+    }
+    return versions;
+  };
   const changes = counters.updates_staged;
   const versions = await readVersions();
-  return async () => counters.updates_staged !== changes || (await readVersions()) !== versions;
+  return {
+    versions,
+    hasBeenWritten: async () =>
+      counters.updates_staged !== changes || !isDeepStrictEqual(await readVersions(), versions),
+  };
 }
 
 async function refreshNow(

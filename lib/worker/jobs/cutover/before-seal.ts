@@ -101,7 +101,7 @@ async function pauseAndDrain(run: CutoverRun, session: JobSession, signal: Abort
   await list.begin("drain");
   await refuseWriters(false);
   await catchUp(session, signal);
-  let hasBeenWritten = await watchForWrites(session, signal);
+  let watch = await watchForWrites(session, signal);
   const areSequencesSet = syncSequencesNow(session).then(
     () => true,
     () => false,
@@ -110,20 +110,20 @@ async function pauseAndDrain(run: CutoverRun, session: JobSession, signal: Abort
   const hasRunDdl = (await readWholeCatalogVersion(session)) !== checkedVersion;
   if (hasRunDdl) {
     await catchUpWithCatalog(host, session, signal);
-    hasBeenWritten = await watchForWrites(session, signal);
+    watch = await watchForWrites(session, signal);
   }
   const refuseWrites = async (): Promise<void> => {
     // Writers first: one that commits after this look is then seen by the stream.
     await refuseWriters(false);
     await catchUp(session, signal);
-    await refuseWriters(await hasBeenWritten());
+    await refuseWriters(await watch.hasBeenWritten());
   };
   const [keptRows] = await Promise.all([
     readAppendOnlyTables(session, signal, refuseWrites),
     hasRunDdl && followSchema(run, session, signal),
   ]);
   list.notCarried(keptRows);
-  const contents = await carryContents(run, session, signal);
+  const contents = await carryContents(run, session, watch.versions, signal);
   await run.destinations.use(signal, (destination) => run.schema.fill(destination, signal));
   list.refuseBlockers();
   await run.wayBack?.adopt(session, signal);

@@ -75,7 +75,7 @@ async function findWriters(run: CutoverRun, session: JobSession, signal: AbortSi
   const { result } = run.list;
   await catchUp(session, signal);
   const startedAt = new Date().toISOString();
-  const hasBeenWritten = await watchForWrites(session, signal);
+  const { hasBeenWritten } = await watchForWrites(session, signal);
   result.writers = await watchWriters(session, signal);
   await catchUp(session, signal);
   const isQuiet = result.writers.length === 0 && !(await hasBeenWritten());

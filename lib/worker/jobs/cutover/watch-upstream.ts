@@ -14,24 +14,21 @@ import type { MoveLeg } from "../../../domain/source/move";
 import { Connection } from "../../../postgres/connection";
 import { Pool } from "../../../postgres/pool";
 import { removeFromUpstream, removeGuard } from "../../../upstream/cleanup";
-import { lookForWrites, readDecodablePosition, readRewriteCounts } from "../../../upstream/cutover/late-writes";
-import { readTableVersions, readWriteHints } from "../../../upstream/cutover/unstreamed-tables";
+import { lookForWrites, readDecodablePosition } from "../../../upstream/cutover/late-writes";
+import { LARGE_OBJECTS_OID, readTableVersions, readWriteHints } from "../../../upstream/cutover/unstreamed-tables";
 import { publicationNames } from "../../../upstream/publishing/publications";
 import { advanceSlot, awaitSlotRelease } from "../../../upstream/slots";
 import { pause } from "../../common/waiting";
 import type { JobHost } from "../job-host";
+import { digestLargeObjects } from "./contents/large-objects";
 
 const POLL_MS = 1000;
 const RETIRE_RETRY_MS = 5000;
 const RETURN_POLLS_MAX = 60;
-/** A backend reports its counts up to ten seconds late, so earlier ones may still rise by writes before the cutover. */
-const COUNTS_SETTLE_MS = 15_000;
-/** `pg_largeobject`, whose updates and deletes are counted like an append-only table's. */
-const LARGE_OBJECTS_OID = 2613;
 const UNREAD = "";
 const RETURN_BEGUN = ["returning", "returned"] as const;
 
-function alarm(at: string): Problem {
+export function alarm(at: string): Problem {
   return {
     code: "upstream_written",
     message: `The upstream was written to after the cutover, as first seen at ${at}. The destination does not have those writes.`,
@@ -39,11 +36,14 @@ function alarm(at: string): Problem {
   };
 }
 
+function unread(oids: readonly number[]): Record<string, string> {
+  return Object.fromEntries(oids.map((oid) => [oid, UNREAD]));
+}
+
 class UpstreamWatch {
   private readonly applicationName: string;
   private readonly upstreams: Pool;
   private readonly primaries: Pool;
-  private startedAtMs = performance.now();
   private lookedThrough = 0n;
   private writeHints = new Map<number, string>();
 
@@ -66,10 +66,7 @@ class UpstreamWatch {
         await this.upstreams.use(signal, (upstream) => this.lookThroughWal(upstream, offset));
         // A cutover back writes what no stream shows, and leaves no mark there.
         if (worker.assignment.move?.wayBack) await this.forgetReadings();
-        else {
-          await this.compareCounts();
-          await this.compareVersions();
-        }
+        else await this.compareVersions();
         worker.warnings.delete(code);
       } catch (error) {
         const message = `The upstream cannot be watched for writes: ${messageOf(error)}`;
@@ -110,47 +107,33 @@ class UpstreamWatch {
 
   /** Should that cutover be undone, the watch goes on from what it has left. */
   private async forgetReadings(): Promise<void> {
-    const { rewriteCounts, unstreamedVersions = {} } = this.state;
-    this.startedAtMs = performance.now();
+    const known = Object.entries(this.state.unstreamedVersions ?? {});
     this.writeHints.clear();
-    if (rewriteCounts === null && Object.values(unstreamedVersions).every((version) => version === UNREAD)) return;
-    const unread = Object.fromEntries(Object.keys(unstreamedVersions).map((oid) => [oid, UNREAD]));
-    await this.remember({ rewriteCounts: null, unstreamedVersions: unread });
+    if (known.some(([, version]) => version !== UNREAD))
+      await this.remember({ unstreamedVersions: unread(known.map(([oid]) => Number(oid))) });
   }
 
-  /** Updates and deletes of append-only tables are not published, but the primary counts them. */
-  private async compareCounts(): Promise<void> {
-    const { host, state } = this;
-    if (state.upstreamWrittenAt || performance.now() - this.startedAtMs < COUNTS_SETTLE_MS) return;
-    const oids = state.rewriteCounts
-      ? Object.keys(state.rewriteCounts).map(Number)
-      : [LARGE_OBJECTS_OID, ...(await this.listAppendOnly())];
-    const counts = await this.primaries.use(host.signal, (primary) => readRewriteCounts(primary, oids));
-    if (!state.rewriteCounts) await this.remember({ rewriteCounts: Object.fromEntries(counts) });
-    else if ([...counts].some(([oid, count]) => count > (state.rewriteCounts?.[oid] ?? count)))
-      await this.raise(RETURN_BEGUN);
-  }
-
-  /** A table that no stream shows is read again whenever the primary's statistics hint at a write. */
+  /** A table whose writes no stream shows is read again whenever the primary's statistics hint at one. */
   private async compareVersions(): Promise<void> {
-    const { upstreamWrittenAt, unstreamedVersions = {} } = this.state;
-    const oids = Object.keys(unstreamedVersions).map(Number);
-    if (upstreamWrittenAt || oids.length === 0) return;
+    if (this.state.upstreamWrittenAt) return;
+    const known = this.state.unstreamedVersions ?? unread([LARGE_OBJECTS_OID, ...(await this.listAppendOnly())]);
+    const oids = Object.keys(known).map(Number);
     await this.primaries.use(this.host.signal, async (primary) => {
       const hints = await readWriteHints(primary, oids);
       const suspects = oids.filter((oid) => hints.get(oid) !== this.writeHints.get(oid));
-      const versions = suspects.length > 0 ? await readTableVersions(primary, suspects) : {};
-      if (Object.values(unstreamedVersions).includes(UNREAD)) await this.remember({ unstreamedVersions: versions });
-      else if (Object.entries(versions).some(([oid, version]) => version !== unstreamedVersions[oid]))
+      const tables = suspects.filter((oid) => oid !== LARGE_OBJECTS_OID);
+      const versions = tables.length > 0 ? await readTableVersions(primary, tables) : {};
+      if (tables.length < suspects.length) versions[LARGE_OBJECTS_OID] = await digestLargeObjects(primary);
+      if (Object.values(known).includes(UNREAD)) await this.remember({ unstreamedVersions: versions });
+      else if (Object.entries(versions).some(([oid, version]) => version !== known[oid]))
         await this.raise(RETURN_BEGUN);
       this.writeHints = hints;
     });
   }
 
+  /** For a cutover that could not read the upstream. */
   private async listAppendOnly(): Promise<number[]> {
-    const { id, definition, move } = this.host.worker.assignment;
-    // The counts do not say whose the writes were, so a reverse source has them published.
-    if (move?.reverseId) return [];
+    const { id, definition } = this.host.worker.assignment;
     const destination = await this.open(definition.destination_url);
     const records = await readExports(destination, id).finally(() => destination.close());
     return records.filter(({ baseline }) => baseline?.appendOnly).map(({ relationOid }) => relationOid);

@@ -1,7 +1,7 @@
 /**
  * The source before a reverse source watches the old database for others' writes, and sees only what its publications
- * send. So the reverse source keeps its own tables in those, with updates and deletes: also the ones that it creates, and
- * those that were append-only or have lost their key.
+ * send. So the reverse source keeps its own tables in those, with updates and deletes: also the ones that it creates,
+ * those that have lost their key, and append-only ones that were locked during the cutover.
  */
 import { Mutex } from "async-mutex";
 import { upstreamObjectNames } from "../../../domain/names";

@@ -8,7 +8,11 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Connection } from "../../../../postgres/connection";
 import { readDatabaseProperties } from "../../../../upstream/cutover/contents";
-import { readTableVersions } from "../../../../upstream/cutover/unstreamed-tables";
+import {
+  LARGE_OBJECTS_OID,
+  readTableVersions,
+  type TableVersions,
+} from "../../../../upstream/cutover/unstreamed-tables";
 import type { JobSession } from "../../job-session";
 import type { CutoverRun } from "../cutover-run";
 import { switchJobsOn } from "./cron-jobs";
@@ -31,7 +35,8 @@ export async function prepareContents(run: CutoverRun): Promise<void> {
   const { host, list } = run;
   if (run.request.upstream_lost) {
     const { contents } = await run.schema.upstreamSchema();
-    await list.save({ state: { deferred: contents ? { database: contents.database, activeJobs: [] } : null } });
+    const deferred = contents ? { database: contents.database, activeJobs: [] } : null;
+    await list.save({ state: { deferred, unstreamedVersions: null, appendOnlyOids: [] } });
     return;
   }
   await host.withSession(run.signal, (session, signal) =>
@@ -48,6 +53,7 @@ export async function prepareContents(run: CutoverRun): Promise<void> {
 export async function carryContents(
   run: CutoverRun,
   session: JobSession,
+  appendOnlyVersions: TableVersions,
   signal: AbortSignal,
 ): Promise<CarriedContents> {
   const { list } = run;
@@ -57,7 +63,7 @@ export async function carryContents(
     run.destinations.use(signal, (destination) => withSides(session, destination, signal, work));
   const readCommits = async (upstream: Connection): Promise<string> =>
     (await upstream.row<{ commits: string }>("SELECT pg_current_snapshot()::text AS commits")).commits;
-  const readVersions = async (upstream: Connection): Promise<Record<string, string>> => {
+  const readVersions = async (upstream: Connection): Promise<TableVersions> => {
     const unlogged = (await listUnloggedTables(session, upstream)).map(({ oid }) => oid);
     return readTableVersions(upstream, [...unlogged, ...(await listExtensionTables(upstream))]);
   };
@@ -71,7 +77,9 @@ export async function carryContents(
     const { activeJobs, notCarried } = await passExtensionTables(sides, null);
     const objects = await passLargeObjects(sides, { writes: true, hashesAll: true });
     list.notCarried([...notCarried, ...objects.notCarried]);
-    await list.save({ state: { deferred: { database, activeJobs }, unstreamedVersions: versions } });
+    const unstreamedVersions = { ...versions, ...appendOnlyVersions, [LARGE_OBJECTS_OID]: objects.digest };
+    const appendOnlyOids = Object.keys(appendOnlyVersions).map(Number);
+    await list.save({ state: { deferred: { database, activeJobs }, unstreamedVersions, appendOnlyOids } });
     const tables = await listUnloggedTables(session, sides.upstream);
     if (tables.length === 0) return { objects, unlogged: null };
     await sides.marks.prepare();
