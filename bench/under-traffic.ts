@@ -4,7 +4,7 @@ import { initializePgbench, startTraffic } from "../test/support/pgbench";
 import { until } from "../test/support/until";
 import { Figures, percentile } from "./figures";
 import { TidemarkPeer, inTurn, newPeers } from "./peers";
-import { PROBE_TABLE, probeLag } from "./probe";
+import { PROBE_TABLE, probeLag, type Lags } from "./probe";
 import { secondsOf, type Stage } from "./stage";
 
 const RATE = 500;
@@ -28,20 +28,20 @@ async function underTraffic(
   figures: Figures,
   work: () => Promise<unknown>,
   rate = RATE,
-): Promise<number[]> {
+): Promise<Lags> {
   const history = async (): Promise<number> =>
     (await stage.upstream.query<{ count: number }>(database, "SELECT count(*)::int FROM pgbench_history"))[0]?.count ??
     NaN;
   const before = await history();
   const traffic = startTraffic(stage.upstream, database, { rate, clients: 8 });
-  let lagsMs: number[] = [];
-  const seconds = await secondsOf(async () => (lagsMs = await probeLag(stage, database, copy, work))).finally(() =>
+  let lags: Lags = { lagsMs: [], commitsMs: [] };
+  const seconds = await secondsOf(async () => (lags = await probeLag(stage, database, copy, work))).finally(() =>
     traffic.stop(),
   );
   figures.add("upstream transactions", ((await history()) - before) / seconds, "a second");
   await probeLag(stage, database, copy, () => Promise.resolve());
   await stage.requireEqual(database, copy);
-  return lagsMs;
+  return lags;
 }
 
 export async function measureLatency(stage: Stage, runs: number): Promise<Figures> {
@@ -58,7 +58,7 @@ export async function measureLatency(stage: Stage, runs: number): Promise<Figure
       await peer.resume();
       await probeLag(stage, database, peer.copy, () => Promise.resolve());
       await stage.settle();
-      const lagsMs = await underTraffic(
+      const { lagsMs, commitsMs } = await underTraffic(
         stage,
         database,
         peer.copy,
@@ -68,6 +68,7 @@ export async function measureLatency(stage: Stage, runs: number): Promise<Figure
       );
       figures.add(`${peer.name}, median`, percentile(lagsMs, 0.5), "ms");
       figures.add(`${peer.name}, 99th percentile`, percentile(lagsMs, 0.99), "ms");
+      figures.add(`${peer.name}, the upstream's commit alone, median`, percentile(commitsMs, 0.5), "ms");
       await peer.pause();
     }
   }
@@ -94,7 +95,7 @@ export async function measureRefresh(stage: Stage, runs: number): Promise<Figure
 
   const timed = async (label: string, work: () => Promise<unknown>): Promise<void> => {
     await stage.settle();
-    const lagsMs = await underTraffic(stage, database, peer.copy, figures, async () => {
+    const { lagsMs } = await underTraffic(stage, database, peer.copy, figures, async () => {
       figures.add(label, await secondsOf(work), "s");
     });
     figures.add(`other tables' greatest lag in the ${label}`, Math.max(...lagsMs) / 1000, "s");
