@@ -4,9 +4,10 @@ import type { Mapping } from "../../export/mapping";
 import type { Change } from "../../pgoutput/messages";
 import type { Connection } from "../../postgres/connection";
 import { StatementError, runPipeline, type Statement } from "../../postgres/pipeline";
-import { isUniquenessConflict } from "../../postgres/sqlstate";
+import { SQLSTATE, isUniquenessConflict, sqlStateOf } from "../../postgres/sqlstate";
 import { enterSql, leaveSql, surroundingsOf } from "../../postgres/surroundings";
 import type { TargetTable } from "../../schema/read/types";
+import { finding } from "./statements";
 import { planSteps, type Method, type Step } from "./steps";
 import { planTable } from "./table-plan";
 
@@ -87,6 +88,43 @@ function driftOf(steps: readonly Step[], rowCounts: Iterator<number, undefined>)
   return isWrong ? null : drift;
 }
 
+function enterStatement(connection: Connection): Statement {
+  return { sql: enterSql(surroundingsOf(connection)), isKept: true };
+}
+
+/**
+ * For a few changes, where a second round trip would be much of their delay. `commit` is to send the statements together
+ * with the COMMIT, so they fail unless they meet no drift. Gives false, with the transaction rolled back, if
+ * `applyChanges` has to find out what is the matter.
+ */
+export async function applyAndCommit<Owner>(
+  connection: Connection,
+  tables: readonly TableChanges<Owner>[],
+  opening: readonly Statement[],
+  commit: (statements: Statement[]) => Promise<void>,
+): Promise<boolean> {
+  const enter = enterStatement(connection);
+  const statements = [...opening, enter];
+  const owners = new Map<number, Owner>();
+  for (const table of tables)
+    for (const step of surrounded(plan(table, "plain"), enter).steps)
+      for (const statement of step.statements) {
+        owners.set(statements.length, table.owner);
+        statements.push(step.expectedRows === null ? statement : finding(step.expectedRows, statement));
+      }
+  try {
+    await commit([...statements, LEAVE]);
+    return true;
+  } catch (error) {
+    const owner = error instanceof StatementError ? owners.get(error.statementIndex) : undefined;
+    if (owner === undefined) throw error;
+    // A second wait would hold up the other tables twice as long.
+    if (sqlStateOf(error) === SQLSTATE.lockNotAvailable) throw new TableFailure(owner, error);
+    await connection.rollback();
+    return false;
+  }
+}
+
 /**
  * Writes the changes of several tables in the caller's transaction, usually in one round trip, and gives the drift of
  * those that met any. Tables have no order among themselves, since nothing in the destination ties one to another
@@ -97,7 +135,7 @@ export async function applyChanges<Owner>(
   tables: readonly TableChanges<Owner>[],
   opening: readonly Statement[] = [],
 ): Promise<Map<Owner, number>> {
-  const enter = { sql: enterSql(surroundingsOf(connection)), isKept: true };
+  const enter = enterStatement(connection);
   let attempts = tables.map((table) => surrounded(firstAttempt(table), enter));
   let prefix: Statement[] = [...opening, { sql: "SAVEPOINT apply", isKept: true }, enter];
 

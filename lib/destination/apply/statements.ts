@@ -2,7 +2,7 @@
  * The SQL that writes a set of rows. Values travel as one `text[]` for each column, seen in SQL as the rows of `v`.
  * It runs under the upstream's search path: see `postgres/surroundings.ts`.
  */
-import type { Rows } from "../../pgoutput/packed-rows";
+import { PackedRows, type Rows } from "../../pgoutput/packed-rows";
 import { ownRowsOf } from "../../postgres/own-rows";
 import type { Statement } from "../../postgres/pipeline";
 import { quoteIdentifier, quoteIdentifiers, quoteName, type QualifiedName } from "../../postgres/quote";
@@ -87,6 +87,16 @@ export function copyInSql(table: QualifiedName, columns: readonly string[], opti
   return `COPY ${quoteName(table)} ${columns.length > 0 ? `(${quoteIdentifiers(columns)}) ` : ""}FROM STDIN (${options})`;
 }
 
+/** Makes an UPDATE, a DELETE or a SELECT fail unless it finds so many rows. */
+export function finding(rows: number, statement: Statement): Statement {
+  const found = statement.sql.startsWith("SELECT") ? statement.sql : `${statement.sql} RETURNING 1`;
+  return {
+    ...statement,
+    sql: `WITH found AS (${found}) SELECT pg_catalog.concat('Tidemark found rows: ', n)::pg_catalog.bool
+      FROM (SELECT pg_catalog.count(*) FROM found) counted (n) WHERE n OPERATOR(pg_catalog.<>) ${rows}`,
+  };
+}
+
 /** Has the session parse the functions in the table's indexes, which it then remembers. */
 export function planOnce({ target }: TablePlan): Statement {
   return { sql: `SELECT FROM ${ownRowsOf(target)} LIMIT 0` };
@@ -127,10 +137,10 @@ function bindOverwrite(
   { written, key }: TablePlan,
   { rows, movedFrom, unchanged }: Overwrite,
 ): { values: Values; match: string; assigned: Bound[]; sameIdentities: string } {
-  const values = new Values(rows.length);
-  const match = allEqual(values.bind(movedFrom ?? rows, key));
+  const [values, packed] = [new Values(rows.length), PackedRows.from(rows)];
+  const match = allEqual(values.bind(movedFrom ?? packed, key));
   const assigned = values.bind(
-    rows,
+    packed,
     written.filter((column) => !unchanged.includes(column.index) && (movedFrom !== null || !key.includes(column))),
   );
   const identities = assigned.filter(({ column }) => column.alwaysIdentity);

@@ -22,7 +22,7 @@ import type { ExportRecord } from "../../export/record";
 import { offsetOf } from "../../export/states";
 import type { Begin } from "../../pgoutput/messages";
 import type { Connection } from "../../postgres/connection";
-import { runPipeline, type Statement } from "../../postgres/pipeline";
+import { StatementError, runPipeline, type Statement } from "../../postgres/pipeline";
 import { SQLSTATE, databaseErrorOf } from "../../postgres/sqlstate";
 import { Stopped } from "../common/errors";
 import { Export } from "./export";
@@ -163,10 +163,10 @@ export class Ledger {
     try {
       await writer.uninterrupted(() => runPipeline(writer, statements));
     } catch (error) {
-      const refusal = databaseErrorOf(error);
-      // Only a server that answered with an error and lives on has surely rolled back.
-      if (!refusal?.code || /^(08|57P|XX)/.test(refusal.code) || refusal.code === SQLSTATE.fenced)
-        this.hooks.lostTrack(error);
+      const code = databaseErrorOf(error)?.code;
+      // Only a server that failed before the COMMIT, or that refused it and lives on, has surely rolled back.
+      const isEarly = error instanceof StatementError && error.statementIndex < statements.length - 1;
+      if (!code || code === SQLSTATE.fenced || (!isEarly && /^(08|57P|XX)/.test(code))) this.hooks.lostTrack(error);
       throw error;
     }
 

@@ -5,7 +5,7 @@
  * commits with the new stream position. When one table fails, everything is rolled back, that table is held at the old
  * position, and the batch is tried again with its changes parked: so the others never wait for more than one attempt.
  */
-import { applyChanges, planAhead, type TableChanges } from "../../destination/apply/apply-changes";
+import { applyAndCommit, applyChanges, planAhead, type TableChanges } from "../../destination/apply/apply-changes";
 import { parkStatement } from "../../destination/progress/parking";
 import { BEGIN_WRITING } from "../../destination/writer";
 import { TableError, TransientError, type Problem } from "../../domain/problem";
@@ -44,10 +44,16 @@ interface Tally {
 /** Once one table is found locked, others probably are too, and each would cost the full wait. */
 const IMPATIENT: Statement = { sql: "SET LOCAL lock_timeout = '25ms'" };
 
+/** Fewer than would need a statement to steer the planner, and few enough to be planned twice. */
+const AT_ONCE_CHANGES_MAX = 200;
+/** Drift seldom comes alone, and each miss is an error in the destination's log. */
+const AT_ONCE_RETRY_MS = 60_000;
+
 export class Applier {
   private readonly targets = new TargetCache();
   private readonly lastTargets = new WeakMap<Export, TargetTable>();
   private readonly rules: RuleFilter;
+  private atOnceFromMs = 0;
 
   constructor(
     private readonly session: StreamContext,
@@ -99,15 +105,45 @@ export class Applier {
       const parking = this.park(byTable, tallies);
       const overflow = parking.length > 0 ? findParkingOverflow(this.session, tallies) : null;
       if (overflow) return new Map([[overflow.table, new TableError(overflow.problem)]]);
-      unsent = await this.write(byTable, tallies, [...unsent, ...notes, ...parking]);
+      unsent = [...unsent, ...notes, ...parking];
+      const work = this.workOf(byTable, tallies);
+      if (batch === first && (await this.writeAtOnce(batch, work, tallies, unsent))) return new Map();
+      if (work.length > 0) {
+        for (const [table, drift] of await applyChanges(this.writer, work, unsent))
+          tallyOf(tallies, table).drift += drift;
+        unsent = [];
+      }
       if (batch.reached) break;
       if (unsent.length > 0) await runPipeline(this.writer, unsent);
       unsent = [];
     }
+    await this.commit(batch, tallies, unsent);
+    return new Map();
+  }
 
+  /** Gives whether it has committed the batch, in one round trip. */
+  private async writeAtOnce(
+    batch: Batch,
+    work: readonly TableChanges<Export>[],
+    tallies: Map<Export, Tally>,
+    opening: readonly Statement[],
+  ): Promise<boolean> {
+    const changes = [...tallies.values()].reduce((sum, { applied }) => sum + applied, 0);
+    if (!batch.reached || changes === 0 || changes > AT_ONCE_CHANGES_MAX || performance.now() < this.atOnceFromMs)
+      return false;
+    if (await applyAndCommit(this.writer, work, opening, (all) => this.commit(batch, tallies, all))) return true;
+    this.atOnceFromMs = performance.now() + AT_ONCE_RETRY_MS;
+    return false;
+  }
+
+  private async commit(
+    { reached }: Batch,
+    tallies: Map<Export, Tally>,
+    statements: readonly Statement[],
+  ): Promise<void> {
     await this.session.ledger.commit(this.writer, {
-      statements: unsent,
-      reached: batch.reached,
+      statements,
+      ...(reached && { reached }),
       // With no changes, the flush would cost more than it saves.
       mayBeLost: tallies.size > 0,
       events: [...tallies].flatMap(([table, { drift }]) =>
@@ -117,7 +153,6 @@ export class Applier {
     });
     this.count(tallies);
     for (const table of tallies.keys()) table.refusal.haltedBy = null;
-    return new Map();
   }
 
   /** Changes to a table that is no export are dropped: should it become one, its snapshot will hold them. */
@@ -158,23 +193,15 @@ export class Applier {
     });
   }
 
-  /** Gives the statements that it had no reason to send yet. */
-  private async write(
-    byTable: Map<Export, ChangeList>,
-    tallies: Map<Export, Tally>,
-    opening: Statement[],
-  ): Promise<Statement[]> {
-    const work = [...byTable]
+  private workOf(byTable: Map<Export, ChangeList>, tallies: Map<Export, Tally>): TableChanges<Export>[] {
+    return [...byTable]
       .filter(([table]) => table.state.name === "streaming")
-      .map(([table, changes]): TableChanges<Export> => {
+      .map(([table, changes]) => {
         tallyOf(tallies, table).applied += changes.length;
         const target = this.targets.targetOf(table);
         this.lastTargets.set(table, target);
         return workFor(table, target, changes);
       });
-    if (work.length === 0) return opening;
-    for (const [table, drift] of await applyChanges(this.writer, work, opening)) tallyOf(tallies, table).drift += drift;
-    return [];
   }
 
   private count(tallies: Map<Export, Tally>): void {
