@@ -11,6 +11,7 @@ import { readKeepalive, receiptMessage, statusMessage } from "./status-message";
 const WAL_DATA = 0x77;
 const WAL_DATA_HEADER_BYTES = 25;
 const STATUS_INTERVAL_MS = 500;
+const IDLE_TICK_MS = 1000;
 /** Once all is acknowledged, a status only shows that both ends live. The watch for silence begins to doubt after 4 s. */
 const IDLE_STATUS_INTERVAL_MS = 2000;
 /** A walsender answers within half its own timeout even in the middle of a long transaction that it does not send. */
@@ -118,9 +119,9 @@ export class LogicalStream {
       this.close();
       return;
     }
-    this.timer = setTimeout(this.tick, msUntilBeat(STATUS_INTERVAL_MS));
     const { durable, atMs } = this.pinged;
     const isIdle = durable === this.options.durablePosition() && durable >= this.options.knownPosition();
+    this.timer = setTimeout(this.tick, msUntilBeat(isIdle ? IDLE_TICK_MS : STATUS_INTERVAL_MS));
     if (!isIdle || performance.now() - atMs >= IDLE_STATUS_INTERVAL_MS) this.ping();
   };
 

@@ -33,6 +33,11 @@ export class UpstreamProbe {
     return this.latest.stamps;
   }
 
+  /** The time until a monitor should look again. Waking is most of what an idle source costs. */
+  msUntilNextLook(periodMs: number): number {
+    return msUntilBeat(this.latest?.still && this.serves(this.latest) ? STILL_POLL_MS : periodMs);
+  }
+
   /** Lends the probe's connection for quick reads, one at a time. */
   use<Result>(work: (upstream: Connection) => Promise<Result>): Promise<Result> {
     const result = this.queue.then(() => work(this.upstream));

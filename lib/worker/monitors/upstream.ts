@@ -18,7 +18,7 @@ import { ReplicaStatus } from "./standby/replica-status";
 
 const POLL_MS = 500;
 /** While nothing moves no horizon grows older, but readers still come and go. */
-const POLLS_PER_HOLDERS_READING = { moving: 4, still: 12 };
+const POLLS_PER_HOLDERS_READING = { moving: 4, still: 6 };
 /** For each server and each of the three measures. */
 const HOLDERS_SAMPLED = 3;
 
@@ -124,7 +124,7 @@ async function pollUpstream(session: MonitorContext, primary: PrimaryWatch): Pro
     if (warning) worker.warnings.set("replica", warning);
     else worker.warnings.delete("replica");
     session.readings.holders = [...worstOf(primary.latest?.holders ?? []), ...ownHolders];
-    await pause(msUntilBeat(POLL_MS), signal);
+    await pause(walsender ? msUntilBeat(POLL_MS) : probe.msUntilNextLook(POLL_MS), signal);
   }
 }
 

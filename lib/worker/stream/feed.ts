@@ -20,7 +20,7 @@ import { UnstreamableChanges } from "./unstreamable-changes";
 
 const TAKE_POLL_MS = 250;
 /** At the head there is no advance to store, and whatever arrives wakes the feed. */
-const IDLE_POLL_MS = 500;
+const IDLE_POLL_MS = 1000;
 const SENDING_MS = 10;
 /** The protocol is outrun once it has delivered nothing younger than this, for this long. */
 const OUTRUN_MS = 5000;

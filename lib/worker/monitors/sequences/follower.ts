@@ -1,5 +1,4 @@
 /** Polls sequences, on connections of its own, so that neither their number nor a lock on one holds up other work. */
-import { msUntilBeat } from "../../../domain/beat";
 import type { ProblemCode } from "../../../domain/problem-codes";
 import { Pool } from "../../../postgres/pool";
 import type { UpstreamStamps } from "../../../upstream/stamps";
@@ -26,8 +25,8 @@ interface Waiter {
   sinceMs?: number;
 }
 
-function restMsAfter(roundMs: number): number {
-  if (roundMs <= SHORT_ROUND_MS_MAX) return msUntilBeat(REST_MS_MIN);
+function restMsAfter(roundMs: number, probe: SequenceContext["probe"]): number {
+  if (roundMs <= SHORT_ROUND_MS_MAX) return probe.msUntilNextLook(REST_MS_MIN);
   return Math.min(REST_MS_MAX, Math.max(REST_MS_MIN, roundMs * REST_TO_WORK_RATIO));
 }
 
@@ -63,7 +62,7 @@ export class SequenceFollower {
       // The probe gives a reading twice only while the upstream stands still, and rounds then slow down with it.
       const stamps: UpstreamStamps | null = this.waiters.length > 0 ? null : await probe.read();
       if (stamps && stamps === seen) {
-        await this.wakeup.wait(msUntilBeat(REST_MS_MIN), signal);
+        await this.wakeup.wait(probe.msUntilNextLook(REST_MS_MIN), signal);
         continue;
       }
       seen = stamps;
@@ -78,7 +77,7 @@ export class SequenceFollower {
         if (isSettled || performance.now() - waiter.sinceMs > PATIENCE_MS) waiter.resolve(this.rounds.troubles);
         else this.waiters.push(waiter);
       }
-      const restMs = restMsAfter(performance.now() - startedAtMs);
+      const restMs = restMsAfter(performance.now() - startedAtMs, probe);
       await this.wakeup.wait(this.waiters.length > 0 ? RETRY_MS : restMs, signal);
     }
   }
