@@ -12,7 +12,7 @@ import type { WaitView } from "../../domain/views/view";
 import type { Connection } from "../../postgres/connection";
 import { readRunningJobs } from "../../store/jobs/jobs";
 import { readAppendOnlyTables, readExports } from "../../store/sources/exports";
-import { readSourceState, requestSync, type SourceRow, type SourceState } from "../../store/sources/sources";
+import { readSourceState, readSourceVersion, requestSync, type SourceRow, type SourceState } from "../../store/sources/sources";
 import type { Database, Store } from "../../store/store";
 import { readPositionForWait } from "../../upstream/position";
 import { parseBody } from "../parse-body";
@@ -26,6 +26,8 @@ import { conditionOf } from "./source-view";
 import { stillAwaited } from "./wait-verdict";
 
 const RETRY_MS = 250;
+/** Each report changes the source's row, but the end of a job does not. */
+const JUDGED_MS_MAX = 250;
 
 export const requestSchema = z.strictObject({
   timeout_seconds: z.number().positive().max(WAIT_SECONDS_MAX).default(10),
@@ -169,8 +171,16 @@ class Wait {
       this.awaited = `${awaited}, to reach ${formatLsn(position)}. The source is ${status}${error ? `: ${error.message}` : "."}`;
       return false;
     };
-    if (!(await pollUntil(this.over, (isLastLook) => this.store.read((db) => judge(db, isLastLook)))))
-      throw this.timeout();
+    let judged = { version: null as string | null, atMs: 0 };
+    const look = async (isLastLook: boolean): Promise<boolean> => {
+      // Judging gets over a connection that has died in the pool.
+      const version = await readSourceVersion(this.store, id).catch(() => null);
+      const isSame = version !== null && version === judged.version;
+      if (isSame && !isLastLook && performance.now() - judged.atMs < JUDGED_MS_MAX) return false;
+      judged = { version, atMs: performance.now() };
+      return this.store.read((db) => judge(db, isLastLook));
+    };
+    if (!(await pollUntil(this.over, look))) throw this.timeout();
   }
 
   /** A table that is no export is never behind, but neither is it in the destination. */

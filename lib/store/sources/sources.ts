@@ -3,7 +3,7 @@ import type { PgUpdateSetSource } from "drizzle-orm/pg-core";
 import type { Definition } from "../../domain/source/definition";
 import type { DefinitionView } from "../../domain/views/view";
 import { notifyChange } from "../notifications";
-import { sources } from "../schema";
+import { STORE_SCHEMA, sources } from "../schema";
 import type { Database, Store } from "../store";
 
 export type ConnectionUrls = Pick<Definition, "upstream_url" | "destination_url" | "primary_url">;
@@ -128,4 +128,11 @@ export function isWorkerAlive(source: Pick<SourceState, "workerStatus" | "worker
 /** A source that has been cut over keeps its worker, which watches the upstream for writes. */
 export function isWorkerWanted({ intent, status }: Pick<SourceState, "intent" | "status">): boolean {
   return intent === "run" && status !== "failed";
+}
+
+/** Differs once the source's row has been written. It costs far less than reading the row. */
+export async function readSourceVersion(store: Store, id: string): Promise<string | null> {
+  const text = `SELECT xmin::text AS version FROM ${STORE_SCHEMA}.sources WHERE id = $1`;
+  const [row] = await store.runPrepared<{ version: string }>({ name: "source_version", text, values: [id] });
+  return row?.version ?? null;
 }
