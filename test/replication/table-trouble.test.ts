@@ -135,6 +135,21 @@ test("past the bound a held table drops its parked changes, and is refreshed onc
   expect(await pair.eventCodes()).toContain("table_refreshed");
 });
 
+test("a few changes are written once, by statements that check themselves", async () => {
+  const pair = await (await rig.pair(`${TWO} CREATE TABLE bag AS SELECT generate_series(1, 3) AS n`)).create();
+  await pair.wait();
+  await pair.down.run(`CREATE SEQUENCE tries; CREATE TABLE seen (try int, is_checked bool);
+    CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+      INSERT INTO public.seen VALUES (nextval('public.tries'), current_query() ^@ 'WITH found'); RETURN NULL; END $$;
+    CREATE TRIGGER note AFTER UPDATE OR DELETE ON ill EXECUTE FUNCTION note(); ALTER TABLE ill ENABLE ALWAYS TRIGGER note;
+    CREATE TRIGGER note AFTER DELETE ON bag EXECUTE FUNCTION note(); ALTER TABLE bag ENABLE ALWAYS TRIGGER note`);
+  await pair.up.run(
+    "BEGIN; UPDATE ill SET v = 0 WHERE id < 3; DELETE FROM ill WHERE id = 5; DELETE FROM bag WHERE n = 2; COMMIT",
+  );
+  await pair.expectEqual(["public.ill", "public.bag"]);
+  expect(await pair.down.query("TABLE seen")).toEqual([1, 2, 3].map((one) => ({ try: one, is_checked: true })));
+});
+
 test("drift is counted on its table and mended where the change holds the row", async () => {
   const pair = await rig.pair(
     `${TWO} CREATE TABLE bag (v int); ALTER TABLE bag REPLICA IDENTITY FULL; INSERT INTO bag VALUES (1), (2)`,
