@@ -1,18 +1,38 @@
 import type { Problem } from "../domain/problem";
 import type { UpstreamIdentity } from "../domain/source/upstream-identity";
 import { Connection } from "../postgres/connection";
-import { isSameBranch } from "./timeline";
+import { sqlStateOf } from "../postgres/sqlstate";
+import { isSameBranch, type Branch } from "./timeline";
 
-/** Only the replication protocol tells the timeline at once; the control file's lags until a checkpoint. */
-export async function identifyUpstream(walsender: Connection): Promise<UpstreamIdentity> {
+/** Connection, transaction, resources, operator intervention. */
+const PASSING_STATES = /^(08|40|53|57)/;
+
+/** Null where the server does not give it, as Azure may not. Nothing says with which code a service refuses. */
+async function readTimelineHistory(walsender: Connection, timeline: number): Promise<string | null> {
+  if (timeline === 1) return "";
+  try {
+    return (await walsender.row<{ content: string }>(`TIMELINE_HISTORY ${timeline}`)).content;
+  } catch (error) {
+    const state = sqlStateOf(error);
+    if (state === undefined || PASSING_STATES.test(state)) throw error;
+    return null;
+  }
+}
+
+/**
+ * Only the replication protocol tells the timeline at once; the control file's lags until a checkpoint. `known` is what
+ * this same run of the server gave before, whose history need not be asked for again.
+ */
+export async function identifyUpstream(walsender: Connection, known?: Branch): Promise<UpstreamIdentity> {
   const isInRecovery = async (): Promise<boolean> =>
     (await walsender.row<{ standby: boolean }>("SELECT pg_is_in_recovery() AS standby")).standby;
   const standby = await isInRecovery();
   const system = await walsender.row<{ systemid: string; timeline: string | number }>("IDENTIFY_SYSTEM");
   // Promoted in between, it would seem to be a standby on its own new timeline.
-  if (standby && !(await isInRecovery())) return identifyUpstream(walsender);
+  if (standby && !(await isInRecovery())) return identifyUpstream(walsender, known);
   const timeline = Number(system.timeline);
-  const history = timeline > 1 ? await walsender.row<{ content: string }>(`TIMELINE_HISTORY ${timeline}`) : null;
+  const timelineHistory =
+    known?.timeline === timeline ? known.timelineHistory : await readTimelineHistory(walsender, timeline);
   const database = await walsender.row<{ oid: number }>(
     "SELECT oid FROM pg_database WHERE datname = current_database()",
   );
@@ -21,7 +41,7 @@ export async function identifyUpstream(walsender: Connection): Promise<UpstreamI
     databaseOid: database.oid,
     isPhysicalReplica: standby,
     timeline,
-    timelineHistory: history?.content ?? "",
+    timelineHistory,
   };
 }
 

@@ -5,6 +5,6 @@ export interface UpstreamIdentity {
   databaseOid?: number;
   isPhysicalReplica: boolean;
   timeline: number;
-  /** The content of the timeline's history file; empty on timeline 1. */
-  timelineHistory: string;
+  /** The content of the timeline's history file; empty on timeline 1, and null where the server does not give it. */
+  timelineHistory: string | null;
 }

@@ -94,7 +94,7 @@ async function pollUpstream(session: MonitorContext, primary: PrimaryWatch): Pro
     if (stamps.slots !== last?.slots || stamps.position !== last.position)
       slot = await probe.use((upstream) => readSlot(upstream, worker.assignment.slot));
     const problem =
-      (walsender && identityProblem(identity, await identifyUpstream(walsender))) ??
+      (walsender && identityProblem(identity, await identifyUpstream(walsender, identity))) ??
       slotProblem(worker.assignment.slot, slot, ledger.position);
     if (problem) throw new DefiniteError(problem);
     session.stream.knownPosition = position;

@@ -17,7 +17,7 @@ import type { UpstreamIdentity } from "../../../domain/source/upstream-identity"
 import type { RecoveryDecision } from "../../../domain/views/standby-view";
 import { slotProblem, type SlotState } from "../../../upstream/slots";
 import { isSameCommit } from "../../../upstream/stream/continuity";
-import { forkPoint, isSameBranch } from "../../../upstream/timeline";
+import { areHistoriesKnown, forkPoint, isSameBranch } from "../../../upstream/timeline";
 
 type Begin = NonNullable<RecordedProgress["lastCommit"]>;
 
@@ -82,7 +82,9 @@ export function decideRecovery(evidence: Evidence): Provisional {
   const fork = forkPoint(recorded, identity);
   if (fork === null && !isSameBranch(recorded, identity))
     return resnapshot(
-      `The upstream's timeline ${identity.timeline} does not descend from the timeline ${recorded.timeline} that was replicated.`,
+      areHistoriesKnown(recorded, identity)
+        ? `The upstream's timeline ${identity.timeline} does not descend from the timeline ${recorded.timeline} that was replicated.`
+        : `The upstream does not give its timelines' history, so nothing shows where timeline ${identity.timeline} left the timeline ${recorded.timeline} that was replicated.`,
     );
   const furthest = furthestOf(stored);
   if (upstream.position < furthest)
