@@ -15,15 +15,21 @@ const WRITER_SETTINGS = {
 
 const skipsTriggers = new WeakSet<Connection>();
 
-/** Tries it, since managed services allow the setting in ways that no privilege function shows. Call outside a transaction. */
-export async function canSkipTriggers(connection: Connection): Promise<boolean> {
+/** A statement, and not `set_config`: Supabase lets its roles make the setting in this way alone. */
+async function trySkippingTriggers(connection: Connection): Promise<boolean> {
   try {
-    await connection.execute("SELECT set_config('session_replication_role', 'replica', true)");
+    await connection.execute("SET session_replication_role = replica");
     return true;
   } catch (error) {
     if (sqlStateOf(error) === SQLSTATE.insufficientPrivilege) return false;
     throw error;
   }
+}
+
+/** Tries it, since managed services allow the setting in ways that no privilege function shows. Call outside a transaction. */
+export async function canSkipTriggers(connection: Connection): Promise<boolean> {
+  await connection.execute("BEGIN");
+  return trySkippingTriggers(connection).finally(() => connection.rollback());
 }
 
 /** A connection that writes replicated rows: durably, and where the role may, without firing triggers or cascades. */
@@ -34,10 +40,7 @@ export async function openWriter(url: string, options: ConnectionOptions): Promi
   await writer.execute(
     "SELECT set_config('synchronous_commit', coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), false)",
   );
-  if (await canSkipTriggers(writer)) {
-    await writer.execute("SET session_replication_role = replica");
-    skipsTriggers.add(writer);
-  }
+  if (await trySkippingTriggers(writer)) skipsTriggers.add(writer);
   return writer;
 }
 
