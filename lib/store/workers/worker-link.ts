@@ -55,6 +55,7 @@ export interface WorkerLink {
   saveTableChoices(choices: TableChoices, choiceRevision: number): Promise<void>;
   /** No effect on an identity that names its database. */
   adoptUpstreamIdentity(identity: UpstreamIdentity): Promise<void>;
+  saveFailover(identity: UpstreamIdentity, event: SourceEvent): Promise<void>;
   saveMigrationProgress(progress: MigrationProgress): Promise<void>;
   readCutoverState(): Promise<CutoverState>;
   /** Ends replication for good, in the store. */
@@ -185,6 +186,11 @@ export function openWorkerLink(store: Store, sourceId: string, held?: HeldLease)
           .set({ tableChoices })
           .where(and(eq(sources.id, sourceId), eq(sources.choiceRevision, choiceRevision)));
         await notifyChange(db, sourceId);
+      }),
+    saveFailover: (upstreamIdentity, event) =>
+      write(async (db) => {
+        await changeSource(db, sourceId, { upstreamIdentity });
+        await insertEvents(db, sourceId, [event]);
       }),
     adoptUpstreamIdentity: (upstreamIdentity) =>
       write(async (db) => {

@@ -32,6 +32,8 @@ export interface WorkerContext {
   updateJob(id: string, update: JobUpdate): void;
   hasEnded(jobId: string): boolean;
   adoptIdentity(identity: UpstreamIdentity): void;
+  /** Waits for the store: a position on the new timeline must never be judged as one on the old. */
+  followFailover(identity: UpstreamIdentity, event: SourceEvent): Promise<void>;
   /** Has the store learn what removed tables are called now. */
   noteChoices(choices: Pick<Assignment, "tableChoices" | "choiceRevision">): void;
   /** Has the list of saved rows, as the destination has it now, go with the next report. */

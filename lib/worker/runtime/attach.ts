@@ -5,9 +5,11 @@ import { formatLsn, parseLsn, type Lsn } from "../../domain/lsn";
 import { DefiniteError, TransientError } from "../../domain/problem";
 import type { Assignment } from "../../domain/source/assignment";
 import type { UpstreamIdentity } from "../../domain/source/upstream-identity";
+import type { SourceEvent } from "../../domain/source/report";
 import { isReverse } from "../../domain/source/move";
 import type { Connection } from "../../postgres/connection";
 import { endSessionsOf } from "../../postgres/sessions";
+import { judgeFailover } from "../../upstream/failover";
 import { identifyUpstream, identityProblem } from "../../upstream/identity";
 import { readPosition } from "../../upstream/position";
 import { publicationNames, readPublished } from "../../upstream/publishing/publications";
@@ -55,18 +57,36 @@ function standbyBehind(gap: string): TransientError {
   });
 }
 
-async function checkIdentity({ worker, upstream }: Attaching, walsender: Connection): Promise<UpstreamIdentity> {
+/** Gives the event too, where the upstream has failed over and the source may follow. */
+async function checkIdentity(
+  { worker, upstream }: Attaching,
+  walsender: Connection,
+  ledger: Ledger,
+  isNewGeneration: boolean,
+): Promise<{ identity: UpstreamIdentity; failover: SourceEvent | null }> {
   const { position } = await readPosition(upstream);
   const found = await identifyUpstream(walsender);
   const recorded = worker.assignment.upstreamIdentity;
   if (!recorded) worker.adoptIdentity(found);
   const problem = recorded && identityProblem(recorded, found);
-  if (!problem) return found;
+  if (!problem) return { identity: found, failover: null };
   // A standby that restarts replays again what it had replayed before, which may begin on an earlier timeline.
   const fork = problem.code === "timeline_changed" && found.isPhysicalReplica ? forkPoint(found, recorded) : null;
   if (fork !== null && position <= fork)
     throw standbyBehind(`it is on timeline ${found.timeline}, and had reached timeline ${recorded.timeline}`);
-  throw new DefiniteError(problem);
+  // The destination's positions are then those of a slot that has been given up.
+  if (isNewGeneration) throw new DefiniteError(problem);
+
+  const slot = await readSlot(upstream, worker.assignment.slot);
+  const verdict = judgeFailover(problem, {
+    recorded,
+    found,
+    slot,
+    position: ledger.position,
+    furthest: ledger.furthestOffset,
+  });
+  if (verdict.action === "follow") return { identity: found, failover: verdict.event };
+  throw verdict.action === "wait" ? new TransientError(verdict.problem) : new DefiniteError(verdict.problem);
 }
 
 async function checkSlotAndPosition(
@@ -101,9 +121,11 @@ export async function attach(attaching: Attaching, hooks: LedgerHooks): Promise<
       checkNotRewound(known, progress.generation, progress.position);
 
   await endSessionsOf(upstream, connections.applicationName);
-  const identity = await usingWalsender(attaching, (walsender) => checkIdentity(attaching, walsender));
-  const isStandby = identity.isPhysicalReplica;
   const isNewGeneration = progress.generation < assignment.generation;
+  const { identity, failover } = await usingWalsender(attaching, (walsender) =>
+    checkIdentity(attaching, walsender, ledger, isNewGeneration),
+  );
+  const isStandby = identity.isPhysicalReplica;
   const publicationOids = isNewGeneration
     ? await beginGeneration(attaching, ledger, isStandby)
     : progress.publicationOids;
@@ -113,6 +135,7 @@ export async function attach(attaching: Attaching, hooks: LedgerHooks): Promise<
   await worker.readSavedRows(writer);
   const names = publicationNames(assignment.slot, assignment.definition);
   checkPublications(names, publicationOids, (await readPublished(upstream, names, [])).oids);
+  if (failover) await worker.followFailover(identity, failover);
   if (!slot?.isFailover && canFailOver(upstream, isStandby))
     await usingWalsender(attaching, (walsender) => askForFailover(walsender, assignment.slot));
 

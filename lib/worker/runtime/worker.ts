@@ -84,6 +84,12 @@ export class Worker implements WorkerContext {
     this.assignment = { ...this.assignment, upstreamIdentity: identity };
   }
 
+  async followFailover(identity: UpstreamIdentity, event: SourceEvent): Promise<void> {
+    await this.link.saveFailover(identity, event);
+    this.assignment = { ...this.assignment, upstreamIdentity: identity };
+    this.log.info({ code: event.code }, event.message);
+  }
+
   noteChoices(choices: Pick<Assignment, "tableChoices" | "choiceRevision">): void {
     this.choices = choices;
   }
