@@ -81,8 +81,12 @@ export async function updateSourceAction(name: string, patch: Partial<Definition
   return asAdmin((store) => updateSource(store, name, patch));
 }
 
-export async function changePasswordAction(name: string, server: string, password: string): Answer<SourceView> {
-  return asAdmin((store) => changePassword(store, name, { server, password }));
+export async function changePasswordAction(
+  name: string,
+  server: string,
+  given: Record<string, string>,
+): Answer<SourceView> {
+  return asAdmin((store) => changePassword(store, name, { ...given, server }));
 }
 
 export async function verifySourceAction(name: string, tables?: string[]): Answer<JobView> {

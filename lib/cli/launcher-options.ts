@@ -11,6 +11,7 @@ export interface LauncherOptions {
   namespace?: string;
   workerImage: string;
   workerSecret: string;
+  workerPasswords?: string;
   workerCpu: string;
   workerMemory: string;
 }
@@ -40,6 +41,9 @@ export function addLauncherOptions(command: Command): Command {
     new Option("--worker-secret <name>", "the Secret with TIDEMARK_STORE_URL and TIDEMARK_SECRET_KEY")
       .env("TIDEMARK_WORKER_SECRET")
       .default("tidemark")
+      .argParser(parseName),
+    new Option("--worker-passwords <name>", "the Secret that each worker mounts as its folder of password files")
+      .env("TIDEMARK_WORKER_PASSWORDS")
       .argParser(parseName),
     new Option("--worker-cpu <quantity>", "each worker's processor limit")
       .env("TIDEMARK_WORKER_CPU")
@@ -74,6 +78,7 @@ export async function chooseLauncher(
     namespace: options.namespace,
     image: options.workerImage,
     secret: options.workerSecret,
+    passwordsSecret: options.workerPasswords,
     cpuLimit: options.workerCpu,
     memoryLimit: options.workerMemory,
   });

@@ -1,4 +1,5 @@
 import { Option, type Command } from "commander";
+import { PASSWORD_DIRECTORY_VARIABLE } from "../postgres/password-file";
 import { defaultDataDirectory } from "./data-directory";
 import { addLauncherOptions, chooseLauncher, type LauncherOptions } from "./launcher-options";
 import { stopOnSignals } from "./lifetime";
@@ -11,6 +12,7 @@ import {
   webSettings,
   type WebOptions,
 } from "./options";
+import { adoptPasswordDirectory } from "./password-directory";
 import type { WorkerCommandOptions } from "./worker-command";
 
 function dataDirectoryOption(description: string): Option {
@@ -24,18 +26,26 @@ function storeUrlOption(description: string): Option {
   return new Option("--store-url <url>", description).env("TIDEMARK_STORE_URL");
 }
 
+function passwordDirectoryOption(): Option {
+  return new Option("--password-dir <directory>", "the folder whose files a connection may name as password_file")
+    .env(PASSWORD_DIRECTORY_VARIABLE)
+    .argParser(parseDirectory);
+}
+
 /** The commands that run Tidemark itself. Each loads its code only when it is chosen, so that the others start fast. */
 export function addServerCommands(program: Command): void {
   const serveCommand = addWebOptions(
     program.command("serve").description("run the web server and a worker for each source"),
   )
     .addOption(dataDirectoryOption("where the store and the secrets are kept"))
-    .addOption(storeUrlOption("a database to use in place of the private store"));
+    .addOption(storeUrlOption("a database to use in place of the private store"))
+    .addOption(passwordDirectoryOption());
   addLauncherOptions(serveCommand).action(
-    async (options: WebOptions & LauncherOptions & { dataDir: string; storeUrl?: string }) => {
+    async (options: WebOptions & LauncherOptions & { dataDir: string; storeUrl?: string; passwordDir?: string }) => {
       // Takes the place of the arguments, where --store-url may hold a password, in the process list.
       process.title = "tidemark serve";
       const [stop, storeUrl] = [stopOnSignals(), checkStoreUrl(options.storeUrl)];
+      await adoptPasswordDirectory(options);
       const [{ serve }, { createLog }] = await Promise.all([import("./serve"), import("./log")]);
       await serve({
         web: webSettings(options),
@@ -63,6 +73,7 @@ export function addServerCommands(program: Command): void {
     .addOption(new Option("--source <name>", "the source to run").env("TIDEMARK_SOURCE").makeOptionMandatory())
     .addOption(storeUrlOption("the store that the web server uses"))
     .addOption(dataDirectoryOption("where to find the secret key, if TIDEMARK_SECRET_KEY is not set"))
+    .addOption(passwordDirectoryOption())
     .addOption(
       new Option("--probe-port <number>", "answer GET /live and /ready on this port")
         .env("TIDEMARK_PROBE_PORT")
@@ -77,6 +88,7 @@ export function addServerCommands(program: Command): void {
     .action(async (options: WorkerCommandOptions) => {
       process.title = `tidemark worker ${options.source}`;
       const { signal } = stopOnSignals();
+      await adoptPasswordDirectory(options);
       await (await import("./worker-command")).runWorkerCommand(options, signal);
     });
 }

@@ -21,6 +21,7 @@ export interface WorkerCommandOptions {
   source: string;
   storeUrl?: string;
   dataDir: string;
+  passwordDir?: string;
   probePort?: number;
   probeHost: string;
 }

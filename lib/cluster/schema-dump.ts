@@ -1,6 +1,6 @@
 /** Reads a database's schema with pg_dump, and has pg_restore print each object's SQL. */
 import { execFile } from "node:child_process";
-import { mkdtemp, writeFile } from "node:fs/promises";
+import { mkdtemp, readFile, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { rootCertificates } from "node:tls";
@@ -9,6 +9,7 @@ import type { SchemaObject } from "../domain/jobs/cutover";
 import { MIB } from "../domain/limits";
 import { ProblemError, messageOf } from "../domain/problem";
 import { parseConnectionString, type ConnectionSettings, type Host } from "../postgres/connection-string";
+import { readPassword } from "../postgres/dial";
 import { quoteIdentifier, quoteName, type QualifiedName } from "../postgres/quote";
 import type { Binaries } from "./binaries";
 import { parseDumpScript } from "./dump-script";
@@ -28,6 +29,12 @@ export interface DumpOrder {
   withoutSchemas: readonly string[];
   withoutTables: readonly QualifiedName[];
   signal: AbortSignal;
+}
+
+/** Those that Node trusts. Its own list leaves out the extra ones, and it too goes on where their file cannot be read. */
+async function readTrustedAuthorities(): Promise<string> {
+  const extra = await readFile(process.env.NODE_EXTRA_CA_CERTS ?? "", "utf8").catch(() => "");
+  return [...rootCertificates, extra].join("\n");
 }
 
 /** Every setting is spelled out, and none is an argument. Files that libpq would look for are named, present or not. */
@@ -50,7 +57,7 @@ async function libpqEnvironment(
     PGPORT: String(host?.port),
     PGDATABASE: settings.database,
     PGUSER: settings.user,
-    PGPASSWORD: settings.password,
+    PGPASSWORD: await readPassword(settings),
     PGPASSFILE: await file("passwords"),
     PGOPTIONS: `${settings.options ?? ""} ${PRINTING_OPTIONS}`,
     PGAPPNAME: order.applicationName,
@@ -63,7 +70,7 @@ async function libpqEnvironment(
     PGSSLMAXPROTOCOLVERSION: context.maxVersion,
     PGSSLROOTCERT: await file(
       "root.crt",
-      context.ca ?? (mode === "verify-full" ? rootCertificates.join("\n") : undefined),
+      context.ca ?? (mode === "verify-full" ? await readTrustedAuthorities() : undefined),
     ),
     PGSSLCERT: await file("client.crt", context.cert),
     PGSSLKEY: await file("client.key", context.key),

@@ -1,4 +1,4 @@
-/** A connection string means what it means to libpq, except that it is all there is: no variable or file adds to it. */
+/** A connection string means what it means to libpq, except that it is all there is: no variable or unnamed file adds to it. */
 import { X509Certificate } from "node:crypto";
 import { isIP } from "node:net";
 import { userInfo } from "node:os";
@@ -38,7 +38,18 @@ const JDBC_NAMES = new Map([
 ]);
 
 const KNOWN = new Set([
-  ...["host", "hostaddr", "port", "dbname", "user", "password", "options", "connect_timeout", "sslpassword"],
+  ...[
+    "host",
+    "hostaddr",
+    "port",
+    "dbname",
+    "user",
+    "password",
+    "password_file",
+    "options",
+    "connect_timeout",
+    "sslpassword",
+  ],
   ...[...Object.keys(CHOICES), ...PEM_PARAMETERS, ...OVERRIDDEN, ...JDBC_NAMES.keys()],
 ]);
 
@@ -77,6 +88,8 @@ export interface ConnectionSettings {
   database: string;
   user: string;
   password: string | undefined;
+  /** In place of `password`: a name in the folder of password files. */
+  passwordFile: string | undefined;
   options: string | undefined;
   connectTimeoutMs: number;
   tls: TlsSettings;
@@ -90,6 +103,8 @@ export function parseConnectionString(text: string, readFile?: (file: string) =>
     throw invalidString(`is longer than ${String(CONNECTION_STRING_CHARS_MAX)} characters`);
   const parameters = checked(readParameters(text, (name) => KNOWN.has(name)));
   if (readFile) inlineFiles(parameters, readFile);
+  if (parameters.has("password") && parameters.has("password_file"))
+    throw invalidString("has both a password and a password_file", "Give one of them.");
   const hosts = hostsOf(parameters);
   const user = parameters.get("user") ?? userInfo().username;
   return {
@@ -97,6 +112,7 @@ export function parseConnectionString(text: string, readFile?: (file: string) =>
     user,
     database: parameters.get("dbname") ?? user,
     password: parameters.get("password"),
+    passwordFile: parameters.get("password_file"),
     options: parameters.get("options"),
     connectTimeoutMs: connectSecondsOf(parameters) * 1000,
     tls: tlsOf(parameters),
@@ -213,7 +229,7 @@ function pemOf(parameters: Parameters, name: (typeof PEM_PARAMETERS)[number]): s
     throw invalidString(`has PEM text in ${name} that is cut short`, WHOLE_PEM);
   if (blocks.length === 0)
     throw invalidString(
-      `names a file in ${name}, and Tidemark reads no files for a connection`,
+      `names a file in ${name}, and Tidemark reads no certificate files for a connection`,
       `Give the PEM text itself as the value${name === "sslrootcert" ? ", or use sslrootcert=system" : ""}.`,
     );
   return blocks

@@ -8,6 +8,9 @@ const EXAMPLE =
   "Write it as postgresql://role:password@host:5432/database, or as host=... dbname=... user=... password=...";
 const ENCODE = "Percent-encode it: @ as %40, / as %2F, ? as %3F, & as %26 and % as %25.";
 
+/** Either overrides both. */
+const PASSWORD_FORMS = ["password", "password_file"];
+
 const SCHEME = /^(jdbc:)?postgres(?:ql)?(?:\+\w+)?:\/\//i;
 const COMMAND = /^(?:PG[A-Z]+=(?:'[^']*'|"[^"]*"|[^\s'"]*)\s+)*psql\s/;
 const VARIABLE = /^(?:export\s+)?[A-Z][A-Z0-9_]*\s*=\s*(?=["']|(?:jdbc:)?postgres(?:ql)?[:+]|[a-z]+=)/;
@@ -27,7 +30,10 @@ export function readParameters(input: string, isKnown: (name: string) => boolean
   // Separate fields arrive as keywords, of which `url` is a whole string that the others override.
   const url = parameters.get("url");
   parameters.delete("url");
-  return url === undefined ? parameters : new Map([...fromAnyForm(url, isKnown), ...parameters]);
+  if (url === undefined) return parameters;
+  const whole = fromAnyForm(url, isKnown);
+  if (PASSWORD_FORMS.some((name) => parameters.has(name))) for (const name of PASSWORD_FORMS) whole.delete(name);
+  return new Map([...whole, ...parameters]);
 }
 
 function fromAnyForm(input: string, isKnown: (name: string) => boolean): Parameters {

@@ -1,7 +1,7 @@
 import { Socket } from "node:net";
 import type pg from "pg";
-import { DefiniteError } from "../domain/problem";
 import { dial, type DialOptions } from "./dial";
+import { refusePooler } from "./pooler";
 import { quoteLiteral } from "./quote";
 import { watchForSilence } from "./silence";
 
@@ -49,7 +49,8 @@ const GOODBYE_TIMEOUT_MS = 1000;
 export class Connection {
   /** `server_version_num`, such as 180006. */
   versionNumber = 0;
-  pid = 0;
+  /** Its backend's. Until the server has been asked, the one that was announced, which a proxy may have made up. */
+  pid: number;
   /** Its transactions were read-only by default when it began. */
   isReadOnly = false;
   /** Of a command that runs past the driver. While it is `feeding` a COPY, the server is right to wait for us. */
@@ -59,6 +60,7 @@ export class Connection {
   private shielded = false;
 
   private constructor(readonly client: pg.Client) {
+    this.pid = (client as pg.Client & { processID: number }).processID;
     client.on("error", (error) => {
       this.ended.abort(error);
     });
@@ -74,13 +76,17 @@ export class Connection {
     try {
       signal?.throwIfAborted();
       signal?.addEventListener("abort", connection.cut, { signal: connection.lost });
+      const dialAgain = (): Promise<pg.Client> => dial(url, { applicationName: options.applicationName });
       void watchForSilence({
         socket: connection.socket,
         lost: connection.lost,
-        pid: connection.announcedPid,
+        pid: () => connection.pid,
         isAwaitingServer: () => connection.isAwaitingServer,
-        dial: () => dial(url, { applicationName: options.applicationName }),
+        dial: dialAgain,
       });
+      const announcedPid = connection.pid;
+      await connection.identify();
+      if (connection.pid !== announcedPid) await refusePooler(url, connection.client, connection.pid, dialAgain);
       await connection.pin({ ...PINNED_SETTINGS, ...options.settings });
       return connection;
     } catch (error) {
@@ -116,10 +122,6 @@ export class Connection {
     const { stream } = this.client.connection;
     if (!(stream instanceof Socket)) throw new TypeError("the driver's stream is no socket");
     return stream;
-  }
-
-  private get announcedPid(): number {
-    return (this.client as pg.Client & { processID: number }).processID;
   }
 
   private get isAwaitingServer(): boolean {
@@ -193,7 +195,7 @@ export class Connection {
     return this.prepared.get(sql);
   }
 
-  private async pin(settings: Settings): Promise<void> {
+  private async identify(): Promise<void> {
     const server = await this.row<{ pid: number; version: number; isReadOnly: boolean }>(
       `SELECT pg_catalog.pg_backend_pid() AS pid, pg_catalog.current_setting('server_version_num')::int AS version,
          pg_catalog.current_setting('default_transaction_read_only')::bool AS "isReadOnly"`,
@@ -201,13 +203,9 @@ export class Connection {
     this.isReadOnly = server.isReadOnly;
     this.pid = server.pid;
     this.versionNumber = server.version;
-    // A pooler makes up the process id that it announces. Settings made through it would leak to its other clients.
-    if (this.announcedPid !== server.pid)
-      throw new DefiniteError({
-        code: "pooler",
-        message: `${this.client.host}:${String(this.client.port)} is a connection pooler, not PostgreSQL itself.`,
-        hint: "Use the server's direct address: replication and session settings do not work through a pooler.",
-      });
+  }
+
+  private async pin(settings: Settings): Promise<void> {
     const pairs = Object.entries(settings).map(([name, value]) => `(${quoteLiteral(name)}, ${quoteLiteral(value)})`);
     // Settings that this version lacks are passed over.
     await this.execute(

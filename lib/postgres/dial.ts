@@ -11,6 +11,9 @@ import {
   type TlsSettings,
 } from "./connection-string";
 import { invalidString } from "./connection-syntax";
+import { readPasswordFile } from "./password-file";
+import { poolerProblem } from "./pooler";
+import { databaseErrorOf, sqlStateOf } from "./sqlstate";
 
 export interface DialOptions {
   applicationName: string;
@@ -29,6 +32,8 @@ interface Attempt extends DialOptions {
 }
 
 const KEEPALIVE_IDLE_MS = 10_000;
+/** Some seconds of hashing. The driver's own bound is 100,000, and with none a server could keep a thread busy for long. */
+const SCRAM_ITERATIONS_MAX = 10_000_000;
 const LOGIN_REFUSED = "28000";
 const PROTOCOL_VIOLATION = "08P01";
 const CANNOT_CONNECT_NOW = "57P03";
@@ -62,8 +67,8 @@ export async function dial(target: string | ConnectionSettings, options: DialOpt
       try {
         return await dialHost({ ...options, settings, host, sessionKind });
       } catch (error) {
-        const isAnswer = error instanceof pg.DatabaseError && error.code !== CANNOT_CONNECT_NOW;
-        if (isAnswer || error instanceof DefiniteError) throw error;
+        const isAnswer = databaseErrorOf(error) !== undefined && sqlStateOf(error) !== CANNOT_CONNECT_NOW;
+        if (isAnswer || lacksPassword(error) || error instanceof DefiniteError) throw error;
         failures.set(host, error);
       }
 
@@ -137,28 +142,58 @@ function unboundChannel(): DefiniteError {
   });
 }
 
-function passwordOf({ password, user }: ConnectionSettings): string {
+/** A file is read anew each time. */
+export async function readPassword({ password, passwordFile }: ConnectionSettings): Promise<string | undefined> {
+  return passwordFile === undefined ? password : readPasswordFile(passwordFile);
+}
+
+/** A server was reached and asked for a password, and there was none to give. */
+export function lacksPassword(error: unknown): boolean {
+  return error instanceof ProblemError && ["password_file", "wrong_password"].includes(error.problem.code);
+}
+
+async function passwordOf(settings: ConnectionSettings): Promise<string> {
+  const password = await readPassword(settings);
   if (password !== undefined) return password;
   throw new DefiniteError({
     code: "wrong_password",
-    message: `The server asks for the password of ${user}, and the connection string has none.`,
-    hint: "Put the password in the connection string. PGPASSWORD and .pgpass are not used.",
+    message: `The server asks for the password of ${settings.user}, and the connection string has none.`,
+    hint: "Put the password in the connection string, or name a password_file. PGPASSWORD and .pgpass are not used.",
   });
+}
+
+/** The server and the file cannot change at the same moment, so a source must outlast the time between. */
+function stalePassword(cause: unknown): TransientError {
+  return new TransientError(
+    {
+      code: "wrong_password",
+      message: `The server turned down the password in the password_file: ${messageOf(cause)}`,
+      hint: "Check whatever keeps that file current. Tidemark reads it again at each attempt.",
+    },
+    { cause },
+  );
 }
 
 async function connect(attempt: Attempt, encrypted: boolean): Promise<pg.Client> {
   const { settings, host } = attempt;
   const mustBind = settings.channelBinding === "require";
   const binding = { offered: false, done: false };
-  const config: pg.ClientConfig & { sslnegotiation: string; enableChannelBinding: boolean } = {
+  const login = { usesFile: false };
+  const config: pg.ClientConfig & {
+    sslnegotiation: string;
+    enableChannelBinding: boolean;
+    scramMaxIterations: number;
+  } = {
     host: host.address,
     port: host.port,
     user: settings.user,
     database: settings.database,
     password: () => {
       if (mustBind && !binding.offered) throw unboundChannel();
+      login.usesFile = settings.passwordFile !== undefined;
       return passwordOf(settings);
     },
+    scramMaxIterations: SCRAM_ITERATIONS_MAX,
     ssl: encrypted && tlsOptions(settings.tls, host),
     sslnegotiation: encrypted ? settings.tls.negotiation : "postgres",
     enableChannelBinding: encrypted && settings.channelBinding !== "disable",
@@ -189,7 +224,10 @@ async function connect(attempt: Attempt, encrypted: boolean): Promise<pg.Client>
     return client;
   } catch (error) {
     client.connection.stream.destroy();
-    throw isFromPooler(error) ? pooler(host, error) : error;
+    if (isFromPooler(error))
+      throw new DefiniteError(poolerProblem(describeHost(host), `It answered: ${messageOf(error)}`));
+    // A token is turned down with 28000, and a password with 28P01.
+    throw login.usesFile && sqlStateOf(error)?.startsWith("28") ? stalePassword(error) : error;
   } finally {
     clearTimeout(timer);
   }
@@ -198,14 +236,6 @@ async function connect(attempt: Attempt, encrypted: boolean): Promise<pg.Client>
 /** PgBouncer turns every login down with this one code, and unlike PostgreSQL names no routine. */
 function isFromPooler(error: unknown): boolean {
   return error instanceof pg.DatabaseError && error.code === PROTOCOL_VIOLATION && error.routine === undefined;
-}
-
-function pooler(host: Host, error: unknown): DefiniteError {
-  return new DefiniteError({
-    code: "pooler",
-    message: `${describeHost(host)} is a connection pooler, not PostgreSQL itself. It answered: ${messageOf(error)}`,
-    hint: "Use the server's direct address: replication and session settings do not work through a pooler.",
-  });
 }
 
 function timedOut({ host, settings }: Attempt): TransientError {

@@ -9,11 +9,13 @@
  */
 import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import pg from "pg";
+import type pg from "pg";
 import { backoffMs } from "../domain/backoff";
 import { msUntilBeat } from "../domain/beat";
 import { KIB, MIB } from "../domain/limits";
 import { TransientError } from "../domain/problem";
+import { lacksPassword } from "./dial";
+import { databaseErrorOf } from "./sqlstate";
 
 const TICK_MS = 1000;
 /** The time between looks at a session that was found at work. */
@@ -28,7 +30,7 @@ const SESSION = "pg_catalog.pg_stat_activity WHERE pid = $1 AND application_name
 
 export interface Watched {
   socket: Socket;
-  pid: number;
+  pid(): number;
   isAwaitingServer(): boolean;
   /** Another connection to the same address, under the same application name. */
   dial(): Promise<pg.Client>;
@@ -39,7 +41,7 @@ async function ask(watched: Watched, sql: string): Promise<boolean> {
   const client = await watched.dial();
   const timer = setTimeout(() => client.connection.stream.destroy(), LOOK_MS_MAX);
   try {
-    return (await client.query(sql, [watched.pid])).rowCount === 1;
+    return (await client.query(sql, [watched.pid()])).rowCount === 1;
   } finally {
     await client.end();
     clearTimeout(timer);
@@ -49,7 +51,7 @@ async function ask(watched: Watched, sql: string): Promise<boolean> {
 /** A server that refuses us, as when it has too many clients, is at least there. */
 function mayBeAtWork(watched: Watched): Promise<boolean> {
   return ask(watched, `SELECT FROM ${SESSION} AND NOT ${WAITS_FOR_CLIENT}`).catch(
-    (error: unknown) => error instanceof pg.DatabaseError,
+    (error: unknown) => databaseErrorOf(error) !== undefined || lacksPassword(error),
   );
 }
 

@@ -21,6 +21,9 @@ const fieldsSchema = z
     database: text,
     user: text,
     password: text,
+    password_file: text.describe(
+      "In place of `password`: a file in the server's `--password-dir`, read at each connect",
+    ),
     sslmode: text,
     sslrootcert: text.describe("The authority's certificate as PEM text, or `system`"),
     sslcert: text.describe("The client's certificate as PEM text"),

@@ -6,10 +6,12 @@ import { parseBody } from "../parse-body";
 import { definitionOf, findSource } from "./find-source";
 import { updateSource } from "./update-source";
 
-const requestSchema = z.strictObject({
-  server: z.enum(["upstream", "primary", "destination"]),
-  password: z.string().min(1),
-});
+const server = z.enum(["upstream", "primary", "destination"]);
+
+const requestSchema = z.union([
+  z.strictObject({ server, password: z.string().min(1) }),
+  z.strictObject({ server, password_file: z.string().trim().min(1) }),
+]);
 
 /** A connection that was given as fields is stored as `name='value'`, and may have a `url` of its own among them. */
 function fieldsOf(stored: string): Record<string, string> {
@@ -20,7 +22,7 @@ function fieldsOf(stored: string): Record<string, string> {
 
 /** Keeps the rest of the stored connection, certificates included. The new password is tried before it is stored. */
 export async function changePassword(store: Store, name: string, body: unknown): Promise<SourceView> {
-  const { server, password } = parseBody(requestSchema, body);
+  const { server, ...given } = parseBody(requestSchema, body);
   const source = await store.read((db) => findSource(db, name));
   const { upstream, primary } = source.definition;
   if (server === "primary" && !primary)
@@ -33,9 +35,15 @@ export async function changePassword(store: Store, name: string, body: unknown):
   // A standby has its primary's roles, so one role's password changes on both at once.
   const sides =
     server !== "destination" && primary?.role === upstream.role ? (["upstream", "primary"] as const) : [server];
+  const changed = (stored: string): Record<string, string> => ({
+    ...fieldsOf(stored),
+    password: "",
+    password_file: "",
+    ...given,
+  });
   return updateSource(
     store,
     name,
-    Object.fromEntries(sides.map((side) => [`${side}_url`, { ...fieldsOf(urls[`${side}_url`] ?? ""), password }])),
+    Object.fromEntries(sides.map((side) => [`${side}_url`, changed(urls[`${side}_url`] ?? "")])),
   );
 }

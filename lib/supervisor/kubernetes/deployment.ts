@@ -7,6 +7,8 @@ export interface PodSettings {
   image: string;
   /** Holds the store's address and the secret key. It also tells two Tidemarks in one namespace apart. */
   secret: string;
+  /** Its keys are the password files. The kubelet keeps them current in a running pod. */
+  passwordsSecret?: string;
   cpuLimit: string;
   memoryLimit: string;
 }
@@ -15,6 +17,7 @@ export const SOURCE_LABEL = "tidemark/source-id";
 const DIGEST_ANNOTATION = "tidemark/digest";
 
 const PROBE_PORT = 4001;
+const PASSWORDS_PATH = "/etc/tidemark/passwords";
 /** Leaves room for the suffixes of the source's id, the ReplicaSet and the pod in a host name's 63 characters. */
 const NAME_LENGTH_MAX = 28;
 
@@ -41,10 +44,18 @@ export function workerDeployment(source: WantedWorker, settings: PodSettings): V
     name,
     valueFrom: { secretKeyRef: { name: settings.secret, key: name } },
   });
+  const secretName = settings.passwordsSecret;
+  const forPasswords = <Item>(item: Item): Item[] => (secretName ? [item] : []);
   const container = {
     name: "worker",
     image: settings.image,
-    command: ["tidemark", "worker", `--source=${source.name}`, `--probe-port=${PROBE_PORT}`],
+    command: [
+      "tidemark",
+      "worker",
+      `--source=${source.name}`,
+      `--probe-port=${PROBE_PORT}`,
+      ...forPasswords(`--password-dir=${PASSWORDS_PATH}`),
+    ],
     env: [
       fromSecret("TIDEMARK_STORE_URL"),
       fromSecret("TIDEMARK_SECRET_KEY"),
@@ -61,7 +72,10 @@ export function workerDeployment(source: WantedWorker, settings: PodSettings): V
     // The end of the log then says why a worker could not start.
     terminationMessagePolicy: "FallbackToLogsOnError",
     securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ["ALL"] } },
-    volumeMounts: [{ name: "scratch", mountPath: "/tmp" }],
+    volumeMounts: [
+      { name: "scratch", mountPath: "/tmp" },
+      ...forPasswords({ name: "passwords", mountPath: PASSWORDS_PATH, readOnly: true }),
+    ],
   };
   const spec: V1Deployment["spec"] = {
     replicas: Number(source.wanted),
@@ -72,7 +86,7 @@ export function workerDeployment(source: WantedWorker, settings: PodSettings): V
       metadata: { labels },
       spec: {
         containers: [container],
-        volumes: [{ name: "scratch", emptyDir: {} }],
+        volumes: [{ name: "scratch", emptyDir: {} }, ...forPasswords({ name: "passwords", secret: { secretName } })],
         automountServiceAccountToken: false,
         // A Service named "tidemark" would otherwise set TIDEMARK_PORT.
         enableServiceLinks: false,

@@ -1,6 +1,7 @@
 /** Tells an upstream that is lost from one that is only said to be. */
 import type { Definition } from "../../domain/source/definition";
 import { Connection } from "../../postgres/connection";
+import { lacksPassword } from "../../postgres/dial";
 import { sqlStateOf } from "../../postgres/sqlstate";
 
 /** A wrong password, a missing right, too many connections: Tidemark is turned away, but others may be writing. */
@@ -10,7 +11,7 @@ function answers(url: string, signal?: AbortSignal): Promise<boolean> {
   return Connection.using(url, { applicationName: "tidemark", signal }, () => Promise.resolve(true)).catch(
     (error: unknown) => {
       signal?.throwIfAborted();
-      return TURNED_AWAY.test(sqlStateOf(error) ?? "");
+      return TURNED_AWAY.test(sqlStateOf(error) ?? "") || lacksPassword(error);
     },
   );
 }

@@ -4,6 +4,7 @@ import { TableFailure } from "../../destination/apply/apply-changes";
 import { DefiniteError, ProblemError, TableError, TransientError, messageOf, type Problem } from "../../domain/problem";
 import type { ExportEvent } from "../../export/events";
 import type { Gap } from "../../export/states";
+import { lacksPassword } from "../../postgres/dial";
 import { SQLSTATE, databaseErrorOf, isTooLarge, sqlStateOf } from "../../postgres/sqlstate";
 
 /** Work was ended on purpose. It is nobody's failure. */
@@ -190,9 +191,11 @@ export function eventFor(problem: Problem): ExportEvent {
 }
 
 export function connectionError(side: Side, error: unknown): Error {
+  const message = `The ${side} cannot be reached: ${messageOf(error)}`;
+  // A source may have a password file for each server.
+  if (error instanceof TransientError && lacksPassword(error)) return new TransientError({ ...error.problem, message });
   if (error instanceof ProblemError || (isBug(error) && !("code" in error))) return error;
   const state = sqlStateOf(error) ?? "";
-  const message = `The ${side} cannot be reached: ${messageOf(error)}`;
   if (state.startsWith("28") || state === SQLSTATE.invalidDatabase || state === SQLSTATE.insufficientPrivilege)
     return new DefiniteError({
       code: `${side}_refused`,

@@ -1,5 +1,5 @@
 import { messageOf, ProblemError, type Problem } from "../../../domain/problem";
-import { NO_TLS } from "../../../postgres/dial";
+import { lacksPassword, NO_TLS } from "../../../postgres/dial";
 
 /** The SQLSTATE or system error code of an error, or of what caused it. */
 function errorCodeOf(error: unknown): string | undefined {
@@ -53,6 +53,7 @@ const UNREACHABLE: Cause = {
 
 export function connectionProblem(server: string, error: unknown): Problem {
   const known = messageOf(error) === NO_TLS ? TLS_UNAVAILABLE : CAUSES[errorCodeOf(error) ?? ""];
-  const { code, hint } = known ?? (error instanceof ProblemError ? error.problem : UNREACHABLE);
+  const own = error instanceof ProblemError ? error.problem : UNREACHABLE;
+  const { code, hint } = lacksPassword(error) ? own : (known ?? own);
   return { code, message: `Tidemark cannot connect to the ${server}: ${messageOf(error)}`, hint };
 }

@@ -8,11 +8,11 @@ import { changePasswordAction, updateSourceAction } from "@/app/_server/source-a
 import { Button } from "@/app/_ui/button";
 import { Modal } from "@/app/_ui/dialog";
 import { labelOf } from "@/app/_ui/format";
-import { TextField } from "@/app/_ui/inputs";
+import { Segmented, TextField } from "@/app/_ui/inputs";
 import { Notice, RequestError } from "@/app/_ui/notice";
 import { Section } from "@/app/_ui/section";
 import type { Endpoint } from "@/lib/domain/views/endpoint";
-import { ConnectionField } from "../../../_sources/connection-field";
+import { ConnectionField, PASSWORD_FILE_FIELD } from "../../../_sources/connection-field";
 import { useConnection } from "../../../_sources/connection-input";
 import { addressOf } from "../../../_sources/figures";
 
@@ -101,33 +101,44 @@ interface DialogProps {
 
 function PasswordDialog({ source, server, onSaved, onClose }: DialogProps): ReactNode {
   const formId = useId();
-  const [password, setPassword] = useState("");
-  const saving = useAction(() => changePasswordAction(source.name, server, password));
+  const [form, setForm] = useState<"password" | "password_file">("password");
+  const [typed, setTyped] = useState("");
+  const saving = useAction(() => changePasswordAction(source.name, server, { [form]: typed }));
   return (
     <Modal
       title={`Change the ${server}’s password`}
       description="Set it in PostgreSQL first. Tidemark tries it, and saves it only if it works. The rest of the connection stays."
       onClose={onClose}
       actions={
-        <Button variant="primary" type="submit" form={formId} disabled={password === ""} busy={saving.isPending}>
+        <Button variant="primary" type="submit" form={formId} disabled={typed === ""} busy={saving.isPending}>
           Save password
         </Button>
       }
     >
       <form
         id={formId}
+        className="space-y-3"
         onSubmit={(event) => {
           event.preventDefault();
           saving.mutate(undefined, { onSuccess: onSaved });
         }}
       >
         <TextField
-          label="New password"
-          type="password"
-          autoComplete="new-password"
-          value={password}
+          {...(form === "password"
+            ? { label: "New password", type: "password", autoComplete: "new-password" }
+            : PASSWORD_FILE_FIELD)}
+          value={typed}
           onChange={({ target }) => {
-            setPassword(target.value);
+            setTyped(target.value);
+          }}
+        />
+        <Segmented
+          label="Given as"
+          value={form}
+          options={{ password: "Typed here", password_file: "From a file" }}
+          onChange={(next) => {
+            setForm(next);
+            setTyped("");
           }}
         />
       </form>
