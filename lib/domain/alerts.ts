@@ -50,17 +50,43 @@ export type AlertView = z.output<typeof alertViewSchema>;
 export const alertListViewSchema = z.object({ alerts: z.array(alertViewSchema) });
 export type AlertListView = z.output<typeof alertListViewSchema>;
 
-export const webhookRequestSchema = z.strictObject({
-  name: labelSchema.optional().describe("`webhook-1` and so on by default. The metrics show it."),
-  url: z
-    .string()
-    .trim()
-    .max(WEBHOOK_URL_CHARS_MAX)
-    .pipe(z.url({ protocol: /^https?$/, error: "Expected an address that begins with https:// or http://" })),
-});
+export const WEBHOOK_FORMATS = ["slack", "discord", "teams", "pagerduty"] as const;
+export type WebhookFormat = (typeof WEBHOOK_FORMATS)[number];
+
+export const PAGERDUTY_URL = "https://events.pagerduty.com/v2/enqueue";
+
+export const webhookRequestSchema = z
+  .strictObject({
+    name: labelSchema.optional().describe("`webhook-1` and so on by default. The metrics show it."),
+    format: z.enum(WEBHOOK_FORMATS).default("slack").describe("The service whose form the messages have."),
+    url: z
+      .string()
+      .trim()
+      .max(WEBHOOK_URL_CHARS_MAX)
+      .pipe(z.url({ protocol: /^https?$/, error: "Expected an address that begins with https:// or http://" }))
+      .optional()
+      .describe(`Required, except for PagerDuty, where it is ${PAGERDUTY_URL} by default.`),
+    routing_key: z
+      .string()
+      .trim()
+      .regex(/^\w{32}$/, "Expected the 32 characters of an Events API v2 integration key")
+      .optional()
+      .describe("For PagerDuty alone, which requires it. It is a secret."),
+  })
+  .superRefine(({ format, url, routing_key }, context) => {
+    const fault = (field: string, message: string): void => {
+      context.addIssue({ code: "custom", path: [field], message });
+    };
+    if (format === "pagerduty") {
+      if (routing_key === undefined) fault("routing_key", "Required for PagerDuty");
+    } else if (routing_key !== undefined) fault("routing_key", 'Only the format "pagerduty" takes one');
+    else if (url === undefined) fault("url", "Required");
+  });
+export type WebhookRequest = z.input<typeof webhookRequestSchema>;
 
 export const webhookViewSchema = z.object({
   name: z.string(),
+  format: z.enum(WEBHOOK_FORMATS),
   host: z.string().describe("The rest of the URL is a secret"),
   created_at: z.iso.datetime(),
   created_by: z.string().nullable(),
@@ -80,8 +106,11 @@ export type WebhookDeletionView = z.output<typeof webhookDeletionViewSchema>;
 export const webhookTestViewSchema = z.object({ delivered: z.literal(true) });
 export type WebhookTestView = z.output<typeof webhookTestViewSchema>;
 
-/** The body that a webhook is sent. Slack reads `text` and its switches, and passes over `alert`. */
-export interface WebhookMessage {
+/** The body that a webhook is sent, in its format, without its secrets. */
+export type WebhookMessage = object;
+
+/** Slack reads `text` and its switches, and passes over `alert`. */
+export interface SlackMessage {
   text: string;
   mrkdwn: false;
   unfurl_links: false;

@@ -2,14 +2,14 @@ import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
-import type { WebhookMessage } from "../../lib/domain/alerts";
+import type { SlackMessage } from "../../lib/domain/alerts";
 
 /** A receiver of webhooks on loopback. */
 export class WebhookListener {
   /** What it answers. Zero leaves the request unanswered. */
   status = 200;
   connections = 0;
-  readonly requests: { path: string; headers: IncomingHttpHeaders; status: number; message: WebhookMessage }[] = [];
+  readonly requests: { path: string; headers: IncomingHttpHeaders; status: number; message: SlackMessage }[] = [];
 
   private readonly server = createServer((request, response) => {
     void text(request).then((body) => {
@@ -30,7 +30,7 @@ export class WebhookListener {
   }
 
   /** The messages that it has accepted. */
-  get delivered(): WebhookMessage[] {
+  get delivered(): SlackMessage[] {
     return this.requests.filter(({ status }) => status === 200).map(({ message }) => message);
   }
 

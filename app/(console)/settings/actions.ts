@@ -2,7 +2,13 @@
 
 import { type Answer, asAdmin } from "@/app/_server/action";
 import type { NewTokenView, RevocationView, Role } from "@/lib/domain/access";
-import type { AlertLimits, WebhookDeletionView, WebhookTestView, WebhookView } from "@/lib/domain/alerts";
+import type {
+  AlertLimits,
+  WebhookDeletionView,
+  WebhookRequest,
+  WebhookTestView,
+  WebhookView,
+} from "@/lib/domain/alerts";
 import { updateAlertLimits } from "@/lib/operations/monitoring/alerts/alert-settings";
 import { createToken, revokeToken } from "@/lib/operations/access/tokens";
 import { createWebhook, deleteWebhook, testWebhook } from "@/lib/operations/monitoring/alerts/webhooks";
@@ -15,7 +21,7 @@ export async function revokeTokenAction(name: string): Answer<RevocationView> {
   return asAdmin((store) => revokeToken(store, name));
 }
 
-export async function createWebhookAction(request: { name?: string; url: string }): Answer<WebhookView> {
+export async function createWebhookAction(request: WebhookRequest): Answer<WebhookView> {
   return asAdmin((store) => createWebhook(store, request));
 }
 

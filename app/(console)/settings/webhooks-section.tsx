@@ -1,26 +1,48 @@
 "use client";
 
 import { Send } from "lucide-react";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { useAction, useLive } from "@/app/_client/queries";
 import { Badge } from "@/app/_ui/badge";
 import { Button } from "@/app/_ui/button";
 import { countOf, formatMoment } from "@/app/_ui/format";
-import { TextField } from "@/app/_ui/inputs";
+import { Segmented, TextField } from "@/app/_ui/inputs";
 import { Notice, RequestError } from "@/app/_ui/notice";
 import { Empty, Loaded } from "@/app/_ui/states";
-import type { WebhookListView, WebhookView } from "@/lib/domain/alerts";
+import { PAGERDUTY_URL, type WebhookFormat, type WebhookListView, type WebhookView } from "@/lib/domain/alerts";
 import { createWebhookAction, deleteWebhookAction, testWebhookAction } from "./actions";
 import { ConfirmedRemoval } from "./confirmed-removal";
 import { Entry } from "./entry";
 import { EntryForm, ListSection } from "./list-section";
+
+const FORMAT_NAMES: Record<WebhookFormat, string> = {
+  slack: "Slack",
+  discord: "Discord",
+  teams: "Teams",
+  pagerduty: "PagerDuty",
+};
+
+const URL_SECRECY = "It is stored encrypted. Only its host is shown again.";
+
+const URL_FIELDS: Record<WebhookFormat, { placeholder: string; help: string }> = {
+  slack: {
+    placeholder: "https://hooks.slack.com/services/…",
+    help: `An incoming webhook, or a receiver of your own. ${URL_SECRECY}`,
+  },
+  discord: { placeholder: "https://discord.com/api/webhooks/…", help: `A channel’s webhook. ${URL_SECRECY}` },
+  teams: { placeholder: "https://…", help: `Of a workflow that posts a webhook’s cards to a channel. ${URL_SECRECY}` },
+  pagerduty: {
+    placeholder: PAGERDUTY_URL,
+    help: "Optional. An account in the EU region uses events.eu.pagerduty.com.",
+  },
+};
 
 export function WebhooksSection(): ReactNode {
   const query = useLive<WebhookListView>("/webhooks", 2000);
   return (
     <ListSection
       title="Webhooks"
-      description="Each is sent every alert, in the form of Slack’s incoming webhooks."
+      description="Each is sent every alert, in the form of Slack, Discord, Microsoft Teams or PagerDuty."
       addLabel="Add webhook"
       AddDialog={AddWebhookDialog}
     >
@@ -42,9 +64,10 @@ export function WebhooksSection(): ReactNode {
 }
 
 function WebhookEntry({ webhook }: { webhook: WebhookView }): ReactNode {
-  const { name, host, last_attempt_at, last_error, queued, abandoned } = webhook;
+  const { name, format, host, last_attempt_at, last_error, queued, abandoned } = webhook;
   const test = useAction(testWebhookAction);
   const facts = [
+    FORMAT_NAMES[format],
     host,
     last_attempt_at ? `${last_error ? "Failed" : "Delivered"} ${formatMoment(last_attempt_at)}` : "Nothing sent yet",
     queued > 0 && `${countOf(queued, "message")} waiting`,
@@ -76,7 +99,7 @@ function WebhookEntry({ webhook }: { webhook: WebhookView }): ReactNode {
           <ConfirmedRemoval
             verb="Delete"
             name={name}
-            effect="It gets no more alerts, not even those that are waiting for it. Tidemark forgets its URL."
+            effect="It gets no more alerts, not even those that are waiting for it. Tidemark forgets its secrets."
             action={deleteWebhookAction}
           />
         </>
@@ -94,6 +117,7 @@ function WebhookEntry({ webhook }: { webhook: WebhookView }): ReactNode {
 
 function AddWebhookDialog({ onClose }: { onClose: () => void }): ReactNode {
   const creation = useAction(createWebhookAction);
+  const [format, setFormat] = useState<WebhookFormat>("slack");
   return (
     <EntryForm
       title="Add a webhook"
@@ -101,19 +125,23 @@ function AddWebhookDialog({ onClose }: { onClose: () => void }): ReactNode {
       submitLabel="Add"
       busy={creation.isPending}
       onSubmit={(form) => {
-        const name = (form.get("name") as string).trim() || undefined;
-        creation.mutate({ name, url: form.get("url") as string }, { onSuccess: onClose });
+        const [name, url, routing_key] = ["name", "url", "routing_key"].map(
+          (field) => ((form.get(field) ?? "") as string).trim() || undefined,
+        );
+        creation.mutate({ name, format, url, routing_key }, { onSuccess: onClose });
       }}
       onClose={onClose}
     >
-      <TextField
-        label="URL"
-        name="url"
-        inputMode="url"
-        placeholder="https://hooks.slack.com/services/…"
-        help="It is stored encrypted. Only its host is shown again."
-        required
-      />
+      <Segmented isTight label="Service" value={format} options={FORMAT_NAMES} onChange={setFormat} />
+      {format === "pagerduty" && (
+        <TextField
+          label="Integration key"
+          name="routing_key"
+          help="Of an Events API v2 integration. It is stored encrypted, and never shown again."
+          required
+        />
+      )}
+      <TextField label="URL" name="url" inputMode="url" {...URL_FIELDS[format]} required={format !== "pagerduty"} />
       <TextField label="Name" name="name" help="Optional. Read-only tokens see it in the metrics." />
       <RequestError error={creation.error} />
     </EntryForm>

@@ -4,6 +4,7 @@
  */
 import { Argument, type Command, type Option } from "commander";
 import type { TokenListView } from "../../domain/access";
+import type { WebhookListView } from "../../domain/alerts";
 import type { RulePreview } from "../../domain/views/rule-view";
 import type { SourceView, TableListView } from "../../domain/views/view";
 import { Api, sourceRoute } from "./api";
@@ -186,6 +187,8 @@ async function namesOf(kind: string, place: Place): Promise<string[]> {
       return (await get<SourceView>(sourceRoute(source))).definition.exclude;
     case "token-name":
       return (await get<TokenListView>("/tokens")).tokens.map(({ name }) => name);
+    case "webhook-name":
+      return (await get<WebhookListView>("/webhooks")).webhooks.map(({ name }) => name);
     default:
       return [];
   }

@@ -120,21 +120,25 @@ export async function connectionsFrom(options: Options, terminal: Terminal): Pro
 }
 
 /** `side` is also the name of its flag. */
-export async function readConnection(side: Side | "pgbouncer", given: string, terminal: Terminal): Promise<string> {
+export function readConnection(side: Side | "pgbouncer", given: string, terminal: Terminal): Promise<string> {
+  const hint = "Give one such as postgres://ROLE:PASSWORD@HOST/DATABASE.";
+  const prompt = `The ${side}'s connection string`;
+  return readSecretOption({ flag: side, what: "connection string", prompt, hint }, given, terminal);
+}
+
+/** `given` is the secret itself, `env:NAME`, or `-` for a line of standard input. */
+export async function readSecretOption(
+  { flag, what, prompt, hint }: Record<"flag" | "what" | "prompt" | "hint", string>,
+  given: string,
+  terminal: Terminal,
+): Promise<string> {
   const variable = /^env:(\w+)$/.exec(given)?.[1];
-  const read = variable
-    ? process.env[variable]
-    : given === "-"
-      ? await terminal.readSecret(`The ${side}'s connection string`)
-      : given;
+  const read = variable ? process.env[variable] : given === "-" ? await terminal.readSecret(prompt) : given;
   if (read?.trim()) return read;
   const cause = variable
     ? `the variable ${variable} is not set`
     : given === "-"
       ? "standard input has no line for it"
       : "it is empty";
-  throw usageFailure(
-    `--${side} has no connection string: ${cause}.`,
-    "Give one such as postgres://ROLE:PASSWORD@HOST/DATABASE.",
-  );
+  throw usageFailure(`--${flag} has no ${what}: ${cause}.`, hint);
 }

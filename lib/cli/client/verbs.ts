@@ -11,6 +11,7 @@ import { addTableVerbs } from "./table-verbs";
 import { addTokenVerbs } from "./token-verbs";
 import type { Environment } from "./variables";
 import { examplesHelp, reportUsageErrors } from "./verb";
+import { addWebhookVerbs } from "./webhook-verbs";
 
 const ENVIRONMENT_HELP = `
 Environment:
@@ -30,6 +31,7 @@ export function addClientVerbs(program: Command, environment: Environment): void
   addMoveVerbs(program.commandsGroup("Moving a database:"));
   addFileVerbs(program.commandsGroup("Sources as a file:"), environment);
   addTokenVerbs(program.commandsGroup("Other:"));
+  addWebhookVerbs(program);
   addCompletion(program.helpCommand(true));
   const examples = examplesHelp([
     "tidemark create shop --upstream env:SHOP_URL --destination env:COPY_URL",

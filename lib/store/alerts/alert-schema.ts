@@ -11,7 +11,7 @@ import {
   timestamp,
   uuid,
 } from "drizzle-orm/pg-core";
-import type { AlertKind, AlertLimits, WebhookMessage } from "../../domain/alerts";
+import type { AlertKind, AlertLimits, WebhookFormat, WebhookMessage } from "../../domain/alerts";
 import { STORE_SCHEMA } from "../schema";
 
 const store = pgSchema(STORE_SCHEMA);
@@ -47,7 +47,10 @@ export const webhooks = store.table("webhooks", {
   id: uuid("id").primaryKey(),
   name: text("name").notNull().unique(),
   host: text("host").notNull(),
+  format: text("format").$type<WebhookFormat>().notNull().default("slack"),
   sealedUrl: text("sealed_url").notNull(),
+  /** PagerDuty's. */
+  sealedRoutingKey: text("sealed_routing_key"),
   createdAt: timestamp("created_at", moment).notNull().defaultNow(),
   createdBy: text("created_by"),
   lastAttemptAt: timestamp("last_attempt_at", moment),

@@ -16,6 +16,7 @@ export function readWebhooks(db: Database): Promise<WebhookRow[]> {
 export async function readWebhookView(db: Database, webhook: WebhookRow): Promise<WebhookView> {
   return {
     name: webhook.name,
+    format: webhook.format,
     host: webhook.host,
     created_at: webhook.createdAt.toISOString(),
     created_by: webhook.createdBy,

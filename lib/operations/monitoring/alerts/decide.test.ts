@@ -1,10 +1,12 @@
 import { expect, test } from "vitest";
-import { DEFAULT_ALERT_LIMITS, type AlertLimits } from "../../../domain/alerts";
+import { DEFAULT_ALERT_LIMITS, type AlertLimits, type SlackMessage } from "../../../domain/alerts";
 import { GIB } from "../../../domain/limits";
 import type { AlertRow } from "../../../store/alerts/alerts";
 import type { WatchedSource } from "./conditions";
 import { decideAlerts } from "./decide";
 import { retrySeconds } from "./deliver";
+import { formatNotices } from "./formats";
+import type { Notice } from "./messages";
 
 const error = { code: "trouble", message: "It broke.", hint: "Mend it." };
 
@@ -31,6 +33,7 @@ class Watch {
   private rows: AlertRow[] = [];
   limits: AlertLimits = DEFAULT_ALERT_LIMITS;
   texts: string[] = [];
+  notices: Notice[] = [];
 
   /** Null stands for a deleted source. */
   at(seconds: number, state: Partial<WatchedSource> | null): string[] {
@@ -46,7 +49,8 @@ class Watch {
     const sources = state ? [{ id: "id", name: "shop", ...healthy, ...state }] : [];
     const changes = decideAlerts(sources, this.rows, this.limits, new Date(seconds * 1000));
     for (const { kind, rows } of changes) this.rows = [...this.rows.filter((row) => row.kind !== kind), ...rows];
-    const messages = changes.flatMap((change) => change.messages);
+    this.notices = changes.flatMap((change) => change.notices);
+    const messages = formatNotices("slack", this.notices) as SlackMessage[];
     this.texts = messages.map(({ text }) => text);
     return messages.map(({ alert }) => `${alert.kind} ${alert.status}`);
   }
@@ -79,6 +83,17 @@ test("a held table's retries neither reset its time nor clear it", () => {
     [],
     ["table_held resolved"],
   ]);
+});
+
+test("PagerDuty's alert stays open until the last of its tables has cleared", () => {
+  const watch = new Watch();
+  watch.limits = { ...watch.limits, held_seconds: 0 };
+  const events = [["a"], ["a", "b"], ["b"], ["c"], []].map((held, seconds) => {
+    watch.at(seconds, { unsettledExports: held.map((name) => table(name, "held")) });
+    return formatNotices("pagerduty", watch.notices).map((event: any) => `${event.event_action} ${event.dedup_key}`);
+  });
+  const [trigger, resolve] = ["trigger", "resolve"].map((action) => [`${action} tidemark/id/table_held`]);
+  expect(events).toEqual([trigger, trigger, [], trigger, resolve]);
 });
 
 test("thousands of tables with long errors make one short message, in which markup and lines are inert", () => {

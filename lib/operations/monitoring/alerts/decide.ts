@@ -1,15 +1,15 @@
 /** Decides how the stored alerts change, and what is announced. No I/O. */
-import { ALERT_KINDS, type AlertKind, type AlertLimits, type WebhookMessage } from "../../../domain/alerts";
+import { ALERT_KINDS, type AlertKind, type AlertLimits } from "../../../domain/alerts";
 import type { AlertRow } from "../../../store/alerts/alerts";
 import { CONDITIONS, type WatchedSource } from "./conditions";
-import { firingMessage, oneLine, resolvedMessage, type Ending } from "./messages";
+import { firingNotice, oneLine, resolvedNotice, type Ending, type Notice } from "./messages";
 
 /** The new state of one source's alerts of one kind. All its tables share a message, however many they are. */
 export interface AlertChange {
   sourceId: string;
   kind: AlertKind;
   rows: AlertRow[];
-  messages: WebhookMessage[];
+  notices: Notice[];
 }
 
 /** One group for each source and kind. */
@@ -46,12 +46,22 @@ export function decideAlerts(
 
 function endAll(open: readonly AlertRow[], ending: Ending): AlertChange[] {
   const [first] = open;
-  return first ? [{ sourceId: first.sourceId, kind: first.kind, rows: [], messages: announceEnd(open, ending) }] : [];
+  return first
+    ? [{ sourceId: first.sourceId, kind: first.kind, rows: [], notices: announceEnd(open, ending, []) }]
+    : [];
 }
 
-function announceEnd(ended: readonly AlertRow[], ending: Ending): WebhookMessage[] {
+function announceEnd(ended: readonly AlertRow[], ending: Ending, remaining: readonly AlertRow[]): Notice[] {
   const [first, ...others] = ended.filter(({ fired }) => fired);
-  return first ? [resolvedMessage([first, ...others], ending)] : [];
+  return first
+    ? [
+        resolvedNotice(
+          [first, ...others],
+          ending,
+          remaining.some(({ fired }) => fired),
+        ),
+      ]
+    : [];
 }
 
 function decideKind(
@@ -91,6 +101,7 @@ function decideKind(
   for (const row of changed) rows.set(row.table, row);
 
   const [first, ...others] = changed.filter(({ fired }) => fired);
-  const messages = [...announceEnd(ended, "cleared"), ...(first ? [firingMessage([first, ...others])] : [])];
-  return [{ sourceId: source.id, kind, rows: [...rows.values()], messages }];
+  const remaining = [...rows.values()];
+  const notices = [...announceEnd(ended, "cleared", remaining), ...(first ? [firingNotice([first, ...others])] : [])];
+  return [{ sourceId: source.id, kind, rows: remaining, notices }];
 }

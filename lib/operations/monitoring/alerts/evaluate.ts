@@ -1,4 +1,3 @@
-import type { WebhookMessage } from "../../../domain/alerts";
 import {
   lockAlerts,
   readAlertLimits,
@@ -16,18 +15,21 @@ import { readCurrentExports } from "../../tables/current-exports";
 import { walBytesMaxOf } from "../wal-limit";
 import type { WatchedSource } from "./conditions";
 import { decideAlerts } from "./decide";
+import { formatNotices } from "./formats";
+import type { Notice } from "./messages";
 
-/** Stores the alerts' new state and queues their messages, as one. Gives those messages. */
-export function evaluateAlerts(store: Store): Promise<WebhookMessage[]> {
+/** Stores the alerts' new state and queues their messages, as one. Gives what they announce. */
+export function evaluateAlerts(store: Store): Promise<Notice[]> {
   return store.write(async (db) => {
     const now = await lockAlerts(db);
     const sources = await readWatchedSources(db);
     const changes = decideAlerts(sources, await readAlerts(db), await readAlertLimits(db), now);
     for (const change of changes) await replaceAlerts(db, change, change.rows);
 
-    const messages = changes.flatMap((change) => change.messages);
-    if (messages.length > 0) for (const { id } of await readWebhooks(db)) await queueMessages(db, id, messages);
-    return messages;
+    const notices = changes.flatMap((change) => change.notices);
+    if (notices.length > 0)
+      for (const { id, format } of await readWebhooks(db)) await queueMessages(db, id, formatNotices(format, notices));
+    return notices;
   });
 }
 

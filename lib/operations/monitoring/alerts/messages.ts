@@ -1,10 +1,19 @@
-/** The words of alerts, in a form that Slack takes. No I/O. */
+/** The words of alerts. No I/O. */
 import { randomUUID } from "node:crypto";
-import type { AlertKind, WebhookMessage } from "../../../domain/alerts";
+import type { AlertKind, SlackMessage } from "../../../domain/alerts";
 import type { AlertRow } from "../../../store/alerts/alerts";
 
 /** Alerts of one source and kind. */
 type Group = readonly [AlertRow, ...AlertRow[]];
+
+/** What is announced, before it has any service's form. */
+export interface Notice {
+  /** The first is the headline. */
+  lines: string[];
+  alert: SlackMessage["alert"];
+  /** All of the source's alerts of this kind, and whether any of them fires after this notice. */
+  group: { key: string; isFiring: boolean };
+}
 
 const TABLES_NAMED_MAX = 5;
 const LINE_CHARS_MAX = 500;
@@ -34,22 +43,27 @@ export function oneLine(text: string): string {
   return characters.length > LINE_CHARS_MAX ? `${characters.slice(0, LINE_CHARS_MAX).join("")}…` : characters.join("");
 }
 
-export function firingMessage(group: Group): WebhookMessage {
+export function firingNotice(group: Group): Notice {
   const [{ kind, source }] = group;
   const lines = linesOf(group, ({ table, detail }) => (table ? `${table}: ${detail}` : detail));
-  return message([`[FIRING] ${source}: ${HEADLINES[kind].firing}`, ...lines], { status: "firing", kind, source });
+  return notice(group, "firing", [`[FIRING] ${source}: ${HEADLINES[kind].firing}`, ...lines], true);
 }
 
-export function resolvedMessage(group: Group, ending: Ending): WebhookMessage {
+export function resolvedNotice(group: Group, ending: Ending, areOthersFiring: boolean): Notice {
   const [{ kind, source }] = group;
   const { firing, resolved } = HEADLINES[kind];
   const headline = ending === "cleared" ? resolved : `"${firing}" has ended, since ${OTHER_ENDINGS[ending]}`;
   const lines = linesOf(group, ({ table }) => table);
-  return message([`[RESOLVED] ${source}: ${headline}`, ...lines], { status: "resolved", kind, source });
+  return notice(group, "resolved", [`[RESOLVED] ${source}: ${headline}`, ...lines], areOthersFiring);
 }
 
-export function testMessage(): WebhookMessage {
-  return message(["[TEST] Tidemark's alerts will arrive here."], { status: "test", kind: null, source: null });
+export function testNotice(): Notice {
+  const id = randomUUID();
+  return {
+    lines: ["[TEST] Tidemark's alerts will arrive here."],
+    alert: { id, status: "test", kind: null, source: null },
+    group: { key: `test/${id}`, isFiring: false },
+  };
 }
 
 function linesOf(group: Group, line: (alert: AlertRow) => string): string[] {
@@ -57,13 +71,11 @@ function linesOf(group: Group, line: (alert: AlertRow) => string): string[] {
   return [...group.slice(0, TABLES_NAMED_MAX).map(line), unnamed > 0 ? `and ${unnamed} more` : ""].filter(Boolean);
 }
 
-/** Slack reads mentions and links between angle brackets even with `mrkdwn` off, and has just these three escapes. */
-function message(lines: readonly string[], alert: Omit<WebhookMessage["alert"], "id">): WebhookMessage {
+function notice([first]: Group, status: "firing" | "resolved", lines: readonly string[], isFiring: boolean): Notice {
+  const { sourceId, source, kind } = first;
   return {
-    text: lines.map(oneLine).join("\n").replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;"),
-    mrkdwn: false,
-    unfurl_links: false,
-    unfurl_media: false,
-    alert: { id: randomUUID(), ...alert },
+    lines: lines.map(oneLine),
+    alert: { id: randomUUID(), status, kind, source },
+    group: { key: `${sourceId}/${kind}`, isFiring },
   };
 }

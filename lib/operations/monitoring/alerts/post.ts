@@ -9,7 +9,7 @@ import type { Store } from "../../../store/store";
 export const POST_TIMEOUT_SECONDS = 5;
 
 export interface PostFailure {
-  /** Holds nothing of the URL, nor of the answer's body, which may quote it. */
+  /** Holds no secret, and nothing of the answer's body, which may quote one. */
   reason: string;
   /** The answer's, if there was one. */
   status?: number;
@@ -25,6 +25,10 @@ export async function postMessage(
   const signal = AbortSignal.timeout(POST_TIMEOUT_SECONDS * 1000);
   try {
     const url = new URL(store.secrets.open(webhook.sealedUrl, webhook.id));
+    // Discord otherwise answers before it has the message, and says nothing if it then drops it.
+    if (webhook.format === "discord") url.searchParams.set("wait", "true");
+    const { sealedRoutingKey } = webhook;
+    const secrets = sealedRoutingKey && { routing_key: store.secrets.open(sealedRoutingKey, webhook.id) };
     const headers = { "Content-Type": "application/json", "User-Agent": "Tidemark" };
     const request = (url.protocol === "https:" ? https : http).request(url, {
       method: "POST",
@@ -32,7 +36,9 @@ export async function postMessage(
       agent: false,
       signal,
     });
-    const [response] = (await once(request.end(JSON.stringify(message)), "response")) as [IncomingMessage];
+    const [response] = (await once(request.end(JSON.stringify({ ...message, ...secrets })), "response")) as [
+      IncomingMessage,
+    ];
     request.on("error", () => undefined).destroy();
     const status = response.statusCode ?? 0;
     if (status >= 200 && status < 300) return null;

@@ -32,8 +32,8 @@ export function runAlerts(store: Store, log: Logger): () => Promise<void> {
   const deliveries = new Map<string, Promise<void>>();
 
   async function evaluateAndDeliver(): Promise<void> {
-    for (const { text, alert } of await evaluateAlerts(store))
-      log[alert.status === "firing" ? "warn" : "info"]({ alert }, text);
+    for (const { lines, alert } of await evaluateAlerts(store))
+      log[alert.status === "firing" ? "warn" : "info"]({ alert }, lines.join("\n"));
     for (const webhook of await store.read(readWebhooks)) {
       if (deliveries.has(webhook.id)) continue;
       const delivery = deliverDue(store, webhook, log, stop)

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import {
+  PAGERDUTY_URL,
   webhookRequestSchema,
   WEBHOOKS_MAX,
   type WebhookDeletionView,
@@ -24,8 +25,9 @@ import type { Database, Store } from "../../../store/store";
 import { audit } from "../../access/audit";
 import { parseBody } from "../../parse-body";
 import { groupAlerts } from "./decide";
-import { firingMessage, testMessage } from "./messages";
-import { postMessage } from "./post";
+import { formatNotices } from "./formats";
+import { firingNotice, testNotice } from "./messages";
+import { postMessage, type PostFailure } from "./post";
 
 export async function listWebhooks(store: Store): Promise<WebhookListView> {
   return { webhooks: await store.read(readWebhookViews) };
@@ -34,7 +36,8 @@ export async function listWebhooks(store: Store): Promise<WebhookListView> {
 /** It is sent the alerts that are firing, so that it never hears of an end without the beginning. */
 export async function createWebhook(store: Store, body: unknown): Promise<WebhookView> {
   const request = parseBody(webhookRequestSchema, body);
-  const { host } = new URL(request.url);
+  const { format, url = PAGERDUTY_URL, routing_key } = request;
+  const { host } = new URL(url);
   const id = randomUUID();
   const created = await store.write(async (db) => {
     await lockAlerts(db);
@@ -46,8 +49,17 @@ export async function createWebhook(store: Store, body: unknown): Promise<Webhoo
         hint: "Delete one that is no longer used.",
       });
     const name = request.name ?? unusedName(others);
-    const sealedUrl = store.secrets.seal(request.url, id);
-    const webhook = await insertWebhook(db, { id, name, host, sealedUrl, createdBy: currentActor() });
+    const sealedUrl = store.secrets.seal(url, id);
+    const sealedRoutingKey = routing_key && store.secrets.seal(routing_key, id);
+    const webhook = await insertWebhook(db, {
+      id,
+      name,
+      format,
+      host,
+      sealedUrl,
+      sealedRoutingKey,
+      createdBy: currentActor(),
+    });
     if (!webhook)
       throw new Refusal(409, {
         code: "webhook_exists",
@@ -55,7 +67,7 @@ export async function createWebhook(store: Store, body: unknown): Promise<Webhoo
         hint: "Give this one another name, or delete that one first.",
       });
     const firing = groupAlerts(await readAlerts(db, { fired: true }));
-    await queueMessages(db, id, [...firing.values()].map(firingMessage));
+    await queueMessages(db, id, formatNotices(format, [...firing.values()].map(firingNotice)));
     return readWebhookView(db, webhook);
   });
   audit(`added the webhook ${JSON.stringify(created.name)}`);
@@ -82,16 +94,18 @@ export async function deleteWebhook(store: Store, name: string): Promise<Webhook
   return { deleted };
 }
 
-/** Sends one message at once, past the queue. */
+/** Sends a test at once, past the queue. */
 export async function testWebhook(store: Store, name: string): Promise<WebhookTestView> {
   const webhook = await store.read((db) => findWebhook(db, name));
-  const failure = await postMessage(store, webhook, testMessage());
+  let failure: PostFailure | null = null;
+  for (const message of formatNotices(webhook.format, [testNotice()]))
+    failure ??= await postMessage(store, webhook, message);
   await store.write((db) => recordAttempt(db, webhook.id, failure?.reason ?? null));
   if (!failure) return { delivered: true };
   throw new Refusal(422, {
     code: "webhook_failed",
     message: `The webhook ${JSON.stringify(webhook.name)} did not take the message. ${failure.reason}`,
-    hint: "Check that Tidemark's machine can reach it. To change its URL, delete it and add it again. Redirects are not followed.",
+    hint: "Check that Tidemark's machine can reach it, and that it takes this format. To change either, delete it and add it again. Redirects are not followed.",
   });
 }
 
