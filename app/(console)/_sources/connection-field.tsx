@@ -6,6 +6,7 @@ import { Button } from "@/app/_ui/button";
 import { Disclosure } from "@/app/_ui/disclosure";
 import { Segmented, TextArea, TextField } from "@/app/_ui/inputs";
 import { LevelIcon, RequestError } from "@/app/_ui/notice";
+import { SERVICES } from "@/lib/domain/hosted-services";
 import type { ConnectionView } from "@/lib/domain/views/view";
 import type { ConnectionState, Draft } from "./connection-input";
 import { addressOf } from "./figures";
@@ -16,6 +17,11 @@ const SSL_MODES = {
   require: "require",
   "verify-ca": "verify-ca",
   "verify-full": "verify-full",
+};
+
+export const PASSWORD_FILE_FIELD = {
+  label: "Name of the file",
+  help: "A file in the folder that Tidemark was given as --password-dir. It is read at each connect, in place of a password.",
 };
 
 interface ConnectionFieldProps {
@@ -75,6 +81,13 @@ export function ConnectionField({ label, help, connection, offers }: ConnectionF
       <Disclosure title={<span className="text-[13px] leading-5">TLS and certificates</span>}>
         <TlsFields connection={connection} />
       </Disclosure>
+      <Disclosure title={<span className="text-[13px] leading-5">Password from a file</span>}>
+        <TextField
+          {...PASSWORD_FILE_FIELD}
+          {...binderOf(connection, "login")("password_file")}
+          onKeyDown={checkOnEnter}
+        />
+      </Disclosure>
       <div className="flex min-h-8 flex-wrap items-center gap-2">
         <div role="status" className="mr-auto min-w-0">
           {server ? (
@@ -111,7 +124,7 @@ interface Binding {
   onChange: (event: ChangeEvent<HTMLInputElement | HTMLTextAreaElement>) => void;
 }
 
-function binderOf<Part extends "address" | "tls">(
+function binderOf<Part extends "address" | "tls" | "login">(
   { draft, change }: ConnectionState,
   part: Part,
 ): (field: keyof Draft[Part]) => Binding {
@@ -188,6 +201,7 @@ function Understood({ server }: { server: ConnectionView }): ReactNode {
         {addressOf(server)} as {server.role}
       </span>
       <Badge tone="idle">PostgreSQL {server.version}</Badge>
+      {server.service && <Badge tone="idle">{SERVICES[server.service].title}</Badge>}
       <Badge tone={server.is_physical_replica ? "busy" : "idle"}>
         {server.is_physical_replica ? "Standby" : "Primary"}
       </Badge>

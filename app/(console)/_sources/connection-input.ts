@@ -9,6 +9,7 @@ const EMPTY = {
   url: "",
   address: { host: "", port: "", database: "", user: "", password: "" },
   tls: { sslmode: "", sslrootcert: "", sslcert: "", sslkey: "", sslpassword: "" },
+  login: { password_file: "" },
 };
 
 /** What is typed stays when the user looks at the other form and comes back. */
@@ -28,8 +29,9 @@ export interface ConnectionState {
 export function useConnection(): ConnectionState {
   const [{ draft, isDone }, setState] = useState({ draft: EMPTY, isDone: false });
   const isBlank = (draft.form === "string" ? draft.url : draft.address.host).trim() === "";
-  const place = draft.form === "string" ? { url: draft.url } : draft.address;
-  const value = isDone && !isBlank ? { ...place, ...draft.tls } : null;
+  const password = draft.login.password_file.trim() ? "" : draft.address.password;
+  const place = draft.form === "string" ? { url: draft.url } : { ...draft.address, password };
+  const value = isDone && !isBlank ? { ...place, ...draft.tls, ...draft.login } : null;
   const query = useLookup<ConnectionView>(value && "/connections/inspect", { url: value });
   return {
     draft,

@@ -23,9 +23,10 @@ interface ReviewStepProps {
   definition: DefinitionInput;
   servers: Endpoints;
   back: ReactNode;
+  onExclude: (patterns: string[]) => void;
 }
 
-export function ReviewStep({ definition, servers, back }: ReviewStepProps): ReactNode {
+export function ReviewStep({ definition, servers, back, onExclude }: ReviewStepProps): ReactNode {
   const router = useRouter();
   const preflight = useLookup<PreflightView>("/preflight", definition);
   const plan = useLookup<PlanView>(`${DASHBOARD}/plan`, definition);
@@ -46,7 +47,7 @@ export function ReviewStep({ definition, servers, back }: ReviewStepProps): Reac
     <>
       <Section title="Preflight">
         <Loaded query={preflight} loading="Checking both servers…">
-          {({ checks }) => <Checks checks={checks} servers={servers} />}
+          {({ checks }) => <Checks checks={checks} servers={servers} onExclude={onExclude} />}
         </Loaded>
       </Section>
       <Loaded query={plan} loading="Reading what would be copied…">
@@ -83,14 +84,18 @@ export function ReviewStep({ definition, servers, back }: ReviewStepProps): Reac
   );
 }
 
-function Checks({ checks, servers }: { checks: PreflightCheck[]; servers: Endpoints }): ReactNode {
+function Checks({
+  checks,
+  servers,
+  onExclude,
+}: { checks: PreflightCheck[] } & Pick<ReviewStepProps, "servers" | "onExclude">): ReactNode {
   const passed = checks.filter(({ level }) => level === "ok");
   const script = fixScript(checks, servers);
   return (
     <div className="space-y-2.5">
       {checks
         .filter(({ level, notable }) => level !== "ok" || notable)
-        .map(({ level, message, fix, fix_on }, index) => (
+        .map(({ level, message, fix, fix_on, exclude }, index) => (
           <Notice key={index} level={level === "ok" ? "info" : level} title={message}>
             {fix && fix_on ? (
               <>
@@ -99,6 +104,18 @@ function Checks({ checks, servers }: { checks: PreflightCheck[]; servers: Endpoi
               </>
             ) : (
               fix
+            )}
+            {exclude && (
+              <div className="mt-2">
+                <Button
+                  small
+                  onClick={() => {
+                    onExclude(exclude);
+                  }}
+                >
+                  Exclude {countOf(exclude.length, "schema")}
+                </Button>
+              </div>
             )}
           </Notice>
         ))}

@@ -88,7 +88,16 @@ export function SourceForm({ demo }: { demo: DemoDatabases | null }): ReactNode 
       destination: destination.server,
       primary: hasPrimary ? primary.server : undefined,
     };
-    return <ReviewStep definition={definition} servers={servers} back={back} />;
+    return (
+      <ReviewStep
+        definition={definition}
+        servers={servers}
+        back={back}
+        onExclude={(patterns) => {
+          setRuleEdits({ ...ruleEdits, exclude: [...rules.exclude, ...patterns].join("\n") });
+        }}
+      />
+    );
   }
 
   return (

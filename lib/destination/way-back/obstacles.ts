@@ -1,11 +1,13 @@
 /** What a reverse source needs of the two databases. It changes nothing. */
 import { someNames } from "../../domain/format";
+import { replicationStep, SERVICES, type ServiceName, type Step } from "../../domain/hosted-services";
 import type { NotCarried } from "../../domain/jobs/cutover";
 import { messageOf } from "../../domain/problem";
 import type { Definition } from "../../domain/source/definition";
 import type { ExportRecord } from "../../export/record";
 import { Connection } from "../../postgres/connection";
 import { parseConnectionString } from "../../postgres/connection-string";
+import { SERVICE_SQL } from "../../postgres/hosted-service";
 import { quoteName } from "../../postgres/quote";
 import { ownsDatabase } from "../../postgres/read-only";
 import { readRole } from "../../postgres/sessions";
@@ -34,30 +36,39 @@ export function obstacle(message: string, sql: string | null = null): NotCarried
   return sql === null ? { code: "no_way_back", message, sql, remedy } : { code: "no_way_back", message, sql };
 }
 
+function mendedBy(message: string, step: Step): NotCarried {
+  return typeof step === "string" ? { ...obstacle(message), remedy: { text: step } } : obstacle(message, step.sql);
+}
+
 const inOld = (sql: string): string => `-- Run this on the upstream:\n${sql}`;
 
 const SERVER_SQL = `
-  SELECT current_setting('wal_level') AS "walLevel", slots, senders,
+  SELECT current_setting('wal_level') AS "walLevel", slots, senders, ${SERVICE_SQL} AS service,
     slots - (SELECT count(*)::int FROM pg_replication_slots WHERE slot_name IS DISTINCT FROM $1) AS "freeSlots",
     senders - (SELECT count(*)::int FROM pg_stat_replication) AS "freeSenders"
   FROM (SELECT current_setting('max_replication_slots')::int, current_setting('max_wal_senders')::int) s (slots, senders)`;
 
 async function checkNewServer({ definition, destination, own }: WayBackSides): Promise<NotCarried[]> {
   const server = await destination.row<
-    Record<"slots" | "senders" | "freeSlots" | "freeSenders", number> & { walLevel: string }
+    Record<"slots" | "senders" | "freeSlots" | "freeSenders", number> & {
+      walLevel: string;
+      service: ServiceName | null;
+    }
   >(SERVER_SQL, [own?.slot ?? null]);
-  const setting = (name: string, value: string | number): string =>
-    `ALTER SYSTEM SET ${name} = ${value}; -- Then restart the server.`;
+  const setting = (name: string, value: string | number): Step =>
+    server.service
+      ? SERVICES[server.service].changeSetting({ name, value: String(value), needs: "restart" })
+      : { sql: `ALTER SYSTEM SET ${name} = ${value}; -- Then restart the server.` };
   const found = [
     server.walLevel !== "logical" &&
-      obstacle(`The destination's wal_level is ${server.walLevel}, and not logical.`, setting("wal_level", "logical")),
+      mendedBy(`The destination's wal_level is ${server.walLevel}, and not logical.`, setting("wal_level", "logical")),
     server.freeSlots < SLOTS_NEEDED &&
-      obstacle(
+      mendedBy(
         `The destination's server has ${server.freeSlots} free replication slots, and the way back needs ${SLOTS_NEEDED}.`,
         setting("max_replication_slots", server.slots + SLOTS_NEEDED),
       ),
     server.freeSenders < SLOTS_NEEDED &&
-      obstacle(
+      mendedBy(
         `The destination's server has ${server.freeSenders} free WAL senders, and the way back needs ${SLOTS_NEEDED}.`,
         setting("max_wal_senders", server.senders + SLOTS_NEEDED),
       ),
@@ -68,8 +79,8 @@ async function checkNewServer({ definition, destination, own }: WayBackSides): P
     messageOf,
   );
   if (refusal === null) return found;
-  const sql = `ALTER ROLE ${await readRole(destination)} REPLICATION;`;
-  return [...found, obstacle(`The destination refuses a replication connection: ${refusal}.`, sql)];
+  const step = replicationStep(server.service, await readRole(destination));
+  return [...found, mendedBy(`The destination refuses a replication connection: ${refusal}.`, step)];
 }
 
 // A foreign key that refers to a replicated table is dropped from the table that has it.

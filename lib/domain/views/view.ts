@@ -3,6 +3,7 @@
  * Every operation takes the store first, takes its body unvalidated, and throws a `Refusal`.
  */
 import * as z from "zod";
+import { SERVICE_NAMES } from "../hosted-services";
 import type { JobKind, JobStatus, JobTypes } from "../jobs/job";
 import { schemaVerificationSchema, tableVerificationSchema } from "../jobs/verify";
 import type { Problem } from "../problem";
@@ -192,6 +193,10 @@ export const preflightCheckSchema = z
       .enum(["upstream", "primary", "destination"])
       .nullable()
       .describe("Where to run `fix`, when it is SQL. Null when it is a step in words."),
+    exclude: z
+      .array(z.string())
+      .optional()
+      .describe("Patterns to add to `exclude`, to go without the schemas at fault."),
   })
   .meta({ id: "PreflightCheck" });
 export type PreflightCheck = z.infer<typeof preflightCheckSchema>;
@@ -202,7 +207,12 @@ export type PreflightView = z.infer<typeof preflightViewSchema>;
 
 /** `inspectConnection(store, { url })`. A server that cannot be reached is a refusal that names the cause. */
 export const connectionViewSchema = endpointSchema
-  .extend({ version: z.string().describe("Such as `18.6`."), tls: z.boolean(), is_physical_replica: z.boolean() })
+  .extend({
+    version: z.string().describe("Such as `18.6`."),
+    tls: z.boolean(),
+    is_physical_replica: z.boolean(),
+    service: z.enum(SERVICE_NAMES).nullable().describe("The hosted service, where one is recognized."),
+  })
   .meta({ id: "Connection" });
 export type ConnectionView = z.infer<typeof connectionViewSchema>;
 

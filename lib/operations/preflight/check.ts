@@ -1,3 +1,4 @@
+import { SERVICES, type SettingChange } from "../../domain/hosted-services";
 import { Refusal } from "../../domain/problem";
 import type { ProblemCode } from "../../domain/problem-codes";
 import type { PreflightCheck } from "../../domain/views/view";
@@ -30,9 +31,18 @@ export function writableSide(server: Server): Side {
   return server.side === "upstream" && server.isStandby ? "primary" : server.side;
 }
 
-export function changeSetting(on: Side, name: string, sqlValue: string, needs: "reload" | "restart"): Fix {
+/** As much of a server as a change of its settings depends on. */
+export type Configurable = Pick<Server, "side" | "service">;
+
+export function changeSetting(
+  { side, service }: Configurable,
+  name: string,
+  sqlValue: string,
+  needs: SettingChange["needs"],
+): Fix {
+  if (service) return SERVICES[service].changeSetting({ name, value: sqlValue.replace(/^'(.*)'$/s, "$1"), needs });
   const then = needs === "reload" ? "SELECT pg_reload_conf();" : "-- Then restart the server.";
-  return { on, sql: [`ALTER SYSTEM SET ${name} = ${sqlValue};`, then] };
+  return { on: side, sql: [`ALTER SYSTEM SET ${name} = ${sqlValue};`, then] };
 }
 
 /** An ALTER TABLE that waits for its lock makes every later reader and writer wait too. */

@@ -1,5 +1,6 @@
 import { TableError } from "../../domain/problem";
 import type { Definition } from "../../domain/source/definition";
+import { tableExcluder } from "../../domain/source/exclusion";
 import type { SourceRules } from "../../domain/source/rules";
 import type { PreflightCheck } from "../../domain/views/view";
 import { hidesData } from "../../rules/restriction";
@@ -13,6 +14,7 @@ import { checkDefaultPrivileges } from "./default-privileges";
 import { checkWritable } from "./destination-tables";
 import { checkExistingRows, checkFit } from "./existing-tables";
 import { checkExtensions } from "./extensions";
+import { offerExclusion, readForeignSchemas, reportProviderSchemas } from "./foreign-schemas";
 import { checkLoops } from "./loops";
 import { readOutlook } from "./outlook";
 import { checkPublication } from "./publication";
@@ -48,8 +50,35 @@ export interface ReachedServers {
   mayReadProgress?: boolean;
 }
 
-/** Every check of tables that are about to become exports, and of those that its fixes would make so. */
+/** Every check of tables that are about to become exports. A provider's own get one, and are left out of the others. */
 export async function checkNewTables(
+  store: Store,
+  reached: ReachedServers,
+  newTables: NewTables,
+): Promise<PreflightCheck[]> {
+  const { publisher } = reached;
+  const { request, added, total } = newTables;
+  if (!publisher || request.tables !== "all" || request.publication !== null)
+    return checkChosenTables(store, reached, newTables);
+  const { ofProvider, ofOthers } = await readForeignSchemas(publisher, added);
+  const isProviders = tableExcluder(ofProvider);
+  const rest = added.filter((table) => !isProviders(table));
+  const checks = await checkChosenTables(store, reached, {
+    ...newTables,
+    request: { ...request, exclude: [...request.exclude, ...ofProvider] },
+    added: rest,
+    total: total - added.length + rest.length,
+  });
+  return [
+    ...reportProviderSchemas(publisher, ofProvider),
+    ...checks.map((one) =>
+      one.code === "table_ownership" && one.level === "error" ? offerExclusion(one, ofOthers) : one,
+    ),
+  ];
+}
+
+/** Also checks the tables that the fixes would make exports. */
+async function checkChosenTables(
   store: Store,
   reached: ReachedServers,
   newTables: NewTables,

@@ -1,3 +1,4 @@
+import { SERVICES } from "../../domain/hosted-services";
 import type { UpstreamIdentity } from "../../domain/source/upstream-identity";
 import type { Definition } from "../../domain/source/definition";
 import type { PreflightCheck } from "../../domain/views/view";
@@ -63,7 +64,7 @@ export async function checkStandbySettings(standby: Server, guard: HorizonGuard)
           message:
             "hot_standby_feedback is off and the source has no horizon guard, so a vacuum of the primary's catalogs can " +
             "invalidate its slot. Turn feedback on, or give primary_url and choose a guard.",
-          fix: changeSetting("upstream", "hot_standby_feedback", "on", "reload"),
+          fix: changeSetting(standby, "hot_standby_feedback", "on", "reload"),
         },
     ),
     check(
@@ -72,7 +73,9 @@ export async function checkStandbySettings(standby: Server, guard: HorizonGuard)
       feedback.slot === "" && {
         level: "warning",
         message: `The standby streams without a slot of its own. ${slotlessRisk(feedback)}`,
-        fix: STANDBY_SLOT_FIX,
+        fix: standby.service
+          ? `${SERVICES[standby.service].title} sets up its standbys itself. Ask it for one with a slot, or read from the primary.`
+          : STANDBY_SLOT_FIX,
       },
     ),
   ];
@@ -95,7 +98,7 @@ export async function checkGuard(primary: Server, url: string): Promise<Prefligh
       message:
         "The primary has no free replication slot. The horizon guard works without one, but then keeps dead rows of " +
         "every table while the source lags.",
-      fix: changeSetting("primary", "max_replication_slots", String(max + 1), "restart"),
+      fix: changeSetting(primary, "max_replication_slots", String(max + 1), "restart"),
     },
   );
 }

@@ -21,7 +21,9 @@ test.for<[string, string[], boolean, string | null]>([
 ])(
   "%j with %j connected is changed only if no standby can be missing",
   ([synchronousNames, connected, hasAbsent, on]) => {
-    expect(checkSynchronousStandby({ synchronousNames, connected, hasAbsent })).toMatchObject({
+    expect(
+      checkSynchronousStandby({ side: "upstream", service: null }, { synchronousNames, connected, hasAbsent }),
+    ).toMatchObject({
       level: "error",
       fix_on: on,
     });

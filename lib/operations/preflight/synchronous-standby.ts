@@ -1,6 +1,6 @@
 import type { PreflightCheck } from "../../domain/views/view";
 import { quoteIdentifier, quoteLiteral } from "../../postgres/quote";
-import { changeSetting, check } from "./check";
+import { changeSetting, check, type Configurable } from "./check";
 
 export interface Standbys {
   synchronousNames: string;
@@ -26,7 +26,10 @@ export function withoutWildcard(setting: string, connected: readonly string[]): 
 }
 
 /** A list that lacks a standby can make commits wait for ever, and an empty one ends synchronous replication. */
-export function checkSynchronousStandby({ synchronousNames, connected, hasAbsent }: Standbys): PreflightCheck {
+export function checkSynchronousStandby(
+  upstream: Configurable,
+  { synchronousNames, connected, hasAbsent }: Standbys,
+): PreflightCheck {
   const names = withoutWildcard(synchronousNames, connected);
   const required = Number(/^\s*(?:first\s+|any\s+)?(\d+)\s*\(/i.exec(synchronousNames)?.[1] ?? 1);
   const areAllKnown = !hasAbsent && connected.length >= required && !connected.includes("");
@@ -38,7 +41,7 @@ export function checkSynchronousStandby({ synchronousNames, connected, hasAbsent
         "synchronous_standby_names has a *, which Tidemark would match: commits would wait for it, and count it " +
         "in place of a real standby. Name the standbys instead.",
       fix: areAllKnown
-        ? changeSetting("upstream", "synchronous_standby_names", quoteLiteral(names), "reload")
+        ? changeSetting(upstream, "synchronous_standby_names", quoteLiteral(names), "reload")
         : "Not every standby is connected under a name. In synchronous_standby_names, put the application_name of " +
           "each in place of the *, and reload.",
     },

@@ -1,3 +1,4 @@
+import { replicationStep } from "../../domain/hosted-services";
 import { messageOf } from "../../domain/problem";
 import type { UpstreamIdentity } from "../../domain/source/upstream-identity";
 import type { PreflightCheck } from "../../domain/views/view";
@@ -53,9 +54,9 @@ export async function checkUpstreamSettings(upstream: Server, primary: Server | 
   const spare = upstream.isStandby && !(primary && (await mayWakePrimary(primary.connection))) ? 1 : 0;
   return [
     checkWalLevel(upstream, settings.walLevel),
-    checkPool("replication_slots", "replication slots", settings.slots, 1, spare),
-    checkPool("wal_senders", "WAL senders", settings.senders, upstream.isStandby ? 2 : 1, spare),
-    checkWalBound(settings.walBound, settings.keptBytes),
+    checkPool(upstream, "replication_slots", "replication slots", settings.slots, 1, spare),
+    checkPool(upstream, "wal_senders", "WAL senders", settings.senders, upstream.isStandby ? 2 : 1, spare),
+    checkWalBound(upstream, settings.walBound, settings.keptBytes),
     check(
       "idle_slot_timeout",
       "A slot does not expire while it is idle.",
@@ -63,27 +64,29 @@ export async function checkUpstreamSettings(upstream: Server, primary: Server | 
         settings.idleTimeout !== "0" && {
           level: "warning",
           message: `idle_replication_slot_timeout is ${settings.idleTimeout}. A source that is paused or stopped for longer loses its slot, and every table must then be copied again. Turning it off also keeps the abandoned slots of others.`,
-          fix: changeSetting("upstream", "idle_replication_slot_timeout", "0", "reload"),
+          fix: changeSetting(upstream, "idle_replication_slot_timeout", "0", "reload"),
         },
     ),
     // Those who stream from a standby are never synchronous.
-    checkSynchronousStandby(upstream.isStandby ? { ...settings, synchronousNames: "" } : settings),
+    checkSynchronousStandby(upstream, upstream.isStandby ? { ...settings, synchronousNames: "" } : settings),
   ];
 }
 
-export function checkWalLevel({ side }: Server, walLevel: string): PreflightCheck {
+export function checkWalLevel(server: Server, walLevel: string): PreflightCheck {
+  const { side } = server;
   return check(
     side === "primary" ? "primary_wal_level" : "wal_level",
     `The ${side}'s wal_level is logical.`,
     walLevel !== "logical" && {
       message: `The ${side}'s wal_level is ${walLevel}, and decoding changes needs logical.`,
-      fix: changeSetting(side, "wal_level", "logical", "restart"),
+      fix: changeSetting(server, "wal_level", "logical", "restart"),
     },
   );
 }
 
 /** `kept` is for the stream and, on a standby, for the sender that watches its timeline. */
 function checkPool(
+  upstream: Server,
   code: "replication_slots" | "wal_senders",
   what: string,
   { used, max }: Pool,
@@ -96,7 +99,7 @@ function checkPool(
     free,
     max - used <= kept + spare && {
       message: `${free} A source needs ${kept}, and ${1 + spare} more at each snapshot.${code === "wal_senders" ? " Raise max_wal_senders on its standbys first: one with fewer than its primary stops replaying." : ""}`,
-      fix: changeSetting("upstream", `max_${code}`, String(max + SLOTS_SUGGESTED), "restart"),
+      fix: changeSetting(upstream, `max_${code}`, String(max + SLOTS_SUGGESTED), "restart"),
     },
   );
 }
@@ -115,10 +118,12 @@ export async function probeReplication(
     const lacksRight =
       sqlStateOf(error) === SQLSTATE.insufficientPrivilege ||
       (sqlStateOf(error) === TOO_MANY_CONNECTIONS && !(await upstream.connection.execute(MAY_REPLICATE_SQL)));
+    const step = replicationStep(upstream.service, upstream.sqlRole);
+    const otherwise = upstream.service ? "" : " On a hosted service, grant it that service's replication role instead.";
     const finding = lacksRight
       ? {
-          message: `The role ${upstream.sqlRole} may not open replication connections. On a hosted service, grant it that service's replication role instead.`,
-          fix: { on: writableSide(upstream), sql: [`ALTER ROLE ${upstream.sqlRole} REPLICATION;`] },
+          message: `The role ${upstream.sqlRole} may not open replication connections.${otherwise}`,
+          fix: typeof step === "string" ? step : { on: writableSide(upstream), sql: [step.sql] },
         }
       : {
           message: `The ${upstream.side} refused a replication connection: ${messageOf(error)}`,

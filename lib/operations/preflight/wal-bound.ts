@@ -1,11 +1,11 @@
 import { GIB } from "../../domain/limits";
 import type { PreflightCheck } from "../../domain/views/view";
-import { changeSetting, check } from "./check";
+import { changeSetting, check, type Configurable } from "./check";
 
 const BOUND_GIB_MIN = 20;
 
 /** The bound holds for every slot of the server, so it leaves room above the most that one keeps now. */
-export function checkWalBound(bound: string, keptBytes: number): PreflightCheck {
+export function checkWalBound(upstream: Configurable, bound: string, keptBytes: number): PreflightCheck {
   const suggestedGib = Math.max(BOUND_GIB_MIN, Math.ceil((2 * keptBytes) / GIB));
   return check(
     "wal_bound",
@@ -16,7 +16,7 @@ export function checkWalBound(bound: string, keptBytes: number): PreflightCheck 
         "The upstream does not bound the WAL that a slot keeps. Tidemark gives up a stopped source's slot at " +
         "wal_bytes_max, but cannot while it is down itself, and the slot could then fill the disk. Choose a size that " +
         "the disk can spare: any slot that falls further behind is lost, a standby's too.",
-      fix: changeSetting("upstream", "max_slot_wal_keep_size", `'${suggestedGib}GB'`, "reload"),
+      fix: changeSetting(upstream, "max_slot_wal_keep_size", `'${suggestedGib}GB'`, "reload"),
     },
   );
 }

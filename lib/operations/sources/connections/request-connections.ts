@@ -1,8 +1,10 @@
 import pg from "pg";
 import { passWriteRefusal } from "../../../destination/write-refusal";
+import type { ServiceName } from "../../../domain/hosted-services";
 import { messageOf, ProblemError, Refusal, type Problem } from "../../../domain/problem";
 import type { Endpoint } from "../../../domain/views/endpoint";
 import { Connection } from "../../../postgres/connection";
+import { SERVICE_SQL } from "../../../postgres/hosted-service";
 import type { ConnectionUrls } from "../../../store/sources/sources";
 import { connectionProblem } from "./connection-problem";
 
@@ -18,6 +20,7 @@ export interface Server {
   sqlDatabase: string;
   version: string;
   isStandby: boolean;
+  service: ServiceName | null;
   /**
    * Tells one database of one running server from every other, under any address. A system identifier does not,
    * since a server restored from another's backup shares it.
@@ -34,7 +37,7 @@ const FACTS_SQL = `
   SELECT current_user AS role, current_database() AS database,
     quote_ident(current_user) AS "sqlRole", quote_ident(current_database()) AS "sqlDatabase",
     split_part(current_setting('server_version'), ' ', 1) AS version, pg_is_in_recovery() AS "isStandby",
-    format('%s %s', pg_postmaster_start_time(), oid) AS "databaseKey"
+    format('%s %s', pg_postmaster_start_time(), oid) AS "databaseKey", ${SERVICE_SQL} AS service
   FROM pg_database WHERE datname = current_database()`;
 
 /** The servers of one request. Each is connected to when it is first needed. */
