@@ -21,6 +21,7 @@ const LONG_TESTS = Object.entries({
     "readers",
     "family-swaps",
   ],
+  hosted: ["services", "failover", "logins", "alert-services"],
   reporting: ["rule-changes", "archives", "upstreams"],
   cutover: ["checklist", "contents", "schema", "superusers-objects", "way-back", "pgbouncer"],
   "control-plane": ["access", "command-lifecycle", "command-line", "spare-worker", "preflight-fixes"],

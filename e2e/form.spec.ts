@@ -1,3 +1,4 @@
+import { createRolesSql, PROVIDER_ROLES } from "../test/hosted/stand-ins";
 import { makeCertificate } from "../test/support/certificate";
 import { startPostgres } from "../test/support/postgres";
 import { OWNER } from "./support/databases";
@@ -73,6 +74,33 @@ test("the form names what is wrong, and the SQL that it offers mends it", async 
   await page.getByRole("link", { name: table }).click();
   await button(page, "Verify this table").click();
   await expect(section(page, "Verify")).toContainText(/Equal\s*Rows: 1\./);
+});
+
+test("the form names a hosted service, and excludes its schemas at a press", async ({
+  page,
+  databases,
+  upstreamServer,
+}) => {
+  await databases.upstream("CREATE TABLE plain (id int PRIMARY KEY)");
+  await upstreamServer.query(
+    databases.name,
+    `${createRolesSql("supabase")} CREATE SCHEMA auth AUTHORIZATION supabase_auth_admin CREATE TABLE users (id int)`,
+  );
+  try {
+    await visit(page, "/new");
+    const upstream = await enterConnection(page, "Upstream", databases.upstreamUrl);
+    await expect(upstream.getByRole("status")).toContainText("Supabase");
+    await button(upstream, "Password from a file").click();
+    await enterConnection(page, "Destination", databases.destinationUrl);
+    await inspect(page, "connect-hosted");
+    for (let step = 0; step < 3; step++) await button(page, "Continue").click();
+    await expect(section(page, "Preflight")).toContainText("Supabase keeps tables of its own in auth.*");
+    await inspect(page, "review-hosted");
+    await button(page, "Exclude 1 schema").click();
+    await expect(button(page, "Create source")).toBeEnabled();
+  } finally {
+    await upstreamServer.query(databases.name, `DROP SCHEMA auth CASCADE; DROP ROLE ${PROVIDER_ROLES.supabase.join()}`);
+  }
 });
 
 test("for a standby the form takes a certificate, asks for its primary, and replicates a schema from it", async ({

@@ -46,6 +46,10 @@ test("a webhook hears of a held table, whose name and error stay text on every p
 
   await visit(page, "/settings");
   await button(page, "Add webhook").click();
+  await page.getByRole("radio", { name: "PagerDuty" }).click();
+  await expect(page.getByLabel("Integration key")).toBeVisible();
+  await inspect(page, "add-webhook", { isOverlay: true });
+  await page.getByRole("radio", { name: "Slack" }).click();
   await page.getByLabel("URL").fill(`http://${listener.host}/services/hush`);
   await page.getByLabel("Name").fill("ops");
   await button(page, "Add").click();

@@ -34,6 +34,12 @@ test("a changed password fails a source, and is mended with no new copy; a read-
     await inspect(page, "failed");
     await page.getByRole("link", { name: "Change the connection" }).click();
     await button(page, "Change password of the destination").click();
+    await page.getByRole("radio", { name: "From a file" }).click();
+    await page.getByLabel("Name of the file").fill("token");
+    await page.keyboard.press("Enter");
+    await expect(page.getByRole("dialog").getByRole("alert")).toContainText("--password-dir");
+    await inspect(page, "password-file", { isOverlay: true });
+    await page.getByRole("radio", { name: "Typed here" }).click();
     await page.getByLabel("New password").fill("wrong");
     await page.keyboard.press("Enter");
     await expect(page.getByRole("dialog").getByRole("alert")).toContainText("password authentication failed");

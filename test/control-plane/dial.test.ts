@@ -8,6 +8,7 @@ import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test,
 import { freePort } from "../../lib/cluster/free-port";
 import { inspectConnection } from "../../lib/operations/sources/connections/inspect-connection";
 import { dial } from "../../lib/postgres/dial";
+import { findAnsweringServer } from "../../lib/upstream/cutover/answers";
 import { makeCertificate } from "../support/certificate";
 import { startPostgres, type TestPostgres } from "../support/postgres";
 
@@ -53,6 +54,14 @@ async function reach(more: string, replication = false) {
 async function isEncrypted(more: string) {
   return (await reach(more)).connection.stream instanceof TLSSocket;
 }
+
+test("a server that asks for a password which no file gives is not taken for lost", async () => {
+  const upstream_url = `host=127.0.0.1 port=${secure.port} dbname=postgres user=shop password_file=token`;
+  vi.stubEnv("TIDEMARK_PASSWORD_DIR", secure.directory);
+  expect(await findAnsweringServer({ upstream_url, primary_url: null })).toBe("upstream");
+  await writeFile(path.join(secure.directory, "token"), "expired");
+  expect(await findAnsweringServer({ upstream_url, primary_url: null })).toBe("upstream");
+});
 
 test("each sslmode encrypts when libpq would", async () => {
   expect(await isEncrypted("")).toBe(true);

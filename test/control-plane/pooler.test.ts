@@ -47,7 +47,14 @@ beforeAll(async () => {
   const target = `host=127.0.0.1 port=${server.port} dbname=behind pool_size=1`;
   const lines = [
     ...["[databases]", ...MODES.map((mode) => `${mode} = ${target} pool_mode=${mode}`)],
-    ...["[pgbouncer]", "listen_addr = 127.0.0.1", `listen_port = ${port}`, "unix_socket_dir ="],
+    ...MODES.map((mode) => `two_${mode} = ${target} pool_size=2 pool_mode=${mode}`),
+    ...[
+      "[pgbouncer]",
+      "listen_addr = 127.0.0.1",
+      `listen_port = ${port}`,
+      "unix_socket_dir =",
+      "server_round_robin = 1",
+    ],
     ...["auth_type = scram-sha-256", `auth_file = ${users}`],
   ];
   await writeFile(settings!, `${lines.join("\n")}\n`);
@@ -75,6 +82,24 @@ test.each(MODES.flatMap((mode) => ["upstream", "destination"].map((side) => ({ m
     expect(await pooledValue(mode, "SHOW search_path")).toBe('"$user", public');
   },
 );
+
+// In turn, two backends answer A, B and A as a direct address would.
+test.each(["session", "transaction"])("a pooler in %s mode with backends to spare is refused too", async (mode) => {
+  const pool = `two_${mode}`;
+  const meet = "SELECT pg_advisory_xact_lock_shared(1)";
+  const holder = new pg.Client(server.url("behind"));
+  await holder.connect();
+  await holder.query("SELECT pg_advisory_lock(1)");
+  const both = Promise.all([pooledValue(pool, meet), pooledValue(pool, meet)]);
+  await until(
+    "both backends wait",
+    async () => (await holder.query("SELECT FROM pg_locks WHERE NOT granted")).rowCount === 2,
+  );
+  await holder.end();
+  await both;
+  await expect(inspectConnection(store, { url: pooled(pool) })).rejects.toMatchObject({ problem: { code: "pooler" } });
+  expect(await pooledValue(pool, "SHOW search_path")).toBe('"$user", public');
+});
 
 test.each([
   { answer: "authentication failed", url: () => pooled("transaction", "wrong") },

@@ -348,6 +348,7 @@ describe("a standby upstream", () => {
       version: expect.stringMatching(/^18\.\d+$/),
       tls: false,
       is_physical_replica: true,
+      service: null,
     });
     const destination_url = standby.url(pair.destination, pair.name);
     expect(summary(await problemsOf({ ...pair.definition, destination_url }))).toEqual(["error destination_writable"]);

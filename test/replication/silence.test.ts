@@ -2,6 +2,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { Connection } from "../../lib/postgres/connection";
 import { pipeCopy } from "../../lib/postgres/copy";
 import { END_OF_COPY, Proxy } from "../../soak/proxy";
+import { NEON, ServiceAddress } from "../hosted/stand-ins";
 import { startPostgres, type TestPostgres } from "../support/postgres";
 import { until } from "../support/until";
 
@@ -22,8 +23,8 @@ afterAll(async () => {
   await server.destroy();
 });
 
-async function connect() {
-  const proxy = await Proxy.before(server.port);
+async function connect(port = server.port) {
+  const proxy = await Proxy.before(port);
   proxies.push(proxy);
   const url = `postgres://postgres@127.0.0.1:${proxy.port}/postgres?sslmode=disable`;
   return { proxy, open: () => Connection.open(url, WORKER) };
@@ -53,6 +54,22 @@ test.concurrent("silence while a connection is being set up is noticed", async (
   void proxy.trap({ at: /set_config/, when: "before" });
   await expect(open()).rejects.toMatchObject(SILENT);
 });
+
+test.concurrent(
+  "behind a proxy that makes up process ids, work and silence are told apart",
+  async ({ onTestFinished }) => {
+    const neon = await ServiceAddress.before(server.port, NEON);
+    onTestFinished(() => {
+      neon.close();
+    });
+    const { proxy, open } = await connect(neon.port);
+    const [busy, silent] = [await open(), await open()];
+    void proxy.trap({ at: /^BEGIN$/, when: "after" });
+    await Promise.all([busy.execute(`SELECT ${LONG}`), expect(silent.execute("BEGIN")).rejects.toMatchObject(SILENT)]);
+    const session = () => server.query("postgres", "SELECT FROM pg_stat_activity WHERE pid = $1", [silent.pid]);
+    await until("the session ends", async () => (await session()).length === 0);
+  },
+);
 
 test.concurrent("silence on either side of a copy is noticed", async () => {
   const tripwires = [{ at: /TO STDOUT/, when: "after" } as const, { at: END_OF_COPY, when: "before" } as const];
