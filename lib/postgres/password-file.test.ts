@@ -45,7 +45,7 @@ test("no name leads out of the folder, or tells what exists there", async () => 
   await expect(readPasswordFile(at("..2027/token"))).rejects.toThrow("has no folder");
 });
 
-test.for([" hüsh ", " hüsh \n", "\uFEFF hüsh \r\n\r\n"])("%j is the password with its spaces", async (text) => {
+test.for([" hüsh ", " hüsh \n", "\uFEFF hüsh \r\n \r\n"])("%j is the password with its spaces", async (text) => {
   await writeFile(at("token"), text);
   expect(await readPasswordFile("token")).toBe(" hüsh ");
 });

@@ -66,7 +66,7 @@ export async function readPasswordFile(name: string): Promise<string> {
         "Check its name, and that Tidemark's user may read it in the folder that --password-dir gives.",
       );
     });
-  const [password, ...others] = text.split(/[\r\n]/).filter(Boolean);
+  const [password, ...others] = text.split(/[\r\n]/).filter((line) => line.trim());
   if (password === undefined) throw unusable("is empty", CONTENT_HINT);
   if (password.includes("\0")) throw unusable("is not UTF-8", CONTENT_HINT);
   if (others.length > 0) throw unusable("has several lines", CONTENT_HINT);
