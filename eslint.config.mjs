@@ -29,6 +29,19 @@ export default defineConfig(
     rules: { "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }] },
   },
   {
+    files: ["lib/**"],
+    ignores: TESTS,
+    rules: {
+      "no-restricted-syntax": [
+        "error",
+        {
+          selector: "BinaryExpression[right.raw=/^\\d+$/]:matches([left.name=/major$/i], [left.property.name='major'])",
+          message: "Name the feature in lib/postgres/features.ts, and ask supports().",
+        },
+      ],
+    },
+  },
+  {
     // The Kubernetes client declares its models as classes, and takes and gives plain objects.
     files: ["lib/supervisor/kubernetes/**", "test/**/kubernetes*.ts"],
     rules: { "@typescript-eslint/no-unsafe-class-instance-assignment": "off" },

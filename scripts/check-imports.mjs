@@ -15,7 +15,7 @@ const LAYOUT = {
   "lib/upstream": ["postgres", "pgoutput", "schema"],
   "lib/destination": ["postgres", "pgoutput", "schema", "rules", "export"],
   "lib/worker": ["export", "rules", "upstream", "destination", "schema", "store", "postgres", "pgoutput", "cluster"],
-  "lib/operations": ["store", "upstream", "destination", "schema", "rules", "export", "postgres"],
+  "lib/operations": ["store", "upstream", "destination", "schema", "rules", "export", "postgres", "cluster"],
   "lib/supervisor": ["store"],
   app: ["operations"],
 };

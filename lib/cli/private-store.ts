@@ -8,9 +8,10 @@ import { Cluster, readPostmasterLock } from "../cluster/cluster";
 import { freePort } from "../cluster/free-port";
 import { giveToServerUser } from "../cluster/programs";
 import { removeDirectory } from "../cluster/scratch-directory";
-import { MIB, POSTGRES_MAJOR_MIN, SOURCES_MAX, STORE_CONNECTIONS_PER_SOURCE } from "../domain/limits";
+import { MIB, SOURCES_MAX, STORE_CONNECTIONS_PER_SOURCE } from "../domain/limits";
 import { ProblemError } from "../domain/problem";
 import { Connection } from "../postgres/connection";
+import { STORE_MAJOR_MIN } from "../postgres/features";
 import { keepRunning } from "./keep-running";
 import { secretInFile } from "./secrets";
 
@@ -40,7 +41,7 @@ export async function startPrivateStore(
 
   const wanted = exists
     ? { major: Number(await readFile(path.join(directory, "PG_VERSION"), "utf8")) }
-    : { majorMin: POSTGRES_MAJOR_MIN };
+    : { majorMin: STORE_MAJOR_MIN };
   const binaries = await findBinaries(wanted, log.info.bind(log));
   const cluster = new Cluster({ binaries, directory, logFile, port: await freePort() });
 

@@ -1,10 +1,9 @@
-import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
-import { readdir, realpath } from "node:fs/promises";
+import { realpath } from "node:fs/promises";
 import path from "node:path";
-import { promisify } from "node:util";
 import { ProblemError } from "../domain/problem";
-import { cachedBinDirectories, installFromCondaForge } from "./conda";
+import { installFromCondaForge } from "./conda";
+import { binDirectories } from "./places";
 import { runAsServerUser } from "./programs";
 
 export interface Binaries {
@@ -16,7 +15,6 @@ export type WantedVersion = { major: number } | { majorMin: number };
 
 /** What is installed where any recent version will do. */
 const PREFERRED_MAJOR = 18;
-const DEBIAN_VERSIONS_DIRECTORY = "/usr/lib/postgresql";
 const COMPANIONS = ["initdb", "pg_basebackup", "pg_ctl"];
 
 /** Finds installed PostgreSQL programs, or else installs them. `announce` hears of an installation before it starts. */
@@ -26,7 +24,7 @@ export async function findBinaries(wanted: WantedVersion, announce?: (message: s
 
   const chosen = await chosenBinaries();
   if (chosen && fits(chosen)) return chosen;
-  for await (const directory of candidateDirectories()) {
+  for await (const directory of binDirectories()) {
     const found = await inspect(directory);
     if (found && fits(found)) return found;
   }
@@ -57,14 +55,10 @@ async function chosenBinaries(): Promise<Binaries | null> {
   });
 }
 
-async function* candidateDirectories(): AsyncGenerator<string> {
-  yield* (process.env.PATH ?? "").split(path.delimiter).filter(Boolean);
-  const configured = await promisify(execFile)("pg_config", ["--bindir"]).catch(() => null);
-  if (configured) yield configured.stdout.trim();
-  const versions = await readdir(DEBIAN_VERSIONS_DIRECTORY).catch(() => []);
-  versions.sort((a, b) => Number(b) - Number(a));
-  yield* versions.map((version) => path.join(DEBIAN_VERSIONS_DIRECTORY, version, "bin"));
-  yield* await cachedBinDirectories();
+/** Of what a program prints for `--version`. */
+export function majorIn(version: string): number | null {
+  const major = /\(PostgreSQL\) (\d+)/.exec(version)?.[1];
+  return major ? Number(major) : null;
 }
 
 /** Null unless the server in `candidate` is whole and the user that would run it can do so. */
@@ -74,8 +68,8 @@ async function inspect(candidate: string): Promise<Binaries | null> {
     const server = await realpath(path.join(candidate, "postgres"));
     const directory = path.dirname(server);
     if (!COMPANIONS.every((name) => existsSync(path.join(directory, name)))) return null;
-    const major = /\(PostgreSQL\) (\d+)/.exec(await runAsServerUser(server, ["--version"]))?.[1];
-    return major ? { directory, major: Number(major) } : null;
+    const major = majorIn(await runAsServerUser(server, ["--version"]));
+    return major === null ? null : { directory, major };
   } catch {
     return null;
   }

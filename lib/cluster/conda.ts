@@ -15,6 +15,8 @@ const SYSTEM_CACHE = "/var/cache/tidemark";
 const COMPLETION_MARKER = ".complete";
 const INSTALL_TIMEOUT_MS = 15 * 60_000;
 const LOCK_POLL_MS = 500;
+/** What a package needs and does not ask for. */
+const UNDECLARED_NEEDS: Record<string, string[]> = { "postgresql-12": ["tzdata"] };
 
 const run = promisify(execFile);
 
@@ -76,18 +78,19 @@ export async function ensureCondaPackage(
     retries: { retries: INSTALL_TIMEOUT_MS / LOCK_POLL_MS, factor: 1, minTimeout: LOCK_POLL_MS },
   });
   try {
-    if (!isComplete(prefix)) await createEnvironment(prefix, `${name}=${version}`);
+    if (!isComplete(prefix))
+      await createEnvironment(prefix, [`${name}=${version}`, ...(UNDECLARED_NEEDS[directory] ?? [])]);
   } finally {
     await release();
   }
   return path.join(prefix, "bin");
 }
 
-async function createEnvironment(prefix: string, specification: string): Promise<void> {
+async function createEnvironment(prefix: string, specifications: readonly string[]): Promise<void> {
   await rm(prefix, { recursive: true, force: true });
   const create = ["create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"];
   // A stricter umask would make programs that the server's user cannot run.
-  await run("sh", ["-c", 'umask 022 && exec micromamba "$@"', "sh", ...create, specification], {
+  await run("sh", ["-c", 'umask 022 && exec micromamba "$@"', "sh", ...create, ...specifications], {
     timeout: INSTALL_TIMEOUT_MS,
     maxBuffer: 16 * MIB,
   });

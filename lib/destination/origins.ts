@@ -26,7 +26,7 @@ export async function writeAnnouncement(
   announcement: Announcement,
 ): Promise<void> {
   const view = viewOf(sourceId);
-  await writer.execute(withoutDefaultGrants(`CREATE OR REPLACE VIEW ${view} AS SELECT`));
+  await writer.execute(withoutDefaultGrants(writer, `CREATE OR REPLACE VIEW ${view} AS SELECT`));
   await writer.execute(`COMMENT ON VIEW ${view} IS ${quoteLiteral(toAscii(JSON.stringify(announcement)))}`);
 }
 

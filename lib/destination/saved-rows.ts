@@ -64,7 +64,7 @@ async function save(
     (await connection.execute("SELECT FROM pg_namespace WHERE nspname = $1", [SAVED_ROWS_SCHEMA])) === 0;
   if (await lacksSchema()) await connection.execute("SELECT pg_advisory_xact_lock(hashtext($1))", [SAVED_ROWS_SCHEMA]);
   const createSchema = (await lacksSchema()) ? `CREATE SCHEMA ${SAVED_ROWS_SCHEMA};` : "";
-  await connection.execute(withoutDefaultGrants(`${createSchema} CREATE TABLE ${name} (${columnsSql})`));
+  await connection.execute(withoutDefaultGrants(connection, `${createSchema} CREATE TABLE ${name} (${columnsSql})`));
   // The destination may itself be published, and a delete there needs an identity.
   await connection.execute(`ALTER TABLE ${name} REPLICA IDENTITY FULL`);
   const rows = await fill(name);

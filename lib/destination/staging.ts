@@ -1,5 +1,6 @@
 import { PROGRESS_SCHEMA } from "../domain/names";
 import type { Connection } from "../postgres/connection";
+import { supports } from "../postgres/features";
 import { quoteIdentifier, quoteIdentifiers, quoteName, type QualifiedName } from "../postgres/quote";
 import { enterSql, executeSurrounded, leaveSql, surroundingsOf } from "../postgres/surroundings";
 import { withoutDefaultGrants } from "../schema/ddl/default-grants";
@@ -15,8 +16,11 @@ export async function createStaging(
     ({ name, type }) => `${quoteIdentifier(name)} ${type}${key.includes(name) ? " NOT NULL" : ""}`,
   );
   await connection.execute(
-    withoutDefaultGrants(`CREATE TABLE ${quoteName(staging)} (${list.join(", ")}) WITH (autovacuum_enabled = false);
-      ALTER TABLE ${quoteName(staging)} REPLICA IDENTITY FULL`),
+    withoutDefaultGrants(
+      connection,
+      `CREATE TABLE ${quoteName(staging)} (${list.join(", ")}) WITH (autovacuum_enabled = false);
+      ALTER TABLE ${quoteName(staging)} REPLICA IDENTITY FULL`,
+    ),
   );
 }
 
@@ -83,8 +87,9 @@ export async function renameTable(connection: Connection, from: QualifiedName, n
   await connection.execute(`ALTER TABLE ${quoteName(from)} RENAME TO ${quoteIdentifier(name)}`);
 }
 
-/** Rows copied so far by the COPY of each of the given backends. */
+/** Rows copied so far by the COPY of each of the given backends, where the server tells. */
 export async function readRowsCopied(connection: Connection, pids: number[]): Promise<Map<number, number>> {
+  if (!supports(connection.major, "copyProgress")) return new Map();
   const rows = await connection.rows<{ pid: number; rows: number }>(
     "SELECT pid, tuples_processed::float8 AS rows FROM pg_stat_progress_copy WHERE pid = ANY ($1::int[])",
     [pids],

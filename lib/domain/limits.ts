@@ -12,5 +12,3 @@ export const CONNECTION_STRING_CHARS_MAX = 512 * KIB;
 /** One row's change as pgoutput prints it. Escaped for COPY it may double, and PostgreSQL takes no message over 1 GB. */
 export const CHANGE_BYTES_MAX = 384 * MIB;
 export const WAIT_SECONDS_MAX = 3600;
-export const POSTGRES_MAJOR_MIN = 14;
-export const STANDBY_MAJOR_MIN = 16;

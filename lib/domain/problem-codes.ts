@@ -69,6 +69,7 @@ export const PROBLEM_CODES = [
   "destination_connection",
   "upstream_version",
   "destination_version",
+  "pg_dump",
   "wal_level",
   "primary_wal_level",
   "replication_slots",

@@ -2,13 +2,14 @@
 import { parseLsn, type Lsn } from "../domain/lsn";
 import type { Holder } from "../domain/views/standby-view";
 import type { Connection } from "../postgres/connection";
+import { catalogColumnSql, supports } from "../postgres/features";
 import { POSITION_SQL } from "./position";
 import { widenXid, type FullXid } from "./xid";
 
 const TRANSACTIONS_MAX = 20;
 
 /** A standby with a slot is listed as that slot. A statement that has only just begun is nobody's concern. */
-const HOLDERS_SQL = `
+const holdersSql = (major: number): string => `
   WITH senders AS (
     SELECT r.pid, r.application_name, r.backend_xmin FROM pg_stat_replication r JOIN pg_stat_activity a USING (pid)
     WHERE (a.datname IS NULL OR r.application_name LIKE 'tidemark % guard' AND r.backend_xmin IS NOT NULL)
@@ -18,7 +19,7 @@ const HOLDERS_SQL = `
       CASE WHEN valid AND restart_lsn IS NOT NULL THEN greatest(${POSITION_SQL} - restart_lsn, 0)::float8 END,
       database::text, application_name, NULL::timestamptz, NOT valid, temporary
     FROM pg_replication_slots s LEFT JOIN pg_stat_activity ON pid = active_pid,
-      LATERAL (SELECT wal_status IS DISTINCT FROM 'lost' AS valid) state
+      LATERAL (SELECT ${catalogColumnSql(major, "wal_status")} IS DISTINCT FROM 'lost' AS valid) state
     UNION ALL
     SELECT 'standby', concat(coalesce(nullif(application_name, ''), 'standby'), ' (process ', pid, ')'),
       backend_xmin, NULL, NULL, NULL, application_name, NULL, false, false
@@ -46,11 +47,12 @@ const HOLDERS_SQL = `
 
 /** The oldest first. */
 export function readHolders(connection: Connection): Promise<Holder[]> {
-  return connection.rows<Holder>(HOLDERS_SQL, [TRANSACTIONS_MAX]);
+  return connection.rows<Holder>(holdersSql(connection.major), [TRANSACTIONS_MAX]);
 }
 
 /** `max_slot_wal_keep_size`; null when nothing bounds the WAL that a slot keeps. */
 export async function readRetainedWalBytesMax(connection: Connection): Promise<number | null> {
+  if (!supports(connection.major, "slotWalBound")) return null;
   const { bytes } = await connection.row<{ bytes: number }>(
     "SELECT pg_size_bytes(current_setting('max_slot_wal_keep_size'))::float8 AS bytes",
   );

@@ -1,5 +1,6 @@
 import { parseLsn, type Lsn } from "../domain/lsn";
 import type { Connection } from "../postgres/connection";
+import { supports } from "../postgres/features";
 import { quoteName } from "../postgres/quote";
 import type { Sequence } from "../schema/read/sequences";
 import { POSITION_SQL } from "./position";
@@ -34,7 +35,7 @@ function lastValuesSql(sequences: readonly Sequence[]): string {
 
 function wholePositionsSql(sequences: readonly Sequence[], major: number): string[] {
   const columns = `last_value AS value, is_called AS "isCalled"`;
-  if (major >= 18)
+  if (supports(major, "sequenceDataFunction"))
     return [
       `SELECT oid, ${columns} FROM ${oidsSql(sequences)}, pg_get_sequence_data(oid) WHERE last_value IS NOT NULL`,
     ];

@@ -1,6 +1,8 @@
 import { formatLsn, parseLsn, type Lsn } from "../domain/lsn";
 import type { Problem } from "../domain/problem";
 import type { Connection } from "../postgres/connection";
+import { endBackends } from "../postgres/end-backends";
+import { supports } from "../postgres/features";
 import { quoteIdentifier } from "../postgres/quote";
 import { SQLSTATE, sqlStateOf } from "../postgres/sqlstate";
 import { POSITION_SQL } from "./position";
@@ -34,8 +36,8 @@ export async function readSlot(connection: Connection, slot: string): Promise<Sl
        restart_lsn AS restart, (SELECT application_name FROM pg_stat_activity WHERE pid = active_pid) AS reader,
        to_jsonb(s) -> 'failover' AS failover, to_jsonb(s) -> 'synced' AS synced,
        coalesce(to_jsonb(s) ->> 'invalidation_reason', CASE
-         WHEN wal_status = 'lost' AND restart_lsn IS NULL THEN 'wal_removed'
-         WHEN wal_status = 'lost' OR to_jsonb(s) ->> 'conflicting' = 'true' THEN 'rows_removed' END) AS invalidation
+         WHEN to_jsonb(s) ->> 'wal_status' = 'lost' AND restart_lsn IS NULL THEN 'wal_removed'
+         WHEN to_jsonb(s) ->> 'wal_status' = 'lost' OR to_jsonb(s) ->> 'conflicting' = 'true' THEN 'rows_removed' END) AS invalidation
      FROM pg_replication_slots s WHERE slot_name = $1 AND database = current_database()`,
     [slot],
   );
@@ -92,7 +94,7 @@ export async function createSlot(walsender: Connection, slot: string, options: s
 }
 
 export function canFailOver({ major }: Connection, isStandby: boolean): boolean {
-  return major >= 17 && !isStandby;
+  return supports(major, "failoverSlots") && !isStandby;
 }
 
 /** A source's own slot: a failover slot, where the server allows one. */
@@ -133,9 +135,10 @@ export async function dropSlotIfExists(connection: Connection, slot: string): Pr
 
 /** Also one of another database of the server. */
 export async function dropSlotAnywhere(connection: Connection, slot: string): Promise<void> {
-  await connection.execute(
-    "SELECT pg_terminate_backend(active_pid, $2) FROM pg_replication_slots JOIN pg_stat_activity ON pid = active_pid WHERE slot_name = $1 AND starts_with(application_name, 'tidemark ')",
-    [slot, RELEASE_WAIT_MS_MAX],
+  await endBackends(
+    connection,
+    "SELECT pid FROM pg_replication_slots JOIN pg_stat_activity ON pid = active_pid WHERE slot_name = $1 AND starts_with(application_name, 'tidemark ')",
+    [slot],
   );
   await connection.execute(
     "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = $1",
@@ -155,14 +158,13 @@ export async function wakePrimary(primary: Connection): Promise<void> {
   }
 }
 
-const RELEASE_WAIT_MS_MAX = 10_000;
-
 /** Ends our own walsender that still has the slot, which one busy with a large transaction is slow to do by itself. */
 export async function awaitSlotRelease(connection: Connection, slot: string): Promise<void> {
-  await connection.execute(
-    `SELECT pg_terminate_backend(active_pid, $2) FROM pg_replication_slots JOIN pg_stat_activity ON pid = active_pid
+  await endBackends(
+    connection,
+    `SELECT pid FROM pg_replication_slots JOIN pg_stat_activity ON pid = active_pid
      WHERE slot_name = $1 AND application_name = current_setting('application_name')`,
-    [slot, RELEASE_WAIT_MS_MAX],
+    [slot],
   );
 }
 

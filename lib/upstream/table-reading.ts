@@ -1,5 +1,6 @@
 import type { PageRange } from "../domain/page-ranges";
 import type { Connection } from "../postgres/connection";
+import { supports } from "../postgres/features";
 import { quoteIdentifiers, quoteName } from "../postgres/quote";
 import { findNamingValues, type NamingValue } from "../schema/read/named-objects";
 import type { TableShape } from "../schema/read/types";
@@ -49,8 +50,25 @@ export async function measureTable(reader: Connection, shape: TableShape): Promi
   return { ...measure, namingValues: measure.binarySafe ? [] : await findNamingValues(reader, shape.oid) };
 }
 
-export function inRangeSql({ first, end }: PageRange): string {
-  return `ctid >= '(${first},0)' AND ctid < '(${end},0)'`;
+/** A list of this many pages' row addresses has 300,000, which take about 20 MB of the upstream's memory. */
+const LISTED_PAGES_MAX = 1024;
+
+/** Every address that a page can have, in an array's text, with `p` for the page. A row takes 28 bytes at the least. */
+const PAGE_ADDRESSES_SQL = `(SELECT pg_catalog.string_agg(pg_catalog.format('"(p,%s)"', item), ',')
+  FROM pg_catalog.generate_series(1, (pg_catalog.current_setting('block_size')::int - 24) / 28) item)`;
+
+/** The most that `inRangeSql` may be given. */
+export function rangePagesMax({ major }: Connection): number {
+  return supports(major, "tidRangeScans") ? Infinity : LISTED_PAGES_MAX;
+}
+
+/** A server without range scans would read the whole table for each range, so it is given every address in the range. */
+export function inRangeSql({ major }: Connection, { first, end }: PageRange): string {
+  if (supports(major, "tidRangeScans")) return `ctid >= '(${first},0)' AND ctid < '(${end},0)'`;
+  // To parse one text takes half as long as to make each address.
+  return `ctid = ANY ((
+    SELECT pg_catalog.format('{%s}', pg_catalog.string_agg(pg_catalog.replace(${PAGE_ADDRESSES_SQL}, 'p', page::text), ','))::tid[]
+    FROM pg_catalog.generate_series(${first}, ${end - 1}) page)::tid[])`;
 }
 
 const SAMPLED_PAGES = 32;
@@ -64,7 +82,7 @@ export function isWorthSampling({ leaves }: TableShape, { pages }: TableMeasure)
 export async function sampleRows(reader: Connection, shape: TableShape, pages: number): Promise<number> {
   const counts = Array.from({ length: SAMPLED_PAGES }, (_, place) => {
     const first = Math.floor(((place + 0.5) * pages) / SAMPLED_PAGES);
-    return `(SELECT pg_catalog.count(*) FROM ONLY ${quoteName(shape)} WHERE ${inRangeSql({ first, end: first + 1 })})`;
+    return `(SELECT pg_catalog.count(*) FROM ONLY ${quoteName(shape)} WHERE ${inRangeSql(reader, { first, end: first + 1 })})`;
   });
   const { rows } = await reader.row<{ rows: number }>(`SELECT (${counts.join(" + ")})::float8 AS rows`);
   return Math.round((rows * pages) / SAMPLED_PAGES);

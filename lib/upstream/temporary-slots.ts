@@ -3,9 +3,9 @@ import { randomBytes } from "node:crypto";
 import { upstreamObjectNames } from "../domain/names";
 import { messageOf } from "../domain/problem";
 import type { Connection } from "../postgres/connection";
+import { endBackends } from "../postgres/end-backends";
 import { sqlStateOf } from "../postgres/sqlstate";
 
-const ENDING_MS_MAX = 10_000;
 const ALL_SLOTS_IN_USE = "53400";
 const TOO_MANY_CONNECTIONS = "53300";
 
@@ -37,12 +37,12 @@ export function isOutOfHeadroom(error: unknown): boolean {
  * not enough: a backend that waits or decodes hears of that late, and behind a fault of the network never.
  */
 export async function endSlotHolder(connection: Connection, slot: string, pid: number): Promise<void> {
-  await connection.execute(
-    `SELECT pg_terminate_backend(pid, $3) FROM (
-       SELECT pid FROM pg_stat_activity
-       WHERE pid = $2 AND pid <> pg_backend_pid() AND application_name = current_setting('application_name')
-       UNION SELECT active_pid FROM pg_replication_slots WHERE slot_name = $1) holders`,
-    [slot, pid, ENDING_MS_MAX],
+  await endBackends(
+    connection,
+    `SELECT pid FROM pg_stat_activity
+     WHERE pid = $2 AND pid <> pg_backend_pid() AND application_name = current_setting('application_name')
+     UNION SELECT active_pid FROM pg_replication_slots WHERE slot_name = $1`,
+    [slot, pid],
   );
   if ((await connection.execute("SELECT FROM pg_replication_slots WHERE slot_name = $1", [slot])) > 0)
     throw new Error(`The upstream's process ${pid} did not let go of slot ${slot}`);

@@ -147,7 +147,7 @@ test("a write that the upstream cannot send counts after a cutover and in a reco
     expect(await peekLastCommit(upstream, "peeked", ["p"], position)).toMatchObject({ xid });
     expect(await upstream.row("SHOW client_encoding")).toEqual({ client_encoding: "UTF8" });
     // Last, since an error takes a temporary slot with it.
-    expect(await lookForWrites(upstream, "peeked", ["p"], position)).toMatchObject({ hasWrites: true });
+    expect(await lookForWrites(upstream, "peeked", ["p"], position, null)).toMatchObject({ hasWrites: true });
   });
 });
 

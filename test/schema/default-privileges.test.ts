@@ -210,7 +210,7 @@ describe.each([
   test("an upgrade takes the default grants off Tidemark's schema, and leaves others", async () => {
     const { side, connection } = await hosted();
     await migrateProgressSchema(connection, 4);
-    await connection.execute(withoutDefaultGrants("CREATE VIEW tidemark.more AS SELECT"));
+    await connection.execute(withoutDefaultGrants(connection, "CREATE VIEW tidemark.more AS SELECT"));
     expect(await grants(side)).toEqual([]);
     await connection.execute(`GRANT ALL ON SCHEMA tidemark TO web, PUBLIC; GRANT SELECT ON tidemark.sources TO clerk;
       GRANT ALL ON ALL TABLES IN SCHEMA tidemark TO web WITH GRANT OPTION; GRANT ALL ON ALL SEQUENCES IN SCHEMA tidemark TO web;

@@ -179,6 +179,10 @@ export async function startOwnedPostgres(options?: PostgresOptions): Promise<Tes
   return server;
 }
 
+function withChosenMajor(options: PostgresOptions | undefined, major: string | undefined): PostgresOptions {
+  return { ...options, ...(major && { major: Number(major) }) };
+}
+
 /** Gives the enclosing suite an engine and two servers. */
 export function useRig(servers: { upstream?: PostgresOptions; destination?: PostgresOptions } = {}): Rig {
   const pairs: Pair[] = [];
@@ -199,8 +203,8 @@ export function useRig(servers: { upstream?: PostgresOptions; destination?: Post
   beforeAll(async () => {
     [rig.engine, rig.upstream, rig.destination] = await Promise.all([
       startEngine(),
-      startOwnedPostgres(servers.upstream),
-      startOwnedPostgres(servers.destination),
+      startOwnedPostgres(withChosenMajor(servers.upstream, process.env.TIDEMARK_TEST_UPSTREAM)),
+      startOwnedPostgres(withChosenMajor(servers.destination, process.env.TIDEMARK_TEST_DESTINATION)),
     ]);
   });
   afterEach(async () => {

@@ -1,8 +1,8 @@
 import { findBinaries } from "../../cluster/binaries";
 import { makeScratchDirectory, removeDirectory } from "../../cluster/scratch-directory";
 import { DEMO_SOURCES } from "../../domain/demo";
-import { STANDBY_MAJOR_MIN } from "../../domain/limits";
 import { createSource } from "../../operations/sources/create-source";
+import { SINCE } from "../../postgres/features";
 import { withCleanups } from "../cleanups";
 import { checkAddress } from "../listen";
 import { serve, type ServeOptions } from "../serve";
@@ -13,7 +13,7 @@ import { keepShopping } from "./shop";
 export async function runDemo({ web, log, stop }: Pick<ServeOptions, "web" | "log" | "stop">): Promise<void> {
   await withCleanups(stop.signal, async (defer) => {
     await checkAddress(web);
-    const binaries = await findBinaries({ majorMin: STANDBY_MAJOR_MIN }, log.info.bind(log));
+    const binaries = await findBinaries({ majorMin: SINCE.standbyDecoding }, log.info.bind(log));
     const directory = await makeScratchDirectory("tidemark-demo-");
     defer(() => removeDirectory(directory));
     log.info(`Starting an upstream, a standby and a destination with PostgreSQL ${binaries.major} in ${directory}`);

@@ -34,7 +34,7 @@ export async function removeFromDestination(source: {
       if (!(await hasProgressSchema(connection))) return { left: [] };
       await migrateProgressSchema(connection);
       const lifted = await readLifted(connection, source.sourceId);
-      const unrestored = (await restoreLifted(connection, lifted, ["restore", "validate"])).map(
+      const unrestored = (await restoreLifted(connection, source.sourceId, lifted, ["restore", "validate"])).map(
         ({ label, reason, sql }) =>
           `${label} is not as it was in the destination (${reason}), which this mends: ${sql}`,
       );

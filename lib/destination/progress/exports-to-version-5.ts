@@ -1,4 +1,5 @@
 /** Migrates exports' records from version 4. Both forms are spelled out, since today's types will change and this must not. */
+import { randomUUID } from "node:crypto";
 import type { Connection } from "../../postgres/connection";
 import { SEALED_EPOCH } from "./seal";
 
@@ -56,7 +57,7 @@ export function toVersion5({ state: old, loaded, isArchive }: Omit<Row, "id">): 
 
 export async function migrateExportsToVersion5(connection: Connection): Promise<void> {
   // Another source's worker may still run the release before, and must store no more records in its form.
-  await connection.execute("UPDATE tidemark.sources SET epoch = gen_random_uuid() WHERE epoch <> $1", [SEALED_EPOCH]);
+  await connection.execute("UPDATE tidemark.sources SET epoch = $2 WHERE epoch <> $1", [SEALED_EPOCH, randomUUID()]);
   // A source with one publication has the user's, and a membership spells that one's operations as four digits, for
   // insert, update, delete and truncate.
   await connection.execute(

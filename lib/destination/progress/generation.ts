@@ -21,8 +21,8 @@ export async function readRecordedProgress(connection: Connection, sourceId: str
     copied: string | null;
   }>(
     `SELECT generation, position, last_commit AS commit, publication_oids AS oids,
-       (SELECT max(greatest((state ->> 'offset')::pg_lsn, (state -> 'copy' ->> 'position')::pg_lsn))
-        FROM tidemark.exports WHERE source_id = s.id) AS copied
+       (SELECT greatest((state ->> 'offset')::pg_lsn, (state -> 'copy' ->> 'position')::pg_lsn)
+        FROM tidemark.exports WHERE source_id = s.id ORDER BY 1 DESC NULLS LAST LIMIT 1) AS copied
      FROM tidemark.sources s WHERE id = $1`,
     [sourceId],
   );

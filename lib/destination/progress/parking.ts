@@ -49,11 +49,11 @@ export async function boundParkedRange(
   bytesMax: number,
 ): Promise<Lsn> {
   const { bound } = await connection.row<{ bound: string | null }>(
-    `SELECT min(last_commit) AS bound FROM unnest($1::uuid[]) id, LATERAL (
+    `SELECT (SELECT last_commit FROM unnest($1::uuid[]) id, LATERAL (
        SELECT last_commit FROM (
          SELECT last_commit, sum(length(changes)) OVER (ORDER BY sequence) AS bytes
          FROM tidemark.parked WHERE export_id = id AND last_commit >= $2 ORDER BY sequence) running
-       WHERE bytes > $3 LIMIT 1) first_past`,
+       WHERE bytes > $3 LIMIT 1) first_past ORDER BY 1 LIMIT 1) AS bound`,
     [exportIds, formatLsn(from), bytesMax],
   );
   return bound !== null && parseLsn(bound) < to ? parseLsn(bound) + 1n : to;

@@ -7,7 +7,6 @@
  */
 import { randomUUID } from "node:crypto";
 import { formatLsn, parseLsn, type Lsn } from "../../domain/lsn";
-import { REVERSE_MESSAGE_PREFIX } from "../../domain/source/move";
 import type { Begin } from "../../pgoutput/messages";
 import type { Connection } from "../../postgres/connection";
 import type { Statement } from "../../postgres/pipeline";
@@ -17,11 +16,7 @@ import { SEALED_EPOCH } from "./seal";
 export interface Fence {
   sourceId: string;
   epoch: string;
-  /** Its transactions are marked, so that the source which watches this database for writes passes them over. */
-  isReverse?: boolean;
 }
-
-export const REVERSE_MESSAGE_SQL = `pg_catalog.pg_logical_emit_message(true, '${REVERSE_MESSAGE_PREFIX}', '')`;
 
 export interface SourceProgress {
   fence: Fence;
@@ -45,13 +40,8 @@ export function commitOf(stored: StoredCommit | null): Begin | null {
   );
 }
 
-export async function takeOver(
-  connection: Connection,
-  sourceId: string,
-  name: string,
-  isReverse = false,
-): Promise<SourceProgress> {
-  const fence = { sourceId, epoch: randomUUID(), isReverse };
+export async function takeOver(connection: Connection, sourceId: string, name: string): Promise<SourceProgress> {
+  const fence = { sourceId, epoch: randomUUID() };
   const row = await connection.row<{
     generation: number;
     position: string;
@@ -96,7 +86,7 @@ export function fenceStatement(fence: Fence, previous: Lsn, reached: Lsn, newest
     xid: newestCommit.xid,
   };
   return {
-    sql: `SELECT tidemark.advance($1, $2, $3, $4, $5)${fence.isReverse ? `, ${REVERSE_MESSAGE_SQL}` : ""}`,
+    sql: "SELECT tidemark.advance($1, $2, $3, $4, $5)",
     values: [fence.sourceId, fence.epoch, formatLsn(previous), formatLsn(reached), commit && JSON.stringify(commit)],
     isKept: true,
   };

@@ -93,7 +93,10 @@ const MIGRATIONS: ((connection: Connection) => Promise<void>)[] = [
       FLUSHES_SCHEMA_SQL,
     ];
     await connection.execute(
-      withoutDefaultGrants([revokeDefaultGrantsSql("tidemark"), RELEASE_PAST_COLUMNS_SQL, ...tables].join(";\n")),
+      withoutDefaultGrants(
+        connection,
+        [revokeDefaultGrantsSql("tidemark"), RELEASE_PAST_COLUMNS_SQL, ...tables].join(";\n"),
+      ),
     );
     await migrateExportsToVersion5(connection);
   },
@@ -138,11 +141,11 @@ export async function migrateProgressSchema(connection: Connection, wanted = SCH
     if (version === null) {
       // Asked first, because CREATE SCHEMA IF NOT EXISTS needs its privilege even where the schema exists.
       if (!(await connection.execute("SELECT FROM pg_namespace WHERE nspname = 'tidemark'")))
-        await connection.execute(withoutDefaultGrants("CREATE SCHEMA tidemark"));
-      await connection.execute(withoutDefaultGrants("CREATE TABLE tidemark.format AS SELECT 0 AS version"));
+        await connection.execute(withoutDefaultGrants(connection, "CREATE SCHEMA tidemark"));
+      await connection.execute(withoutDefaultGrants(connection, "CREATE TABLE tidemark.format AS SELECT 0 AS version"));
       // The destination may itself be published, and an update there needs an identity.
       await connection.execute("ALTER TABLE tidemark.format REPLICA IDENTITY FULL");
-      for (const sql of OLDEST_SCHEMA_SQL) await connection.execute(withoutDefaultGrants(sql));
+      for (const sql of OLDEST_SCHEMA_SQL) await connection.execute(withoutDefaultGrants(connection, sql));
     }
     for (const migrate of MIGRATIONS.slice((version ?? OLDEST_VERSION) - OLDEST_VERSION, wanted - OLDEST_VERSION))
       await migrate(connection);

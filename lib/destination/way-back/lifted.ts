@@ -9,7 +9,7 @@ import type { NamedCheck } from "../../domain/source/move";
 import type { Connection } from "../../postgres/connection";
 import { quoteName, type QualifiedName } from "../../postgres/quote";
 import { isRefusal } from "../../schema/ddl/ddl-observer";
-import { REVERSE_MESSAGE_SQL } from "../progress/progress";
+import { markSql } from "./marks";
 
 /** A transaction holds a lock for each of its tables, and locks are a limited resource. */
 const LIFTED_AT_ONCE_MAX = 50;
@@ -43,9 +43,10 @@ const FIND_SQL = `
     SELECT 'trigger' AS kind, t.oid AS object, c.oid AS holder, tgname AS name, ${label("TRIGGER", "tgname")} AS label,
       jsonb_build_object('state', tgenabled) AS details,
       format('ALTER TABLE ONLY %s DISABLE TRIGGER %I', c.oid::regclass, tgname) AS sql
-    FROM pg_trigger t JOIN pg_class c ON c.oid = tgrelid
-    WHERE c.oid IN (TABLE tables) AND NOT tgisinternal AND (tgenabled <> 'D' OR tgparentid <> 0)
-      OR c.oid IN (TABLE tables) AND tgparentid <> 0 AND tgconstrrelid = 0 AND tgconstrindid = 0
+    FROM pg_trigger t JOIN pg_class c ON c.oid = tgrelid, LATERAL (SELECT EXISTS (
+      SELECT FROM pg_depend WHERE (classid, objid, refclassid) = (t.tableoid, t.oid, t.tableoid))) parent (is_clone)
+    WHERE c.oid IN (TABLE tables) AND NOT tgisinternal AND (tgenabled <> 'D' OR is_clone)
+      OR c.oid IN (TABLE tables) AND is_clone AND tgconstrrelid = 0 AND tgconstrindid = 0
     UNION ALL SELECT 'rule', r.oid, c.oid, rulename, ${label("RULE", "rulename")}, jsonb_build_object('state', ev_enabled),
       format('ALTER TABLE ONLY %s DISABLE RULE %I', c.oid::regclass, rulename)
     FROM pg_rewrite r JOIN pg_class c ON c.oid = ev_class WHERE c.oid IN (TABLE tables) AND ev_enabled <> 'D'
@@ -85,7 +86,7 @@ export async function liftRowRules(
          FROM json_populate_recordset(NULL::tidemark.lifted, $2) ON CONFLICT DO NOTHING`,
         [sourceId, JSON.stringify(some)],
       );
-      await writer.execute([...some.map(({ sql }) => sql), `SELECT ${REVERSE_MESSAGE_SQL}`].join(";\n"));
+      await writer.execute([...some.map(({ sql }) => sql), markSql(sourceId)].join(";\n"));
     });
 }
 
@@ -149,12 +150,14 @@ export interface Unrestored {
 }
 
 /** Gives the server's refusal. */
-async function attempt(destination: Connection, statements: readonly string[]): Promise<string | null> {
+async function attempt(
+  destination: Connection,
+  sourceId: string,
+  statements: readonly string[],
+): Promise<string | null> {
   if (statements.length === 0) return null;
   try {
-    await destination.execute(
-      `SET LOCAL synchronous_commit = off; ${statements.join(";\n")}; SELECT ${REVERSE_MESSAGE_SQL}`,
-    );
+    await destination.execute(`SET LOCAL synchronous_commit = off; ${statements.join(";\n")}; ${markSql(sourceId)}`);
     return null;
   } catch (error) {
     if (!isRefusal(error)) throw error;
@@ -165,6 +168,7 @@ async function attempt(destination: Connection, statements: readonly string[]): 
 /** In short transactions, so that no lock is held for long. One that is refused stops no other. */
 export async function restoreLifted(
   destination: Connection,
+  sourceId: string,
   lifted: readonly Lifted[],
   steps: readonly ("restore" | "validate")[],
 ): Promise<Unrestored[]> {
@@ -175,6 +179,7 @@ export async function restoreLifted(
     if (
       (await attempt(
         destination,
+        sourceId,
         some.flatMap(({ restore }) => restore ?? []),
       )) === null
     )
@@ -182,7 +187,7 @@ export async function restoreLifted(
   for (const one of lifted.filter((one) => !done.has(one) && (one.restore !== null || one.isThere)))
     for (const step of steps) {
       const sql = one[step];
-      const reason = sql === null ? null : await attempt(destination, [sql]);
+      const reason = sql === null ? null : await attempt(destination, sourceId, [sql]);
       if (reason === null) continue;
       failures.push({ label: one.label, reason, sql: `${String(sql)};`, isOnlyUnvalidated: step === "validate" });
       break;

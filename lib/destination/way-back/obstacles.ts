@@ -9,6 +9,7 @@ import { parseConnectionString } from "../../postgres/connection-string";
 import { quoteName } from "../../postgres/quote";
 import { ownsDatabase } from "../../postgres/read-only";
 import { readRole } from "../../postgres/sessions";
+import { canDecode, WAL_LEVELS_SQL, type WalLevels } from "../../postgres/wal-level";
 import { incompatibilities } from "../../schema/diff/compatibility";
 import { readPublication } from "../../schema/read/publication";
 import { readTargets } from "../../schema/read/target";
@@ -37,20 +38,23 @@ export function obstacle(message: string, sql: string | null = null): NotCarried
 const inOld = (sql: string): string => `-- Run this on the upstream:\n${sql}`;
 
 const SERVER_SQL = `
-  SELECT current_setting('wal_level') AS "walLevel", slots, senders,
+  SELECT ${WAL_LEVELS_SQL} AS "walLevels", slots, senders,
     slots - (SELECT count(*)::int FROM pg_replication_slots WHERE slot_name IS DISTINCT FROM $1) AS "freeSlots",
     senders - (SELECT count(*)::int FROM pg_stat_replication) AS "freeSenders"
   FROM (SELECT current_setting('max_replication_slots')::int, current_setting('max_wal_senders')::int) s (slots, senders)`;
 
 async function checkNewServer({ definition, destination, own }: WayBackSides): Promise<NotCarried[]> {
   const server = await destination.row<
-    Record<"slots" | "senders" | "freeSlots" | "freeSenders", number> & { walLevel: string }
+    Record<"slots" | "senders" | "freeSlots" | "freeSenders", number> & { walLevels: WalLevels }
   >(SERVER_SQL, [own?.slot ?? null]);
   const setting = (name: string, value: string | number): string =>
     `ALTER SYSTEM SET ${name} = ${value}; -- Then restart the server.`;
   const found = [
-    server.walLevel !== "logical" &&
-      obstacle(`The destination's wal_level is ${server.walLevel}, and not logical.`, setting("wal_level", "logical")),
+    !canDecode(server.walLevels, destination.major, "primary") &&
+      obstacle(
+        `The destination's wal_level is ${server.walLevels.configured}, and not logical.`,
+        setting("wal_level", "logical"),
+      ),
     server.freeSlots < SLOTS_NEEDED &&
       obstacle(
         `The destination's server has ${server.freeSlots} free replication slots, and the way back needs ${SLOTS_NEEDED}.`,
@@ -96,12 +100,6 @@ async function checkOwners({ old, destination, records }: WayBackSides): Promise
 }
 
 async function checkOldDatabase({ definition, old, records, own }: WayBackSides): Promise<NotCarried[]> {
-  const emit =
-    "(SELECT oid::regprocedure FROM pg_proc WHERE proname = 'pg_logical_emit_message' AND proargtypes[2] = 'text'::regtype)";
-  const [grant] = await old.rows<{ sql: string }>(
-    `SELECT format('GRANT EXECUTE ON FUNCTION %s TO %I;', ${emit}, current_user) AS sql WHERE NOT has_function_privilege(${emit}, 'EXECUTE')`,
-  );
-  if (grant) return [obstacle("Tidemark's role may not mark its own writes in the upstream.", inOld(grant.sql))];
   if (parseConnectionString(definition.primary_url ?? definition.upstream_url).sessionKind === "read-write")
     return [
       obstacle("With target_session_attrs=read-write, Tidemark could not reach a read-only upstream. Use primary."),

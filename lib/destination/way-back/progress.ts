@@ -1,4 +1,5 @@
 /** A reverse source's progress, which the cutover before it writes into the old database. Its position stays 0 until it starts. */
+import { randomUUID } from "node:crypto";
 import { chunksOf } from "../../domain/chunks";
 import type { ExportRecord } from "../../export/record";
 import type { Connection } from "../../postgres/connection";
@@ -16,9 +17,9 @@ export async function createReverseProgress(
 ): Promise<void> {
   await migrateProgressSchema(old);
   await old.execute(
-    `INSERT INTO tidemark.sources (id, name, epoch, generation, publication_oids) VALUES ($1, $2, gen_random_uuid(), 1, $3)
+    `INSERT INTO tidemark.sources (id, name, epoch, generation, publication_oids) VALUES ($1, $2, $3, 1, $4)
      ON CONFLICT (id) DO UPDATE SET publication_oids = excluded.publication_oids`,
-    [id, name, publicationOids],
+    [id, name, randomUUID(), publicationOids],
   );
 }
 

@@ -38,9 +38,6 @@ export interface MoveLeg {
   wayBack: "returning" | "returned" | null;
 }
 
-/** Marks the transactions of a reverse source, in a logical message. */
-export const REVERSE_MESSAGE_PREFIX = "tidemark_reverse";
-
 export function isReverse(move: MoveLeg | null): boolean {
   return Boolean(move?.start);
 }

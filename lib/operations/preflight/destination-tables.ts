@@ -3,6 +3,7 @@ import { canSkipTriggers } from "../../destination/writer";
 import { destinationNameOf, type SourceRules } from "../../domain/source/rules";
 import { parseSqlName, showName } from "../../domain/sql-text";
 import type { PreflightCheck } from "../../domain/views/view";
+import { supports } from "../../postgres/features";
 import { quoteName } from "../../postgres/quote";
 import { readTargets } from "../../schema/read/target";
 import type { TableSummary, TargetTable } from "../../schema/read/types";
@@ -28,8 +29,6 @@ interface Access {
   filtered: boolean;
   notATable: boolean;
 }
-
-const PARAMETER_GRANTS_MAJOR = 15;
 
 const ACCESS_SQL = `
   SELECT format('%I.%I', wanted.schema, wanted.name) AS "sqlName", quote_ident(wanted.schema) AS "sqlSchema",
@@ -132,10 +131,9 @@ async function checkTriggers(destination: Server, existing: readonly ExistingTab
     "No trigger or foreign key of the destination will act on replicated rows.",
     wouldFire && {
       message: `In the destination, ${listOf(triggers)} would act on replicated rows, and the role ${sqlRole} may not set session_replication_role to prevent it.`,
-      fix:
-        connection.major >= PARAMETER_GRANTS_MAJOR
-          ? { on: "destination", sql: [`GRANT SET ON PARAMETER session_replication_role TO ${sqlRole};`] }
-          : "Drop those foreign keys and disable those triggers until cutover, or connect as a superuser.",
+      fix: supports(connection.major, "parameterGrants")
+        ? { on: "destination", sql: [`GRANT SET ON PARAMETER session_replication_role TO ${sqlRole};`] }
+        : "Drop those foreign keys and disable those triggers until cutover, or connect as a superuser.",
     },
   );
 }

@@ -14,6 +14,7 @@ import { choicesAfterExcluding } from "../tables/choices";
 import { canonicalSelection, UpstreamTables } from "../tables/upstream-tables";
 import { check, failed, orCheck } from "./check";
 import { checkDestinationAccess, checkDistinct, checkNoGap, checkWritesRefusable } from "./destination-server";
+import { checkDumpPrograms } from "./dump-programs";
 import { checkChildren } from "./inheritance";
 import { checkLocale } from "./locale";
 import { checkNewTables } from "./new-tables";
@@ -112,6 +113,7 @@ async function examineServers(
     return null;
   }
 
+  if (destination) pass(await checkDumpPrograms(upstream.connection.major, destination.connection.major));
   pass(...(await checkUpstreamSettings(upstream, primary)));
   const { identity, check: replication } = await probeReplication(upstream, definition.upstream_url);
   pass(replication);

@@ -1,4 +1,5 @@
 import type { PreflightCheck } from "../../domain/views/view";
+import { catalogColumnSql } from "../../postgres/features";
 import { quoteIdentifier } from "../../postgres/quote";
 import type { TableSummary } from "../../schema/read/types";
 import type { Server } from "../sources/connections/request-connections";
@@ -11,13 +12,13 @@ const USED_SQL = `${USED_OBJECTS_SQL}
   FROM used JOIN pg_extension e ON (class, id) = (e.tableoid, e.oid) JOIN pg_namespace n ON n.oid = extnamespace
   ORDER BY 1`;
 
-const OBSTACLES_SQL = `
+const obstaclesSql = (major: number): string => `
   SELECT wanted.name, v.name IS NOT NULL AS available
   FROM unnest($1::name[]) wanted (name)
   LEFT JOIN (pg_available_extensions e JOIN pg_available_extension_versions v
              ON (v.name, v.version) = (e.name, e.default_version)) ON e.name = wanted.name
   WHERE wanted.name NOT IN (SELECT extname FROM pg_extension)
-    AND NOT coalesce(v.trusted OR NOT v.superuser OR v.superuser = current_setting('is_superuser')::bool, false)`;
+    AND NOT coalesce(${catalogColumnSql(major, "trusted")} OR NOT v.superuser OR v.superuser = current_setting('is_superuser')::bool, false)`;
 
 /** For the tables that Tidemark is to create. */
 export async function checkExtensions(
@@ -31,9 +32,10 @@ export async function checkExtensions(
   const obstacles =
     used.length === 0
       ? []
-      : await destination.connection.rows<{ name: string; available: boolean }>(OBSTACLES_SQL, [
-          used.map(({ name }) => name),
-        ]);
+      : await destination.connection.rows<{ name: string; available: boolean }>(
+          obstaclesSql(destination.connection.major),
+          [used.map(({ name }) => name)],
+        );
   const absent = obstacles.filter(({ available }) => !available).map(({ name }) => name);
   const forbidden = used.filter((extension) => obstacles.some(({ name }) => name === extension.name));
   return check(

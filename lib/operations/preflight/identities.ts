@@ -1,5 +1,6 @@
 /** PostgreSQL refuses to update or delete from a published table without a fitting identity, so fixes give it one first. */
 import type { Connection } from "../../postgres/connection";
+import { supports } from "../../postgres/features";
 import {
   readIdentityLimits,
   refusesWrites,
@@ -27,8 +28,6 @@ export const IDENTITY_IN_WORDS =
   "a primary key, or a unique index on NOT NULL columns as its replica identity, such that each of its publications " +
   "sends those columns and filters on no other";
 
-const GENERATED_COLUMNS_CHECKED_MAJOR = 18;
-
 const FAMILIES_SQL = `
   WITH RECURSIVE family (oid) AS (
     SELECT unnest($1::oid[])
@@ -53,7 +52,7 @@ export async function planIdentities(
   const generated = new Map(family.map((table) => [table.oid, table.generated]));
   const plan: IdentityPlan = { sql: [], unmendable: [] };
   for (const before of await readIdentityLimits(connection, [...generated.keys()])) {
-    const stored = major >= GENERATED_COLUMNS_CHECKED_MAJOR ? (generated.get(before.oid) ?? []) : [];
+    const stored = supports(major, "publishedGeneratedColumns") ? (generated.get(before.oid) ?? []) : [];
     const table = change ? afterChange(before, change, stored) : before;
     if (!refusesWrites(table, major)) continue;
     const sql = safeIdentitySql(table, major);

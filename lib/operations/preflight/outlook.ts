@@ -2,6 +2,7 @@
 import type { Definition } from "../../domain/source/definition";
 import { chooseTables } from "../../domain/source/selection";
 import type { Connection } from "../../postgres/connection";
+import { supports } from "../../postgres/features";
 import { readIdentityLimits } from "../../schema/read/identity-limits";
 import type { TableSummary } from "../../schema/read/types";
 import { lineageOf, type UpstreamTables } from "../tables/upstream-tables";
@@ -39,7 +40,11 @@ export async function readOutlook(
   );
   // A publication of all tables or of a schema takes a table up as soon as it is logged.
   const members = new Set(limits.filter((t) => t.publications.some((one) => one.name === name)).map((t) => t.sqlName));
-  const unpublished = absent.filter(({ sqlName }) => !members.has(sqlName));
+  const publishable = (table: TableSummary): TableSummary[] =>
+    table.partitioned && !supports(connection.major, "partitionedTablesInPublications")
+      ? catalog.all.filter((one) => !one.partitioned && lineageOf(one).includes(table.sqlName))
+      : [table];
+  const unpublished = [...new Set(absent.filter(({ sqlName }) => !members.has(sqlName)).flatMap(publishable))];
   const added = new Set(unpublished.map(({ sqlName }) => sqlName));
   const present = new Set(catalog.candidates.map(({ sqlName }) => sqlName));
   const covers = (sqlName: string): boolean => [present, members, added].some((names) => names.has(sqlName));

@@ -1,4 +1,5 @@
 /** How Tidemark's role can come by an owner's rights without the owner losing any. */
+import { supports } from "../../postgres/features";
 import type { Server } from "../sources/connections/request-connections";
 
 export interface OwnerRole {
@@ -11,8 +12,6 @@ export interface OwnerRole {
   /** The group through which it could share tables with Tidemark's role. It may exist from an earlier fix. */
   sqlGroup: string;
 }
-
-const INHERIT_OPTION_MAJOR = 16;
 
 // Any other role under the group's name must not be given the tables.
 const OWNERS_SQL = `
@@ -44,7 +43,7 @@ export async function readHoldingsOfOthers({ connection }: Server, oids: readonl
   if (unowned.length === 0) return [];
   const owners = await connection.rows<OwnerRole>(OWNERS_SQL, [
     [...new Set(unowned.map(({ owner }) => owner))],
-    connection.major >= INHERIT_OPTION_MAJOR,
+    supports(connection.major, "membershipOptions"),
   ]);
   return owners.map((owner) => ({ owner, relations: unowned.filter((relation) => relation.owner === owner.oid) }));
 }
@@ -53,7 +52,7 @@ export async function readHoldingsOfOthers({ connection }: Server, oids: readonl
 export async function inheritSql(server: Server, sqlGroup: string, others: readonly string[] = []): Promise<string[]> {
   const { connection, sqlRole } = server;
   const grant = `GRANT ${sqlGroup} TO ${[...others, sqlRole].join(", ")}`;
-  if (connection.major >= INHERIT_OPTION_MAJOR) return [`${grant} WITH INHERIT TRUE;`];
+  if (supports(connection.major, "membershipOptions")) return [`${grant} WITH INHERIT TRUE;`];
   const inherits = await connection.execute("SELECT FROM pg_roles WHERE rolname = current_user AND rolinherit");
   return [...(inherits ? [] : [`ALTER ROLE ${sqlRole} INHERIT;`]), `${grant};`];
 }

@@ -1,4 +1,5 @@
 import type { PreflightCheck } from "../../domain/views/view";
+import { supports } from "../../postgres/features";
 import { quoteIdentifier } from "../../postgres/quote";
 import type { Publication, TableSummary } from "../../schema/read/types";
 import type { Server } from "../sources/connections/request-connections";
@@ -8,7 +9,6 @@ import { IDENTITY_IN_WORDS, planIdentities, type PublicationChange } from "./ide
 import type { Outlook } from "./outlook";
 
 const OPERATIONS = ["insert", "update", "delete", "truncate"] as const;
-const GENERATED_COLUMNS_MAJOR = 18;
 const LATER_TABLES = "A table or partition that joins it later needs a replica identity too, or its updates will fail.";
 
 /** Checks a publication of the user's own, which Tidemark uses as it is. Other fixes make the tables `logged`. */
@@ -29,13 +29,15 @@ export async function checkPublication(
   if (!publication) {
     const message = `The upstream's database has no publication ${sqlName}.`;
     // Otherwise a generated column makes updates fail under REPLICA IDENTITY FULL.
-    const options =
-      upstream.connection.major >= GENERATED_COLUMNS_MAJOR ? " WITH (publish_generated_columns = stored)" : "";
+    const options = supports(upstream.connection.major, "publishedGeneratedColumns")
+      ? " WITH (publish_generated_columns = stored)"
+      : "";
     const fix = "Check its name in pg_publication, or leave publication out so that Tidemark makes its own.";
     const create = `CREATE PUBLICATION ${sqlName} FOR TABLE ${list.join(", ")}${options};`;
     return [failed("publication", list.length > 0 ? await adding(message, [create]) : { message, fix })];
   }
 
+  const lacking = `The publication does not have ${namesOf(unpublished)}.`;
   const omitted = OPERATIONS.filter((operation) => !publication[operation]);
   return [
     check("publication", `The publication ${sqlName} exists.`),
@@ -61,10 +63,12 @@ export async function checkPublication(
             fix: "Choose that partitioned table instead.",
           }
         : unpublished.length > 0 &&
-            (await adding(
-              `The publication does not have ${namesOf(unpublished)}.`,
-              list.map((table) => `ALTER PUBLICATION ${sqlName} ADD TABLE ${table};`),
-            )),
+            (publication.allTables
+              ? { message: lacking, fix: "Take each out of the publication's EXCEPT list, or do not choose it." }
+              : await adding(
+                  lacking,
+                  list.map((table) => `ALTER PUBLICATION ${sqlName} ADD TABLE ${table};`),
+                )),
     ),
   ];
 }

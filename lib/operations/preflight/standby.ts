@@ -1,12 +1,14 @@
 import type { UpstreamIdentity } from "../../domain/source/upstream-identity";
 import type { Definition } from "../../domain/source/definition";
 import type { PreflightCheck } from "../../domain/views/view";
+import { WAL_LEVELS_SQL, type WalLevels } from "../../postgres/wal-level";
 import { readFeedbackSettings, type FeedbackSettings } from "../../upstream/holders";
 import { readPrimaryState } from "../../upstream/replica";
 import { pollUntil } from "../poll";
 import type { Server } from "../sources/connections/request-connections";
 import { changeSetting, check } from "./check";
-import { checkWalLevel, probeReplication } from "./upstream-server";
+import { probeReplication } from "./upstream-server";
+import { checkWalLevel } from "./wal-level";
 
 type HorizonGuard = NonNullable<Definition["horizon_guard"]>;
 
@@ -152,11 +154,11 @@ export async function isPrimaryOf(
 }
 
 export async function checkPrimarySettings(primary: Server): Promise<PreflightCheck[]> {
-  const { walLevel, canWake } = await primary.connection.row<{ walLevel: string; canWake: boolean }>(`
-    SELECT current_setting('wal_level') AS "walLevel",
+  const { walLevels, canWake } = await primary.connection.row<{ walLevels: WalLevels; canWake: boolean }>(`
+    SELECT ${WAL_LEVELS_SQL} AS "walLevels",
       has_function_privilege('pg_log_standby_snapshot()', 'EXECUTE') AS "canWake"`);
   return [
-    checkWalLevel(primary, walLevel),
+    checkWalLevel(primary, primary.connection.major, walLevels),
     check(
       "standby_snapshot",
       "Tidemark can wake an idle primary when the standby needs a snapshot.",

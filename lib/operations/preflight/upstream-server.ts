@@ -2,6 +2,7 @@ import { messageOf } from "../../domain/problem";
 import type { UpstreamIdentity } from "../../domain/source/upstream-identity";
 import type { PreflightCheck } from "../../domain/views/view";
 import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
+import { WAL_LEVELS_SQL, type WalLevels } from "../../postgres/wal-level";
 import { mayWakePrimary } from "../../upstream/blockers";
 import { readUpstreamIdentity } from "../../upstream/identity";
 import { POSITION_SQL } from "../../upstream/position";
@@ -9,6 +10,7 @@ import type { Server } from "../sources/connections/request-connections";
 import { changeSetting, check, failed, writableSide } from "./check";
 import { checkSynchronousStandby, type Standbys } from "./synchronous-standby";
 import { checkWalBound } from "./wal-bound";
+import { checkWalLevel } from "./wal-level";
 
 const SLOTS_SUGGESTED = 10;
 const PROBE_TIMEOUT_MS = 15_000;
@@ -20,10 +22,11 @@ interface Pool {
 }
 
 interface UpstreamSettings extends Standbys {
-  walLevel: string;
+  walLevels: WalLevels;
   slots: Pool;
   senders: Pool;
-  walBound: string;
+  /** Null before 13. */
+  walBound: string | null;
   /** Null before 18. */
   idleTimeout: string | null;
   /** By the slot that keeps the most. */
@@ -31,7 +34,7 @@ interface UpstreamSettings extends Standbys {
 }
 
 const SETTINGS_SQL = `
-  SELECT current_setting('wal_level') AS "walLevel", current_setting('max_slot_wal_keep_size') AS "walBound",
+  SELECT ${WAL_LEVELS_SQL} AS "walLevels", current_setting('max_slot_wal_keep_size', true) AS "walBound",
     current_setting('idle_replication_slot_timeout', true) AS "idleTimeout",
     json_build_object('used', (SELECT count(*) FROM pg_replication_slots),
                       'max', current_setting('max_replication_slots')::int) AS slots,
@@ -52,7 +55,7 @@ export async function checkUpstreamSettings(upstream: Server, primary: Server | 
   // A snapshot that must wait for the primary does not take the last slot or sender.
   const spare = upstream.isStandby && !(primary && (await mayWakePrimary(primary.connection))) ? 1 : 0;
   return [
-    checkWalLevel(upstream, settings.walLevel),
+    checkWalLevel(upstream, upstream.connection.major, settings.walLevels),
     checkPool("replication_slots", "replication slots", settings.slots, 1, spare),
     checkPool("wal_senders", "WAL senders", settings.senders, upstream.isStandby ? 2 : 1, spare),
     checkWalBound(settings.walBound, settings.keptBytes),
@@ -69,17 +72,6 @@ export async function checkUpstreamSettings(upstream: Server, primary: Server | 
     // Those who stream from a standby are never synchronous.
     checkSynchronousStandby(upstream.isStandby ? { ...settings, synchronousNames: "" } : settings),
   ];
-}
-
-export function checkWalLevel({ side }: Server, walLevel: string): PreflightCheck {
-  return check(
-    side === "primary" ? "primary_wal_level" : "wal_level",
-    `The ${side}'s wal_level is logical.`,
-    walLevel !== "logical" && {
-      message: `The ${side}'s wal_level is ${walLevel}, and decoding changes needs logical.`,
-      fix: changeSetting(side, "wal_level", "logical", "restart"),
-    },
-  );
 }
 
 /** `kept` is for the stream and, on a standby, for the sender that watches its timeline. */

@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { messageOf, Refusal } from "../../domain/problem";
+import { SINCE, supports } from "../../postgres/features";
 import { quoteIdentifier } from "../../postgres/quote";
 import { sqlStateOf } from "../../postgres/sqlstate";
 import { readIdentityLimits } from "../../schema/read/identity-limits";
 import type { TableSummary } from "../../schema/read/types";
-import { addFiltered, readFilterAmong, ROW_FILTERS_MAJOR } from "../../upstream/publishing/row-filters";
+import { addFiltered, readFilterAmong } from "../../upstream/publishing/row-filters";
 import type { Server } from "../sources/connections/request-connections";
 
 export interface TriedFilter {
@@ -23,9 +24,9 @@ export async function tryFilter(
   table: TableSummary,
   where: string,
 ): Promise<TriedFilter> {
-  if (connection.major < ROW_FILTERS_MAJOR)
+  if (!supports(connection.major, "publicationFilters"))
     throw filterRefused(
-      `The rule for ${table.sqlName} has a where, which takes PostgreSQL ${ROW_FILTERS_MAJOR} or later. The upstream is ${version}.`,
+      `The rule for ${table.sqlName} has a where, which takes PostgreSQL ${SINCE.publicationFilters} or later. The upstream is ${version}.`,
       "Take it off the rule, and filter with a view in the destination.",
     );
   const name = `tidemark_trial_${randomUUID()}`;

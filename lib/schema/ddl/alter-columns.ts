@@ -1,5 +1,6 @@
 /** The column steps before a merge. `real` is the destination's table as it is when the step runs. */
 import { isDeepStrictEqual } from "node:util";
+import { supports } from "../../postgres/features";
 import { quoteIdentifier, quoteLiteral, quoteName, sameName } from "../../postgres/quote";
 import type { Fills } from "../diff/in-place";
 import { named, type TableChange } from "../diff/table-change";
@@ -123,7 +124,7 @@ function regenerateSql(change: TableChange, real: TableBody, column: ColumnDefin
   const anyColumnRemade = change.to.columns.some((other) => other !== column && change.differs(other, "type"));
   if (present.generated === column.generated && !anyColumnRemade) {
     if (present.expression === column.expression) return [];
-    if (major >= 17)
+    if (supports(major, "setExpression"))
       return [alterColumnSql(holderOf(real), column, `SET EXPRESSION AS (${String(column.expression)})`)];
   }
   return dropColumnSql(real, present);

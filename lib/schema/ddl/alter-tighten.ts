@@ -3,6 +3,7 @@
  * still to be merged are never checked, and each partition's index keeps its own name.
  */
 import type { Connection } from "../../postgres/connection";
+import { supports } from "../../postgres/features";
 import { quoteIdentifier, quoteName } from "../../postgres/quote";
 import { named, type TableChange } from "../diff/table-change";
 import { addChecksSql } from "../read/check-sql";
@@ -80,7 +81,7 @@ async function columnSql(
 
 function setNotNullSql(real: TableBody, column: ColumnDefinition, major: number): string {
   const holder = holderOf(real, column.inheritedNotNull);
-  if (holder === real || major < 18) return alterColumnSql(real, column, "SET NOT NULL");
+  if (holder === real || !supports(major, "notNullConstraints")) return alterColumnSql(real, column, "SET NOT NULL");
   return `ALTER TABLE ${quoteName(holder)} ADD ${notNullClause(real, column)} ${quoteIdentifier(column.name)}`;
 }
 

@@ -1,5 +1,6 @@
 /** What changes no row and refuses none: settings, and the names of NOT NULL constraints. */
 import { isDeepStrictEqual } from "node:util";
+import { supports } from "../../postgres/features";
 import { quoteIdentifier, quoteName, sameName } from "../../postgres/quote";
 import { named, type TableChange } from "../diff/table-change";
 import type { IndexDefinition, TableBody } from "../read/definition-types";
@@ -9,7 +10,8 @@ import { alterColumnSql, notNullName, tuningSql } from "./table-ddl";
 
 /** Before 16 the server refuses DEFAULT, and most types that have a choice of storage start as EXTENDED. */
 function resetClause(clause: string, major: number): string {
-  if (clause.startsWith("SET STORAGE")) return `SET STORAGE ${major >= 16 ? "DEFAULT" : "EXTENDED"}`;
+  if (clause.startsWith("SET STORAGE"))
+    return `SET STORAGE ${supports(major, "defaultStorage") ? "DEFAULT" : "EXTENDED"}`;
   if (clause.startsWith("SET COMPRESSION")) return "SET COMPRESSION DEFAULT";
   return clause.startsWith("SET STATISTICS") ? "SET STATISTICS -1" : "RESET (n_distinct, n_distinct_inherited)";
 }

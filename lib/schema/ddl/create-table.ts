@@ -1,4 +1,5 @@
 import type { Connection } from "../../postgres/connection";
+import { supports } from "../../postgres/features";
 import { quoteIdentifier, quoteName, type QualifiedName } from "../../postgres/quote";
 import type { DestinationDefinition, TableBody } from "../read/definition-types";
 import { findBody } from "../read/table-body";
@@ -34,7 +35,7 @@ export async function createTable(
   const hint = "Remove that cause, or create the table in the destination yourself: an empty table is used as it is.";
   const ddl = runnerFor(destination, definition, "create", hint);
   const virtual = definition.columns.find(({ generated }) => generated === "virtual");
-  if (virtual && destination.major < 18)
+  if (virtual && !supports(destination.major, "virtualColumns"))
     throw ddl.problem(`column ${quoteIdentifier(virtual.name)} is a virtual generated one, which takes PostgreSQL 18`);
   const createSql = definition.inheritanceParents.length > 0 ? createChildSql : createTableSql;
   await ddl.run(createSql(hidden ? underHiddenName(definition, hidden) : definition, destination.major));

@@ -4,6 +4,7 @@
  * off the new ones. No other session sees them, and no subtransaction is opened, so COPY FREEZE may follow.
  */
 import type { Connection } from "../../postgres/connection";
+import { xidNameSql } from "../../postgres/features";
 import { quoteLiteral } from "../../postgres/quote";
 import { FIRST_USER_OID } from "../read/sql";
 
@@ -27,9 +28,9 @@ const OBJECTS_SQL = `(
 const ADDRESS_SQL = "(o.catalog::int8 << 32 | o.oid::int8)";
 
 /** A row that is visible while its writer runs is this transaction's, or a subtransaction's. Its id is the nearest to ours. */
-const IS_OURS_SQL = `(
-  SELECT pg_xact_status((ours + ((writer::text::int8 - ours + 2147483648) & 4294967295) - 2147483648)::text::xid8)
-  FROM CAST(pg_current_xact_id()::text AS int8) ours) = 'in progress'`;
+const isOursSql = (major: number): string => `(
+  SELECT ${xidNameSql(major, "pg_xact_status")}((ours + ((writer::text::int8 - ours + 2147483648) & 4294967295) - 2147483648)::text::${xidNameSql(major, "xid8")})
+  FROM CAST(${xidNameSql(major, "pg_current_xact_id")}()::text AS int8) ours) = 'in progress'`;
 
 /** Leaves what PostgreSQL grants by itself, and what an extension's script or an event trigger has added. */
 function revokeSql(condition: string): string {
@@ -55,16 +56,17 @@ function blockSql(body: string): string {
 
 // The long queries are strings, which a destination with no default privileges never parses.
 const NOTE_KNOWN_SQL = `EXECUTE ${quoteLiteral(`SELECT ARRAY(SELECT ${ADDRESS_SQL} FROM ${OBJECTS_SQL})`)} INTO known USING kinds;`;
-const REVOKE_FROM_NEW_SQL = revokeSql(
-  `CASE WHEN age(writer) > 0 THEN false WHEN ${ADDRESS_SQL} = ANY ($2) THEN false ELSE ${IS_OURS_SQL} END`,
-);
+const revokeFromNewSql = (major: number): string =>
+  revokeSql(
+    `CASE WHEN age(writer) > 0 THEN false WHEN ${ADDRESS_SQL} = ANY ($2) THEN false ELSE ${isOursSql(major)} END`,
+  );
 
 /** For Tidemark's own objects. Makes one statement of `ddl`, which may hold several but none that controls a transaction. */
-export function withoutDefaultGrants(ddl: string): string {
+export function withoutDefaultGrants({ major }: Pick<Connection, "major">, ddl: string): string {
   return blockSql(`kinds := ${KINDS_SQL};
     IF kinds <> '{}' THEN ${NOTE_KNOWN_SQL} END IF;
     EXECUTE ${quoteLiteral(ddl)};
-    IF kinds <> '{}' THEN ${REVOKE_FROM_NEW_SQL} END IF;`);
+    IF kinds <> '{}' THEN ${revokeFromNewSql(major)} END IF;`);
 }
 
 /** Takes the grants that match its owner's default privileges off a schema that exists, and off all that is in it. */
@@ -83,5 +85,5 @@ export function setGrantPolicy(destination: Connection, policy: "revoke" | "keep
 
 /** For the user's objects: `withoutDefaultGrants`, unless the source keeps them. */
 export function underGrantPolicy(destination: Connection, ddl: string): string {
-  return keeping.has(destination) || !MAY_CREATE.test(ddl) ? ddl : withoutDefaultGrants(ddl);
+  return keeping.has(destination) || !MAY_CREATE.test(ddl) ? ddl : withoutDefaultGrants(destination, ddl);
 }

@@ -6,6 +6,7 @@
  */
 import { HIDDEN_TABLE_PREFIX } from "../../domain/names";
 import type { Connection } from "../../postgres/connection";
+import { supports } from "../../postgres/features";
 import { quoteIdentifier, quoteName, sameName, type QualifiedName } from "../../postgres/quote";
 import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
 import { addChecksSql } from "../read/check-sql";
@@ -46,7 +47,7 @@ function createPlaceholder(child: TableBody, major: number): { placeholder: Qual
   const placeholder = { schema: child.schema, name: PLACEHOLDER_PREFIX + nameSuffixOf(child.oid, child.name) };
   const columns = child.columns.map(
     (column) =>
-      `${bareColumnSql(column)} ${major >= 18 && column.inheritedNotNull ? notNullClause(child, column) : ""}`,
+      `${bareColumnSql(column)} ${supports(major, "notNullConstraints") && column.inheritedNotNull ? notNullClause(child, column) : ""}`,
   );
   return { placeholder, sql: `CREATE TABLE ${quoteName(placeholder)} (${columns.join(", ")})` };
 }
@@ -54,13 +55,12 @@ function createPlaceholder(child: TableBody, major: number): { placeholder: Qual
 function ownPartsSql(child: TableBody, column: ColumnDefinition, major: number): string[] {
   const { name, notNull, inheritedNotNull, notNullConstraint, lateDefault, identity } = column;
   const noInherit = notNullConstraint?.noInherit ? " NO INHERIT" : "";
-  const setNotNull =
-    major >= 18
-      ? `ALTER TABLE ${quoteName(child)} ADD ${notNullClause(child, column)} ${quoteIdentifier(name)}${noInherit}`
-      : alterColumnSql(child, column, "SET NOT NULL");
+  const setNotNull = supports(major, "notNullConstraints")
+    ? `ALTER TABLE ${quoteName(child)} ADD ${notNullClause(child, column)} ${quoteIdentifier(name)}${noInherit}`
+    : alterColumnSql(child, column, "SET NOT NULL");
   return [
     ...(lateDefault ? [] : setDefaultSql(child, column)),
-    ...(notNull && !(major >= 18 && inheritedNotNull) ? [setNotNull] : []),
+    ...(notNull && !(supports(major, "notNullConstraints") && inheritedNotNull) ? [setNotNull] : []),
     ...(identity ? [alterColumnSql(child, column, `ADD ${identitySql(identity)}`)] : []),
     ...tuningSql(child, column),
   ];

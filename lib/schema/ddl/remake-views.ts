@@ -86,7 +86,7 @@ export function dropView(destination: Connection, view: View): Promise<void> {
 /** Whatever the source's `default_privileges`, it gets only the grants that it had. */
 export async function createView(destination: Connection, view: View): Promise<void> {
   const create = `CREATE ${subjectOf(view)} ${view.clause}${view.kind === "VIEW" ? "" : " WITH NO DATA"}`;
-  await run(destination, view, "defined again", [create], withoutDefaultGrants);
+  await run(destination, view, "defined again", [create], (sql) => withoutDefaultGrants(destination, sql));
   if (!view.isOwnedByUs)
     await run(destination, view, "given back", [`ALTER ${subjectOf(view)} OWNER TO ${quoteIdentifier(view.owner)}`]);
 }

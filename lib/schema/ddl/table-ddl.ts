@@ -1,3 +1,4 @@
+import { supports } from "../../postgres/features";
 import { quoteIdentifier, quoteName, type QualifiedName } from "../../postgres/quote";
 import { addChecksSql } from "../read/check-sql";
 import type { CheckDefinition, ColumnDefinition, IndexDefinition, TableBody } from "../read/definition-types";
@@ -30,7 +31,7 @@ export function defaultOf(column: ColumnDefinition): string | null {
 
 export function identityOf(table: TableBody, column: ColumnDefinition, major: number): ColumnDefinition["identity"] {
   // From 17 on a partition shares its parent's identity, and cannot be attached with one of its own.
-  return table.partitionOf && major >= 17 ? null : column.identity;
+  return table.partitionOf && supports(major, "partitionIdentities") ? null : column.identity;
 }
 
 export function identitySql({ always, sequence, options }: NonNullable<ColumnDefinition["identity"]>): string {
@@ -47,7 +48,7 @@ function columnSql(table: TableBody, column: ColumnDefinition, major: number): s
   const parts = [bareColumnSql(column)];
   const expression = defaultOf(column);
   const identity = identityOf(table, column, major);
-  const constraint = major >= 18 ? column.notNullConstraint : null;
+  const constraint = supports(major, "notNullConstraints") ? column.notNullConstraint : null;
   if (expression && !column.lateDefault) parts.push(`DEFAULT (${expression})`);
   if (constraint) parts.push(`CONSTRAINT ${quoteIdentifier(constraint.name)}`);
   if (column.notNull) parts.push(constraint?.noInherit ? "NOT NULL NO INHERIT" : "NOT NULL");
@@ -56,11 +57,11 @@ function columnSql(table: TableBody, column: ColumnDefinition, major: number): s
 }
 
 export function supportedOptions(table: TableBody, major: number): string[] {
-  return table.options.filter((option) => major >= 18 || !OPTIONS_SINCE_18.test(option));
+  return table.options.filter((option) => supports(major, "vacuumOptionsOf18") || !OPTIONS_SINCE_18.test(option));
 }
 
 export function supportedChecks(table: TableBody, major: number): CheckDefinition[] {
-  return table.checks.filter((check) => major >= 18 || !check.needs18);
+  return table.checks.filter((check) => supports(major, "notNullConstraints") || !check.needs18);
 }
 
 export function tuningSql(table: QualifiedName, column: ColumnDefinition): string[] {

@@ -5,6 +5,7 @@
  * that creates its object, and what row security guards is opened last.
  */
 import type { SchemaObject, UpstreamObject } from "../../domain/jobs/cutover";
+import { supports } from "../../postgres/features";
 import { quoteIdentifier, quoteLiteral } from "../../postgres/quote";
 import { dropSql, GRANTS, groupBy, nameOf, ROUTINES, tagOf } from "./dump-text";
 import { exceeds, parseGrant, withoutMaintain, type Grant } from "./excess-grants";
@@ -117,7 +118,7 @@ export class AccessPlanner {
     if (isLeftOpen)
       this.draft.differences.push({ message: `Only the destination lets PUBLIC run ${tagOf(object)}.`, serious: true });
     const ours = grantStatements(object.sql)
-      .flatMap((sql) => (this.destination.major < 17 ? (withoutMaintain(sql) ?? []) : sql))
+      .flatMap((sql) => (!supports(this.destination.major, "maintainPrivilege") ? (withoutMaintain(sql) ?? []) : sql))
       .map((sql) => this.forOurRoles(sql));
     const statements = ours.filter(({ missing }) => missing.length === 0).map(({ sql }) => sql);
     this.wanted.set(label, { statements: [...(this.wanted.get(label)?.statements ?? []), ...statements], guards });

@@ -6,19 +6,20 @@
  */
 import type { SchemaObject } from "../../domain/jobs/cutover";
 import type { Connection } from "../../postgres/connection";
+import { supports } from "../../postgres/features";
 import { quoteLiteral } from "../../postgres/quote";
 import { tagOf } from "./dump-text";
 import type { DestinationSchema, Note, PresentObject } from "./plan-types";
 
-const OWN_PARAMETER_MAJOR = 17;
-const PARAMETER_GRANTS_MAJOR = 15;
 /** Holds the statements that end the silence. */
 const UNDO_SETTING = "tidemark.unsilencing";
 const UNDO_SQL = `DO $$BEGIN EXECUTE pg_catalog.current_setting('${UNDO_SETTING}'); END$$`;
 
 /** Before 17 the only parameter is one that a trigger can be set to ignore. */
 export function silencingParameter(major: number): [name: string, value: string] {
-  return major >= OWN_PARAMETER_MAJOR ? ["event_triggers", "off"] : ["session_replication_role", "replica"];
+  return supports(major, "eventTriggersParameter")
+    ? ["event_triggers", "off"]
+    : ["session_replication_role", "replica"];
 }
 
 export function namesOfEventTriggers(objects: readonly SchemaObject[]): string[] {
@@ -37,7 +38,7 @@ function silencingSql(destination: Connection): string | null {
   if (names.length === 0) return null;
   const [parameter, value] = silencingParameter(destination.major);
   const theirs = `pg_event_trigger WHERE evtname IN (${names.map(quoteLiteral).join(", ")})`;
-  const obeying = destination.major >= OWN_PARAMETER_MAJOR ? "'O', 'A'" : "'O'";
+  const obeying = supports(destination.major, "eventTriggersParameter") ? "'O', 'A'" : "'O'";
   return `DO ${quoteLiteral(`DECLARE disabling text; undoing text; earlier text := current_setting('${parameter}'); BEGIN
     SELECT string_agg(format('ALTER EVENT TRIGGER %I DISABLE;', evtname), ''),
       string_agg(format('ALTER EVENT TRIGGER %I ENABLE %s;', evtname, CASE evtenabled WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' END), '')
@@ -77,7 +78,7 @@ export function noteUnsilenced(trigger: PresentObject, destination: DestinationS
   const isOthers = ({ type, owner }: PresentObject): boolean =>
     type === "EVENT TRIGGER" && !roles.get(owner?.role ?? "");
   const mode = modeOf(trigger);
-  const obeys = major >= OWN_PARAMETER_MAJOR || mode === "ORIGIN";
+  const obeys = supports(major, "eventTriggersParameter") || mode === "ORIGIN";
   // One for replicas is woken by the very setting that silences another.
   const isDormant = mode === "REPLICA" && (obeys || !objects.some((one) => isOthers(one) && modeOf(one) === "ORIGIN"));
   if (mode === "DISABLE" || isDormant || !isOthers(trigger) || (obeys && maySilenceEvents)) return [];
@@ -86,7 +87,7 @@ export function noteUnsilenced(trigger: PresentObject, destination: DestinationS
       code: "event_trigger",
       message: `${trigger.label} would fire on the cutover's own statements, and ${role} may not keep it from that.`,
       sql:
-        obeys && major >= PARAMETER_GRANTS_MAJOR
+        obeys && supports(major, "parameterGrants")
           ? `GRANT SET ON PARAMETER ${silencingParameter(major)[0]} TO ${role};`
           : `-- Take this back after the cutover.\nALTER ROLE ${role} SUPERUSER;`,
     },

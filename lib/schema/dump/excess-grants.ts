@@ -1,4 +1,5 @@
 /** Compares privileges one by one, since versions group them differently. No I/O. */
+import { supports } from "../../postgres/features";
 import { NAME } from "./dump-text";
 
 const STATEMENT = new RegExp(
@@ -34,7 +35,7 @@ export function exceeds(grant: Grant, wanted: readonly Grant[], upstreamMajor: n
     .flatMap(({ privileges }) => privileges);
   return grant.privileges.some(
     ({ name, column }) =>
-      !(name === "MAINTAIN" && upstreamMajor < 17) &&
+      !(name === "MAINTAIN" && !supports(upstreamMajor, "maintainPrivilege")) &&
       !given.some((one) => one.column === column && (one.name === name || one.name === "ALL")),
   );
 }

@@ -1,13 +1,12 @@
 /** Fills the materialized views, each after those that it reads. */
 import type { NotCarried } from "../../domain/jobs/cutover";
 import type { Connection } from "../../postgres/connection";
+import { catalogColumnSql, supports } from "../../postgres/features";
 import { groupBy, nameOf, reach, ROUTINES, wordsOf } from "./dump-text";
 import { install } from "./install";
 import type { Action, SchemaPlan, WantedObject } from "./plan-types";
 import { withWholeViews } from "./schema-compare";
 
-/** From this version on, REFRESH runs functions with a search path of its own. */
-export const SAFE_SEARCH_PATH_MAJOR = 17;
 const NAMED_IN_TEXT = [...ROUTINES, "AGGREGATE", "VIEW", "MATERIALIZED VIEW", "TABLE"];
 
 export interface Filling {
@@ -50,9 +49,9 @@ async function actionFor(destination: Connection, plan: SchemaPlan, { view, rout
   // They get the upstream's path for the length of the transaction.
   const pathless = await destination.rows<{ routine: string }>(
     `SELECT p.oid::regprocedure::text AS routine FROM pg_proc p JOIN pg_language l ON l.oid = prolang
-     WHERE proname = ANY ($1) AND prokind = 'f' AND lanpltrusted AND prosqlbody IS NULL AND pg_has_role(proowner, 'USAGE')
+     WHERE proname = ANY ($1) AND prokind = 'f' AND lanpltrusted AND ${catalogColumnSql(destination.major, "prosqlbody")} IS NULL AND pg_has_role(proowner, 'USAGE')
        AND pronamespace <> 'pg_catalog'::regnamespace AND NOT EXISTS (SELECT FROM unnest(proconfig) one WHERE one ^@ 'search_path=')`,
-    [destination.major >= SAFE_SEARCH_PATH_MAJOR ? routines : []],
+    [supports(destination.major, "safeSearchPath") ? routines : []],
   );
   const guards = plan.guards.get(view.id);
   const statements = [

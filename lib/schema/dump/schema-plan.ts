@@ -8,11 +8,11 @@
  */
 import type { SchemaObject, UpstreamObject } from "../../domain/jobs/cutover";
 import type { ProblemCode } from "../../domain/problem-codes";
+import { supports } from "../../postgres/features";
 import { quoteIdentifier } from "../../postgres/quote";
 import { AccessPlanner } from "./access-plan";
 import { dropSql, GRANTS, isTriggerState, nameOf, ROUTINES, viewDefinedBy } from "./dump-text";
 import { noteUnsilenced } from "./event-triggers";
-import { SAFE_SEARCH_PATH_MAJOR } from "./materialized-views";
 import {
   markOf,
   MOMENTS,
@@ -300,7 +300,7 @@ class Planner {
     const losesPath = SEARCH_PATH_CLAUSE.test(present.sql) && !SEARCH_PATH_CLAUSE.test(sql);
     const isIndexed = (): boolean =>
       this.upstream.objects.some(({ type, needs }) => INDEXES.includes(type) && needs.includes(id));
-    if (losesPath && this.destination.major >= SAFE_SEARCH_PATH_MAJOR && isIndexed())
+    if (losesPath && supports(this.destination.major, "safeSearchPath") && isIndexed())
       this.note(
         "search_path",
         `An index uses ${label}, whose text has names without a schema. From PostgreSQL 17 on, ANALYZE and REINDEX of that table fail unless the function sets a search path.`,
@@ -325,7 +325,7 @@ class Planner {
     // Forced row security would hide rows from a later validation.
     const validation = key.meetsForcedRowSecurity ? "paused" : "after";
     // Before 18 a partitioned table takes no key that is not valid, but it adopts those of its partitions without a scan.
-    const leaves = this.destination.major < 18 ? key.leaves : null;
+    const leaves = !supports(this.destination.major, "notValidPartitionedForeignKeys") ? key.leaves : null;
     const clause = sql.replace(ALTERED_TABLE, "").slice(0, -1);
     for (const table of leaves ?? [String(relation)]) {
       if (!present) add("paused", "install", `ALTER TABLE ${table}${clause} NOT VALID;`);

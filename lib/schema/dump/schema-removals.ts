@@ -44,9 +44,7 @@ function moveSql(object: PresentObject): string {
     EXECUTE ${alter} || 'SET SCHEMA ${SAVED_ROWS_SCHEMA}'; END`)};`;
 }
 
-const MAKE_SCHEMA_SQL = withoutDefaultGrants(
-  `DO $$BEGIN IF to_regnamespace('${SAVED_ROWS_SCHEMA}') IS NULL THEN CREATE SCHEMA ${SAVED_ROWS_SCHEMA}; END IF; END$$`,
-);
+const MAKE_SCHEMA_SQL = `DO $$BEGIN IF to_regnamespace('${SAVED_ROWS_SCHEMA}') IS NULL THEN CREATE SCHEMA ${SAVED_ROWS_SCHEMA}; END IF; END$$`;
 
 export class Removals {
   /** By id, like `moved`: the destination's objects that are dropped, and whether that waits for the pause. */
@@ -110,7 +108,9 @@ export class Removals {
     // Backwards, since the name of a routine has those of its arguments' types.
     return [
       ...drops.filter(({ type }) => type !== "SCHEMA").map((object) => remove(object, dropSql(object))),
-      ...moves.slice(0, 1).map((object) => remove(object, `${MAKE_SCHEMA_SQL};`)),
+      ...moves
+        .slice(0, 1)
+        .map((object) => remove(object, `${withoutDefaultGrants(this.destination, MAKE_SCHEMA_SQL)};`)),
       ...moves.reverse().map((object) => remove(object, moveSql(object))),
       ...drops
         .filter(({ type }) => type === "SCHEMA")

@@ -1,7 +1,8 @@
 /** Compares a table's columns and checks. They come from the catalog, since a dump has them all in one statement. */
 import type { Connection } from "../../postgres/connection";
+import { supports } from "../../postgres/features";
 import { readRole } from "../../postgres/sessions";
-import { FIRST_USER_OID } from "../read/sql";
+import { collationNameSql, FIRST_USER_OID } from "../read/sql";
 import { NAME, splitFirst } from "./dump-text";
 import type { Column, TableParts, PresentObject, WantedObject } from "./plan-types";
 import { checkProbe, expressionProbe, printAlike } from "./reprint";
@@ -25,7 +26,7 @@ const PARTS_SQL = `
       AND (SELECT contype FROM pg_constraint WHERE oid = tgconstraint) = 'f') AS "disabledTriggers",
     (SELECT coalesce(json_agg(json_build_object('name', quote_ident(attname), 'type', format_type(atttypid, atttypmod),
         'collation', CASE WHEN attcollation = (SELECT typcollation FROM pg_type WHERE oid = atttypid) THEN ''
-          ELSE ' COLLATE ' || attcollation::regcollation END,
+          ELSE ' COLLATE ' || ${collationNameSql("attcollation")} END,
         'notNull', CASE WHEN NOT EXISTS (SELECT FROM pg_constraint
           WHERE conrelid = c.oid AND contype = 'n' AND conkey = ARRAY[attnum] AND NOT convalidated) THEN attnotnull END,
         'expression', (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE (adrelid, adnum) = (attrelid, attnum)),
@@ -84,7 +85,7 @@ async function compareColumn(
   const setDefault = `ALTER ${name} ${expression === null ? "DROP DEFAULT" : `SET DEFAULT ${expression}`}`;
   if (!wanted.isGenerated && !present.isGenerated) change("differs", "the default of column", setDefault, "ONLY ");
   else if (!isPartition) {
-    const inPlace = wanted.isGenerated && present.isGenerated && destination.major >= 17;
+    const inPlace = wanted.isGenerated && present.isGenerated && supports(destination.major, "setExpression");
     const anew = wanted.isGenerated ? `DROP ${name}, ADD ${columnSql(wanted)}` : `ALTER ${name} DROP EXPRESSION`;
     change(
       "generation",

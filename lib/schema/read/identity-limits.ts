@@ -3,6 +3,7 @@
  * when the table is written, so an ALTER that succeeds can make every later UPDATE and DELETE fail.
  */
 import type { Connection } from "../../postgres/connection";
+import { catalogColumnSql, supports } from "../../postgres/features";
 import { quoteIdentifier, type QualifiedName } from "../../postgres/quote";
 import { decideIdentity, IDENTITY_FACTS_SQL, identityChoices, type IdentityFacts } from "./identity";
 import { jsonListSql, userColumnsSql } from "./sql";
@@ -27,6 +28,7 @@ export interface IdentityLimits extends QualifiedName {
 }
 
 function limitsSql(major: number): string {
+  const hasFilters = supports(major, "publicationFilters");
   const names = (relation: string, condition: string): string =>
     `ARRAY(SELECT attname FROM pg_attribute a WHERE ${userColumnsSql("a", relation)} AND ${condition})`;
   const columnList = `CASE WHEN r.prattrs IS NOT NULL THEN ${names("r.prrelid", "attnum = ANY (r.prattrs)")} END`;
@@ -42,14 +44,15 @@ function limitsSql(major: number): string {
       ${IDENTITY_FACTS_SQL} AS facts,
       ${jsonListSql(
         `json_build_object('name', p.pubname, 'publishesUpdatesOrDeletes', p.pubupdate OR p.pubdelete,
-          'columnList', ${major >= 15 ? columnList : "NULL"},
-          'hasFilter', ${major >= 15 ? "r.prqual IS NOT NULL" : "false"},
-          'filterColumns', ${major >= 15 ? filterColumns : "'{}'::name[]"},
-          'omittedGenerated', ${major >= 18 ? omitted : "'{}'::name[]"})`,
+          'columnList', ${hasFilters ? columnList : "NULL"},
+          'hasFilter', ${hasFilters ? "r.prqual IS NOT NULL" : "false"},
+          'filterColumns', ${hasFilters ? filterColumns : "'{}'::name[]"},
+          'omittedGenerated', ${supports(major, "publishedGeneratedColumns") ? omitted : "'{}'::name[]"})`,
         "p.pubname",
         `pg_publication p LEFT JOIN LATERAL (
            SELECT * FROM pg_publication_rel WHERE prrelid = ANY (lineage.oids) AND prpubid = p.oid OFFSET 0) r ON true
-         WHERE p.puballtables OR r.oid IS NOT NULL OR ${major >= 15 ? bySchema : "false"}`,
+         WHERE ${catalogColumnSql(major, "prexcept")} IS NOT TRUE
+           AND (p.puballtables OR r.oid IS NOT NULL OR ${hasFilters ? bySchema : "false"})`,
       )} AS publications
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
       LATERAL (SELECT c.oid || ARRAY(SELECT relid::oid FROM pg_partition_ancestors(c.oid)) AS oids) lineage

@@ -1,3 +1,4 @@
+import { supports } from "../../postgres/features";
 import { jsonListSql, userColumnsSql } from "./sql";
 import type { TableSummary } from "./types";
 
@@ -37,11 +38,9 @@ export const IDENTITY_FACTS_SQL = `json_build_object(
        AND i.indpred IS NULL AND i.indexprs IS NULL`,
   )})`;
 
-const GENERATED_COLUMNS_STREAMED_MAJOR = 18;
-
 function possibleKeys(facts: IdentityFacts, major: number): UniqueIndex[] {
   return facts.uniqueIndexes.filter(
-    (index) => index.immediate && index.notNull && (!index.generated || major >= GENERATED_COLUMNS_STREAMED_MAJOR),
+    (index) => index.immediate && index.notNull && (!index.generated || supports(major, "publishedGeneratedColumns")),
   );
 }
 

@@ -2,6 +2,7 @@
 import type { NotCarried } from "../../domain/jobs/cutover";
 import { allowLocaleChange } from "../../domain/jobs/remedy";
 import type { Connection } from "../../postgres/connection";
+import { supports } from "../../postgres/features";
 import { quoteIdentifier, quoteLiteral } from "../../postgres/quote";
 
 export interface Locale {
@@ -86,8 +87,9 @@ export function localeOptionsSql(locale: Locale, major: number): string | null {
   const { provider, name, rules, ctype, encoding } = locale;
   const option = (keyword: string, value: string | null): string[] =>
     value === null ? [] : [`${keyword} ${quoteLiteral(value)}`];
-  const since = { libc: 0, icu: rules ? 16 : 15, builtin: name === "PG_UNICODE_FAST" ? 18 : 17 }[provider];
-  if (major < since) {
+  const icu = rules ? "icuRules" : "databaseLocaleProviders";
+  const builtin = name === "PG_UNICODE_FAST" ? "unicodeFastLocale" : "builtinLocales";
+  if (provider !== "libc" && !supports(major, provider === "icu" ? icu : builtin)) {
     const asLibc: Locale = { ...locale, provider: "libc", name: null, collate: "C" };
     return isSameLocale(locale, asLibc) ? localeOptionsSql(asLibc, major) : null;
   }
@@ -96,7 +98,7 @@ export function localeOptionsSql(locale: Locale, major: number): string | null {
     ...option("ENCODING", encoding),
     ...option("LC_COLLATE", locale.collate),
     ...option("LC_CTYPE", ctype),
-    ...(major >= 15 ? [`LOCALE_PROVIDER ${provider}`] : []),
+    ...(supports(major, "databaseLocaleProviders") ? [`LOCALE_PROVIDER ${provider}`] : []),
     ...option(provider === "icu" ? "ICU_LOCALE" : "BUILTIN_LOCALE", name),
     ...option("ICU_RULES", rules),
   ].join(" ");

@@ -32,7 +32,7 @@ const NAMING_VALUES_SQL = `
       UNION ALL SELECT format('(%s).%I', expression, a.attname), a.atttypid FROM pg_attribute a
         WHERE ${userColumnsSql("a", "t.typrelid")}) next)
   SELECT name AS column, expression, catalog
-  FROM part JOIN unnest($2::regtype[], $3::text[]) kind (naming, catalog) ON naming = type`;
+  FROM part JOIN unnest($2::text[], $3::text[]) kind (naming, catalog) ON to_regtype('pg_catalog.' || naming) = type`;
 
 /** Also those inside domains, arrays and composites. */
 export function findNamingValues(upstream: Connection, oid: number): Promise<NamingValue[]> {

@@ -1,7 +1,8 @@
 import type { Connection } from "../../postgres/connection";
+import { catalogColumnSql } from "../../postgres/features";
 import type { Prerequisite } from "./definition-types";
 import { MEMBERS_SQL, OPERATOR_CLASS_SQL, OPERATOR_FAMILY_SQL } from "./operator-classes";
-import { FUNCTION_DIGEST_SQL, SEARCH_CONFIGURATION_DIGEST_SQL } from "./redefinitions";
+import { functionDigestSql, SEARCH_CONFIGURATION_DIGEST_SQL } from "./redefinitions";
 import {
   arrayParameterSql,
   collationSql,
@@ -44,7 +45,7 @@ export const ATTRIBUTES_SQL = jsonListSql(
   `pg_attribute a WHERE ${userColumnsSql("a", "t.typrelid")}`,
 );
 
-const TYPE = `(
+const typeSql = (major: number): string => `(
   SELECT CASE t.typtype
     WHEN 'e' THEN jsonb_build_object('labels', ${LABELS_SQL}, 'create', ARRAY[format('CREATE TYPE %s AS ENUM (%s)', id.identity,
       (SELECT string_agg(quote_literal(enumlabel), ', ' ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = t.oid))])
@@ -58,7 +59,7 @@ const TYPE = `(
         ' DEFAULT (' || pg_get_expr(t.typdefaultbin, 0) || ')', CASE WHEN t.typnotnull THEN ' NOT NULL' END)])
     WHEN 'r' THEN jsonb_build_object('create', ARRAY(
       SELECT concat('CREATE TYPE ', id.identity, ' AS RANGE (subtype = ', format_type(rngsubtype, NULL),
-        ', multirange_type_name = ', format_type(rngmultitypid, NULL),
+        ', multirange_type_name = ' || format_type(${catalogColumnSql(major, "rngmultitypid")}, NULL),
         ', collation = ' || ${collationSql("rngcollation", "rngsubtype")},
         (SELECT format(', subtype_opclass = %s.%I', opcnamespace::regnamespace, opcname) FROM pg_opclass WHERE oid = rngsubopc AND NOT opcdefault),
         ', subtype_diff = ' || ${functionNameSql("rngsubdiff")}, ')')
@@ -101,9 +102,9 @@ export const TAKES_SUPERUSER_SQL = `(prokind <> 'a'
   AND (proleakproof OR prosupport <> 0 OR NOT (SELECT lanpltrusted FROM pg_language WHERE oid = prolang)))`;
 
 // An expression that uses a cast depends on the cast's function alone, so the cast is made with the function.
-const FUNCTION = `(
+const functionSql = (major: number): string => `(
   SELECT jsonb_build_object('kind', 'function', 'name', proname, 'signature', oidvectortypes(proargtypes),
-    'digest', ${FUNCTION_DIGEST_SQL},
+    'digest', ${functionDigestSql(major)},
     'create', CASE WHEN prokind <> 'a' THEN pg_get_functiondef(o.oid) || ARRAY(
       SELECT format('CREATE CAST (%s AS %s) WITH FUNCTION %s %s', castsource::regtype, casttarget::regtype, o.oid::regprocedure,
                     CASE castcontext WHEN 'i' THEN 'AS IMPLICIT' WHEN 'a' THEN 'AS ASSIGNMENT' END)
@@ -155,20 +156,20 @@ const SCHEMA = `(
   SELECT jsonb_build_object('kind', 'schema', 'name', nspname, 'schema', nspname, 'create', ARRAY[format('CREATE SCHEMA %I', nspname)])
   FROM pg_namespace WHERE oid = o.oid)`;
 
-const DESCRIPTIONS = {
+const descriptions = (major: number): Record<string, string> => ({
   pg_namespace: SCHEMA,
   pg_extension: EXTENSION,
   pg_collation: COLLATION,
-  pg_type: TYPE,
+  pg_type: typeSql(major),
   pg_constraint: DOMAIN_CHECK,
   pg_class: RELATION,
-  pg_proc: FUNCTION,
+  pg_proc: functionSql(major),
   pg_operator: OPERATOR,
   pg_opclass: OPERATOR_CLASS_SQL,
   pg_opfamily: OPERATOR_FAMILY_SQL,
   pg_ts_dict: SEARCH_DICTIONARY,
   pg_ts_config: SEARCH_CONFIGURATION,
-};
+});
 
 // An object also needs what its parts do: a composite's attributes, a range's multirange, a view's query, and the
 // members of an operator class or family, whose dependencies are automatic ones.
@@ -184,12 +185,12 @@ const NEEDS = `ARRAY(
     AND ${REFERRED_IS_USERS_SQL} AND (d.refclassid, d.refobjid) <> (o.catalog, o.oid) ORDER BY 1)`;
 
 // A domain check that is NOT VALID would refuse rows that the upstream holds.
-const OBJECTS_SQL = `
+const objectsSql = (major: number): string => `
   SELECT address,
     CASE WHEN owner.address_of IS NULL THEN
       jsonb_build_object('kind', 'other', 'oid', o.oid::int8, 'name', id.identity, 'signature', '', 'create', '[]'::jsonb,
         'schema', coalesce((parse_ident(id.schema))[1], ''), 'description', concat(id.type, ' ', id.identity))
-      || CASE o.catalog ${Object.entries(DESCRIPTIONS)
+      || CASE o.catalog ${Object.entries(descriptions(major))
         .map(([catalog, sql]) => `WHEN '${catalog}'::regclass THEN ${sql}`)
         .join("\n")} ELSE '{}' END END AS prerequisite,
     CASE WHEN owner.address_of IS NULL THEN ${NEEDS} ELSE ARRAY[owner.address_of] END AS needs,
@@ -197,7 +198,7 @@ const OBJECTS_SQL = `
           AND contypid = o.oid AND contype = 'c' AND convalidated ORDER BY conname) AS followers,
     (SELECT json_build_object('source', prosrc,
        'searchPath', (SELECT option_value FROM pg_options_to_table(proconfig) WHERE option_name = 'search_path'))
-     FROM pg_proc WHERE owner.address_of IS NULL AND o.catalog = 'pg_proc'::regclass AND oid = o.oid AND prosqlbody IS NULL
+     FROM pg_proc WHERE owner.address_of IS NULL AND o.catalog = 'pg_proc'::regclass AND oid = o.oid AND ${catalogColumnSql(major, "prosqlbody")} IS NULL
        AND (SELECT lanname FROM pg_language WHERE oid = prolang) NOT IN ('c', 'internal')) AS body
   FROM unnest(${arrayParameterSql(1, "text")}) address
   CROSS JOIN LATERAL (SELECT split_part(address, ' ', 1)::regclass::oid AS catalog, split_part(address, ' ', 2)::oid AS oid OFFSET 0) o
@@ -208,5 +209,5 @@ const OBJECTS_SQL = `
 
 /** Says how to make each object and what it needs. One that has been dropped is left out. */
 export function readObjects(connection: Connection, addresses: readonly Address[]): Promise<CatalogObject[]> {
-  return connection.rows(OBJECTS_SQL, [addresses]);
+  return connection.rows(objectsSql(connection.major), [addresses]);
 }

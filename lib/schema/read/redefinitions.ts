@@ -1,19 +1,21 @@
 /** A function or a text search configuration can be redefined with no trace in the tables that use it. */
 import type { Connection } from "../../postgres/connection";
+import { catalogColumnSql } from "../../postgres/features";
 import type { Prerequisite, TableDefinition } from "./definition-types";
 
 const digestSql = (value: string): string => `hashtextextended((${value})::text COLLATE "C", 0)::text`;
 
 /** Of the `pg_proc` row in scope. */
-export const FUNCTION_DIGEST_SQL = digestSql("ROW(prosrc, prosqlbody, proconfig, provolatile, proisstrict, prosecdef)");
+export const functionDigestSql = (major: number): string =>
+  digestSql(`ROW(prosrc, ${catalogColumnSql(major, "prosqlbody")}, proconfig, provolatile, proisstrict, prosecdef)`);
 
 /** Of the `pg_ts_config` row named `g`. */
 export const SEARCH_CONFIGURATION_DIGEST_SQL = digestSql(
   "ARRAY(SELECT ROW(maptokentype, mapdict) FROM pg_ts_config_map WHERE mapcfg = g.oid ORDER BY maptokentype, mapseqno)",
 );
 
-const DIGESTS_SQL = `
-  SELECT 'function' AS kind, oid, ${FUNCTION_DIGEST_SQL} AS digest FROM pg_proc WHERE oid = ANY ($1::oid[])
+const digestsSql = (major: number): string => `
+  SELECT 'function' AS kind, oid, ${functionDigestSql(major)} AS digest FROM pg_proc WHERE oid = ANY ($1::oid[])
   UNION ALL SELECT 'text search configuration', oid, ${SEARCH_CONFIGURATION_DIGEST_SQL} FROM pg_ts_config g WHERE oid = ANY ($1::oid[])`;
 
 /** Those of the definitions that need something which has been redefined since they were read. */
@@ -25,7 +27,9 @@ export async function findRedefined(
     definitions.flatMap(({ prerequisites }) => prerequisites.flatMap((o) => (o.digest ? o.oid : []))),
   );
   if (oids.size === 0) return new Set();
-  const rows = await upstream.rows<Pick<Prerequisite, "kind" | "oid" | "digest">>(DIGESTS_SQL, [[...oids]]);
+  const rows = await upstream.rows<Pick<Prerequisite, "kind" | "oid" | "digest">>(digestsSql(upstream.major), [
+    [...oids],
+  ]);
   const digests = new Map(rows.map(({ kind, oid, digest }) => [`${kind} ${oid}`, digest]));
   const differs = ({ kind, oid, digest }: Prerequisite): boolean =>
     digest !== undefined && (digests.get(`${kind} ${oid}`) ?? digest) !== digest;

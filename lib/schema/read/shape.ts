@@ -4,6 +4,7 @@
  */
 import { createHash } from "node:crypto";
 import type { Connection } from "../../postgres/connection";
+import { catalogColumnSql } from "../../postgres/features";
 import { decideIdentity, IDENTITY_FACTS_SQL, type IdentityFacts } from "./identity";
 import { generatedKindSql, jsonListSql, userColumnsSql } from "./sql";
 import { readUsedTypes } from "./type-shapes";
@@ -41,9 +42,9 @@ const LEAVES = `(
   )})`;
 
 // Indexes count by name and content, not by OID, which REINDEX CONCURRENTLY changes.
-const DEFINITION = `ROW(c.relnatts, c.relpartbound, c.relreplident, c.reloptions,
+const definitionSql = (major: number): string => `ROW(c.relnatts, c.relpartbound, c.relreplident, c.reloptions,
   ARRAY(SELECT ROW(attnum, attname, atttypid, atttypmod, attnotnull, attidentity, attgenerated, attcollation,
-                   attstorage, attcompression, attstattarget, attoptions)
+                   attstorage, ${catalogColumnSql(major, "attcompression")}, attstattarget, attoptions)
         FROM pg_attribute a WHERE ${userColumnsSql("a", "c.oid")} ORDER BY attnum),
   ARRAY(SELECT ROW(objid, refobjsubid) FROM pg_depend WHERE (refclassid, refobjid, classid) = (c.tableoid, c.oid, c.tableoid)
         AND refobjsubid > 0 AND EXISTS (SELECT FROM pg_sequence WHERE seqrelid = objid) ORDER BY objid),
@@ -54,19 +55,19 @@ const DEFINITION = `ROW(c.relnatts, c.relpartbound, c.relreplident, c.reloptions
                    indnkeyatts, indkey, indclass, indcollation, indoption, indexprs, indpred)::text COLLATE "C"
         FROM pg_index WHERE indrelid = c.oid AND indisvalid ORDER BY 1))`;
 
-const ANCESTRY = `
+const ancestrySql = (major: number): string => `
   WITH RECURSIVE above (oid, link, depth) AS (
     SELECT inhparent, xmin::text, inhseqno FROM pg_inherits WHERE inhrelid = c.oid
     UNION ALL SELECT h.inhparent, h.xmin::text, depth + 1 FROM above,
       LATERAL (SELECT inhparent, xmin FROM pg_inherits WHERE inhrelid = above.oid LIMIT 1) h WHERE c.relispartition)
   SELECT coalesce(string_agg(concat(above.oid, ':', link), ' ' ORDER BY depth) FILTER (WHERE c.relispartition), '') AS attachment,
     array_agg(CASE WHEN c.relispartition THEN (
-        SELECT ROW(c.relname, pn.nspname, ${DEFINITION})::text FROM pg_class c
+        SELECT ROW(c.relname, pn.nspname, ${definitionSql(major)})::text FROM pg_class c
         JOIN pg_namespace pn ON pn.oid = c.relnamespace WHERE c.oid = above.oid)
       ELSE (SELECT concat(relnamespace, ' ', relname) FROM pg_class WHERE oid = above.oid) END ORDER BY depth) AS parents
   FROM above`;
 
-const SHAPES_SQL = `
+const shapesSql = (major: number): string => `
   SELECT c.oid, n.nspname AS schema, c.relname AS name, format('%I.%I', n.nspname, c.relname) AS "sqlName",
     c.relnatts AS "columnSlots", c.relfilenode, c.reltoastrelid AS "toastOid", c.relpersistence = 'u' AS unlogged, ancestry.attachment,
     ${jsonListSql(
@@ -81,13 +82,13 @@ const SHAPES_SQL = `
     )} AS columns,
     ${IDENTITY_FACTS_SQL} AS facts,
     CASE c.relkind WHEN 'p' THEN ${LEAVES} END AS leaves,
-    hashtextextended(ROW(${DEFINITION}, ancestry.parents)::text COLLATE "C", 0)::text AS "definitionDigest"
-  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, LATERAL (${ANCESTRY}) ancestry
+    hashtextextended(ROW(${definitionSql(major)}, ancestry.parents)::text COLLATE "C", 0)::text AS "definitionDigest"
+  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, LATERAL (${ancestrySql(major)}) ancestry
   WHERE c.oid = ANY ($1::oid[]) AND c.relkind IN ('r', 'p')`;
 
 /** Describes tables as of the connection's snapshot. A dropped one is absent. */
 export async function readShapes(connection: Connection, oids: readonly number[]): Promise<Map<number, TableShape>> {
-  const rows = await connection.rows<ShapeRow>(SHAPES_SQL, [oids]);
+  const rows = await connection.rows<ShapeRow>(shapesSql(connection.major), [oids]);
   const typeOidsOf = (row: ShapeRow): number[] => row.columns.map((column) => column.typeOid);
   const typesFrom = await readUsedTypes(connection, rows.flatMap(typeOidsOf));
   const identified = <Row extends { facts: IdentityFacts }>({

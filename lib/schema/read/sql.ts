@@ -35,7 +35,13 @@ export const REFERRED_IS_USERS_SQL = `(d.refobjid >= ${String(FIRST_USER_OID)} O
 export const SEQUENCE_OPTIONS_SQL = `ARRAY['INCREMENT BY ' || s.seqincrement, 'MINVALUE ' || s.seqmin, 'MAXVALUE ' || s.seqmax,
   'START WITH ' || s.seqstart, 'CACHE ' || s.seqcache, CASE WHEN s.seqcycle THEN 'CYCLE' ELSE 'NO CYCLE' END]`;
 
+/** As `regcollation` prints it, which PostgreSQL 12 lacks. */
+export function collationNameSql(oid: string): string {
+  return `(SELECT concat(CASE WHEN NOT pg_collation_is_visible(named.oid) THEN named.collnamespace::regnamespace || '.' END,
+    quote_ident(named.collname)) FROM pg_collation named WHERE named.oid = ${oid})`;
+}
+
 /** The collation's name, where it is not the type's own. */
 export function collationSql(collation: string, type: string): string {
-  return `nullif(${collation}, (SELECT typcollation FROM pg_type WHERE oid = ${type}))::regcollation::text`;
+  return collationNameSql(`nullif(${collation}, (SELECT typcollation FROM pg_type WHERE oid = ${type}))`);
 }

@@ -1,4 +1,5 @@
 import type { Connection } from "../../postgres/connection";
+import { catalogColumnSql } from "../../postgres/features";
 import { quoteName, type QualifiedName } from "../../postgres/quote";
 import type { CheckDefinition, ColumnDefinition, IndexDefinition, TableBody } from "./definition-types";
 import {
@@ -63,7 +64,7 @@ function sequencesOfColumn(deptype: "i" | "a"): string {
     WHERE ${ON_THIS_TABLE} AND d.refobjsubid = a.attnum AND d.classid = 'pg_class'::regclass AND d.deptype = '${deptype}'`;
 }
 
-// PostgreSQL 14 records what a generation expression needs on the column, as automatic dependencies, and later versions
+// Before 15 PostgreSQL records what a generation expression needs on the column, as automatic dependencies, and later versions
 // on the expression.
 const COLUMN_DEPENDENCIES = dependenciesOf(["pg_class", "c.oid", "a.attnum"]);
 const EXPRESSION_DEPENDENCIES = dependenciesOf(["pg_class", "c.oid", "a.attnum"], ["pg_attrdef", "e.oid"]);
@@ -72,8 +73,9 @@ const EXPRESSION_DEPENDENCIES = dependenciesOf(["pg_class", "c.oid", "a.attnum"]
 const INHERITED_NOT_NULL = `a.attnotnull AND NOT c.relispartition AND coalesce(NOT k.conislocal AND k.convalidated, EXISTS (
   SELECT FROM pg_inherits JOIN pg_attribute p ON p.attrelid = inhparent WHERE inhrelid = c.oid AND p.attname = a.attname AND p.attnotnull))`;
 
-const COLUMNS = jsonListSql(
-  `json_build_object('part', json_build_object(
+const columnsSql = (major: number): string =>
+  jsonListSql(
+    `json_build_object('part', json_build_object(
      'attnum', a.attnum, 'name', a.attname, 'type', format_type(a.atttypid, a.atttypmod),
      'collation', ${collationSql("a.attcollation", "a.atttypid")}, 'generated', ${generatedKindSql("a")},
      'expression', pg_get_expr(e.adbin, c.oid), 'expressionOid', e.oid::int8, 'lateDefault', false,
@@ -86,18 +88,18 @@ const COLUMNS = jsonListSql(
      'tuning', array_remove(ARRAY[
        'SET STORAGE ' || CASE nullif(a.attstorage, (SELECT typstorage FROM pg_type WHERE oid = a.atttypid))
          WHEN 'p' THEN 'PLAIN' WHEN 'e' THEN 'EXTERNAL' WHEN 'm' THEN 'MAIN' WHEN 'x' THEN 'EXTENDED' END,
-       'SET COMPRESSION ' || CASE a.attcompression WHEN 'p' THEN 'pglz' WHEN 'l' THEN 'lz4' END,
+       'SET COMPRESSION ' || CASE ${catalogColumnSql(major, "attcompression")} WHEN 'p' THEN 'pglz' WHEN 'l' THEN 'lz4' END,
        'SET STATISTICS ' || nullif(a.attstattarget, -1),
        'SET (' || nullif(array_to_string(${optionsSql("a.attoptions")}, ', '), '') || ')'], NULL)),
    'needs', ${needsSql(COLUMN_DEPENDENCIES, "d.deptype IN ('n', 'a')")} || ARRAY(SELECT 'pg_class ' || s.seqrelid FROM ${sequencesOfColumn("a")} ORDER BY 1),
    'expressionNeeds', ${needsSql(dependenciesOf(["pg_attrdef", "e.oid"]))},
    'expressionColumns', ${usedColumnsSql(EXPRESSION_DEPENDENCIES)})`,
-  "a.attnum",
-  `pg_attribute a
+    "a.attnum",
+    `pg_attribute a
    LEFT JOIN LATERAL (SELECT * FROM pg_attrdef WHERE adrelid = c.oid AND adnum = a.attnum LIMIT 1) e ON true
    LEFT JOIN LATERAL (SELECT * FROM pg_constraint WHERE conrelid = c.oid AND contype = 'n' AND conkey[1] = a.attnum LIMIT 1) k ON true
    WHERE ${userColumnsSql("a", "c.oid")}`,
-);
+  );
 
 const CHECKS = jsonListSql(
   `json_build_object('needs', ${needsSql(dependenciesOf(["pg_constraint", "k.oid"]))}, 'part', json_build_object(
@@ -146,7 +148,7 @@ const TABLE_NEEDS = needsSql(
   "d.deptype = 'n' AND d.refclassid <> 'pg_class'::regclass AND d.refobjid NOT IN (c.reloftype, c.relam)",
 );
 
-const TABLE_SQL = `
+const tableSql = (major: number): string => `
   SELECT ${relationNameSql("c.oid")} || jsonb_build_object('oid', c.oid::int8,
       'options', ${optionsSql("c.reloptions")} || ${optionsSql("(SELECT reloptions FROM pg_class WHERE oid = c.reltoastrelid)", "toast.")},
       'replicaIdentity', ${REPLICA_IDENTITY}, 'partitionKey', CASE c.relkind WHEN 'p' THEN pg_get_partkeydef(c.oid) END,
@@ -157,15 +159,16 @@ const TABLE_SQL = `
       'inheritanceParents', ${jsonListSql(relationNameSql("inhparent"), "inhseqno", "pg_inherits WHERE inhrelid = c.oid AND NOT c.relispartition")},
       'inheritanceChildren', ${jsonListSql(relationNameSql("inhrelid"), "inhrelid", "pg_inherits WHERE inhparent = c.oid AND c.relkind = 'r'")}
     ) AS part,
-    ${TABLE_NEEDS} AS needs, ${COLUMNS} AS columns, ${CHECKS} AS checks, ${INDEXES} AS indexes
+    ${TABLE_NEEDS} AS needs, ${columnsSql(major)} AS columns, ${CHECKS} AS checks, ${INDEXES} AS indexes
   FROM pg_class c WHERE c.relkind IN ('r', 'p') AND c.oid =`;
 
 // OFFSET keeps it one look-up by index for each table, however many there are.
-const TABLES_SQL = `SELECT found.* FROM unnest(${arrayParameterSql(1, "oid")}) wanted, LATERAL (${TABLE_SQL} wanted OFFSET 0) found`;
+const tablesSql = (major: number): string =>
+  `SELECT found.* FROM unnest(${arrayParameterSql(1, "oid")}) wanted, LATERAL (${tableSql(major)} wanted OFFSET 0) found`;
 
 /** By OID. A dropped table is absent. */
 export async function readTables(connection: Connection, oids: readonly number[]): Promise<Map<number, ReadTable>> {
-  const tables = oids.length > 0 ? await connection.rows<ReadTable>(TABLES_SQL, [oids]) : [];
+  const tables = oids.length > 0 ? await connection.rows<ReadTable>(tablesSql(connection.major), [oids]) : [];
   return new Map(tables.map((table) => [table.part.oid, table]));
 }
 
@@ -175,6 +178,6 @@ export function bodyOf({ part, columns, checks, indexes }: ReadTable): TableBody
 }
 
 export async function findBody(connection: Connection, name: QualifiedName): Promise<TableBody | undefined> {
-  const [table] = await connection.rows<ReadTable>(`${TABLE_SQL} to_regclass($1)`, [quoteName(name)]);
+  const [table] = await connection.rows<ReadTable>(`${tableSql(connection.major)} to_regclass($1)`, [quoteName(name)]);
   return table && bodyOf(table);
 }

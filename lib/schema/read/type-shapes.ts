@@ -1,4 +1,5 @@
 import type { Connection } from "../../postgres/connection";
+import { catalogColumnSql } from "../../postgres/features";
 import { FIRST_USER_OID, jsonListSql, userColumnsSql } from "./sql";
 import type { TypeShape } from "./types";
 
@@ -11,12 +12,12 @@ export interface UsedType extends Omit<TypeShape, "heldBy"> {
   rules: string;
 }
 
-const PARTS_SQL = `ARRAY(
+const partsSql = (major: number): string => `ARRAY(
   SELECT part FROM (
     SELECT t.typelem UNION SELECT t.typbasetype
     UNION SELECT atttypid FROM pg_attribute a WHERE ${userColumnsSql("a", "t.typrelid")}
-    UNION SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid)
-    UNION SELECT rngtypid FROM pg_range WHERE t.oid = rngmultitypid) parts (part)
+    UNION SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, ${catalogColumnSql(major, "rngmultitypid")})
+    UNION SELECT rngtypid FROM pg_range WHERE t.oid = ${catalogColumnSql(major, "rngmultitypid")}) parts (part)
   WHERE part >= ${String(FIRST_USER_OID)} ORDER BY 1)`;
 
 // The array type's dependency on the enum is written by CREATE TYPE, and never again.
@@ -28,11 +29,11 @@ const LABELS_SQL = jsonListSql(
   "pg_enum e WHERE e.enumtypid = t.oid",
 );
 
-const TYPES_SQL = `
+const typesSql = (major: number): string => `
   WITH RECURSIVE used (oid) AS (
     SELECT unnest($1::oid[])
-    UNION SELECT unnest((SELECT ${PARTS_SQL} FROM pg_type t WHERE t.oid = used.oid)) FROM used)
-  SELECT t.oid, format('%I.%I', n.nspname, t.typname) AS name, ${PARTS_SQL} AS parts,
+    UNION SELECT unnest((SELECT ${partsSql(major)} FROM pg_type t WHERE t.oid = used.oid)) FROM used)
+  SELECT t.oid, format('%I.%I', n.nspname, t.typname) AS name, ${partsSql(major)} AS parts,
     t.typtype IN ('e', 'c') AS "hasMembers",
     ${LABELS_SQL} AS labels,
     ${jsonListSql(
@@ -51,7 +52,7 @@ export async function readUsedTypes(
   typeOids: readonly number[],
 ): Promise<(typeOids: readonly number[]) => UsedType[]> {
   const wanted = [...new Set(typeOids)].filter((oid) => oid >= FIRST_USER_OID);
-  const rows = wanted.length > 0 ? await connection.rows<UsedType>(TYPES_SQL, [wanted]) : [];
+  const rows = wanted.length > 0 ? await connection.rows<UsedType>(typesSql(connection.major), [wanted]) : [];
   const types = new Map(rows.map((type) => [type.oid, type]));
   return (roots) => {
     const reached = new Set(roots);

@@ -143,6 +143,8 @@ export interface Publication {
   update: boolean;
   delete: boolean;
   truncate: boolean;
+  /** FOR ALL TABLES. It lacks only unlogged ones, and those of its EXCEPT list. */
+  allTables: boolean;
   viaRoot: boolean;
   /** Stored generated columns are sent without being named in a column list. */
   generatedColumns: boolean;

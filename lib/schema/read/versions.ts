@@ -1,5 +1,6 @@
 /** Tells cheaply that DDL has changed nothing: each write to a catalog leaves a row with a new place and a new `xmin`. */
 import type { Connection } from "../../postgres/connection";
+import { supports } from "../../postgres/features";
 
 /** All that `listTables`, `readShapes`, `findRedefined` and `readPublication` read. */
 const POLLED_CATALOGS = [
@@ -17,6 +18,6 @@ export async function readCatalogVersion(connection: Connection, catalogs: reado
 
 /** While it stays the same, so does all that a source polls, apart from estimates of size. */
 export function readPolledVersion(connection: Connection, others: readonly string[] = []): Promise<string> {
-  const schemaMembers = connection.major >= 15 ? ["pg_publication_namespace"] : [];
+  const schemaMembers = supports(connection.major, "publicationFilters") ? ["pg_publication_namespace"] : [];
   return readCatalogVersion(connection, [...new Set([...POLLED_CATALOGS, ...schemaMembers, ...others])]);
 }

@@ -1,5 +1,6 @@
 /** The destination's views and materialized views that rest on a table, with all that it takes to make them again. */
 import type { Connection } from "../../postgres/connection";
+import { catalogColumnSql, supports } from "../../postgres/features";
 import { quoteName, type QualifiedName } from "../../postgres/quote";
 import { ACCESS_SQL, type Access } from "./access";
 import { userColumnsSql } from "./sql";
@@ -83,7 +84,7 @@ const DEPENDENT_VIEWS_SQL = `
 /** With those that are stacked on them. */
 export function findDependentViews(connection: Connection, footing: Footing): Promise<DependentView[]> {
   const { table, columns, primaryKey } = footing;
-  const mayBecomeOwner = connection.major >= 16 ? "SET" : "MEMBER";
+  const mayBecomeOwner = supports(connection.major, "membershipOptions") ? "SET" : "MEMBER";
   return connection.rows<DependentView>(DEPENDENT_VIEWS_SQL, [quoteName(table), columns, primaryKey, mayBecomeOwner]);
 }
 
@@ -117,35 +118,36 @@ const CLAUSE = `concat_ws(' ',
   ${tablespaceSql("c")}, 'AS', btrim(pg_get_viewdef(c.oid), '; '))`;
 
 // Each part gives a name to sort by, and statements of which any may be null.
-const ATTACHMENTS = [
-  `SELECT attname, ARRAY(SELECT format('ALTER %s %s ALTER %I ', kind, c.oid::regclass, attname) || clause FROM unnest(ARRAY[
+const attachmentsSql = (major: number): string[] =>
+  [
+    `SELECT attname, ARRAY(SELECT format('ALTER %s %s ALTER %I ', kind, c.oid::regclass, attname) || clause FROM unnest(ARRAY[
      'SET DEFAULT ' || (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE (adrelid, adnum) = (attrelid, attnum)),
      'SET STORAGE ' || CASE nullif(attstorage, (SELECT typstorage FROM pg_type WHERE oid = atttypid))
        WHEN 'p' THEN 'PLAIN' WHEN 'e' THEN 'EXTERNAL' WHEN 'm' THEN 'MAIN' WHEN 'x' THEN 'EXTENDED' END,
-     'SET COMPRESSION ' || CASE attcompression WHEN 'p' THEN 'pglz' WHEN 'l' THEN 'lz4' END,
+     'SET COMPRESSION ' || CASE ${catalogColumnSql(major, "attcompression")} WHEN 'p' THEN 'pglz' WHEN 'l' THEN 'lz4' END,
      'SET STATISTICS ' || nullif(attstattarget, -1), 'SET (' || ${optionsSql("attoptions")} || ')']) clause)
    FROM pg_attribute a WHERE ${userColumnsSql("a", "c.oid")}`,
-  `SELECT x.relname, ARRAY[pg_get_indexdef(x.oid), format('ALTER INDEX %s SET ', x.oid::regclass) || ${tablespaceSql("x")},
+    `SELECT x.relname, ARRAY[pg_get_indexdef(x.oid), format('ALTER INDEX %s SET ', x.oid::regclass) || ${tablespaceSql("x")},
      CASE WHEN indisclustered THEN format('ALTER %s %s CLUSTER ON %I', kind, c.oid::regclass, x.relname) END,
      ${commentSql("'INDEX ' || x.oid::regclass", "x")}]
    FROM pg_index JOIN pg_class x ON x.oid = indexrelid WHERE indrelid = c.oid AND indisvalid`,
-  `SELECT stxname, ARRAY[pg_get_statisticsobjdef(s.oid), format('ALTER %s OWNER TO %s', subject, stxowner::regrole),
-     format('ALTER %s SET STATISTICS ', subject) || nullif(stxstattarget, -1), ${commentSql("subject", "s")}]
+    `SELECT stxname, ARRAY[pg_get_statisticsobjdef(s.oid), format('ALTER %s OWNER TO %s', subject, stxowner::regrole),
+     format('ALTER %s SET STATISTICS ', subject) || nullif(${catalogColumnSql(major, "stxstattarget")}, -1), ${commentSql("subject", "s")}]
    FROM pg_statistic_ext s, format('STATISTICS %s.%I', stxnamespace::regnamespace, stxname) subject WHERE stxrelid = c.oid`,
-  `SELECT tgname, ARRAY[pg_get_triggerdef(t.oid), ${commentSql("format('TRIGGER %I ON %s', tgname, c.oid::regclass)", "t")}]
+    `SELECT tgname, ARRAY[pg_get_triggerdef(t.oid), ${commentSql("format('TRIGGER %I ON %s', tgname, c.oid::regclass)", "t")}]
    FROM pg_trigger t WHERE tgrelid = c.oid AND NOT tgisinternal`,
-  `SELECT rulename, ARRAY[rtrim(pg_get_ruledef(r.oid), ';'), ${commentSql("format('RULE %I ON %s', rulename, c.oid::regclass)", "r")}]
+    `SELECT rulename, ARRAY[rtrim(pg_get_ruledef(r.oid), ';'), ${commentSql("format('RULE %I ON %s', rulename, c.oid::regclass)", "r")}]
    FROM pg_rewrite r WHERE ev_class = c.oid AND ev_type <> '1'`,
-  `SELECT provider::name, ARRAY[format('SECURITY LABEL FOR %I ON %s %s IS %L', provider,
+    `SELECT provider::name, ARRAY[format('SECURITY LABEL FOR %I ON %s %s IS %L', provider,
      CASE objsubid WHEN 0 THEN kind ELSE 'COLUMN' END, (pg_identify_object(classoid, objoid, objsubid)).identity, label)]
    FROM pg_seclabel WHERE (classoid, objoid) = (c.tableoid, c.oid)`,
-].map(
-  (part) =>
-    `ARRAY(SELECT sql FROM (${part}) part (name, list), unnest(list) WITH ORDINALITY one (sql, place) WHERE sql IS NOT NULL ORDER BY name, place)`,
-);
+  ].map(
+    (part) =>
+      `ARRAY(SELECT sql FROM (${part}) part (name, list), unnest(list) WITH ORDINALITY one (sql, place) WHERE sql IS NOT NULL ORDER BY name, place)`,
+  );
 
-const DEFINITIONS_SQL = `
-  SELECT c.oid, ${CLAUSE} AS clause, ${ACCESS_SQL}, ${ATTACHMENTS.join(" || ")} AS attachments,
+const definitionsSql = (major: number): string => `
+  SELECT c.oid, ${CLAUSE} AS clause, ${ACCESS_SQL}, ${attachmentsSql(major).join(" || ")} AS attachments,
     pg_get_userbyid(c.relowner) = current_user AS "isOwnedByUs", c.relkind = 'm' AND c.relispopulated AS "isPopulated",
     ARRAY(SELECT rulename::text FROM pg_rewrite WHERE ev_class = c.oid AND ev_type <> '1' ORDER BY 1) AS rules,
     ARRAY(SELECT DISTINCT nspname::text FROM pg_rewrite r JOIN pg_depend d ON (d.classid, d.objid) = (r.tableoid, r.oid)
@@ -158,6 +160,6 @@ const DEFINITIONS_SQL = `
 
 /** By OID. One that has been dropped is absent. */
 export async function readViews(connection: Connection, oids: readonly number[]): Promise<Map<number, ViewDefinition>> {
-  const views = await connection.rows<ViewDefinition>(DEFINITIONS_SQL, [oids]);
+  const views = await connection.rows<ViewDefinition>(definitionsSql(connection.major), [oids]);
   return new Map(views.map((view) => [view.oid, view]));
 }

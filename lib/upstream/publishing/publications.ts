@@ -3,6 +3,7 @@ import { chunksOf } from "../../domain/chunks";
 import { upstreamObjectNames } from "../../domain/names";
 import type { Definition } from "../../domain/source/definition";
 import type { Connection } from "../../postgres/connection";
+import { supports } from "../../postgres/features";
 import { quoteIdentifier, quoteName, type QualifiedName } from "../../postgres/quote";
 import { databaseErrorOf } from "../../postgres/sqlstate";
 import { readPublication } from "../../schema/read/publication";
@@ -92,7 +93,7 @@ export async function readRowFilter(
   publication: string | null,
   oid: number,
 ): Promise<string | null> {
-  if (publication === null || reader.major < 15) return null;
+  if (publication === null || !supports(reader.major, "publicationFilters")) return null;
   // Few tables have one, and reading a publication of thousands for each would take longer than their rows.
   if (!(await reader.execute("SELECT FROM pg_publication_rel WHERE prrelid = $1 AND prqual IS NOT NULL", [oid])))
     return null;
@@ -109,7 +110,7 @@ function ownPublications(slot: string): [name: string, operations: string][] {
 
 /** From 18 on, an identity that covers an unpublished generated column makes the upstream's updates fail. */
 function optionsSql({ major }: Connection, operations: string): string {
-  return `(publish = '${operations}'${major >= 18 ? ", publish_generated_columns = stored" : ""})`;
+  return `(publish = '${operations}'${supports(major, "publishedGeneratedColumns") ? ", publish_generated_columns = stored" : ""})`;
 }
 
 /** They start empty, and before the slot: decoding cannot pass a change that is older than its publication. */

@@ -3,14 +3,13 @@
  * The table joins the publication of updates only once its identity covers that filter, and takes the filter from there.
  */
 import type { Connection } from "../../postgres/connection";
+import { supports } from "../../postgres/features";
 import { quoteIdentifier, quoteName, type QualifiedName } from "../../postgres/quote";
 import { enterSql, leaveSql, readSurroundings } from "../../postgres/surroundings";
 
-export const ROW_FILTERS_MAJOR = 15;
-
 /** The tables that have one in the publication. */
 export async function listFiltered(connection: Connection, publication: string): Promise<Set<number>> {
-  if (connection.major < ROW_FILTERS_MAJOR) return new Set();
+  if (!supports(connection.major, "publicationFilters")) return new Set();
   const rows = await connection.rows<{ oid: number }>(
     `SELECT prrelid AS oid FROM pg_publication p JOIN pg_publication_rel ON prpubid = p.oid
      WHERE pubname = $1 AND prqual IS NOT NULL`,

@@ -3,16 +3,16 @@
  * messages rules that out: a value can print as hundreds of times its size in the WAL, and nothing foretells the next one.
  */
 import type { Connection } from "../../postgres/connection";
+import { supports } from "../../postgres/features";
 
 const SAMPLE_SECONDS = 0.005;
 const SAMPLES_PER_QUERY = 20;
 
 /** A hard bound, for a role that may set it. By default only a superuser may. */
 export async function forbidSpilling(connection: Connection): Promise<void> {
-  const isAllowed =
-    connection.major >= 15
-      ? "has_parameter_privilege('temp_file_limit', 'SET')"
-      : "current_setting('is_superuser')::bool";
+  const isAllowed = supports(connection.major, "parameterGrants")
+    ? "has_parameter_privilege('temp_file_limit', 'SET')"
+    : "current_setting('is_superuser')::bool";
   await connection.execute(`SELECT set_config('temp_file_limit', '0', false) WHERE ${isAllowed}`);
 }
 

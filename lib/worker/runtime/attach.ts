@@ -5,7 +5,6 @@ import { formatLsn, parseLsn, type Lsn } from "../../domain/lsn";
 import { DefiniteError, TransientError } from "../../domain/problem";
 import type { Assignment } from "../../domain/source/assignment";
 import type { UpstreamIdentity } from "../../domain/source/upstream-identity";
-import { isReverse } from "../../domain/source/move";
 import type { Connection } from "../../postgres/connection";
 import { endSessionsOf } from "../../postgres/sessions";
 import { identifyUpstream, identityProblem } from "../../upstream/identity";
@@ -92,7 +91,7 @@ export async function attach(attaching: Attaching, hooks: LedgerHooks): Promise<
   if (!worker.fence || !(await fenceStands(writer, worker.fence))) await worker.confirmLease();
   await endSessionsOf(writer, connections.applicationName);
   await migrateProgressSchema(writer);
-  const progress = await takeOver(writer, assignment.id, assignment.definition.name, isReverse(assignment.move));
+  const progress = await takeOver(writer, assignment.id, assignment.definition.name);
   worker.fence = progress.fence;
   const ledger = await Ledger.open(writer, progress, hooks);
   await guardDestination(attaching, ledger, progress.generation);

@@ -1,5 +1,6 @@
 /** Before a session writes: shuts out the destination's other writers and, for a reverse source, what would act on its rows. */
 import { liftRowRules } from "../../destination/way-back/lifted";
+import { publishMarks } from "../../destination/way-back/marks";
 import { endWriteRefusal, refuseWrites } from "../../destination/write-refusal";
 import { formatLsn, parseLsn } from "../../domain/lsn";
 import type { Ledger } from "../ledger/ledger";
@@ -18,6 +19,7 @@ export async function guardDestination(
   const isRecovering = generation < worker.assignment.generation;
   if (!move?.start || generation === 0 || (ledger.position !== 0n && !isRecovering)) return;
   const tables = ledger.exports.map(({ record }) => record.table);
+  await publishMarks(writer, move.start.formerSlot);
   await liftRowRules(writer, id, tables, move.start.checks);
   if (ledger.position !== 0n) return;
   const position = parseLsn(move.start.position);

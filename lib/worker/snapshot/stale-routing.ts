@@ -1,6 +1,6 @@
 /**
  * A connection decides once whether, and under which name, a table's changes are sent. In two cases it fails to decide
- * again. PostgreSQL 14 overlooks that a table is attached or detached, which concerns only a publication of the user's:
+ * again. Before 15 it overlooks that a table is attached or detached, which concerns only a publication of the user's:
  * Tidemark's own name every leaf. And old minor versions overlook that a table is published, if a transaction that began
  * before that writes to it and commits afterwards.
  *
@@ -8,9 +8,9 @@
  * them, the feed is retired before the snapshot is taken, and the partitioning must not change meanwhile.
  */
 import { isDeepStrictEqual } from "node:util";
+import { soundMinorAfter, supports } from "../../postgres/features";
 import { readPositionForWait } from "../../upstream/position";
 import { readSlot } from "../../upstream/slots";
-import { soundMinorAfter } from "../../upstream/stream/minor-versions";
 import { changedMeanwhile } from "../common/errors";
 import { awaitReplay, outwaitOpenTransactions, type SlotWait } from "../common/slot-wait";
 import { pause } from "../common/waiting";
@@ -23,7 +23,7 @@ const SLOT_POLL_MS = 100;
 function mayRouteStalely({ ownsPublications, connections }: SnapshotContext): Promise<boolean> {
   return connections.catalog(async (upstream) => {
     if (soundMinorAfter(upstream.versionNumber) !== null) return true;
-    if (ownsPublications || upstream.major !== 14) return false;
+    if (ownsPublications || supports(upstream.major, "reroutingOnAttach")) return false;
     return (await upstream.execute("SELECT FROM pg_partitioned_table LIMIT 1")) > 0;
   });
 }

@@ -2,6 +2,7 @@
 import { dropRefusingRuleSql } from "../../../destination/refusing-rule";
 import { firesTriggers } from "../../../destination/writer";
 import type { Connection } from "../../../postgres/connection";
+import { supports } from "../../../postgres/features";
 import { quoteIdentifier, quoteName } from "../../../postgres/quote";
 import { readRole } from "../../../postgres/sessions";
 import { holds } from "../../../schema/diff/compatibility";
@@ -9,7 +10,6 @@ import type { DestinationDefinition } from "../../../schema/read/definition-type
 import { readTargets } from "../../../schema/read/target";
 import type { TargetTable } from "../../../schema/read/types";
 
-const PARAMETER_GRANTS_MAJOR = 15;
 const PRIVILEGES = ["SELECT", "INSERT", "UPDATE", "DELETE"];
 
 /** The upstream's own rules stay: a row that breaks one shows that the table differs, which no DDL mends. */
@@ -48,7 +48,7 @@ export async function mendReplaySql(
     statements.push(`GRANT ${lacking.map(({ name }) => name).join(", ")} ON ${quoteName(target)} TO ${role};`);
   if (target.activeTriggers.length > 0 && firesTriggers(writer))
     statements.push(
-      writer.major >= PARAMETER_GRANTS_MAJOR
+      supports(writer.major, "parameterGrants")
         ? `GRANT SET ON PARAMETER session_replication_role TO ${role};`
         : `-- Take this back after the cutover.\nALTER ROLE ${role} SUPERUSER;`,
     );

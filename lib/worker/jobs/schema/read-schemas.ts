@@ -1,4 +1,4 @@
-import { findBinaries } from "../../../cluster/binaries";
+import { findDumpPrograms } from "../../../cluster/dump-programs";
 import { dumpSchema } from "../../../cluster/schema-dump";
 import { readExports } from "../../../destination/progress/exports";
 import { listOwnedTables } from "../../../destination/progress/ownership";
@@ -11,6 +11,7 @@ import { chooseTables } from "../../../domain/source/selection";
 import { needsOf } from "../../../export/former-needs";
 import type { ExportRecord } from "../../../export/record";
 import type { Connection } from "../../../postgres/connection";
+import { supports } from "../../../postgres/features";
 import type { QualifiedName } from "../../../postgres/quote";
 import { readRole } from "../../../postgres/sessions";
 import { readExpressionSettings } from "../../../postgres/surroundings";
@@ -92,7 +93,7 @@ async function dump(
   const { application_name } = await connection.row<{ application_name: string }>("SHOW application_name");
   return dumpSchema({
     // Only a pg_dump as new as the destination knows what its SQL will mean there, and only the same one prints both alike.
-    binaries: await findBinaries({ majorMin: Math.max(connection.major, otherMajor) }),
+    binaries: await findDumpPrograms(Math.max(connection.major, otherMajor)),
     url,
     reached: { address: connection.client.host, port: connection.client.port },
     applicationName: application_name,
@@ -275,10 +276,9 @@ export async function readDestinationSchema(
   const roles = await destination.rows<{ name: string; held: boolean }>(
     "SELECT quote_ident(rolname) AS name, pg_has_role(oid, 'USAGE') AS held FROM pg_roles",
   );
-  const maySet =
-    destination.major >= 15
-      ? `has_parameter_privilege('${silencingParameter(destination.major)[0]}', 'SET')`
-      : "rolsuper";
+  const maySet = supports(destination.major, "parameterGrants")
+    ? `has_parameter_privilege('${silencingParameter(destination.major)[0]}', 'SET')`
+    : "rolsuper";
   const rights = await destination.row<Pick<DestinationSchema, "bypassesRowSecurity" | "maySilenceEvents">>(
     `SELECT rolsuper OR rolbypassrls AS "bypassesRowSecurity", ${maySet} AS "maySilenceEvents" FROM pg_roles WHERE rolname = current_user`,
   );

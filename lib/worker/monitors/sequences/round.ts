@@ -15,6 +15,7 @@ import {
 import { messageOf } from "../../../domain/problem";
 import { rulesOf } from "../../../domain/source/rules";
 import type { Connection } from "../../../postgres/connection";
+import { xidNameSql } from "../../../postgres/features";
 import { runPipeline, type Statement } from "../../../postgres/pipeline";
 import { quoteName } from "../../../postgres/quote";
 import { SQLSTATE, sqlStateOf } from "../../../postgres/sqlstate";
@@ -135,7 +136,9 @@ export class SequenceRounds {
 
     // A reset of the statistics changes it too, and writes no WAL.
     still.run = null;
-    const { snapshot } = await writer.row<{ snapshot: string }>("SELECT pg_current_snapshot()::text AS snapshot");
+    const { snapshot } = await writer.row<{ snapshot: string }>(
+      `SELECT ${xidNameSql(writer.major, "pg_current_snapshot")}()::text AS snapshot`,
+    );
     // No transaction has ended on either side, so the catalogs would tell the same.
     if (still.pairedUnder === snapshot && this.paired?.basis === basis && this.paired.definitions === definitions) {
       this.paired.atMs = performance.now();

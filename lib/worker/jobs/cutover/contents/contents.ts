@@ -7,6 +7,7 @@
  */
 import { isDeepStrictEqual } from "node:util";
 import type { Connection } from "../../../../postgres/connection";
+import { xidNameSql } from "../../../../postgres/features";
 import { readDatabaseProperties } from "../../../../upstream/cutover/contents";
 import { readTableVersions } from "../../../../upstream/cutover/unstreamed-tables";
 import type { JobSession } from "../../job-session";
@@ -56,7 +57,11 @@ export async function carryContents(
   const use = <Result>(work: (sides: Sides) => Promise<Result>): Promise<Result> =>
     run.destinations.use(signal, (destination) => withSides(session, destination, signal, work));
   const readCommits = async (upstream: Connection): Promise<string> =>
-    (await upstream.row<{ commits: string }>("SELECT pg_current_snapshot()::text AS commits")).commits;
+    (
+      await upstream.row<{ commits: string }>(
+        `SELECT ${xidNameSql(upstream.major, "pg_current_snapshot")}()::text AS commits`,
+      )
+    ).commits;
   const readVersions = async (upstream: Connection): Promise<Record<string, string>> => {
     const unlogged = (await listUnloggedTables(session, upstream)).map(({ oid }) => oid);
     return readTableVersions(upstream, [...unlogged, ...(await listExtensionTables(upstream))]);

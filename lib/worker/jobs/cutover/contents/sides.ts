@@ -147,6 +147,7 @@ export class Marks {
       silenced(
         this.destination,
         withoutDefaultGrants(
+          this.destination,
           "CREATE TABLE IF NOT EXISTS tidemark.carried (source_id uuid, kind text, key text, PRIMARY KEY (source_id, kind, key))",
         ),
       ),

@@ -2,10 +2,8 @@
 import type { NotCarried, UpstreamObject } from "../../../../domain/jobs/cutover";
 import { messageOf } from "../../../../domain/problem";
 import type { Connection } from "../../../../postgres/connection";
+import { supports } from "../../../../postgres/features";
 import { isRefusal } from "../../../../schema/ddl/ddl-observer";
-
-/** From this version on, a parent can be analyzed without each of its children. */
-const ANALYZE_ONLY_MAJOR = 18;
 
 const LACKING_SQL = `
   WITH analyzed AS MATERIALIZED (SELECT DISTINCT schemaname, tablename, inherited FROM pg_stats),
@@ -24,7 +22,7 @@ export async function analyzeLacking(
   carried: readonly UpstreamObject[],
 ): Promise<NotCarried[]> {
   const relations = [...new Set(carried.flatMap(({ relation }) => relation ?? []))];
-  const only = destination.major >= ANALYZE_ONLY_MAJOR ? "ONLY " : "";
+  const only = supports(destination.major, "analyzeOnly") ? "ONLY " : "";
   const failures: NotCarried[] = [];
   for (const { name } of await destination.rows<{ name: string }>(LACKING_SQL, [relations])) {
     const sql = `ANALYZE ${only}${name};`;

@@ -31,6 +31,10 @@ export class Restorer {
 
   constructor(private readonly run: { host: JobHost; list: Checklist; schema: SchemaMover }) {}
 
+  private get sourceId(): string {
+    return this.run.host.worker.assignment.id;
+  }
+
   /** Reads beforehand what the pause will run. */
   async prepare(destination: Connection, signal: AbortSignal): Promise<void> {
     this.prepared = { plan: await this.run.schema.plan(destination, signal), lifted: await this.read(destination) };
@@ -43,20 +47,20 @@ export class Restorer {
     const isCurrent = prepared && prepared.plan === (await this.run.schema.plan(destination, signal));
     const lifted = isCurrent ? prepared.lifted : await this.read(destination);
     return async () => {
-      this.run.list.notCarried((await restoreLifted(destination, lifted, ["restore"])).map(noteOf));
+      this.run.list.notCarried((await restoreLifted(destination, this.sourceId, lifted, ["restore"])).map(noteOf));
     };
   }
 
   async validate(destination: Connection): Promise<NotCarried[]> {
     const keys = (await this.read(destination)).filter(({ isThere }) => isThere);
-    const failures = await restoreLifted(destination, keys, ["validate"]);
-    await forgetLifted(destination, this.run.host.worker.assignment.id);
+    const failures = await restoreLifted(destination, this.sourceId, keys, ["validate"]);
+    await forgetLifted(destination, this.sourceId);
     return failures.map(noteOf);
   }
 
   private async read(destination: Connection): Promise<Lifted[]> {
     const { host, schema } = this.run;
-    if (!(await schema.upstreamSchema()).readAt) return readLifted(destination, host.worker.assignment.id);
+    if (!(await schema.upstreamSchema()).readAt) return readLifted(destination, this.sourceId);
     const prefix = markOf({ label: "" });
     const marks = Object.keys(await host.ask((link) => link.readMadeMarks()));
     const keys = marks.flatMap((mark) => (mark.startsWith(`${prefix}FK CONSTRAINT `) ? mark.slice(prefix.length) : []));
