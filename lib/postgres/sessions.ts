@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Connection } from "./connection";
+import { endBackends } from "./end-backends";
 
 const ENDING_POLLS_MAX = 500;
 const ENDING_POLL_MS = 20;
@@ -25,10 +26,11 @@ export async function endSessionsOf(
 
 /** Ends one session of this connection's own application, and waits until it has gone. */
 export async function endOwnBackend(connection: Connection, pid: number): Promise<void> {
-  await connection.execute(
-    `SELECT pg_terminate_backend(pid, $2) FROM pg_stat_activity
+  await endBackends(
+    connection,
+    `SELECT pid FROM pg_stat_activity
      WHERE pid = $1 AND pid <> pg_backend_pid() AND application_name = current_setting('application_name')`,
-    [pid, ENDING_POLLS_MAX * ENDING_POLL_MS],
+    [pid],
   );
 }
 
