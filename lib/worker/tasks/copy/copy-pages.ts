@@ -4,7 +4,7 @@ import type { CopyProgress } from "../../../destination/progress/copies";
 import { MIB } from "../../../domain/limits";
 import { countPages, withoutRange, type PageRange } from "../../../domain/page-ranges";
 import type { Connection } from "../../../postgres/connection";
-import { inRangeSql } from "../../../upstream/table-reading";
+import { inRangeSql, rangePagesMax } from "../../../upstream/table-reading";
 import { Stopped } from "../../common/errors";
 import { childController } from "../../common/waiting";
 import type { OpenTable } from "../../snapshot/shared-snapshot";
@@ -103,7 +103,7 @@ export class PageCopy {
     const least = Math.min(pagesOf(FIRST_RANGE_BYTES_MAX), pages / (copy_connections * RANGES_PER_CONNECTION_MIN));
     const share = Math.max(least, countPages(this.untaken) / (2 * copy_connections));
     const allowedBytes = ((rate ?? Infinity) * sliceTimingOf(definition).stepMs) / 1000 / copy_connections;
-    const most = pagesOf(Math.min(RANGE_BYTES_MAX, allowedBytes));
+    const most = Math.min(pagesOf(Math.min(RANGE_BYTES_MAX, allowedBytes)), rangePagesMax(this.order.source.reader));
     return Math.max(1, Math.ceil(Math.min(this.rangePages ?? least, share, most)));
   }
 
@@ -113,7 +113,7 @@ export class PageCopy {
     const [startedAtMs, pages] = [performance.now(), countPages([range])];
     const bytes = (source.measure.heapBytes * pages) / Math.max(1, source.measure.pages);
     await loader.execute("BEGIN");
-    const rows = await copyRows(slice, source, target, { reader, loader, condition: inRangeSql(range), bytes });
+    const rows = await copyRows(slice, source, target, { reader, loader, condition: inRangeSql(reader, range), bytes });
     this.rangePages = nextStepSize(pages, performance.now() - startedAtMs, sliceTimingOf(slice.context.definition));
     await this.commits.runExclusive(async () => {
       slice.controller.signal.throwIfAborted();
