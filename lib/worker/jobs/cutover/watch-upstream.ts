@@ -100,7 +100,7 @@ class UpstreamWatch {
     // The slot trails the destination, and moves back when the upstream crashes.
     await advanceSlot(upstream, slot, offset);
     for (let reached = 0n; reached < position && !this.state.upstreamWrittenAt;) {
-      const found = await lookForWrites(upstream, slot, publications, position);
+      const found = await lookForWrites(upstream, slot, publications, position, this.state.wayBack?.id ?? null);
       if (found.hasWrites) await this.raise();
       await advanceSlot(upstream, slot, (reached = found.reached));
     }
