@@ -1,15 +1,7 @@
 import { expect, test } from "vitest";
-import { supports } from "../../lib/postgres/features";
 import { CASES } from "../support/cases";
-import { OWNER, useRig, type Pair } from "../support/rig";
+import { useRig } from "../support/rig";
 import { sequencesOf } from "../support/sequence-positions";
-
-/** Where no extension is trusted, a superuser has to make them beforehand. */
-async function createUntrustedExtensions({ up, down }: Pair, script: string): Promise<void> {
-  for (const side of [up, down].filter(({ server }) => !supports(server.major, "trustedExtensions")))
-    for (const [sql, schema] of script.matchAll(/^CREATE EXTENSION IF NOT EXISTS \w+(?: SCHEMA (\w+))?;/gm))
-      await side.query(`CREATE SCHEMA IF NOT EXISTS ${schema ?? "public"} AUTHORIZATION ${OWNER}; ${sql}`);
-}
 
 /** Runs each script of test/cases between two versions, as a plain owner. */
 export function testCases(from: number, to: number): void {
@@ -17,10 +9,7 @@ export function testCases(from: number, to: number): void {
 
   test.for(CASES)("$name", async ({ name, before, after, database, majorMin }, { skip }) => {
     skip(majorMin > Math.min(rig.upstream.major, rig.destination.major));
-    const pair = await rig.pair("", { database });
-    await createUntrustedExtensions(pair, before);
-    await pair.up.run(before);
-    await pair.create();
+    const pair = await (await rig.pair(before, { database })).create();
     await pair.expectEqual();
     await pair.up.run(after);
     await pair.expectEqual();

@@ -9,6 +9,7 @@ import { createSource } from "../../lib/operations/sources/create-source";
 import { deleteSource } from "../../lib/operations/sources/delete-source";
 import { getSource } from "../../lib/operations/sources/get-source";
 import { waitForSource } from "../../lib/operations/sources/wait-for-source";
+import { supports } from "../../lib/postgres/features";
 import { tableDifferences } from "./compare";
 import { startEngine, type Engine } from "./engine";
 import { startPostgres, type PostgresOptions, type TestPostgres } from "./postgres";
@@ -30,9 +31,12 @@ export class Side {
     return this.server.url(this.database, OWNER);
   }
 
-  /** Runs a psql script as the owner. */
+  /** Runs a psql script as the owner. Where no extension is trusted, the superuser creates those. */
   run(script: string): Promise<string> {
-    return this.server.psql(this.database, script, OWNER);
+    const asSuperuser = supports(this.server.major, "trustedExtensions")
+      ? "$&"
+      : `\n\\connect - postgres\n$&\n\\connect - ${OWNER}\n`;
+    return this.server.psql(this.database, script.replace(/CREATE EXTENSION [^;]*;/g, asSuperuser), OWNER);
   }
 
   /** Runs as the superuser. */

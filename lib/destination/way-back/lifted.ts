@@ -9,6 +9,7 @@ import type { NamedCheck } from "../../domain/source/move";
 import type { Connection } from "../../postgres/connection";
 import { quoteName, type QualifiedName } from "../../postgres/quote";
 import { isRefusal } from "../../schema/ddl/ddl-observer";
+import { IS_CLONE_SQL } from "./cloned-triggers";
 import { markSql } from "./marks";
 
 /** A transaction holds a lock for each of its tables, and locks are a limited resource. */
@@ -43,8 +44,7 @@ const FIND_SQL = `
     SELECT 'trigger' AS kind, t.oid AS object, c.oid AS holder, tgname AS name, ${label("TRIGGER", "tgname")} AS label,
       jsonb_build_object('state', tgenabled) AS details,
       format('ALTER TABLE ONLY %s DISABLE TRIGGER %I', c.oid::regclass, tgname) AS sql
-    FROM pg_trigger t JOIN pg_class c ON c.oid = tgrelid, LATERAL (SELECT EXISTS (
-      SELECT FROM pg_depend WHERE (classid, objid, refclassid) = (t.tableoid, t.oid, t.tableoid))) parent (is_clone)
+    FROM pg_trigger t JOIN pg_class c ON c.oid = tgrelid, LATERAL (SELECT ${IS_CLONE_SQL}) parent (is_clone)
     WHERE c.oid IN (TABLE tables) AND NOT tgisinternal AND (tgenabled <> 'D' OR is_clone)
       OR c.oid IN (TABLE tables) AND is_clone AND tgconstrrelid = 0 AND tgconstrindid = 0
     UNION ALL SELECT 'rule', r.oid, c.oid, rulename, ${label("RULE", "rulename")}, jsonb_build_object('state', ev_enabled),

@@ -15,6 +15,7 @@ import { readPublication } from "../../schema/read/publication";
 import { readTargets } from "../../schema/read/target";
 import { hasProgressSchema } from "../progress/schema";
 import { SEALED_EPOCH } from "../progress/seal";
+import { listUnliftableTriggers } from "./cloned-triggers";
 
 /** Its own, and one for a snapshot: without that it could follow no new table, and its cutover could not verify. */
 const SLOTS_NEEDED = 2;
@@ -127,6 +128,18 @@ async function checkOldDatabase({ definition, old, records, own }: WayBackSides)
   );
 }
 
+async function checkTriggers({ old, records }: WayBackSides): Promise<NotCarried[]> {
+  const names = await listUnliftableTriggers(
+    old,
+    records.map(({ table }) => quoteName(table)),
+  );
+  if (names.length === 0) return [];
+  const message = `The upstream's minor version lets only a superuser disable a partitioned table's row triggers, so these would act on the rows that come back: ${someNames(names)}.`;
+  const text =
+    "Update the upstream to its last minor version, put each trigger on the partitions instead, or cut over without reverse.";
+  return [{ ...obstacle(message), remedy: { text } }];
+}
+
 /** Going back would delete what never arrived. */
 async function checkTables({ definition, old, destination, records }: WayBackSides): Promise<NotCarried[]> {
   const publication = definition.publication === null ? null : await readPublication(old, definition.publication);
@@ -160,7 +173,8 @@ async function checkTables({ definition, old, destination, records }: WayBackSid
 
 export async function listWayBackObstacles(sides: WayBackSides): Promise<NotCarried[]> {
   const found: NotCarried[] = [];
-  for (const check of [checkNewServer, checkOwners, checkOldDatabase, checkTables]) found.push(...(await check(sides)));
+  for (const check of [checkNewServer, checkOwners, checkOldDatabase, checkTriggers, checkTables])
+    found.push(...(await check(sides)));
   return found;
 }
 
