@@ -50,6 +50,7 @@ class UpstreamWatch {
   constructor(
     private readonly host: JobHost,
     private state: CutoverState,
+    private readonly reverseId: string | null,
   ) {
     const { id, definition } = host.worker.assignment;
     this.applicationName = workerApplicationName(id);
@@ -100,7 +101,7 @@ class UpstreamWatch {
     // The slot trails the destination, and moves back when the upstream crashes.
     await advanceSlot(upstream, slot, offset);
     for (let reached = 0n; reached < position && !this.state.upstreamWrittenAt;) {
-      const found = await lookForWrites(upstream, slot, publications, position, this.state.wayBack?.id ?? null);
+      const found = await lookForWrites(upstream, slot, publications, position, this.reverseId);
       if (found.hasWrites) await this.raise();
       await advanceSlot(upstream, slot, (reached = found.reached));
     }
@@ -212,7 +213,9 @@ export async function watchUpstream(host: JobHost): Promise<never> {
     if (state.upstreamWrittenAt) host.worker.warnings.set("upstream_written", alarm(state.upstreamWrittenAt));
     if (state.offset !== null) {
       await releaseGuard(host);
-      await new UpstreamWatch(host, state).run(parseLsn(state.offset));
+      // In this order, since the id passes from the one to the other when the cutover ends.
+      const reverseId = state.wayBack?.id ?? (await host.ask((link) => link.readAssignment()))?.move?.reverseId;
+      await new UpstreamWatch(host, state, reverseId ?? null).run(parseLsn(state.offset));
       await retire(host);
     }
     await pause(POLL_MS, host.signal);
