@@ -11,6 +11,19 @@ const HEADER = new RegExp(
 const NEXT_ENTRY_SETTING = /\nSET default_table_access_method = [^\n]*;$/;
 const OWNER = /\n(ALTER [A-Z ]+ (?:"[^"]*"|[^";])+ OWNER TO ((?:"[^"]*")+|[\w$]+);)$/;
 
+const ABOUT_A_PROCEDURE = /^(?:ACL|COMMENT|SECURITY LABEL) PROCEDURE ((?:"[^"]*"|[^")])*\))/;
+const ARGUMENT_WITHOUT_MODE = /"[^"]*"|(\(|, )(?!(?:IN|OUT|INOUT|VARIADIC) |\))/g;
+
+/** From PostgreSQL 14 on a procedure's arguments are printed with IN. An older server's entries must read the same. */
+function withArgumentModes(object: SchemaObject): SchemaObject {
+  const [, signature] = ABOUT_A_PROCEDURE.exec(object.label) ?? [];
+  if (signature === undefined) return object;
+  const marked = signature.replace(ARGUMENT_WITHOUT_MODE, (text, start?: string) => (start ? `${start}IN ` : text));
+  // A comment's own text may name the procedure too.
+  const sql = object.sql[object.type === "ACL" ? "replaceAll" : "replace"](`.${signature}`, () => `.${marked}`);
+  return { ...object, label: object.label.replace(signature, () => marked), sql };
+}
+
 /**
  * Cuts the output of `pg_restore --verbose` into its entries, in their order. A function's text may hold what looks like
  * a header, so one counts only if `pg_restore --list` has its three numbers, and no other header does.
@@ -33,7 +46,7 @@ export function parseDumpScript(list: string, script: string): SchemaObject[] {
       .replace(NEXT_ENTRY_SETTING, "")
       .trimEnd();
     const [ownerLine = "", ownerSql, role] = OWNER.exec(body) ?? [];
-    return {
+    return withArgumentModes({
       id: Number(id),
       type,
       label: schema === "-" ? `${type} ${name}` : `${type} ${name} in schema ${schema}`,
@@ -42,6 +55,6 @@ export function parseDumpScript(list: string, script: string): SchemaObject[] {
       sql: body.slice(0, body.length - ownerLine.length).trim(),
       needs: needs.split(" ").filter(Boolean).map(Number),
       owner: ownerSql && role ? { role, sql: ownerSql } : null,
-    };
+    });
   });
 }

@@ -131,7 +131,7 @@ test("it goes on after kills on both sides of the seal, follows late DDL, and th
   const lending = lend(pair.up.url);
   await (await pair.create()).wait();
   // Each lock keeps one step from finishing until the worker has been killed there.
-  const beforeVerify = await pair.up.session("BEGIN; SELECT pg_current_xact_id()");
+  const beforeVerify = await pair.up.session("BEGIN; SELECT txid_current()");
   const id = await start(pair, { stop_writers: true });
   await reaches(pair, id, "verify");
   let pid = await pair.killWorker();
