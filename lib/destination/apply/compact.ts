@@ -17,6 +17,7 @@ import {
   nextColumn,
   positiveInteger,
   type RowKey,
+  unchangedColumns,
   type Tuple,
 } from "../../pgoutput/tuple";
 
@@ -57,6 +58,13 @@ export function insertedRow(change: RowChange): Tuple {
 /** One change as the row that it finds and the row that it leaves. */
 export function stepOf(change: RowChange): { found: Tuple | null; left: Tuple | null } {
   if (change.kind === "insert") return { found: null, left: insertedRow(change) };
+  // Minor versions from before 2022 do not log an unchanged key that is stored out of line.
+  if (
+    !change.before &&
+    change.after?.hasUnchanged &&
+    unchangedColumns(change.after).some((at) => change.relation.columns[at]?.isKey)
+  )
+    throw incompleteChange("an update without its key");
   return { found: change.before ?? change.after, left: change.after && fillUnchanged(change.after, change.before) };
 }
 
