@@ -8,7 +8,17 @@ const RELEASE_TESTS = ["test/release/**/*.test.ts", "{bench,soak}/main.test.ts"]
 /** They take most of the processor's time, and `npm test` has twelve minutes. `npm test -- release` runs them. */
 const LONG_TESTS = Object.entries({
   replication: [
-    ...["cases-from-14", "versions", "standby", "failover", "several-servers", "synchronous-standby", "loops"],
+    ...[
+      "cases-from-12",
+      "cases-from-14",
+      "versions",
+      "version-limits",
+      "standby",
+      "failover",
+      "several-servers",
+      "synchronous-standby",
+      "loops",
+    ],
     ...["exactly-once", "offsets", "silence", "backlog", "slot-budget", "wal-limit", "odd-values", "random-writes"],
     ...["refresh", "verify", "kept-rows", "recovery-safety", "resumed-copy", "random-copy", "snapshot-age"],
   ],
@@ -22,12 +32,12 @@ const LONG_TESTS = Object.entries({
     "family-swaps",
   ],
   reporting: ["rule-changes", "archives", "upstreams"],
-  cutover: ["checklist", "contents", "schema", "superusers-objects", "way-back", "pgbouncer"],
+  cutover: ["checklist", "contents", "schema", "superusers-objects", "way-back", "pgbouncer", "from-12"],
   "control-plane": ["access", "command-lifecycle", "command-line", "spare-worker", "preflight-fixes"],
 }).map(([folder, names]) => `test/${folder}/{${names.join()}}.test.ts`);
 
 /** Vitest starts the largest files first, so these short ones would run last, and for minutes alone. */
-const LONG_RUNNING = /\/(cases|cases-from-14|failover|standby|package|(bench|soak)\/main)\.test\.ts$/;
+const LONG_RUNNING = /\/(cases|cases-from-1[24]|failover|standby|package|(bench|soak)\/main)\.test\.ts$/;
 
 class LongRunningFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {

@@ -6,6 +6,7 @@ import * as z from "zod";
 import { withCleanups } from "../lib/cli/cleanups";
 import { stopOnSignals } from "../lib/cli/lifetime";
 import { messageOf } from "../lib/domain/problem";
+import { SUPPORTED_MAJOR_MIN } from "../lib/postgres/features";
 import { BREAKAGES, type Breakage } from "./broken-build";
 import type { Fault } from "./faults/fault";
 import { FULL_DISK } from "./faults/servers";
@@ -23,6 +24,7 @@ const command = new Command("npm run soak --")
     "--faults <count>",
     "faults while sources stream, besides those at openings and cutovers (default: one of each kind)",
   )
+  .option("--from <major>", "the upstream's version (default: 14 for an even seed, 18 for an odd one)")
   .option("--only <pattern>", "only faults whose names match this regular expression", "")
   .addOption(
     new Option("--break <safeguard>", "take it out of the worker, to see the run fail").choices(Object.keys(BREAKAGES)),
@@ -32,6 +34,7 @@ const parsed = z
   .object({
     seed: z.coerce.number().int().nonnegative(),
     faults: z.coerce.number().int().positive().optional(),
+    from: z.coerce.number().int().min(SUPPORTED_MAJOR_MIN).optional(),
     only: z.string().transform((pattern) => new RegExp(pattern)),
     break: z.custom<Breakage>().optional(),
   })
@@ -87,7 +90,7 @@ async function explainFailure(trial: Trial, plan: TrialPlan, numberedFrom: numbe
 const stop = stopOnSignals();
 let [hasPassed, ddlCount] = [false, 0];
 await withCleanups(stop.signal, async (defer) => {
-  const upstreamMajor = options.seed % 2 === 0 ? 14 : 18;
+  const upstreamMajor = options.from ?? (options.seed % 2 === 0 ? 14 : 18);
   const stage = await setStage(defer, upstreamMajor, options.break);
   console.log(`Seed ${options.seed}: PostgreSQL ${upstreamMajor} to 18.`);
   console.log(

@@ -15,6 +15,7 @@ export const SINCE = {
   trustedExtensions: 13,
   xid8: 13,
 
+  binaryPgoutput: 14,
   columnCompression: 14,
   copyProgress: 14,
   multiranges: 14,

@@ -121,7 +121,7 @@ describe("without the upstream", () => {
     for (const name of names.slice(1)) await pair.tableBecomes(name, { status: "held" });
 
     // No copy can begin while this transaction is open.
-    const writer = await pair.up.session("BEGIN; SELECT pg_current_xact_id()");
+    const writer = await pair.up.session("BEGIN; SELECT txid_current()");
     await pair.up.run(`CREATE SCHEMA other; ${table("other.late")}`);
     await addTables(pair.store, pair.name, { tables: ["other.late"] });
     await pair.tableBecomes("other.late", { phase: "snapshot" });

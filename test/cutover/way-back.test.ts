@@ -178,6 +178,7 @@ test.each([
     migration: LATER,
     table: "later",
   },
+  { what: "a publication of all tables", definition: { publication: "mine" }, table: "item" },
   {
     what: "a table that has lost its key",
     definition: {},
@@ -187,7 +188,10 @@ test.each([
 ] as const)("another's delete in $what raises the alarm, and the reverse source's writes do not", async (one) => {
   const pair = await rig.pair(`CREATE TABLE item (id int PRIMARY KEY, what text); INSERT INTO item VALUES (1, 'old');
     CREATE TABLE visit (what text); INSERT INTO visit VALUES ('old')`);
-  if ("publication" in one.definition) await pair.up.run("CREATE PUBLICATION mine FOR TABLE item");
+  if ("publication" in one.definition)
+    await (one.migration
+      ? pair.up.run("CREATE PUBLICATION mine FOR TABLE item")
+      : pair.up.query("ALTER TABLE visit REPLICA IDENTITY FULL; CREATE PUBLICATION mine FOR ALL TABLES"));
   await (await pair.create(one.definition)).wait();
   const back = reverseOf(rig, pair, await cutOver(pair, { reverse: true, accept: ["not_replicated"] }));
   await pair.down.run(one.migration ?? "UPDATE visit SET what = 'new'");
@@ -201,6 +205,7 @@ test.each([
   await pair.up.run(`BEGIN READ WRITE; DELETE FROM ${one.table}; COMMIT`);
   await pair.becomes({ warnings: [{ code: "upstream_written" }] }, 10);
   await finishMove(pair.store, back.name, {});
+  if (one.table === "item") await pair.up.run("BEGIN READ WRITE; DROP TABLE visit; COMMIT");
   expect(await pair.up.value(TRACES)).toEqual("publication" in one.definition ? ["mine"] : []);
 });
 

@@ -66,7 +66,7 @@ test("kept rows that do not fit a new type hold the table, and lose no value", a
 test("rows that came and went while an archive awaited its refresh are saved, and no others", async () => {
   const pair = await rig.pair(`${HUNDRED} CREATE PUBLICATION archive FOR TABLE t WITH (publish = 'insert')`);
   await (await pair.create({ publication: "archive" })).wait();
-  const delaysTheSnapshot = await pair.up.session("BEGIN; SELECT pg_current_xact_id()");
+  const delaysTheSnapshot = await pair.up.session("BEGIN; SELECT txid_current()");
   await pair.up.run(
     "ALTER TABLE t ALTER v TYPE bigint; INSERT INTO t VALUES (101, 1), (102, 2); DELETE FROM t WHERE id = 101",
   );

@@ -111,7 +111,7 @@ test("of two sources that two Tidemarks create at the same moment, at least one 
   const [a, b] = [forth.up, forth.down];
   await b.run("CREATE TABLE log (v int)");
   // Neither can make its slot yet, so both pass their checks.
-  const blockers = await Promise.all([a, b].map((side) => side.session("BEGIN; SELECT pg_current_xact_id()")));
+  const blockers = await Promise.all([a, b].map((side) => side.session("BEGIN; SELECT txid_current()")));
   const back = link(other, b, a);
   await Promise.all([forth.create(), back.create()]);
   await Promise.all(blockers.map((session) => session.query("COMMIT")));

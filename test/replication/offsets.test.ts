@@ -65,7 +65,7 @@ test.each(["listed", "all"])("a pending snapshot moves no offset back across res
     await addTables(pair.store, pair.name, { tables: ["extra"] });
   } else {
     // A new table joins at once, so an open transaction keeps its snapshot waiting until the index is locked.
-    const early = await pair.up.session("BEGIN; SELECT pg_current_xact_id()");
+    const early = await pair.up.session("BEGIN; SELECT txid_current()");
     await pair.up.run(EXTRA);
     locker = await pair.up.session(LOCK_INDEX);
     await early.end();

@@ -167,7 +167,7 @@ test("a partitioned table means its leaves, and an inheritance parent itself alo
 });
 
 const STOPS = {
-  snapshot: (pair: Pair) => pair.up.session("BEGIN; SELECT pg_current_xact_id()"),
+  snapshot: (pair: Pair) => pair.up.session("BEGIN; SELECT txid_current()"),
   merge: (pair: Pair) => pair.down.session("BEGIN; LOCK TABLE a IN SHARE UPDATE EXCLUSIVE MODE"),
 };
 

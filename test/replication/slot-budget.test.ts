@@ -14,7 +14,7 @@ import { ITEMS, forThisTest, standbySource, startPrimary, startStandby } from ".
 const rig = useRig({
   upstream: { settings: { max_replication_slots: "10", max_wal_senders: "10", log_replication_commands: "on" } },
 });
-const WRITING = "BEGIN; SELECT pg_current_xact_id()";
+const WRITING = "BEGIN; SELECT txid_current()";
 const TEMPORARY_SLOTS = "SELECT count(*)::int FROM pg_replication_slots WHERE temporary";
 const AWAITS_SESSION = {
   code: "waiting_for_transactions",

@@ -12,6 +12,7 @@ test.each([
   [16, 15],
   [17, 14],
   [14, 18],
+  [12, 13],
 ])("pgbench under traffic goes from PostgreSQL %i to %i, and is refreshed there", async (from, to) => {
   const [upstream, destination] = await Promise.all([
     startOwnedPostgres({ major: from }),
@@ -30,9 +31,17 @@ test.each([
   await pair.expectEqual();
 });
 
-test("an old minor version loses no change of a table that is published while it is written", async () => {
+async function start16Point8() {
   const directory = await ensureCondaPackage("postgresql", "16.8", console.error, "old-postgresql-16.8");
-  const upstream = await startOwnedPostgres({ binaries: { directory: directory!, major: 16 } });
+  return startOwnedPostgres({ binaries: { directory: directory!, major: 16 } });
+}
+
+test.each([
+  ["16.8", start16Point8],
+  ["12", () => startOwnedPostgres({ major: 12 })],
+  ["13", () => startOwnedPostgres({ major: 13 })],
+])("PostgreSQL %s loses no change of a table that is published while it is written", async (_, start) => {
+  const upstream = await start();
   onTestFinished(() => upstream.destroy());
   const pair = await rig.pair("CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int PRIMARY KEY)", { upstream });
   await (await pair.create({ tables: ["a"] })).wait();

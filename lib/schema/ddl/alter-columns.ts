@@ -118,7 +118,7 @@ function loosenIdentitySql(table: TableBody, column: ColumnDefinition, present: 
 function regenerateSql(change: TableChange, real: TableBody, column: ColumnDefinition, major: number): string[] {
   const present = named(real.columns, column.name);
   if (!present || (present.generated === "no" && column.generated === "no")) return [];
-  if (present.generated === "stored" && column.generated === "no")
+  if (present.generated === "stored" && column.generated === "no" && supports(major, "dropExpression"))
     return [alterColumnSql(holderOf(real), column, "DROP EXPRESSION")];
   // Its sources can only be retyped while it is away.
   const anyColumnRemade = change.to.columns.some((other) => other !== column && change.differs(other, "type"));

@@ -6,7 +6,7 @@ import { named, type TableChange } from "../diff/table-change";
 import type { IndexDefinition, TableBody } from "../read/definition-types";
 import { presentIndex } from "./alter-rules";
 import { renameAllSql } from "./renames";
-import { alterColumnSql, notNullName, tuningSql } from "./table-ddl";
+import { alterColumnSql, isTuningKnown, notNullName, tuningSql } from "./table-ddl";
 
 /** Before 16 the server refuses DEFAULT, and most types that have a choice of storage start as EXTENDED. */
 function resetClause(clause: string, major: number): string {
@@ -29,9 +29,9 @@ function columnsSql(change: TableChange, real: TableBody, major: number): string
     .filter((column) => change.isRemade(column) || change.differs(column, "tuning"))
     .map((column) => [
       ...(change.earlierColumn(column)?.tuning ?? [])
-        .filter((clause) => !column.tuning.includes(clause))
+        .filter((clause) => !column.tuning.includes(clause) && isTuningKnown(clause, major))
         .map((clause) => alterColumnSql(real, column, resetClause(clause, major), "ONLY")),
-      ...tuningSql(real, column),
+      ...tuningSql(real, column, major),
     ]);
 }
 

@@ -62,7 +62,7 @@ function ownPartsSql(child: TableBody, column: ColumnDefinition, major: number):
     ...(lateDefault ? [] : setDefaultSql(child, column)),
     ...(notNull && !(supports(major, "notNullConstraints") && inheritedNotNull) ? [setNotNull] : []),
     ...(identity ? [alterColumnSql(child, column, `ADD ${identitySql(identity)}`)] : []),
-    ...tuningSql(child, column),
+    ...tuningSql(child, column, major),
   ];
 }
 

@@ -3,6 +3,7 @@ import type { Connection } from "../../postgres/connection";
 import { quoteIdentifier, sameName } from "../../postgres/quote";
 import { earlierOf } from "../diff/earlier-object";
 import type { Prerequisite, DestinationDefinition } from "../read/definition-types";
+import { inDialectOf } from "../read/dialect";
 import { LOCK_PREREQUISITES_SQL, withPrerequisitesLocked } from "./advisory-lock";
 import { DdlRunner } from "./ddl-runner";
 import { linkTable } from "./hierarchy";
@@ -126,6 +127,6 @@ async function perform(destination: Connection, definition: DestinationDefinitio
   else if (table) {
     await ddl.run([...createTableSql(table, destination.major), ...finishTableSql(table, destination.major)]);
     await linkTable(ddl, table);
-  } else if (create.length > 0) await ddl.run(create);
+  } else if (create.length > 0) await ddl.run(create.map((sql) => inDialectOf(destination.major, sql)));
   else throw ddl.problem("Tidemark does not copy objects of this kind");
 }

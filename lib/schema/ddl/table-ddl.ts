@@ -64,8 +64,14 @@ export function supportedChecks(table: TableBody, major: number): CheckDefinitio
   return table.checks.filter((check) => supports(major, "notNullConstraints") || !check.needs18);
 }
 
-export function tuningSql(table: QualifiedName, column: ColumnDefinition): string[] {
-  return column.tuning.map((clause) => alterColumnSql(table, column, clause, "ONLY"));
+export function isTuningKnown(clause: string, major: number): boolean {
+  return supports(major, "columnCompression") || !clause.startsWith("SET COMPRESSION");
+}
+
+export function tuningSql(table: QualifiedName, column: ColumnDefinition, major: number): string[] {
+  return column.tuning
+    .filter((clause) => isTuningKnown(clause, major))
+    .map((clause) => alterColumnSql(table, column, clause, "ONLY"));
 }
 
 export function storageSql(table: TableBody, major: number): string {
@@ -79,7 +85,7 @@ export function createTableSql(table: TableBody, major: number): string[] {
     table.partitionKey && `PARTITION BY ${table.partitionKey}`,
     storageSql(table, major),
   ];
-  return [create.filter(Boolean).join(" "), ...table.columns.flatMap((column) => tuningSql(table, column))];
+  return [create.filter(Boolean).join(" "), ...table.columns.flatMap((column) => tuningSql(table, column, major))];
 }
 
 export function isConstraint(index: IndexDefinition): boolean {

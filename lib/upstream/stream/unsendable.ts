@@ -4,7 +4,8 @@ import { TAG } from "../../pgoutput/decoder";
 import type { Begin } from "../../pgoutput/messages";
 import type { UpperHalf } from "../../pgoutput/transcode";
 import type { Connection } from "../../postgres/connection";
-import { quoteIdentifiers } from "../../postgres/quote";
+import { supports } from "../../postgres/features";
+import { quoteIdentifiers, quoteLiteral } from "../../postgres/quote";
 import { SQLSTATE, isTooLarge, sqlStateOf } from "../../postgres/sqlstate";
 
 /** A connection with these converts no text. */
@@ -17,14 +18,15 @@ export function isUnsendable(error: unknown): boolean {
   return sqlStateOf(error)?.startsWith("22") === true || isTooLarge(error);
 }
 
-const UPPER_HALF_SQL = `
-  DO $$ DECLARE characters text[]; BEGIN
+// In plain quotes: the WAL sender of an old minor version fails on a semicolon outside them.
+const UPPER_HALF_SQL = `DO ${quoteLiteral(`
+  DECLARE characters text[]; BEGIN
     FOR byte IN 128..255 LOOP
       BEGIN characters[byte] := encode(convert_to(chr(byte), 'UTF8'), 'hex');
       EXCEPTION WHEN data_exception THEN characters[byte] := ''; END;
     END LOOP;
     PERFORM set_config('tidemark.upper_half', array_to_string(characters, ','), false);
-  END $$`;
+  END`)}`;
 
 /** Null unless the database's encoding is a single-byte one in which some bytes stand for no character, as in WIN1252. */
 async function readIncompleteUpperHalf(upstream: Connection): Promise<UpperHalf | null> {
@@ -60,8 +62,8 @@ export async function takeOverConversion(
 
 /**
  * The OIDs of the tables that the slot would send changes for, up to and including one transaction. They are decoded
- * with binary values on an UNCONVERTED connection, and no value leaves the server. Null where even that fails, as for
- * a change of over 1 GB. The slot does not move.
+ * on an UNCONVERTED connection, with binary values where the server has those, and no value leaves it. Null where even
+ * that fails, as for a change of over 1 GB. The slot does not move.
  */
 export async function peekTablesUpTo(
   unconverted: Connection,
@@ -69,13 +71,14 @@ export async function peekTablesUpTo(
   publications: readonly string[],
   { commitLsn, xid }: Begin,
 ): Promise<Set<number> | null> {
+  const binary = supports(unconverted.major, "binaryPgoutput") ? "'binary', 'true'," : "";
   try {
     // Each new reader is sent a table's description before its first change.
     const { oids, isWhole } = await unconverted.row<{ oids: string[] | null; isWhole: boolean | null }>(
       `SELECT array_agg(DISTINCT encode(substr(data, 2, 4), 'hex')) FILTER (WHERE tag = $5) AS oids,
          bool_or(tag = $6 AND xid::text = $4) AS "isWhole"
        FROM pg_logical_slot_peek_binary_changes($1, $2, NULL,
-           'proto_version', '1', 'binary', 'true', 'publication_names', convert_from($3, 'UTF8')),
+           'proto_version', '1', ${binary} 'publication_names', convert_from($3, 'UTF8')),
          get_byte(data, 0) tag`,
       [slot, formatLsn(commitLsn + 1n), Buffer.from(quoteIdentifiers(publications)), xid, TAG.relation, TAG.commit],
     );

@@ -20,6 +20,7 @@ import { withLiftedStates } from "../../../schema/dump/lifted-states";
 import type { DestinationSchema, PresentObject, WantedObject, WantedSchema } from "../../../schema/dump/plan-types";
 import { withWholeViews } from "../../../schema/dump/schema-compare";
 import { readTableParts } from "../../../schema/dump/table-parts";
+import { inDialectOf } from "../../../schema/read/dialect";
 import { listTables } from "../../../schema/read/tables";
 import { readCatalogVersion, readPolledVersion } from "../../../schema/read/versions";
 import { summarizeContents } from "../../../upstream/cutover/contents";
@@ -80,7 +81,7 @@ interface Belonging {
 async function dump(
   connection: Connection,
   url: string,
-  otherMajor: number,
+  otherMajor: number | undefined,
   signal: AbortSignal,
 ): Promise<SchemaObject[]> {
   // pg_dump locks each table, which takes the privilege to read it.
@@ -91,9 +92,9 @@ async function dump(
     [HIDDEN_TABLE_PREFIX],
   );
   const { application_name } = await connection.row<{ application_name: string }>("SHOW application_name");
-  return dumpSchema({
+  const objects = await dumpSchema({
     // Only a pg_dump as new as the destination knows what its SQL will mean there, and only the same one prints both alike.
-    binaries: await findDumpPrograms(Math.max(connection.major, otherMajor)),
+    binaries: await findDumpPrograms(Math.max(connection.major, otherMajor ?? 0)),
     url,
     reached: { address: connection.client.host, port: connection.client.port },
     applicationName: application_name,
@@ -101,6 +102,8 @@ async function dump(
     withoutTables,
     signal,
   });
+  const olderMajor = Math.min(connection.major, otherMajor ?? Infinity);
+  return objects.map((object) => ({ ...object, sql: inDialectOf(olderMajor, object.sql) }));
 }
 
 /** Gives a function that finds what the catalog adds to an entry. */
@@ -237,7 +240,7 @@ export async function readUpstreamSchema(
 async function readPresentObjects(
   destination: Connection,
   url: string,
-  upstreamMajor: number,
+  upstreamMajor: number | undefined,
   signal: AbortSignal,
 ): Promise<PresentObject[]> {
   const dumped = withWholeViews(await dump(destination, url, upstreamMajor, signal));
@@ -282,7 +285,7 @@ export async function readDestinationSchema(
   const rights = await destination.row<Pick<DestinationSchema, "bypassesRowSecurity" | "maySilenceEvents">>(
     `SELECT rolsuper OR rolbypassrls AS "bypassesRowSecurity", ${maySet} AS "maySilenceEvents" FROM pg_roles WHERE rolname = current_user`,
   );
-  const objects = await readPresentObjects(destination, definition.destination_url, upstream.major ?? 0, signal);
+  const objects = await readPresentObjects(destination, definition.destination_url, upstream.major, signal);
   return {
     objects: isReverse(move) ? withLiftedStates(objects, await readLiftedStates(destination, id)) : objects,
     copied: new Set(needed.filter(({ kind }) => kind === "function" || kind === "type").map(({ oid }) => oid)),

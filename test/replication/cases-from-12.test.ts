@@ -1,0 +1,3 @@
+import { testCases } from "./run-cases";
+
+testCases(12, 18);
