@@ -1,12 +1,16 @@
 import pg from "pg";
+import { supports } from "../lib/postgres/features";
 import type { TestPostgres } from "../test/support/postgres";
 import type { Proxy } from "./proxy";
 
 /** Owns the databases on both sides. It has REPLICATION and is no superuser. */
 export const OWNER = "app";
 
-/** The faults that set timeouts are meant for Tidemark. */
-const OWN_SETTINGS = "-c statement_timeout=0 -c idle_session_timeout=0 -c idle_in_transaction_session_timeout=0";
+/** Those that end a session or its statement. */
+export function timeoutsOf({ major }: TestPostgres): string[] {
+  const idle = supports(major, "idleSessionTimeout") ? ["idle_session_timeout"] : [];
+  return ["statement_timeout", "idle_in_transaction_session_timeout", ...idle];
+}
 
 export interface Host {
   server: TestPostgres;
@@ -24,7 +28,9 @@ export class Database {
     readonly name: string,
   ) {
     ({ server: this.server, proxy: this.proxy } = host);
-    this.pool = new pg.Pool({ connectionString: this.server.url(name, OWNER), options: OWN_SETTINGS });
+    // The faults that set timeouts are meant for Tidemark.
+    const options = timeoutsOf(this.server).map((timeout) => `-c ${timeout}=0`).join(" ");
+    this.pool = new pg.Pool({ connectionString: this.server.url(name, OWNER), options });
     // A query that is under way fails with the same error.
     const ignore = (): void => undefined;
     this.pool.on("error", ignore).on("connect", (client) => client.on("error", ignore));
@@ -52,6 +58,13 @@ export class Database {
   /** Runs as the superuser, from another database of the server. */
   async administer(...statements: string[]): Promise<void> {
     for (const sql of statements) await this.server.query("postgres", sql);
+  }
+
+  /** PostgreSQL 12 has no FORCE. A drop waits a moment for the sessions that are ending. */
+  async drop(): Promise<void> {
+    await this.administer(`ALTER DATABASE ${this.name} ALLOW_CONNECTIONS false`);
+    await this.endSessions();
+    await this.administer(`DROP DATABASE ${this.name}`);
   }
 
   endSessions(): Promise<void> {

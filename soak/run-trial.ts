@@ -88,5 +88,5 @@ export async function runTrial(trial: Trial, plan: TrialPlan, journal: Journal):
   trial.signal.throwIfAborted();
 
   await trial.close();
-  for (const database of [upstream, destination]) await database.administer(`DROP DATABASE ${database.name} (FORCE)`);
+  for (const database of [upstream, destination]) await database.drop();
 }

@@ -18,6 +18,7 @@ export const SINCE = {
   binaryPgoutput: 14,
   columnCompression: 14,
   copyProgress: 14,
+  idleSessionTimeout: 14,
   multiranges: 14,
   sqlFunctionBodies: 14,
   tidRangeScans: 14,

@@ -2,12 +2,11 @@ import { readFile } from "node:fs/promises";
 import { runAsServerUser } from "../../lib/cluster/programs";
 import { descendantsOf } from "../../test/support/processes";
 import { Violation } from "../checks";
-import { OWNER } from "../database";
+import { OWNER, timeoutsOf } from "../database";
 import type { Trial } from "../trial";
 import { SIDES, SOMETIMES, type Fault } from "./fault";
 
 const SHUTDOWN_SECONDS_MAX = 20;
-const TIMEOUTS = ["statement_timeout", "idle_in_transaction_session_timeout", "idle_session_timeout"];
 
 async function stallsWith(trial: Trial, words: string): Promise<void> {
   await trial.viewWhen(
@@ -45,7 +44,7 @@ const shortTimeouts = (["role", "database"] as const).map((scope): Fault => ({
     const alter = async (change: (setting: string) => string): Promise<void> => {
       for (const database of [trial.upstream, trial.destination]) {
         const target = scope === "role" ? `ROLE ${OWNER}` : `DATABASE ${database.name}`;
-        await database.administer(TIMEOUTS.map((setting) => `ALTER ${target} ${change(setting)}`).join("; "));
+        await database.administer(timeoutsOf(database.server).map((setting) => `ALTER ${target} ${change(setting)}`).join("; "));
         database.proxy.cutAll();
       }
     };

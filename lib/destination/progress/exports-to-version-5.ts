@@ -57,7 +57,7 @@ export function toVersion5({ state: old, loaded, isArchive }: Omit<Row, "id">): 
 
 export async function migrateExportsToVersion5(connection: Connection): Promise<void> {
   // Another source's worker may still run the release before, and must store no more records in its form.
-  await connection.execute("UPDATE tidemark.sources SET epoch = $2 WHERE epoch <> $1", [SEALED_EPOCH, randomUUID()]);
+  await connection.execute("UPDATE tidemark.sources SET epoch = $1 WHERE epoch <> $2", [randomUUID(), SEALED_EPOCH]);
   // A source with one publication has the user's, and a membership spells that one's operations as four digits, for
   // insert, update, delete and truncate.
   await connection.execute(
