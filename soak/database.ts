@@ -29,7 +29,9 @@ export class Database {
   ) {
     ({ server: this.server, proxy: this.proxy } = host);
     // The faults that set timeouts are meant for Tidemark.
-    const options = timeoutsOf(this.server).map((timeout) => `-c ${timeout}=0`).join(" ");
+    const options = timeoutsOf(this.server)
+      .map((timeout) => `-c ${timeout}=0`)
+      .join(" ");
     this.pool = new pg.Pool({ connectionString: this.server.url(name, OWNER), options });
     // A query that is under way fails with the same error.
     const ignore = (): void => undefined;

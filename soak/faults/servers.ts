@@ -44,7 +44,11 @@ const shortTimeouts = (["role", "database"] as const).map((scope): Fault => ({
     const alter = async (change: (setting: string) => string): Promise<void> => {
       for (const database of [trial.upstream, trial.destination]) {
         const target = scope === "role" ? `ROLE ${OWNER}` : `DATABASE ${database.name}`;
-        await database.administer(timeoutsOf(database.server).map((setting) => `ALTER ${target} ${change(setting)}`).join("; "));
+        await database.administer(
+          timeoutsOf(database.server)
+            .map((setting) => `ALTER ${target} ${change(setting)}`)
+            .join("; "),
+        );
         database.proxy.cutAll();
       }
     };
