@@ -70,9 +70,10 @@ export function forgetSequenceStatements({ sourceId }: Fence, upstreamOid: numbe
 
 /** Of these sequences, those that no default, view or other source uses, and that the role may drop. */
 export async function findUnusedSequences(connection: Connection, oids: readonly number[]): Promise<Set<number>> {
+  // Before PostgreSQL 14 a sequence has a row type, which is internal to it.
   const rows = await connection.rows<{ oid: number }>(
     `SELECT c.oid FROM pg_class c WHERE c.oid = ANY ($1::oid[]) AND pg_has_role(relowner, 'USAGE')
-       AND NOT EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = c.oid)
+       AND NOT EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = c.oid AND deptype <> 'i')
        AND (SELECT count(*) FROM tidemark.sequences WHERE target = c.oid) = 1`,
     [oids],
   );

@@ -47,7 +47,7 @@ test("a database goes from 12 to 18 and back under traffic, and is left as it wa
 
   const back = reverseOf(rig, first, await cutOver(first, { reverse: true }));
   await first.down.run(`ALTER TABLE books ADD pages int DEFAULT 7;
-    CREATE TYPE span AS RANGE (subtype = float8);
+    CREATE SEQUENCE fleeting; CREATE TYPE span AS RANGE (subtype = float8);
     CREATE TABLE later (id serial PRIMARY KEY, during span, note text COMPRESSION pglz, twice int GENERATED ALWAYS AS (id * 2) STORED);
     INSERT INTO later (during) VALUES ('[1,2)')`);
   await lends(inNew);
@@ -56,7 +56,8 @@ test("a database goes from 12 to 18 and back under traffic, and is left as it wa
   await back.expectEqual(["public.later"]);
   const verified = (await back.jobEnd((await verifySource(back.store, back.name, {})).id)) as JobView<"verify">;
   expect(verified.result, JSON.stringify(verified)).toMatchObject({ equal: true, schema: { differences: [] } });
-  await first.down.run("ALTER TABLE books DROP pages; DROP TABLE later; DROP TYPE span");
+  await first.down.run("ALTER TABLE books DROP pages; DROP TABLE later; DROP TYPE span; DROP SEQUENCE fleeting");
+  await until("the sequence is dropped", () => first.up.value("SELECT to_regclass('fleeting') IS NULL"));
 
   expectSafe(await cutOver(back));
   await lends(inOld);
