@@ -7,7 +7,8 @@ import { sequencesOf } from "../support/sequence-positions";
 export function testCases(from: number, to: number): void {
   const rig = useRig({ upstream: { major: from }, destination: { major: to } });
 
-  test.each(CASES.filter(({ majorMin }) => majorMin <= from))("$name", async ({ name, before, after, database }) => {
+  test.for(CASES)("$name", async ({ name, before, after, database, majorMin }, { skip }) => {
+    skip(majorMin > Math.min(rig.upstream.major, rig.destination.major));
     const pair = await (await rig.pair(before, { database })).create();
     await pair.expectEqual();
     await pair.up.run(after);

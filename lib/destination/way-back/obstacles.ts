@@ -11,11 +11,13 @@ import { SERVICE_SQL } from "../../postgres/hosted-service";
 import { quoteName } from "../../postgres/quote";
 import { ownsDatabase } from "../../postgres/read-only";
 import { readRole } from "../../postgres/sessions";
+import { canDecode, WAL_LEVELS_SQL, type WalLevels } from "../../postgres/wal-level";
 import { incompatibilities } from "../../schema/diff/compatibility";
 import { readPublication } from "../../schema/read/publication";
 import { readTargets } from "../../schema/read/target";
 import { hasProgressSchema } from "../progress/schema";
 import { SEALED_EPOCH } from "../progress/seal";
+import { listUnliftableTriggers } from "./cloned-triggers";
 
 /** Its own, and one for a snapshot: without that it could follow no new table, and its cutover could not verify. */
 const SLOTS_NEEDED = 2;
@@ -43,7 +45,7 @@ function mendedBy(message: string, step: Step): NotCarried {
 const inOld = (sql: string): string => `-- Run this on the upstream:\n${sql}`;
 
 const SERVER_SQL = `
-  SELECT current_setting('wal_level') AS "walLevel", slots, senders, ${SERVICE_SQL} AS service,
+  SELECT ${WAL_LEVELS_SQL} AS "walLevels", slots, senders, ${SERVICE_SQL} AS service,
     slots - (SELECT count(*)::int FROM pg_replication_slots WHERE slot_name IS DISTINCT FROM $1) AS "freeSlots",
     senders - (SELECT count(*)::int FROM pg_stat_replication) AS "freeSenders"
   FROM (SELECT current_setting('max_replication_slots')::int, current_setting('max_wal_senders')::int) s (slots, senders)`;
@@ -51,7 +53,7 @@ const SERVER_SQL = `
 async function checkNewServer({ definition, destination, own }: WayBackSides): Promise<NotCarried[]> {
   const server = await destination.row<
     Record<"slots" | "senders" | "freeSlots" | "freeSenders", number> & {
-      walLevel: string;
+      walLevels: WalLevels;
       service: ServiceName | null;
     }
   >(SERVER_SQL, [own?.slot ?? null]);
@@ -60,8 +62,11 @@ async function checkNewServer({ definition, destination, own }: WayBackSides): P
       ? SERVICES[server.service].changeSetting({ name, value: String(value), needs: "restart" })
       : { sql: `ALTER SYSTEM SET ${name} = ${value}; -- Then restart the server.` };
   const found = [
-    server.walLevel !== "logical" &&
-      mendedBy(`The destination's wal_level is ${server.walLevel}, and not logical.`, setting("wal_level", "logical")),
+    !canDecode(server.walLevels, destination.major, "primary") &&
+      mendedBy(
+        `The destination's wal_level is ${server.walLevels.configured}, and not logical.`,
+        setting("wal_level", "logical"),
+      ),
     server.freeSlots < SLOTS_NEEDED &&
       mendedBy(
         `The destination's server has ${server.freeSlots} free replication slots, and the way back needs ${SLOTS_NEEDED}.`,
@@ -107,12 +112,6 @@ async function checkOwners({ old, destination, records }: WayBackSides): Promise
 }
 
 async function checkOldDatabase({ definition, old, records, own }: WayBackSides): Promise<NotCarried[]> {
-  const emit =
-    "(SELECT oid::regprocedure FROM pg_proc WHERE proname = 'pg_logical_emit_message' AND proargtypes[2] = 'text'::regtype)";
-  const [grant] = await old.rows<{ sql: string }>(
-    `SELECT format('GRANT EXECUTE ON FUNCTION %s TO %I;', ${emit}, current_user) AS sql WHERE NOT has_function_privilege(${emit}, 'EXECUTE')`,
-  );
-  if (grant) return [obstacle("Tidemark's role may not mark its own writes in the upstream.", inOld(grant.sql))];
   if (parseConnectionString(definition.primary_url ?? definition.upstream_url).sessionKind === "read-write")
     return [
       obstacle("With target_session_attrs=read-write, Tidemark could not reach a read-only upstream. Use primary."),
@@ -138,6 +137,18 @@ async function checkOldDatabase({ definition, old, records, own }: WayBackSides)
   return others.map(({ name }) =>
     obstacle(`The source ${name} writes to the upstream's tables. Cut it over or delete it.`),
   );
+}
+
+async function checkTriggers({ old, records }: WayBackSides): Promise<NotCarried[]> {
+  const names = await listUnliftableTriggers(
+    old,
+    records.map(({ table }) => quoteName(table)),
+  );
+  if (names.length === 0) return [];
+  const message = `The upstream's minor version lets only a superuser disable a partitioned table's row triggers, so these would act on the rows that come back: ${someNames(names)}.`;
+  const text =
+    "Update the upstream to its last minor version, put each trigger on the partitions instead, or cut over without reverse.";
+  return [{ ...obstacle(message), remedy: { text } }];
 }
 
 /** Going back would delete what never arrived. */
@@ -173,7 +184,8 @@ async function checkTables({ definition, old, destination, records }: WayBackSid
 
 export async function listWayBackObstacles(sides: WayBackSides): Promise<NotCarried[]> {
   const found: NotCarried[] = [];
-  for (const check of [checkNewServer, checkOwners, checkOldDatabase, checkTables]) found.push(...(await check(sides)));
+  for (const check of [checkNewServer, checkOwners, checkOldDatabase, checkTriggers, checkTables])
+    found.push(...(await check(sides)));
   return found;
 }
 

@@ -1,5 +1,6 @@
 /** The column steps before a merge. `real` is the destination's table as it is when the step runs. */
 import { isDeepStrictEqual } from "node:util";
+import { supports } from "../../postgres/features";
 import { quoteIdentifier, quoteLiteral, quoteName, sameName } from "../../postgres/quote";
 import type { Fills } from "../diff/in-place";
 import { named, type TableChange } from "../diff/table-change";
@@ -117,13 +118,13 @@ function loosenIdentitySql(table: TableBody, column: ColumnDefinition, present: 
 function regenerateSql(change: TableChange, real: TableBody, column: ColumnDefinition, major: number): string[] {
   const present = named(real.columns, column.name);
   if (!present || (present.generated === "no" && column.generated === "no")) return [];
-  if (present.generated === "stored" && column.generated === "no")
+  if (present.generated === "stored" && column.generated === "no" && supports(major, "dropExpression"))
     return [alterColumnSql(holderOf(real), column, "DROP EXPRESSION")];
   // Its sources can only be retyped while it is away.
   const anyColumnRemade = change.to.columns.some((other) => other !== column && change.differs(other, "type"));
   if (present.generated === column.generated && !anyColumnRemade) {
     if (present.expression === column.expression) return [];
-    if (major >= 17)
+    if (supports(major, "setExpression"))
       return [alterColumnSql(holderOf(real), column, `SET EXPRESSION AS (${String(column.expression)})`)];
   }
   return dropColumnSql(real, present);

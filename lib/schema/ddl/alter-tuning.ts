@@ -1,15 +1,17 @@
 /** What changes no row and refuses none: settings, and the names of NOT NULL constraints. */
 import { isDeepStrictEqual } from "node:util";
+import { supports } from "../../postgres/features";
 import { quoteIdentifier, quoteName, sameName } from "../../postgres/quote";
 import { named, type TableChange } from "../diff/table-change";
 import type { IndexDefinition, TableBody } from "../read/definition-types";
 import { presentIndex } from "./alter-rules";
 import { renameAllSql } from "./renames";
-import { alterColumnSql, notNullName, tuningSql } from "./table-ddl";
+import { alterColumnSql, isTuningKnown, notNullName, tuningSql } from "./table-ddl";
 
 /** Before 16 the server refuses DEFAULT, and most types that have a choice of storage start as EXTENDED. */
 function resetClause(clause: string, major: number): string {
-  if (clause.startsWith("SET STORAGE")) return `SET STORAGE ${major >= 16 ? "DEFAULT" : "EXTENDED"}`;
+  if (clause.startsWith("SET STORAGE"))
+    return `SET STORAGE ${supports(major, "defaultStorage") ? "DEFAULT" : "EXTENDED"}`;
   if (clause.startsWith("SET COMPRESSION")) return "SET COMPRESSION DEFAULT";
   return clause.startsWith("SET STATISTICS") ? "SET STATISTICS -1" : "RESET (n_distinct, n_distinct_inherited)";
 }
@@ -27,9 +29,9 @@ function columnsSql(change: TableChange, real: TableBody, major: number): string
     .filter((column) => change.isRemade(column) || change.differs(column, "tuning"))
     .map((column) => [
       ...(change.earlierColumn(column)?.tuning ?? [])
-        .filter((clause) => !column.tuning.includes(clause))
+        .filter((clause) => !column.tuning.includes(clause) && isTuningKnown(clause, major))
         .map((clause) => alterColumnSql(real, column, resetClause(clause, major), "ONLY")),
-      ...tuningSql(real, column),
+      ...tuningSql(real, column, major),
     ]);
 }
 
