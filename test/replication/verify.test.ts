@@ -107,7 +107,9 @@ test("it tells of append-only and held tables, bounds the keys, and runs on a sc
     { equal: false, append_only: true, upstream_rows: 300, destination_rows: 0 },
     { equal: null, error: { code: "constraint_violated" } },
   ]);
-  expect(tables[0]!.differing_keys).toEqual(Array(10).fill({ key: { line: "x".repeat(100) }, difference: "missing" }));
+  expect(tables[0]!.differing_keys).toEqual(
+    Array(10).fill({ key: { line: `${"x".repeat(100)}…` }, difference: "missing" }),
+  );
   await expect(verifySource(pair.store, pair.name, { tables: ["absent"] })).rejects.toThrow("absent");
 
   await pair.down.run("ALTER TABLE stuck DROP CONSTRAINT stuck_id_check");

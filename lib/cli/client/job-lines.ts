@@ -1,6 +1,7 @@
 /** Jobs as a terminal shows them. No I/O. */
 import { countOf, formatCount, formatSeconds } from "../../domain/format";
 import { isCutOverUnsafely, type CutoverResult, type CutoverStep } from "../../domain/jobs/cutover";
+import { describeUnnamedRows } from "../../domain/jobs/differing-keys";
 import type { RefreshResult } from "../../domain/jobs/job";
 import type { SchemaVerification, TableVerification, VerifyResult } from "../../domain/jobs/verify";
 import type { Job } from "../../domain/views/job-view";
@@ -63,10 +64,7 @@ function verifyLines({ tables, schema }: VerifyResult): Line[] {
       ["TABLE", "RESULT", "UPSTREAM ROWS", "DESTINATION ROWS"],
       tables.map((row) => [row.table, verdictOf(row), rowsOf(row.upstream_rows), rowsOf(row.destination_rows)]),
     ),
-    ...others.flatMap(({ table, error, differing_keys }): Line[] => [
-      ...(error ? problemLines(toned("red", `${table}:`), error) : []),
-      ...differing_keys.map(({ key, difference }) => `${table}: ${difference} ${JSON.stringify(key)}`),
-    ]),
+    ...others.flatMap(differenceLines),
     [
       others.length === 0
         ? toned("green", `Equal: ${all}.`)
@@ -76,12 +74,26 @@ function verifyLines({ tables, schema }: VerifyResult): Line[] {
   ];
 }
 
-function schemaLines({ differences, error }: SchemaVerification): Line[] {
+function differenceLines(verification: TableVerification): Line[] {
+  const { table, error, differing_keys } = verification;
+  const unnamed = describeUnnamedRows(verification);
+  return [
+    ...(error ? problemLines(toned("red", `${table}:`), error) : []),
+    ...differing_keys.map(
+      ({ key, difference, more_columns }) =>
+        `${table}: ${difference} ${JSON.stringify(key)}${more_columns ? ` and ${countOf(more_columns, "more column")}` : ""}`,
+    ),
+    ...(unnamed ? [`${table}: ${unnamed}`] : []),
+  ];
+}
+
+function schemaLines({ differences, more_differences: more, error }: SchemaVerification): Line[] {
   if (error) return problemLines(toned("yellow", "Schema:"), error);
-  return differences.map(({ message, serious }) => [
+  const lines = differences.map(({ message, serious }): Line => [
     serious ? toned("red", "Schema differs:") : toned("yellow", "Schema:"),
     ` ${message}`,
   ]);
+  return more ? [...lines, `And ${countOf(more, "more difference")} of the schema.`] : lines;
 }
 
 function verdictOf({ equal, append_only }: TableVerification): Span {

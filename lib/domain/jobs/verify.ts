@@ -14,7 +14,10 @@ export type VerifyPhase = z.infer<typeof verifyPhaseSchema>;
 const differingKeySchema = z.object({
   key: z
     .record(z.string(), z.string().nullable())
-    .describe("By column, as text and cut short. For a table with no key, the row's first columns."),
+    .describe(
+      "By column, as text. A value that was cut short ends in `…`. For a table with no key, the row's first columns.",
+    ),
+  more_columns: z.number().optional().describe("How many further columns the key has."),
   difference: z.enum(["missing", "extra", "changed"]).describe("Said of the destination."),
 });
 export type DifferingKey = z.infer<typeof differingKeySchema>;
@@ -47,6 +50,7 @@ export const schemaVerificationSchema = z.object({
   differences: z
     .array(schemaDifferenceSchema)
     .describe(`The first ${SCHEMA_DIFFERENCES_MAX}, serious ones first. What a cutover has yet to install is none.`),
+  more_differences: z.number().optional().describe("How many are not listed."),
   error: problemSchema.nullable(),
 });
 export type SchemaVerification = z.infer<typeof schemaVerificationSchema>;
@@ -57,9 +61,3 @@ export const verifyResultSchema = z.object({
   schema: schemaVerificationSchema.optional().describe("Only of a verification of all tables."),
 });
 export type VerifyResult = z.infer<typeof verifyResultSchema>;
-
-/** Keys are users' data, which the store keeps, so there are few and they are short. */
-export const KEYS_PER_TABLE_MAX = 10;
-export const KEY_COLUMNS_MAX = 8;
-export const KEY_VALUE_CHARS_MAX = 100;
-export const TABLES_WITH_KEYS_MAX = 100;

@@ -1,5 +1,5 @@
 /** An archive is right if it has each of the upstream's rows, whatever else it has. Sums cannot tell that, so hashes are fetched. */
-import { KEYS_PER_TABLE_MAX } from "../../../domain/jobs/verify";
+import { KEYS_PER_TABLE_MAX } from "../../../domain/jobs/differing-keys";
 import { hashSql, rowsSql, type ComparedSide, type Comparison, type Mismatch } from "./checksums";
 
 const FETCHED_AT_ONCE_MAX = 20_000;

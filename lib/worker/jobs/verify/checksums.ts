@@ -9,8 +9,9 @@ import {
   KEY_COLUMNS_MAX,
   KEY_VALUE_CHARS_MAX,
   KEYS_PER_TABLE_MAX,
-  type DifferingKey,
-} from "../../../domain/jobs/verify";
+  shortKeyValue,
+} from "../../../domain/jobs/differing-keys";
+import type { DifferingKey } from "../../../domain/jobs/verify";
 import type { Connection } from "../../../postgres/connection";
 import { quoteIdentifier } from "../../../postgres/quote";
 import { columnSql, digestSql, type Form } from "./row-image";
@@ -127,11 +128,12 @@ export async function findDifferingKeys(comparison: Comparison, totals: Totals):
 export async function readKeys(comparison: Comparison, keys: readonly Mismatch[]): Promise<DifferingKey[]> {
   const keyHash = hashSql(comparison.keyColumns, comparison);
   const shown = comparison.keyColumns.slice(0, KEY_COLUMNS_MAX);
+  const moreColumns = comparison.keyColumns.length - shown.length;
   const texts = shown
     .map(columnSql)
     .map(
       (column) =>
-        `CASE pg_catalog.num_nulls(${column}) WHEN 0 THEN pg_catalog.left(pg_catalog.format('%s', ${column}), ${KEY_VALUE_CHARS_MAX}) COLLATE "C" END`,
+        `CASE pg_catalog.num_nulls(${column}) WHEN 0 THEN pg_catalog.left(pg_catalog.format('%s', ${column}), ${KEY_VALUE_CHARS_MAX + 1}) COLLATE "C" END`,
     );
   const found = await onBothSides(comparison, (side) =>
     side.connection.rows<{ part: string; texts: (string | null)[] }>(
@@ -140,9 +142,13 @@ export async function readKeys(comparison: Comparison, keys: readonly Mismatch[]
     ),
   );
   return keys.map(({ part, upstreamRows, destinationRows }) => {
-    const row = found.flat().find((one) => one.part === part);
+    const values = found
+      .flat()
+      .find((one) => one.part === part)
+      ?.texts.map((text) => text && shortKeyValue(text));
     return {
-      key: Object.fromEntries(shown.map((name, place) => [name, row?.texts[place] ?? null])),
+      key: Object.fromEntries(shown.map((name, place) => [name, values?.[place] ?? null])),
+      ...(moreColumns > 0 && { more_columns: moreColumns }),
       difference: upstreamRows === destinationRows ? "changed" : upstreamRows > destinationRows ? "missing" : "extra",
     };
   });

@@ -29,6 +29,9 @@ export async function verifySchema(
     return {
       equal: !differences.some(({ serious }) => serious),
       differences: differences.slice(0, SCHEMA_DIFFERENCES_MAX),
+      ...(differences.length > SCHEMA_DIFFERENCES_MAX && {
+        more_differences: differences.length - SCHEMA_DIFFERENCES_MAX,
+      }),
       error: null,
     };
   } catch (error) {

@@ -1,4 +1,5 @@
-import { KEYS_PER_TABLE_MAX, type DifferingKey, type TableVerification } from "../../../domain/jobs/verify";
+import { KEYS_PER_TABLE_MAX } from "../../../domain/jobs/differing-keys";
+import type { DifferingKey, TableVerification } from "../../../domain/jobs/verify";
 import { formatLsn } from "../../../domain/lsn";
 import { TransientError } from "../../../domain/problem";
 import type { Connection } from "../../../postgres/connection";

@@ -1,6 +1,7 @@
 /** Compares tables in rounds, each at a position of its own. A table that a round could not compare joins the next, as does one that it has begun. */
 import { backoffMs } from "../../../domain/backoff";
-import { TABLES_WITH_KEYS_MAX, type TableVerification, type VerifyPhase } from "../../../domain/jobs/verify";
+import { TABLES_WITH_KEYS_MAX } from "../../../domain/jobs/differing-keys";
+import type { TableVerification, VerifyPhase } from "../../../domain/jobs/verify";
 import { MIB } from "../../../domain/limits";
 import { TableError, type Problem } from "../../../domain/problem";
 import type { Baseline } from "../../../export/record";
