@@ -98,6 +98,8 @@ export interface UpstreamReport {
   timeline: number;
   /** When the server was started. While that stays the same, its history can only have grown. */
   started_at?: string;
+  /** It has stopped answering, so its position and these figures are the last known. */
+  is_silent?: true;
   retained_wal_bytes: number | null;
   /** `max_slot_wal_keep_size`; null when nothing bounds the WAL that the slot keeps. */
   retained_wal_bytes_max: number | null;
@@ -140,4 +142,8 @@ export const sourceEventSchema = z.object({
   actor: z.string().optional().describe("The token that asked for it. Absent from what Tidemark did by itself."),
 });
 /** Only what is no trouble has codes of its own. */
-export type SourceEvent = z.infer<typeof sourceEventSchema> & ({ level: "info" } | { code: ProblemCode });
+export type SourceEvent = z.infer<typeof sourceEventSchema> &
+  ({ level: "info" } | { code: ProblemCode }) & {
+    /** Those that a request was about. They are stored only to find a table's events by. */
+    tables?: readonly string[] | "all";
+  };

@@ -17,7 +17,7 @@ export interface SourceSummary extends SourceHead {
 
 /** A null marks a step with no report. */
 export interface Trend {
-  /** Of the table that was furthest behind. */
+  /** Of the table that was furthest behind. Also null where that was not known. */
   lag_seconds: (number | null)[];
   changes_per_second: (number | null)[];
 }

@@ -36,6 +36,7 @@ export const upstreamViewSchema = z.object({
   is_physical_replica: z.boolean(),
   timeline: z.number().nullable(),
   started_at: timeSchema.optional().describe("When the server was started."),
+  is_silent: z.literal(true).optional().describe("It has stopped answering, so the lags are only the last known."),
   retained_wal_bytes: z.number().nullable(),
   retained_wal_bytes_max: z.number().nullable().describe("Null when nothing bounds the WAL that the slot keeps."),
   table_bytes: z.number().optional().describe("The estimated size of the source's tables."),
@@ -187,7 +188,9 @@ export const preflightCheckSchema = z
     notable: z
       .literal(true)
       .optional()
-      .describe("It has passed, and tells of a change that Tidemark will make upstream."),
+      .describe(
+        "It has passed, and tells of a change that Tidemark will make upstream, or to rows that the destination holds.",
+      ),
     fix_on: z
       .enum(["upstream", "primary", "destination"])
       .nullable()
@@ -257,6 +260,10 @@ export const sourceSampleSchema = exportSampleSchema
       .number()
       .optional()
       .describe("Of the table furthest behind, among those not level with the source."),
+    lag_unknown: z
+      .enum(["upstream_silent", "standby_cut_off", "replay_paused"])
+      .optional()
+      .describe("Why the destination may have been further behind than the lags say."),
     replay_lag_bytes: z.number().nullable(),
     replay_lag_seconds: z.number().nullable(),
   })

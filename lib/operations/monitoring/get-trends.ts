@@ -18,7 +18,7 @@ export function getTrends(store: Store): Promise<TrendsView> {
         name,
         {
           lag_seconds: samples.map((sample) => {
-            if (!sample) return null;
+            if (!sample || sample.figures.lag_unknown) return null;
             const { lag_seconds, table_lag_seconds, replay_lag_seconds } = sample.figures;
             return measuredLagSeconds(
               { lag_seconds, upstream: { replica: { replay_lag_seconds } } },

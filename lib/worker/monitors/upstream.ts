@@ -21,6 +21,14 @@ const POLL_MS = 500;
 const POLLS_PER_HOLDERS_READING = { moving: 4, still: 12 };
 /** For each server and each of the three measures. */
 const HOLDERS_SAMPLED = 3;
+/** Half of the lag up to which a copy is called current. To find a connection dead takes far longer. */
+const SILENT_MS = 5000;
+
+const SILENT: Problem = {
+  code: "upstream_silent",
+  message: "The upstream has stopped answering, so the destination may be behind by any amount.",
+  hint: "Check the server's load, and the network between it and Tidemark. Tidemark connects again if this lasts.",
+};
 
 export async function readUpstreamReport(
   upstream: Connection,
@@ -77,7 +85,7 @@ async function watchSynchronousNames(session: MonitorContext, upstream: Connecti
     });
 }
 
-async function pollUpstream(session: MonitorContext, primary: PrimaryWatch): Promise<never> {
+async function pollUpstream(session: MonitorContext, primary: PrimaryWatch, onAnswer: () => void): Promise<never> {
   const { worker, connections, identity, ledger, probe, signal } = session;
   // Only a standby can change its role or timeline without a restart, which would end the session.
   const walsender = identity.isPhysicalReplica ? await connections.openWalsender(signal) : null;
@@ -120,6 +128,7 @@ async function pollUpstream(session: MonitorContext, primary: PrimaryWatch): Pro
       retained_wal_bytes: slot?.retainedWalBytes ?? null,
       replica: replica?.report ?? null,
     };
+    onAnswer();
     const warning = replica?.warning ?? absentStandbys;
     if (warning) worker.warnings.set("replica", warning);
     else worker.warnings.delete("replica");
@@ -131,5 +140,20 @@ async function pollUpstream(session: MonitorContext, primary: PrimaryWatch): Pro
 /** Follows the upstream's position, role, timeline and slot, so that even an idle source notices what befalls them. */
 export async function monitorUpstream(session: MonitorContext): Promise<void> {
   const primary = new PrimaryWatch(session);
-  await Promise.all([pollUpstream(session, primary), primary.run()]);
+  const { readings, worker } = session;
+  // The next poll that is answered replaces the reading.
+  const silence = setTimeout(() => {
+    readings.upstream = { ...readings.upstream, is_silent: true };
+    worker.warnings.set(SILENT.code, SILENT);
+  }, SILENT_MS);
+  const onAnswer = (): void => {
+    silence.refresh();
+    worker.warnings.delete(SILENT.code);
+  };
+  try {
+    await Promise.all([pollUpstream(session, primary, onAnswer), primary.run()]);
+  } finally {
+    clearTimeout(silence);
+    worker.warnings.delete(SILENT.code);
+  }
 }
