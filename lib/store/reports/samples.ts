@@ -4,6 +4,7 @@
  * at each remaining sample of the source is still what was stored then.
  */
 import { and, eq, sql } from "drizzle-orm";
+import { whyLagIsUnknown } from "../../domain/views/lag";
 import type { HolderSample } from "../../domain/views/standby-view";
 import { snapshotOf } from "../../domain/views/tally";
 import type { ExportSample, SourceSample } from "../../domain/views/view";
@@ -68,6 +69,7 @@ export function sampleOfSource({ progress: { upstream, ...figures }, tally, hold
     holders,
     ...snapshotOf(tally),
     table_lag_seconds: tally.lag_seconds,
+    lag_unknown: whyLagIsUnknown({ upstream }),
     retained_wal_bytes: upstream.retained_wal_bytes,
     replay_lag_bytes: upstream.replica?.replay_lag_bytes ?? null,
     replay_lag_seconds: upstream.replica?.replay_lag_seconds ?? null,
