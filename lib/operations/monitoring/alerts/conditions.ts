@@ -100,7 +100,11 @@ const lag: Condition = ({ status, progress, unsettledExports }, { lag_seconds: l
   const worst = positions.reduce((a, b) => (b.lag_seconds > a.lag_seconds ? b : a));
   const seconds = measuredLagSeconds(progress, worst.lag_seconds);
   if (seconds <= limit && lagSecondsOf(progress) === null)
-    return ofSource("The standby is not following its primary, so the copy may be behind by any amount.", true, limit);
+    return ofSource(
+      `The ${progress.upstream.is_silent ? "upstream does not answer" : "standby is not following its primary"}, so the copy may be behind by any amount.`,
+      true,
+      limit,
+    );
   const standbySeconds = progress.upstream.replica?.replay_lag_seconds ?? 0;
   const share = standbySeconds >= 1 ? `, of which ${formatSeconds(standbySeconds)} is the standby's own` : "";
   // A new worker times lag from its own start. So the copy must also have reached what was known when the alert fired.
