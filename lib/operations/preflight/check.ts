@@ -57,7 +57,7 @@ export function refuseOnError(checks: readonly PreflightCheck[]): void {
   if (!first) return;
   const lines = first.fix?.split("\n") ?? [];
   const shown = lines.length > HINT_LINES_MAX ? [...lines.slice(0, HINT_LINES_MAX), "-- and so on"] : lines;
-  const alsoFailed = others.length > 0 ? ` Also failed: ${others.map(({ code }) => code).join(", ")}.` : "";
+  const alsoFailed = others.map(({ message }) => ` Also: ${message}`).join("");
   throw new Refusal(CONFLICTS.has(first.code) ? 409 : 422, {
     code: first.code,
     message: first.message + alsoFailed,

@@ -50,7 +50,7 @@ export async function checkFit(
 
 const HANDLING: Record<ExistingRows, string> = {
   refuse: "The destination holds no rows of these tables.",
-  merge: "Rows already in the destination will be updated or deleted to match the upstream's.",
+  merge: "The destination's rows will be deleted where the upstream lacks them, and overwritten where they differ.",
   keep: "Rows already in the destination will be kept, and changes streamed on top of them with no copy.",
 };
 
@@ -77,9 +77,14 @@ export async function checkExistingRows(
   const suspect: string[] = [];
   for (const { table, target } of existing) {
     const name = showName(target);
-    if (existingRows === "merge" || (existingRows === "keep" && !hiding.has(table.oid))) continue;
+    if (existingRows === "keep" && !hiding.has(table.oid)) continue;
     if (!closed.has(name) && (await hasRows(connection, target))) filled.push(name);
     if (closed.has(name) && (await connection.execute(HAS_PAGES_SQL, [target.oid]))) suspect.push(name);
+  }
+  if (existingRows === "merge") {
+    const merged = [...filled, ...suspect];
+    if (merged.length === 0) return check("existing_rows", HANDLING.refuse);
+    return { ...check("existing_rows", `${HANDLING.merge} It has rows in ${listOf(merged)}.`), notable: true };
   }
   const findings = [
     filled.length > 0 && `The destination already holds rows in ${listOf(filled)}.`,

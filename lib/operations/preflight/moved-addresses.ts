@@ -75,7 +75,7 @@ async function checkSameUpstream(
     "different_upstream",
     "The new address leads to the same upstream.",
     !(sameCluster && same) && {
-      message: `The new upstream_url does not lead to the database that has the source's slot ${source.slot}.`,
+      message: `The new address does not lead to the database that has the source's slot ${source.slot}.`,
       fix: "Give another address of the same server and database. To move to another server, recover the source with its address.",
     },
   );
@@ -90,7 +90,7 @@ async function checkSameDestination(source: SourceRow, destination: Server): Pro
     "different_destination",
     "The new address leads to the same destination.",
     !same && {
-      message: "The new destination_url does not lead to the database that holds the source's tables and progress.",
+      message: "The new address does not lead to the database that holds the source's tables and progress.",
       fix: "Give another address of the same database, or create a new source.",
     },
   );
