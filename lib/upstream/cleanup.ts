@@ -27,6 +27,16 @@ const IN_USE_ATTEMPTS_MAX = 10;
 const IN_USE_PAUSE_MS = 200;
 const SETTINGS = { default_transaction_read_only: "off", lock_timeout: "5s" };
 
+/** What is left is named by one of these, followed by its cause in brackets. */
+export function slotLabel(slot: string): string {
+  return `slot ${slot}`;
+}
+
+export function publicationsLabel(slot: string): string {
+  const { insertsPublication, updatesPublication } = upstreamObjectNames(slot);
+  return `publications ${insertsPublication} and ${updatesPublication}, with any REPLICA IDENTITY FULL that the comment of the second lists`;
+}
+
 /** Gives what is left, with the cause. */
 async function remove(
   what: string,
@@ -85,13 +95,23 @@ async function hasPublication({ upstream_url }: Definition, name: string): Promi
   return (await Connection.using(upstream_url, { applicationName: "tidemark" }, count).catch(() => 0)) > 0;
 }
 
+/** Those of a source's own publications that the role may neither alter nor drop. */
+export async function listForeignPublications(connection: Connection, slot: string): Promise<string[]> {
+  const { insertsPublication, updatesPublication } = upstreamObjectNames(slot);
+  const foreign = await connection.rows<{ name: string }>(
+    "SELECT pubname AS name FROM pg_publication WHERE pubname = ANY ($1) AND NOT pg_has_role(pubowner, 'USAGE')",
+    [[insertsPublication, updatesPublication]],
+  );
+  return foreign.map(({ name }) => name);
+}
+
 /** The identities go first, since the publications hold the record of them. */
 export async function removePublications({ sourceId, slot, definition, force }: UpstreamFootprint): Promise<string[]> {
-  const { insertsPublication, updatesPublication } = upstreamObjectNames(slot);
+  const { insertsPublication } = upstreamObjectNames(slot);
   if (definition.publication !== null && !(await hasPublication(definition, insertsPublication))) return [];
   let identitiesLeft: string[] = [];
   const left = await remove(
-    `publications ${insertsPublication} and ${updatesPublication}, with any REPLICA IDENTITY FULL that the comment of the second lists`,
+    publicationsLabel(slot),
     await publisherOf(definition),
     workerApplicationName(sourceId),
     async (connection) => {
@@ -103,7 +123,7 @@ export async function removePublications({ sourceId, slot, definition, force }: 
 }
 
 export function removeSlot({ sourceId, slot, definition }: UpstreamFootprint): Promise<string[]> {
-  return remove(`slot ${slot}`, definition.upstream_url, workerApplicationName(sourceId), (connection) =>
+  return remove(slotLabel(slot), definition.upstream_url, workerApplicationName(sourceId), (connection) =>
     dropSlotIfExists(connection, slot),
   );
 }
@@ -111,8 +131,11 @@ export function removeSlot({ sourceId, slot, definition }: UpstreamFootprint): P
 export async function removeGuard({ sourceId, slot, definition }: UpstreamFootprint): Promise<string[]> {
   if (definition.primary_url === null) return [];
   const { guardSlot } = upstreamObjectNames(slot);
-  const left = await remove(`slot ${guardSlot}`, definition.primary_url, guardApplicationName(sourceId), (connection) =>
-    dropSlotIfExists(connection, guardSlot),
+  const left = await remove(
+    slotLabel(guardSlot),
+    definition.primary_url,
+    guardApplicationName(sourceId),
+    (connection) => dropSlotIfExists(connection, guardSlot),
   );
   // Any other guard has ended with its connection.
   return definition.horizon_guard === "persistent" ? left : [];

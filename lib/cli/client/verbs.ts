@@ -3,6 +3,7 @@ import { addCompletion } from "./completion";
 import { EXIT_CODES_HELP } from "./failure";
 import { addFileVerbs } from "./file-verbs";
 import { addJobVerbs } from "./job-verbs";
+import { addLeftoverVerbs } from "./leftover-verbs";
 import { addMoveVerbs } from "./move-verbs";
 import { addRecoveryVerbs } from "./recovery-verbs";
 import { addRuleVerbs } from "./rule-verbs";
@@ -24,6 +25,7 @@ export function addClientVerbs(program: Command, environment: Environment): void
   program.configureHelp({ subcommandTerm: (command) => command.name() });
   addSourceVerbs(program.commandsGroup("Sources:"));
   addRecoveryVerbs(program);
+  addLeftoverVerbs(program);
   addTableVerbs(program.commandsGroup("Tables:"));
   addRuleVerbs(program.commandsGroup("A reporting copy:"));
   addJobVerbs(program.commandsGroup("Jobs:"));

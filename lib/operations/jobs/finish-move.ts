@@ -8,6 +8,7 @@ import { Connection } from "../../postgres/connection";
 import { allowWritesSql, meansReadOnly, readReadOnlySetting } from "../../postgres/read-only";
 import { readLegs } from "../../store/jobs/moves";
 import type { Store } from "../../store/store";
+import { recordLeftovers } from "../leftovers/record-leftovers";
 import { parseBody } from "../parse-body";
 import { deleteSource } from "../sources/delete-source";
 import { definitionOf, findSource, refuseIfCuttingOver, refuseIfPoolersPaused } from "../sources/find-source";
@@ -53,7 +54,7 @@ export async function finishMove(store: Store, name: string, body: unknown): Pro
   // The last leg goes last: after a failure it still tells which database takes writes.
   for (const leg of legs) deletions.push(await deleteLeg(store, leg.name, force));
 
-  const left = deletions.flatMap((one) => one.left);
+  const schemasLeft: string[] = [];
   let readOnly: FinishView["read_only"] = null;
   for (const side of ["old", "new"] as const)
     try {
@@ -65,11 +66,12 @@ export async function finishMove(store: Store, name: string, body: unknown): Pro
           await dropProgressSchemaIfUnused(connection);
       });
     } catch (error) {
-      left.push(`the schema tidemark in the ${side} database (${messageOf(error)})`);
+      schemasLeft.push(`the schema tidemark in the ${side} database (${messageOf(error)})`);
     }
+  await store.write((db) => recordLeftovers(store, db, last, schemasLeft));
   return {
     deleted: deletions.map(({ deleted }) => deleted),
-    left,
+    left: [...deletions.flatMap(({ left }) => left), ...schemasLeft],
     read_only: readOnly,
     saved_rows: deletions.flatMap(({ saved_rows }) => saved_rows ?? []),
   };

@@ -1,6 +1,7 @@
 /** Every public route, with the schemas that its operation parses and answers with. A test holds it to `app/`. */
 import type * as z from "zod";
 import * as alerts from "../../domain/alerts";
+import { dismissalViewSchema, leftoverListViewSchema } from "../../domain/views/leftover-view";
 import * as views from "../../domain/views/view";
 import {
   newTokenViewSchema,
@@ -253,6 +254,18 @@ const ROUTES: Record<string, Record<string, Route>> = {
       summary: "Read samples of the worst holders",
       query: historyQuery.pick({ seconds: true, until: true }),
       answer: horizonHistoryViewSchema,
+    },
+  },
+  Leftovers: {
+    "GET /leftovers": {
+      id: "listLeftovers",
+      summary: "List what deletions and recoveries have left on servers",
+      answer: leftoverListViewSchema,
+    },
+    "DELETE /leftovers/{id}": {
+      id: "dismissLeftover",
+      summary: "Take one off the list, and leave it on its server",
+      answer: dismissalViewSchema,
     },
   },
   Tokens: {

@@ -12,9 +12,10 @@ import { readWritersStop } from "../../store/jobs/writers-stop";
 import { insertEvents } from "../../store/sources/events";
 import { changeSource, forgetSource, isWorkerWanted, relaunch, type SourceRow } from "../../store/sources/sources";
 import type { Store } from "../../store/store";
-import { removeFromUpstream } from "../../upstream/cleanup";
+import { listForeignPublications, removeFromUpstream } from "../../upstream/cleanup";
 import { audit } from "../access/audit";
 import { liftWritersStop } from "../jobs/allow-upstream-writes";
+import { recordLeftovers } from "../leftovers/record-leftovers";
 import { parseBody } from "../parse-body";
 import { listOf } from "../wording";
 import { awaitWorkerStop } from "./await-worker";
@@ -28,7 +29,7 @@ export const requestSchema = z.strictObject({
   allow_writes: flagSchema.describe("Also undoes `stop_writers`. Otherwise the upstream stays read-only."),
 });
 
-/** The source is forgotten last: until then it is the only record of a slot that keeps WAL. The copied tables stay. */
+/** The source is forgotten last, in the write that records what it leaves: a slot keeps WAL. The copied tables stay. */
 export async function deleteSource(store: Store, name: string, body?: unknown): Promise<DeletionView> {
   const { force, allow_writes } = parseBody(requestSchema, body);
   return withSource(store, name, async (source) => {
@@ -53,7 +54,10 @@ export async function deleteSource(store: Store, name: string, body?: unknown): 
     }
     const isReadOnly = (await store.read((db) => readWritersStop(db, source.id))) !== null;
     const { database } = source.definition.primary ?? source.definition.upstream;
-    await store.write((db) => forgetSource(db, source.id));
+    await store.write(async (db) => {
+      await recordLeftovers(store, db, source, [...left, ...unrestored]);
+      await forgetSource(db, source.id);
+    });
     audit(`deleted the source ${name}`);
     return {
       deleted: name,
@@ -85,14 +89,9 @@ async function refuseIfBoundToFail(definition: Definition, slot: string): Promis
       await hasProgressSchema(destination.connection);
       const publisher = await servers.publisher();
       if (!publisher || definition.publication !== null) return;
-      const foreign = await publisher.connection.rows<{ name: string }>(
-        "SELECT pubname AS name FROM pg_publication WHERE pubname = ANY ($1) AND NOT pg_has_role(pubowner, 'USAGE')",
-        [ownPublications(slot)],
-      );
+      const foreign = await listForeignPublications(publisher.connection, slot);
       if (foreign.length > 0)
-        throw incomplete(
-          `The role ${publisher.sqlRole} may not drop the publication ${listOf(foreign.map(({ name }) => name))}.`,
-        );
+        throw incomplete(`The role ${publisher.sqlRole} may not drop the publication ${listOf(foreign)}.`);
     });
   } catch (error) {
     throw error instanceof Refusal ? incomplete(`Nothing was deleted. ${error.message}`) : error;
