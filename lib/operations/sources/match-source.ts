@@ -49,7 +49,7 @@ async function examineDifference(
     horizon_guard: horizon_guard ?? (keepsGuard ? stored.horizon_guard : null),
     ...(!isSameSelection(tables, standing) && { tables }),
   };
-  const revision = await examinePatch(store, source, patch, true);
+  const revision = await examinePatch(store, source, patch, { asNew: ["tables"] });
   if (!revision) return null;
 
   const { reselection: chosen, definition } = revision;

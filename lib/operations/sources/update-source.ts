@@ -9,6 +9,7 @@ import { insertEvents } from "../../store/sources/events";
 import { changeSource, relaunch, sealUrls, withoutUrls, withUrls, type SourceRow } from "../../store/sources/sources";
 import type { Store } from "../../store/store";
 import { removeGuard } from "../../upstream/cleanup";
+import { recordLeftovers } from "../leftovers/record-leftovers";
 import { parseBody } from "../parse-body";
 import { refuseOnError } from "../preflight/check";
 import { checkWritesRefusable } from "../preflight/destination-server";
@@ -21,9 +22,11 @@ import { awaitCapture, awaitRelaunch, awaitSync } from "./await-worker";
 import { RequestConnections } from "./connections/request-connections";
 import { definitionOf, refuseIfCutOver, refuseIfCuttingOver, withSource } from "./find-source";
 import { getSource } from "./get-source";
+import { checkNewRoles, refuseIfDestination } from "./new-connection";
 import { reselect, type Reselection } from "./reselect";
 
 type Field = keyof Definition;
+type UrlField = (typeof URL_FIELDS)[number];
 
 const URL_FIELDS = ["upstream_url", "destination_url", "primary_url"] as const;
 const FIXED_FIELDS: readonly Field[] = ["name", "publication"];
@@ -43,7 +46,12 @@ export interface Revision {
 export async function updateSource(store: Store, name: string, body: unknown): Promise<SourceView> {
   const patch = parsePatch(body);
   const awaitWorker = await withSource(store, name, async (source) => {
-    const revision = await examinePatch(store, source, patch);
+    const given = URL_FIELDS.filter((field) => patch[field]);
+    // The server may take the stored password again, which is all that a failed source waits for.
+    const revision = await examinePatch(store, source, patch, {
+      tried: given,
+      asNew: source.status === "failed" ? given : [],
+    });
     return revision && recordRevision(store, source, revision);
   });
   await awaitWorker?.();
@@ -57,19 +65,26 @@ function parsePatch(body: unknown): Partial<Definition> {
   return Object.fromEntries(Object.entries(parsed).filter(([field]) => given[field] !== undefined));
 }
 
-/** Changes nothing. Null if the patch would not either; `reselects` takes `tables` as new even if it is the stored one. */
+interface Scrutiny {
+  /** These count as changed even where they are as stored. */
+  asNew?: readonly Field[];
+  /** These are connected to even where they are as stored. */
+  tried?: readonly UrlField[];
+}
+
+/** Changes nothing. Null if the patch would not either. */
 export async function examinePatch(
   store: Store,
   source: SourceRow,
   patch: Partial<Definition>,
-  reselects = false,
+  { asNew = [], tried = [] }: Scrutiny = {},
 ): Promise<Revision | null> {
   const before = readableDefinition(store, source, patch);
   const definition = { ...before, ...patch };
   const changed = (Object.keys(patch) as Field[]).filter(
-    (field) => (reselects && field === "tables") || !isDeepStrictEqual(before[field], patch[field]),
+    (field) => asNew.includes(field) || !isDeepStrictEqual(before[field], patch[field]),
   );
-  if (changed.length === 0) return null;
+  if (changed.length + tried.length === 0) return null;
   if (!changesOnlyAddresses({ before, definition, changed })) refuseIfCutOver(source);
   const fixed = changed.find((field) => FIXED_FIELDS.includes(field));
   if (fixed)
@@ -79,9 +94,12 @@ export async function examinePatch(
       hint: 'Delete the source and create another, with existing_rows set to "merge".',
     });
 
-  const changedUrls = URL_FIELDS.filter((field) => changed.includes(field));
+  const urls = URL_FIELDS.filter((field) => changed.includes(field) || tried.includes(field));
   return RequestConnections.using(definition, async (servers) => {
-    const addresses = await verifyAddresses(servers, source, definition, changedUrls);
+    if (urls.includes("upstream_url")) refuseIfDestination(source, await servers.open("upstream"));
+    const addresses = await verifyAddresses(servers, source, definition, urls);
+    if (changed.length === 0) return null;
+    refuseOnError(await checkNewRoles(store, servers, source, addresses.endpoints));
     if (changed.includes("destination_writes")) {
       if (isReverse(source.move))
         throw new Refusal(422, {
@@ -146,7 +164,7 @@ export async function recordRevision(
     await claimTables(db, { sourceId: source.id, destinationKey }, claimed, rulesOf({ definition, boundRules }));
     const chosen = { boundRules, tableChoices: choices, choiceRevision: source.choiceRevision + 1 };
     const sync = await announceTables(db, source.id, reselection, { ...changes, ...chosen });
-    await insertEvents(db, source.id, [event]);
+    await insertEvents(db, source.id, [{ ...event, tables: added }]);
     if (definition.existing_rows === "keep") return () => awaitCapture(store, source.id, sync, added);
     // From the answer on, nothing may arrive under the former rules.
     return removed.length > 0 || changed.some((field) => field !== "tables")
@@ -171,7 +189,10 @@ async function dropOldGuard(store: Store, source: SourceRow, definition: Definit
   const [left] = await removeGuard({ sourceId: id, slot, definition });
   if (left === undefined) return;
   const message = `The old horizon guard holds back the primary's vacuum until it is dropped by hand: ${left}.`;
-  await store.write((db) => insertEvents(db, id, [{ level: "warning", code: "cleanup_failed", message }]));
+  await store.write(async (db) => {
+    await insertEvents(db, id, [{ level: "warning", code: "cleanup_failed", message }]);
+    await recordLeftovers(store, db, source, [left]);
+  });
 }
 
 /** A patch that gives every address anew needs none of the old, and so mends a source whose secret key was lost. */
