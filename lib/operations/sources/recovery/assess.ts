@@ -25,6 +25,7 @@ import { checkPrimaryAddress, checkStandbyDefinition, resolveHorizonGuard } from
 import { checkUpstreamSettings, probeReplication } from "../../preflight/upstream-server";
 import { checkVersion } from "../../preflight/versions";
 import { RequestConnections, type Server } from "../connections/request-connections";
+import { refuseIfDestination } from "../new-connection";
 import { confirmRecovery, decideRecovery, furthestOf, mayLackCommits, type Evidence } from "./decide";
 import { describeOtherUpstream, describeRows } from "./other-upstream";
 
@@ -214,6 +215,7 @@ export function assessRecovery(source: SourceRow, before: Definition, order: Rec
   const asked = { ...before, ...addresses };
   return RequestConnections.using(asked, async (servers) => {
     const [upstream, destination] = await Promise.all([servers.open("upstream"), servers.open("destination")]);
+    refuseIfDestination(source, upstream, destination.databaseKey);
     const { identity, check: replication } = await probeReplication(upstream, asked.upstream_url);
     const definition = await adaptToRole(source, asked, upstream);
     refuseOnError([

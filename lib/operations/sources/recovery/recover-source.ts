@@ -21,6 +21,7 @@ import {
 import type { Database, Store } from "../../../store/store";
 import { removeGuard, removePublications, removeSlot } from "../../../upstream/cleanup";
 import { dropSlotAnywhere } from "../../../upstream/slots";
+import { recordLeftovers } from "../../leftovers/record-leftovers";
 import { parseBody } from "../../parse-body";
 import { isSameServer } from "../../preflight/moved-addresses";
 import { whileStopped } from "../await-worker";
@@ -64,7 +65,10 @@ export async function recoverSource(store: Store, name: string, body?: unknown):
     const left = await removeOldTraces(source, before, assessment);
     if (left.length > 0) {
       const message = `Left on the old servers: ${left.join("; ")}. If they come back, drop these by hand.`;
-      await store.write((db) => insertEvents(db, source.id, [{ level: "warning", code: "cleanup_failed", message }]));
+      await store.write(async (db) => {
+        await insertEvents(db, source.id, [{ level: "warning", code: "cleanup_failed", message }]);
+        await recordLeftovers(store, db, source, left);
+      });
     }
     return viewOf(assessment, left);
   });
