@@ -1,14 +1,15 @@
+import { chunksOf } from "../domain/chunks";
 import type { SequenceView } from "../domain/views/sequence-view";
 import type { Connection } from "../postgres/connection";
 import type { Statement } from "../postgres/pipeline";
-import type { QualifiedName } from "../postgres/quote";
+import { quoteLiteral, type QualifiedName } from "../postgres/quote";
 import { whileSilenced } from "../schema/dump/event-triggers";
 import type { SequenceOptions } from "../schema/read/sequences";
 import type { Fence } from "./progress/progress";
 import { hasProgressSchema } from "./progress/schema";
 
 /** A transaction keeps a lock on each sequence, table and index that it touches, and the server has room for only some thousands. */
-const RELEASES_PER_TRANSACTION = 100;
+const SEQUENCES_PER_TRANSACTION = 100;
 
 /** What the upstream last showed of a sequence. */
 export interface SequenceReading extends QualifiedName {
@@ -94,11 +95,11 @@ export async function releaseSequences(connection: Connection, sourceId: string)
     const { count } = await whileSilenced(connection, () =>
       connection.row<{ count: number }>("SELECT tidemark.release_sequences($1, $2) AS count", [
         sourceId,
-        RELEASES_PER_TRANSACTION,
+        SEQUENCES_PER_TRANSACTION,
       ]),
     );
     total += count;
-    if (count < RELEASES_PER_TRANSACTION) return total;
+    if (count < SEQUENCES_PER_TRANSACTION) return total;
   }
 }
 
@@ -125,11 +126,12 @@ export async function readSequenceViews(
   { search, limit }: { search: string; limit: number },
 ): Promise<{ sequences: SequenceView[]; total: number; released: boolean }> {
   if (!(await knowsSource(connection, sourceId))) return { sequences: [], total: 0, released: false };
-  const found = await connection.row<{ sequences: SequenceView[]; total: number }>(
+  const found = await connection.row<{ sequences: (SequenceView & { readable: string | null })[]; total: number }>(
     `WITH matching AS (
        SELECT name AS sequence, last_value::text, is_called, reading ->> 'value' AS upstream_last_value,
          options ->> 'increment' AS increment, options ->> 'min' AS min_value, options ->> 'max' AS max_value,
-         options -> 'cycle' AS cycle, locked, changed_at
+         options -> 'cycle' AS cycle, locked, changed_at,
+         CASE WHEN NOT locked AND has_sequence_privilege(target::oid, 'SELECT') THEN target::text END AS readable
        FROM tidemark.sequences, format('%I.%I', reading ->> 'schema', reading ->> 'name') name,
          LATERAL (SELECT reading -> 'options' AS options) o
        WHERE source_id = $1 AND strpos(lower(name), lower($2)) > 0)
@@ -137,7 +139,30 @@ export async function readSequenceViews(
        (SELECT coalesce(json_agg(page), '[]') FROM (SELECT * FROM matching ORDER BY sequence LIMIT $3) page) AS sequences`,
     [sourceId, search, limit],
   );
-  return { ...found, released: await areSequencesReleased(connection, sourceId) };
+  const positions = await readPositions(
+    connection,
+    found.sequences.flatMap(({ readable }) => readable ?? []),
+  );
+  return {
+    sequences: found.sequences.map(({ readable, ...placed }) => ({ ...placed, ...positions.get(readable) })),
+    total: found.total,
+    released: await areSequencesReleased(connection, sourceId),
+  };
+}
+
+type Position = Pick<SequenceView, "last_value" | "is_called">;
+
+/** A sequence that gives values has moved on from where Tidemark placed it. By their names in SQL spelling. */
+async function readPositions(connection: Connection, names: readonly string[]): Promise<Map<string | null, Position>> {
+  const positions = new Map<string | null, Position>();
+  for (const some of chunksOf(names, SEQUENCES_PER_TRANSACTION)) {
+    const selects = some.map(
+      (name) => `SELECT ${quoteLiteral(name)} AS name, last_value::text, is_called FROM ${name}`,
+    );
+    for (const { name, ...position } of await connection.rows<Position & { name: string }>(selects.join(" UNION ALL ")))
+      positions.set(name, position);
+  }
+  return positions;
 }
 
 /** By their upstream OIDs. */

@@ -11,5 +11,18 @@ export const problemSchema = z
     code: problemCodeSchema.describe("Stable: for programs."),
     message: z.string().describe("The cause."),
     hint: z.string().describe("The remedy."),
+    fields: z
+      .array(
+        z.object({
+          field: z.string(),
+          message: z.string(),
+          minimum: z.number().optional(),
+          maximum: z.number().optional(),
+        }),
+      )
+      .optional()
+      .describe(
+        "Of an `invalid_request`: the first few faults, each with its field's path and any bound that it has passed.",
+      ),
   })
   .meta({ id: "Problem" }) satisfies z.ZodType<Problem>;

@@ -5,6 +5,18 @@ export interface Problem {
   code: ProblemCode;
   message: string;
   hint: string;
+  /** Of an `invalid_request`. */
+  fields?: FieldFault[];
+}
+
+/** What is wrong with one field of a request, so that a form can say so there and in its own units. */
+export interface FieldFault {
+  /** Its path, such as `pgbouncer.urls[0]`. Empty for the request as a whole. */
+  field: string;
+  message: string;
+  /** The bound that a number has passed. It may have that value itself. */
+  minimum?: number;
+  maximum?: number;
 }
 
 export class ProblemError extends Error {

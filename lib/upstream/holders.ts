@@ -41,8 +41,7 @@ const HOLDERS_SQL = `
     CASE WHEN catalog_xid IS NOT NULL THEN greatest(age(catalog_xid), 0) END AS catalog_xmin_age,
     retained AS retained_wal_bytes, kind = 'standby' AND xid IS NOT NULL AS merged, database,
     nullif(application, '') AS application, to_char(since, 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"') AS since, invalidated, temporary
-  FROM holders ORDER BY greatest(age(coalesce(xid, catalog_xid)), age(coalesce(catalog_xid, xid)))
-    * (coalesce(xid, catalog_xid) IS NOT NULL)::int DESC, name`;
+  FROM holders ORDER BY greatest(age(xid), age(catalog_xid)) DESC NULLS LAST, retained DESC NULLS LAST, name`;
 
 /** The oldest first. */
 export function readHolders(connection: Connection): Promise<Holder[]> {

@@ -27,7 +27,7 @@ const MARKER = `hush${randomBytes(6).toString("hex")}`;
 const ODD_TABLE = `public.${quoteIdentifier('<!channel> "a\\b"\n} 1 & *c*')}`;
 const RULES = path.join(import.meta.dirname, "../../deploy/prometheus/alerts.yml");
 
-const OPEN_ROUTES = ["/api/health", "/icon.svg"];
+const OPEN_ROUTES = ["/api/health"];
 const OPEN_ACTIONS = ["signInAction", "signOutAction"];
 
 let server: TestPostgres;
@@ -237,7 +237,9 @@ describe("tokens and sessions", () => {
   test("the cookie is closed to scripts, Secure behind TLS, and opens the API only to the pages' requests", async () => {
     const behindTls = { Origin: "https://tidemark.example", "X-Forwarded-Host": "tidemark.example" };
     const [cookie] = (await act(first, "signInAction", [first.token], behindTls)).headers.getSetCookie();
-    expect(cookie!.split("; ")).toEqual(expect.arrayContaining(["HttpOnly", "Secure", "SameSite=lax"]));
+    expect(cookie!.split("; ")).toEqual(
+      expect.arrayContaining(["HttpOnly", "Secure", "SameSite=lax", "Max-Age=604800"]),
+    );
     expect((await send(first, "/api/v1/me", { headers: { Cookie: cookie!.split(";")[0]! } })).status).toBe(401);
   });
 

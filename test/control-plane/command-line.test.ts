@@ -645,6 +645,16 @@ describe("the API's description", () => {
     for (const { method, path: route } of listRoutes())
       if (method === "GET" && !route.includes("{id}")) await expectDescribed(method, route);
     await expectDescribed("DELETE", "/sources/{name}", undefined, "brief");
+    await product.api("POST", "/sources", definition);
+    await product.api("POST", "/sources/brief/pause");
+    await server.query("postgres", "ALTER DATABASE brief ALLOW_CONNECTIONS false");
+    expect((await cli.run(["delete", "brief"])).stderr).toContain("will never arrive");
+    await cli.json("delete", "brief", "--force", "--yes");
+    expect((await cli.run(["list"])).stderr).toContain("See tidemark leftovers");
+    expect((await cli.run(["leftovers"])).stdout).toMatch(/Left by brief.*\n.*tidemark\.sources/);
+    const [{ id: leftover }] = (await expectDescribed("GET", "/leftovers")).leftovers;
+    await expectDescribed("DELETE", "/leftovers/{id}", undefined, String(leftover));
+    expect((await cli.run(["dismiss", String(leftover)])).code).toBe(5);
     await expectDescribed("DELETE", "/tokens/{name}");
     await expectDescribed("DELETE", "/webhooks/{name}");
 

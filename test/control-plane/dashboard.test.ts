@@ -1,14 +1,18 @@
 import { expect, test } from "vitest";
 import { fixScript } from "../../app/(console)/new/fix-script";
 import { applyChanges, type LiveSource } from "../../app/_client/live-source";
+import { refreshTables } from "../../lib/operations/jobs/refresh-tables";
+import { verifySource } from "../../lib/operations/jobs/verify-source";
 import { getHistory } from "../../lib/operations/monitoring/get-history";
 import { getSourceChanges } from "../../lib/operations/monitoring/get-source-changes";
 import { getTrends } from "../../lib/operations/monitoring/get-trends";
 import { listEvents } from "../../lib/operations/monitoring/list-events";
 import { listSummaries } from "../../lib/operations/monitoring/list-summaries";
+import { preflight } from "../../lib/operations/preflight/preflight";
 import { createSource } from "../../lib/operations/sources/create-source";
 import { getSource } from "../../lib/operations/sources/get-source";
 import { planSource } from "../../lib/operations/sources/plan-source";
+import { actingAs } from "../../lib/store/actor";
 import { saveMigrationProgress } from "../../lib/store/jobs/verify-cutover";
 import type { Store } from "../../lib/store/store";
 import { openWorkerLink } from "../../lib/store/workers/worker-link";
@@ -155,6 +159,46 @@ test("a difference that verify found stands until the table is refreshed", async
   expect((await getHistory(store, name)).marks).toMatchObject([{ ...b, kind: "refresh" }]);
   expect((await listEvents(store, name, b)).events).toMatchObject([{ code: "table_refreshed" }]);
   expect((await listEvents(store, name, { kind: "problems" })).events).toEqual([]);
+});
+
+test("a lag that is not known is a gap in the sparkline, and is marked in the history", async () => {
+  const { id, name, link } = await newSource();
+  const report = reportAt("0/10", [a]);
+  report.progress!.upstream.is_silent = true;
+  await link.saveReport(report);
+  await server.query("store", `UPDATE tidemark_store.samples SET second = second - 10 WHERE source_id = '${id}'`);
+  expect((await getHistory(store, name)).points).toMatchObject([{ source: { lag_unknown: "upstream_silent" } }]);
+  expect(new Set((await getTrends(store))[name]!.lag_seconds)).toEqual(new Set([null]));
+});
+
+test("a table's events say who asked for what of it, however many tables were named", async () => {
+  const names = Array.from({ length: 12 }, (_, at) => `public.t${at}`);
+  const { name, definition } = await createPair(
+    server,
+    names.map((table) => `CREATE TABLE ${table} (id int PRIMARY KEY);`).join(""),
+  );
+  await createSource(store, definition);
+  await actingAs("ann", () => refreshTables(store, name, { tables: names.slice(1) }));
+  await actingAs("bob", () => verifySource(store, name, {}));
+  const requestsOf = async (table: string) =>
+    (await listEvents(store, name, { table })).events.map(({ actor, code }) => `${actor} ${code}`);
+  expect(await requestsOf("public.t9")).toEqual(["bob verify_requested", "ann refresh_requested"]);
+  expect(await requestsOf("public.t0")).toEqual(["bob verify_requested"]);
+});
+
+test("with merge, preflight names the tables whose rows may be deleted", async () => {
+  const tables = "CREATE TABLE filled (id int PRIMARY KEY); CREATE TABLE bare (id int PRIMARY KEY);";
+  const { definition } = await createPair(server, tables, `${tables} INSERT INTO filled VALUES (1)`);
+  const checkOf = async (tables: string[]) =>
+    (await preflight(store, { ...definition, tables, existing_rows: "merge" })).checks.find(
+      ({ code }) => code === "existing_rows",
+    );
+  expect(await checkOf(["filled", "bare"])).toMatchObject({
+    level: "ok",
+    notable: true,
+    message: expect.stringMatching(/will be deleted.* in public\.filled\.$/),
+  });
+  expect(await checkOf(["bare"])).not.toHaveProperty("notable");
 });
 
 test("a plan's DDL makes the missing tables, and the plan names what is left behind", async () => {

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { openBrowserSession, viewerOfSession } from "../../lib/operations/access/authenticate";
 import { checkHealth } from "../../lib/operations/monitoring/check-health";
 import { getHistory } from "../../lib/operations/monitoring/get-history";
 import { listEvents } from "../../lib/operations/monitoring/list-events";
@@ -278,6 +279,46 @@ describe("history", () => {
     expect(thinned.points.filter(({ source }) => source === null)).toEqual([]);
   });
 
+  test("keeps of twenty minutes ever fewer samples as hours and days pass, each the last of its step", async () => {
+    const { id, name } = await newSource();
+    const [hour, day] = [3600, 86_400];
+    let end = Math.floor(Date.now() / 600_000) * 600 - 1200;
+    const firstEnd = end;
+    await server.query(
+      "store",
+      `INSERT INTO tidemark_store.samples
+       SELECT $1, name, second, json_build_object('updates_committed', second, 'position', NULL)
+       FROM generate_series($2::bigint - 1200, $2::bigint - 1) second, unnest('{"",public.a}'::text[]) name`,
+      [id, end],
+    );
+    async function historyAfter(seconds: number) {
+      end -= seconds;
+      await server.query("store", "UPDATE tidemark_store.samples SET second = second - $2 WHERE source_id = $1", [
+        id,
+        seconds,
+      ]);
+      await store.write((db) => thinSamples(db, id));
+      const until = new Date((end - 1) * 1000).toISOString();
+      return getHistory(store, name, { seconds: 1200, until, tables: ["public.a"] });
+    }
+
+    for (const [passed, step] of [
+      [hour, 10],
+      [2 * hour, 60],
+      [20 * hour, 60],
+      [hour, 600],
+      [5 * day, 600],
+    ] as const) {
+      const { step_seconds, points } = await historyAfter(passed);
+      const lastOfSteps = Array.from({ length: 1200 / step }, (_, at) => firstEnd - 1201 + (at + 1) * step);
+      expect([step_seconds, await count("samples", id)]).toEqual([step, 2 * lastOfSteps.length]);
+      expect(points.map(({ source }) => source?.updates_committed)).toEqual(lastOfSteps);
+      expect(points.map(({ exports }) => exports["public.a"]?.updates_committed)).toEqual(lastOfSteps);
+    }
+    expect((await historyAfter(day)).points).toEqual([]);
+    expect(await count("samples", id), "the table's last, which still holds").toBe(1);
+  });
+
   test("gives up the oldest samples of exports at its bound, and shows nothing in their place", async () => {
     const { id, name } = await newSource();
     for (const table of ["public.a", "public.b", ""]) await backfill(id, table, "generate_series(0, 200)");
@@ -290,6 +331,25 @@ describe("history", () => {
     expect(points[0]!.exports).toEqual({});
     expect(Object.keys(points.at(-1)!.exports).sort()).toEqual(["public.a", "public.idle"]);
   });
+});
+
+test("a sign-in ends seven days after it began, however much it is used, and is then cleared away", async () => {
+  const secrets = { token: "the built-in token", secretKey: newSecretKey() };
+  const signIn = () => openBrowserSession(store, secrets, { token: secrets.token, address: "127.0.0.1" });
+  const cookie = (await signIn())!;
+  async function viewerAfter(passed: string) {
+    await server.query("store", "UPDATE tidemark_store.browser_sessions SET expires_at = expires_at - $1::interval", [
+      passed,
+    ]);
+    return (await viewerOfSession(store, secrets, cookie))?.name;
+  }
+  expect([await viewerAfter("72 h"), await viewerAfter("95 h 50 min"), await viewerAfter("10 min")]).toEqual([
+    "admin",
+    "admin",
+    undefined,
+  ]);
+  await signIn();
+  expect(await server.query("store", "SELECT FROM tidemark_store.browser_sessions")).toHaveLength(1);
 });
 
 test("one supervisor holds the lock at a time", async () => {

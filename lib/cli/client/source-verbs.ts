@@ -1,6 +1,7 @@
 import { Option, type Command } from "commander";
 import { countOf, someNames } from "../../domain/format";
 import type { RulePreview } from "../../domain/views/rule-view";
+import { describeUndelivered } from "../../domain/views/undelivered";
 import type {
   DeletionView,
   EventListView,
@@ -14,6 +15,7 @@ import { changeRules } from "./change-rules";
 import { addDefinitionOptions, definitionFrom, type Options } from "./definition-options";
 import { EXIT, usageFailure, type ExitCode } from "./failure";
 import { awaitCatchUp, watch } from "./follow";
+import { noteLeftovers } from "./leftover-verbs";
 import { hasBegun, leftLines, otherSide, readOnlyLines } from "./move-lines";
 import { printMove, readMigration } from "./read-move";
 import { NO_RULES, type Rules } from "./rule-changes";
@@ -174,6 +176,7 @@ async function showStatus(
   });
   terminal.result(state, draw(state));
   if (name !== undefined) await printMove(client, name);
+  await noteLeftovers(client, name);
   return options.check && ![state].flat().every(isHealthy) ? EXIT.negative : EXIT.ok;
 }
 
@@ -238,8 +241,9 @@ async function deleteSource(
 ): Promise<void> {
   // A name that does not exist is told before the question.
   const migration = await readMigration(api, name);
+  const losses = describeUndelivered(await api.get<SourceView>(sourceRoute(name))).map((loss) => ` ${loss}`);
   await terminal.confirm(
-    `This ends the replication of ${name} for good. The copied tables stay.${deletionCaution(name, migration, allowWrites)}`,
+    `This ends the replication of ${name} for good. The copied tables stay.${losses.join("")}${deletionCaution(name, migration, allowWrites)}`,
     yes,
   );
   const query = new URLSearchParams({ force: String(force), allow_writes: String(allowWrites) });

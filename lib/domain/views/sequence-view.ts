@@ -8,13 +8,13 @@ const sequenceViewSchema = z.object({
     .string()
     .describe("Its position in the destination. While it is locked, the position that a release gives it."),
   is_called: z.boolean().describe("Otherwise `last_value` is the next to be given."),
-  upstream_last_value: z.string().describe("Differs from `last_value` where the destination is ahead."),
+  upstream_last_value: z.string().describe("As it was last read."),
   increment: z.string(),
   min_value: z.string(),
   max_value: z.string(),
   cycle: z.boolean(),
   locked: z.boolean(),
-  changed_at: z.iso.datetime({ offset: true }),
+  changed_at: z.iso.datetime({ offset: true }).describe("When Tidemark last set it."),
 });
 export type SequenceView = z.infer<typeof sequenceViewSchema>;
 

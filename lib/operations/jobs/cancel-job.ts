@@ -29,7 +29,8 @@ export async function cancelJob(store: Store, id: string): Promise<JobView> {
       });
     const what = "preview" in job.request ? `refresh of ${listOf(job.request.tables)}` : `${job.kind} job`;
     const message = `Asked to cancel the ${what}.`;
-    await insertEvents(db, source.id, [{ level: "info", code: "cancel_requested", message }]);
+    const tables = "tables" in job.request ? (job.request.tables ?? "all") : undefined;
+    await insertEvents(db, source.id, [{ level: "info", code: "cancel_requested", message, tables }]);
     await requestCancellation(db, job);
     // Only a worker can take back what a cutover has done to the upstream.
     const needsWorker = job.kind === "cutover" && isWorkerWanted(source);

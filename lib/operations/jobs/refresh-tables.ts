@@ -37,7 +37,7 @@ export async function refreshTables(store: Store, name: string, body: unknown): 
       await refuseIfCuttingOver(db, source.id);
       await refuseIfInRefresh(db, source.id, tables);
       const message = `Asked for ${preview ? "a preview of " : ""}a refresh of ${listOf(tables)}.`;
-      await insertEvents(db, source.id, [{ level: "info", code: "refresh_requested", message }]);
+      await insertEvents(db, source.id, [{ level: "info", code: "refresh_requested", message, tables }]);
       return jobView(
         await insertJob(db, source.id, "refresh", { tables, preview, ...(keep_rows && { keep_rows }) }),
         name,

@@ -36,7 +36,9 @@ export async function verifySource(store: Store, name: string, body: unknown): P
       // So that a table created just before the request is among them.
       await requestSync(db, source.id);
       const message = `A verification of ${tables ? listOf(tables) : "every table"} was requested.`;
-      await insertEvents(db, source.id, [{ level: "info", code: "verify_requested", message }]);
+      await insertEvents(db, source.id, [
+        { level: "info", code: "verify_requested", message, tables: tables ?? "all" },
+      ]);
       return jobView(await insertJob(db, source.id, "verify", { tables, scheduled: false }), name);
     });
   });

@@ -8,7 +8,10 @@ import { findSource } from "../sources/find-source";
 export const requestSchema = z.strictObject({
   limit: z.coerce.number().int().min(1).max(EVENTS_PER_SOURCE_MAX).default(100),
   before: z.coerce.number().int().min(1).optional(),
-  table: z.string().optional().describe("Only the events of this table, under its canonical name."),
+  table: z
+    .string()
+    .optional()
+    .describe("Only the events of this table, under its canonical name, and the requests that were about it."),
   kind: z
     .enum(["requested", "automatic", "problems"])
     .optional()
@@ -23,9 +26,7 @@ const KINDS = {
 
 export async function listEvents(store: Store, name: string, query?: unknown): Promise<EventListView> {
   const { limit, before, table, kind } = parseBody(requestSchema, query);
-  const page = { limit: (table ?? kind) === undefined ? limit : EVENTS_PER_SOURCE_MAX, before };
+  const page = { limit: (table ?? kind) === undefined ? limit : EVENTS_PER_SOURCE_MAX, before, table };
   const events = await store.read(async (db) => readEvents(db, (await findSource(db, name)).id, page));
-  const isWanted = (event: EventView): boolean =>
-    (table === undefined || event.table === table) && (!kind || KINDS[kind](event));
-  return { events: events.filter(isWanted).slice(0, limit) };
+  return { events: events.filter((event) => !kind || KINDS[kind](event)).slice(0, limit) };
 }

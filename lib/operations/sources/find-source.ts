@@ -75,8 +75,8 @@ export async function refuseIfReversed(db: Database, { move }: SourceRow): Promi
 export function cutoverRunning(jobId: string): Refusal {
   return new Refusal(409, {
     code: "cutover_running",
-    message: `The job ${jobId} is running a cutover of this source.`,
-    hint: "Wait for that job to end, or cancel it.",
+    message: "A job is running a cutover of this source.",
+    hint: `Wait for it to end, or cancel it. Its id is ${jobId}.`,
   });
 }
 
@@ -84,7 +84,7 @@ export function refuseIfFailed({ status, error }: Pick<SourceRow, "status" | "er
   if (status === "failed")
     throw new Refusal(409, {
       code: "source_failed",
-      message: `The source has failed${error ? ` (${error.code}): ${error.message}` : "."}`,
+      message: `The source has failed${error ? `: ${error.message}` : "."}`,
       hint: error?.hint ?? "Mend the cause, then resume the source.",
     });
 }

@@ -51,7 +51,9 @@ export async function addTables(store: Store, name: string, body: unknown): Prom
       await refuseIfCuttingOver(db, source.id);
       await claimTables(db, { sourceId: source.id, destinationKey: changes.destinationKey }, added, rulesOf(source));
       const sync = await announceTables(db, source.id, { added, removed: [] }, { ...changes, definition });
-      await insertEvents(db, source.id, [{ level: "info", code: "tables_added", message: `Added ${listOf(names)}.` }]);
+      await insertEvents(db, source.id, [
+        { level: "info", code: "tables_added", message: `Added ${listOf(names)}.`, tables: added },
+      ]);
       return { source, sync, added };
     });
   });

@@ -3,6 +3,7 @@ import { readAwaitedChanges, saveApproval } from "../../destination/progress/app
 import { KIB } from "../../domain/limits";
 import { Refusal } from "../../domain/problem";
 import type { SourceView } from "../../domain/views/view";
+import { noteApproval } from "../../store/sources/approval-note";
 import { insertEvents } from "../../store/sources/events";
 import { requestSync } from "../../store/sources/sources";
 import type { Store } from "../../store/store";
@@ -33,11 +34,13 @@ export async function approveSchemaChange(store: Store, name: string, body: unkn
     await saveApproval(connection, source.id, id);
     return change;
   });
-  const message = `Approved the schema change of ${listOf(tables.map(({ table }) => table))}.`;
+  const names = tables.map(({ table }) => table);
+  const message = `Approved the schema change of ${listOf(names)}.`;
   const sync = await store.write(async (db) => {
-    await insertEvents(db, source.id, [{ level: "info", code: "schema_approved", message }]);
+    await insertEvents(db, source.id, [{ level: "info", code: "schema_approved", message, tables: names }]);
     return requestSync(db, source.id);
   });
   await awaitSync(store, source.id, sync ?? 0);
+  await store.write((db) => noteApproval(db, source.id, sync ?? 0, names));
   return getSource(store, name);
 }

@@ -30,8 +30,8 @@ export async function refuseIfInRefresh(db: Database, sourceId: string, tables: 
     if (shared.length > 0 && !job.request.automatic)
       throw new Refusal(409, {
         code: "refresh_running",
-        message: `The job ${job.id} is still refreshing ${listOf(shared)}.`,
-        hint: "Wait for that job to end, or cancel it.",
+        message: `A job is still refreshing ${listOf(shared)}.`,
+        hint: `Wait for it to end, or cancel it. Its id is ${job.id}.`,
       });
   }
 }

@@ -38,7 +38,7 @@ export async function removeTables(store: Store, name: string, body: unknown): P
       await refuseIfInRefresh(db, source.id, removed);
       const sync = await announceTables(db, source.id, { added: [], removed }, changes);
       const message = `Removed ${listOf(names)}. The rows stay in the destination.`;
-      await insertEvents(db, source.id, [{ level: "info", code: "tables_removed", message }]);
+      await insertEvents(db, source.id, [{ level: "info", code: "tables_removed", message, tables: removed }]);
       return { sourceId: source.id, sync };
     });
   });

@@ -1,4 +1,5 @@
 import { and, desc, eq, lt, lte, sql } from "drizzle-orm";
+import { shortened } from "../../domain/format";
 import type { SourceEvent } from "../../domain/source/report";
 import type { EventView } from "../../domain/views/view";
 import { currentActor } from "../actor";
@@ -21,7 +22,7 @@ export async function insertEvents(db: Database, sourceId: string, added: readon
   await db.insert(events).values(
     added.slice(-EVENTS_PER_SOURCE_MAX).map((event) => ({
       sourceId,
-      event: { ...event, message: event.message.slice(0, MESSAGE_CHARS_MAX), actor: currentActor() },
+      event: { ...event, message: shortened(event.message, MESSAGE_CHARS_MAX), actor: currentActor() },
     })),
   );
   const ofSource = eq(events.sourceId, sourceId);
@@ -35,10 +36,15 @@ export async function insertEvents(db: Database, sourceId: string, added: readon
   await db.delete(events).where(and(ofSource, lte(events.id, sql`${newestSurplus}`)));
 }
 
+function isAbout({ table, tables = [] }: SourceEvent, name: string): boolean {
+  return table === name || tables === "all" || tables.includes(name);
+}
+
+/** With a `table`, those of the newest `limit` that are about it. */
 export async function readEvents(
   db: Database,
   sourceId: string,
-  { limit, before }: { limit: number; before?: number },
+  { limit, before, table }: { limit: number; before?: number; table?: string },
 ): Promise<EventView[]> {
   const rows = await db
     .select()
@@ -46,5 +52,12 @@ export async function readEvents(
     .where(and(eq(events.sourceId, sourceId), before === undefined ? undefined : lt(events.id, before)))
     .orderBy(desc(events.id))
     .limit(limit);
-  return rows.map(({ id, at, event }) => ({ id, at: at.toISOString(), ...event, table: event.table ?? null }));
+  return rows
+    .filter(({ event }) => table === undefined || isAbout(event, table))
+    .map(({ id, at, event: { tables: _tables, ...event } }) => ({
+      id,
+      at: at.toISOString(),
+      ...event,
+      table: event.table ?? null,
+    }));
 }
