@@ -5,7 +5,7 @@ import { connection } from "next/server";
 import type { ReactNode } from "react";
 import { QueryProvider } from "./_client/query-provider";
 
-export const metadata: Metadata = { title: { default: "Tidemark", template: "%s · Tidemark" } };
+export const metadata: Metadata = { title: { default: "Tidemark", template: "%s · Tidemark" }, icons: "/icon.svg" };
 
 export default async function RootLayout({ children }: { children: ReactNode }): Promise<ReactNode> {
   // A page that was rendered at build time would lack the request's nonce, and its scripts would not run.

@@ -25,6 +25,8 @@ test("a held schema change is approved on the page, and locked sequences show th
   await inspect(page, "sequences");
   await databases.destination(await page.getByText("SELECT tidemark.release_sequences").innerText());
   await expect(tableRow(page, "public.orders_id_seq")).toContainText("Gives values");
+  await databases.destination("SELECT setval('orders_id_seq', 5000)");
+  await expect(tableRow(page, "public.orders_id_seq")).toContainText("5,000Upstream, as last read: 1,201");
   await page.getByRole("searchbox", { name: "Search sequences" }).fill("COUNT");
   await expect(page.getByRole("rowheader")).toHaveText(["public.countdown"]);
 });
@@ -34,7 +36,7 @@ test("a preview shows the DDL that waits, and the refresh that follows its appro
   databases,
 }) => {
   await databases.upstream(
-    "CREATE TABLE orders (id int PRIMARY KEY, total int, note text); INSERT INTO orders VALUES (1, 5, 'x')",
+    "CREATE TABLE other (); CREATE TABLE orders (id int PRIMARY KEY, total int, note text); INSERT INTO orders VALUES (1, 5, 'x')",
   );
   await databases.createSource({ schema_changes: "hold" });
   expect(await databases.differencesOnceCaughtUp()).toEqual([]);
@@ -52,7 +54,21 @@ test("a preview shows the DDL that waits, and the refresh that follows its appro
   await databases.upstream("ALTER TABLE orders ALTER total TYPE bigint");
   await expect(section(page, "Problems")).toContainText("It takes a refresh");
   await inspect(page, "approval");
+  await button(page, "Pause").click();
+  await expect(section(page, "Overview")).toContainText("Stopped");
+  await page.getByRole("link", { name: "public.other" }).click();
+  await page.waitForResponse(/schema-changes/);
+  await page.waitForResponse(/schema-changes/);
+  await expect(page.getByText("waits for approval"), "on another table's page").toBeHidden();
+  await openTab(page, "Overview");
   await button(page, "Approve the change of public.orders").click();
+  await expect(section(page, "Problems")).toContainText("The change is approved");
+  await expect(page.getByText("Review the DDL")).toHaveCount(0);
+  await button(page, "Delete").click();
+  await expect(page.getByRole("alertdialog")).toContainText(/is paused: .*wait for public\.orders will never arrive/s);
+  await inspect(page, "delete-paused", { isOverlay: true });
+  await page.keyboard.press("Escape");
+  await button(page, "Resume").click();
   await expect(section(page, "Refreshes")).toContainText(/started by Tidemark[^]*The refresh also ran:[^]*TYPE bigint/);
   expect(await databases.differencesOnceCaughtUp()).toEqual([]);
 });

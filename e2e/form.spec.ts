@@ -3,7 +3,7 @@ import { startPostgres } from "../test/support/postgres";
 import { OWNER } from "./support/databases";
 import { expect, test } from "./support/fixtures";
 import { inspect } from "./support/looks";
-import { button, enterConnection, openStep, section, tableRow, visit } from "./support/pages";
+import { button, enterConnection, openStep, pressTwice, section, tableRow, visit } from "./support/pages";
 
 test("the form names what is wrong, and the SQL that it offers mends it", async ({
   page,
@@ -63,7 +63,32 @@ test("the form names what is wrong, and the SQL that it offers mends it", async 
   await expect(button(preflight, "Copied")).toBeVisible();
   await upstreamServer.psql("postgres", await page.evaluate(() => navigator.clipboard.readText()));
   await button(page, "Check again").click();
-  await button(page, "Create source").click();
+  await expect(page.getByText(/^Ready\./)).toBeVisible();
+
+  await test.step("the browser's Back goes back a step, and even leaving the form loses nothing", async () => {
+    await page.goBack();
+    await expect(name).toHaveValue(databases.name);
+    await page.goForward();
+    await page.getByRole("link", { name: "Sources" }).click();
+    await expect(page).toHaveURL("/");
+    await page.goBack();
+    await expect(page.getByText(/^Ready\./)).toBeVisible();
+  });
+
+  await test.step("a refusal shows beside the button, and takes back the word Ready", async () => {
+    await upstreamServer.query("postgres", `ALTER ROLE ${OWNER} NOREPLICATION`);
+    try {
+      await button(page, "Create source").click();
+      await expect(page.getByRole("alert").filter({ hasText: "may not open replication" })).toBeInViewport();
+      await expect(page.getByText(/^Fix 1 error/)).toBeInViewport();
+      await inspect(page, "refused");
+    } finally {
+      await upstreamServer.query("postgres", `ALTER ROLE ${OWNER} REPLICATION`);
+    }
+  });
+
+  await button(page, "Check again").click();
+  await pressTwice(button(page, "Create source"));
 
   await expect(tableRow(page, table)).toContainText("Streaming");
   await expect(tableRow(page, "public.plain")).toBeHidden();
@@ -122,6 +147,12 @@ test("for a standby the form takes a certificate, asks for its primary, and repl
     await button(page, "Delete source").click();
     await page.getByRole("checkbox", { name: "Delete it anyway" }).check();
     await button(page, "Delete source").click();
-    await expect(page.getByRole("status").filter({ hasText: "left for you to remove" })).toContainText("slot");
+    await expect(page).toHaveURL("/");
+    await page.reload();
+    const slot = page.getByRole("listitem").filter({ hasText: `${databases.name} has left a slot` });
+    await expect(slot).toContainText(/Whether it is still there is not known.*pg_drop_replication_slot/);
+    await inspect(page, "leftovers");
+    await button(slot, "Dismiss").click();
+    await expect(slot).toBeHidden();
   });
 });

@@ -1,9 +1,10 @@
 import { expect, test } from "./support/fixtures";
 import { inspect } from "./support/looks";
-import { button, openTab, section } from "./support/pages";
+import { button, openTab, pressTwice, section } from "./support/pages";
 
 test("a database is verified, repaired and cut over, and a late write raises the alarm", async ({
   page,
+  product,
   databases,
 }) => {
   await databases.upstream(`
@@ -19,13 +20,20 @@ test("a database is verified, repaired and cut over, and a late write raises the
   const cutover = section(page, "Cutover");
 
   await expect(colours).toContainText("Never verified");
-  await button(page, "Verify all tables").click();
+  await button(page, "Pause").click();
+  await button(cutover, "Rehearse").click();
+  await expect(cutover).toContainText("Resume it first");
+  await button(page, "Resume").click();
+  await expect(cutover).not.toContainText("Resume it first");
+  await pressTwice(button(page, "Verify all tables"));
   await expect(colours).toContainText("3 upstream, 2 in the destination. Last verified");
   await expect(colours).toContainText("Missing: id = 2");
+  const { events } = await product.api("GET", `${databases.sourcePath}/events`);
+  expect(events.filter(({ code }: any) => code === "verify_requested")).toHaveLength(1);
   await button(cutover, "Rehearse").click();
   await expect(cutover).toContainText("A cutover would be stopped");
-  await expect(cutover).toContainText("Blocks until it is mended, or accepted as children_not_chosen");
-  await cutover.getByRole("checkbox", { name: "children_not_chosen" }).check();
+  await expect(cutover).toContainText("Blocks until it is mended, or accepted as “Rows of inheriting tables”");
+  await cutover.getByRole("checkbox", { name: "Rows of inheriting tables" }).check();
   await inspect(page, "rehearsed");
 
   await button(colours, "Refresh public.colours").click();

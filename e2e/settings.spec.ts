@@ -10,10 +10,16 @@ const MARKUP = "<img src=x onerror=alert(1)>";
 test("a token is made, used in another browser and revoked", async ({ page, browser, product }) => {
   await visit(page, "/settings");
   await button(page, "New token").click();
+  await page.getByLabel("Name").fill("!");
+  await page.keyboard.press("Enter");
+  await expect(page.getByLabel("Name")).toHaveAccessibleDescription(/^Use 1 to 63 letters/);
+  await expect(page.getByRole("dialog").getByRole("alert")).toHaveCount(0);
   await page.getByLabel("Name").fill("Grafana");
   await inspect(page, "new-token", { isOverlay: true });
   await page.keyboard.press("Enter");
   const token = await page.getByRole("dialog").getByText(/^tmk_/).innerText();
+  await page.mouse.click(5, 5);
+  await page.keyboard.press("Escape");
   await button(page, "Done").click();
 
   const reader = await browser.newPage();
@@ -62,6 +68,9 @@ test("a webhook hears of a held table, whose name and error stay text on every p
   await expect.poll(() => listener.delivered.map(({ alert }) => alert.status)).toEqual(["test", "firing"]);
 
   listener.stop();
+  await product.call("POST", "/api/v1/webhooks/ops/test");
+  await expect(section(page, "Webhooks")).toContainText("Failing");
+  await expect(page.getByText("The test was delivered.")).toBeHidden();
   await button(page, "Send a test to ops").click();
   await expect(section(page, "Webhooks").getByRole("alert")).toContainText("ECONNREFUSED");
   await inspect(page, "settings");

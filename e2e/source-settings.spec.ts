@@ -62,6 +62,11 @@ test("a changed password fails a source, and is mended with no new copy; a read-
   await test.step("options", async () => {
     await page.getByRole("radio", { name: "Daily" }).click();
     await page.getByLabel("Copy connections").fill("2");
+    await page.getByLabel("Copy speed, at most").fill("0");
+    await button(page, "Save options").click();
+    await expect(page.getByLabel("Copy speed, at most")).toHaveAccessibleDescription("Give at least 0.001.");
+    await openTab(page, "Sequences");
+    await page.goBack();
     await page.getByLabel("Copy speed, at most").fill("1.5");
     await page.getByLabel("Hold a snapshot, at most").fill("60");
     await inspect(page, "settings");

@@ -7,7 +7,7 @@ import { sourcePath, useAction } from "@/app/_client/queries";
 import { demoStuntAction } from "@/app/_server/source-actions";
 import { Button } from "@/app/_ui/button";
 import { Modal } from "@/app/_ui/dialog";
-import { RequestError } from "@/app/_ui/notice";
+import { RequestError } from "@/app/_ui/request-error";
 import type { DemoStunt } from "@/lib/domain/demo";
 
 const STUNTS: { stunt: DemoStunt; label: string; icon: LucideIcon }[] = [
@@ -51,6 +51,7 @@ export function DemoBar(): ReactNode {
               small
               icon={icon}
               busy={action.isPending && action.variables === stunt}
+              disabled={action.isPending && action.variables !== stunt}
               onClick={() => {
                 if (stunt === "promote") setIsConfirming(true);
                 else perform(stunt);

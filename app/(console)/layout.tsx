@@ -1,6 +1,7 @@
 import { LogOut } from "lucide-react";
 import Link from "next/link";
 import type { ReactNode } from "react";
+import { DraftsProvider } from "@/app/_client/drafts";
 import { ViewerProvider } from "@/app/_client/viewer";
 import { currentViewer } from "@/app/_server/session";
 import { signOutAction } from "@/app/_server/session-actions";
@@ -38,7 +39,9 @@ export default async function ConsoleLayout({ children }: { children: ReactNode 
         </nav>
       </header>
       {viewer?.role === "admin" && demoDatabases() && <DemoBar />}
-      <main className="mx-auto max-w-7xl space-y-4 px-4 pt-5 pb-16 sm:px-6">{children}</main>
+      <main className="mx-auto max-w-7xl space-y-4 px-4 pt-5 pb-16 sm:px-6">
+        <DraftsProvider>{children}</DraftsProvider>
+      </main>
     </ViewerProvider>
   );
 }

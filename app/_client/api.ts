@@ -33,9 +33,12 @@ export function poll<Answer>(path: string, signal: AbortSignal): Promise<Answer>
   return read(path, AbortSignal.any([signal, AbortSignal.timeout(POLL_TIMEOUT_MS)]));
 }
 
+/** Of something that the user has just asked for, as opposed to a read. */
+export class ActionError extends ProblemError {}
+
 export async function unwrap<Value>(action: Promise<ActionResult<Value>>): Promise<Value> {
-  const result = await action;
-  if ("error" in result) throw new ProblemError(result.error);
+  const result = await action.catch(() => ({ error: UNREACHABLE }));
+  if ("error" in result) throw new ActionError(result.error);
   return result.value;
 }
 

@@ -1,16 +1,17 @@
 import {
   keepPreviousData,
   skipToken,
-  useMutation,
   type UseMutationResult,
   useQuery,
   useQueryClient,
   type UseQueryResult,
 } from "@tanstack/react-query";
+import { useEffect, useRef } from "react";
 import type { SourceChangesView } from "@/lib/domain/views/dashboard-view";
 import { DASHBOARD, poll, read, unwrap } from "./api";
 import { applyChanges, type LiveSource } from "./live-source";
 import type { ActionResult } from "./protocol";
+import { useSingleMutation } from "./single-mutation";
 
 const LIVE = "live";
 
@@ -54,15 +55,26 @@ export function useLookup<Answer>(path: string | null, body?: unknown): UseQuery
   });
 }
 
-/** Runs a server action. It counts as done once the live reads show its effect. */
+/**
+ * Runs a server action. It counts as done once the live reads show how things stand. Its outcome is forgotten when
+ * `circumstances` next change, so that no notice outlives its cause.
+ */
 export function useAction<Value, Input = void>(
   action: (input: Input) => Promise<ActionResult<Value>>,
+  circumstances = "",
 ): UseMutationResult<Value, Error, Input> {
   const client = useQueryClient();
-  return useMutation({
-    mutationFn: (input) => unwrap(action(input)),
-    onSuccess: () => client.invalidateQueries({ queryKey: [LIVE] }),
+  const mutation = useSingleMutation({
+    mutationFn: (input: Input) => unwrap(action(input)),
+    onSettled: () => client.invalidateQueries({ queryKey: [LIVE] }),
   });
+  const { isError, isSuccess, reset } = mutation;
+  const circumstancesOfOutcome = useRef<string | null>(null);
+  useEffect(() => {
+    if (!isError && !isSuccess) circumstancesOfOutcome.current = null;
+    else if ((circumstancesOfOutcome.current ??= circumstances) !== circumstances) reset();
+  }, [isError, isSuccess, circumstances, reset]);
+  return mutation;
 }
 
 /** A source's page, and its place in the API. */

@@ -4,9 +4,11 @@ import type { CutoverRequest } from "@/lib/domain/jobs/cutover";
 import type { DefinitionInput, ExistingRows } from "@/lib/domain/source/definition";
 import type { DemoStunt, StuntOutcome } from "@/lib/domain/demo";
 import type { RefreshRequest } from "@/lib/domain/jobs/job";
+import type { DismissalView } from "@/lib/domain/views/leftover-view";
 import type { FinishView } from "@/lib/domain/views/move-view";
 import type { RecoveryMethod, RecoveryView } from "@/lib/domain/views/standby-view";
 import type { DeletionView, JobView, MigrationView, SourceView } from "@/lib/domain/views/view";
+import { dismissLeftover } from "@/lib/operations/leftovers/dismiss-leftover";
 import { addTables } from "@/lib/operations/tables/add-tables";
 import { allowUpstreamWrites } from "@/lib/operations/jobs/allow-upstream-writes";
 import { approveSchemaChange } from "@/lib/operations/tables/approve-schema-change";
@@ -55,6 +57,10 @@ export async function deleteSourceAction(
   request: { force: boolean; allow_writes: boolean },
 ): Answer<DeletionView> {
   return asAdmin((store) => deleteSource(store, name, request));
+}
+
+export async function dismissLeftoverAction(id: number): Answer<DismissalView> {
+  return asAdmin((store) => dismissLeftover(store, String(id)));
 }
 
 export async function addTablesAction(name: string, tables: string[], existingRows: ExistingRows): Answer<SourceView> {

@@ -46,7 +46,7 @@ export function Button({
       aria-disabled={busy}
       className={clsx(buttonClass(variant, small), className)}
       onClick={(event) => {
-        // The second click of a double click can come before `busy` does.
+        // The first click of a double click may have been answered already, or have put this button under the pointer.
         if (busy || (busy === false && event.detail > 1)) event.preventDefault();
         else onClick?.(event);
       }}

@@ -8,22 +8,29 @@ import { Button } from "./button";
 interface ModalProps {
   title: string;
   description: ReactNode;
-  /** For a question about something destructive: a click outside does not dismiss it. */
+  /** For a question about something destructive. */
   alert?: boolean;
-  /** For a long form: it is wider, and a click outside does not throw the work away. */
+  /** For a long form: it is wider. */
   editor?: boolean;
+  /** What it shows cannot be had again, so only its button closes it, and not Escape. */
+  isShownOnce?: boolean;
   closeLabel?: string;
   actions: ReactNode;
   onClose: () => void;
   children?: ReactNode;
 }
 
-/** Open for as long as it is rendered, so that its state starts afresh each time. */
+function ignore(event: Event): void {
+  event.preventDefault();
+}
+
+/** Open for as long as it is rendered, so that its state starts afresh each time. A stray click beside it loses nothing. */
 export function Modal({
   title,
   description,
   alert,
   editor,
+  isShownOnce,
   closeLabel = "Cancel",
   actions,
   onClose,
@@ -46,11 +53,8 @@ export function Modal({
               "w-full space-y-4 rounded-xl border bg-surface p-5 shadow-2xl outline-none",
               editor ? "max-w-4xl" : "max-w-2xl",
             )}
-            {...(editor && {
-              onInteractOutside: (event: Event): void => {
-                event.preventDefault();
-              },
-            })}
+            {...(!alert && { onInteractOutside: ignore })}
+            onEscapeKeyDown={isShownOnce ? ignore : undefined}
             onCloseAutoFocus={() => {
               if (opener instanceof HTMLElement) opener.focus({ preventScroll: true });
             }}
@@ -62,7 +66,7 @@ export function Modal({
             {children}
             <div className="flex flex-wrap justify-end gap-2 pt-1">
               <Close asChild>
-                <Button>{closeLabel}</Button>
+                <Button busy={false}>{closeLabel}</Button>
               </Close>
               {actions}
             </div>

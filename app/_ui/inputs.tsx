@@ -3,7 +3,7 @@
 import clsx from "clsx";
 import { Check, Minus, Search } from "lucide-react";
 import { Checkbox as RadixCheckbox, RadioGroup } from "radix-ui";
-import { type ComponentProps, type ReactNode, useId } from "react";
+import { useEffect, useId, useRef, type ComponentProps, type ReactNode } from "react";
 
 const INPUT_CLASS =
   "w-full min-w-0 rounded-lg border border-edge bg-surface placeholder:text-muted/80 focus-visible:outline-offset-0 aria-invalid:border-bad";
@@ -18,22 +18,32 @@ interface TextFieldProps extends ComponentProps<"input"> {
 
 export function TextField({ label, isLabelHidden, help, error, className, ...input }: TextFieldProps): ReactNode {
   const id = useId();
+  const box = useRef<HTMLDivElement>(null);
+  const isFaulty = error !== undefined;
+  // The button that sent the form may be a screen away.
+  useEffect(() => {
+    if (isFaulty) box.current?.scrollIntoView({ block: "nearest" });
+  }, [isFaulty]);
   return (
-    <div className="space-y-1.5">
+    <div ref={box} className="scroll-my-24 space-y-1.5">
       <label htmlFor={id} className={isLabelHidden ? "sr-only" : "block font-medium"}>
         {label}
       </label>
       <input
         id={id}
         aria-describedby={`${id}-help`}
-        aria-invalid={error !== undefined}
+        aria-invalid={isFaulty}
         autoComplete="off"
         autoCapitalize="none"
         spellCheck={false}
         className={clsx(INPUT_CLASS, "h-9 px-3", className)}
         {...input}
       />
-      <p id={`${id}-help`} className={clsx("text-[13px] empty:hidden", error ? "text-bad" : "text-muted")}>
+      <p
+        id={`${id}-help`}
+        aria-live="polite"
+        className={clsx("text-[13px] empty:hidden", error ? "text-bad" : "text-muted")}
+      >
         {error ?? help}
       </p>
     </div>

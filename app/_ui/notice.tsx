@@ -2,7 +2,7 @@ import clsx from "clsx";
 import { CircleAlert, CircleCheck, Info, TriangleAlert } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Problem } from "@/lib/domain/problem";
-import { problemOf } from "../_client/api";
+import { inPageWords } from "./problem-text";
 
 const LEVELS = {
   ok: { Icon: CircleCheck, label: "OK", icon: "text-good", box: "border-good/25 bg-good/5" },
@@ -42,20 +42,10 @@ export function Notice({ level, title, actions, children }: NoticeProps): ReactN
 }
 
 export function ProblemNotice({ problem, level }: { problem: Problem; level: Level }): ReactNode {
+  const { message, hint } = inPageWords(problem);
   return (
-    <Notice level={level} title={problem.message}>
-      {problem.hint}
+    <Notice level={level} title={message}>
+      {hint}
     </Notice>
-  );
-}
-
-/** Why the request that the user just made has failed, if it has. */
-export function RequestError({ error }: { error: Error | null }): ReactNode {
-  return (
-    error && (
-      <div role="alert">
-        <ProblemNotice level="error" problem={problemOf(error)} />
-      </div>
-    )
   );
 }

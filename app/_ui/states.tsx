@@ -5,7 +5,8 @@ import { LoaderCircle } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { formatMoment } from "./format";
 import { problemOf } from "../_client/api";
-import { Notice, RequestError } from "./notice";
+import { Notice } from "./notice";
+import { RequestError } from "./request-error";
 
 export function Loading({ children }: { children: ReactNode }): ReactNode {
   return (

@@ -7,7 +7,7 @@ import { unwrap } from "@/app/_client/api";
 import { signInAction } from "@/app/_server/session-actions";
 import { Button } from "@/app/_ui/button";
 import { TextField } from "@/app/_ui/inputs";
-import { RequestError } from "@/app/_ui/notice";
+import { RequestError } from "@/app/_ui/request-error";
 import { CARD_CLASS } from "@/app/_ui/section";
 
 /** The printed link carries the token in its fragment, which a browser never sends and so no log holds. */

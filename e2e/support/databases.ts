@@ -81,5 +81,7 @@ export class Databases {
     for (const { name } of await this.product.api("GET", "/sources")) {
       await this.product.api("DELETE", `/sources/${name}?force=true`);
     }
+    for (const { id } of (await this.product.api("GET", "/leftovers")).leftovers)
+      await this.product.call("DELETE", `/api/v1/leftovers/${id}`);
   }
 }

@@ -1,4 +1,4 @@
-import type { Page } from "@playwright/test";
+import type { Locator, Page } from "@playwright/test";
 import { parseLsn } from "../../lib/domain/lsn";
 import { expect } from "./fixtures";
 
@@ -72,4 +72,13 @@ export async function openTab(page: Page, name: string) {
 /** Goes to a step of the creation form. */
 export async function openStep(page: Page, name: string) {
   await button(page.getByRole("list", { name: "Steps" }), name).click();
+}
+
+/** Presses twice before the page is drawn again, as neither a mouse's double click nor a busy button would catch. */
+export async function pressTwice(target: Locator) {
+  await expect(target).toBeEnabled();
+  await target.evaluate((element: HTMLElement) => {
+    element.click();
+    element.click();
+  });
 }

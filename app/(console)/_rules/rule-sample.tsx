@@ -3,7 +3,8 @@
 import type { UseQueryResult } from "@tanstack/react-query";
 import clsx from "clsx";
 import { type ReactNode, useId } from "react";
-import { Notice, ProblemNotice, RequestError } from "@/app/_ui/notice";
+import { Notice, ProblemNotice } from "@/app/_ui/notice";
+import { RequestError } from "@/app/_ui/request-error";
 import type { RulePreview } from "@/lib/domain/views/rule-view";
 
 /** Some rows as the rule would let them arrive, or why it cannot work. */

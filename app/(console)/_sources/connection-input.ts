@@ -1,5 +1,5 @@
 import type { UseQueryResult } from "@tanstack/react-query";
-import { useState } from "react";
+import { useDraft } from "@/app/_client/drafts";
 import { useLookup } from "@/app/_client/queries";
 import type { ConnectionInput } from "@/lib/domain/source/connection-fields";
 import type { ConnectionView } from "@/lib/domain/views/view";
@@ -25,8 +25,9 @@ export interface ConnectionState {
   change: (changes: Partial<Draft>, isDone: boolean) => void;
 }
 
-export function useConnection(): ConnectionState {
-  const [{ draft, isDone }, setState] = useState({ draft: EMPTY, isDone: false });
+/** With a `draftKey`, what was entered outlasts the page. */
+export function useConnection(draftKey: string | null = null): ConnectionState {
+  const [{ draft, isDone }, setState] = useDraft(draftKey, { draft: EMPTY, isDone: false });
   const isBlank = (draft.form === "string" ? draft.url : draft.address.host).trim() === "";
   const place = draft.form === "string" ? { url: draft.url } : draft.address;
   const value = isDone && !isBlank ? { ...place, ...draft.tls } : null;

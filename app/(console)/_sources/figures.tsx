@@ -3,7 +3,7 @@ import type { ReactNode } from "react";
 import { countOf, formatBytes, formatCompact, formatCount, formatSeconds } from "@/app/_ui/format";
 import { Meter } from "@/app/_ui/meter";
 import type { SourceSummary } from "@/lib/domain/views/dashboard-view";
-import { lagSecondsOf, measuredLagSeconds } from "@/lib/domain/views/lag";
+import { measuredLagSeconds, whyLagIsUnknown, type LagUnknown } from "@/lib/domain/views/lag";
 import type { Endpoint } from "@/lib/domain/views/endpoint";
 import { copiedFraction, isLive, NO_OFFSET } from "./health";
 
@@ -32,6 +32,12 @@ export function Figure({ label, value, meter, children }: FigureProps): ReactNod
   );
 }
 
+export const UNKNOWN_LAG_CAUSES: Record<LagUnknown, string> = {
+  upstream_silent: "The upstream does not answer",
+  standby_cut_off: "The standby is cut off",
+  replay_paused: "Replay is paused",
+};
+
 export function LagFigure({ source }: { source: SourceSummary }): ReactNode {
   if (!isLive(source)) {
     return (
@@ -41,13 +47,14 @@ export function LagFigure({ source }: { source: SourceSummary }): ReactNode {
     );
   }
   const { replica } = source.upstream;
-  const lagSeconds = lagSecondsOf(source);
-  if (lagSeconds === null)
+  const unknown = whyLagIsUnknown(source);
+  if (unknown)
     return (
-      <Figure label="Lag" value={<span className="text-warn">{replica?.replay_paused ? "Growing" : "Unknown"}</span>}>
-        {replica?.replay_paused ? "Replay is paused" : "The standby is cut off"}
+      <Figure label="Lag" value={<span className="text-warn">Unknown</span>}>
+        {UNKNOWN_LAG_CAUSES[unknown]}
       </Figure>
     );
+  const lagSeconds = measuredLagSeconds(source);
   const tableLagSeconds = measuredLagSeconds(source, source.tables.lag_seconds);
   return tableLagSeconds >= lagSeconds + 1 ? (
     <Figure label="Lag" value={<span className="text-warn">{formatSeconds(tableLagSeconds)}</span>}>
@@ -75,7 +82,7 @@ export function SnapshotFigure({ source }: { source: SourceSummary }): ReactNode
   if (snapshot_committed)
     return (
       <Figure label="Snapshot" value="Complete">
-        {countOf(staged, "row")} in {countOf(total, "table")}
+        {countOf(total, "table")}, {staged > 0 ? countOf(staged, "row") : "no rows"} copied
       </Figure>
     );
   const fraction = copiedFraction(staged, known);
@@ -116,7 +123,7 @@ export function RetainedWalFigure({ source }: { source: SourceSummary }): ReactN
       }
     >
       {bytesMax === null ? "No limit" : `Limit ${formatBytes(bytesMax)}`}
-      {!isLive(source) && "; as last measured"}
+      {(!isLive(source) || source.upstream.is_silent) && "; as last measured"}
     </Figure>
   );
 }

@@ -29,6 +29,7 @@ test.each([
   ["Catching up: 40 s behind.", [{}], { lag_seconds: 40 }],
   ["Catching up: 30.1 s behind.", [{}], replica({ replay_lag_seconds: 30 })],
   ["Not current: the standby is not following its primary.", [{}], replica({ replay_paused: true })],
+  ["Not known to be current: the upstream does not answer.", [{}], { upstream: { replica: null, is_silent: true } }],
   ["Not current: the source is paused.", [{}], { status: "paused" }],
   ["1 of 2 tables is not current.", [{}, heldBy("")], {}],
   ["Copying: 1 of 2 tables is done.", [{}, { status: "pending", snapshot_committed: false }], {}],

@@ -1,16 +1,14 @@
 /** What the pages conclude from a source's figures. */
 import type { Tone } from "@/app/_ui/badge";
 import { countOf, formatCount, formatSeconds, nameSome } from "@/app/_ui/format";
+import { inPageWords } from "@/app/_ui/problem-text";
 import type { SourceHead, SourceSummary, TableRow } from "@/lib/domain/views/dashboard-view";
-import { lagSecondsOf } from "@/lib/domain/views/lag";
+import { CURRENT_SECONDS_MAX, lagSecondsOf } from "@/lib/domain/views/lag";
 import type { Problem } from "@/lib/domain/problem";
 import { isStopped, type TableCount } from "@/lib/domain/views/tally";
 
 /** The offset of a source whose worker has not reported yet. */
 export const NO_OFFSET = "0/0";
-
-/** With more lag than this, a copy is not called current. */
-const CURRENT_SECONDS_MAX = 10;
 
 export interface Finding {
   level: "error" | "warning";
@@ -55,6 +53,8 @@ export function verdictOf(source: SourceSummary): Verdict {
   if (source.status === "stalled")
     return { tone: "warn", text: "Not current: the source has stalled, and keeps trying." };
   if (!isLive(source)) return { tone: "busy", text: "Starting: the worker is connecting." };
+  if (source.upstream.is_silent)
+    return { tone: "warn", text: "Not known to be current: the upstream does not answer." };
   const lagSeconds = lagSecondsOf(source);
   if (lagSeconds === null) return { tone: "warn", text: "Not current: the standby is not following its primary." };
   if (stopped.count > 0) return { tone: "warn", text: `${ofAll(stopped.count)} not current.` };
@@ -88,7 +88,9 @@ export function findingsOf(source: SourceSummary): Finding[] {
     findings.push(...stoppedFindings(tables.stopped), ...differenceFindings(tables.drifted, source.differing));
   for (const problem of source.warnings)
     findings.push({ level: "warning", problem, ...(problem.code === "rows_saved" && { remedy: "saved_rows" }) });
-  return findings.sort((a, b) => Number(b.level === "error") - Number(a.level === "error"));
+  return findings
+    .map((finding) => ({ ...finding, problem: inPageWords(finding.problem) }))
+    .sort((a, b) => Number(b.level === "error") - Number(a.level === "error"));
 }
 
 function stoppedFindings({ count, some }: TableCount): Finding[] {

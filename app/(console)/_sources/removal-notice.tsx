@@ -9,7 +9,7 @@ import { addressOf } from "./figures";
 import { otherSide, wayBackOf } from "./move";
 import type { Removal } from "./removal";
 
-/** What a deletion, or the finish of a move, has left behind. */
+/** The outcome of a deletion, or of the finish of a move. What they could not remove is listed apart, for as long as it lasts. */
 export function RemovalNotice({ removal }: { removal: Removal }): ReactNode {
   const { saved_rows: saved = [] } = removal.answer;
   return (
@@ -25,17 +25,11 @@ export function RemovalNotice({ removal }: { removal: Removal }): ReactNode {
 }
 
 function Deleted({ answer, move }: { answer: DeletionView; move: MoveView | undefined }): ReactNode {
-  const { deleted, left, upstream_read_only, destination_read_only } = answer;
+  const { deleted, upstream_read_only, destination_read_only } = answer;
   const wayBack = move && wayBackOf(move);
   return (
     <>
-      {left.length === 0 ? (
-        <Notice level="ok" title={`Deleted ${deleted}. Its tables stay in the destination.`} />
-      ) : (
-        <Notice level="warning" title={`Deleted ${deleted}, but these are left for you to remove:`}>
-          {left.join("\n")}
-        </Notice>
-      )}
+      <Notice level="ok" title={`Deleted ${deleted}. Its tables stay in the destination.`} />
       {upstream_read_only &&
         (wayBack && wayBack.source !== deleted ? (
           <Notice level="info" title={`Its upstream stays read-only, and ${wayBack.source} keeps it current.`}>
@@ -54,18 +48,13 @@ function Deleted({ answer, move }: { answer: DeletionView; move: MoveView | unde
   );
 }
 
-function Finished({ answer: { deleted, left, read_only }, move }: { answer: FinishView; move: MoveView }): ReactNode {
+function Finished({ answer: { deleted, read_only }, move }: { answer: FinishView; move: MoveView }): ReactNode {
   const side = move.takes_writes ?? "new";
   return (
     <>
       <Notice level="ok" title={`The move is finished. The ${side} database, ${addressOf(move[side])}, takes writes.`}>
         Deleted {nameSome(deleted)}.
       </Notice>
-      {left.length > 0 && (
-        <Notice level="warning" title="These are left for you to remove:">
-          {left.join("\n")}
-        </Notice>
-      )}
       {read_only && (
         <StaysReadOnly
           subject={`The ${otherSide(side)} database, ${addressOf(read_only.database)},`}

@@ -1,7 +1,8 @@
 /** Deleting and finishing remove the page that asked for them, so their outcome is kept where other pages find it. */
-import { type MutationState, useMutation, type UseMutationResult, useMutationState } from "@tanstack/react-query";
+import { type MutationState, type UseMutationResult, useMutationState } from "@tanstack/react-query";
 import { useRouter } from "next/navigation";
 import { unwrap } from "@/app/_client/api";
+import { useSingleMutation } from "@/app/_client/single-mutation";
 import { deleteSourceAction, finishMoveAction } from "@/app/_server/source-actions";
 import type { FinishView, MoveView } from "@/lib/domain/views/move-view";
 import type { DeletionView } from "@/lib/domain/views/view";
@@ -23,7 +24,7 @@ function useRemoval<Input>(
   mutationFn: (input: Input) => Promise<Removal>,
 ): UseMutationResult<Removal, Error, Input> {
   const router = useRouter();
-  return useMutation({
+  return useSingleMutation({
     mutationKey: [REMOVAL, kind],
     mutationFn,
     onSuccess: () => {

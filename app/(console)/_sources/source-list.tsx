@@ -16,6 +16,7 @@ import { Loaded, StaleBanner } from "@/app/_ui/states";
 import type { SourceSummary, Trend, TrendsView } from "@/lib/domain/views/dashboard-view";
 import { LagFigure, RetainedWalFigure, Route, SnapshotFigure } from "./figures";
 import { findingsOf, verdictOf } from "./health";
+import { Leftovers } from "./leftovers";
 import { useLastRemoval } from "./removal";
 import { RemovalNotice } from "./removal-notice";
 import { VerdictLine } from "./verdict-line";
@@ -31,6 +32,7 @@ export function SourceList(): ReactNode {
     <>
       <StaleBanner query={query} />
       {removal && !query.data?.some(({ name }) => removed.includes(name)) && <RemovalNotice removal={removal} />}
+      <Leftovers />
       <Loaded query={query} loading="Loading sources…">
         {(sources) =>
           sources.length === 0 ? (

@@ -13,6 +13,12 @@ const LEFT_BEHIND_TITLES: Record<LeftBehind["until"], string> = {
 };
 
 export function PlanSections({ plan, hasOwnPublication }: { plan: PlanView; hasOwnPublication: boolean }): ReactNode {
+  if (plan.table_count === 0)
+    return (
+      <Section title="What is copied">
+        <p className="text-muted">No table, as things stand. The preflight says why.</p>
+      </Section>
+    );
   return (
     <>
       <Section title="What is copied">

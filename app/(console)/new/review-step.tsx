@@ -10,7 +10,9 @@ import { Button, buttonClass } from "@/app/_ui/button";
 import { Copyable } from "@/app/_ui/copyable";
 import { Disclosure } from "@/app/_ui/disclosure";
 import { countOf } from "@/app/_ui/format";
-import { LevelIcon, Notice, RequestError } from "@/app/_ui/notice";
+import { LevelIcon, Notice, type Level } from "@/app/_ui/notice";
+import { withLocalTimes } from "@/app/_ui/problem-text";
+import { RequestError } from "@/app/_ui/request-error";
 import { Section } from "@/app/_ui/section";
 import { Loaded } from "@/app/_ui/states";
 import type { PlanView } from "@/lib/domain/views/dashboard-view";
@@ -23,22 +25,36 @@ interface ReviewStepProps {
   definition: DefinitionInput;
   servers: Endpoints;
   back: ReactNode;
+  onCreated: () => void;
 }
 
-export function ReviewStep({ definition, servers, back }: ReviewStepProps): ReactNode {
+export function ReviewStep({ definition, servers, back, onCreated }: ReviewStepProps): ReactNode {
   const router = useRouter();
   const preflight = useLookup<PreflightView>("/preflight", definition);
   const plan = useLookup<PlanView>(`${DASHBOARD}/plan`, definition);
   const creation = useAction(createSourceAction);
+  const failure = creation.error ?? (preflight.data && preflight.error) ?? (plan.data && plan.error);
   const errorCount = preflight.isError
     ? undefined
     : preflight.data?.checks.filter(({ level }) => level === "error").length;
 
+  function describeReadiness(): string | null {
+    if (preflight.isFetching) return "Checking…";
+    if (errorCount) return `Fix ${countOf(errorCount, "error")}, then check again.`;
+    if (creation.isError || errorCount === undefined) return null;
+    return preflight.data?.checks.some(deletesRows)
+      ? "Ready. The copy starts at once, and deletes the rows that the upstream lacks."
+      : "Ready. The copy starts at once.";
+  }
+
   function create(): void {
     creation.mutate(definition, {
       onSuccess: ({ name }) => {
+        onCreated();
         router.push(sourcePath(name));
       },
+      // What the checks said no longer holds.
+      onError: () => void preflight.refetch(),
     });
   }
 
@@ -52,12 +68,15 @@ export function ReviewStep({ definition, servers, back }: ReviewStepProps): Reac
       <Loaded query={plan} loading="Reading what would be copied…">
         {(plan) => <PlanSections plan={plan} hasOwnPublication={Boolean(definition.publication)} />}
       </Loaded>
-      <RequestError error={(preflight.data && preflight.error) ?? creation.error} />
       <div className="sticky bottom-0 flex flex-wrap items-center gap-2 border-t bg-page py-3">
+        {failure && (
+          <div role="group" aria-label="Why it failed" tabIndex={0} className="max-h-[40vh] w-full overflow-y-auto">
+            <RequestError error={failure} />
+          </div>
+        )}
         {back}
         <p role="status" className="mr-1 ml-auto text-[13px] text-muted max-sm:order-first max-sm:w-full">
-          {errorCount === 0 && "Ready. The copy starts at once."}
-          {!!errorCount && `Fix ${countOf(errorCount, "error")}, then check again.`}
+          {describeReadiness()}
         </p>
         <Button
           icon={RefreshCw}
@@ -83,6 +102,16 @@ export function ReviewStep({ definition, servers, back }: ReviewStepProps): Reac
   );
 }
 
+/** Merge is chosen, and the destination has rows. */
+function deletesRows({ code, notable }: PreflightCheck): boolean {
+  return code === "existing_rows" && notable === true;
+}
+
+function levelOf(check: PreflightCheck): Level {
+  if (deletesRows(check)) return "warning";
+  return check.level === "ok" ? "info" : check.level;
+}
+
 function Checks({ checks, servers }: { checks: PreflightCheck[]; servers: Endpoints }): ReactNode {
   const passed = checks.filter(({ level }) => level === "ok");
   const script = fixScript(checks, servers);
@@ -90,8 +119,9 @@ function Checks({ checks, servers }: { checks: PreflightCheck[]; servers: Endpoi
     <div className="space-y-2.5">
       {checks
         .filter(({ level, notable }) => level !== "ok" || notable)
+        .map((check) => ({ ...check, level: levelOf(check) }))
         .map(({ level, message, fix, fix_on }, index) => (
-          <Notice key={index} level={level === "ok" ? "info" : level} title={message}>
+          <Notice key={index} level={level} title={withLocalTimes(message)}>
             {fix && fix_on ? (
               <>
                 <p>Run on the {fix_on}:</p>

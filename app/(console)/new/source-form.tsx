@@ -1,6 +1,7 @@
 "use client";
 
 import { type ReactNode, useRef, useState } from "react";
+import { useDiscardDraft, useDraft, useUnloadWarning } from "@/app/_client/drafts";
 import { useLookup } from "@/app/_client/queries";
 import { Button } from "@/app/_ui/button";
 import { TextField } from "@/app/_ui/inputs";
@@ -17,20 +18,41 @@ import { useConnection } from "../_sources/connection-input";
 import { ReviewStep } from "./review-step";
 import { Stepper } from "./stepper";
 import { ALL_TABLES, selectionOf, type TablePick, TablesStep, withChosen } from "./tables-step";
+import { useStep } from "./use-step";
 
 const STEPS = ["Connect", "Choose tables", "Options", "Review"] as const;
 
+/** PostgreSQL's limit for a name. */
+const PUBLICATION_CHARS_MAX = 63;
+
 export function SourceForm({ demo }: { demo: DemoDatabases | null }): ReactNode {
-  const upstream = useConnection();
-  const primary = useConnection();
-  const destination = useConnection();
-  const [step, setStep] = useState(0);
-  const [typedName, setTypedName] = useState<string>();
-  const [publication, setPublication] = useState("");
-  const [behaviour, setBehaviour] = useState(DEFAULT_BEHAVIOUR);
-  const [picked, setPicked] = useState<{ database?: string; pick: TablePick }>({ pick: ALL_TABLES });
+  const discardDraft = useDiscardDraft("new");
+  const [attempt, setAttempt] = useState(0);
+  function startOver(): void {
+    discardDraft();
+    history.replaceState(null, "", location.pathname);
+    setAttempt(attempt + 1);
+  }
+  return <Steps key={attempt} demo={demo} onCreated={discardDraft} onStartOver={startOver} />;
+}
+
+interface StepsProps {
+  demo: DemoDatabases | null;
+  onCreated: () => void;
+  onStartOver: () => void;
+}
+
+function Steps({ demo, onCreated, onStartOver }: StepsProps): ReactNode {
+  const upstream = useConnection("new/upstream");
+  const primary = useConnection("new/primary");
+  const destination = useConnection("new/destination");
+  const [askedStep, askStep] = useStep("new/step");
+  const [typedName, setTypedName] = useDraft<string | undefined>("new/name", undefined);
+  const [publication, setPublication] = useDraft("new/publication", "");
+  const [behaviour, setBehaviour] = useDraft("new/behaviour", DEFAULT_BEHAVIOUR);
+  const [picked, setPicked] = useDraft<{ database?: string; pick: TablePick }>("new/tables", { pick: ALL_TABLES });
   // Unlike ticks, they outlast a change of the database: all are on show, and a mask must not vanish unseen.
-  const [ruleEdits, setRuleEdits] = useState(NO_EDITS);
+  const [ruleEdits, setRuleEdits] = useDraft("new/rules", NO_EDITS);
   const top = useRef<HTMLDivElement>(null);
 
   // Ticks that were made in another database would be sent without being on show.
@@ -43,7 +65,12 @@ export function SourceForm({ demo }: { demo: DemoDatabases | null }): ReactNode 
   const isStandby = upstream.server?.is_physical_replica === true;
   const hasPrimary = isStandby && !primary.isBlank;
   const rules = applyEdits(NO_RULES, ruleEdits);
-  const listing = useLookup<TableListView>(step === 1 ? "/connections/tables" : null, { url: upstream.value });
+  const publicationError =
+    publication.trim().length > PUBLICATION_CHARS_MAX
+      ? `Use at most ${String(PUBLICATION_CHARS_MAX)} characters.`
+      : undefined;
+  const hasWork = !upstream.isBlank || !destination.isBlank;
+  useUnloadWarning(hasWork);
 
   /** By step, what it still needs. */
   const needs = [
@@ -51,12 +78,14 @@ export function SourceForm({ demo }: { demo: DemoDatabases | null }): ReactNode 
       ? "Connect to both databases."
       : hasPrimary && !primary.server && "Connect to the primary, or leave it out.",
     tables === null ? "Choose what to replicate." : hasFaults(rules) && "Correct the marked pattern or schema.",
-    nameError && "Give the source a valid name.",
+    nameError ? "Give the source a valid name." : publicationError && "Correct the publication’s name.",
   ];
-  const firstUnfinished = needs.findIndex(Boolean);
+  const reachable = needs.some(Boolean) ? needs.findIndex(Boolean) : STEPS.length - 1;
+  const step = Math.min(askedStep, reachable);
+  const listing = useLookup<TableListView>(step === 1 ? "/connections/tables" : null, { url: upstream.value });
 
   function goTo(next: number): void {
-    setStep(next);
+    askStep(next);
     top.current?.focus();
   }
 
@@ -88,17 +117,12 @@ export function SourceForm({ demo }: { demo: DemoDatabases | null }): ReactNode 
       destination: destination.server,
       primary: hasPrimary ? primary.server : undefined,
     };
-    return <ReviewStep definition={definition} servers={servers} back={back} />;
+    return <ReviewStep definition={definition} servers={servers} back={back} onCreated={onCreated} />;
   }
 
   return (
     <div ref={top} tabIndex={-1} className="scroll-mt-40 space-y-4 outline-none">
-      <Stepper
-        titles={STEPS}
-        current={step}
-        reachable={firstUnfinished < 0 ? STEPS.length - 1 : firstUnfinished}
-        onChange={goTo}
-      />
+      <Stepper titles={STEPS} current={step} reachable={reachable} onChange={goTo} />
       {step === 0 && (
         <Section title="Connect">
           <div className="divide-y *:py-5 *:first:pt-1 *:last:pb-0">
@@ -180,6 +204,7 @@ export function SourceForm({ demo }: { demo: DemoDatabases | null }): ReactNode 
             <TextField
               label="Your own publication (optional)"
               help="Used as it is, with its row filters and column lists. Without one, Tidemark makes its own."
+              error={publicationError}
               value={publication}
               onChange={({ target }) => {
                 setPublication(target.value);
@@ -193,6 +218,11 @@ export function SourceForm({ demo }: { demo: DemoDatabases | null }): ReactNode 
       ) : (
         <div className="flex flex-wrap items-center gap-3">
           {back}
+          {step === 0 && hasWork && (
+            <Button variant="quiet" onClick={onStartOver}>
+              Start over
+            </Button>
+          )}
           <p role="status" className="ml-auto text-[13px] text-muted">
             {needs[step]}
           </p>

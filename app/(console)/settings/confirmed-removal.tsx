@@ -5,7 +5,7 @@ import type { ActionResult } from "@/app/_client/protocol";
 import { useAction } from "@/app/_client/queries";
 import { Button } from "@/app/_ui/button";
 import { Modal } from "@/app/_ui/dialog";
-import { RequestError } from "@/app/_ui/notice";
+import { RequestError } from "@/app/_ui/request-error";
 
 interface RemovalProps {
   verb: string;

@@ -4,7 +4,7 @@ import type { ReactNode } from "react";
 import { useAction, useLive } from "@/app/_client/queries";
 import { Button } from "@/app/_ui/button";
 import { TextField } from "@/app/_ui/inputs";
-import { RequestError } from "@/app/_ui/notice";
+import { errorAt, RequestError } from "@/app/_ui/request-error";
 import { Section } from "@/app/_ui/section";
 import { Loaded } from "@/app/_ui/states";
 import type { AlertLimits } from "@/lib/domain/alerts";
@@ -57,12 +57,13 @@ export function LimitsSection({ canChange }: { canChange: boolean }): ReactNode 
                   min={0}
                   step="any"
                   placeholder="Off"
+                  error={errorAt(update.error, name, unit)}
                   readOnly={!canChange}
                   defaultValue={limits[name] === null ? "" : limits[name] / unit}
                 />
               ))}
             </div>
-            <RequestError error={update.error} />
+            <RequestError error={update.error} fields={FIELDS.map(({ name }) => name)} />
             {canChange && (
               <div className="flex items-center gap-3">
                 <Button type="submit" busy={update.isPending}>

@@ -7,7 +7,7 @@ import { Copyable } from "@/app/_ui/copyable";
 import { Modal } from "@/app/_ui/dialog";
 import { formatMoment } from "@/app/_ui/format";
 import { Choices, type Explained, TextField } from "@/app/_ui/inputs";
-import { RequestError } from "@/app/_ui/notice";
+import { errorAt, RequestError } from "@/app/_ui/request-error";
 import { Loaded } from "@/app/_ui/states";
 import { BUILT_IN_ADMIN, type Role, type TokenListView, type TokenView, type Viewer } from "@/lib/domain/access";
 import { createTokenAction, revokeTokenAction } from "./actions";
@@ -85,6 +85,7 @@ function NewTokenDialog({ onClose }: { onClose: () => void }): ReactNode {
         title={`The token for ${creation.data.name}`}
         description="Copy it now. Tidemark keeps only its hash, and cannot show it again."
         closeLabel="Done"
+        isShownOnce
         onClose={onClose}
         actions={null}
       >
@@ -102,9 +103,15 @@ function NewTokenDialog({ onClose }: { onClose: () => void }): ReactNode {
       }}
       onClose={onClose}
     >
-      <TextField label="Name" name="name" help="The person or program that will use it." required />
+      <TextField
+        label="Name"
+        name="name"
+        help="The person or program that will use it."
+        error={errorAt(creation.error, "name")}
+        required
+      />
       <Choices label="Role" value={role} options={ROLE_CHOICES} onChange={setRole} />
-      <RequestError error={creation.error} />
+      <RequestError error={creation.error} fields={["name"]} />
     </EntryForm>
   );
 }

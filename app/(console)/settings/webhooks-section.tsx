@@ -7,7 +7,8 @@ import { Badge } from "@/app/_ui/badge";
 import { Button } from "@/app/_ui/button";
 import { countOf, formatMoment } from "@/app/_ui/format";
 import { TextField } from "@/app/_ui/inputs";
-import { Notice, RequestError } from "@/app/_ui/notice";
+import { Notice } from "@/app/_ui/notice";
+import { errorAt, RequestError } from "@/app/_ui/request-error";
 import { Empty, Loaded } from "@/app/_ui/states";
 import type { WebhookListView, WebhookView } from "@/lib/domain/alerts";
 import { createWebhookAction, deleteWebhookAction, testWebhookAction } from "./actions";
@@ -43,7 +44,7 @@ export function WebhooksSection(): ReactNode {
 
 function WebhookEntry({ webhook }: { webhook: WebhookView }): ReactNode {
   const { name, host, last_attempt_at, last_error, queued, abandoned } = webhook;
-  const test = useAction(testWebhookAction);
+  const test = useAction(testWebhookAction, last_error ? "failing" : "working");
   const facts = [
     host,
     last_attempt_at ? `${last_error ? "Failed" : "Delivered"} ${formatMoment(last_attempt_at)}` : "Nothing sent yet",
@@ -112,10 +113,16 @@ function AddWebhookDialog({ onClose }: { onClose: () => void }): ReactNode {
         inputMode="url"
         placeholder="https://hooks.slack.com/services/…"
         help="It is stored encrypted. Only its host is shown again."
+        error={errorAt(creation.error, "url")}
         required
       />
-      <TextField label="Name" name="name" help="Optional. Read-only tokens see it in the metrics." />
-      <RequestError error={creation.error} />
+      <TextField
+        label="Name"
+        name="name"
+        help="Optional. Read-only tokens see it in the metrics."
+        error={errorAt(creation.error, "name")}
+      />
+      <RequestError error={creation.error} fields={["url", "name"]} />
     </EntryForm>
   );
 }

@@ -6,7 +6,9 @@ import { migrationPath, useLookup } from "@/app/_client/queries";
 import { Button } from "@/app/_ui/button";
 import { Modal } from "@/app/_ui/dialog";
 import { Checkbox } from "@/app/_ui/inputs";
-import { Notice, RequestError } from "@/app/_ui/notice";
+import { Notice } from "@/app/_ui/notice";
+import { RequestError } from "@/app/_ui/request-error";
+import { describeUndelivered } from "@/lib/domain/views/undelivered";
 import type { MigrationView } from "@/lib/domain/views/view";
 import { otherSide, wayBackOf } from "../../_sources/move";
 import { useDeleteSource } from "../../_sources/removal";
@@ -18,6 +20,7 @@ export function DeleteDialog({ source, onClose }: { source: LiveSource; onClose:
   const migration = useLookup<MigrationView>(migrationPath(source.name));
   const move = migration.data?.move;
   const deletion = useDeleteSource(source.name, move);
+  const losses = describeUndelivered(source);
   const wayBack = move && wayBackOf(move);
   const isReversed = wayBack && wayBack.source !== source.name;
   return (
@@ -39,6 +42,11 @@ export function DeleteDialog({ source, onClose }: { source: LiveSource; onClose:
         </Button>
       }
     >
+      {losses.length > 0 && (
+        <Notice level="warning" title="The destination does not have everything yet.">
+          {losses.join("\n")}
+        </Notice>
+      )}
       {wayBack?.source === source.name && (
         <Notice level="warning" title={`There is then no way back to the ${otherSide(wayBack.from)} database.`}>
           It gets its triggers and foreign keys back, and stays read-only. You get the SQL that makes it writable. To

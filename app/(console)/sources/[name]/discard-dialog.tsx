@@ -7,7 +7,7 @@ import { discardSavedRowsAction } from "@/app/_server/source-actions";
 import { Button } from "@/app/_ui/button";
 import { Modal } from "@/app/_ui/dialog";
 import { nameSome } from "@/app/_ui/format";
-import { RequestError } from "@/app/_ui/notice";
+import { RequestError } from "@/app/_ui/request-error";
 import { formatSavedSize, type SavedRows } from "@/lib/domain/source/saved-rows";
 
 interface DiscardDialogProps {

@@ -2,7 +2,7 @@
 
 import type { ReactNode } from "react";
 import { DeadEnd } from "@/app/_ui/dead-end";
-import { RequestError } from "@/app/_ui/notice";
+import { RequestError } from "@/app/_ui/request-error";
 import { Loading } from "@/app/_ui/states";
 import { useFinishOf } from "../../_sources/removal";
 

@@ -8,17 +8,12 @@ import { buttonClass } from "@/app/_ui/button";
 import { formatBytes } from "@/app/_ui/format";
 import { Notice } from "@/app/_ui/notice";
 import { type Finding, findingsOf } from "../../_sources/health";
+import { Leftovers } from "../../_sources/leftovers";
 import { SchemaApprovals } from "./_tables/schema-approvals";
 import { AskButton } from "./source-dialogs";
 
-/** What is wrong, why, and the button that mends it. A table's own page shows only what befalls the whole source. */
-export function ProblemsSection({
-  source,
-  withTables = true,
-}: {
-  source: LiveSource;
-  withTables?: boolean;
-}): ReactNode {
+/** What is wrong, why, and the button that mends it. The page of one `table` leaves out other tables' problems. */
+export function ProblemsSection({ source, table }: { source: LiveSource; table?: string }): ReactNode {
   const { name, definition, tables } = source;
   return (
     <section aria-label="Problems" className="space-y-2 empty:hidden">
@@ -33,7 +28,7 @@ export function ProblemsSection({
         </Notice>
       )}
       {findingsOf(source)
-        .filter(({ about }) => withTables || !about)
+        .filter(({ about }) => table === undefined || !about)
         .map((finding, index) => (
           <Notice
             key={index}
@@ -46,7 +41,10 @@ export function ProblemsSection({
               : finding.problem.hint}
           </Notice>
         ))}
-      {definition.schema_changes === "hold" && tables.stopped.count > 0 && <SchemaApprovals name={name} />}
+      {definition.schema_changes === "hold" && tables.stopped.count > 0 && (
+        <SchemaApprovals name={name} table={table} />
+      )}
+      {table === undefined && <Leftovers source={name} />}
     </section>
   );
 }

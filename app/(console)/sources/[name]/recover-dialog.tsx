@@ -11,7 +11,8 @@ import { DataTable } from "@/app/_ui/data-table";
 import { Modal } from "@/app/_ui/dialog";
 import { formatCount } from "@/app/_ui/format";
 import { Checkbox, TextField } from "@/app/_ui/inputs";
-import { Notice, RequestError } from "@/app/_ui/notice";
+import { Notice } from "@/app/_ui/notice";
+import { errorAt, RequestError } from "@/app/_ui/request-error";
 import { Loading } from "@/app/_ui/states";
 import type { OtherUpstream, RecoveryMethod, RecoveryView } from "@/lib/domain/views/standby-view";
 import { addressOf } from "../../_sources/figures";
@@ -75,6 +76,7 @@ export function RecoverDialog({ source, onClose }: { source: LiveSource; onClose
     <TextField
       label={label}
       help={help}
+      error={isCurrent && !plan.isFetching ? errorAt(plan.error, key) : undefined}
       placeholder="postgresql://role:password@host:5432/database"
       className="font-mono text-[13px]"
       value={typed[key]}
@@ -104,7 +106,12 @@ export function RecoverDialog({ source, onClose }: { source: LiveSource; onClose
         "New primary address",
         `Used only if the upstream is a standby.${definition.primary ? ` Leave it empty to stay with ${addressOf(definition.primary)}.` : ""}`,
       )}
-      {isCurrent && (plan.isFetching ? <Loading>Comparing the servers…</Loading> : <RequestError error={plan.error} />)}
+      {isCurrent &&
+        (plan.isFetching ? (
+          <Loading>Comparing the servers…</Loading>
+        ) : (
+          <RequestError error={plan.error} fields={Object.keys(typed)} />
+        ))}
       {isCurrent && (request.other_database || (plan.error && problemOf(plan.error).code === "other_database")) && (
         <label className="flex items-center gap-3">
           <Checkbox
@@ -117,14 +124,20 @@ export function RecoverDialog({ source, onClose }: { source: LiveSource; onClose
         </label>
       )}
       <div role="status" className="empty:hidden">
-        {decision && <Decision {...decision} />}
+        {decision && <Decision {...decision} tableCount={source.tables.total} />}
       </div>
       <RequestError error={recovery.error} />
     </Modal>
   );
 }
 
-function Decision({ method, reason, other_upstream: other, saves_rows }: RecoveryView): ReactNode {
+function Decision({
+  method,
+  reason,
+  other_upstream: other,
+  saves_rows,
+  tableCount,
+}: RecoveryView & { tableCount: number }): ReactNode {
   const { level, title, effect } = METHODS[method];
   return (
     <div className="space-y-3">
@@ -137,6 +150,9 @@ function Decision({ method, reason, other_upstream: other, saves_rows }: Recover
         <div className="max-h-64 overflow-y-auto rounded-lg border border-t-0">
           <DataTable label="Rows on each side" rows={other.tables} columns={ROW_COLUMNS} keyOf={({ table }) => table} />
         </div>
+      )}
+      {other && other.tables.length < tableCount && (
+        <p className="text-[13px] text-muted">Those that would lose most rows, of {formatCount(tableCount)} tables.</p>
       )}
     </div>
   );

@@ -8,7 +8,7 @@ import { useIsAdmin } from "@/app/_client/viewer";
 import { pauseSourceAction, resumeSourceAction } from "@/app/_server/source-actions";
 import { StatusBadge } from "@/app/_ui/badge";
 import { Button } from "@/app/_ui/button";
-import { RequestError } from "@/app/_ui/notice";
+import { RequestError } from "@/app/_ui/request-error";
 import { Route } from "../../_sources/figures";
 import { AskButton } from "./source-dialogs";
 
@@ -17,7 +17,10 @@ export function SourceHeader({ source }: { source: LiveSource }): ReactNode {
   const hasFailed = source.status === "failed";
   // A primary that has died only stalls a source, and its successor has another address.
   const offersRecovery = hasFailed || source.status === "stalled" || source.status === "paused";
-  const switching = useAction((resume: boolean) => (resume ? resumeSourceAction : pauseSourceAction)(source.name));
+  const switching = useAction(
+    (resume: boolean) => (resume ? resumeSourceAction : pauseSourceAction)(source.name),
+    source.status,
+  );
   const offersResume = switching.isPending ? switching.variables : source.status === "paused" || hasFailed;
   return (
     <>

@@ -1,6 +1,6 @@
 import { formatBytes, formatCompact, formatSeconds } from "@/app/_ui/format";
 import { formatLsn } from "@/lib/domain/lsn";
-import type { ExportSample, HistoryPoint } from "@/lib/domain/views/view";
+import type { ExportSample, HistoryPoint, SourceSample } from "@/lib/domain/views/view";
 import { positionOf, ratesOf } from "./series";
 import type { Scale, Series } from "./time-chart";
 
@@ -23,7 +23,7 @@ const LAG_SECONDS: Scale = { kind: "seconds", format: formatSeconds, topMin: 1 }
 function exportSeries(
   points: HistoryPoint[],
   tables: readonly string[],
-  valueOf: (sample: ExportSample) => number | null,
+  valueOf: (sample: ExportSample, source: SourceSample) => number | null,
   noteOf?: (sample: ExportSample) => string | null,
 ): Series[] {
   const lineOf = (
@@ -31,7 +31,7 @@ function exportSeries(
   ): Pick<Series, "values" | "notes"> => {
     const samples = points.map(sampleOf);
     return {
-      values: samples.map((sample) => (sample ? valueOf(sample) : null)),
+      values: points.map(({ source }, at) => (source && samples[at] ? valueOf(samples[at], source) : null)),
       notes: noteOf && samples.map((sample) => (sample ? noteOf(sample) : null)),
     };
   };
@@ -45,9 +45,12 @@ function exportSeries(
   ];
 }
 
-/** A table that has no copy yet has no offset to be behind from. */
-function ifPlaced(valueOf: (sample: ExportSample) => number): (sample: ExportSample) => number | null {
-  return (sample) => (positionOf(sample.offset_committed) === null ? null : valueOf(sample));
+/** With a standby's own. A table that has no copy yet has no offset to be behind from. */
+function lagIn(unit: "seconds" | "bytes"): (sample: ExportSample, source: SourceSample) => number | null {
+  return (sample, source) =>
+    source.lag_unknown || positionOf(sample.offset_committed) === null
+      ? null
+      : sample[`lag_${unit}`] + (source[`replay_lag_${unit}`] ?? 0);
 }
 
 function describeBehind({ lag_bytes, offset_committed }: ExportSample): string | null {
@@ -63,34 +66,27 @@ export const plotPositions: Plotter = (points, tables) => ({
 });
 
 export const plotLagBytes: Plotter = (points, tables) => ({
-  series: exportSeries(
-    points,
-    tables,
-    ifPlaced((sample) => sample.lag_bytes),
-  ),
+  series: exportSeries(points, tables, lagIn("bytes")),
   scale: LAG_BYTES,
 });
 
 export const plotLagSeconds: Plotter = (points, tables) => ({
-  series: exportSeries(
-    points,
-    tables,
-    ifPlaced((sample) => sample.lag_seconds),
-  ),
+  series: exportSeries(points, tables, lagIn("seconds")),
   scale: LAG_SECONDS,
 });
 
 function legSeries(points: HistoryPoint[], unit: "seconds" | "bytes"): Series[] {
+  const answered = points.map(({ source }) => (source?.lag_unknown === "upstream_silent" ? null : source));
   return [
     {
       label: "Primary to standby",
       color: "var(--series-1)",
-      values: points.map(({ source }) => source?.[`replay_lag_${unit}`] ?? null),
+      values: answered.map((source) => source?.[`replay_lag_${unit}`] ?? null),
     },
     {
       label: "Standby to destination",
       color: ACCENT,
-      values: points.map(({ source }) => source?.[`lag_${unit}`] ?? null),
+      values: answered.map((source) => source?.[`lag_${unit}`] ?? null),
     },
   ];
 }

@@ -37,7 +37,7 @@ export function ReplicaSection({
   children: ReactNode;
 }): ReactNode {
   const { primary } = source.definition;
-  const replica = isLive(source) ? source.upstream.replica : null;
+  const replica = isLive(source) && !source.upstream.is_silent ? source.upstream.replica : null;
   const isCutOff = replica?.receiver_status === "stopped";
   return (
     <Section

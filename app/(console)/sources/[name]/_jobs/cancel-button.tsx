@@ -5,7 +5,7 @@ import { useAction } from "@/app/_client/queries";
 import { AdminOnly } from "@/app/_client/viewer";
 import { cancelJobAction } from "@/app/_server/source-actions";
 import { Button } from "@/app/_ui/button";
-import { RequestError } from "@/app/_ui/notice";
+import { RequestError } from "@/app/_ui/request-error";
 import type { JobView } from "@/lib/domain/views/view";
 
 export function CancelButton({ job }: { job: Pick<JobView, "id" | "cancel_requested"> }): ReactNode {

@@ -9,9 +9,10 @@ import { Checklist } from "@/app/_ui/checklist";
 import { Modal } from "@/app/_ui/dialog";
 import { countOf, nameSome } from "@/app/_ui/format";
 import { Checkbox } from "@/app/_ui/inputs";
-import { RequestError } from "@/app/_ui/notice";
+import { RequestError } from "@/app/_ui/request-error";
 import { Loaded } from "@/app/_ui/states";
 import type { ConnectedTablesView } from "@/lib/domain/views/view";
+import { circumstancesOf } from "../circumstances";
 import { JobCard } from "./job-card";
 
 interface RefreshDialogProps {
@@ -36,12 +37,25 @@ export function RefreshDialog({ source, tables, onClose }: RefreshDialogProps): 
     keeps_rows && !arrival?.keeps_deleted ? table : [],
   );
   const [deletesKept, setDeletesKept] = useState(false);
-  const start = useAction((preview: boolean) =>
-    refreshTablesAction(source.name, { tables: chosen, preview, ...(!deletesKept && { keep_rows: true }) }),
+  const start = useAction(
+    (preview: boolean) =>
+      refreshTablesAction(source.name, { tables: chosen, preview, ...(!deletesKept && { keep_rows: true }) }),
+    circumstancesOf(source),
   );
-  const job = source.jobs.find(({ id }) => id === start.data?.id);
+  // The job outlasts the outcome of its request, which its own end would make out of date.
+  const [jobId, setJobId] = useState<string>();
+  const job = source.jobs.find(({ id }) => id === jobId);
   const hasRefreshed = job?.request.preview === false && job.status !== "failed";
   const isWorking = start.isPending || job?.status === "running";
+  const isPreview = start.isPending ? start.variables : job?.request.preview === true;
+
+  function begin(preview: boolean): void {
+    start.mutate(preview, {
+      onSuccess: ({ id }) => {
+        setJobId(id);
+      },
+    });
+  }
 
   return (
     <Modal
@@ -53,20 +67,20 @@ export function RefreshDialog({ source, tables, onClose }: RefreshDialogProps): 
         !hasRefreshed && (
           <>
             <Button
-              busy={isWorking && start.variables}
-              disabled={isWorking && !start.variables}
+              busy={isWorking && isPreview}
+              disabled={isWorking && !isPreview}
               onClick={() => {
-                start.mutate(true);
+                begin(true);
               }}
             >
               Preview
             </Button>
             <Button
               variant="primary"
-              busy={isWorking && !start.variables}
-              disabled={isWorking && start.variables}
+              busy={isWorking && !isPreview}
+              disabled={isWorking && isPreview}
               onClick={() => {
-                start.mutate(false);
+                begin(false);
               }}
             >
               Refresh {countOf(chosen.length, "table")}

@@ -9,7 +9,7 @@ import { Checklist } from "@/app/_ui/checklist";
 import { Modal } from "@/app/_ui/dialog";
 import { countOf, nameSome } from "@/app/_ui/format";
 import { Choices } from "@/app/_ui/inputs";
-import { RequestError } from "@/app/_ui/notice";
+import { RequestError } from "@/app/_ui/request-error";
 import { Empty, Loaded } from "@/app/_ui/states";
 import type { TableListView } from "@/lib/domain/views/view";
 import { excludedAmong } from "../../../_rules/listed-tables";

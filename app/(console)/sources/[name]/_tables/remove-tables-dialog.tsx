@@ -6,7 +6,7 @@ import { removeTablesAction } from "@/app/_server/source-actions";
 import { Button } from "@/app/_ui/button";
 import { Modal } from "@/app/_ui/dialog";
 import { countOf, nameSome } from "@/app/_ui/format";
-import { RequestError } from "@/app/_ui/notice";
+import { RequestError } from "@/app/_ui/request-error";
 
 interface RemoveTablesDialogProps {
   source: { name: string };

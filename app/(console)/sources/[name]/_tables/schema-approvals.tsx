@@ -8,7 +8,8 @@ import { approveSchemaChangeAction } from "@/app/_server/source-actions";
 import { Button } from "@/app/_ui/button";
 import { Copyable } from "@/app/_ui/copyable";
 import { nameSome } from "@/app/_ui/format";
-import { Notice, RequestError } from "@/app/_ui/notice";
+import { Notice } from "@/app/_ui/notice";
+import { RequestError } from "@/app/_ui/request-error";
 import type { SchemaChangesView, SchemaChangeView } from "@/lib/domain/views/schema-change-view";
 
 /** Each read connects to the destination. */
@@ -18,14 +19,17 @@ const METHODS = {
   refresh: "It takes a refresh, which copies the rows again.",
 };
 
-export function SchemaApprovals({ name }: { name: string }): ReactNode {
+/** Those of the source, or those that concern one `table`. */
+export function SchemaApprovals({ name, table }: { name: string; table?: string }): ReactNode {
   const query = useLive<SchemaChangesView>(`${sourcePath(name)}/schema-changes`, POLL_MS);
   return (
     <div className="space-y-2 empty:hidden">
       <RequestError error={query.error} />
-      {query.data?.schema_changes.map((change) => (
-        <Approval key={change.id} name={name} change={change} />
-      ))}
+      {query.data?.schema_changes
+        .filter(({ tables }) => tables.some((one) => one.table === (table ?? one.table)))
+        .map((change) => (
+          <Approval key={change.id} name={name} change={change} />
+        ))}
     </div>
   );
 }

@@ -10,6 +10,7 @@ import { Meter } from "@/app/_ui/meter";
 import { type Level, Notice } from "@/app/_ui/notice";
 import type { SourceHead, TableRow } from "@/lib/domain/views/dashboard-view";
 import type { Problem } from "@/lib/domain/problem";
+import { measuredLagSeconds, whyLagIsUnknown } from "@/lib/domain/views/lag";
 import { copiedFraction, isLive, secondsLeft } from "../../../_sources/health";
 
 interface Props {
@@ -49,16 +50,21 @@ export function TableStatus({ source, row: { status, error, refreshing, phase } 
   );
 }
 
-/** Null where a lag would mean nothing. */
-export function describeLag(source: SourceHead, row: TableRow): { seconds: string; bytes: string } | null {
+/** With a standby's own, like the source's. Null where a lag would mean nothing. */
+export function describeLag(source: SourceHead, row: TableRow): { seconds: string; bytes: string | null } | null {
   if (!isLive(source) || !row.snapshot_committed || row.status === "dropped") return null;
+  if (whyLagIsUnknown(source)) return { seconds: "Unknown", bytes: null };
   const { lag_seconds, lag_bytes } = row.position ?? source;
-  return { seconds: formatSeconds(lag_seconds), bytes: formatBytes(lag_bytes) };
+  return {
+    seconds: formatSeconds(measuredLagSeconds(source, lag_seconds)),
+    bytes: formatBytes(lag_bytes + (source.upstream.replica?.replay_lag_bytes ?? 0)),
+  };
 }
 
 export function CopyProgress({ source, row }: Props): ReactNode {
   const { snapshot_records_staged: staged, snapshot_records_known: known, phase } = row;
-  if (row.snapshot_committed && phase !== "copy") return countOf(staged, "row");
+  if (row.snapshot_committed && phase !== "copy")
+    return row.keeps_rows && staged === 0 ? "Rows kept, none copied" : `${countOf(staged, "row")} copied`;
   const perSecond = isLive(source) ? row.snapshot_records_per_second : undefined;
   const left = secondsLeft(staged, known, perSecond ?? 0);
   const isRead = phase === "index" || phase === "catch_up" || phase === "merge";

@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import { Checkbox } from "@/app/_ui/inputs";
 import { withChecked } from "@/app/_ui/selection";
+import { blockerTitle } from "./blocker-titles";
 
 interface AcceptChoicesProps {
   /** Of the last report's items that block. */
@@ -24,7 +25,7 @@ export function AcceptChoices({ codes, accepted, onChange }: AcceptChoicesProps)
                 onChange(withChecked(accepted, [code], checked === true));
               }}
             />
-            <code>{code}</code>
+            {blockerTitle(code)}
           </label>
         ))}
       </div>

@@ -5,8 +5,10 @@ import { useAction } from "@/app/_client/queries";
 import { cutOverSourceAction } from "@/app/_server/source-actions";
 import { Button } from "@/app/_ui/button";
 import { Modal } from "@/app/_ui/dialog";
-import { Notice, RequestError } from "@/app/_ui/notice";
+import { Notice } from "@/app/_ui/notice";
+import { RequestError } from "@/app/_ui/request-error";
 import type { CutoverRequest } from "@/lib/domain/jobs/cutover";
+import { blockerTitle } from "./blocker-titles";
 import { wayBackOptions } from "./way-back-choice";
 
 interface CutoverDialogProps {
@@ -54,7 +56,10 @@ export function CutoverDialog({ name, goesBack, continues, effect, request, onCl
         </Notice>
       )}
       {accept.length > 0 && (
-        <Notice level="warning" title={`You accept that the destination differs in: ${accept.join(", ")}.`} />
+        <Notice
+          level="warning"
+          title={`You accept that the destination differs in: ${accept.map(blockerTitle).join("; ")}.`}
+        />
       )}
       <RequestError error={starting.error} />
     </Modal>

@@ -6,6 +6,7 @@ import { migrationPath } from "@/app/_client/queries";
 import { Copyable } from "@/app/_ui/copyable";
 import { formatMoment, formatSeconds, labelOf } from "@/app/_ui/format";
 import { Notice, ProblemNotice } from "@/app/_ui/notice";
+import { withLocalTimes } from "@/app/_ui/problem-text";
 import {
   isCutOverUnsafely,
   type CutoverStep,
@@ -14,6 +15,7 @@ import {
 } from "@/lib/domain/jobs/cutover";
 import type { MoveSide } from "@/lib/domain/views/move-view";
 import type { JobView } from "@/lib/domain/views/view";
+import { blockerTitle } from "./blocker-titles";
 
 const TITLES: Record<CutoverStepName, string> = {
   pgbouncer: "Check each PgBouncer",
@@ -139,7 +141,7 @@ function Step({ step: { step, status, detail } }: { step: CutoverStep }): ReactN
         <span className={clsx(status === "pending" || status === "skipped" ? "text-muted" : "font-medium")}>
           {TITLES[step]}
         </span>
-        {detail && <span className="text-[13px] text-muted">{detail}</span>}
+        {detail && <span className="text-[13px] text-muted">{withLocalTimes(detail)}</span>}
       </div>
     </li>
   );
@@ -153,7 +155,8 @@ function NotCarriedList({ items, accept }: { items: readonly ListedNotCarried[];
         <Notice key={message} level={blocks && !accept.includes(code) ? "error" : "warning"} title={message}>
           {blocks && code !== "no_way_back" && (
             <p>
-              {accept.includes(code) ? "Accepted as" : "Blocks until it is mended, or accepted as"} <code>{code}</code>.
+              {accept.includes(code) ? "Accepted as" : "Blocks until it is mended, or accepted as"} “
+              {blockerTitle(code)}”.
             </p>
           )}
           {sql && (

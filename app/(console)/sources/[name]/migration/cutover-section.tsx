@@ -8,7 +8,7 @@ import { useIsAdmin } from "@/app/_client/viewer";
 import { cutOverSourceAction } from "@/app/_server/source-actions";
 import { Button } from "@/app/_ui/button";
 import { Choices, TextField } from "@/app/_ui/inputs";
-import { RequestError } from "@/app/_ui/notice";
+import { errorAt, RequestError } from "@/app/_ui/request-error";
 import { Section } from "@/app/_ui/section";
 import { blockersOf, codesOf } from "@/lib/domain/jobs/not-carried";
 import { hasRules } from "@/lib/domain/source/rules";
@@ -16,6 +16,7 @@ import type { WayBackView } from "@/lib/domain/views/move-view";
 import type { MigrationView } from "@/lib/domain/views/view";
 import { destinationSideOf, isOvertaken } from "../../../_sources/move";
 import { CancelButton } from "../_jobs/cancel-button";
+import { circumstancesOf } from "../circumstances";
 import { AcceptChoices } from "./accept-choices";
 import { CutoverDialog } from "./cutover-dialog";
 import { type CutoverForm, faultsOf, formAfter, requestOf, WAYS } from "./cutover-form";
@@ -48,7 +49,7 @@ export function CutoverSection({ source, migration }: { source: LiveSource; migr
   const [isConfirming, setIsConfirming] = useState(false);
   const form = { ...formAfter(earlier), ...changes };
   const faults = isReplicating ? faultsOf(form) : {};
-  const shownFaults = showsFaults ? faults : {};
+
   const blocking = codesOf(blockersOf(job?.result?.not_carried ?? [], ["no_way_back"]));
   const request = {
     ...(isReplicating
@@ -56,7 +57,15 @@ export function CutoverSection({ source, migration }: { source: LiveSource; migr
       : { stop_writers: job?.request.stop_writers, upstream_lost: job?.request.upstream_lost }),
     accept: blocking.filter((code) => accepted.has(code)),
   };
-  const rehearsing = useAction(() => cutOverSourceAction(name, { ...request, rehearse: true }));
+  const rehearsing = useAction(
+    () => cutOverSourceAction(name, { ...request, rehearse: true }),
+    circumstancesOf(source, migration) + JSON.stringify(form),
+  );
+  const shownFaults = {
+    pauseSeconds: errorAt(rehearsing.error, "pause_seconds_max"),
+    poolerDatabase: errorAt(rehearsing.error, "pgbouncer.database"),
+    ...(showsFaults && faults),
+  };
   const hasUpstream = form.way !== "upstream_lost";
   // A quick press would otherwise go without the way back, or without the former leg's PgBouncer.
   const awaitsDefaults = hasUpstream && (wayBack.isLoading || former.isLoading);
@@ -119,7 +128,7 @@ export function CutoverSection({ source, migration }: { source: LiveSource; migr
       }
     >
       <div className="space-y-4">
-        <RequestError error={rehearsing.error} />
+        <RequestError error={rehearsing.error} fields={["pause_seconds_max", "pgbouncer.database"]} />
         {mayStart && isReplicating && (
           <>
             <Choices

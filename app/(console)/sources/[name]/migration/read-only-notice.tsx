@@ -6,7 +6,8 @@ import { useAction } from "@/app/_client/queries";
 import { AdminOnly } from "@/app/_client/viewer";
 import { allowUpstreamWritesAction } from "@/app/_server/source-actions";
 import { Button } from "@/app/_ui/button";
-import { Notice, RequestError } from "@/app/_ui/notice";
+import { Notice } from "@/app/_ui/notice";
+import { RequestError } from "@/app/_ui/request-error";
 
 export function ReadOnlyNotice({ source }: { source: LiveSource }): ReactNode {
   const allowing = useAction(() => allowUpstreamWritesAction(source.name));

@@ -1,7 +1,8 @@
 import type { ReactNode } from "react";
 import { Badge, type Tone } from "@/app/_ui/badge";
-import { formatCount, formatMoment, labelOf } from "@/app/_ui/format";
+import { countOf, formatCount, formatMoment, labelOf } from "@/app/_ui/format";
 import { Notice, ProblemNotice } from "@/app/_ui/notice";
+import { describeUnnamedRows } from "@/lib/domain/jobs/differing-keys";
 import type { TableRow, Verdict } from "@/lib/domain/views/dashboard-view";
 import type { DifferingKey, SchemaVerification } from "@/lib/domain/jobs/verify";
 import type { VerificationView } from "@/lib/domain/views/view";
@@ -24,10 +25,9 @@ export function verdictLook({ verified }: TableRow): { label: string; tone: Tone
   return VERDICTS[verified?.verdict ?? "never"];
 }
 
-function describeKey({ key }: DifferingKey): string {
-  return Object.entries(key)
-    .map(([column, value]) => `${column} = ${value ?? "NULL"}`)
-    .join(", ");
+function describeKey({ key, more_columns }: DifferingKey): string {
+  const columns = Object.entries(key).map(([column, value]) => `${column} = ${value ?? "NULL"}`);
+  return [...columns, ...(more_columns ? [`and ${countOf(more_columns, "more column")}`] : [])].join(", ");
 }
 
 function describeRows({ equal, upstream_rows, destination_rows }: VerificationView): string {
@@ -38,7 +38,7 @@ function describeRows({ equal, upstream_rows, destination_rows }: VerificationVi
 }
 
 export function SchemaDifferences({
-  schema: { equal, differences, error },
+  schema: { equal, differences, more_differences, error },
 }: {
   schema: SchemaVerification;
 }): ReactNode {
@@ -56,6 +56,7 @@ export function SchemaDifferences({
           </li>
         ))}
       </ul>
+      {more_differences !== undefined && <p>And {countOf(more_differences, "more difference")}.</p>}
       {!equal && <p>A cutover mends most of these. Rehearse one to see the SQL for the rest.</p>}
     </Notice>
   );
@@ -71,6 +72,8 @@ interface VerificationProps {
 /** A table's last comparison. */
 export function Verification({ row, last, title, action }: VerificationProps): ReactNode {
   const { label, tone } = verdictLook(row);
+  const standing = row.verified?.verdict === "refreshed_since" ? undefined : last;
+  const unnamed = standing && describeUnnamedRows(standing);
   return (
     <div className="space-y-1.5">
       <div className="flex flex-wrap items-center gap-x-3 gap-y-1">
@@ -88,12 +91,13 @@ export function Verification({ row, last, title, action }: VerificationProps): R
           {last.error.message} {last.error.hint}
         </p>
       )}
-      {last && last.differing_keys.length > 0 && row.verified?.verdict !== "refreshed_since" && (
+      {unnamed && <p className="text-[13px]">{unnamed}</p>}
+      {standing && standing.differing_keys.length > 0 && (
         <ul
           aria-label="Some differing keys"
           className="space-y-0.5 border-l-2 pl-3 text-[13px] wrap-anywhere text-muted"
         >
-          {last.differing_keys.map((differing, index) => (
+          {standing.differing_keys.map((differing, index) => (
             <li key={index}>
               {labelOf(differing.difference)}: <code className="text-xs text-ink">{describeKey(differing)}</code>
             </li>

@@ -8,7 +8,8 @@ import { AdminOnly } from "@/app/_client/viewer";
 import { verifySourceAction } from "@/app/_server/source-actions";
 import { Button } from "@/app/_ui/button";
 import { formatSeconds } from "@/app/_ui/format";
-import { ProblemNotice, RequestError } from "@/app/_ui/notice";
+import { ProblemNotice } from "@/app/_ui/notice";
+import { RequestError } from "@/app/_ui/request-error";
 import { Section } from "@/app/_ui/section";
 import { Empty } from "@/app/_ui/states";
 import { VirtualRows } from "@/app/_ui/virtual-rows";
@@ -16,6 +17,7 @@ import type { VerifyPhase } from "@/lib/domain/jobs/verify";
 import type { MigrationView } from "@/lib/domain/views/view";
 import { CancelButton } from "../_jobs/cancel-button";
 import { TableLink } from "../_tables/table-parts";
+import { circumstancesOf } from "../circumstances";
 import { AskButton } from "../source-dialogs";
 import { SchemaDifferences, verdictRank, Verification } from "./verification";
 
@@ -26,7 +28,7 @@ const PHASES: Record<VerifyPhase, string> = {
 };
 
 export function VerifySection({ source, migration }: { source: LiveSource; migration: MigrationView }): ReactNode {
-  const verifying = useAction(() => verifySourceAction(source.name));
+  const verifying = useAction(() => verifySourceAction(source.name), circumstancesOf(source, migration));
   const { verify: job } = migration;
   const lastOf = new Map(migration.verifications.map((last) => [last.table, last]));
   const rows = source.exports

@@ -33,7 +33,7 @@ const COLUMNS: ColumnDef<SequenceView>[] = [
     ),
   },
   {
-    header: "Last moved",
+    header: "Last set by Tidemark",
     accessorKey: "changed_at",
     cell: ({ row: { original } }) => (
       <time dateTime={original.changed_at} className="text-muted">
@@ -52,7 +52,7 @@ function LastValue({ is_called, last_value, upstream_last_value }: SequenceView)
     <>
       {is_called ? formatWhole(last_value) : <span className="text-muted">Starts at {formatWhole(last_value)}</span>}
       {last_value !== upstream_last_value && (
-        <p className="text-xs text-muted">Ahead of the upstream’s {formatWhole(upstream_last_value)}</p>
+        <p className="text-xs text-muted">Upstream, as last read: {formatWhole(upstream_last_value)}</p>
       )}
     </>
   );

@@ -9,7 +9,8 @@ import { Button } from "@/app/_ui/button";
 import { Modal } from "@/app/_ui/dialog";
 import { labelOf } from "@/app/_ui/format";
 import { TextField } from "@/app/_ui/inputs";
-import { Notice, RequestError } from "@/app/_ui/notice";
+import { Notice } from "@/app/_ui/notice";
+import { RequestError } from "@/app/_ui/request-error";
 import { Section } from "@/app/_ui/section";
 import type { Endpoint } from "@/lib/domain/views/endpoint";
 import { ConnectionField } from "../../../_sources/connection-field";
@@ -48,7 +49,7 @@ export function ConnectionsSection({ source, mayChange }: { source: LiveSource; 
       description="After a change the source reconnects and goes on where it was, with no new copy."
     >
       <div role="status" className="px-4 pb-3 empty:p-0">
-        {saved && (
+        {saved && !source.error && (
           <Notice level="ok" title={saved}>
             {source.status === "paused" && "Resume the source to use it."}
           </Notice>
@@ -79,7 +80,7 @@ export function ConnectionsSection({ source, mayChange }: { source: LiveSource; 
             setOpen(null);
           }}
           onSaved={() => {
-            setSaved(`The ${open.server}’s new ${open.what} works, and is saved.`);
+            setSaved(`The ${open.server}’s ${open.what} works, and is saved.`);
             setOpen(null);
           }}
         />
@@ -102,7 +103,7 @@ interface DialogProps {
 function PasswordDialog({ source, server, onSaved, onClose }: DialogProps): ReactNode {
   const formId = useId();
   const [password, setPassword] = useState("");
-  const saving = useAction(() => changePasswordAction(source.name, server, password));
+  const saving = useAction(() => changePasswordAction(source.name, server, password), password);
   return (
     <Modal
       title={`Change the ${server}’s password`}
@@ -139,7 +140,10 @@ function PasswordDialog({ source, server, onSaved, onClose }: DialogProps): Reac
 function ConnectionDialog({ source, server, onSaved, onClose }: DialogProps): ReactNode {
   const connection = useConnection();
   const stored = source.definition[server];
-  const saving = useAction(() => updateSourceAction(source.name, { [`${server}_url`]: connection.value }));
+  const saving = useAction(
+    () => updateSourceAction(source.name, { [`${server}_url`]: connection.value }),
+    JSON.stringify(connection.draft),
+  );
   return (
     <Modal
       title={`Change the connection to the ${server}`}

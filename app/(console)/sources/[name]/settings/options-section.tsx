@@ -1,14 +1,16 @@
 "use client";
 
-import { type ReactNode, useState } from "react";
+import { type ReactNode } from "react";
+import { useDraft } from "@/app/_client/drafts";
 import type { LiveSource } from "@/app/_client/live-source";
 import { useAction } from "@/app/_client/queries";
 import { updateSourceAction } from "@/app/_server/source-actions";
 import { Button } from "@/app/_ui/button";
 import { TextField } from "@/app/_ui/inputs";
-import { RequestError } from "@/app/_ui/notice";
+import { errorAt, RequestError } from "@/app/_ui/request-error";
 import { Section } from "@/app/_ui/section";
 import { MIB } from "@/lib/domain/limits";
+import type { DefinitionInput } from "@/lib/domain/source/definition";
 import { type Behaviour, BehaviourFields } from "../../../_sources/behaviour-fields";
 
 interface LimitField {
@@ -50,8 +52,8 @@ type Limit = keyof typeof LIMITS;
 /** Sends only what was touched, so that it undoes no change that somebody else has made meanwhile. */
 export function OptionsSection({ source, mayChange }: { source: LiveSource; mayChange: boolean }): ReactNode {
   const { definition } = source;
-  const [chosen, setChosen] = useState<Partial<Behaviour>>({});
-  const [typed, setTyped] = useState<Partial<Record<Limit, string>>>({});
+  const [chosen, setChosen] = useDraft<Partial<Behaviour>>(`${source.id}/options`, {});
+  const [typed, setTyped] = useDraft<Partial<Record<Limit, string>>>(`${source.id}/limits`, {});
   const numbers = Object.entries(typed).map(([limit, text]): [string, number | null] => [
     limit,
     text === "" ? null : Math.round(Number(text) * LIMITS[limit as Limit].unit),
@@ -59,7 +61,11 @@ export function OptionsSection({ source, mayChange }: { source: LiveSource; mayC
   const changes = [...Object.entries(chosen), ...numbers].filter(
     ([field, value]) => definition[field as keyof typeof definition] !== value,
   );
-  const saving = useAction(() => updateSourceAction(source.name, Object.fromEntries(changes)));
+  const patch: Partial<DefinitionInput> = Object.fromEntries(changes);
+  const saving = useAction((sent: typeof patch) => updateSourceAction(source.name, sent));
+
+  // An error is about the values that were sent.
+  const error = JSON.stringify(saving.variables) === JSON.stringify(patch) ? saving.error : null;
 
   function discard(): void {
     setChosen({});
@@ -72,7 +78,7 @@ export function OptionsSection({ source, mayChange }: { source: LiveSource; mayC
         className="space-y-5"
         onSubmit={(event) => {
           event.preventDefault();
-          saving.mutate(undefined, { onSuccess: discard });
+          saving.mutate(patch, { onSuccess: discard });
         }}
       >
         <fieldset disabled={!mayChange} className="min-w-0 space-y-5">
@@ -97,6 +103,7 @@ export function OptionsSection({ source, mayChange }: { source: LiveSource; mayC
                   max={max}
                   label={label}
                   help={help}
+                  error={errorAt(error, limit, unit)}
                   value={typed[limit] ?? (stored === null ? "" : stored / unit)}
                   onChange={({ target }) => {
                     setTyped({ ...typed, [limit]: target.value });
@@ -106,7 +113,7 @@ export function OptionsSection({ source, mayChange }: { source: LiveSource; mayC
             })}
           </div>
         </fieldset>
-        <RequestError error={saving.error} />
+        <RequestError error={error} fields={Object.keys(LIMITS)} />
         {mayChange && (
           <div className="sticky bottom-0 -mb-4 flex items-center justify-end gap-2 border-t bg-surface py-3">
             <p role="status" className="mr-auto text-[13px] text-muted">

@@ -2,13 +2,15 @@
 
 import clsx from "clsx";
 import { useSearchParams } from "next/navigation";
-import { type ReactNode, useEffect, useState } from "react";
+import { type ReactNode, useEffect } from "react";
 import { problemOf } from "@/app/_client/api";
+import { useDraft } from "@/app/_client/drafts";
 import type { LiveSource } from "@/app/_client/live-source";
 import { sourcePath, useAction, useLookup } from "@/app/_client/queries";
 import { updateSourceAction } from "@/app/_server/source-actions";
 import { Button } from "@/app/_ui/button";
-import { Notice, RequestError } from "@/app/_ui/notice";
+import { Notice } from "@/app/_ui/notice";
+import { RequestError } from "@/app/_ui/request-error";
 import { Section } from "@/app/_ui/section";
 import type { TableListView } from "@/lib/domain/views/view";
 import { type Consequence, consequencesOf } from "../../../_rules/consequences";
@@ -21,7 +23,7 @@ export function RulesSection({ source, mayChange }: { source: LiveSource; mayCha
   const { name, definition } = source;
   const sought = useSearchParams().get("rule") ?? undefined;
   const listing = useLookup<TableListView>(`${sourcePath(name)}/tables`);
-  const [edits, setEdits] = useState(NO_EDITS);
+  const [edits, setEdits] = useDraft(`${source.id}/rules`, NO_EDITS);
   const edited = applyEdits(definition, edits);
   const patch = patchOf(definition, edited);
   const isChanged = Object.keys(patch).length > 0;

@@ -11,16 +11,19 @@ import { verifySourceAction } from "@/app/_server/source-actions";
 import { Button } from "@/app/_ui/button";
 import { Facts } from "@/app/_ui/facts";
 import { countOf, formatBytes, formatCompact, formatCount } from "@/app/_ui/format";
-import { ProblemNotice, RequestError } from "@/app/_ui/notice";
+import { ProblemNotice } from "@/app/_ui/notice";
+import { RequestError } from "@/app/_ui/request-error";
 import { CARD_CLASS, Section } from "@/app/_ui/section";
 import { Empty, Loaded } from "@/app/_ui/states";
 import type { TableRow } from "@/lib/domain/views/dashboard-view";
+import { whyLagIsUnknown } from "@/lib/domain/views/lag";
 import type { MigrationView } from "@/lib/domain/views/view";
-import { Figure, OffsetText } from "../../../_sources/figures";
+import { Figure, OffsetText, UNKNOWN_LAG_CAUSES } from "../../../_sources/figures";
 import { ChartsSection } from "../_charts/charts-section";
 import { JobsSection } from "../_jobs/jobs-section";
 import { arrivalFacts } from "../_tables/arrival";
 import { CopyProgress, describeLag, RuleLink, TableStatus, TableWarnings, troublesOf } from "../_tables/table-parts";
+import { circumstancesOf } from "../circumstances";
 import { EventsSection } from "../events/events-section";
 import { Verification } from "../migration/verification";
 import { ProblemsSection } from "../problems-section";
@@ -90,7 +93,7 @@ function Table({ source, row }: Props): ReactNode {
           </div>
         )}
       </div>
-      <ProblemsSection source={source} withTables={false} />
+      <ProblemsSection source={source} table={table} />
       <div className="space-y-2 empty:hidden">
         {troublesOf(row).map(({ level, problem }) => (
           <ProblemNotice key={problem.code} level={level} problem={problem} />
@@ -122,11 +125,12 @@ function Table({ source, row }: Props): ReactNode {
 
 function Figures({ source, row }: Props): ReactNode {
   const lag = describeLag(source, row);
+  const unknown = whyLagIsUnknown(source);
   return (
     <section aria-label="Figures" className={clsx(CARD_CLASS, "p-4")}>
       <dl className="grid grid-cols-2 gap-4 sm:grid-cols-3 sm:gap-x-7 xl:grid-cols-6">
         <Figure label="Lag" value={lag?.seconds ?? "–"}>
-          {lag ? `${lag.bytes} behind` : "Not streaming now"}
+          {!lag ? "Not streaming now" : unknown ? UNKNOWN_LAG_CAUSES[unknown] : `${lag.bytes ?? ""} behind`}
         </Figure>
         <Figure
           label="Committed offset"
@@ -153,7 +157,7 @@ function Figures({ source, row }: Props): ReactNode {
 
 function VerificationSection({ source, row }: Props): ReactNode {
   const query = useLive<MigrationView>(`${sourcePath(source.name)}/migration`, VERIFICATION_POLL_MS);
-  const verifying = useAction(() => verifySourceAction(source.name, [row.table]));
+  const verifying = useAction(() => verifySourceAction(source.name, [row.table]), circumstancesOf(source, query.data));
   const job = query.data?.verify;
   const isIncluded = job?.request.tables?.includes(row.table) ?? true;
   return (
