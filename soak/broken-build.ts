@@ -19,7 +19,7 @@ export type Breakage = keyof typeof BREAKAGES;
 /** Gives the copy's command. */
 export async function buildBroken(directory: string, breakage: Breakage): Promise<string> {
   await cp(path.join(ROOT, "dist"), path.join(directory, "dist"), { recursive: true });
-  for (const shared of [".next", "drizzle", "next.config.ts", "node_modules", "package.json"])
+  for (const shared of [".next", "drizzle", "next.config.ts", "node_modules", "package.json", "public"])
     await symlink(path.join(ROOT, shared), path.join(directory, shared));
   const [sound, broken] = BREAKAGES[breakage];
   const dist = path.join(directory, "dist");

@@ -110,6 +110,7 @@ describe.each([
     await page.getByRole("heading", { name: "Sources", exact: true }).waitFor();
     expect((await page.goto(`/sources/${pair.name}`))?.status()).toBe(200);
     await page.getByText("packed").first().waitFor({ state: "attached" });
+    expect((await fetch(`${product.url}/icon.svg`)).headers.get("content-type")).toBe("image/svg+xml");
   });
 
   test("it runs the demo", async () => {
