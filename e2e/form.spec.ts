@@ -68,6 +68,11 @@ test("the form names what is wrong, and the SQL that it offers mends it", async 
   await test.step("the browser's Back goes back a step, and even leaving the form loses nothing", async () => {
     await page.goBack();
     await expect(name).toHaveValue(databases.name);
+    await page.getByLabel("Your own publication").fill("absent");
+    await page.goForward();
+    await expect(section(page, "What is copied")).toContainText("No table, as things stand");
+    await page.goBack();
+    await page.getByLabel("Your own publication").clear();
     await page.goForward();
     await page.getByRole("link", { name: "Sources" }).click();
     await expect(page).toHaveURL("/");
@@ -129,7 +134,13 @@ test("for a standby the form takes a certificate, asks for its primary, and repl
     await page.getByRole("checkbox", { name: "sales" }).check();
     await button(page, "Continue").click();
     await page.getByRole("radio", { name: /^Ephemeral/ }).click();
+    await databases.destination(
+      "CREATE SCHEMA sales; CREATE TABLE sales.orders (id int PRIMARY KEY); INSERT INTO sales.orders VALUES (7)",
+    );
+    await page.getByRole("radio", { name: /^Merge/ }).click();
     await openStep(page, "Review");
+    await expect(section(page, "Preflight")).toContainText(/rows will be deleted .* in sales\.orders/);
+    await expect(page.getByText(/^Ready\..* deletes the rows/)).toBeVisible();
     await button(page, "Create source").click();
 
     await expect(tableRow(page, "sales.orders")).toContainText("Streaming");

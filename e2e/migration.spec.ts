@@ -34,6 +34,7 @@ test("a database is verified, repaired and cut over, and a late write raises the
   await expect(cutover).toContainText("A cutover would be stopped");
   await expect(cutover).toContainText("Blocks until it is mended, or accepted as “Rows of inheriting tables”");
   await cutover.getByRole("checkbox", { name: "Rows of inheriting tables" }).check();
+  await expect(cutover).not.toContainText("children_not_chosen");
   await inspect(page, "rehearsed");
 
   await button(colours, "Refresh public.colours").click();

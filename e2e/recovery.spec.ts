@@ -22,6 +22,11 @@ test("a recovery from another database needs consent, and its saved rows stay un
   await button(page, "Pause").click();
   await button(page, "Recover").click();
   const dialog = page.getByRole("dialog");
+  await dialog.getByLabel("New upstream address").fill(databases.destinationUrl);
+  await button(dialog, "Check").click();
+  await expect(dialog.getByLabel("New upstream address")).toHaveAccessibleDescription(
+    /leads to the source's destination/,
+  );
   await dialog.getByLabel("New upstream address").fill(upstreamServer.url(staging, OWNER));
   await button(dialog, "Check").click();
   await expect(dialog.getByRole("alert")).toContainText(/3 rows .* 1000 in the destination/);

@@ -88,6 +88,12 @@ test("a table is added and removed while another streams", async ({ page, databa
   await expectOffsetToRise(page, "public.pgbench_tellers");
   expect(await databases.differencesOnceCaughtUp(["public.pgbench_tellers"])).toEqual([]);
   expect(await databases.destination("SELECT count(*) FROM colours")).toBe("100");
+
+  await button(page, "Add tables").click();
+  await page.getByRole("dialog").getByRole("checkbox", { name: "public.colours" }).check();
+  await page.getByRole("radio", { name: /^Keep/ }).click();
+  await button(page, "Add 1 table").click();
+  await expect(tableRow(page, "public.colours")).toContainText("Rows kept, none copied");
 });
 
 test("of thousands of tables only those in view are rendered, and any can be found", async ({

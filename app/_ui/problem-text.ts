@@ -3,15 +3,11 @@ import type { FieldFault, Problem } from "@/lib/domain/problem";
 import type { ProblemCode } from "@/lib/domain/problem-codes";
 import { formatMoment, labelOf } from "./format";
 
-const MEND_OR_ACCEPT = "Mend each item that blocks, and start again. Or tick it under “Go on without mending”.";
-
 const HINTS: Partial<Record<ProblemCode, string>> = {
   invalid_request: "Correct that, and try again.",
   other_database: "Correct the address, or tick the box below.",
   refresh_running: "Wait for it to end, or cancel it under Refreshes.",
   cutover_running: "Wait for it to end, or cancel it under Verify and cutover.",
-  not_carried: MEND_OR_ACCEPT,
-  schema_rejected: MEND_OR_ACCEPT,
 };
 
 /** Refusals that are about one field, though its value is well formed. */
@@ -25,10 +21,15 @@ const FIELDS: Partial<Record<ProblemCode, string>> = {
 /** As `toISOString` prints one. PostgreSQL prints no value so. */
 const UTC_STAMP = /\b\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z/g;
 
+/** How a blocked cutover ends its remedy, also in the stored detail of a step. */
+const ACCEPT_CODES = /(?<=To go on without that, )accept [\w, ]+\.$/;
+
 const BOUND_DECIMALS = 4;
 
-export function withLocalTimes(text: string): string {
-  return text.replaceAll(UTC_STAMP, (stamp) => formatMoment(stamp));
+export function pageText(text: string): string {
+  return text
+    .replaceAll(UTC_STAMP, (stamp) => formatMoment(stamp))
+    .replace(ACCEPT_CODES, "tick it under “Go on without mending”.");
 }
 
 export function faultsOf({ code, message, hint, fields = [] }: Problem): FieldFault[] {
@@ -53,5 +54,9 @@ export function inPageWords({ code, message, hint, fields = [] }: Problem): Prob
     const name = labelOf(fault.field.replaceAll(".", " "));
     return fault.field === "" || fault.field === "url" ? describeFault(fault) : `${name}: ${describeFault(fault)}`;
   });
-  return { code, message: faults.length > 0 ? faults.join(" ") : withLocalTimes(message), hint: HINTS[code] ?? hint };
+  return {
+    code,
+    message: faults.length > 0 ? faults.join(" ") : pageText(message),
+    hint: HINTS[code] ?? pageText(hint),
+  };
 }

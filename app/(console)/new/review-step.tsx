@@ -11,7 +11,7 @@ import { Copyable } from "@/app/_ui/copyable";
 import { Disclosure } from "@/app/_ui/disclosure";
 import { countOf } from "@/app/_ui/format";
 import { LevelIcon, Notice, type Level } from "@/app/_ui/notice";
-import { withLocalTimes } from "@/app/_ui/problem-text";
+import { pageText } from "@/app/_ui/problem-text";
 import { RequestError } from "@/app/_ui/request-error";
 import { Section } from "@/app/_ui/section";
 import { Loaded } from "@/app/_ui/states";
@@ -121,7 +121,7 @@ function Checks({ checks, servers }: { checks: PreflightCheck[]; servers: Endpoi
         .filter(({ level, notable }) => level !== "ok" || notable)
         .map((check) => ({ ...check, level: levelOf(check) }))
         .map(({ level, message, fix, fix_on }, index) => (
-          <Notice key={index} level={level} title={withLocalTimes(message)}>
+          <Notice key={index} level={level} title={pageText(message)}>
             {fix && fix_on ? (
               <>
                 <p>Run on the {fix_on}:</p>

@@ -5,7 +5,7 @@ import type { ReactNode } from "react";
 import { sourcePath, useLive } from "@/app/_client/queries";
 import { Badge } from "@/app/_ui/badge";
 import { formatCount, formatMoment } from "@/app/_ui/format";
-import { withLocalTimes } from "@/app/_ui/problem-text";
+import { pageText } from "@/app/_ui/problem-text";
 import { Section } from "@/app/_ui/section";
 import { Empty, Loaded, StaleBanner } from "@/app/_ui/states";
 import type { AlertKind, AlertListView, AlertView } from "@/lib/domain/alerts";
@@ -59,7 +59,7 @@ function AlertList({ alerts }: { alerts: AlertView[] }): ReactNode {
               {table}
             </>
           }
-          facts={`Since ${formatMoment(since)}. ${withLocalTimes(detail)}`}
+          facts={`Since ${formatMoment(since)}. ${pageText(detail)}`}
         />
       ))}
       {alerts.length > SHOWN_MAX && (

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { isDeepStrictEqual } from "node:util";
 import { ProblemError } from "../../domain/problem";
 import type { LeftoverListView, LeftoverView, Sighting, Trace } from "../../domain/views/leftover-view";
-import { quoteIdentifier, quoteLiteral } from "../../postgres/quote";
+import { quoteIdentifiers, quoteLiteral } from "../../postgres/quote";
 import {
   claimLooks,
   forgetLeftover,
@@ -77,7 +77,9 @@ async function lookAgain(store: Store, { id, sourceName, trace }: LeftoverRow): 
 function removalSql({ kind, names }: Trace): string {
   return kind === "slot"
     ? names.map((name) => `SELECT pg_drop_replication_slot(${quoteLiteral(name)});`).join("\n")
-    : `DROP PUBLICATION IF EXISTS ${names.map(quoteIdentifier).join(", ")};`;
+    : `-- The comment lists the tables whose replica identity is yours to put back.
+SELECT obj_description(oid, 'pg_publication') FROM pg_publication WHERE pubname IN (${names.map(quoteLiteral).join(", ")});
+DROP PUBLICATION IF EXISTS ${quoteIdentifiers(names)};`;
 }
 
 function viewOf({ id, sourceName, createdAt, items, trace, sighting }: LeftoverRow): LeftoverView {

@@ -43,7 +43,7 @@ export function DeleteDialog({ source, onClose }: { source: LiveSource; onClose:
       }
     >
       {losses.length > 0 && (
-        <Notice level="warning" title="The destination does not have everything yet.">
+        <Notice level="warning" title="The destination may not have everything yet.">
           {losses.join("\n")}
         </Notice>
       )}

@@ -7,7 +7,7 @@ import { Button } from "@/app/_ui/button";
 import { formatMoment } from "@/app/_ui/format";
 import { Segmented } from "@/app/_ui/inputs";
 import { LevelIcon } from "@/app/_ui/notice";
-import { withLocalTimes } from "@/app/_ui/problem-text";
+import { pageText } from "@/app/_ui/problem-text";
 import { Section } from "@/app/_ui/section";
 import { Empty, Loaded } from "@/app/_ui/states";
 import type { EventListView, EventView } from "@/lib/domain/views/view";
@@ -106,7 +106,7 @@ function EventRow({ event: { level, at, table, message, actor } }: { event: Even
       <div className="flex min-w-0 flex-1 justify-between gap-x-4 max-sm:flex-col">
         <p className="wrap-anywhere">
           {table !== null && !message.includes(table) && <span className="font-medium">{table}: </span>}
-          {withLocalTimes(message)}
+          {pageText(message)}
         </p>
         <p className="flex shrink-0 items-start gap-3 text-muted">
           {actor ? (

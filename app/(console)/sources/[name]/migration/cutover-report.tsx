@@ -6,7 +6,7 @@ import { migrationPath } from "@/app/_client/queries";
 import { Copyable } from "@/app/_ui/copyable";
 import { formatMoment, formatSeconds, labelOf } from "@/app/_ui/format";
 import { Notice, ProblemNotice } from "@/app/_ui/notice";
-import { withLocalTimes } from "@/app/_ui/problem-text";
+import { pageText } from "@/app/_ui/problem-text";
 import {
   isCutOverUnsafely,
   type CutoverStep,
@@ -141,7 +141,7 @@ function Step({ step: { step, status, detail } }: { step: CutoverStep }): ReactN
         <span className={clsx(status === "pending" || status === "skipped" ? "text-muted" : "font-medium")}>
           {TITLES[step]}
         </span>
-        {detail && <span className="text-[13px] text-muted">{withLocalTimes(detail)}</span>}
+        {detail && <span className="text-[13px] text-muted">{pageText(detail)}</span>}
       </div>
     </li>
   );
