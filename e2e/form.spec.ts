@@ -4,7 +4,7 @@ import { startPostgres } from "../test/support/postgres";
 import { OWNER } from "./support/databases";
 import { expect, test } from "./support/fixtures";
 import { inspect } from "./support/looks";
-import { button, enterConnection, openStep, section, tableRow, visit } from "./support/pages";
+import { button, enterConnection, openStep, pressTwice, section, tableRow, visit } from "./support/pages";
 
 test("the form names what is wrong, and the SQL that it offers mends it", async ({
   page,
@@ -64,7 +64,37 @@ test("the form names what is wrong, and the SQL that it offers mends it", async 
   await expect(button(preflight, "Copied")).toBeVisible();
   await upstreamServer.psql("postgres", await page.evaluate(() => navigator.clipboard.readText()));
   await button(page, "Check again").click();
-  await button(page, "Create source").click();
+  await expect(page.getByText(/^Ready\./)).toBeVisible();
+
+  await test.step("the browser's Back goes back a step, and even leaving the form loses nothing", async () => {
+    await page.goBack();
+    await expect(name).toHaveValue(databases.name);
+    await page.getByLabel("Your own publication").fill("absent");
+    await page.goForward();
+    await expect(section(page, "What is copied")).toContainText("No table, as things stand");
+    await page.goBack();
+    await page.getByLabel("Your own publication").clear();
+    await page.goForward();
+    await page.getByRole("link", { name: "Sources" }).click();
+    await expect(page).toHaveURL("/");
+    await page.goBack();
+    await expect(page.getByText(/^Ready\./)).toBeVisible();
+  });
+
+  await test.step("a refusal shows beside the button, and takes back the word Ready", async () => {
+    await upstreamServer.query("postgres", `ALTER ROLE ${OWNER} NOREPLICATION`);
+    try {
+      await button(page, "Create source").click();
+      await expect(page.getByRole("alert").filter({ hasText: "may not open replication" })).toBeInViewport();
+      await expect(page.getByText(/^Fix 1 error/)).toBeInViewport();
+      await inspect(page, "refused");
+    } finally {
+      await upstreamServer.query("postgres", `ALTER ROLE ${OWNER} REPLICATION`);
+    }
+  });
+
+  await button(page, "Check again").click();
+  await pressTwice(button(page, "Create source"));
 
   await expect(tableRow(page, table)).toContainText("Streaming");
   await expect(tableRow(page, "public.plain")).toBeHidden();
@@ -132,7 +162,13 @@ test("for a standby the form takes a certificate, asks for its primary, and repl
     await page.getByRole("checkbox", { name: "sales" }).check();
     await button(page, "Continue").click();
     await page.getByRole("radio", { name: /^Ephemeral/ }).click();
+    await databases.destination(
+      "CREATE SCHEMA sales; CREATE TABLE sales.orders (id int PRIMARY KEY); INSERT INTO sales.orders VALUES (7)",
+    );
+    await page.getByRole("radio", { name: /^Merge/ }).click();
     await openStep(page, "Review");
+    await expect(section(page, "Preflight")).toContainText(/rows will be deleted .* in sales\.orders/);
+    await expect(page.getByText(/^Ready\..* deletes the rows/)).toBeVisible();
     await button(page, "Create source").click();
 
     await expect(tableRow(page, "sales.orders")).toContainText("Streaming");
@@ -150,6 +186,12 @@ test("for a standby the form takes a certificate, asks for its primary, and repl
     await button(page, "Delete source").click();
     await page.getByRole("checkbox", { name: "Delete it anyway" }).check();
     await button(page, "Delete source").click();
-    await expect(page.getByRole("status").filter({ hasText: "left for you to remove" })).toContainText("slot");
+    await expect(page).toHaveURL("/");
+    await page.reload();
+    const slot = page.getByRole("listitem").filter({ hasText: `${databases.name} has left a slot` });
+    await expect(slot).toContainText(/Whether it is still there is not known.*pg_drop_replication_slot/);
+    await inspect(page, "leftovers");
+    await button(slot, "Dismiss").click();
+    await expect(slot).toBeHidden();
   });
 });

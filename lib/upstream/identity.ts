@@ -11,7 +11,8 @@ const PASSING_STATES = /^(08|40|53|57)/;
 async function readTimelineHistory(walsender: Connection, timeline: number): Promise<string | null> {
   if (timeline === 1) return "";
   try {
-    return (await walsender.row<{ content: string }>(`TIMELINE_HISTORY ${timeline}`)).content;
+    // Before 14 the server calls it bytea.
+    return (await walsender.row<{ content: string | Buffer }>(`TIMELINE_HISTORY ${timeline}`)).content.toString();
   } catch (error) {
     const state = sqlStateOf(error);
     if (state === undefined || PASSING_STATES.test(state)) throw error;

@@ -7,7 +7,8 @@ import { Badge } from "@/app/_ui/badge";
 import { Button } from "@/app/_ui/button";
 import { countOf, formatMoment } from "@/app/_ui/format";
 import { Segmented, TextField } from "@/app/_ui/inputs";
-import { Notice, RequestError } from "@/app/_ui/notice";
+import { Notice } from "@/app/_ui/notice";
+import { errorAt, RequestError } from "@/app/_ui/request-error";
 import { Empty, Loaded } from "@/app/_ui/states";
 import { PAGERDUTY_URL, type WebhookFormat, type WebhookListView, type WebhookView } from "@/lib/domain/alerts";
 import { createWebhookAction, deleteWebhookAction, testWebhookAction } from "./actions";
@@ -65,7 +66,7 @@ export function WebhooksSection(): ReactNode {
 
 function WebhookEntry({ webhook }: { webhook: WebhookView }): ReactNode {
   const { name, format, host, last_attempt_at, last_error, queued, abandoned } = webhook;
-  const test = useAction(testWebhookAction);
+  const test = useAction(testWebhookAction, last_error ? "failing" : "working");
   const facts = [
     FORMAT_NAMES[format],
     host,
@@ -138,12 +139,25 @@ function AddWebhookDialog({ onClose }: { onClose: () => void }): ReactNode {
           label="Integration key"
           name="routing_key"
           help="Of an Events API v2 integration. It is stored encrypted, and never shown again."
+          error={errorAt(creation.error, "routing_key")}
           required
         />
       )}
-      <TextField label="URL" name="url" inputMode="url" {...URL_FIELDS[format]} required={format !== "pagerduty"} />
-      <TextField label="Name" name="name" help="Optional. Read-only tokens see it in the metrics." />
-      <RequestError error={creation.error} />
+      <TextField
+        label="URL"
+        name="url"
+        inputMode="url"
+        {...URL_FIELDS[format]}
+        error={errorAt(creation.error, "url")}
+        required={format !== "pagerduty"}
+      />
+      <TextField
+        label="Name"
+        name="name"
+        help="Optional. Read-only tokens see it in the metrics."
+        error={errorAt(creation.error, "name")}
+      />
+      <RequestError error={creation.error} fields={["url", "name", "routing_key"]} />
     </EntryForm>
   );
 }

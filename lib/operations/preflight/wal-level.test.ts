@@ -19,5 +19,8 @@ test.for<[keyof typeof SERVERS, number, string, string | null, string, string | 
   ["standby's primary", 19, "replica", "logical", "warning", "primary"],
   ["standby's primary", 19, "replica", "replica", "error", "primary"],
 ])("the %s of version %i at %s, in effect %s, is %s", ([server, major, configured, effective, level, fix_on]) => {
-  expect(checkWalLevel(SERVERS[server], major, { configured, effective })).toMatchObject({ level, fix_on });
+  expect(checkWalLevel({ ...SERVERS[server], service: null }, major, { configured, effective })).toMatchObject({
+    level,
+    fix_on,
+  });
 });

@@ -1,22 +1,22 @@
 import type { PreflightCheck } from "../../domain/views/view";
 import { canDecode, type WalLevels } from "../../postgres/wal-level";
-import type { Side } from "../sources/connections/request-connections";
-import { changeSetting, check, failed } from "./check";
+import { changeSetting, check, failed, type Configurable } from "./check";
 
-/** `side` is the upstream, or the primary of an upstream that is a standby. */
+/** `server` is the upstream, or the primary of an upstream that is a standby. */
 export function checkWalLevel(
-  { side, isStandby }: { side: Side; isStandby: boolean },
+  server: Configurable & { isStandby: boolean },
   major: number,
   levels: WalLevels,
 ): PreflightCheck {
+  const { side, isStandby } = server;
   const code = side === "primary" ? "primary_wal_level" : "wal_level";
   const has = `The ${side}'s wal_level is ${levels.configured}`;
-  const fix = changeSetting(side, "wal_level", "logical", "restart");
+  const fix = changeSetting(server, "wal_level", "logical", "restart");
   if (!canDecode(levels, major, side === "primary" || isStandby ? "standby" : "primary"))
     return isStandby && levels.effective !== null
       ? failed(code, {
           message: `The standby's effective_wal_level is ${levels.effective}, and decoding changes needs logical.`,
-          fix: changeSetting("primary", "wal_level", "logical", "restart"),
+          fix: changeSetting({ ...server, side: "primary" }, "wal_level", "logical", "restart"),
         })
       : failed(code, { message: `${has}, and decoding changes needs logical.`, fix });
   if (levels.configured === "logical") return check(code, `${has}.`);

@@ -9,7 +9,8 @@ import { Button } from "@/app/_ui/button";
 import { Modal } from "@/app/_ui/dialog";
 import { labelOf } from "@/app/_ui/format";
 import { Segmented, TextField } from "@/app/_ui/inputs";
-import { Notice, RequestError } from "@/app/_ui/notice";
+import { Notice } from "@/app/_ui/notice";
+import { RequestError } from "@/app/_ui/request-error";
 import { Section } from "@/app/_ui/section";
 import type { Endpoint } from "@/lib/domain/views/endpoint";
 import { ConnectionField, PASSWORD_FILE_FIELD } from "../../../_sources/connection-field";
@@ -48,7 +49,7 @@ export function ConnectionsSection({ source, mayChange }: { source: LiveSource; 
       description="After a change the source reconnects and goes on where it was, with no new copy."
     >
       <div role="status" className="px-4 pb-3 empty:p-0">
-        {saved && (
+        {saved && !source.error && (
           <Notice level="ok" title={saved}>
             {source.status === "paused" && "Resume the source to use it."}
           </Notice>
@@ -79,7 +80,7 @@ export function ConnectionsSection({ source, mayChange }: { source: LiveSource; 
             setOpen(null);
           }}
           onSaved={() => {
-            setSaved(`The ${open.server}’s new ${open.what} works, and is saved.`);
+            setSaved(`The ${open.server}’s ${open.what} works, and is saved.`);
             setOpen(null);
           }}
         />
@@ -103,7 +104,7 @@ function PasswordDialog({ source, server, onSaved, onClose }: DialogProps): Reac
   const formId = useId();
   const [form, setForm] = useState<"password" | "password_file">("password");
   const [typed, setTyped] = useState("");
-  const saving = useAction(() => changePasswordAction(source.name, server, { [form]: typed }));
+  const saving = useAction(() => changePasswordAction(source.name, server, { [form]: typed }), `${form} ${typed}`);
   return (
     <Modal
       title={`Change the ${server}’s password`}
@@ -150,7 +151,10 @@ function PasswordDialog({ source, server, onSaved, onClose }: DialogProps): Reac
 function ConnectionDialog({ source, server, onSaved, onClose }: DialogProps): ReactNode {
   const connection = useConnection();
   const stored = source.definition[server];
-  const saving = useAction(() => updateSourceAction(source.name, { [`${server}_url`]: connection.value }));
+  const saving = useAction(
+    () => updateSourceAction(source.name, { [`${server}_url`]: connection.value }),
+    JSON.stringify(connection.draft),
+  );
   return (
     <Modal
       title={`Change the connection to the ${server}`}
