@@ -122,6 +122,27 @@ CREATE TABLE tidemark_store.jobs (
 );
 
 
+CREATE TABLE tidemark_store.leftovers (
+    id integer NOT NULL,
+    source_name text NOT NULL,
+    created_at timestamp with time zone DEFAULT now() NOT NULL,
+    items json NOT NULL,
+    trace json,
+    looked_at timestamp with time zone,
+    sighting json
+);
+
+
+ALTER TABLE tidemark_store.leftovers ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME tidemark_store.leftovers_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
+
 CREATE TABLE tidemark_store.migrations (
     id integer NOT NULL,
     hash text NOT NULL,
@@ -251,24 +272,28 @@ COPY tidemark_store.cutovers (source_id, state, upstream_schema, carried_marks) 
 
 
 COPY tidemark_store.events (id, source_id, at, event) FROM stdin;
-1	560c1d05-b71a-44c2-af79-5ff0280e7a0b	2027-01-01 07:57:30.116974+00	{"level":"info","code":"source_created","message":"The source was created."}
-2	560c1d05-b71a-44c2-af79-5ff0280e7a0b	2027-01-01 07:57:30.449282+00	{"level":"info","code":"slot_created","message":"Created slot tidemark_sample at 0/17C67D0."}
-3	560c1d05-b71a-44c2-af79-5ff0280e7a0b	2027-01-01 07:57:30.519756+00	{"level":"info","code":"identity_set","message":"Gave REPLICA IDENTITY FULL, for want of a key or for a row filter, to public.visits."}
-4	560c1d05-b71a-44c2-af79-5ff0280e7a0b	2027-01-01 07:57:30.909618+00	{"level":"info","code":"refresh_requested","message":"Asked for a refresh of public.orders."}
-5	560c1d05-b71a-44c2-af79-5ff0280e7a0b	2027-01-01 07:57:31.156198+00	{"level":"info","code":"table_refreshed","table":"public.orders","message":"Refreshed: 0 rows inserted, 0 updated, 0 deleted."}
-6	560c1d05-b71a-44c2-af79-5ff0280e7a0b	2027-01-01 07:57:31.274323+00	{"level":"warning","code":"constraint_violated","message":"Held: new row for relation \\"stock\\" violates check constraint \\"in_the_way\\"","table":"public.stock"}
+1	42a3ab58-411c-4657-9e68-b224c6489f74	2027-01-01 08:36:52.108776+00	{"level":"info","code":"source_created","message":"The source was created."}
+2	42a3ab58-411c-4657-9e68-b224c6489f74	2027-01-01 08:36:52.37646+00	{"level":"info","code":"slot_created","message":"Created slot tidemark_sample at 0/17C67D0."}
+3	42a3ab58-411c-4657-9e68-b224c6489f74	2027-01-01 08:36:52.434575+00	{"level":"info","code":"identity_set","message":"Gave REPLICA IDENTITY FULL, for want of a key or for a row filter, to public.visits."}
+4	42a3ab58-411c-4657-9e68-b224c6489f74	2027-01-01 08:36:52.685973+00	{"level":"info","code":"refresh_requested","message":"Asked for a refresh of public.orders.","tables":["public.orders"]}
+5	42a3ab58-411c-4657-9e68-b224c6489f74	2027-01-01 08:36:52.827859+00	{"level":"info","code":"table_refreshed","table":"public.orders","message":"Refreshed: 0 rows inserted, 0 updated, 0 deleted."}
+6	42a3ab58-411c-4657-9e68-b224c6489f74	2027-01-01 08:36:52.99135+00	{"level":"warning","code":"constraint_violated","message":"Held: new row for relation \\"stock\\" violates check constraint \\"in_the_way\\"","table":"public.stock"}
 \.
 
 
 COPY tidemark_store.exports (source_id, id, settled, state, revision) FROM stdin;
-560c1d05-b71a-44c2-af79-5ff0280e7a0b	9425716a-00cc-4833-b58c-e67994ef57d5	t	{"id":"9425716a-00cc-4833-b58c-e67994ef57d5","table":"public.orders","status":"streaming","phase":null,"error":null,"warnings":[],"refreshing":false,"append_only":false,"keeps_rows":false,"upstream_oid":16392,"snapshot_records_known":2,"snapshot_records_staged":2,"snapshot_committed":true,"parked_bytes":0,"drift":0,"offset_regressions":0,"position":null,"messages_received":1,"bytes_received":33,"updates_staged":1,"updates_committed":1}	14
-560c1d05-b71a-44c2-af79-5ff0280e7a0b	b005f83c-99c4-4920-9901-4e5b4628d3ae	t	{"id":"b005f83c-99c4-4920-9901-4e5b4628d3ae","table":"public.visits","status":"streaming","phase":null,"error":null,"warnings":[],"refreshing":false,"append_only":false,"keeps_rows":false,"upstream_oid":16409,"snapshot_records_known":0,"snapshot_records_staged":0,"snapshot_committed":true,"parked_bytes":0,"drift":0,"offset_regressions":0,"position":null,"messages_received":1,"bytes_received":14,"updates_staged":1,"updates_committed":1}	16
-560c1d05-b71a-44c2-af79-5ff0280e7a0b	94f4dfd7-ea68-4f34-b07d-8effe93ba19b	f	{"id":"94f4dfd7-ea68-4f34-b07d-8effe93ba19b","table":"public.stock","status":"held","phase":null,"error":{"code":"constraint_violated","message":"new row for relation \\"stock\\" violates check constraint \\"in_the_way\\"","hint":"Drop or relax the constraint in the destination and the table goes on by itself. If a stray row is in the way, refresh the table."},"warnings":[],"refreshing":false,"append_only":false,"keeps_rows":false,"upstream_oid":16403,"snapshot_records_known":2,"snapshot_records_staged":2,"snapshot_committed":true,"parked_bytes":242,"drift":0,"offset_regressions":0,"position":{"offset_committed":"0/17CF870","lag_bytes":75696168,"lag_seconds":0.29},"messages_received":3,"bytes_received":51,"updates_staged":3,"updates_committed":0}	19
+42a3ab58-411c-4657-9e68-b224c6489f74	2c29859e-e5f3-4991-9c31-c213cacc0e3f	t	{"id":"2c29859e-e5f3-4991-9c31-c213cacc0e3f","table":"public.orders","status":"streaming","phase":null,"error":null,"warnings":[],"refreshing":false,"append_only":false,"keeps_rows":false,"upstream_oid":16392,"snapshot_records_known":2,"snapshot_records_staged":2,"snapshot_committed":true,"parked_bytes":0,"drift":0,"offset_regressions":0,"position":null,"messages_received":1,"bytes_received":33,"updates_staged":1,"updates_committed":1}	17
+42a3ab58-411c-4657-9e68-b224c6489f74	e144aa5c-d88f-4095-8d5d-d20bd13ed77c	t	{"id":"e144aa5c-d88f-4095-8d5d-d20bd13ed77c","table":"public.visits","status":"streaming","phase":null,"error":null,"warnings":[],"refreshing":false,"append_only":false,"keeps_rows":false,"upstream_oid":16409,"snapshot_records_known":0,"snapshot_records_staged":0,"snapshot_committed":true,"parked_bytes":0,"drift":0,"offset_regressions":0,"position":null,"messages_received":1,"bytes_received":14,"updates_staged":1,"updates_committed":1}	19
+42a3ab58-411c-4657-9e68-b224c6489f74	85683957-1b58-4107-a588-6c682494c973	f	{"id":"85683957-1b58-4107-a588-6c682494c973","table":"public.stock","status":"held","phase":null,"error":{"code":"constraint_violated","message":"new row for relation \\"stock\\" violates check constraint \\"in_the_way\\"","hint":"Drop or relax the constraint in the destination and the table goes on by itself. If a stray row is in the way, refresh the table."},"warnings":[],"refreshing":false,"append_only":false,"keeps_rows":false,"upstream_oid":16403,"snapshot_records_known":2,"snapshot_records_staged":2,"snapshot_committed":true,"parked_bytes":242,"drift":0,"offset_regressions":0,"position":{"offset_committed":"0/17CF870","lag_bytes":75696168,"lag_seconds":0.192},"messages_received":3,"bytes_received":51,"updates_staged":3,"updates_committed":0}	21
 \.
 
 
 COPY tidemark_store.jobs (id, source_id, kind, request, status, phase, cancel_requested, result, error, created_at, ended_at) FROM stdin;
-8268b100-6913-4b34-aeb0-9aaedd6b7fcd	560c1d05-b71a-44c2-af79-5ff0280e7a0b	refresh	{"tables":["public.orders"],"preview":false}	succeeded	\N	f	{"preview":false,"inserted":0,"updated":0,"deleted":0,"tables":[{"table":"public.orders","inserted":0,"updated":0,"deleted":0}]}	\N	2027-01-01 07:57:30.909618+00	2027-01-01 07:57:31.168027+00
+9782e779-4087-4993-af5d-91ff8fad4cf5	42a3ab58-411c-4657-9e68-b224c6489f74	refresh	{"tables":["public.orders"],"preview":false}	succeeded	\N	f	{"preview":false,"inserted":0,"updated":0,"deleted":0,"tables":[{"table":"public.orders","inserted":0,"updated":0,"deleted":0}]}	\N	2027-01-01 08:36:52.685973+00	2027-01-01 08:36:52.837992+00
+\.
+
+
+COPY tidemark_store.leftovers (id, source_name, created_at, items, trace, looked_at, sighting) FROM stdin;
 \.
 
 
@@ -276,24 +301,24 @@ COPY tidemark_store.migrations (id, hash, created_at) FROM stdin;
 1	0760aaf9ba9a4f7d59f834d590eb86ffc2a0efacb0251a3dd491c11ec77d1344	1798209321620
 2	30992e63b48b5e99609e88085b592b84d0cc245d2f6f658d4a77994a487ba1d2	1798215874327
 3	2e71ee3ae38541d2d6a0217d08f01710464261228d375f3210a4747a64d1a14e	1798702449706
-4	298241520f40f51d29ed8a02dd482dec872d2e660ed3d0712e43bd799ad9bee4	1798789964917
+4	2c4393e5ff0bc1c0603f10de78ff9ecf9c95234d870fc7a8e0b72171cb1a35e7	1798790314637
 \.
 
 
 COPY tidemark_store.samples (source_id, table_name, second, figures) FROM stdin;
-560c1d05-b71a-44c2-af79-5ff0280e7a0b	public.orders	1798790251	{"position":null,"messages_received":1,"bytes_received":33,"updates_staged":1,"updates_committed":1,"snapshot_records_known":2,"snapshot_records_staged":2,"snapshot_committed":true}
-560c1d05-b71a-44c2-af79-5ff0280e7a0b	public.visits	1798790251	{"position":null,"messages_received":1,"bytes_received":14,"updates_staged":1,"updates_committed":1,"snapshot_records_known":0,"snapshot_records_staged":0,"snapshot_committed":true}
-560c1d05-b71a-44c2-af79-5ff0280e7a0b	public.stock	1798790250	{"position":null,"messages_received":0,"bytes_received":0,"updates_staged":0,"updates_committed":0,"snapshot_records_known":2,"snapshot_records_staged":2,"snapshot_committed":true}
-560c1d05-b71a-44c2-af79-5ff0280e7a0b	public.visits	1798790250	{"position":null,"messages_received":0,"bytes_received":0,"updates_staged":0,"updates_committed":0,"snapshot_records_known":0,"snapshot_records_staged":0,"snapshot_committed":true}
-560c1d05-b71a-44c2-af79-5ff0280e7a0b		1798790250	{"generation":1,"offset_known":"0/17CF838","offset_committed":"0/17CF838","lag_bytes":0,"lag_seconds":0,"messages_received":0,"bytes_received":0,"updates_staged":0,"updates_committed":0,"holders":[{"server":"primary","kind":"slot","name":"tidemark_sample","xmin_age":null,"catalog_xmin_age":0,"retained_wal_bytes":56}],"snapshot_records_known":4,"snapshot_records_staged":4,"snapshot_committed":true,"table_lag_seconds":0,"retained_wal_bytes":37024,"replay_lag_bytes":null,"replay_lag_seconds":null}
-560c1d05-b71a-44c2-af79-5ff0280e7a0b	public.orders	1798790250	{"position":null,"messages_received":0,"bytes_received":0,"updates_staged":0,"updates_committed":0,"snapshot_records_known":2,"snapshot_records_staged":2,"snapshot_committed":true}
-560c1d05-b71a-44c2-af79-5ff0280e7a0b		1798790251	{"generation":1,"offset_known":"0/6000098","offset_committed":"0/6000098","lag_bytes":0,"lag_seconds":0,"messages_received":19,"bytes_received":498,"updates_staged":5,"updates_committed":2,"holders":[{"server":"primary","kind":"slot","name":"tidemark_sample","xmin_age":null,"catalog_xmin_age":0,"retained_wal_bytes":56}],"snapshot_records_known":4,"snapshot_records_staged":4,"snapshot_committed":true,"table_lag_seconds":0.29,"retained_wal_bytes":112,"replay_lag_bytes":null,"replay_lag_seconds":null}
-560c1d05-b71a-44c2-af79-5ff0280e7a0b	public.stock	1798790251	{"position":{"offset_committed":"0/17CF870","lag_bytes":75696168,"lag_seconds":0.29},"messages_received":3,"bytes_received":51,"updates_staged":3,"updates_committed":0,"snapshot_records_known":2,"snapshot_records_staged":2,"snapshot_committed":true}
+42a3ab58-411c-4657-9e68-b224c6489f74	public.orders	1798792612	{"position":null,"messages_received":0,"bytes_received":0,"updates_staged":0,"updates_committed":0,"snapshot_records_known":2,"snapshot_records_staged":2,"snapshot_committed":true}
+42a3ab58-411c-4657-9e68-b224c6489f74		1798792612	{"generation":1,"offset_known":"0/17CF870","offset_committed":"0/17CF870","lag_bytes":0,"lag_seconds":0.01,"messages_received":19,"bytes_received":498,"updates_staged":0,"updates_committed":0,"holders":[{"server":"primary","kind":"slot","name":"tidemark_sample","xmin_age":null,"catalog_xmin_age":0,"retained_wal_bytes":56}],"snapshot_records_known":4,"snapshot_records_staged":4,"snapshot_committed":true,"table_lag_seconds":0,"retained_wal_bytes":56,"replay_lag_bytes":null,"replay_lag_seconds":null}
+42a3ab58-411c-4657-9e68-b224c6489f74	public.orders	1798792613	{"position":null,"messages_received":1,"bytes_received":33,"updates_staged":1,"updates_committed":1,"snapshot_records_known":2,"snapshot_records_staged":2,"snapshot_committed":true}
+42a3ab58-411c-4657-9e68-b224c6489f74	public.visits	1798792613	{"position":null,"messages_received":1,"bytes_received":14,"updates_staged":1,"updates_committed":1,"snapshot_records_known":0,"snapshot_records_staged":0,"snapshot_committed":true}
+42a3ab58-411c-4657-9e68-b224c6489f74	public.stock	1798792612	{"position":null,"messages_received":0,"bytes_received":0,"updates_staged":0,"updates_committed":0,"snapshot_records_known":2,"snapshot_records_staged":2,"snapshot_committed":true}
+42a3ab58-411c-4657-9e68-b224c6489f74	public.visits	1798792612	{"position":null,"messages_received":0,"bytes_received":0,"updates_staged":0,"updates_committed":0,"snapshot_records_known":0,"snapshot_records_staged":0,"snapshot_committed":true}
+42a3ab58-411c-4657-9e68-b224c6489f74		1798792613	{"generation":1,"offset_known":"0/6000098","offset_committed":"0/6000098","lag_bytes":0,"lag_seconds":0,"messages_received":19,"bytes_received":498,"updates_staged":5,"updates_committed":2,"holders":[{"server":"primary","kind":"slot","name":"tidemark_sample","xmin_age":null,"catalog_xmin_age":0,"retained_wal_bytes":56}],"snapshot_records_known":4,"snapshot_records_staged":4,"snapshot_committed":true,"table_lag_seconds":0.192,"retained_wal_bytes":3606528,"replay_lag_bytes":null,"replay_lag_seconds":null}
+42a3ab58-411c-4657-9e68-b224c6489f74	public.stock	1798792613	{"position":{"offset_committed":"0/17CF870","lag_bytes":75696168,"lag_seconds":0.192},"messages_received":3,"bytes_received":51,"updates_staged":3,"updates_committed":0,"snapshot_records_known":2,"snapshot_records_staged":2,"snapshot_committed":true}
 \.
 
 
 COPY tidemark_store.sources (id, name, created_at, definition, sealed_urls, table_choices, choice_revision, announcement, slot, upstream_identity, destination_key, intent, generation, launch_revision, sync_requested, status, cutover_stage, error, warnings, progress, sync_completed, offset_regressions, exports_stamp, export_samples_from, reported_at, worker_status, worker_seen_at, worker_run, worker_pid, worker_host, worker_rss_bytes, worker_restarts, progress_at, table_tally, lease_token, lease_is_forked, lease_taken_at, saves_rows, saved_rows, move, bound_rules) FROM stdin;
-560c1d05-b71a-44c2-af79-5ff0280e7a0b	sample	2027-01-01 07:57:30.116974+00	{"name":"sample","tables":"all","exclude":[],"destination_schemas":{},"table_rules":[],"publication":null,"existing_rows":"refuse","keyless_tables":"full_identity","default_privileges":"revoke","allow_locale_change":false,"destination_writes":"allowed","on_table_trouble":"isolate","schema_changes":"follow","sequences":"follow","horizon_guard":"off","verify_every_seconds":null,"wal_bytes_max":"auto","parked_bytes_max":10737418240,"copy_connections":4,"copy_bytes_per_second_max":null,"snapshot_seconds_max":900,"parallel_copy_bytes_min":67108864,"upstream":{"host":"127.0.0.1","port":31515,"database":"sample","role":"app"},"destination":{"host":"127.0.0.1","port":22798,"database":"sample","role":"app"},"primary":null}	JKAPjsaRCFW5QEEkMJAs6Zl+hw9oJG0QJMZ4YccFFZRzxjm/sE7uUsU0T6QpopB6W0aG/jFqCfzuoAoXS1RKWsBEe0qMoHvXWc0wfUpm6ZkKbcX9bYLbDJygrA/v4ClSQbk05YA0DNGkJcUptI5PcxksVV7BFg6+1T4IZAR7gQeOBa6qri0kzz0b636UaXMQ9iZXuQVSnHS7kSUGUEfe6fs=	{}	0	{"sync":1,"added":["public.orders","public.stock","public.visits"],"removed":[]}	tidemark_sample	{"systemIdentifier":"7000000000000000001","databaseOid":16385,"isPhysicalReplica":false,"timeline":1,"timelineHistory":""}	2027-01-01 07:57:28.367268+00 16659	run	1	1	4	starting	\N	\N	[]	{"generation":1,"offset_known":"0/6000098","offset_committed":"0/6000098","lag_bytes":0,"lag_seconds":0,"messages_received":19,"bytes_received":498,"updates_staged":5,"updates_committed":2,"upstream":{"version":"18.6","is_physical_replica":false,"timeline":1,"started_at":"2027-01-01T07:57:29.870729Z","retained_wal_bytes":112,"retained_wal_bytes_max":null,"replica":null,"table_bytes":24576}}	4	0	d8d1240a-ece5-4680-b0de-564d56943abf	0	2027-01-01 07:57:31.492322+00	stopped	2027-01-01 07:57:31.573146+00	1	\N	localhost	\N	0	2027-01-01 07:57:31.492322+00	{"total":3,"busy":0,"append_only":0,"stopped":{"count":1,"some":[{"table":"public.stock","status":"held","error":{"code":"constraint_violated","message":"new row for relation \\"stock\\" violates check constraint \\"in_the_way\\"","hint":"Drop or relax the constraint in the destination and the table goes on by itself. If a stray row is in the way, refresh the table."}}]},"drifted":{"count":0,"some":[]},"lag_seconds":0.29,"snapshot_records_known":4,"snapshot_records_staged":4,"snapshot_committed":true}	\N	t	2027-01-01 07:57:30.17843+00	f	[]	\N	[]
+42a3ab58-411c-4657-9e68-b224c6489f74	sample	2027-01-01 08:36:52.108776+00	{"name":"sample","tables":"all","exclude":[],"destination_schemas":{},"table_rules":[],"publication":null,"existing_rows":"refuse","keyless_tables":"full_identity","default_privileges":"revoke","allow_locale_change":false,"destination_writes":"allowed","on_table_trouble":"isolate","schema_changes":"follow","sequences":"follow","horizon_guard":"off","verify_every_seconds":null,"wal_bytes_max":"auto","parked_bytes_max":10737418240,"copy_connections":4,"copy_bytes_per_second_max":null,"snapshot_seconds_max":900,"parallel_copy_bytes_min":67108864,"upstream":{"host":"127.0.0.1","port":16490,"database":"sample","role":"app"},"destination":{"host":"127.0.0.1","port":29565,"database":"sample","role":"app"},"primary":null}	kTpu33kFLp4bI65ExCyRpLnF95g+Ue2gr1m14cJySN6lW5CUikTct/LpqorHxlAMlLbixZP8EwTJhFbY08iRSpZdhQsPwpJ8gyRnpYHxQX2LCjFvYGrg0q1nrnHbBjCKm7LUZW945t76vCAQ/ZryRarZdgcPlf2+N9OISPQ8IKli1Ap+4L3hEUGYGP+5WW5z7VbIfs2QHUUPh7WSr+yDT3Y=	{}	0	{"sync":1,"added":["public.orders","public.stock","public.visits"],"removed":[]}	tidemark_sample	{"systemIdentifier":"7000000000000000001","databaseOid":16385,"isPhysicalReplica":false,"timeline":1,"timelineHistory":""}	2027-01-01 08:36:50.951835+00 16672	run	1	1	4	starting	\N	\N	[]	{"generation":1,"offset_known":"0/6000098","offset_committed":"0/6000098","lag_bytes":0,"lag_seconds":0,"messages_received":19,"bytes_received":498,"updates_staged":5,"updates_committed":2,"upstream":{"version":"18.6","is_physical_replica":false,"timeline":1,"started_at":"2027-01-01T08:36:51.859767Z","retained_wal_bytes":3606528,"retained_wal_bytes_max":null,"replica":null,"table_bytes":24576}}	4	0	d3bb2f8c-0727-4bf4-93aa-5ee47c0f3cf5	0	2027-01-01 08:36:53.114813+00	stopped	2027-01-01 08:36:53.156733+00	1	\N	localhost	\N	0	2027-01-01 08:36:53.114813+00	{"total":3,"busy":0,"append_only":0,"stopped":{"count":1,"some":[{"table":"public.stock","status":"held","error":{"code":"constraint_violated","message":"new row for relation \\"stock\\" violates check constraint \\"in_the_way\\"","hint":"Drop or relax the constraint in the destination and the table goes on by itself. If a stray row is in the way, refresh the table."}}]},"drifted":{"count":0,"some":[]},"lag_seconds":0.192,"snapshot_records_known":4,"snapshot_records_staged":4,"snapshot_committed":true}	\N	t	2027-01-01 08:36:52.157505+00	f	[]	\N	[]
 \.
 
 
@@ -315,7 +340,10 @@ SELECT pg_catalog.setval('tidemark_store.alert_messages_id_seq', 1, false);
 SELECT pg_catalog.setval('tidemark_store.events_id_seq', 6, true);
 
 
-SELECT pg_catalog.setval('tidemark_store.exports_revision_seq', 19, true);
+SELECT pg_catalog.setval('tidemark_store.exports_revision_seq', 21, true);
+
+
+SELECT pg_catalog.setval('tidemark_store.leftovers_id_seq', 1, false);
 
 
 SELECT pg_catalog.setval('tidemark_store.migrations_id_seq', 4, true);
@@ -351,6 +379,10 @@ ALTER TABLE ONLY tidemark_store.exports
 
 ALTER TABLE ONLY tidemark_store.jobs
     ADD CONSTRAINT jobs_pkey PRIMARY KEY (id);
+
+
+ALTER TABLE ONLY tidemark_store.leftovers
+    ADD CONSTRAINT leftovers_pkey PRIMARY KEY (id);
 
 
 ALTER TABLE ONLY tidemark_store.migrations
