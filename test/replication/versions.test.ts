@@ -1,6 +1,8 @@
+import { writeFile } from "node:fs/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { ensureCondaPackage } from "../../lib/cluster/conda";
 import { addTables } from "../../lib/operations/tables/add-tables";
+import { readUpstreamIdentity } from "../../lib/upstream/identity";
 import { initializePgbench, startTraffic } from "../support/pgbench";
 import { OWNER, startOwnedPostgres, useRig } from "../support/rig";
 import { until } from "../support/until";
@@ -53,4 +55,17 @@ test.each([
   await pair.tableBecomes("b", { status: "streaming" });
   await pair.up.run("INSERT INTO b VALUES (2)");
   await pair.expectEqual();
+});
+
+test("a promoted PostgreSQL 12 gives its timelines' history as text", async () => {
+  const server = await startOwnedPostgres({ major: 12 });
+  onTestFinished(() => server.destroy());
+  await server.stop();
+  await writeFile(`${server.directory}/standby.signal`, "");
+  await server.start();
+  await server.promote();
+  expect(await readUpstreamIdentity(server.url("postgres", OWNER))).toMatchObject({
+    timeline: 2,
+    timelineHistory: expect.stringMatching(/^1\t0\//),
+  });
 });
