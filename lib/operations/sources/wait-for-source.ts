@@ -12,7 +12,13 @@ import type { WaitView } from "../../domain/views/view";
 import type { Connection } from "../../postgres/connection";
 import { readRunningJobs } from "../../store/jobs/jobs";
 import { readAppendOnlyTables, readExports } from "../../store/sources/exports";
-import { readSourceState, readSourceVersion, requestSync, type SourceRow, type SourceState } from "../../store/sources/sources";
+import {
+  readSourceState,
+  readSourceVersion,
+  requestSync,
+  type SourceRow,
+  type SourceState,
+} from "../../store/sources/sources";
 import type { Database, Store } from "../../store/store";
 import { readPositionForWait } from "../../upstream/position";
 import { parseBody } from "../parse-body";
