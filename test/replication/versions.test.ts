@@ -12,7 +12,7 @@ test.each([
   [16, 15],
   [17, 14],
   [14, 18],
-  [12, 13],
+  [13, 12],
 ])("pgbench under traffic goes from PostgreSQL %i to %i, and is refreshed there", async (from, to) => {
   const [upstream, destination] = await Promise.all([
     startOwnedPostgres({ major: from }),
