@@ -66,7 +66,7 @@ export async function ensureCondaPackage(
   directory = `${name}-${version}`,
 ): Promise<string | null> {
   const cache = ownCache();
-  const prefix = path.join(cache, directory);
+  const prefix = path.join(/* turbopackIgnore: true */ cache, directory);
   if (isComplete(prefix)) return path.join(prefix, "bin");
   if (!(await run("micromamba", ["--version"]).catch(() => null))) return null;
   announce?.(`Installing ${name} ${version} from conda-forge into ${prefix}`);
