@@ -1,4 +1,4 @@
-# Two web servers on one store. One of them keeps the workers' Deployments. See docs/several-machines.md.
+# Two web servers on one store. One of them keeps the workers' Deployments. See docs/reference/several-machines.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

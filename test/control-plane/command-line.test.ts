@@ -382,8 +382,8 @@ describe("a reporting copy", () => {
     await server.query("crm", "ALTER TABLE clients RENAME mail TO email; ALTER TABLE clients RENAME TO customers");
   });
 
-  it("applies the examples of its guide", async () => {
-    const guide = readFileSync(new URL("../../docs/reporting.md", import.meta.url), "utf8");
+  it("applies the examples of the page on rules", async () => {
+    const guide = readFileSync(new URL("../../docs/reference/rules.md", import.meta.url), "utf8");
     const [masked, shards] = Array.from(guide.matchAll(/```yaml\n([^`]*)```/g), ([, file]) => file!);
     const [crm, reports] = [urlOf("crm"), urlOf("guide")];
     const apply = async (input: string, env: Record<string, string>, names: string[]) => {

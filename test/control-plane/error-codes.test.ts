@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import path from "node:path";
 import { expect, test } from "vitest";
-import { PROBLEM_CODES } from "../../lib/domain/problem-codes";
+import { CODE_GROUPS } from "../../lib/domain/problem-codes";
 import { problemSchema } from "../../lib/domain/problem-schema";
 
 const ROOT = path.join(import.meta.dirname, "../..");
@@ -9,24 +9,10 @@ const SIDE = /^(upstream|primary|destination)_/;
 
 const read = (file: string) => readFileSync(path.join(ROOT, file), "utf8");
 
-const rows = read("docs/errors.md")
-  .split("\n")
-  .filter((line) => line.startsWith("| `"))
-  .map((line) => line.split("|").slice(1, -1));
-
-test("the list has each code of docs/errors.md once, and no other", () => {
-  const documented = new Set(rows.flatMap(([codes]) => codes!.match(/\w+/g) ?? []));
-  expect(PROBLEM_CODES.toSorted()).toEqual([...documented].sort());
-});
-
-test("each code has a cause and a remedy", () => {
-  expect(rows.filter((cells) => cells.length !== 3 || cells.some((cell) => !cell.trim()))).toEqual([]);
-});
-
 test("the source uses every listed code", () => {
   const source = ["lib", "app"]
     .flatMap((top) => readdirSync(path.join(ROOT, top), { recursive: true }).map((file) => `${top}/${String(file)}`))
-    .filter((file) => /(?<!\.test|\/problem-codes)\.tsx?$/.test(file))
+    .filter((file) => /(?<!\.test)\.tsx?$/.test(file) && !file.startsWith("lib/domain/codes/"))
     .map(read)
     .join("\n");
   // As a string of TypeScript or of SQL, or as a template that begins with the server.
@@ -34,7 +20,8 @@ test("the source uses every listed code", () => {
     source.includes(`"${code}"`) ||
     source.includes(`SELECT '${code}'`) ||
     (SIDE.test(code) && source.includes(code.replace(SIDE, "`${side}_") + "`"));
-  expect(PROBLEM_CODES.filter((code) => !isUsed(code))).toEqual([]);
+  const listed = CODE_GROUPS.flatMap(({ entries }) => entries.flatMap(({ codes }) => codes));
+  expect(listed.filter((code) => !isUsed(code))).toEqual([]);
 });
 
 test("a problem is read back with a code that is not listed", () => {

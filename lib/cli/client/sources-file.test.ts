@@ -149,8 +149,8 @@ describe("reading the sources file", () => {
     expect(refusalOf(withRule(lines))).toMatch(expected);
   });
 
-  it("reads the examples of the guide to a reporting copy", () => {
-    const guide = readFileSync(new URL("../../../docs/reporting.md", import.meta.url), "utf8");
+  it("reads the examples of the page on rules", () => {
+    const guide = readFileSync(new URL("../../../docs/reference/rules.md", import.meta.url), "utf8");
     const urls = Object.fromEntries(["REPORTS", "EU", "US"].map((name) => [`${name}_URL`, "postgres://db/x"]));
     const sources = [...guide.matchAll(/```yaml\n([^`]*)```/g)].flatMap(([, file]) => read(file!, urls));
     expect(sources.map(({ name }) => name)).toEqual(["reports", "eu", "us"]);
