@@ -645,7 +645,8 @@ describe("the API's description", () => {
     for (const { method, path: route } of listRoutes())
       if (method === "GET" && !route.includes("{id}")) await expectDescribed(method, route);
     await expectDescribed("DELETE", "/sources/{name}", undefined, "brief");
-    await product.api("POST", "/sources", definition);
+    // The first source may have copied its table by now.
+    await product.api("POST", "/sources", { ...definition, existing_rows: "merge" });
     await product.api("POST", "/sources/brief/pause");
     await server.query("postgres", "ALTER DATABASE brief ALLOW_CONNECTIONS false");
     expect((await cli.run(["delete", "brief"])).stderr).toContain("will never arrive");
