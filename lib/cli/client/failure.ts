@@ -21,7 +21,7 @@ Exit codes:
   2  wrong arguments, or a fault in the file
   3  Tidemark cannot be reached, or has failed
   4  the token is missing, wrong or read-only
-  5  no such source, job or token
+  5  no such source, job, token, webhook or leftover
   6  the time ran out
   7  the answer is no: tables differ, or a check or rehearsal found trouble`;
 

@@ -59,7 +59,11 @@ export function addSourceVerbs(program: Command): void {
   ])
     .addOption(new Option("-w, --watch", "stay live until Ctrl-C").conflicts(["once", "json", "check"]))
     .option("--once", "print once, also during a copy")
-    .addOption(new Option("--check", "exit with 7 if it, a table or its standby has stopped").implies({ once: true }))
+    .addOption(
+      new Option("--check", "exit with 7 if it, a table or its standby has stopped, or its upstream is silent").implies(
+        { once: true },
+      ),
+    )
     .action(action(showStatus));
 
   const update = addVerb(program, "update <source>", "change a source's settings, tables or connection strings", [
