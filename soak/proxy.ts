@@ -21,6 +21,7 @@ export const ACKNOWLEDGEMENT = /^acknowledgement$/;
 
 const WORKER = /application_name\0tidemark [0-9a-f]{8}-/;
 const ENDS_TRANSACTION = /(^|;)\s*(COMMIT|ROLLBACK);?\s*$/;
+const READY_IN_FAILED_TRANSACTION = Buffer.from("Z\0\0\0\x05E");
 const TLS_REQUEST = Buffer.from("0000000804d2162f", "hex");
 
 interface Trap extends Tripwire {
@@ -65,6 +66,7 @@ export class Link {
   private readonly prepared = new Map<string, string>();
   private readonly withheld: Buffer[] = [];
   private transaction: string[] = [];
+  private endedTransaction: string[] = [];
   /** The login is the first. */
   private answersDue = 1;
   private onAnswered: (() => void) | null = null;
@@ -87,6 +89,9 @@ export class Link {
       if (this.state === "open") client.write(chunk);
       for (const message of fromServer(chunk)) {
         if (typeOf(message) === "Z") this.answersDue--;
+        // A COMMIT that was sent behind a statement which failed has been skipped.
+        if (message.equals(READY_IN_FAILED_TRANSACTION) && this.transaction.length === 0)
+          this.transaction = this.endedTransaction;
         if (typeOf(message) === "E") this.errorCode = /\0C(\w{5})\0/.exec(message.toString())?.[1] ?? null;
       }
       if (this.answersDue === 0) this.onAnswered?.();
@@ -150,7 +155,9 @@ export class Link {
     this.isWorkers ??= this.watched.test(message.toString());
     const statement = this.isWorkers && this.state === "open" ? this.statementOf(message) : null;
     const trap = statement === null ? null : this.takeTrap(statement, this.transaction);
-    if (statement !== null) this.transaction = ENDS_TRANSACTION.test(statement) ? [] : [statement, ...this.transaction];
+    if (statement !== null && ENDS_TRANSACTION.test(statement))
+      [this.endedTransaction, this.transaction] = [this.transaction, []];
+    else if (statement !== null) this.transaction = [statement, ...this.transaction];
     // Outside a transaction nothing ends the list.
     this.transaction.splice(200);
 
