@@ -13,16 +13,18 @@ import { samplePeaks } from "./slot-peaks";
 const rig = useRig({ upstream: { settings: { log_temp_files: "0" } } });
 const TABLES =
   "CREATE TABLE log (n int, v text); CREATE TABLE counter (id int PRIMARY KEY, n int); INSERT INTO counter VALUES (1, 0);";
-/** About 55 MB, which is more than the worker holds. A repeat would show in the table with no key. */
-const BACKLOG = `DO $$ BEGIN FOR i IN 1..300 LOOP
+/** Of 180 kB each. A stalled worker takes in up to three batches, so two reads stay only if there is a read's worth more. */
+const TRANSACTIONS = { severalReads: 300, twoReadsLeft: 650 };
+/** A repeat would show in the table with no key. */
+const backlogOf = (transactions: number) => `DO $$ BEGIN FOR i IN 1..${transactions} LOOP
   INSERT INTO log SELECT i, repeat(md5(g::text), 55) FROM generate_series(1, 100) g; UPDATE counter SET n = n + 1; COMMIT; END LOOP; END $$`;
 
-async function fallBehind(pair: Pair, upstream_url = pair.up.url) {
+async function fallBehind(pair: Pair, transactions = TRANSACTIONS.severalReads, upstream_url = pair.up.url) {
   await (await pair.create({ upstream_url })).wait();
   await pair.up.run("UPDATE counter SET n = -1; UPDATE counter SET n = 0");
   await pair.wait();
   await pauseSource(pair.store, pair.name);
-  await pair.up.run(BACKLOG);
+  await pair.up.run(backlogOf(transactions));
 }
 
 async function expectLiveAgain(pair: Pair) {
@@ -47,7 +49,7 @@ const COPIES = "SELECT count(*)::int FROM pg_replication_slots WHERE temporary";
 
 test("a backlog is read in bulk from a copy of the slot, and a kill in the middle repeats nothing", async () => {
   const pair = await rig.pair(TABLES);
-  await fallBehind(pair);
+  await fallBehind(pair, TRANSACTIONS.twoReadsLeft);
   const blocker = await gateCounter(pair);
   await resumeSource(pair.store, pair.name);
   await until("the next read has a copy of its own", async () => (await pair.up.value(COPIES)) === 2);
@@ -59,7 +61,7 @@ test("a backlog is read in bulk from a copy of the slot, and a kill in the middl
 
 test("a snapshot displaces the read that is decoded ahead, so a source never has more than three slots", async () => {
   const pair = await rig.pair(`${TABLES} CREATE TABLE other (id int PRIMARY KEY)`);
-  await fallBehind(pair);
+  await fallBehind(pair, TRANSACTIONS.twoReadsLeft);
   const blocker = await gateCounter(pair);
   const peaks = await samplePeaks(pair.up);
   const logged = rig.engine.log().length;
@@ -78,7 +80,7 @@ test("copies whose connections went silent are not left in the upstream", async 
   const proxy = await Proxy.before(rig.upstream.port);
   onTestFinished(() => proxy.close());
   const pair = await rig.pair(TABLES);
-  await fallBehind(pair, `${pair.up.url.replace(`:${rig.upstream.port}/`, `:${proxy.port}/`)}?sslmode=disable`);
+  await fallBehind(pair, TRANSACTIONS.twoReadsLeft, `${pair.up.url.replace(`:${rig.upstream.port}/`, `:${proxy.port}/`)}?sslmode=disable`);
   const blocker = await gateCounter(pair);
   await resumeSource(pair.store, pair.name);
   const holders = await until("there are two copies", async () => {
