@@ -1,6 +1,7 @@
 /** What can happen to a replicated table. `lifecycle.ts` says what comes of each. */
 import type { Lsn } from "../domain/lsn";
 import type { Problem } from "../domain/problem";
+import type { QualifiedName } from "../postgres/quote";
 import type { DestinationDefinition } from "../schema/read/definition-types";
 import type { Baseline, ExportFacts, StoredCopy } from "./record";
 import type { Gap, Plan } from "./states";
@@ -39,7 +40,8 @@ export type ExportEvent =
   | ({ type: "changed_in_place"; from: Baseline; baseline: Baseline; group: string | null } & Replayed)
   | { type: "refresh_ordered"; gap: Gap; plan: Plan | null }
   | { type: "vacated_names"; from: Baseline; destination: DestinationDefinition }
-  | ({ type: "retired" } & Replayed)
+  | ({ type: "retired"; keepsPlaceFor?: QualifiedName } & Replayed)
+  | { type: "left_place" }
   // From a refresh. `keptRows` is what it left that the upstream lacks, and null if it was to leave none.
   | ({ type: "refreshed"; baseline: Baseline; offset: Lsn; group: string | null } & {
       rows: number;

@@ -75,7 +75,8 @@ function eventsFor(record: ExportRecord, position: bigint, n: number): { [Type i
     changed_in_place: { from, baseline: baseline(n), group: null, ...replayed },
     refresh_ordered: { gap: gap(n % 3), plan: planOf(record.state) },
     vacated_names: { from, destination: baseline(n).destination },
-    retired: replayed,
+    retired: { ...replayed, ...(n % 2 && { keepsPlaceFor: record.table }) },
+    left_place: {},
     refreshed: {
       baseline: baseline(n),
       offset: snapshot,

@@ -15,7 +15,7 @@
  *                │                        refresh_ordered v  │
  *                └──────────lost_changes──────────> needs_refresh ──refreshed──> catching_up
  *
- *   any copied state ──gone──> dropping ──retired──> dropped
+ *   any copied state ──gone──> dropping ──retired──> dropped ──left_place──> dropped
  *
  * | State             | Its changes are | Who moves it on                                                          |
  * | pending, failed   | ignored         | A copy, or a refresh if it is to merge. Both park its changes meanwhile. |
@@ -113,7 +113,8 @@ function recovered(record: ExportRecord, { position, ...found }: EventOf<"recove
   const savesRows = found.savesRows || record.savesRows || found.relationOid !== record.relationOid;
   const facts = { savesRows, relationOid: found.relationOid ?? record.relationOid, copy: null };
   if (record.baseline) {
-    const isGone = found.relationOid === null || record.state.name === "dropped";
+    if (record.state.name === "dropped") return move(record, { ...record.state, offset: position }, facts);
+    const isGone = found.relationOid === null;
     return move(record, isGone ? { name: "dropped", offset: position } : needingRefresh(position, RECOVERED), facts);
   }
   // A table that was to be kept has missed changes, so it is merged.
@@ -259,7 +260,9 @@ function whileDropping(record: CopiedRecord, state: In<"dropping">, event: Expor
     return replacesGap(record, event.gap) ? move(record, { ...state, gap: event.gap }) : null;
   if (event.type !== "retired") return null;
   const offset = state.gap ? state.offset : later(state.offset, event.offset);
-  return move(record, { name: "dropped", offset }, { drift: record.drift + event.drift });
+  const { keepsPlaceFor } = event;
+  const dropped = { name: "dropped", offset, ...(keepsPlaceFor && { keepsPlaceFor }) } as const;
+  return move(record, dropped, { drift: record.drift + event.drift });
 }
 
 /** Gives the record after the event, or null if its state does not take that event. */
@@ -270,7 +273,10 @@ export function transition(record: ExportRecord, event: ExportEvent, streamPosit
   if (!record.baseline) return beforeFirstCopy(record, event);
 
   const { state } = record;
-  if (state.name === "dropped") return null;
+  if (state.name === "dropped")
+    return event.type === "left_place" && state.keepsPlaceFor
+      ? move(record, { name: "dropped", offset: state.offset })
+      : null;
   if (event.type === "drained") {
     if (state.name === "streaming" || !isBehind(record)) return null;
     return move(record, { ...state, offset: later(state.offset, event.offset) }, { drift: record.drift + event.drift });

@@ -1,6 +1,7 @@
 /** Where a replicated table stands. `lifecycle.ts` says how it gets there. */
 import type { Lsn } from "../domain/lsn";
 import type { Problem } from "../domain/problem";
+import type { QualifiedName } from "../postgres/quote";
 
 /** Why a table's parked changes cannot bring it up to date, so that only a refresh can. */
 export interface Gap {
@@ -61,7 +62,8 @@ export type CopiedState =
   | NeedsRefresh
   /** The upstream dropped it below `goneAt`. */
   | (At & { name: "dropping"; gap: Gap | null; goneAt: Lsn })
-  | (At & { name: "dropped" });
+  /** With `keepsPlaceFor`, its parent still shows its rows, until the table that has this name upstream is whole. */
+  | (At & { name: "dropped"; keepsPlaceFor?: QualifiedName });
 
 export type ExportState = UncopiedState | CopiedState;
 
@@ -80,4 +82,8 @@ export function planOf(state: ExportState): Plan | null {
  */
 export function offsetOf(state: ExportState, streamPosition: Lsn): Lsn {
   return state.name === "streaming" ? streamPosition : state.offset;
+}
+
+export function placeKeptFor(state: ExportState): QualifiedName | undefined {
+  return state.name === "dropped" ? state.keepsPlaceFor : undefined;
 }

@@ -115,6 +115,18 @@ test("a schema that was loaded beforehand is no difference from 14 to 18, and an
   expect(await pair.down.value("SELECT count::int FROM census")).toBe(1);
 });
 
+test("a partitioned table whose default reads it is copied, and has that default after the cutover", async () => {
+  const pair = await rig.pair(`CREATE TABLE ticket (id int PRIMARY KEY, n int) PARTITION BY RANGE (id);
+    CREATE TABLE early PARTITION OF ticket FOR VALUES FROM (0) TO (5); CREATE TABLE late PARTITION OF ticket DEFAULT;
+    CREATE FUNCTION next_ticket() RETURNS int BEGIN ATOMIC SELECT max(n) + 1 FROM ticket; END;
+    ALTER TABLE ticket ALTER n SET DEFAULT next_ticket(); ALTER TABLE late ALTER n DROP DEFAULT;
+    INSERT INTO ticket VALUES (1, 7)`);
+  await (await pair.create()).expectEqual();
+  expect(await cutOver(pair)).toEqual([]);
+  await expectSameSchemas(pair);
+  expect(await pair.down.value("INSERT INTO ticket VALUES (9) RETURNING n")).toBe(8);
+});
+
 test("a second try takes back what the upstream has dropped or narrowed, and keeps every row", async () => {
   const pair = await rig.pair(`${CLINIC}
     CREATE SCHEMA old; CREATE TYPE old.mood AS ENUM ('calm'); CREATE SEQUENCE tickets;

@@ -1,4 +1,6 @@
 import { beforeAll, expect, test } from "vitest";
+import { pauseSource } from "../../lib/operations/sources/pause-source";
+import { resumeSource } from "../../lib/operations/sources/resume-source";
 import { approveSchemaChange } from "../../lib/operations/tables/approve-schema-change";
 import { listSchemaChanges } from "../../lib/operations/tables/list-schema-changes";
 import { useRig, type Pair } from "../support/rig";
@@ -111,6 +113,43 @@ const OF_RELATIVES: Swap[] = [
   },
 ];
 
+const createLow = (name: string, last = 100) =>
+  `CREATE TABLE ${name}_low PARTITION OF ${name} FOR VALUES FROM (0) TO (${last}); ${fill(name, 50)}`;
+
+const OF_DROPPED_RELATIVES: Swap[] = [
+  { before: ranged("p"), swap: `DROP TABLE p_low; ${createLow("p")}`, rows: { p: [5, 52], p_low: [3, 50] } },
+  {
+    before: ranged("wider"),
+    swap: `DROP TABLE wider_low; ALTER TABLE wider ADD note text DEFAULT 'n', ALTER v TYPE bigint; ${createLow("wider", 60)}`,
+    rows: { wider: [5, 52], wider_low: [3, 50] },
+  },
+  {
+    before: `${ranged("loaded")} CREATE TABLE incoming (LIKE loaded INCLUDING ALL); ${fill("incoming", 50)}`,
+    swap: `DROP TABLE loaded_low; ALTER TABLE incoming RENAME TO loaded_low;
+      ALTER TABLE loaded ATTACH PARTITION loaded_low FOR VALUES FROM (0) TO (100);`,
+    rows: { loaded: [5, 52], loaded_low: [3, 50] },
+  },
+  {
+    before: `CREATE TABLE deep (id int PRIMARY KEY, v int) PARTITION BY RANGE (id); ${inParts("deep_low", 3).replace(" NOT NULL", "")}
+      ALTER TABLE deep ATTACH PARTITION deep_low DEFAULT;`,
+    swap: `DROP TABLE deep_low; ${inParts("deep_low", 50)} ALTER TABLE deep ATTACH PARTITION deep_low DEFAULT;`,
+    rows: { deep: [3, 50], deep_low: [3, 50] },
+  },
+  {
+    before: inherited("a", 3),
+    swap: `DROP TABLE a_child; CREATE TABLE a_child (PRIMARY KEY (id)) INHERITS (a); ${fill("a_child", 50)}`,
+    rows: { a: [5, 52], a_child: [3, 50] },
+  },
+  {
+    before: inherited("c", 3),
+    swap: `DROP TABLE c CASCADE; ${inherited("c", 50)}`,
+    rows: { c: [5, 52], c_child: [3, 50] },
+  },
+];
+
+const countedBy = (name: string, counter: string, user: string) =>
+  `CREATE FUNCTION ${counter}() RETURNS int BEGIN ATOMIC SELECT count(*) FROM ${name}; END; ALTER TABLE ${user} ALTER v SET DEFAULT ${counter}();`;
+
 /** Swaps the tables in one transaction, under the eyes of a reader of each name. */
 async function watched(swaps: Swap[], definition = {}, prepare?: (pair: Pair) => Promise<() => Promise<void>>) {
   const pair = await (await rig.pair(swaps.map(({ before }) => before).join(""))).create(definition);
@@ -139,6 +178,7 @@ test.each([
   ["a partitioned table for a plain one", TO_PLAIN],
   ["a renamed table for a new partitioned one", TO_PARTITIONED],
   ["a partition or a member of an inheritance", OF_RELATIVES],
+  ["a dropped partition or child", OF_DROPPED_RELATIVES],
 ])("readers find the old table or the whole new one when the upstream swaps %s", async (_, swaps) => {
   await watched(swaps);
 });
@@ -169,10 +209,62 @@ test("a partitioned table that is dropped after it has made way is among the sav
   expect(await pair.down.query(saved!.query)).toHaveLength(3);
 });
 
+test("a dropped partition leaves its parent after all when its successor is dropped too", async () => {
+  const pair = await (await rig.pair(ranged("p"))).create();
+  await pair.wait();
+  const gates = await gatesAt(pair, "_tidemark_.* PRIMARY KEY");
+  await pair.up.run(`BEGIN; DROP TABLE p_low; ${createLow("p")} COMMIT`);
+  await gates.reached(1);
+  expect(await pair.down.value("SELECT count(*)::int FROM p")).toBe(5);
+  await pair.killWorker();
+  await pair.up.run("DROP TABLE p_low");
+  await gates.open(1);
+  await pair.wait();
+  expect(await pair.down.value("SELECT count(*)::int FROM p")).toBe(2);
+  expect(await pair.down.value("SELECT count(*)::int FROM p_low")).toBe(3);
+});
+
+test.each([
+  [
+    "new",
+    { before: inParts("t", 3), swap: retire("t") + inParts("t", 50, "new"), rows: { t: [3, 50] } },
+    "new_0",
+    "new_2",
+  ],
+  ["renamed", TO_PARTITIONED[4]!, "next_low", "next_rest"],
+])(
+  "a %s partitioned table that is altered while it is copied takes the name only whole",
+  async (_, swap, first, last) => {
+    const name = Object.keys(swap.rows)[0]!;
+    await watched([swap], {}, async (pair) => {
+      await pauseSource(pair.store, pair.name);
+      return async () => {
+        // It cannot be published meanwhile.
+        const session = await pair.up.session(`BEGIN; LOCK ${last} IN SHARE UPDATE EXCLUSIVE MODE`);
+        await resumeSource(pair.store, pair.name);
+        await pair.tableBecomes(first, { snapshot_committed: true, warnings: [{ code: "waiting_for_successor" }] });
+        await session.query(`ALTER TABLE ${name} ADD note text; COMMIT`);
+      };
+    });
+  },
+);
+
+test("a parent that its partitions' default reads keeps its name until its successor is whole", async () => {
+  const pair = await (await rig.pair(inParts("t", 3) + countedBy("t", "old_count", "t_1"))).create();
+  await pair.wait();
+  await pair.down.run(readersOf("t"));
+  const stop = await keepReading(pair, countsOf("t"));
+  await pair.up.run(`BEGIN; ${retire("t")} ${inParts("t", 50, "new")} ${countedBy("t", "new_count", "new_1")} COMMIT`);
+  await pair.wait();
+  expect(await stop()).toEqual(["3,3", "50,50"]);
+  await expectSameDatabase(pair);
+});
+
 const ONE_OF_EACH = [
   ["a partitioned table for a plain one", TO_PLAIN[0]!],
   ["a partitioned table for another", TO_PARTITIONED[1]!],
   ["a partition", OF_RELATIVES[0]!],
+  ["a dropped partition", OF_DROPPED_RELATIVES[0]!],
 ] as const;
 
 test.each(ONE_OF_EACH)("a swap of %s survives a crash in the copy and in the trade", async (_, swap) => {
@@ -191,7 +283,7 @@ test.each(ONE_OF_EACH)("a swap of %s survives a crash in the copy and in the tra
 });
 
 test.each(ONE_OF_EACH)("under hold, a swap of %s goes through once it is approved", async (_, swap) => {
-  const approvals = swap === TO_PLAIN[0] ? 1 : 2;
+  const approvals = swap === TO_PLAIN[0] || swap === OF_DROPPED_RELATIVES[0] ? 1 : 2;
   await watched([swap], { schema_changes: "hold" }, (pair) =>
     Promise.resolve(async () => {
       const approved = new Set<string>();

@@ -40,7 +40,7 @@ export interface SetAsideCopy {
 }
 
 /**
- * Frees a table's name, with its belongings' and its place in a partitioned table, and keeps it among the source's saved
+ * Frees a table's name, with its belongings' and its place in a parent, and keeps it among the source's saved
  * rows. Null if there is no such table. Runs in the caller's transaction.
  */
 export async function setAsideCopy(
@@ -49,19 +49,18 @@ export async function setAsideCopy(
   sourceId: string,
   formerName?: string,
 ): Promise<SetAsideCopy | null> {
-  const [found] = await connection.rows<Omit<SetAsideCopy, "dependents"> & { steps: string[] }>(
+  const [found] = await connection.rows<Omit<SetAsideCopy, "dependents"> & { renaming: string }>(
     `SELECT coalesce($3, c.oid::regclass::text) AS "formerName", format('%s.%I', relnamespace::regnamespace, ${DROPPED_NAME}) AS name,
        json_build_object('schema', $2::text, 'name', ${DROPPED_NAME}) AS table,
-       ARRAY(SELECT format('ALTER TABLE %s DETACH PARTITION %s', inhparent::regclass, inhrelid::regclass)
-             FROM pg_inherits WHERE inhrelid = c.oid AND relispartition)
-         || format('ALTER TABLE %s RENAME TO %I', c.oid::regclass, ${DROPPED_NAME}) AS steps
+       format('ALTER TABLE %s RENAME TO %I', c.oid::regclass, ${DROPPED_NAME}) AS renaming
      FROM pg_class c WHERE c.oid = to_regclass($1)`,
     [quoteName(table), table.schema, formerName],
   );
   if (!found) return null;
-  const { steps, ...copy } = found;
+  const { renaming, ...copy } = found;
+  await leaveParents(connection, table, table);
   await vacateBelongings(connection, table);
-  for (const sql of steps) await connection.execute(sql);
+  await connection.execute(renaming);
   await markAsSaved(connection, copy.name, { sourceId, table: copy.formerName, kind: "dropped_table" });
   return { ...copy, dependents: await findDependents(connection, copy.table) };
 }
@@ -72,23 +71,31 @@ export function describeSetAside({ formerName, name, dependents }: SetAsideCopy)
 }
 
 /**
- * Cuts the copy of a dropped table loose, in the caller's transaction: no parent shows its rows any more, and its bounds and
- * the names of its indexes are free. `partition` is the table itself or one above it. Gives whether it had such a parent.
+ * No parent shows the rows of a dropped table's copy any more, and its bounds are free. `partition` is the table itself or one
+ * above it. Gives whether it had such a parent.
  */
-export async function retireCopy(
+export async function leaveParents(
   connection: Connection,
   table: QualifiedName,
   partition: QualifiedName | null,
 ): Promise<boolean> {
-  const steps = await connection.rows<{ sql: string; unlinks: boolean }>(
-    `SELECT format('ALTER TABLE %s DETACH PARTITION %s', inhparent::regclass, inhrelid::regclass) AS sql, true AS unlinks
+  const steps = await connection.rows<{ sql: string }>(
+    `SELECT format('ALTER TABLE %s DETACH PARTITION %s', inhparent::regclass, inhrelid::regclass) AS sql
      FROM pg_inherits WHERE inhrelid = to_regclass($2) AND inhrelid IN (SELECT pg_partition_ancestors(to_regclass($1)))
-     UNION ALL SELECT format('ALTER TABLE %s NO INHERIT %s', inhrelid::regclass, inhparent::regclass), true
-     FROM pg_inherits JOIN pg_class ON oid = inhrelid WHERE oid = to_regclass($1) AND NOT relispartition
-     UNION ALL SELECT format('ALTER INDEX %s RENAME TO %I', c.oid::regclass, ${DROPPED_NAME}), false
-     FROM pg_index JOIN pg_class c ON c.oid = indexrelid WHERE indrelid = to_regclass($1) AND pg_has_role(relowner, 'USAGE')`,
+     UNION ALL SELECT format('ALTER TABLE %s NO INHERIT %s', inhrelid::regclass, inhparent::regclass)
+     FROM pg_inherits JOIN pg_class ON oid = inhrelid WHERE oid = to_regclass($1) AND NOT relispartition`,
     [quoteName(table), partition && quoteName(partition)],
   );
   for (const { sql } of steps) await connection.execute(sql);
-  return steps.some(({ unlinks }) => unlinks);
+  return steps.length > 0;
+}
+
+/** Frees the names of the indexes of a dropped table's copy. */
+export async function vacateIndexNames(connection: Connection, table: QualifiedName): Promise<void> {
+  const steps = await connection.rows<{ sql: string }>(
+    `SELECT format('ALTER INDEX %s RENAME TO %I', c.oid::regclass, ${DROPPED_NAME}) AS sql
+     FROM pg_index JOIN pg_class c ON c.oid = indexrelid WHERE indrelid = to_regclass($1) AND pg_has_role(relowner, 'USAGE')`,
+    [quoteName(table)],
+  );
+  for (const { sql } of steps) await connection.execute(sql);
 }

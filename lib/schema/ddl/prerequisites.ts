@@ -2,6 +2,7 @@ import { TableError } from "../../domain/problem";
 import type { Connection } from "../../postgres/connection";
 import { quoteIdentifier, sameName } from "../../postgres/quote";
 import { earlierOf } from "../diff/earlier-object";
+import { ancestorsOf } from "../read/ancestors";
 import type { Prerequisite, DestinationDefinition } from "../read/definition-types";
 import { inDialectOf } from "../read/dialect";
 import { LOCK_PREREQUISITES_SQL, withPrerequisitesLocked } from "./advisory-lock";
@@ -42,13 +43,32 @@ export async function createPrerequisites(
 }
 
 /** What `createPrerequisites` would do now. */
-export function planEarlyPrerequisites(
+export async function planEarlyPrerequisites(
   destination: Connection,
   definition: DestinationDefinition,
   previous?: DestinationDefinition,
 ): Promise<Step[]> {
   const early = definition.prerequisites.filter(({ late, onlyAbove }) => !late && !onlyAbove);
-  return planPrerequisites(destination, early, (object) => earlierOf(object, definition, previous));
+  const steps = await planPrerequisites(destination, early, (object) => earlierOf(object, definition, previous));
+  const renamed = previous ? renamedParents(definition, previous) : [];
+  // Readers use a parent's name, so it changes in the table's own transaction unless something new must have it first.
+  const isNeeded = steps.some(({ prerequisite, update }) => !update && spellsAny(prerequisite, renamed));
+  return steps.filter(
+    ({ prerequisite, update }) =>
+      isNeeded || !update || !(renamed.includes(prerequisite) || spellsAny(prerequisite, renamed)),
+  );
+}
+
+function renamedParents(definition: DestinationDefinition, previous: DestinationDefinition): Prerequisite[] {
+  const parents = ancestorsOf(definition);
+  return definition.prerequisites.filter(
+    (one) => one.table && parents.includes(one.table) && !sameName(earlierOf(one, definition, previous) ?? one, one),
+  );
+}
+
+/** Whether it is a function whose text may name one of the tables. */
+function spellsAny({ kind, create }: Prerequisite, tables: readonly Prerequisite[]): boolean {
+  return kind === "function" && tables.some(({ name }) => create[0]?.includes(quoteIdentifier(name).slice(1, -1)));
 }
 
 /** Does what `createPrerequisites` would, in the transaction of a rehearsal. */
@@ -95,16 +115,17 @@ export async function createMissingParents(destination: Connection, definition: 
   await createMissing(destination, definition, above);
 }
 
-/** Renames those of them that still have their names from `previous`, where their new ones are free. */
+/** Renames the ancestors that still have their names from `previous`, where their new ones are free, and follows functions that name them. */
 export async function followParentRenames(
   destination: Connection,
   definition: DestinationDefinition,
   previous: DestinationDefinition,
 ): Promise<void> {
   const earlier = (object: Prerequisite): Prerequisite | undefined => earlierOf(object, definition, previous);
-  const renamed = definition.prerequisites.filter((one) => one.onlyAbove && !sameName(earlier(one) ?? one, one));
+  const renamed = renamedParents(definition, previous);
   if (renamed.length === 0) return;
-  for (const step of await planPrerequisites(destination, renamed, earlier))
+  const naming = definition.prerequisites.filter((one) => !one.late && spellsAny(one, renamed));
+  for (const step of await planPrerequisites(destination, [...renamed, ...naming], earlier))
     if (step.update) await perform(destination, definition, step);
 }
 

@@ -242,6 +242,24 @@ async function completed(connection: Connection, object: CatalogObject, tables: 
   return { ...object, mentions: addresses, ...facts };
 }
 
+/** Whether `start` is a function that needs `table`, by itself or through other functions. */
+function needsInTurn(graph: Graph, start: Address, table: Address): boolean {
+  const reached = new Set([start]);
+  for (const address of reached)
+    if (address.startsWith("pg_proc ")) for (const need of graph.get(address)?.needs ?? []) reached.add(need);
+  return start !== table && reached.has(table);
+}
+
+/** A table that another needs is made in one step, so it goes without defaults that need it first. A cutover adds them. */
+function withoutDefaults(table: ReadTable, needs: readonly Address[]): ReadTable {
+  const columns = table.columns.map((column) =>
+    column.part.generated === "no" && column.expressionNeeds.some((need) => needs.includes(need))
+      ? { ...column, part: { ...column.part, expression: null, expressionOid: null } }
+      : column,
+  );
+  return { ...table, columns };
+}
+
 /** Puts each object after those that it needs, and finds those that need the table itself, and the schemas that they search. */
 function arrange(
   graph: Graph,
@@ -269,7 +287,8 @@ function arrange(
     if (!node || visited.has(address)) return;
     visited.add(address);
     for (const schema of node.searchPath ?? []) schemas.add(schema);
-    node.needs.forEach(visit);
+    const circular = node.table ? node.needs.filter((need) => needsInTurn(graph, need, address)) : [];
+    for (const need of node.needs) if (!circular.includes(need)) visit(need);
     // A domain takes no more checks once a table holds it inside another type, and making an index may run a function.
     if (node.table) visitPostponed();
     if (node.needs.some((need) => late.has(need))) late.add(address);
@@ -285,10 +304,10 @@ function arrange(
         inherited: false,
       });
     } else if (prerequisite) {
-      const table = node.table && { table: withholdChecks(graph, node.table, withheld) };
+      const table = node.table && { table: withholdChecks(graph, withoutDefaults(node.table, circular), withheld) };
       prerequisites.push({ ...prerequisite, ...table, optional: !required.has(address), late: late.has(address) });
     }
-    postponed.push(...node.followers, ...node.mentions);
+    postponed.push(...circular, ...node.followers, ...node.mentions);
   };
   roots.forEach(visit);
   visitPostponed();

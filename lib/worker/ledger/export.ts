@@ -92,6 +92,8 @@ export class Export {
   copyProgress: CopyProgress | null = null;
   /** It has proved too large to be copied in one piece. */
   isSlowToCopy = false;
+  /** It has proved not to fit a parent that waits for it. */
+  misfits = false;
 
   constructor(
     /** Replaced by the ledger alone, after a commit. */

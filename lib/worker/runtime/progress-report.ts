@@ -6,8 +6,10 @@ import { KEPT_ROWS_CAUTION } from "../../domain/source/saved-rows";
 import { arrivalOf } from "../../export/arrival";
 import type { Baseline } from "../../export/record";
 import { offsetOf } from "../../export/states";
+import { placeKeptFor } from "../../export/states";
 import { isDueForRefresh, problemOf, statusOf } from "../../export/status";
 import { rowsOf, type Export, type RowCounts } from "../ledger/export";
+import { dueToLeavePlace } from "../tasks/names/successors";
 import { RateWindow } from "./rate-window";
 import type { Session } from "./session";
 
@@ -19,8 +21,11 @@ function shownPhaseOf({ record: { copy, state }, progress: { phase } }: Export):
   return copy && isBetweenSlices ? (copy.isWhole ? "index" : "copy") : phase;
 }
 
-function shownStatusOf({ record, refusal }: Export, phase: ExportPhase | null): ExportStatus {
+function shownStatusOf({ ledger }: Session, table: Export, phase: ExportPhase | null): ExportStatus {
+  const { record, refusal } = table;
   if (refusal.haltedBy) return "held";
+  // Its parent still shows rows that the upstream's does not, and no successor is there for a wait to wait for.
+  if (placeKeptFor(record.state) && dueToLeavePlace(ledger.exports).includes(table)) return "catching_up";
   const isCopying = phase !== null && phase !== "publish" && phase !== "snapshot";
   return record.baseline === null && isCopying ? "snapshotting" : statusOf(record);
 }
@@ -100,7 +105,7 @@ function exportReport(session: Session, table: Export, gauges: Gauges): ExportRe
   const { record, counters } = table;
   const copyProgress = copiedRowsOf(table);
   const phase = shownPhaseOf(table);
-  const status = shownStatusOf(table, phase);
+  const status = shownStatusOf(session, table, phase);
   const awaitsIdentity =
     status === "streaming" &&
     session.ownsPublications &&

@@ -134,9 +134,12 @@ export class CatalogWatcher {
     await this.upkeep.review(tables, published);
     await followSurroundings(session);
     const exportsBefore = session.ledger.exports;
-    await this.followSelection(assignment, tables, published);
-    if (session.ledger.exports !== exportsBefore) await this.upkeep.review(tables, published);
     this.describe(tables, assignment);
+    await this.followSelection(assignment, tables, published);
+    if (session.ledger.exports !== exportsBefore) {
+      this.describe(tables, assignment);
+      await this.upkeep.review(tables, published);
+    }
     await session.origins.update();
     await this.releaseApproved(assignment);
     await followRules(session);
@@ -196,27 +199,16 @@ export class CatalogWatcher {
     this.hasRemovalsLeft = left.length > 0;
     // A table that is wanted anew waits for its former export to go.
     const added = wanted.filter(({ table }) => !left.some(({ record }) => record.relationOid === table.oid));
-    await this.markGone(
-      gone
-        .filter((record) => record.baseline !== null && record.state.name !== "dropping")
-        .map((record) => record.export),
-    );
-    if (added.length === 0) return;
-    const slot = await connections.catalog((upstream) => readSlot(upstream, assignment.slot));
+    const dropped = gone.filter((record) => record.baseline !== null && record.state.name !== "dropping");
+    if (added.length + dropped.length === 0) return;
+    const slot = added.length > 0 ? await connections.catalog((upstream) => readSlot(upstream, assignment.slot)) : null;
+    const goneAt = dropped.length > 0 ? (await connections.catalog(readPositionForWait)).position : 0n;
+    // The dropped leave the stream at once, so that nobody takes them for caught up, and never before their successors are known.
     await connections.writers.use(signal, (writer) =>
       ledger.update(writer, () => ({
+        events: dropped.map((record) => [record.export, { type: "gone", goneAt }]),
         added: added.map((chosen) => recordOf(chosen, slot?.confirmedFlush ?? 0n, rulesOf(assignment))),
       })),
-    );
-  }
-
-  /** They leave the stream at once, so that nobody takes them for caught up before they have been retired. */
-  private async markGone(tables: readonly Export[]): Promise<void> {
-    if (tables.length === 0) return;
-    const { position } = await this.session.connections.catalog(readPositionForWait);
-    await recordEvents(
-      this.session,
-      tables.map((table) => [table, { type: "gone", goneAt: position }]),
     );
   }
 

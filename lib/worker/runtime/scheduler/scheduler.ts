@@ -32,7 +32,7 @@ const AT_ONCE_MAX = { copy: 3, refresh: 2, catch_up: 4, schema_change: 8, retire
 /** It needs nothing, and waits for neither a time nor a position. */
 function isAtRest({ record: { state, copy }, isFree, hasScratch, parkedBytes }: Export): boolean {
   const hasLeftovers = copy !== null || hasScratch || parkedBytes > 0;
-  return (state.name === "streaming" || state.name === "dropped") && isFree && !hasLeftovers;
+  return (state.name === "streaming" || (state.name === "dropped" && !state.keepsPlaceFor)) && isFree && !hasLeftovers;
 }
 
 /** Starts all the work that tables need beside the stream. */

@@ -6,6 +6,7 @@ import { isChangingSchema, isDueForRefresh } from "../../../export/status";
 import { TABLES_PER_TRANSACTION } from "../../../upstream/publishing/publications";
 import type { Export, TaskKind } from "../../ledger/export";
 import { STEP_BYTES } from "../../ledger/replay";
+import { dueToLeavePlace } from "../../tasks/names/successors";
 import { groupRelatives } from "../../tasks/schema-change/relatives";
 
 export interface Situation {
@@ -118,6 +119,7 @@ export function planWork(tables: readonly Export[], situation: Situation): WorkP
     else if (table.task && table.task.kind !== "retire" && table.task.kind !== "clean") stop.push(table);
   }
 
+  due.retire.push(...dueToLeavePlace(tables).filter((table) => isFree(table) && isDue(table, "retire")));
   const changing = new Set(due.schema_change);
   const schemaChanges = (changing.size > 0 ? groupRelatives(tables) : [])
     .map((group) => group.filter(({ record }) => isChangingSchema(record)))

@@ -115,6 +115,9 @@ export async function copyTable(slice: Slice, claims: Claims): Promise<true | nu
     else await show(slice, filled, isStandIn);
     return true;
   } catch (error) {
+    // Its relatives must change first, and they may be waiting for it.
+    if (judgeError(error).problem.code === "waiting_for_relatives")
+      table.misfits = context.ledger.exports.some(awaitsSuccessor);
     // The user may correct a row upstream, which only a new copy would have.
     if (!controller.signal.aborted && mayBeOfRows(error))
       await recordEvents(context, [[table, { type: "copy_dropped", cause: judgeError(error).problem.message }]]);

@@ -7,6 +7,7 @@
 import { isAnyTaken } from "../../../destination/names/temporary-names";
 import { asStandIn } from "../../../export/mapping";
 import type { Baseline } from "../../../export/record";
+import { placeKeptFor } from "../../../export/states";
 import type { Connection } from "../../../postgres/connection";
 import { quoteName, type QualifiedName } from "../../../postgres/quote";
 import { lockHierarchies } from "../../../schema/ddl/advisory-lock";
@@ -30,17 +31,30 @@ function standInNames(
   fresh: readonly TableBody[],
   copies: readonly ParentCopy[],
   holdings: readonly Holding[],
+  isApart: boolean,
 ): QualifiedName[] | null {
   const temporary = fresh.map(({ schema, oid }) => ({ schema, name: temporaryName("stand-in", oid) }));
   const [nearest] = copies;
   const joinsStandIn = nearest && isTemporaryName(nearest.knownAs.name) && isTemporaryName(nearest.present.name);
-  // A dropped table has left its place, and its name alone passes as well at the end of the copy.
-  const contested = holdings.filter((holding) => holding.wanted !== line[0] || !isDropped(holding));
+  // Of a dropped table that has left its place, the name alone passes as well at the end of the copy.
+  const passesAlone = (holding: Holding): boolean =>
+    holding.wanted === line[0] &&
+    isDropped(holding) &&
+    !placeKeptFor(holding.holder.state) &&
+    holding.wanted.inheritanceChildren.length === 0;
+  const contested = holdings.filter((holding) => !passesAlone(holding));
   const top = fresh.findLastIndex((table) => contested.some(({ wanted }) => wanted === table));
+  if (isApart) return temporary;
   if (top >= 0 && !joinsStandIn) return temporary.slice(0, top + 1);
   // Its siblings' change renames their parents, so it joins them under the name that there is.
   const isAhead = copies.some((copy) => line.some((table) => table.oid === copy.oid && awaitsName(copy, table)));
   return nearest && isAhead ? [...temporary, nearest.present] : null;
+}
+
+/** Whether it is to be copied apart from all of its relatives, or that has begun. It joins them in their change. */
+function staysApart({ misfits, record: { copy } }: Export, fresh: readonly TableBody[]): boolean {
+  const begun = copy ? lineOf(copy.baseline.destination) : [];
+  return misfits || (begun.length === fresh.length && begun.every(({ name }) => isTemporaryName(name)));
 }
 
 /** The baseline under which a new table is to be copied. Call outside a transaction. */
@@ -60,7 +74,7 @@ export async function chooseNames(
   // Finding holders looks at every export, which for each of thousands would take longer than their rows.
   const mayBeHeld = await isAnyTaken(loader, fresh.map(quoteName));
   const holdings = mayBeHeld ? await readHoldings(ledger, loader, table, fresh) : [];
-  const names = standInNames(line, fresh, copies, holdings);
+  const names = standInNames(line, fresh, copies, holdings, staysApart(table, fresh));
   if (!names) return { baseline, isStandIn: false };
 
   await awaitHolders(context, table, holdings);

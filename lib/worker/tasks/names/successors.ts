@@ -1,16 +1,19 @@
 /**
  * The other half of a swap. A table that was renamed to make way for another does not take its copy away from the name
  * before the other is whole, and neither do the partitions of such a table. Their change waits. It then goes on from the
- * temporary name that the takeover gives, or in one transaction with the successor's own.
+ * temporary name that the takeover gives, or in one transaction with the successor's own. In the same way a partition or a
+ * child that was dropped to make way keeps its place in its parent.
  */
-import { TransientError } from "../../../domain/problem";
+import { isDeepStrictEqual } from "node:util";
+import { TransientError, type Problem } from "../../../domain/problem";
 import type { SchemaChange } from "../../../export/plan";
+import { placeKeptFor } from "../../../export/states";
 import { isChangingSchema, problemOf } from "../../../export/status";
 import { quoteName, sameName, type QualifiedName } from "../../../postgres/quote";
 import { isTemporaryName } from "../../../schema/ddl/renames";
-import { lineOf } from "../../../schema/read/ancestors";
+import { ancestorsOf, lineOf } from "../../../schema/read/ancestors";
 import type { TableBody, TableDefinition } from "../../../schema/read/definition-types";
-import type { Export } from "../../ledger/export";
+import { baselineOf, type Export } from "../../ledger/export";
 import type { Ledger } from "../../ledger/ledger";
 import { withoutQuotes } from "../schema-change/relatives";
 
@@ -24,6 +27,12 @@ interface Departure {
   /** As it is upstream, and as it will be in the destination. Absent for a parent that the table leaves for a namesake. */
   present: TableBody | undefined;
   next: TableBody | undefined;
+}
+
+/** `former` is the table, or the parent, that makes way. */
+interface Awaited {
+  former: TableBody;
+  successor: Export;
 }
 
 const CODE = "waiting_for_successor";
@@ -51,7 +60,7 @@ function departuresOf({ table, from, to }: Renaming): Departure[] {
 }
 
 /** Gives for an upstream name the export that has it, or the partitions of the table that has it. */
-export function exportsByName({ exports }: Ledger): (name: QualifiedName) => readonly Export[] {
+export function exportsByName({ exports }: Pick<Ledger, "exports">): (name: QualifiedName) => readonly Export[] {
   const found = new Map<string, Export[]>();
   for (const table of exports) {
     const { upstream, record, state } = table;
@@ -65,16 +74,67 @@ export function exportsByName({ exports }: Ledger): (name: QualifiedName) => rea
   return (name) => found.get(keyOf(name)) ?? [];
 }
 
-/** One that is still to be copied. None if one of them cannot be attached before its relatives have changed. */
 export function awaitedCopyAmong(tables: readonly Export[]): Export | undefined {
-  const uncopied = tables.filter(({ record }) => !record.baseline);
-  return uncopied.some(({ obstacle }) => obstacle?.code === "waiting_for_relatives") ? undefined : uncopied[0];
+  return tables.find(({ record }) => !record.baseline);
 }
 
 /** Whether its copy has, or is under, the name of `former` in place of that table. */
 function hasSucceeded({ record: { baseline } }: Export, former: TableBody): boolean {
   if (!baseline || isTemporaryName(baseline.destination.name)) return false;
   return lineOf(baseline.definition).some((one) => sameName(one, former) && one.oid !== former.oid);
+}
+
+/** Of `successors`, which have the name of the dropped `former` upstream: one that is on its way to taking it. */
+export function comingAmong(successors: readonly Export[], former: TableBody): Export | undefined {
+  if (successors.some((other) => hasSucceeded(other, former))) return undefined;
+  return successors.find(({ state }) => state.name !== "failed");
+}
+
+interface KeptPlace {
+  table: Export;
+  /** The dropped table or its dropped parent, as it was upstream. */
+  former: TableBody;
+  successors: readonly Export[];
+}
+
+function keptPlaces(exports: readonly Export[]): KeptPlace[] {
+  const keeping = exports.filter(({ state }) => placeKeptFor(state));
+  if (keeping.length === 0) return [];
+  const named = exportsByName({ exports });
+  return keeping.flatMap((table) => {
+    const name = placeKeptFor(table.state);
+    const former = lineOf(baselineOf(table).definition).find((one) => name && sameName(one, name));
+    return former ? { table, former, successors: named(former) } : [];
+  });
+}
+
+function waitsFor(code: Problem["code"], { obstacle, record }: Export): boolean {
+  return obstacle?.code === code || problemOf(record)?.code === code;
+}
+
+/** The dropped tables that keep a place for which nobody is coming, or only one that needs a refresh which waits for it. */
+export function dueToLeavePlace(exports: readonly Export[]): Export[] {
+  return keptPlaces(exports).flatMap(({ table, former, successors }) => {
+    const coming = comingAmong(successors, former);
+    const isCircle =
+      coming &&
+      waitsFor("waiting_for_relatives", coming) &&
+      exports.some((other) => other.state.name === "needs_refresh" && awaitsSuccessor(other));
+    return coming && !isCircle ? [] : table;
+  });
+}
+
+/** What is done through a parent would also be done to a dropped table that keeps its place there, and to its rows. */
+function awaitedInPlaces({ exports }: Ledger, changes: readonly Renaming[]): Awaited[] {
+  const altered = changes.filter(({ from, to }) => !isDeepStrictEqual(from.destination, to.destination));
+  const family = altered.flatMap(({ from }) => lineOf(from.definition));
+  return keptPlaces(exports).flatMap(({ table, former, successors }) => {
+    const { definition } = baselineOf(table);
+    const parents = [...ancestorsOf(definition), ...definition.inheritanceParents];
+    const isReached = parents.some((parent) => family.some((one) => sameName(one, parent)));
+    const isTraded = changes.some((change) => successors.some((other) => changeTogether(change.table, other)));
+    return isReached && !isTraded ? { former, successor: comingAmong(successors, former) ?? table } : [];
+  });
 }
 
 export function hasRelatives({ partitionOf, inheritanceParents, inheritanceChildren }: TableBody): boolean {
@@ -111,11 +171,12 @@ function awaitedAmong(ledger: Ledger, departure: Departure, successors: readonly
   return mayBeCircle ? undefined : successor;
 }
 
-/** What tables that change together must wait for. `former` is the one of them, or the parent, that makes way. */
-export function awaitedSuccessors(
-  ledger: Ledger,
-  changes: readonly Renaming[],
-): { former: TableBody; successor: Export }[] {
+/** What tables that change together must wait for. */
+export function awaitedSuccessors(ledger: Ledger, changes: readonly Renaming[]): Awaited[] {
+  return [...awaitedForNames(ledger, changes), ...awaitedInPlaces(ledger, changes)];
+}
+
+function awaitedForNames(ledger: Ledger, changes: readonly Renaming[]): Awaited[] {
   const departures = new Map(changes.flatMap(departuresOf).map((one) => [one.former.oid, one]));
   if (departures.size === 0) return [];
   const named = exportsByName(ledger);
@@ -132,12 +193,12 @@ export function awaitedSuccessors(
 export function waitingForSuccessor({ name }: Pick<Export, "name">): TransientError {
   return new TransientError({
     code: CODE,
-    message: `The table's copy keeps its present name until the new ${name} is whole.`,
-    hint: "It is renamed after that one has been copied.",
+    message: `The table's copy stays as it is until the new ${name} is whole.`,
+    hint: "Its change follows after that one has been copied.",
   });
 }
 
 /** It has done all of its change that a new table may need, so that one can be copied. */
-export function awaitsSuccessor({ obstacle, record }: Export): boolean {
-  return obstacle?.code === CODE || problemOf(record)?.code === CODE;
+export function awaitsSuccessor(table: Export): boolean {
+  return waitsFor(CODE, table);
 }

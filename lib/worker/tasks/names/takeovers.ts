@@ -9,6 +9,7 @@ import { describeSetAside, setAsideCopy, type SetAsideCopy } from "../../../dest
 import { vacateNames, vacateParentName } from "../../../destination/names/temporary-names";
 import type { SourceEvent } from "../../../domain/source/report";
 import type { Baseline } from "../../../export/record";
+import { placeKeptFor } from "../../../export/states";
 import type { Connection } from "../../../postgres/connection";
 import { quoteName, sameName, type QualifiedName } from "../../../postgres/quote";
 import { lockHierarchies } from "../../../schema/ddl/advisory-lock";
@@ -186,7 +187,9 @@ export class Takeovers {
   private async lockParents(loader: Connection): Promise<void> {
     const lone = new Map(this.renames.filter((one) => !this.isTraded(one)).map((one) => [one.parent, one.wanted]));
     const names = new Map(this.parents.map((parent) => [parent.oid, lone.get(parent) ?? parent.present]));
-    const holders = this.all.flatMap(({ holder }) => (this.lines.has(holder) ? baselineOf(holder).destination : []));
+    const holders = this.all.flatMap(({ holder }) =>
+      this.lines.has(holder) || placeKeptFor(holder.state) ? baselineOf(holder).destination : [],
+    );
     const parents = holders.flatMap((holder) => [
       ...holder.inheritanceParents,
       ...ancestorsOf(holder)

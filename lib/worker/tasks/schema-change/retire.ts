@@ -1,5 +1,10 @@
 /** Ends the export of a table that was dropped upstream. Its copy takes its last changes, and keeps its rows. */
-import { describeSetAside, retireCopy, setAsideCopy } from "../../../destination/names/dropped-copies";
+import {
+  describeSetAside,
+  leaveParents,
+  setAsideCopy,
+  vacateIndexNames,
+} from "../../../destination/names/dropped-copies";
 import { readParentNames } from "../../../destination/names/temporary-names";
 import { showName } from "../../../domain/sql-text";
 import { isBehind } from "../../../export/status";
@@ -7,12 +12,14 @@ import type { Connection } from "../../../postgres/connection";
 import { releasePlaceholders } from "../../../schema/ddl/placeholder-parent";
 import { isTemporaryName } from "../../../schema/ddl/renames";
 import { ancestorsOf } from "../../../schema/read/ancestors";
+import type { TableBody } from "../../../schema/read/definition-types";
 import { readShapes } from "../../../schema/read/shape";
 import { judgeError } from "../../common/errors";
 import { baselineOf, type Export } from "../../ledger/export";
 import { Replay } from "../../ledger/replay";
 import type { ReplayContext } from "../context";
 import { livingParent } from "../names/parent-names";
+import { comingAmong, exportsByName } from "../names/successors";
 import { announceSetAside } from "../names/takeovers";
 
 /** Null, with no transaction open, if the table cannot take them. No refresh can help it any more. */
@@ -53,34 +60,58 @@ async function setParentsAside(context: ReplayContext, writer: Connection, table
   }
 }
 
+/** What was dropped as a whole stays a whole, and leaves only the parent that lives on. Gives its top, on both sides. */
+async function readHighestDropped(
+  { connections }: ReplayContext,
+  table: Export,
+): Promise<{ former: TableBody; copy: TableBody }> {
+  const { definition, destination } = baselineOf(table);
+  const oids = ancestorsOf(destination).map(({ oid }) => oid);
+  const living = await connections.catalog((upstream) => readShapes(upstream, oids));
+  const copy = ancestorsOf(destination).findLast(({ oid }) => !living.has(oid)) ?? destination;
+  return { copy, former: ancestorsOf(definition).find(({ oid }) => oid === copy.oid) ?? definition };
+}
+
+function leavePlace(writer: Connection, { record }: Export, highest: TableBody): Promise<boolean> {
+  return leaveParents(writer, record.table, highest.partitionOf && highest);
+}
+
+async function tidyUp(context: ReplayContext, writer: Connection, table: Export): Promise<void> {
+  if (baselineOf(table).destination.inheritanceParents.length > 0) await releasePlaceholders(writer, []);
+  await setParentsAside(context, writer, table);
+  if (isTemporaryName(table.record.table.name)) await setAside(context, writer, table);
+}
+
 /** The stream must have passed the table's last change. */
 export async function retire(context: ReplayContext, table: Export, signal: AbortSignal): Promise<void> {
-  const { connections, worker } = context;
-  const { destination } = baselineOf(table);
-  const ancestors = ancestorsOf(destination);
-  const living = await connections.catalog((upstream) =>
-    readShapes(
-      upstream,
-      ancestors.map(({ oid }) => oid),
-    ),
-  );
-  // What was dropped as a whole stays a whole, and leaves only the parent that lives on.
-  const highest = ancestors.findLast(({ oid }) => !living.has(oid)) ?? destination;
+  const { connections, ledger, worker } = context;
+  const { former, copy } = await readHighestDropped(context, table);
 
   await connections.writers.use(signal, async (writer) => {
+    if (table.state.name === "dropped") {
+      await writer.execute("BEGIN");
+      await leavePlace(writer, table, copy);
+      await ledger.exclusively(() =>
+        ledger.commit(writer, { events: [[table, { type: "left_place" }]], needsAllEvents: true }),
+      );
+      return tidyUp(context, writer, table);
+    }
     const replayed = await replayLastChanges(context, writer, table);
     const replay = replayed ?? (await Replay.begin(context, writer, 0n));
-    const isDetached = await retireCopy(writer, table.record.table, highest.partitionOf ? highest : null);
-    await replay.commit([[table, (reached) => ({ type: "retired", ...reached })]]);
+    const hasPlace = (copy.partitionOf ?? copy.inheritanceParents[0]) && !isTemporaryName(table.record.table.name);
+    const successor = hasPlace && comingAmong(exportsByName(ledger)(former), former);
+    const isDetached = !successor && (await leavePlace(writer, table, copy));
+    await vacateIndexNames(writer, table.record.table);
+    const keepsPlaceFor = successor ? { schema: former.schema, name: former.name } : undefined;
+    await replay.commit([[table, (reached) => ({ type: "retired", keepsPlaceFor, ...reached })]]);
     table.refusal.haltedBy = null;
     const message = [
       "The table was dropped upstream. Its rows stay in the destination",
-      replayed ? "" : ", without its last changes, which it could not take",
-      isDetached ? ". It was detached from its parent there." : ".",
+      replayed ? "." : ", without its last changes, which it could not take.",
+      isDetached ? " It was detached from its parent there." : "",
+      successor ? ` Its parent shows them until the new ${showName(former)} is whole.` : "",
     ].join("");
     worker.addEvent({ level: "warning", code: "table_dropped", table: table.name, message });
-    if (destination.inheritanceParents.length > 0) await releasePlaceholders(writer, []);
-    await setParentsAside(context, writer, table);
-    if (isTemporaryName(table.record.table.name)) await setAside(context, writer, table);
+    await tidyUp(context, writer, table);
   });
 }
