@@ -196,8 +196,11 @@ test("rules hold for a copy in ranges, for inheriting tables, and through a reco
     parallel_copy_bytes_min: 65_536,
   });
   await expectVerified(pair);
-  await pauseSource(pair.store, pair.name);
-  await pair.up.query("SELECT pg_drop_replication_slot($1)", [(await pair.view()).upstream.slot]);
+  const { slot } = (await pauseSource(pair.store, pair.name)).upstream;
+  // Its sender outlives the worker for a moment.
+  const isFree = `SELECT NOT active FROM pg_replication_slots WHERE slot_name = '${slot}'`;
+  await until("the slot is free", () => pair.up.value(isFree));
+  await pair.up.query("SELECT pg_drop_replication_slot($1)", [slot]);
   await pair.up.run("UPDATE users SET note = 'SECRET' WHERE id > 10");
   await recoverSource(pair.store, pair.name);
   await pair.wait();
