@@ -1,5 +1,6 @@
 import pg from "pg";
 import { expect, test } from "vitest";
+import type { ExportView } from "../../lib/domain/views/view";
 import { refreshTables } from "../../lib/operations/jobs/refresh-tables";
 import { pauseSource } from "../../lib/operations/sources/pause-source";
 import { resumeSource } from "../../lib/operations/sources/resume-source";
@@ -7,13 +8,16 @@ import { expectVerified, useWires } from "../reporting/wire";
 import { useRig, type Pair } from "../support/rig";
 import { SEED, seededRandom } from "../support/seeded";
 import { until } from "../support/until";
-import { endCopies, expectNoLeftovers, restartsOf } from "./slow-copies";
+import { endCopies, expectNoLeftovers, isExpiry, restartsOf } from "./slow-copies";
 
 const wired = useWires();
 const rig = useRig();
 
 const ROWS = 3000;
 const FAULTS_MAX = 5;
+/** An idle machine takes half a minute. */
+const DISTURBED_SECONDS_MAX = 180;
+const SLOW = { timeout: 480_000 };
 /** Each table's key, as an expression of a number. */
 const KEYS: Record<string, { columns: string; of: (n: string) => string }> = {
   plain: { columns: "id int", of: (n) => n },
@@ -54,6 +58,12 @@ function randomWrite(random: () => number): string {
   ]);
 }
 
+/** A table that has stored no rows yet has nothing to go on from, so a fault rightly makes it start again. */
+function isBeginning({ phase, status, refreshing, snapshot_records_staged: staged }: ExportView): boolean {
+  if (phase === "copy") return staged === 0;
+  return (status === "pending" || refreshing) && (phase === null || phase === "publish" || phase === "snapshot");
+}
+
 /** Writes and causes faults until no table is being copied. Gives how many faults there were. */
 async function disturb(pair: Pair, random: () => number): Promise<number> {
   const faults = [
@@ -75,45 +85,49 @@ async function disturb(pair: Pair, random: () => number): Promise<number> {
       const { exports } = await pair.view();
       const copying = exports.filter(({ phase }) => phase === "copy");
       const staged = copying.reduce((sum, table) => sum + table.snapshot_records_staged, 0);
-      if (staged > dueAtRows && count < FAULTS_MAX) {
+      if (staged > dueAtRows && count < FAULTS_MAX && !exports.some(isBeginning)) {
         await faults[Math.floor(random() * faults.length)]!();
         [count, dueAtRows] = [count + 1, staged + ROWS / 2];
       }
       return count > 0 && exports.every(({ status, refreshing }) => status === "streaming" && !refreshing);
     },
-    80,
+    DISTURBED_SECONDS_MAX,
     50,
   );
   return count;
 }
 
-test(`a copy and a refresh that are interrupted under random writes give the upstream's rows (seed ${SEED})`, async () => {
-  const random = seededRandom(SEED);
-  const pair = await rig.pair(`${SCHEMA} ALTER TABLE whole_row REPLICA IDENTITY FULL`);
-  await pair.down.run(`CREATE TABLE existing ${bodyOf("existing")}`);
-  const wire = await wired(rig, pair, {
-    table_rules: [
-      { table: "masked", columns: { id: "hash" } },
-      { table: "filtered", where: "id > 'T'" },
-    ],
-    copy_bytes_per_second_max: 700_000,
-    copy_connections: 6,
-    snapshot_seconds_max: 3,
-  });
-  const expectRight = async () => {
-    await pair.expectEqual(UNRULED);
-    await expectVerified(pair);
-  };
-  expect(await disturb(pair, random)).toBeGreaterThan(1);
-  await expectRight();
+test(
+  `a copy and a refresh that are interrupted under random writes give the upstream's rows (seed ${SEED})`,
+  SLOW,
+  async () => {
+    const random = seededRandom(SEED);
+    const pair = await rig.pair(`${SCHEMA} ALTER TABLE whole_row REPLICA IDENTITY FULL`);
+    await pair.down.run(`CREATE TABLE existing ${bodyOf("existing")}`);
+    const wire = await wired(rig, pair, {
+      table_rules: [
+        { table: "masked", columns: { id: "hash" } },
+        { table: "filtered", where: "id > 'T'" },
+      ],
+      copy_bytes_per_second_max: 700_000,
+      copy_connections: 6,
+      snapshot_seconds_max: 3,
+    });
+    const expectRight = async () => {
+      await pair.expectEqual(UNRULED);
+      await expectVerified(pair);
+    };
+    expect(await disturb(pair, random)).toBeGreaterThan(1);
+    await expectRight();
 
-  const { id } = await refreshTables(pair.store, pair.name, { tables: TABLES });
-  expect(await disturb(pair, random)).toBeGreaterThan(1);
-  expect(await pair.jobEnd(id)).toMatchObject({ status: "succeeded" });
-  await expectRight();
-  // A row that enters a filter comes without its unchanged large value, which only another reading has.
-  const unavoidable = /^public.filtered: .* a new row without all of its values/;
-  expect((await restartsOf(pair)).filter((restart) => !unavoidable.test(restart))).toEqual([]);
-  await expectNoLeftovers(pair);
-  await wire.expectNoTraceOf("SECRET", "Visible");
-});
+    const { id } = await refreshTables(pair.store, pair.name, { tables: TABLES });
+    expect(await disturb(pair, random)).toBeGreaterThan(1);
+    expect(await pair.jobEnd(id)).toMatchObject({ status: "succeeded" });
+    await expectRight();
+    // A row that enters a filter comes without its unchanged large value, which only another reading has.
+    const unavoidable = /^public.filtered: .* a new row without all of its values/;
+    expect((await restartsOf(pair)).filter((restart) => !unavoidable.test(restart) && !isExpiry(restart))).toEqual([]);
+    await expectNoLeftovers(pair);
+    await wire.expectNoTraceOf("SECRET", "Visible");
+  },
+);

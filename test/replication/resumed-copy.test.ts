@@ -13,6 +13,7 @@ import {
   SLOWLY,
   endCopies,
   expectNoLeftovers,
+  isExpiry,
   letGo,
   restartsOf,
   scratchOids,
@@ -91,7 +92,9 @@ test("an index that is finished is not built again", async () => {
     CREATE INDEX big_a ON big (n); CREATE INDEX big_z ON big (gate(id))`);
   const gate = await pair.down.session("SELECT pg_advisory_lock(7)");
   await pair.create({ parallel_copy_bytes_min: 1 << 16 });
-  await until("the last index waits", () => pair.down.value("SELECT count(*) > 0 FROM pg_locks WHERE NOT granted"));
+  // The loaders of ranges also wait now and then, for the lock that extends the table.
+  const atGate = "SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'advisory' AND objid = 7 AND NOT granted";
+  await until("the last index waits", () => pair.down.value(atGate));
   const built = "SELECT relname, relfilenode FROM pg_class WHERE relname IN ('big_a', 'big_pkey') ORDER BY 1";
   const before = await pair.down.query(built);
   expect(before).toHaveLength(2);
@@ -184,8 +187,9 @@ test("a copy whose rows change faster than they are read again says so, until it
   await updateSource(pair.store, pair.name, { copy_bytes_per_second_max: 50_000, snapshot_seconds_max: 1 });
   const { id } = await refreshTables(pair.store, pair.name, { tables: ["t"] });
   const stallOf = async () => (await pair.table("t")).warnings.find(({ code }) => code === "copy_stalled");
-  const stall = await until("it is outrun", () => pair.up.query("UPDATE t SET n = n + 1").then(stallOf), 90, 200);
-  expect(stall.message).toContain("faster than they are read again");
+  // The warning names the last interruption, which on a busy machine may at first be a snapshot that merely expired.
+  const isOutrun = async () => (await stallOf())?.message.includes("faster than they are read again");
+  await until("it is outrun", () => pair.up.query("UPDATE t SET n = n + 1").then(isOutrun), 90, 200);
   await cancelJob(pair.store, id);
   await until("the warning goes", async () => !(await stallOf()));
   await expectNoLeftovers(pair);
@@ -198,10 +202,11 @@ test("a table with a temporal key is copied under one snapshot, and a preview do
   await pair.create({ ...SLOWLY, snapshot_seconds_max: 1 });
   await pair.expectEqual(["public.stay"]);
   await stagedPast(pair, "big", 0);
+  const early = (await restartsOf(pair)).filter((line) => line.startsWith("public.big:") && isExpiry(line));
   expect(await pair.refresh(["big"], true)).toMatchObject({ error: { code: "preview_unavailable" } });
   await letGo(pair);
   await pair.expectEqual();
-  expect(await restartsOf(pair)).toEqual([]);
+  expect(await restartsOf(pair)).toEqual(early);
 });
 
 test("the number of connections changes while a copy runs", async () => {

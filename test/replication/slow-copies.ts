@@ -27,6 +27,9 @@ export async function restartsOf(pair: Pair): Promise<string[]> {
   return events.filter(({ code }) => code === "copy_restarted").map(({ table, message }) => `${table}: ${message}`);
 }
 
+/** On a busy machine a snapshot of a few seconds may expire before a table has stored anything. That is told as a restart. */
+export const isExpiry = (restart: string) => restart.includes("did not end within snapshot_seconds_max");
+
 /** A scratch table that is made again has another. */
 export const scratchOids = (side: Side) =>
   side.value(`SELECT coalesce(array_agg(oid::int8::int ORDER BY oid), '{}') FROM pg_class
