@@ -2,10 +2,10 @@ import { chmod, mkdir, writeFile } from "node:fs/promises";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { makeScratchDirectory, removeDirectory } from "../../lib/cluster/scratch-directory";
 import { cutOverSource } from "../../lib/operations/jobs/cut-over-source";
-import { getJob } from "../../lib/operations/jobs/get-job";
 import { OWNER, useRig, type Pair, type Side } from "../support/rig";
 import { runProgram } from "../support/run-program";
 import { until } from "../support/until";
+import { gateInStore } from "./job-gate";
 import { blockers, codesOf, cutOver, expectSafe, mend } from "./mending";
 
 const rig = useRig({ upstream: { major: 14 } });
@@ -27,19 +27,13 @@ async function savedRows({ down }: Pair, stem: string, columns: string) {
   return down.query(`SELECT ${columns} FROM ${await down.value(saved)}`);
 }
 
-/** Holds a cutover while it copies the unlogged `table`, which both sides must have, and writes past the pause meanwhile. */
-async function writeInPause(pair: Pair, table: string, write: string): Promise<void> {
-  // The trial copies it too, so it is locked only while the cutover installs this view.
-  await pair.up.run("CREATE VIEW to_install AS SELECT");
-  const installing = await pair.down.session("BEGIN; LOCK tidemark.format IN SHARE MODE");
+/** Writes past the pause, once a cutover has copied all but the unlogged tables. */
+async function writeInPause(pair: Pair, write: string): Promise<void> {
+  const gate = await gateInStore(rig, "cutovers", `state::text ~ '"unstreamedVersions":[{]'`);
   const { id } = await cutOverSource(pair.store, pair.name, { stop_writers: true });
-  await until("the checks are done", async () => (await getJob(pair.store, id)).phase === "prepare_schema");
-  const reader = await pair.down.session(`BEGIN; LOCK ${table} IN ACCESS SHARE MODE`);
-  await installing.query("COMMIT");
-  const waiting = "SELECT FROM pg_stat_activity WHERE query ~ '^(TRUNCATE|ALTER TABLE)' AND wait_event_type = 'Lock'";
-  await until("the copy waits", async () => (await pair.down.query(waiting)).length > 0);
+  await gate.reached();
   await pair.up.query(`BEGIN READ WRITE; ${write}; COMMIT`);
-  await reader.query("COMMIT");
+  await gate.open();
   expect(await pair.jobEnd(id)).toMatchObject({ status: "failed", error: { code: "writers_active" } });
 }
 
@@ -121,7 +115,7 @@ test("unlogged rows arrive once, past triggers and keys, and a late write to the
   await pair.down.query(blockers(rehearsal)[1]!.sql!);
   expect(await savedRows(pair, "public_visits", "page")).toEqual([{ page: "of its own" }]);
 
-  await writeInPause(pair, "visits", "UPDATE cache SET body = 'late' WHERE id = 1");
+  await writeInPause(pair, "UPDATE cache SET body = 'late' WHERE id = 1");
   expect(await pair.down.value("SELECT count(*)::int FROM cache")).toBe(2);
   expectSafe(await cutOver(pair));
   for (const table of ["visits", '"Clicks"', "cache", "secrets"])
@@ -142,7 +136,7 @@ const OBJECTS = `SELECT oid, md5(lo_get(oid)), lomowner::regrole::text, obj_desc
   FROM pg_largeobject_metadata WHERE oid <> 77 ORDER BY 1`;
 
 test("large objects arrive with owners and grants, and a second try follows what has changed", async () => {
-  const schema = "CREATE TABLE files (id int PRIMARY KEY); CREATE UNLOGGED TABLE gate ();";
+  const schema = "CREATE TABLE files (id int PRIMARY KEY);";
   const pair = await rig.pair(`${schema}
     SELECT count(lo_from_bytea(n, int4send(n))) FROM generate_series(100001, 100600) n;
     SELECT lo_create(1), lo_from_bytea(2, convert_to(repeat('0123456789', 900000), 'UTF8')), lo_from_bytea(3, 'theirs');
@@ -159,7 +153,7 @@ test("large objects arrive with owners and grants, and a second try follows what
   expect(ready.result!.steps[0]!.detail).toMatch(/hashes 604 large objects \(8\.\d+ MiB\), which takes about \d/);
   expect(await pair.down.value("SELECT count(*)::int FROM pg_largeobject_metadata")).toBe(1);
 
-  await writeInPause(pair, "gate", "SELECT lo_put(2, 8999990, 'late')");
+  await writeInPause(pair, "SELECT lo_put(2, 8999990, 'late')");
   await pair.up.run(`SELECT lo_unlink(100550), lo_from_bytea(5, 'new'), lo_truncate(lo_open(3, 131072), 2);
     REVOKE SELECT ON LARGE OBJECT 1 FROM PUBLIC`);
   expectSafe(await cutOver(pair));
@@ -180,7 +174,7 @@ function addExtension(side: Side): Promise<unknown> {
 }
 
 test("an extension's rows and sequences arrive, and its jobs are switched on only after the seal", async () => {
-  const schema = "CREATE TABLE notes (id int PRIMARY KEY); CREATE UNLOGGED TABLE gate ()";
+  const schema = "CREATE TABLE notes (id int PRIMARY KEY)";
   const pair = await rig.pair(schema);
   await pair.down.run(schema);
   await Promise.all([addExtension(pair.up), addExtension(pair.down)]);
@@ -192,7 +186,7 @@ test("an extension's rows and sequences arrive, and its jobs are switched on onl
   expect(await pair.down.query("SELECT FROM cron.job")).toEqual([]);
   expect(await savedRows(pair, "cron_units", "name")).toEqual([{ name: "only here" }]);
 
-  await writeInPause(pair, "gate", "DELETE FROM cron.job WHERE command = 'gone'");
+  await writeInPause(pair, "DELETE FROM cron.job WHERE command = 'gone'");
   expect(await pair.down.query("SELECT active FROM cron.job")).toEqual(Array(3).fill({ active: false }));
   expectSafe(await cutOver(pair));
   await expectSame(

@@ -10,6 +10,7 @@ import { CONSOLE_PASSWORD, TestPgBouncer } from "../support/pgbouncer";
 import { OWNER, useRig, type Pair, type Side } from "../support/rig";
 import { runProgram } from "../support/run-program";
 import { until } from "../support/until";
+import { gateInStore } from "./job-gate";
 import { reverseOf } from "./legs";
 import { cutOver, expectSafe, type Job } from "./mending";
 
@@ -20,6 +21,9 @@ const isReadOnly = async (side: Side) => (await side.value("SHOW default_transac
 const through = (...poolers: TestPgBouncer[]) => ({
   pgbouncer: { urls: poolers.map(({ consoleUrl }) => consoleUrl), database: "shop" },
 });
+
+/** By then PgBouncer is paused, and the upstream read-only. */
+const gateInPause = () => gateInStore(rig, "jobs", "phase = 'drain'");
 
 async function poolerFor(side: Side) {
   const pooler = await TestPgBouncer.start(targetOf(side), OWNER);
@@ -100,10 +104,16 @@ test("a cutover that cannot switch is undone, and a client that waited goes on u
   await pooler.edit(targetOf(pair.down));
   const [slow, waiting] = [await clientOf(pooler), await clientOf(pooler)];
   await slow.query("BEGIN; SELECT");
-  const { id } = await cutOverSource(pair.store, pair.name, { ...through(pooler), pause_seconds_max: 4 });
-  await until("it is paused", async () => (await pooler.state()).isPaused, 60, 20);
+  const { id } = await cutOverSource(pair.store, pair.name, { ...through(pooler), pause_seconds_max: 600 });
+  await until("it is paused", async () => (await pooler.state()).isPaused);
   const inserted = waiting.query("INSERT INTO t DEFAULT VALUES");
   expect(await isReadOnly(pair.down)).toBe(true);
+  // Only the next worker reads the pause's start from the store, and so has four seconds left.
+  await rig.engine.storeServer.query(
+    "postgres",
+    "UPDATE tidemark_store.jobs SET result = jsonb_set(result::jsonb, '{pause_started_at}', to_jsonb($2::text)) WHERE id = $1",
+    [id, new Date(Date.now() - 596_000).toISOString()],
+  );
   await pair.killWorker();
   expect(await pair.jobEnd(id)).toMatchObject({ error: { code: "pause_too_long" } });
   await inserted;
@@ -217,19 +227,15 @@ test("an upstream that cannot be reached when the pause is undone gets its write
   const pooler = await poolerFor(pair.up);
   const connections = (allowed: boolean) =>
     rig.upstream.query("postgres", `ALTER DATABASE ${pair.up.database} ALLOW_CONNECTIONS ${allowed}`);
-  const client = await clientOf(pooler);
-  await client.query("BEGIN; SELECT");
+  const gate = await gateInPause();
   const { id } = await cutOverSource(pair.store, pair.name, { ...through(pooler), pause_seconds_max: null });
-  await until("it is paused", async () => (await pooler.state()).isPaused);
-  // The last commit cannot be applied, so the pause lasts.
-  const lock = await pair.down.session("SET application_name = tidemark; BEGIN READ WRITE; LOCK t IN SHARE MODE");
-  await client.query("INSERT INTO t DEFAULT VALUES; COMMIT");
-  await until("it is read-only", () => isReadOnly(pair.up), 60, 20);
+  await gate.reached();
+  expect([await isReadOnly(pair.up), (await pooler.state()).isPaused]).toEqual([true, true]);
   await connections(false);
   await cancelJob(pair.store, id);
+  await gate.open();
   expect((await pair.jobEnd(id)).error!.message).toContain("still read-only");
   await connections(true);
-  await lock.query("ROLLBACK");
   await until("it takes writes", async () => !(await isReadOnly(pair.up)));
   expect(await pooler.state()).toMatchObject({ isPaused: false });
 });
@@ -238,26 +244,24 @@ test("a pause is given up on time while the store is down", async () => {
   const pair = await small();
   const pooler = await poolerFor(pair.up);
   await pooler.edit(targetOf(pair.down));
-  const [client, waiting] = [await clientOf(pooler), await clientOf(pooler)];
-  await client.query("BEGIN; SELECT");
-  const { id } = await cutOverSource(pair.store, pair.name, { ...through(pooler), pause_seconds_max: 5 });
-  await until("it is paused", async () => (await pooler.state()).isPaused, 60, 20);
-  // The last commit cannot be applied, so the pause lasts.
-  const lock = await pair.down.session("SET application_name = tidemark; BEGIN READ WRITE; LOCK t IN SHARE MODE");
-  await client.query("INSERT INTO t DEFAULT VALUES; COMMIT");
-  await until("it is read-only", () => isReadOnly(pair.up), 60, 20);
+  const waiting = await clientOf(pooler);
+  const gate = await gateInPause();
+  // Nothing can hold the clock, so the limit leaves a slow machine the time to reach the gate.
+  const { id } = await cutOverSource(pair.store, pair.name, { ...through(pooler), pause_seconds_max: 15 });
+  await gate.reached();
+  expect([await isReadOnly(pair.up), (await pooler.state()).isPaused]).toEqual([true, true]);
   await rig.engine.storeServer.stop();
   try {
-    await lock.query("ROLLBACK");
     await waiting.query("INSERT INTO t DEFAULT VALUES");
     expect(await pooler.state()).toEqual({ ...targetOf(pair.up), isPaused: false });
   } finally {
     await rig.engine.storeServer.start();
   }
+  await gate.open();
   expect(await pair.jobEnd(id)).toMatchObject({ error: { code: "pause_too_long" } });
   expect([await isReadOnly(pair.up), await isReadOnly(pair.down)]).toEqual([false, false]);
   await pair.expectEqual();
-  expect(await pair.down.value("SELECT count(*)::int FROM t")).toBe(2);
+  expect(await pair.down.value("SELECT count(*)::int FROM t")).toBe(1);
 });
 
 test("the destination's sessions and roles that could go on writing stop a refusal", async () => {

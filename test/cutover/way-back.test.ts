@@ -203,7 +203,7 @@ test.each([
   expect((await pair.view()).warnings).toEqual([]);
 
   await pair.up.run(`BEGIN READ WRITE; DELETE FROM ${one.table}; COMMIT`);
-  await pair.becomes({ warnings: [{ code: "upstream_written" }] }, 10);
+  await pair.becomes({ warnings: [{ code: "upstream_written" }] });
   await finishMove(pair.store, back.name, {});
   if (one.table === "item") await pair.up.run("BEGIN READ WRITE; DROP TABLE visit; COMMIT");
   expect(await pair.up.value(TRACES)).toEqual("publication" in one.definition ? ["mine"] : []);
