@@ -12,8 +12,8 @@ const SOURCES = 20;
 const TABLES = 5;
 const WINDOW_SECONDS = 30;
 const WRITE_INTERVAL_MS = 500;
-/** A server logs its running transactions up to 15 s after the last write. */
-const SETTLE_SECONDS = 20;
+/** A server logs its running transactions up to 15 s after the last write. Spare connections then close, and heaps shrink. */
+const SETTLE_SECONDS = 60;
 const TICKS_PER_SECOND = 100;
 
 interface Measured {

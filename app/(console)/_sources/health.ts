@@ -93,6 +93,11 @@ export function findingsOf(source: SourceSummary): Finding[] {
     .sort((a, b) => Number(b.level === "error") - Number(a.level === "error"));
 }
 
+/** PostgreSQL's messages begin in lower case, and so make no sentence of their own. */
+function joined(cause: string): string {
+  return /^\p{Ll}/u.test(cause) ? `: ${cause}` : `. ${cause}`;
+}
+
 function stoppedFindings({ count, some }: TableCount): Finding[] {
   const level = (status: string | undefined): Finding["level"] => (status === "failed" ? "error" : "warning");
   const code = "tables_stopped";
@@ -107,7 +112,11 @@ function stoppedFindings({ count, some }: TableCount): Finding[] {
     about: { table },
     // Behind a lock, or without a privilege, a refresh would only be stopped too; then the remedy does not name one.
     remedy: /\brefresh\b/i.test(error?.hint ?? "") ? "refresh" : undefined,
-    problem: { code, message: `${table} is not taking changes. ${error?.message ?? ""}`, hint: error?.hint ?? "" },
+    problem: {
+      code,
+      message: `${table} is not taking changes${joined(error?.message ?? "")}`,
+      hint: error?.hint ?? "",
+    },
   }));
 }
 

@@ -107,7 +107,7 @@ export async function applyAndCommit<Owner>(
   const statements = [...opening, enter];
   const owners = new Map<number, Owner>();
   for (const table of tables)
-    for (const step of surrounded(plan(table, "plain"), enter).steps)
+    for (const step of surrounded(firstAttempt(table), enter).steps)
       for (const statement of step.statements) {
         owners.set(statements.length, table.owner);
         statements.push(step.expectedRows === null ? statement : finding(step.expectedRows, statement));
