@@ -83,7 +83,3 @@ export function planOf(state: ExportState): Plan | null {
 export function offsetOf(state: ExportState, streamPosition: Lsn): Lsn {
   return state.name === "streaming" ? streamPosition : state.offset;
 }
-
-export function placeKeptFor(state: ExportState): QualifiedName | undefined {
-  return state.name === "dropped" ? state.keepsPlaceFor : undefined;
-}

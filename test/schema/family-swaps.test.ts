@@ -1,8 +1,10 @@
 import { beforeAll, expect, test } from "vitest";
+import { deleteSource } from "../../lib/operations/sources/delete-source";
 import { pauseSource } from "../../lib/operations/sources/pause-source";
 import { resumeSource } from "../../lib/operations/sources/resume-source";
 import { approveSchemaChange } from "../../lib/operations/tables/approve-schema-change";
 import { listSchemaChanges } from "../../lib/operations/tables/list-schema-changes";
+import { removeTables } from "../../lib/operations/tables/remove-tables";
 import { useRig, type Pair } from "../support/rig";
 import { expectSameDatabase } from "../support/schema-comparison";
 import { until } from "../support/until";
@@ -145,6 +147,11 @@ const OF_DROPPED_RELATIVES: Swap[] = [
     swap: `DROP TABLE c CASCADE; ${inherited("c", 50)}`,
     rows: { c: [5, 52], c_child: [3, 50] },
   },
+  {
+    before: inherited("d", 3),
+    swap: `DROP TABLE d CASCADE; ${inherited("d", 50).replaceAll("d_child", "d_other")}`,
+    rows: { d: [5, 52] },
+  },
 ];
 
 const countedBy = (name: string, counter: string, user: string) =>
@@ -209,17 +216,24 @@ test("a partitioned table that is dropped after it has made way is among the sav
   expect(await pair.down.query(saved!.query)).toHaveLength(3);
 });
 
-test("a dropped partition leaves its parent after all when its successor is dropped too", async () => {
-  const pair = await (await rig.pair(ranged("p"))).create();
+test.each([
+  ["its successor is dropped too", (pair: Pair) => pair.up.run("DROP TABLE p_low").then(() => pair.wait())],
+  [
+    "it is removed from the source",
+    (pair: Pair) => removeTables(pair.store, pair.name, { tables: ["p_low"] }).then(() => pair.wait()),
+  ],
+  [
+    "the source is deleted",
+    (pair: Pair) => deleteSource(pair.store, pair.name, {}).then(() => (pair.isCreated = false)),
+  ],
+])("a dropped partition leaves its parent after all when %s", async (_, abandon) => {
+  const pair = await (await rig.pair(ranged("p"))).create({ schema_changes: "hold" });
   await pair.wait();
-  const gates = await gatesAt(pair, "_tidemark_.* PRIMARY KEY");
   await pair.up.run(`BEGIN; DROP TABLE p_low; ${createLow("p")} COMMIT`);
-  await gates.reached(1);
+  await until("the trade waits", async () => (await listSchemaChanges(pair.store, pair.name)).schema_changes.length);
   expect(await pair.down.value("SELECT count(*)::int FROM p")).toBe(5);
   await pair.killWorker();
-  await pair.up.run("DROP TABLE p_low");
-  await gates.open(1);
-  await pair.wait();
+  await abandon(pair);
   expect(await pair.down.value("SELECT count(*)::int FROM p")).toBe(2);
   expect(await pair.down.value("SELECT count(*)::int FROM p_low")).toBe(3);
 });

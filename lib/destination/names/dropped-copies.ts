@@ -1,4 +1,6 @@
 import type { SourceEvent } from "../../domain/source/report";
+import { keptPlaceOf } from "../../export/kept-place";
+import type { ExportRecord } from "../../export/record";
 import type { Connection } from "../../postgres/connection";
 import { quoteName, type QualifiedName } from "../../postgres/quote";
 import { markAsSaved } from "../saved-rows";
@@ -40,7 +42,7 @@ export interface SetAsideCopy {
 }
 
 /**
- * Frees a table's name, with its belongings' and its place in a parent, and keeps it among the source's saved
+ * Frees a table's name, with its belongings' and its links to parents and children, and keeps it among the source's saved
  * rows. Null if there is no such table. Runs in the caller's transaction.
  */
 export async function setAsideCopy(
@@ -49,18 +51,20 @@ export async function setAsideCopy(
   sourceId: string,
   formerName?: string,
 ): Promise<SetAsideCopy | null> {
-  const [found] = await connection.rows<Omit<SetAsideCopy, "dependents"> & { renaming: string }>(
+  const [found] = await connection.rows<Omit<SetAsideCopy, "dependents"> & { steps: string[] }>(
     `SELECT coalesce($3, c.oid::regclass::text) AS "formerName", format('%s.%I', relnamespace::regnamespace, ${DROPPED_NAME}) AS name,
        json_build_object('schema', $2::text, 'name', ${DROPPED_NAME}) AS table,
-       format('ALTER TABLE %s RENAME TO %I', c.oid::regclass, ${DROPPED_NAME}) AS renaming
+       ARRAY(SELECT format('ALTER TABLE %s NO INHERIT %s', inhrelid::regclass, inhparent::regclass)
+             FROM pg_inherits WHERE inhparent = c.oid AND c.relkind = 'r')
+         || format('ALTER TABLE %s RENAME TO %I', c.oid::regclass, ${DROPPED_NAME}) AS steps
      FROM pg_class c WHERE c.oid = to_regclass($1)`,
     [quoteName(table), table.schema, formerName],
   );
   if (!found) return null;
-  const { renaming, ...copy } = found;
+  const { steps, ...copy } = found;
   await leaveParents(connection, table, table);
   await vacateBelongings(connection, table);
-  await connection.execute(renaming);
+  for (const sql of steps) await connection.execute(sql);
   await markAsSaved(connection, copy.name, { sourceId, table: copy.formerName, kind: "dropped_table" });
   return { ...copy, dependents: await findDependents(connection, copy.table) };
 }
@@ -77,17 +81,25 @@ export function describeSetAside({ formerName, name, dependents }: SetAsideCopy)
 export async function leaveParents(
   connection: Connection,
   table: QualifiedName,
-  partition: QualifiedName | null,
+  partition: QualifiedName,
 ): Promise<boolean> {
   const steps = await connection.rows<{ sql: string }>(
     `SELECT format('ALTER TABLE %s DETACH PARTITION %s', inhparent::regclass, inhrelid::regclass) AS sql
      FROM pg_inherits WHERE inhrelid = to_regclass($2) AND inhrelid IN (SELECT pg_partition_ancestors(to_regclass($1)))
      UNION ALL SELECT format('ALTER TABLE %s NO INHERIT %s', inhrelid::regclass, inhparent::regclass)
      FROM pg_inherits JOIN pg_class ON oid = inhrelid WHERE oid = to_regclass($1) AND NOT relispartition`,
-    [quoteName(table), partition && quoteName(partition)],
+    [quoteName(table), quoteName(partition)],
   );
   for (const { sql } of steps) await connection.execute(sql);
   return steps.length > 0;
+}
+
+/** For tables whose successors will not come, or that nobody follows any more. */
+export async function leaveKeptPlaces(connection: Connection, records: readonly ExportRecord[]): Promise<void> {
+  for (const record of records) {
+    const place = keptPlaceOf(record);
+    if (place) await leaveParents(connection, record.table, place.copy);
+  }
 }
 
 /** Frees the names of the indexes of a dropped table's copy. */

@@ -4,6 +4,7 @@ import type { Definition } from "../../domain/source/definition";
 import { Connection } from "../../postgres/connection";
 import { endSessionsOf } from "../../postgres/sessions";
 import { releasePlaceholders } from "../../schema/ddl/placeholder-parent";
+import { leaveKeptPlaces } from "../names/dropped-copies";
 import { withdrawAnnouncement } from "../origins";
 import { dropScratchTables } from "../scratch-tables";
 import { releaseSequences } from "../sequences";
@@ -49,6 +50,7 @@ export async function removeFromDestination(source: {
         connection,
         exports.map(({ table, baseline }) => baseline?.destination ?? table),
       );
+      await leaveKeptPlaces(connection, exports);
       await withdrawAnnouncement(connection, source.sourceId);
       await connection.execute("DELETE FROM tidemark.sources WHERE id = $1", [source.sourceId]);
       if (source.dropsSchema) await dropProgressSchemaIfUnused(connection);

@@ -55,7 +55,7 @@ export async function planEarlyPrerequisites(
   const isNeeded = steps.some(({ prerequisite, update }) => !update && spellsAny(prerequisite, renamed));
   return steps.filter(
     ({ prerequisite, update }) =>
-      isNeeded || !update || !(renamed.includes(prerequisite) || spellsAny(prerequisite, renamed)),
+      isNeeded || !update || !(renamed.includes(prerequisite) || followsRename(prerequisite, renamed)),
   );
 }
 
@@ -66,9 +66,14 @@ function renamedParents(definition: DestinationDefinition, previous: Destination
   );
 }
 
-/** Whether it is a function whose text may name one of the tables. */
-function spellsAny({ kind, create }: Prerequisite, tables: readonly Prerequisite[]): boolean {
-  return kind === "function" && tables.some(({ name }) => create[0]?.includes(quoteIdentifier(name).slice(1, -1)));
+/** Whether making it may name one of the tables. */
+function spellsAny({ create, table }: Prerequisite, tables: readonly Prerequisite[]): boolean {
+  const texts = table ? [JSON.stringify(table), table.partitionOf?.name ?? ""] : create;
+  return tables.some(({ name }) => texts.some((text) => text.includes(name) || text.includes(quoteIdentifier(name))));
+}
+
+function followsRename(object: Prerequisite, parents: readonly Prerequisite[]): boolean {
+  return object.kind === "function" && !object.optional && !object.late && spellsAny(object, parents);
 }
 
 /** Does what `createPrerequisites` would, in the transaction of a rehearsal. */
@@ -124,7 +129,7 @@ export async function followParentRenames(
   const earlier = (object: Prerequisite): Prerequisite | undefined => earlierOf(object, definition, previous);
   const renamed = renamedParents(definition, previous);
   if (renamed.length === 0) return;
-  const naming = definition.prerequisites.filter((one) => !one.late && spellsAny(one, renamed));
+  const naming = definition.prerequisites.filter((one) => followsRename(one, renamed));
   for (const step of await planPrerequisites(destination, [...renamed, ...naming], earlier))
     if (step.update) await perform(destination, definition, step);
 }

@@ -6,10 +6,9 @@ import { KEPT_ROWS_CAUTION } from "../../domain/source/saved-rows";
 import { arrivalOf } from "../../export/arrival";
 import type { Baseline } from "../../export/record";
 import { offsetOf } from "../../export/states";
-import { placeKeptFor } from "../../export/states";
 import { isDueForRefresh, problemOf, statusOf } from "../../export/status";
 import { rowsOf, type Export, type RowCounts } from "../ledger/export";
-import { dueToLeavePlace } from "../tasks/names/successors";
+import { dueToLeavePlace } from "../ledger/successors";
 import { RateWindow } from "./rate-window";
 import type { Session } from "./session";
 
@@ -21,11 +20,8 @@ function shownPhaseOf({ record: { copy, state }, progress: { phase } }: Export):
   return copy && isBetweenSlices ? (copy.isWhole ? "index" : "copy") : phase;
 }
 
-function shownStatusOf({ ledger }: Session, table: Export, phase: ExportPhase | null): ExportStatus {
-  const { record, refusal } = table;
+function shownStatusOf({ record, refusal }: Export, phase: ExportPhase | null): ExportStatus {
   if (refusal.haltedBy) return "held";
-  // Its parent still shows rows that the upstream's does not, and no successor is there for a wait to wait for.
-  if (placeKeptFor(record.state) && dueToLeavePlace(ledger.exports).includes(table)) return "catching_up";
   const isCopying = phase !== null && phase !== "publish" && phase !== "snapshot";
   return record.baseline === null && isCopying ? "snapshotting" : statusOf(record);
 }
@@ -105,7 +101,7 @@ function exportReport(session: Session, table: Export, gauges: Gauges): ExportRe
   const { record, counters } = table;
   const copyProgress = copiedRowsOf(table);
   const phase = shownPhaseOf(table);
-  const status = shownStatusOf(session, table, phase);
+  const status = shownStatusOf(table, phase);
   const awaitsIdentity =
     status === "streaming" &&
     session.ownsPublications &&
@@ -159,6 +155,7 @@ export function progressReport(session: Session): ProgressReport {
     lag_seconds: worker.lagClock.lagSeconds(offset, nowMs),
   });
   const stream = gaugesAt(position);
+  const leaving = new Set(dueToLeavePlace(exports));
   return {
     generation: session.generation,
     offset_known: formatLsn(known),
@@ -172,7 +169,9 @@ export function progressReport(session: Session): ProgressReport {
     sync_completed: session.readings.syncCompleted ?? 0,
     exports: exports.map((table) => {
       const offset = offsetOf(table.state, position);
-      return exportReport(session, table, offset === position ? stream : gaugesAt(offset));
+      const report = exportReport(session, table, offset === position ? stream : gaugesAt(offset));
+      // Its parent still shows rows that the upstream's does not, and no successor is there for a wait to wait for.
+      return leaving.has(table) ? { ...report, status: "catching_up" } : report;
     }),
   };
 }

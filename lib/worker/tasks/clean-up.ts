@@ -1,7 +1,9 @@
+import { leaveKeptPlaces } from "../../destination/names/dropped-copies";
 import { forgetCopyProgress } from "../../destination/progress/copies";
 import { forgetKeyNotes } from "../../destination/progress/key-notes";
 import { dropScratchTables } from "../../destination/scratch-tables";
 import { sameName, type QualifiedName } from "../../postgres/quote";
+import { SQLSTATE, sqlStateOf } from "../../postgres/sqlstate";
 import { releasePlaceholders } from "../../schema/ddl/placeholder-parent";
 import type { Export } from "../ledger/export";
 import { recordEvents } from "../ledger/scope";
@@ -36,6 +38,11 @@ export async function removeExports(context: TaskContext, tables: readonly Expor
   await context.connections.writers.use(context.signal, async (writer) => {
     const locked: QualifiedName[] = [];
     await releasePlaceholders(writer, tables.map(childOf), (child) => locked.push(child));
+    for (const table of tables)
+      await leaveKeptPlaces(writer, [table.record]).catch((error: unknown) => {
+        if (sqlStateOf(error) !== SQLSTATE.lockNotAvailable) throw error;
+        locked.push(childOf(table));
+      });
     const removed = tables.filter((table) => !locked.some((child) => sameName(childOf(table), child)));
     if (removed.length > 0) await context.ledger.update(writer, () => ({ removed }));
   });

@@ -8,6 +8,8 @@ import { SQLSTATE, sqlStateOf } from "../../../postgres/sqlstate";
 import { isRefusal } from "../../../schema/ddl/ddl-observer";
 import { describeTroubles } from "../../common/sequence-troubles";
 import { unlessAborted } from "../../common/waiting";
+import type { Export } from "../../ledger/export";
+import { dueToLeavePlace } from "../../ledger/successors";
 import type { JobHost } from "../job-host";
 import type { JobSession } from "../job-session";
 import { awaitCatalogCheck, liveExports, settle } from "../verify/settle";
@@ -18,7 +20,8 @@ import { readPrimaryPosition } from "./writers";
 /** Waits until every table holds all that the primary has committed by now. */
 export async function catchUp(session: JobSession, signal: AbortSignal): Promise<void> {
   const position = await readPrimaryPosition(session, signal);
-  for (const [table, { message, hint }] of await settle(session, () => liveExports(session), position, signal))
+  const awaited = (): Export[] => [...liveExports(session), ...dueToLeavePlace(session.ledger.exports)];
+  for (const [table, { message, hint }] of await settle(session, awaited, position, signal))
     throw new Blocked({ code: "table_not_ready", message: `${table.name} is not streaming: ${message}`, hint });
 }
 

@@ -1,4 +1,5 @@
 /** What a cutover can still do about the rows when there is no upstream, and so no session. */
+import { leaveKeptPlaces } from "../../../destination/names/dropped-copies";
 import { readExports } from "../../../destination/progress/exports";
 import { readRecordedProgress } from "../../../destination/progress/generation";
 import { readParkedBytes } from "../../../destination/progress/parking";
@@ -194,6 +195,10 @@ export async function drainParked(worker: WorkerContext, writer: Connection): Pr
   await releasePlaceholders(
     writer,
     ledger.exports.map(({ record }) => record.baseline?.destination ?? record.table),
+  );
+  await leaveKeptPlaces(
+    writer,
+    ledger.exports.map(({ record }) => record),
   );
 
   let changes = 0;

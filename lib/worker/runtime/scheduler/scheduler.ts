@@ -1,7 +1,6 @@
 import { msUntilBeat } from "../../../domain/beat";
 import { TABLES_PER_TRANSACTION } from "../../../upstream/publishing/publications";
 import { pause } from "../../common/waiting";
-import { forEachTable } from "../../ledger/culprit";
 import { largestFirst, type Export, type Task } from "../../ledger/export";
 import { stopTasks } from "../../ledger/task-runner";
 import { catchUp } from "../../tasks/catch-up/catch-up";
@@ -75,12 +74,7 @@ export class Scheduler {
       this.start("clean", tables, () => dropCopies(session, tables, null)),
     );
     this.startEach("retire", [plan.retire], (tables) =>
-      this.start("retire", tables, ({ controller }) =>
-        forEachTable(
-          tables.map((table) => ({ table })),
-          ({ table }) => retire(session, table, controller.signal),
-        ),
-      ),
+      this.start("retire", tables, ({ controller }) => retire(session, tables, controller.signal)),
     );
     this.startEach("copy", [plan.copy], (tables) => this.copy(tables));
     this.startEach("refresh", [plan.refresh], (tables) =>

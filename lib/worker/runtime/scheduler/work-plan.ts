@@ -6,7 +6,7 @@ import { isChangingSchema, isDueForRefresh } from "../../../export/status";
 import { TABLES_PER_TRANSACTION } from "../../../upstream/publishing/publications";
 import type { Export, TaskKind } from "../../ledger/export";
 import { STEP_BYTES } from "../../ledger/replay";
-import { dueToLeavePlace } from "../../tasks/names/successors";
+import { dueToLeavePlace } from "../../ledger/successors";
 import { groupRelatives } from "../../tasks/schema-change/relatives";
 
 export interface Situation {

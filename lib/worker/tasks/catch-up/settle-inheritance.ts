@@ -4,6 +4,7 @@ import { sameName, quoteName, type QualifiedName } from "../../../postgres/quote
 import { releasePlaceholders } from "../../../schema/ddl/placeholder-parent";
 import type { TableBody } from "../../../schema/read/definition-types";
 import type { Export } from "../../ledger/export";
+import { successionsAmong } from "../../ledger/successors";
 import type { TaskContext } from "../context";
 
 /** A copy or a change of schema is still to come, which will link the table to its relatives. */
@@ -33,8 +34,15 @@ export async function settleInheritance(
   ];
   if (family.length === 0) return;
   const exports = new Map(living.map((table) => [quoteName(table.record.table), table]));
+  // A stand-in has another name, while the one that it is to get is still a dropped table's.
+  const successionOf = successionsAmong(ledger.exports);
+  const coming = new Map(
+    ledger.exports.flatMap(({ record: { state, table, baseline } }) =>
+      state.name === "dropped" && baseline ? [[quoteName(table), successionOf(baseline.definition).coming]] : [],
+    ),
+  );
   const isSettled = (name: QualifiedName): boolean => {
-    const table = exports.get(quoteName(name));
+    const table = exports.get(quoteName(name)) ?? coming.get(quoteName(name));
     return !table || !isUnsettled(table);
   };
   const children = family.map((name) => ({

@@ -25,6 +25,7 @@ const RETRY = { firstMs: 100, longestMs: 10_000 };
 const INTERRUPTIONS_MAX = 20;
 /** The copy has not begun. It waits for another table, and must not keep its turn. */
 const WAITS: readonly Problem["code"][] = ["waiting_for_table", "waiting_for_named_table", "plan_changed"];
+const BEFORE_ROWS: readonly Problem["code"][] = ["name_in_use", "waiting_for_successor"];
 
 const OUTRUN = { message: "Its snapshot ended, and rows change upstream faster than they are read again." };
 
@@ -97,7 +98,7 @@ export class CopyGroup {
       problem.code === "snapshot_expired" && worker.copyStalls.isOutrun(table.id) ? OUTRUN : problem,
     );
     // Its rows were on their way, and nothing of them was stored.
-    if (table.progress.phase === "copy" && !table.record.copy) {
+    if (table.progress.phase === "copy" && !table.record.copy && !BEFORE_ROWS.includes(problem.code)) {
       table.isSlowToCopy = true;
       const message = `The copy starts again. ${problem.message}`;
       worker.addEvent({ level: "warning", code: "copy_restarted", table: table.name, message });

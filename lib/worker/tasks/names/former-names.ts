@@ -6,8 +6,8 @@ import { quoteName, sameName, type QualifiedName } from "../../../postgres/quote
 import { lineOf } from "../../../schema/read/ancestors";
 import type { TableBody, TableDefinition } from "../../../schema/read/definition-types";
 import type { Export } from "../../ledger/export";
+import { withoutQuotes } from "../../ledger/successors";
 import type { TaskContext } from "../context";
-import { withoutQuotes } from "../schema-change/relatives";
 import { isNameHeld, type Renaming } from "./successors";
 
 interface Rename {

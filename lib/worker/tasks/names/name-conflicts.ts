@@ -11,6 +11,7 @@ import type { DestinationDefinition } from "../../../schema/read/definition-type
 import { forEachTable } from "../../ledger/culprit";
 import { baselineOf, type Export } from "../../ledger/export";
 import { inspectTables } from "../../ledger/inspect";
+import { awaitsSuccessor } from "../../ledger/successors";
 import type { TaskContext } from "../context";
 import {
   checkMayVacate,
@@ -21,7 +22,7 @@ import {
   waitingFor,
   type Holding,
 } from "./holders";
-import { awaitedSuccessors, awaitsSuccessor, changeTogether, waitingForSuccessor, type Renaming } from "./successors";
+import { awaitedSuccessors, changeTogether, waitingForSuccessor, type Renaming } from "./successors";
 
 /** Gives these of its indexes, or of its parents', temporary names. Tables that trade names could otherwise wait for ever. */
 async function vacateIndexes(

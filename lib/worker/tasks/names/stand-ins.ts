@@ -5,9 +5,9 @@
  * of schema, in one transaction with that of the tables which make way.
  */
 import { isAnyTaken } from "../../../destination/names/temporary-names";
+import { keptPlaceOf } from "../../../export/kept-place";
 import { asStandIn } from "../../../export/mapping";
 import type { Baseline } from "../../../export/record";
-import { placeKeptFor } from "../../../export/states";
 import type { Connection } from "../../../postgres/connection";
 import { quoteName, type QualifiedName } from "../../../postgres/quote";
 import { lockHierarchies } from "../../../schema/ddl/advisory-lock";
@@ -16,11 +16,12 @@ import { ancestorsOf, lineOf } from "../../../schema/read/ancestors";
 import type { TableBody } from "../../../schema/read/definition-types";
 import type { Export } from "../../ledger/export";
 import type { Ledger } from "../../ledger/ledger";
+import { exportsByName } from "../../ledger/successors";
 import type { TaskContext } from "../context";
 import { isDropped, readHoldings, vacateDroppedHolders, type Holding } from "./holders";
 import { awaitHolders } from "./name-conflicts";
 import { awaitsName, readOwnParentCopies, type ParentCopy } from "./parent-names";
-import { awaitedCopyAmong, exportsByName, hasRelatives, waitingForSuccessor } from "./successors";
+import { awaitedCopyAmong, hasRelatives, waitingForSuccessor } from "./successors";
 
 /**
  * The names of a stand-in and of the parents that it is attached to, nearest first. Null where it needs none.
@@ -40,7 +41,7 @@ function standInNames(
   const passesAlone = (holding: Holding): boolean =>
     holding.wanted === line[0] &&
     isDropped(holding) &&
-    !placeKeptFor(holding.holder.state) &&
+    !keptPlaceOf(holding.holder.record) &&
     holding.wanted.inheritanceChildren.length === 0;
   const contested = holdings.filter((holding) => !passesAlone(holding));
   const top = fresh.findLastIndex((table) => contested.some(({ wanted }) => wanted === table));
@@ -99,6 +100,6 @@ export function awaitWholeFamily(ledger: Ledger, tables: readonly Export[]): voi
   const names = tables.flatMap(({ record: { baseline } }) => (baseline ? familyOf(baseline) : []));
   if (names.length === 0) return;
   const distinct = new Map(names.map((name) => [quoteName(name), name]));
-  const missing = awaitedCopyAmong([...distinct.values()].flatMap(exportsByName(ledger)));
+  const missing = awaitedCopyAmong([...distinct.values()].flatMap(exportsByName(ledger.exports)));
   if (missing) throw waitingForSuccessor(missing);
 }

@@ -5,17 +5,16 @@
  * child that was dropped to make way keeps its place in its parent.
  */
 import { isDeepStrictEqual } from "node:util";
-import { TransientError, type Problem } from "../../../domain/problem";
+import { TransientError } from "../../../domain/problem";
 import type { SchemaChange } from "../../../export/plan";
-import { placeKeptFor } from "../../../export/states";
-import { isChangingSchema, problemOf } from "../../../export/status";
-import { quoteName, sameName, type QualifiedName } from "../../../postgres/quote";
+import { isChangingSchema } from "../../../export/status";
+import { quoteName, sameName } from "../../../postgres/quote";
 import { isTemporaryName } from "../../../schema/ddl/renames";
 import { ancestorsOf, lineOf } from "../../../schema/read/ancestors";
 import type { TableBody, TableDefinition } from "../../../schema/read/definition-types";
 import { baselineOf, type Export } from "../../ledger/export";
 import type { Ledger } from "../../ledger/ledger";
-import { withoutQuotes } from "../schema-change/relatives";
+import { exportsByName, hasSucceeded, keptPlaces, keyOf, withoutQuotes } from "../../ledger/successors";
 
 export type Renaming = Pick<SchemaChange, "from" | "to"> & { table: Export };
 
@@ -33,12 +32,6 @@ interface Departure {
 interface Awaited {
   former: TableBody;
   successor: Export;
-}
-
-const CODE = "waiting_for_successor";
-
-function keyOf(name: QualifiedName): string {
-  return withoutQuotes(quoteName(name));
 }
 
 function departuresOf({ table, from, to }: Renaming): Departure[] {
@@ -59,81 +52,24 @@ function departuresOf({ table, from, to }: Renaming): Departure[] {
   });
 }
 
-/** Gives for an upstream name the export that has it, or the partitions of the table that has it. */
-export function exportsByName({ exports }: Pick<Ledger, "exports">): (name: QualifiedName) => readonly Export[] {
-  const found = new Map<string, Export[]>();
-  for (const table of exports) {
-    const { upstream, record, state } = table;
-    if (state.name === "dropping" || state.name === "dropped") continue;
-    // After a start, the watcher may not have looked yet.
-    const isUnseen = !record.baseline && upstream.ancestors.length === 0;
-    const ancestors = isUnseen ? record.chosenAs.ancestors.map(({ sqlName }) => sqlName) : upstream.ancestors;
-    for (const key of [upstream.name, ...ancestors].map(withoutQuotes))
-      (found.get(key) ?? found.set(key, []).get(key))?.push(table);
-  }
-  return (name) => found.get(keyOf(name)) ?? [];
-}
-
 export function awaitedCopyAmong(tables: readonly Export[]): Export | undefined {
   return tables.find(({ record }) => !record.baseline);
 }
 
-/** Whether its copy has, or is under, the name of `former` in place of that table. */
-function hasSucceeded({ record: { baseline } }: Export, former: TableBody): boolean {
-  if (!baseline || isTemporaryName(baseline.destination.name)) return false;
-  return lineOf(baseline.definition).some((one) => sameName(one, former) && one.oid !== former.oid);
-}
-
-/** Of `successors`, which have the name of the dropped `former` upstream: one that is on its way to taking it. */
-export function comingAmong(successors: readonly Export[], former: TableBody): Export | undefined {
-  if (successors.some((other) => hasSucceeded(other, former))) return undefined;
-  return successors.find(({ state }) => state.name !== "failed");
-}
-
-interface KeptPlace {
-  table: Export;
-  /** The dropped table or its dropped parent, as it was upstream. */
-  former: TableBody;
-  successors: readonly Export[];
-}
-
-function keptPlaces(exports: readonly Export[]): KeptPlace[] {
-  const keeping = exports.filter(({ state }) => placeKeptFor(state));
-  if (keeping.length === 0) return [];
-  const named = exportsByName({ exports });
-  return keeping.flatMap((table) => {
-    const name = placeKeptFor(table.state);
-    const former = lineOf(baselineOf(table).definition).find((one) => name && sameName(one, name));
-    return former ? { table, former, successors: named(former) } : [];
-  });
-}
-
-function waitsFor(code: Problem["code"], { obstacle, record }: Export): boolean {
-  return obstacle?.code === code || problemOf(record)?.code === code;
-}
-
-/** The dropped tables that keep a place for which nobody is coming, or only one that needs a refresh which waits for it. */
-export function dueToLeavePlace(exports: readonly Export[]): Export[] {
-  return keptPlaces(exports).flatMap(({ table, former, successors }) => {
-    const coming = comingAmong(successors, former);
-    const isCircle =
-      coming &&
-      waitsFor("waiting_for_relatives", coming) &&
-      exports.some((other) => other.state.name === "needs_refresh" && awaitsSuccessor(other));
-    return coming && !isCircle ? [] : table;
-  });
-}
-
 /** What is done through a parent would also be done to a dropped table that keeps its place there, and to its rows. */
 function awaitedInPlaces({ exports }: Ledger, changes: readonly Renaming[]): Awaited[] {
+  const [places, [first]] = [keptPlaces(exports), changes];
+  if (places.length === 0 || !first) return [];
   const altered = changes.filter(({ from, to }) => !isDeepStrictEqual(from.destination, to.destination));
   const family = altered.flatMap(({ from }) => lineOf(from.definition));
-  return keptPlaces(exports).flatMap(({ table, former, successors }) => {
+  const [oids, names] = [new Set(family.map(({ oid }) => oid)), new Set(family.map(quoteName))];
+  return places.flatMap(({ table, former, successors, coming }) => {
     const { definition } = baselineOf(table);
-    const parents = [...ancestorsOf(definition), ...definition.inheritanceParents];
-    const isReached = parents.some((parent) => family.some((one) => sameName(one, parent)));
-    const isTraded = changes.some((change) => successors.some((other) => changeTogether(change.table, other)));
-    return isReached && !isTraded ? { former, successor: comingAmong(successors, former) ?? table } : [];
+    const isReached =
+      ancestorsOf(definition).some(({ oid }) => oids.has(oid)) ||
+      definition.inheritanceParents.some((parent) => names.has(quoteName(parent)));
+    const isTraded = successors.some((other) => changeTogether(first.table, other));
+    return isReached && !isTraded ? { former, successor: coming ?? table } : [];
   });
 }
 
@@ -179,7 +115,7 @@ export function awaitedSuccessors(ledger: Ledger, changes: readonly Renaming[]):
 function awaitedForNames(ledger: Ledger, changes: readonly Renaming[]): Awaited[] {
   const departures = new Map(changes.flatMap(departuresOf).map((one) => [one.former.oid, one]));
   if (departures.size === 0) return [];
-  const named = exportsByName(ledger);
+  const named = exportsByName(ledger.exports);
   return [...departures.values()].flatMap((departure) => {
     const { former, present, next } = departure;
     // A parent that takes another's name is a successor itself, and whole only with its new partitions.
@@ -192,13 +128,8 @@ function awaitedForNames(ledger: Ledger, changes: readonly Renaming[]): Awaited[
 
 export function waitingForSuccessor({ name }: Pick<Export, "name">): TransientError {
   return new TransientError({
-    code: CODE,
+    code: "waiting_for_successor",
     message: `The table's copy stays as it is until the new ${name} is whole.`,
     hint: "Its change follows after that one has been copied.",
   });
-}
-
-/** It has done all of its change that a new table may need, so that one can be copied. */
-export function awaitsSuccessor(table: Export): boolean {
-  return waitsFor(CODE, table);
 }

@@ -8,8 +8,8 @@ import { createSchemasStatements } from "../../../destination/names/create-schem
 import { describeSetAside, setAsideCopy, type SetAsideCopy } from "../../../destination/names/dropped-copies";
 import { vacateNames, vacateParentName } from "../../../destination/names/temporary-names";
 import type { SourceEvent } from "../../../domain/source/report";
+import { keptPlaceOf } from "../../../export/kept-place";
 import type { Baseline } from "../../../export/record";
-import { placeKeptFor } from "../../../export/states";
 import type { Connection } from "../../../postgres/connection";
 import { quoteName, sameName, type QualifiedName } from "../../../postgres/quote";
 import { lockHierarchies } from "../../../schema/ddl/advisory-lock";
@@ -188,7 +188,7 @@ export class Takeovers {
     const lone = new Map(this.renames.filter((one) => !this.isTraded(one)).map((one) => [one.parent, one.wanted]));
     const names = new Map(this.parents.map((parent) => [parent.oid, lone.get(parent) ?? parent.present]));
     const holders = this.all.flatMap(({ holder }) =>
-      this.lines.has(holder) || placeKeptFor(holder.state) ? baselineOf(holder).destination : [],
+      this.lines.has(holder) || keptPlaceOf(holder.record) ? baselineOf(holder).destination : [],
     );
     const parents = holders.flatMap((holder) => [
       ...holder.inheritanceParents,

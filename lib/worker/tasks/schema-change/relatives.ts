@@ -2,11 +2,7 @@ import type { Baseline } from "../../../export/record";
 import { quoteName } from "../../../postgres/quote";
 import { lineOf } from "../../../schema/read/ancestors";
 import type { Export } from "../../ledger/export";
-
-/** Makes the server's spelling of a name comparable with ours. Two odd names that then look alike only wait for each other. */
-export function withoutQuotes(sqlName: string): string {
-  return sqlName.replaceAll('"', "");
-}
+import { withoutQuotes } from "../../ledger/successors";
 
 /** Tables with a link in common have a parent in common, or one takes over the other's name. */
 function linksOf({ upstream: { name, ancestors } }: Export, { shape, definition }: Baseline): string[] {

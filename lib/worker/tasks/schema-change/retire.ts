@@ -1,25 +1,28 @@
 /** Ends the export of a table that was dropped upstream. Its copy takes its last changes, and keeps its rows. */
 import {
   describeSetAside,
+  leaveKeptPlaces,
   leaveParents,
   setAsideCopy,
   vacateIndexNames,
 } from "../../../destination/names/dropped-copies";
 import { readParentNames } from "../../../destination/names/temporary-names";
 import { showName } from "../../../domain/sql-text";
+import { placeOf, type Place } from "../../../export/kept-place";
 import { isBehind } from "../../../export/status";
 import type { Connection } from "../../../postgres/connection";
+import { quoteName } from "../../../postgres/quote";
 import { releasePlaceholders } from "../../../schema/ddl/placeholder-parent";
 import { isTemporaryName } from "../../../schema/ddl/renames";
 import { ancestorsOf } from "../../../schema/read/ancestors";
-import type { TableBody } from "../../../schema/read/definition-types";
 import { readShapes } from "../../../schema/read/shape";
 import { judgeError } from "../../common/errors";
+import { forEachTable } from "../../ledger/culprit";
 import { baselineOf, type Export } from "../../ledger/export";
 import { Replay } from "../../ledger/replay";
+import { successionsAmong } from "../../ledger/successors";
 import type { ReplayContext } from "../context";
 import { livingParent } from "../names/parent-names";
-import { comingAmong, exportsByName } from "../names/successors";
 import { announceSetAside } from "../names/takeovers";
 
 /** Null, with no transaction open, if the table cannot take them. No refresh can help it any more. */
@@ -60,20 +63,14 @@ async function setParentsAside(context: ReplayContext, writer: Connection, table
   }
 }
 
-/** What was dropped as a whole stays a whole, and leaves only the parent that lives on. Gives its top, on both sides. */
-async function readHighestDropped(
-  { connections }: ReplayContext,
-  table: Export,
-): Promise<{ former: TableBody; copy: TableBody }> {
-  const { definition, destination } = baselineOf(table);
-  const oids = ancestorsOf(destination).map(({ oid }) => oid);
+/** What was dropped as a whole stays a whole, and leaves only the parent that lives on. */
+async function readPlace({ connections }: ReplayContext, table: Export): Promise<Place> {
+  const oids = ancestorsOf(baselineOf(table).destination).map(({ oid }) => oid);
   const living = await connections.catalog((upstream) => readShapes(upstream, oids));
-  const copy = ancestorsOf(destination).findLast(({ oid }) => !living.has(oid)) ?? destination;
-  return { copy, former: ancestorsOf(definition).find(({ oid }) => oid === copy.oid) ?? definition };
-}
-
-function leavePlace(writer: Connection, { record }: Export, highest: TableBody): Promise<boolean> {
-  return leaveParents(writer, record.table, highest.partitionOf && highest);
+  return placeOf(
+    baselineOf(table),
+    oids.findLast((oid) => !living.has(oid)),
+  );
 }
 
 async function tidyUp(context: ReplayContext, writer: Connection, table: Export): Promise<void> {
@@ -82,34 +79,53 @@ async function tidyUp(context: ReplayContext, writer: Connection, table: Export)
   if (isTemporaryName(table.record.table.name)) await setAside(context, writer, table);
 }
 
-/** The stream must have passed the table's last change. */
-export async function retire(context: ReplayContext, table: Export, signal: AbortSignal): Promise<void> {
-  const { connections, ledger, worker } = context;
-  const { former, copy } = await readHighestDropped(context, table);
+function leaveKeptPlace(context: ReplayContext, table: Export, signal: AbortSignal): Promise<void> {
+  return context.connections.writers.use(signal, async (writer) => {
+    await leaveKeptPlaces(writer, [table.record]);
+    await context.ledger.update(writer, () => ({ events: [[table, { type: "left_place" }]] }));
+    await tidyUp(context, writer, table);
+  });
+}
 
-  await connections.writers.use(signal, async (writer) => {
-    if (table.state.name === "dropped") {
-      await writer.execute("BEGIN");
-      await leavePlace(writer, table, copy);
-      await ledger.exclusively(() =>
-        ledger.commit(writer, { events: [[table, { type: "left_place" }]], needsAllEvents: true }),
-      );
-      return tidyUp(context, writer, table);
-    }
+/** The stream must have passed the tables' last changes. */
+export async function retire(context: ReplayContext, tables: readonly Export[], signal: AbortSignal): Promise<void> {
+  const successionOf = successionsAmong(context.ledger.exports);
+  const gone = context.ledger.exports.filter(({ state }) => state.name === "dropping" || state.name === "dropped");
+  const goneNames = new Set(gone.map(({ record }) => quoteName(record.table)));
+  await forEachTable(
+    tables.map((table) => ({ table })),
+    async ({ table }) => {
+      if (table.state.name === "dropped") return leaveKeptPlace(context, table, signal);
+      const place = await readPlace(context, table);
+      const { partitionOf, inheritanceParents } = place.copy;
+      const hasParent = partitionOf !== null || inheritanceParents.length > 0;
+      const stays = hasParent && !isTemporaryName(table.record.table.name) && !!successionOf(place.former).coming;
+      const hasLivingParent = partitionOf !== null || inheritanceParents.some((one) => !goneNames.has(quoteName(one)));
+      return retireOne(context, table, { ...place, stays, leaves: hasLivingParent && !stays }, signal);
+    },
+  );
+}
+
+function retireOne(
+  context: ReplayContext,
+  table: Export,
+  { former, copy, stays, leaves }: Place & Record<"stays" | "leaves", boolean>,
+  signal: AbortSignal,
+): Promise<void> {
+  const { connections, worker } = context;
+  return connections.writers.use(signal, async (writer) => {
     const replayed = await replayLastChanges(context, writer, table);
     const replay = replayed ?? (await Replay.begin(context, writer, 0n));
-    const hasPlace = (copy.partitionOf ?? copy.inheritanceParents[0]) && !isTemporaryName(table.record.table.name);
-    const successor = hasPlace && comingAmong(exportsByName(ledger)(former), former);
-    const isDetached = !successor && (await leavePlace(writer, table, copy));
+    const isDetached = leaves && (await leaveParents(writer, table.record.table, copy));
     await vacateIndexNames(writer, table.record.table);
-    const keepsPlaceFor = successor ? { schema: former.schema, name: former.name } : undefined;
+    const keepsPlaceFor = stays ? { schema: former.schema, name: former.name } : undefined;
     await replay.commit([[table, (reached) => ({ type: "retired", keepsPlaceFor, ...reached })]]);
     table.refusal.haltedBy = null;
     const message = [
       "The table was dropped upstream. Its rows stay in the destination",
       replayed ? "." : ", without its last changes, which it could not take.",
       isDetached ? " It was detached from its parent there." : "",
-      successor ? ` Its parent shows them until the new ${showName(former)} is whole.` : "",
+      stays ? ` Its parent shows them until the new ${showName(former)} is whole.` : "",
     ].join("");
     worker.addEvent({ level: "warning", code: "table_dropped", table: table.name, message });
     await tidyUp(context, writer, table);
