@@ -2,8 +2,10 @@ import { beforeAll, expect, test } from "vitest";
 import { pauseSource } from "../../lib/operations/sources/pause-source";
 import { discardSavedRows } from "../../lib/operations/sources/recovery/discard-saved-rows";
 import { resumeSource } from "../../lib/operations/sources/resume-source";
+import { addTables } from "../../lib/operations/tables/add-tables";
 import { approveSchemaChange } from "../../lib/operations/tables/approve-schema-change";
 import { listSchemaChanges } from "../../lib/operations/tables/list-schema-changes";
+import { removeTables } from "../../lib/operations/tables/remove-tables";
 import { useRig, type Pair } from "../support/rig";
 import { expectSameDatabase } from "../support/schema-comparison";
 import { until } from "../support/until";
@@ -187,6 +189,21 @@ test("readers find the old table or the whole new one, however the upstream swap
   expect(saved.map(({ table }) => table).sort()).toEqual(["public.dropped", "public.merged", "public.recreated"]);
   await discardSavedRows(pair.store, pair.name, { names: saved.map(({ name }) => name) });
   await expectSameDatabase(pair);
+});
+
+test("a table that takes the name of one that was added by hand, or joins such a parent, stays the same export", async () => {
+  const pair = await started(`${rowsOf("t", 3)} ${rowsOf("t_new", 50)} ${rowsOf("part", 2)}
+    CREATE TABLE p (id int PRIMARY KEY, v int) PARTITION BY RANGE (id); CREATE TABLE p_rest PARTITION OF p DEFAULT;`);
+  await removeTables(pair.store, pair.name, { tables: ["t", "p"] });
+  await pair.wait();
+  await addTables(pair.store, pair.name, { tables: ["t", "p"], existing_rows: "merge" });
+  await pair.wait();
+  const ids = async () => (await pair.view()).exports.map(({ id }) => id).sort();
+  const before = await ids();
+  await pair.up.run(`BEGIN; ALTER TABLE t RENAME TO t_old; ALTER TABLE t_new RENAME TO t;
+    ALTER TABLE p ATTACH PARTITION part FOR VALUES FROM (0) TO (9); COMMIT`);
+  await expectSameDatabase(pair);
+  expect(await ids()).toEqual(before);
 });
 
 test("a partitioned table that is swapped in shows only with its last partition, across a crash", async () => {

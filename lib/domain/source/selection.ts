@@ -7,6 +7,8 @@ export interface TableChoice {
   /** Rises with each request of the source, so that a table removed and added again is told from one that stayed. */
   revision: number;
   existingRows?: ExistingRows;
+  /** Of an addition: the upstream tables that it was for, where known. Others may come to have the name. */
+  addedOids?: number[];
   /** Of a removal: the upstream table that had the name when it was last seen. */
   oid?: number;
   /** Of a removal: it is here only because that table has taken the name. */
@@ -30,6 +32,7 @@ export interface ChosenTable<Table> {
   revision: number;
   existingRows: ExistingRows;
   recovered?: TableChoice["recovered"];
+  addedOids?: number[];
 }
 
 /**
@@ -77,7 +80,7 @@ export function chooseTables<Table extends SelectableTable>(
       newest?.chosen ??
       (tables === "all" || lineage.some(({ sqlName, schema }) => listed.has(sqlName) || schemas.has(schema)));
     if (!chosen || isExcluded(table)) return [];
-    const { revision = 0, existingRows = definition.existing_rows, recovered } = newest ?? {};
-    return { table, revision, existingRows, ...(recovered && { recovered }) };
+    const { revision = 0, existingRows = definition.existing_rows, recovered, addedOids } = newest ?? {};
+    return { table, revision, existingRows, ...(recovered && { recovered }), ...(addedOids && { addedOids }) };
   });
 }

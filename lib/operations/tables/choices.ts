@@ -7,10 +7,12 @@ import { nameExcluder, namesOneTable } from "../../domain/source/exclusion";
 import type { ChosenTable, SelectableTable, TableChoices } from "../../domain/source/selection";
 import { parseSqlName } from "../../domain/sql-text";
 
+type UpstreamTable = SelectableTable & { oid: number };
+
 export interface NamedTable {
   name: string;
   /** The table itself, or the leaves of a partitioned one. */
-  meant: readonly SelectableTable[];
+  meant: readonly UpstreamTable[];
 }
 
 export function choicesAfterAdding(
@@ -24,12 +26,13 @@ export function choicesAfterAdding(
   for (const { name, meant } of named) {
     const staying = meant.flatMap(({ sqlName }) => revisions.get(sqlName) ?? []);
     if (staying.length === 0) {
-      next[name] = { chosen: true, ...request };
+      next[name] = { chosen: true, ...request, addedOids: meant.map(({ oid }) => oid) };
       continue;
     }
     // The parent's choice is for partitions yet to come, and must not be newer than that of any leaf that stays.
     next[name] = { chosen: true, revision: staying.reduce((a, b) => Math.min(a, b)) };
-    for (const { sqlName } of meant) if (!revisions.has(sqlName)) next[sqlName] = { chosen: true, ...request };
+    for (const { sqlName, oid } of meant)
+      if (!revisions.has(sqlName)) next[sqlName] = { chosen: true, ...request, addedOids: [oid] };
   }
   return next;
 }
@@ -49,16 +52,21 @@ export function choicesAfterRemoving(
 /** For a new `tables`, which picks `wanted` and overrules every earlier request. */
 export function choicesAfterReplacing(
   present: readonly ChosenTable<SelectableTable>[],
-  wanted: readonly SelectableTable[],
+  wanted: readonly UpstreamTable[],
   revision: number,
 ): TableChoices {
   const staying = new Map(present.map((entry) => [entry.table.sqlName, entry]));
   const next: TableChoices = {};
-  for (const { sqlName } of wanted) {
+  for (const { sqlName, oid } of wanted) {
     const stays = staying.get(sqlName);
-    if (!stays) next[sqlName] = { chosen: true, revision };
+    if (!stays) next[sqlName] = { chosen: true, revision, addedOids: [oid] };
     else if (stays.revision > 0)
-      next[sqlName] = { chosen: true, revision: stays.revision, existingRows: stays.existingRows };
+      next[sqlName] = {
+        chosen: true,
+        revision: stays.revision,
+        existingRows: stays.existingRows,
+        addedOids: stays.addedOids?.filter((one) => one === oid),
+      };
   }
   return next;
 }
@@ -69,7 +77,7 @@ export function choicesAfterReplacing(
  */
 export function choicesAfterExcluding(
   choices: TableChoices,
-  tables: readonly (SelectableTable & { oid: number })[],
+  tables: readonly UpstreamTable[],
   { former, patterns, revision }: { former: readonly string[]; patterns: readonly string[]; revision: number },
 ): TableChoices {
   const namedOnlyIn = (some: readonly string[], others: readonly string[]): ((sqlName: string) => boolean) => {

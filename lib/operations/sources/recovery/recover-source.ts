@@ -132,16 +132,17 @@ async function nextGeneration(db: Database, source: SourceRow, assessment: Asses
   const tableChoices: TableChoices = Object.fromEntries(
     Object.entries(source.tableChoices).map(([name, choice]) => [
       name,
-      otherUpstream ? { ...choice, oid: undefined } : choice,
+      otherUpstream ? { ...choice, oid: undefined, addedOids: undefined } : choice,
     ]),
   );
   const removed = new Set(source.syncCompleted < source.announcement.sync ? source.announcement.removed : []);
-  for (const { id, table, status, snapshot_committed, keeps_rows } of await readExports(db, source.id))
+  for (const { id, table, status, snapshot_committed, keeps_rows, upstream_oid } of await readExports(db, source.id))
     if (snapshot_committed && status !== "dropped" && !removed.has(table) && !recordedExportIds.has(id))
       tableChoices[table] = {
         chosen: true,
         revision,
         existingRows: "merge",
+        addedOids: otherUpstream || upstream_oid === null ? undefined : [upstream_oid],
         recovered: { keepsRows: keeps_rows, savesRows },
       };
   return {

@@ -36,3 +36,12 @@ test("a table that is added again, or created again, is a new export", () => {
   });
   expect(outcome([table(9, "a")], ["s.a"])).toEqual({ added: [9], removed: 0, gone: 1 });
 });
+
+test("an addition is for its own table, and not for one that takes the name later", () => {
+  const stays = { added: [], removed: 0, gone: 0 };
+  const addition = (...addedOids: number[]) => ({ chosen: true, revision: 2, addedOids });
+  expect(outcome([table(1, "z")], "all", { "s.z": addition(7) })).toEqual(stays);
+  expect(outcome([table(1, "z")], "all", { "s.z": { chosen: true, revision: 2 } })).toEqual(stays);
+  expect(outcome([table(1, "z")], "all", { "s.z": addition(1) })).toEqual({ added: [1], removed: 1, gone: 0 });
+  expect(outcome([table(1, "z"), table(7, "a")], ["s.a"], { "s.a": addition(7) })).toEqual({ ...stays, added: [7] });
+});

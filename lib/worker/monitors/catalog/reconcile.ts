@@ -14,6 +14,18 @@ export interface Reconciliation<Record> {
   gone: Record[];
 }
 
+/** Not by an addition that was for another table, whose name or parent this one has got since. */
+function isAddedAnew(
+  { relationOid, chosenAs, choiceRevision, isDropped }: Known,
+  { revision, addedOids }: Pick<ChosenTable<unknown>, "revision" | "addedOids">,
+  choices: Assignment["tableChoices"],
+): boolean {
+  // A lower revision only means that the choices were tidied.
+  if (revision <= choiceRevision) return false;
+  if (addedOids && !isDropped) return addedOids.includes(relationOid);
+  return [chosenAs, ...chosenAs.ancestors].some(({ sqlName }) => choices[sqlName]?.revision === revision);
+}
+
 /** Compares the exports that exist with the tables that are wanted. `canExport` says which the stream can carry. */
 export function reconcile<Record extends Known>(
   records: readonly Record[],
@@ -38,8 +50,7 @@ export function reconcile<Record extends Known>(
     chooseTables(named, { ...definition, exclude: [] }, tableChoices)
       // A pattern goes by the present name alone: a table is often made under a temporary one.
       .filter(({ table: { record } }) => !isExcluded(tableOf(record) ?? record.chosenAs))
-      // A lower revision only means that the choices were tidied.
-      .filter(({ table, revision }) => revision <= table.record.choiceRevision)
+      .filter(({ table: { record }, ...choice }) => !isAddedAnew(record, choice, tableChoices))
       .map(({ table }) => table.record),
   );
   const exported = new Set([...staying].map((record) => tableOf(record)));
