@@ -5,6 +5,7 @@ import { backlogs } from "./backlogs";
 import { measureCatchUp, measureDistantDestination } from "./catch-up";
 import { measureCutover } from "./cutover";
 import type { Figures } from "./figures";
+import { measureLargeTransaction } from "./large-transaction";
 import { measureLongCopy } from "./long-copy";
 import { measureMasks } from "./masks";
 import { measureMemory } from "./memory";
@@ -32,6 +33,7 @@ const WORKLOADS: Record<string, Workload> = {
   masks: measureMasks,
   memory: measureMemory,
   latency: measureLatency,
+  large: (stage, runs) => measureLargeTransaction(stage, runs, backlogs(stage).inserts),
   refresh: measureRefresh,
   "long-copy": measureLongCopy,
   cutover: measureCutover,

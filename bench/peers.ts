@@ -95,15 +95,20 @@ export class TidemarkPeer implements Peer {
   }
 }
 
-/** A subscription with `binary = true`, and otherwise as it comes. */
+/** A subscription with `binary = true`, and otherwise as it comes unless `streaming` is given. */
 export class NativePeer implements Peer {
-  readonly name = "native";
+  readonly name: string;
+  private readonly options: string;
 
   constructor(
     private readonly stage: Stage,
     private readonly database: string,
     readonly copy: string,
-  ) {}
+    streaming?: "off" | "on",
+  ) {
+    this.name = streaming ? `native, streaming = ${streaming}` : "native";
+    this.options = streaming ? `binary = true, streaming = ${streaming}` : "binary = true";
+  }
 
   async prepare(): Promise<void> {
     await this.stage.destination.psql(this.copy, await dumpSchema(this.stage, this.database));
@@ -116,7 +121,7 @@ export class NativePeer implements Peer {
     await upstream.query(this.database, `CREATE PUBLICATION ${this.copy} FOR ${tables}`);
     await withClient(destination.url(this.copy), async (client) => {
       await client.query(
-        `CREATE SUBSCRIPTION ${this.copy} CONNECTION '${upstream.url(this.database)}' PUBLICATION ${this.copy} WITH (binary = true)`,
+        `CREATE SUBSCRIPTION ${this.copy} CONNECTION '${upstream.url(this.database)}' PUBLICATION ${this.copy} WITH (${this.options})`,
       );
       // A table that is synchronized ('s') is marked ready only when more WAL comes, which an idle upstream delays.
       await untilRow(
