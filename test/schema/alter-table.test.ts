@@ -84,6 +84,19 @@ const PARTITION_CHANGES = [
   "ALTER TABLE t RENAME TO root; ALTER TABLE mid RENAME TO middle",
 ];
 
+// A change of type builds the indexes anew, and each server names the partitions' parts of them after the tables.
+const REBUILT_INDEX_CHANGES = [
+  "ALTER TABLE t ADD CONSTRAINT once UNIQUE (n, id); CREATE INDEX by_b ON t (b); CREATE INDEX by_b_too ON t (b)",
+  "ALTER TABLE t0 RENAME TO first; ALTER TABLE mid RENAME TO middle; ALTER TABLE first ADD CONSTRAINT own UNIQUE (n, id)",
+  "ALTER TABLE t ALTER n TYPE int USING n + 1, ALTER a TYPE text USING a || '.'",
+  "ALTER INDEX t1_b_idx RENAME TO x; ALTER INDEX t1_b_idx1 RENAME TO t1_b_idx; ALTER INDEX x RENAME TO t1_b_idx1",
+  "ALTER TABLE t ALTER b TYPE text USING b || '.'",
+  "ALTER TABLE t ALTER n TYPE bigint; ALTER TABLE t2 RENAME TO last",
+  "ALTER TABLE t1 RENAME TO second; ALTER TABLE t ALTER n TYPE numeric, ALTER a TYPE varchar(9)",
+  "DROP INDEX by_a; CREATE INDEX by_a_again ON t (a)",
+  "ALTER TABLE t DROP CONSTRAINT once, ADD CONSTRAINT once_again UNIQUE (n, id)",
+];
+
 const INHERITED = `
   CREATE TABLE t (id int PRIMARY KEY, a text, b text, n int NOT NULL CHECK (n > 0));
   CREATE TABLE a_child (own int) INHERITS (t); CREATE TABLE z_child () INHERITS (t); CREATE TABLE grandchild () INHERITS (z_child);
@@ -150,6 +163,8 @@ describe.each([
     ["a plain table", PLAIN, PLAIN_CHANGES, true],
     ["partitions, refreshed together", PARTITIONED, PARTITION_CHANGES, true],
     ["partitions, refreshed one by one", PARTITIONED, PARTITION_CHANGES, false],
+    ["partitions' indexes, refreshed together", PARTITIONED, REBUILT_INDEX_CHANGES, true],
+    ["partitions' indexes, refreshed one by one", PARTITIONED, REBUILT_INDEX_CHANGES, false],
     ["inheriting tables", INHERITED, [...SHARED_CHANGES, ...CHILD_CHANGES], false],
   ])("the destination follows each change to %s", async (_, script, changes, together) => {
     const { upstream, destination, refresh } = await copied(script, majors);
@@ -196,6 +211,14 @@ test("what the user added or removed stays so, and what is in the way is named",
   }
   await destination.run("DROP VIEW users_view");
   await refresh();
+});
+
+test("a partitioned index that the user removed stays away when the upstream builds its parts anew", async () => {
+  const { upstream, destination, refresh } = await copied(PARTITIONED);
+  await destination.run("DROP INDEX by_a");
+  await upstream.run("REINDEX INDEX CONCURRENTLY by_a");
+  await refresh();
+  expect(await destination.run("SELECT count(*) FROM pg_indexes WHERE indexdef LIKE '%btree (a)'")).toBe("0");
 });
 
 test("a table that is renamed and put below a new parent of its old name follows", async () => {

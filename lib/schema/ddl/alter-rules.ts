@@ -71,11 +71,29 @@ export function dropAndRenameRulesSql(change: TableChange, real: TableBody): str
       const holder = holderOf(real, named(real.checks, rename.from)?.inherited === true);
       return `ALTER TABLE ${quoteName(holder)} RENAME CONSTRAINT ${quoteIdentifier(old)} TO ${quoteIdentifier(name)}`;
     }),
-    ...renameAllSql(
-      indexes.renames,
-      (old, name) => `ALTER INDEX ${quoteName({ ...real, name: old })} RENAME TO ${quoteIdentifier(name)}`,
-    ),
+    ...renameIndexesSql(real, indexes.renames),
   ];
+}
+
+function renameIndexesSql(table: TableBody, renames: readonly Rename[]): string[] {
+  return renameAllSql(
+    renames,
+    (old, name) => `ALTER INDEX ${quoteName({ ...table, name: old })} RENAME TO ${quoteIdentifier(name)}`,
+  );
+}
+
+/**
+ * A change of a column's type builds a parent's index anew, and the server chooses the names of the partitions' parts. A
+ * part is therefore found by its parent's index, which must have its upstream name by now.
+ */
+export function renameRebuiltPartsSql({ from, to }: TableChange, real: TableBody): string[] {
+  const moves = to.indexes.flatMap(({ oid, name, parentIndex }) => {
+    if (parentIndex === null || from.indexes.some((old) => old.oid === oid)) return [];
+    const part = real.indexes.find((index) => index.parentIndex === parentIndex);
+    return part ? { from: part.name, to: name } : [];
+  });
+  const present = real.indexes.map(({ name }) => name);
+  return renameIndexesSql(real, possibleRenames(moves, present));
 }
 
 /** Clears the way for emptying a column. All of these come back after the merge. */

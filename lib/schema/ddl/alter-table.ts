@@ -15,7 +15,7 @@ import type { TableBody, DestinationDefinition } from "../read/definition-types"
 import { findBody } from "../read/table-body";
 import { dropAndRenameColumnsSql, loosenColumnsSql, retypeAndAddColumnsSql, type ValueOrigin } from "./alter-columns";
 import { loosenDomainsSql, tightenDomainsSql } from "./alter-domains";
-import { dropAndRenameRulesSql, dropOwnRulesSql } from "./alter-rules";
+import { dropAndRenameRulesSql, dropOwnRulesSql, renameRebuiltPartsSql } from "./alter-rules";
 import { tightenSql } from "./alter-tighten";
 import { retuneSql } from "./alter-tuning";
 import { attempt, observerOf } from "./ddl-observer";
@@ -111,9 +111,13 @@ export async function alterAfterMerge(
   await createMissingParents(destination, to);
   await ddl.run(await tightenDomainsSql(destination, from, to));
 
-  for (const change of [new TableChange(from, to), ...ancestorChanges(from, to)]) {
+  const above = ancestorChanges(from, to);
+  const bottomUp = [new TableChange(from, to), ...above];
+  for (const change of bottomUp.filter(({ to }) => to.partitionOf).reverse())
+    await ddl.run(renameRebuiltPartsSql(change, await readReal(ddl, change.to)));
+  for (const change of bottomUp) {
     const real = await readReal(ddl, change.to);
-    const tightening = await tightenSql(destination, change, real);
+    const tightening = await tightenSql(destination, change, above, real);
     await ddl.run(tightening);
     const tightened = tightening.length > 0 ? await readReal(ddl, change.to) : real;
     for (const statements of retuneSql(change, tightened, destination.major)) await ddl.attempt(statements);

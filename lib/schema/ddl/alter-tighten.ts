@@ -32,7 +32,12 @@ const HAS = {
 
 type PartitionsHave = (what: keyof typeof HAS, ...values: unknown[]) => Promise<boolean>;
 
-export async function tightenSql(destination: Connection, change: TableChange, real: TableBody): Promise<string[]> {
+export async function tightenSql(
+  destination: Connection,
+  change: TableChange,
+  above: readonly TableChange[],
+  real: TableBody,
+): Promise<string[]> {
   const partitionsHave: PartitionsHave = async (what, ...values) => {
     if (!real.partitionKey) return true;
     const lacking = `SELECT FROM pg_inherits WHERE inhparent = $1 AND NOT EXISTS (SELECT FROM ${HAS[what]}) LIMIT 1`;
@@ -46,7 +51,7 @@ export async function tightenSql(destination: Connection, change: TableChange, r
     statements.push(...(await columnSql(change, real, column, isReady, destination.major)));
   return [
     ...statements,
-    ...(await rulesSql(change, real, isReady, destination.major)),
+    ...(await rulesSql(change, above, real, isReady, destination.major)),
     ...optionsSql(change, destination.major),
   ];
 }
@@ -87,6 +92,7 @@ function setNotNullSql(real: TableBody, column: ColumnDefinition, major: number)
 
 async function rulesSql(
   change: TableChange,
+  above: readonly TableChange[],
   real: TableBody,
   isReady: PartitionsHave,
   major: number,
@@ -105,10 +111,10 @@ async function rulesSql(
   }
 
   const identityIndexMayBeNew =
-    to.replicaIdentity.startsWith("USING") && to.indexes.some((index) => change.isDue(from.indexes, index));
+    to.replicaIdentity.startsWith("USING") && to.indexes.some((index) => change.isIndexDue(index, above));
   let hasAllIndexes = true;
   for (const index of to.indexes) {
-    if (presentIndex(real, index) || !change.isDue(from.indexes, index)) continue;
+    if (presentIndex(real, index) || !change.isIndexDue(index, above)) continue;
     if (!index.adoptable || (await isReady("index", index.kind, index.clause)))
       statements.push(...addIndexSql(real, index));
     else hasAllIndexes = false;

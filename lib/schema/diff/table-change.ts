@@ -1,7 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import { sameName } from "../../postgres/quote";
 import { ancestorsOf } from "../read/ancestors";
-import type { ColumnDefinition, TableBody, TableDefinition, TableRule } from "../read/definition-types";
+import type {
+  ColumnDefinition,
+  IndexDefinition,
+  TableBody,
+  TableDefinition,
+  TableRule,
+} from "../read/definition-types";
 
 type Rule = TableRule & { kind?: string };
 
@@ -50,16 +56,29 @@ export class TableChange {
 
   /** Of the checks or indexes in `earlier`, the one that still stands as `rule`, under whatever name. */
   earlierRule<Kind extends Rule>(earlier: readonly Kind[], rule: Kind): Kind | undefined {
+    const isKeptAs = (old: Rule, one: Rule): boolean =>
+      this.isSameTable && old.kind === one.kind && old.oid === one.oid;
+    const kept = earlier.find((old) => isKeptAs(old, rule));
+    if (kept) return kept;
+    // It may have been built anew as it was.
+    const old = named(earlier, rule.name);
+    if (!old || old.kind !== rule.kind || old.clause !== rule.clause) return undefined;
+    const livesOn = [...this.to.checks, ...this.to.indexes].some((one) => isKeptAs(old, one));
     const usesRenamedColumn = this.columnsOf(rule).some((column) => this.differs(column, "name"));
-    const isSame = (old: Kind): boolean =>
-      (this.isSameTable && old.oid === rule.oid) ||
-      (old.name === rule.name && old.clause === rule.clause && !usesRenamedColumn);
-    return earlier.find((old) => old.kind === rule.kind && isSame(old));
+    return livesOn || usesRenamedColumn ? undefined : old;
   }
 
   /** Whether the destination may lack a rule for a reason other than that the user does not want it. */
   isDue<Kind extends Rule>(earlier: readonly Kind[], rule: Kind): boolean {
     return !this.earlierRule(earlier, rule) || this.columnsOf(rule).some((column) => this.isRemade(column));
+  }
+
+  /** A part goes and comes with its parent's index, even under the same name. `above` are the ancestors' changes. */
+  isIndexDue(index: IndexDefinition, above: readonly TableChange[]): boolean {
+    if (this.isDue(this.from.indexes, index)) return true;
+    const parent = above.find(({ to }) => to.oid === this.to.partitionOf?.oid);
+    const whole = parent?.to.indexes.find(({ name }) => name === index.parentIndex);
+    return parent !== undefined && whole !== undefined && parent.isIndexDue(whole, above);
   }
 
   private columnsOf(rule: Rule): ColumnDefinition[] {
