@@ -56,6 +56,22 @@ function killOrCut(point: Point): Fault[] {
   return [strike("kill", point, kills), strike("cut", point, cuts)];
 }
 
+const HOLDS_RECORDS_SQL = `SELECT count(*) > 0 FROM pg_locks JOIN pg_stat_activity USING (pid) JOIN pg_class c ON c.oid = relation
+  WHERE application_name = 'straggler' AND datname = current_database()
+    AND relnamespace = 'tidemark'::regnamespace AND mode <> 'AccessShareLock'`;
+
+/** Stops a session before its fence, and renames it. One that has locked Tidemark's own records would let no successor commit. */
+async function hideCommit(trial: Trial): Promise<Link> {
+  const { destination } = trial;
+  return trial.until("the worker is about to commit rows alone", async () => {
+    const link = await trial.awaiting("the worker is about to commit", destination.proxy.trap(APPLY_FENCE));
+    await link.inject("SET application_name = 'straggler'");
+    if (!(await destination.value<boolean>(HOLDS_RECORDS_SQL))) return link;
+    link.cut();
+    return null;
+  });
+}
+
 /**
  * A COMMIT that the network delivers after its worker was replaced, on a session that the successor could not find to end
  * it. Nothing but the fence stands in its way.
@@ -65,8 +81,7 @@ const lateCommit: Fault = {
   weight: SOMETIMES,
   async inject(trial) {
     const { destination } = trial;
-    const link = await trial.awaiting("the worker is about to commit", destination.proxy.trap(APPLY_FENCE));
-    await link.inject("SET application_name = 'straggler'");
+    const link = await hideCommit(trial);
     const position = "SELECT position FROM tidemark.sources";
     const before = await trial.until("the destination answers", () => destination.value(position));
     await trial.killWorker();
