@@ -68,6 +68,8 @@ async function hideCommit(trial: Trial): Promise<Link> {
     await link.inject("SET application_name = 'straggler'");
     if (!(await destination.value<boolean>(HOLDS_RECORDS_SQL))) return link;
     link.cut();
+    // Tables that are catching up would offer the same transaction again.
+    await trial.settle();
     return null;
   });
 }
