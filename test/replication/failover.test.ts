@@ -9,6 +9,7 @@ import { recoverSource } from "../../lib/operations/sources/recovery/recover-sou
 import { resumeSource } from "../../lib/operations/sources/resume-source";
 import type { TestPostgres } from "../support/postgres";
 import { OWNER, useRig, type Pair } from "../support/rig";
+import { expectSameDatabase } from "../support/schema-comparison";
 import { until } from "../support/until";
 import {
   configure,
@@ -287,6 +288,31 @@ test("a move to another cluster finds tables by name, and readers keep their row
   expect(await pair.table("gone")).toMatchObject({ status: "dropped" });
   expect(await pair.down.value("SELECT count(*)::int FROM gone")).toBe(1);
   expect(await pair.up.query("SELECT FROM pg_replication_slots UNION ALL SELECT FROM pg_publication")).toEqual([]);
+});
+
+test.each([
+  ["is gone", "DROP TABLE t_old"],
+  ["lives on", "INSERT INTO t_old VALUES (9)"],
+  ["is its partition", "ALTER TABLE t ATTACH PARTITION t_old FOR VALUES FROM (0) TO (10)"],
+])("a recovery does not take a partitioned table for the plain one that had its name, which %s", async (_, fate) => {
+  const pair = await primarySource(rig.upstream, "CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2)");
+  await pauseSource(pair.store, pair.name);
+  await pair.up.run(`ALTER TABLE t RENAME TO t_old; ALTER INDEX t_pkey RENAME TO t_old_pkey;
+    CREATE TABLE t (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE t_rest PARTITION OF t DEFAULT;
+    INSERT INTO t VALUES (20), (21), (22); ${fate}`);
+  await until("the slot is dropped", async () => {
+    const dropped = await pair.up.query(
+      "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE database = current_database() AND NOT active",
+    );
+    return dropped.length > 0;
+  });
+  await recover(pair, "resnapshot");
+  await pair.wait();
+  await pair.up.run("INSERT INTO t VALUES (23)");
+  await expectSameDatabase(pair);
+  expect(
+    (await pair.view()).exports.filter(({ status }) => status !== "dropped").map(({ table }) => table),
+  ).not.toContain("public.t");
 });
 
 test("a destination that has lost its records is merged into, and not refused", async () => {

@@ -66,8 +66,10 @@ async function createPublicationsAndSlot(
  * Finds each export's table. On another cluster, or after a restore, an OID may name a stranger, whose rows would replace
  * the copy. So the name decides, and the OID only for a table that is recognisably the same one under a new name.
  */
-async function findTables(upstream: Connection, exports: readonly Export[]): Promise<Map<Export, number>> {
-  const oidsByName = new Map((await listTables(upstream)).map(({ sqlName, oid }) => [sqlName, oid]));
+async function findTables({ upstream, worker }: Attaching, exports: readonly Export[]): Promise<Map<Export, number>> {
+  const { slot, definition } = worker.assignment;
+  const tablesByName = new Map((await listTables(upstream)).map((table) => [table.sqlName, table]));
+  const { members } = await readPublished(upstream, publicationNames(slot, definition));
   const found = new Map<Export, number>();
   const taken = new Set<number>();
   const bind = (table: Export, oid: number | undefined): void => {
@@ -75,7 +77,11 @@ async function findTables(upstream: Connection, exports: readonly Export[]): Pro
     found.set(table, oid);
     taken.add(oid);
   };
-  for (const table of exports) bind(table, oidsByName.get(table.name));
+  for (const table of exports) {
+    const namesake = tablesByName.get(table.name);
+    // Unless a partitioned table is published as one, its partitions get exports of their own.
+    if (namesake && (!namesake.partitioned || members.has(namesake.oid))) bind(table, namesake.oid);
+  }
 
   const nameless = exports.filter((table) => !found.has(table));
   const shapes = await readShapes(
@@ -119,12 +125,12 @@ async function saveParkedChanges(writer: Connection, ledger: Ledger, tables: rea
 
 /** Gives the publications' OIDs. */
 export async function beginGeneration(attaching: Attaching, ledger: Ledger, isStandby: boolean): Promise<number[]> {
-  const { worker, upstream, writer } = attaching;
+  const { worker, writer } = attaching;
   const { slot, generation, savesRows } = worker.assignment;
   const { oids, position } = await createPublicationsAndSlot(attaching, isStandby);
   const { exports } = ledger;
   const tables = await findTables(
-    upstream,
+    attaching,
     exports.filter(({ state }) => state.name !== "dropped"),
   );
   const isForgotten = (table: Export): boolean => !tables.has(table) && table.record.baseline === null;
