@@ -78,25 +78,28 @@ async function hideCommit(trial: Trial): Promise<Link> {
  * A COMMIT that the network delivers after its worker was replaced, on a session that the successor could not find to end
  * it. Nothing but the fence stands in its way.
  */
+async function commitLate(trial: Trial): Promise<void> {
+  const { destination } = trial;
+  const link = await hideCommit(trial);
+  const position = "SELECT position FROM tidemark.sources";
+  const before = await trial.until("the destination answers", () => destination.value(position));
+  await trial.killWorker();
+  await trial.until("the successor commits", async () => (await destination.value(position)) !== before);
+  await link.deliverWithheld();
+  link.cut();
+  // The fence may have to wait too long for the successor's own transaction.
+  if (link.errorCode === SQLSTATE.fenced || link.errorCode === SQLSTATE.lockNotAvailable) return;
+  if (link.errorCode !== null) throw new Error(`The late commit never met the fence: ${link.errorCode}`);
+  // The running checks get the time to show the harm.
+  await trial.settle();
+  throw new Violation("A replaced worker's commit got through");
+}
+
 const lateCommit: Fault = {
   name: "late_commit",
   weight: SOMETIMES,
-  async inject(trial) {
-    const { destination } = trial;
-    const link = await hideCommit(trial);
-    const position = "SELECT position FROM tidemark.sources";
-    const before = await trial.until("the destination answers", () => destination.value(position));
-    await trial.killWorker();
-    await trial.until("the successor commits", async () => (await destination.value(position)) !== before);
-    await link.deliverWithheld();
-    link.cut();
-    // The fence may have to wait too long for the successor's own transaction.
-    if (link.errorCode === SQLSTATE.fenced || link.errorCode === SQLSTATE.lockNotAvailable) return;
-    if (link.errorCode !== null) throw new Error(`The late commit never met the fence: ${link.errorCode}`);
-    // The running checks get the time to show the harm.
-    await trial.settle();
-    throw new Violation("A replaced worker's commit got through");
-  },
+  // A withheld write to a table that is dropped meanwhile would fail before it met the fence.
+  inject: (trial) => trial.tableChoice.runExclusive(() => commitLate(trial)),
 };
 
 const SILENCED = ["apply.before_commit", "apply.after_commit", "snapshot.copying", "snapshot.slot_made"];
