@@ -40,7 +40,7 @@ export class Figures {
     const median = (label: string): number => percentile(this.readings.get(label)?.values ?? [], 0.5);
     const lines = [...this.readings].map(([label, { unit, values }]) => {
       const spread = values.length > 1 ? ` (${round(Math.min(...values))} to ${round(Math.max(...values))})` : "";
-      return `  ${label.padEnd(52)}${round(median(label))} ${unit}${spread}`;
+      return `  ${label.padEnd(51)} ${round(median(label))} ${unit}${spread}`;
     });
     const ratio = median("native") / median("Tidemark");
     if (!Number.isNaN(ratio)) lines.push(`  ${"Tidemark's speed over native's".padEnd(52)}${round(ratio)} times`);

@@ -12,8 +12,8 @@ const SOURCES = 20;
 const TABLES = 5;
 const WINDOW_SECONDS = 30;
 const WRITE_INTERVAL_MS = 500;
-/** A server logs its running transactions up to 15 s after the last write. Spare connections then close, and heaps shrink. */
-const SETTLE_SECONDS = 60;
+/** Since the last write. Spare connections close in the first minute, and Node compiles a worker's idle loops only later. */
+const IDLE_MINUTES = [1, 10];
 const TICKS_PER_SECOND = 100;
 
 interface Measured {
@@ -143,8 +143,11 @@ async function measureOn(stage: Stage, runs: number, store: TestPostgres, produc
     await writing;
   }
   await waitForAll();
-  await sleep(stage.scaled(SETTLE_SECONDS) * 1000);
-  await measure("idle");
+  const idleSinceMs = performance.now();
+  for (const minutes of IDLE_MINUTES) {
+    await sleep(Math.max(0, idleSinceMs + stage.scaled(minutes * 60) * 1000 - performance.now()));
+    await measure(`idle ${minutes} min`);
+  }
   for (const { name, copy } of pairs) {
     await stage.requireEqual(name, copy);
     await product.api("DELETE", `/sources/${name}`);
