@@ -1,7 +1,8 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { cutOverSource } from "../../lib/operations/jobs/cut-over-source";
 import { pauseSource } from "../../lib/operations/sources/pause-source";
 import { resumeSource } from "../../lib/operations/sources/resume-source";
+import { Proxy } from "../../soak/proxy";
 import { useRig, type Pair } from "../support/rig";
 import { SEED, seededRandom } from "../support/seeded";
 import { until } from "../support/until";
@@ -17,12 +18,15 @@ const fill = (from = 1) =>
   `INSERT INTO big SELECT g, repeat('x', 1000) FROM generate_series(${from}, ${from + 19_999}) g`;
 
 const earlyWrites = ({ down }: Pair) =>
-  down.query(`SELECT pid FROM pg_locks JOIN pg_stat_activity USING (pid)
+  down.query(`SELECT pid, client_port FROM pg_locks JOIN pg_stat_activity USING (pid)
     WHERE relation = 'big'::regclass AND datname = current_database() AND mode = 'RowExclusiveLock' AND state = 'idle in transaction'`);
 
-async function streaming(definition = {}) {
+async function streaming(definition = {}, proxy?: Proxy) {
   const pair = await rig.pair(TABLES);
-  await pair.create(definition);
+  const destination_url = proxy
+    ? `${pair.down.url.replace(`:${rig.destination.port}/`, `:${proxy.port}/`)}?sslmode=disable`
+    : pair.down.url;
+  await pair.create({ ...definition, destination_url });
   await pair.wait();
   const logStart = rig.engine.log().length;
   const causes = () =>
@@ -114,6 +118,20 @@ test("a rollback to a savepoint counts where the upstream had spilled its change
   await pair.up.run("INSERT INTO twins VALUES (5)");
   await pair.wait();
   await session.query("ROLLBACK TO s; COMMIT");
+  await pair.expectEqual();
+});
+
+test("one whose connection is lost without the server's knowing leaves no locks", async () => {
+  const proxy = await Proxy.before(rig.destination.port);
+  onTestFinished(() => proxy.close());
+  const { pair, writeEarly } = await streaming({}, proxy);
+  const session = await writeEarly();
+  const { client_port } = await until("it is between statements", async () => (await earlyWrites(pair))[0]);
+  proxy.silence(client_port);
+  // It gives way to a waiter by closing its connection, which the server now does not hear.
+  await pair.down.run("BEGIN; SET LOCAL lock_timeout = '50s'; LOCK TABLE big IN SHARE MODE; COMMIT");
+  expect(await earlyWrites(pair)).toEqual([]);
+  await session.query("COMMIT");
   await pair.expectEqual();
 });
 
