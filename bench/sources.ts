@@ -12,7 +12,7 @@ const SOURCES = 20;
 const TABLES = 5;
 const WINDOW_SECONDS = 30;
 const WRITE_INTERVAL_MS = 500;
-/** Since the last write. Spare connections close in the first minute, and Node compiles a worker's idle loops only later. */
+/** Since the last write. Spare connections close in the first minute, but a worker's CPU goes on falling after that. */
 const IDLE_MINUTES = [1, 10];
 const TICKS_PER_SECOND = 100;
 
