@@ -211,6 +211,11 @@ export class Proxy {
     return (this.listener.address() as AddressInfo).port;
   }
 
+  /** The server's `url` by way of this proxy, which reads only plain text. */
+  urlFor(url: string): string {
+    return Object.assign(new URL(url), { port: String(this.port), search: "sslmode=disable" }).href;
+  }
+
   /** Silences the first of a worker's connections that reaches the tripwire, and gives it. */
   trap(tripwire: Tripwire): Promise<Link> {
     return new Promise((spring) => this.armed.add({ ...tripwire, spring }));

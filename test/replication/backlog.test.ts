@@ -80,11 +80,7 @@ test("copies whose connections went silent are not left in the upstream", async 
   const proxy = await Proxy.before(rig.upstream.port);
   onTestFinished(() => proxy.close());
   const pair = await rig.pair(TABLES);
-  await fallBehind(
-    pair,
-    TRANSACTIONS.twoReadsLeft,
-    `${pair.up.url.replace(`:${rig.upstream.port}/`, `:${proxy.port}/`)}?sslmode=disable`,
-  );
+  await fallBehind(pair, TRANSACTIONS.twoReadsLeft, proxy.urlFor(pair.up.url));
   const blocker = await gateCounter(pair);
   await resumeSource(pair.store, pair.name);
   const holders = await until("there are two copies", async () => {

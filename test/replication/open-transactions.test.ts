@@ -23,10 +23,7 @@ const earlyWrites = ({ down }: Pair) =>
 
 async function streaming(definition = {}, proxy?: Proxy) {
   const pair = await rig.pair(TABLES);
-  const destination_url = proxy
-    ? `${pair.down.url.replace(`:${rig.destination.port}/`, `:${proxy.port}/`)}?sslmode=disable`
-    : pair.down.url;
-  await pair.create({ ...definition, destination_url });
+  await pair.create({ ...definition, destination_url: proxy?.urlFor(pair.down.url) ?? pair.down.url });
   await pair.wait();
   const logStart = rig.engine.log().length;
   const causes = () =>
